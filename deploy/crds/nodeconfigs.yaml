@@ -268,6 +268,148 @@ spec:
                 items:
                   type: string
                 type: array
+              healthCheck:
+                description: What must hold after a change and its restarts. If it does not, the run fails.
+                properties:
+                  command:
+                    description: A command for the host's /bin/sh, rendered like a param. Exit 0 means
+                      healthy.
+                    type: string
+                  httpGet:
+                    description: An HTTP request, in place of a command.
+                    properties:
+                      url:
+                        description: An http or https URL, rendered like a param. It is asked from the
+                          host.
+                        minLength: 1
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  timeout:
+                    description: How long the check is retried. Defaults to 60s.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero. Write numbers with the units h, m or s,
+                        such as 10m or 1h30m; a day is 24h
+                      rule: self == '' || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
+                        && duration(self) > duration('0s')
+                type: object
+                x-kubernetes-validations:
+                - message: needs either a command or httpGet
+                  rule: (has(self.command) && self.command != '') != has(self.httpGet)
+              onFailureStrategy:
+                description: retry tries again, with backoff. rollback restores the files, and leaves
+                  that revision alone.
+                minLength: 1
+                type: string
+              rollout:
+                description: Has the controller admit nodes to a change a few at a time, and stop on failures.
+                properties:
+                  maxUnavailable:
+                    description: 'How many nodes may be changing or soaking at once: a number, or a percentage
+                      of the matching nodes, rounded down but never to 0. Defaults to 1.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of nodes from 1 up, without quotes, or a percentage such
+                        as 10%
+                      rule: 'type(self) == int ? self >= 1 && self <= 1000000 : self == '''' || self.matches(''^([1-9][0-9]?|100)%$'')'
+                  maxFailures:
+                    description: How many nodes may fail before no more are admitted. Defaults to 0.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  soak:
+                    description: How long a changed Node must stay Ready before its place goes to the
+                      next.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration. Write numbers with the units h, m or s, such as 0s,
+                        10m or 1h30m; a day is 24h
+                      rule: self in ['', '0'] || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
+                  canary:
+                    description: Selects the nodes that go before all others.
+                    properties:
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a label value. Use up to 63 letters, digits, dashes, underscores
+                              and dots, with a letter or digit at each end
+                            rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                        description: Labels that must all be present, with these values.
+                        maxProperties: 256
+                        type: object
+                        x-kubernetes-validations:
+                        - message: each key must be a label key. Use an optional lower-case prefix such
+                            as example.com/, then up to 63 letters, digits, dashes, underscores and dots,
+                            with a letter or digit at each end
+                          rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                            && !key.matches('^[^/]{254}'))
+                      matchExpressions:
+                        description: Conditions on labels that must all hold.
+                        items:
+                          description: A condition on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a label key. Use an optional lower-case prefix such as
+                                  example.com/, then up to 63 letters, digits, dashes, underscores and
+                                  dots, with a letter or digit at each end
+                                rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                  && !self.matches('^[^/]{254}')
+                            operator:
+                              description: How the label is tested. NotIn also matches when the label
+                                is missing.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Required for In and NotIn. Not allowed for Exists and DoesNotExist.
+                              items:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a label value. Use up to 63 letters, digits, dashes,
+                                    underscores and dots, with a letter or digit at each end
+                                  rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                              maxItems: 1000
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: the operators In and NotIn need values. List at least one
+                            rule: '!(self.operator in [''In'', ''NotIn'']) || has(self.values) && size(self.values)
+                              > 0'
+                          - message: the operators Exists and DoesNotExist take no values. Remove them,
+                              or use In or NotIn
+                            rule: self.operator in ['In', 'NotIn'] || !has(self.values) || size(self.values)
+                              == 0
+                        maxItems: 32
+                        type: array
+                    type: object
+                type: object
+              deletionPolicy:
+                description: Revert undoes the config on every node before the object goes.
+                enum:
+                - Orphan
+                - Revert
+                type: string
+              requiredForScheduling:
+                description: A matching node keeps the taint keel.tlspu.io/unconfigured until it has applied
+                  this.
+                type: boolean
             required:
             - type
             type: object
@@ -388,7 +530,8 @@ spec:
                       description: 'One line on the outcome. For a failure: what failed, and what to do.'
                       type: string
                     phase:
-                      description: 'Where the node stands: Applied, Failed, Waiting, Drifted, Skipped.'
+                      description: 'Where the node stands: Applied, Failed, Waiting, Drifted, Skipped,
+                        RolledBack, Reverted.'
                       type: string
                     reason:
                       description: The outcome as one CamelCase word, for programs.
@@ -404,6 +547,22 @@ spec:
                       description: The last value of the annotation run-requested-at that this node has
                         run for.
                       type: string
+                    rollout:
+                      description: Present once the node has taken part in a rollout.
+                      properties:
+                        requested:
+                          description: The ticket with which the node waits to be admitted.
+                          type: string
+                        revision:
+                          description: The revision that it asks to run.
+                          type: string
+                        used:
+                          description: The last ticket under which a run has ended.
+                          type: string
+                        returned:
+                          description: The last ticket that was granted when it was no longer wanted.
+                          type: string
+                      type: object
                   type: object
                 default: {}
                 description: Each node's last stored result, by node name.

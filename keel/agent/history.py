@@ -83,6 +83,6 @@ class History:
         if record is None:
             log.warning("the journal has no record of an earlier run, so the config runs again", config=key)
             return "JournalLost"
-        if record.intent or record.debt:
+        if record.unfinished:
             return "Unfinished"
         return "Rebooted" if record.boot_id != boot_id else None

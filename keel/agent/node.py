@@ -15,6 +15,7 @@ from keel.facts.snapshot import ClusterFacts, Facts
 from keel.host import facts as host_facts
 from keel.kube import cluster, resources
 from keel.kube.client import Client
+from keel.kube.errors import ApiError
 from keel.kube.resources import Object
 from keel.kube.watch import Watch
 from keel.reconcile import decide
@@ -59,6 +60,15 @@ class NodeKeeper:
 
     def is_healthy(self) -> bool:
         return self._watch.is_healthy()
+
+    def reaches_cluster(self) -> bool:
+        """An open connection can outlive a change that refuses new ones. Even a refusal is an answer."""
+        self._client.close()
+        try:
+            self._client.version()
+        except ApiError as error:
+            return error.status is not None and error.status < 500
+        return True
 
     def run(self) -> None:
         self._watch.start()

@@ -57,6 +57,9 @@ class ClusterSource:
     def paused(self) -> bool:
         return self.view.paused
 
+    def reaches_cluster(self) -> bool:
+        return self.parts.node.reaches_cluster()
+
     def last_run(self, resolved: Resolved) -> LastRun | None:
         last = self.parts.history.last_run(self.stored[resolved.ref.key], self.view)
         if last:

@@ -85,7 +85,7 @@ class Worker:
             with state.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
                 for key in gone if held else ():
                     record = self._journal.read(key)
-                    if record and (record.boot_id != view.boot_id or not (record.intent or record.debt)):
+                    if record and (record.boot_id != view.boot_id or not record.unfinished):
                         self._journal.remove(key)
         except KeelError as error:
             log.warning("the journal was not cleared", message=error.message)

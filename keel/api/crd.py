@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from keel import resources
 from keel.api import nodeconfig, schema
 from keel.api.nodeconfig import NodeConfig
+from keel.api.rollouts import CompletedRevision, NodeAdmission
 from keel.api.schema import Schema
 from keel.api.status import NodeConfigStatus
 
@@ -53,6 +54,8 @@ RESOURCES = (
             Column("Failed", ".status.summary.failed", "integer"),
         ),
     ),
+    Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),
+    Resource(CompletedRevision, "completedrevisions", columns=(Column("Revision", ".spec.revision"),)),
 )
 
 

@@ -67,9 +67,14 @@ def parse_nanoseconds(text: str) -> int:
 
 def parse_positive(text: str) -> timedelta:
     """Return a duration above zero, rounded up to whole microseconds."""
-    nanoseconds = parse_nanoseconds(text)
-    if nanoseconds <= 0:
+    if parse_nanoseconds(text) <= 0:
         raise DurationError(text, "is not above zero. Use a positive duration, such as 10m.")
+    return parse_non_negative(text)
+
+
+def parse_non_negative(text: str) -> timedelta:
+    if (nanoseconds := parse_nanoseconds(text)) < 0:
+        raise DurationError(text, "is below zero. Use 0s, or a positive duration such as 10m.")
     return timedelta(microseconds=-(-nanoseconds // 1000))
 
 

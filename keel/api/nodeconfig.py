@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Final, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
-from keel.api import duration, model, names, problems, rules
+from keel.api import model, names, problems, rules
 from keel.api.model import LenientModel, Model
 from keel.api.problems import Spelling
 from keel.api.references import Dependency, Input, LocalReference, ObjectName, ValueSource
+from keel.api.safety import HealthCheck, Rollout
 from keel.api.selector import LabelSelector
+from keel.api.timespans import PositiveDuration
 from keel.errors import InputError
 
 GROUP: Final = "keel.tlspu.io"
@@ -20,20 +22,9 @@ API_VERSION: Final = f"{GROUP}/{VERSION}"
 KIND: Final = "NodeConfig"
 PLURAL: Final = "nodeconfigs"
 DEFAULT_NAMESPACE: Final = "default"
+REVERT_FINALIZER: Final = f"{GROUP}/revert"
+UNCONFIGURED_TAINT: Final = f"{GROUP}/unconfigured"
 
-
-def _number_as_text(raw: object) -> object:
-    """A bare number is refused for lacking a unit. Quoting it would mend nothing."""
-    return str(raw) if isinstance(raw, int | float) else raw
-
-
-PositiveDuration = Annotated[
-    str,
-    Field(max_length=rules.LONGEST_DURATION),
-    BeforeValidator(_number_as_text),
-    model.checked_by(duration.parse_positive),
-    rules.POSITIVE_DURATION,
-]
 # The model leaves the name to keel.plan, which checks it once it is rendered.
 Service = Annotated[
     str, Field(max_length=rules.LONGEST_SERVICE), rules.UNIT_CHARACTERS, rules.UNIT_IS_WHOLE, rules.UNIT_LENGTH
@@ -140,6 +131,25 @@ class NodeConfigSpec(Model):
         default=[], description="What must have been applied on a node, restarts included, before this runs there."
     )
     provides: list[str] = Field(default=[], description="The roles that this config fulfils for others' dependsOn.")
+    health_check: HealthCheck | None = Field(
+        default=None, description="What must hold after a change and its restarts. If it does not, the run fails."
+    )
+    on_failure_strategy: str = Field(
+        default="retry",
+        min_length=1,
+        description="retry tries again, with backoff. rollback restores the files, and leaves that revision alone.",
+    )
+    rollout: Rollout | None = Field(
+        default=None, description="Has the controller admit nodes to a change a few at a time, and stop on failures."
+    )
+    deletion_policy: Literal["Orphan", "Revert"] = Field(
+        default="Orphan", description="Revert undoes the config on every node before the object goes."
+    )
+    required_for_scheduling: bool = Field(
+        default=False,
+        strict=True,
+        description="A matching node keeps the taint keel.tlspu.io/unconfigured until it has applied this.",
+    )
 
     @property
     def inputs(self) -> list[Input]:
@@ -151,6 +161,15 @@ class NodeConfigSpec(Model):
     @property
     def sensitive(self) -> bool:
         return any(each.secret_key_ref for each in self.values_from)
+
+    @property
+    def rolls_back(self) -> bool:
+        return self.on_failure_strategy == "rollback"
+
+    @property
+    def runs_alone(self) -> bool:
+        """Whether a failure must be this config's own, so that nothing else may run beside it."""
+        return self.health_check is not None or self.rolls_back or self.rollout is not None
 
     @field_validator("params", mode="before")
     @classmethod
@@ -193,6 +212,13 @@ def parse_as(shape: type[NodeConfig], raw: Mapping[str, Any], spelling: Spelling
         return shape.model_validate(without_status, by_alias=True, by_name=False)
     except ValidationError as error:
         raise InvalidConfigError(problems.explain(error, shape, spelling)) from None
+
+
+def is_reverting(raw: Mapping[str, Any]) -> bool:
+    """Return whether a stored config is deleted, and held until the nodes have undone it."""
+    metadata = raw["metadata"]
+    held = bool(metadata.get("deletionTimestamp")) and REVERT_FINALIZER in metadata.get("finalizers", ())
+    return held and raw["spec"].get("deletionPolicy") == "Revert"
 
 
 def readable_selector(raw: Mapping[str, Any]) -> LabelSelector | None:

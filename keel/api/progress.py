@@ -73,9 +73,12 @@ def _has_run(entry: NodeEntry, revision: str, generation: int) -> bool:
 def _result_of(entry: NodeEntry) -> State:
     if entry.last_result == "error":
         return State.FAILED
+    if entry.rollout and entry.rollout.requested:  # Its facts or its role have changed under the same revision.
+        return State.WAITING
     if entry.phase == Phase.DRIFTED:
         return State.DRIFTED
     # Waiting keeps the last run's fields. A phase from a later release is never taken for a success.
-    if entry.last_result == "success" and not entry.restart_pending and entry.phase in (Phase.APPLIED, Phase.WAITING):
+    done = (Phase.APPLIED, Phase.REVERTED, Phase.WAITING)
+    if entry.last_result == "success" and not entry.restart_pending and entry.phase in done:
         return State.APPLIED
     return State.WAITING

@@ -11,6 +11,8 @@ from keel.api.nodeconfig import NodeConfigSpec
 
 # Part of every digest. A new value makes every NodeConfig due on every node.
 _FORMAT_VERSION = 1
+# These say when a revision is run and what follows from that. Editing one must not begin a rollout anew.
+_ASKS_NOTHING_NEW = {"suspend", "rollout", "deletion_policy", "required_for_scheduling"}
 
 
 @dataclass(frozen=True, order=True)
@@ -46,9 +48,13 @@ def trigger_digest(inputs: Iterable[InputVersion]) -> str | None:
 
 def of(uid: str, spec: NodeConfigSpec, inputs: Iterable[InputVersion]) -> str:
     """Return the revision. Defaults are left out, so a release that adds a field keeps the old revisions."""
-    # Suspending asks nothing new of a node.
-    effective = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"suspend"})
+    effective = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=_ASKS_NOTHING_NEW)
     return _digest([uid, effective, _canonical(inputs)])
+
+
+def of_revert(uid: str) -> str:
+    """Return the revision that stands for undoing a config. No input bears on it, since they may be deleted too."""
+    return _digest([uid, "revert"])
 
 
 def _canonical(inputs: Iterable[InputVersion]) -> list[list[str]]:

@@ -47,13 +47,22 @@ def _is_label_key(subject: str) -> str:
 _LABEL_PART = rf"[^\W_]([-\w.]{{0,{names.LONGEST_PART - 2}}}[^\W_])?"
 _UNIT_SUFFIX = rf"\.({'|'.join(units.TYPES)})"
 _TEMPLATED = "self.contains('{{')"
+_IS_DURATION = r"self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')"
 
 POSITIVE_DURATION = Rule(
     # The pattern comes first, since what duration() cannot read is reported as an error in the rule.
-    r"self == '' || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$') "
-    "&& duration(self) > duration('0s')",
+    f"self == '' || {_IS_DURATION} && duration(self) > duration('0s')",
     "must be a duration above zero. Write numbers with the units h, m or s, such as 10m or 1h30m; a day is 24h",
 )
+DURATION = Rule(
+    f"self in ['', '0'] || {_IS_DURATION}",
+    "must be a duration. Write numbers with the units h, m or s, such as 0s, 10m or 1h30m; a day is 24h",
+)
+BUDGET = Rule(
+    "type(self) == int ? self >= 1 && self <= 1000000 : self == '' || self.matches('^([1-9][0-9]?|100)%$')",
+    "must be a number of nodes from 1 up, without quotes, or a percentage such as 10%",
+)
+ONE_PROBE = Rule("(has(self.command) && self.command != '') != has(self.httpGet)", "needs either a command or httpGet")
 UNIT_CHARACTERS = Rule(
     rf"{_TEMPLATED} || self.matches(r'^[\w:.\\][\w:.\\@-]*$')",
     "must name one unit, such as containerd.service. Options, patterns, paths and spaces are not allowed",

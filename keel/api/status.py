@@ -19,6 +19,8 @@ class Phase(StrEnum):
     WAITING = "Waiting"
     DRIFTED = "Drifted"
     SKIPPED = "Skipped"
+    ROLLED_BACK = "RolledBack"
+    REVERTED = "Reverted"
 
 
 def _in_utc(time: datetime) -> datetime:
@@ -35,6 +37,15 @@ Time = Annotated[datetime, AfterValidator(_in_utc), PlainSerializer(_in_whole_se
 class _StatusModel(LenientModel):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Tickets(_StatusModel):
+    """A node's side of a rollout. A ticket is a random word that stands for one change on one node."""
+
+    requested: str = Field(default="", description="The ticket with which the node waits to be admitted.")
+    revision: str = Field(default="", description="The revision that it asks to run.")
+    used: str = Field(default="", description="The last ticket under which a run has ended.")
+    returned: str = Field(default="", description="The last ticket that was granted when it was no longer wanted.")
 
 
 class NodeEntry(_StatusModel):
@@ -65,6 +76,7 @@ class NodeEntry(_StatusModel):
     run_requested_at: str | None = Field(
         default=None, description="The last value of the annotation run-requested-at that this node has run for."
     )
+    rollout: Tickets | None = Field(default=None, description="Present once the node has taken part in a rollout.")
 
 
 class Summary(_StatusModel):

@@ -61,6 +61,23 @@ class Sighting(_Stored):
     """The run that gave these digests, if it was this config's."""
 
 
+class Admission(_Stored):
+    """A rollout has let this node make a change. Repeating that very change needs no other admission."""
+
+    change: str
+    """A digest of the revision, the rendered params and the role. Empty once the change has been rolled back."""
+    ticket: str = ""
+
+
+class RolledBack(_Stored):
+    """A revision that was undone here. The status may never have heard of it."""
+
+    revision: str
+    run_request: str | None = None
+    reason: str
+    message: str
+
+
 class Record(_Stored):
     version: Literal[1] = 1
     config: str
@@ -73,6 +90,17 @@ class Record(_Stored):
     """The paths that it owned in its last run."""
     rivals: dict[str, str] = {}
     """Configs whose edit this one's undoes, each with a digest of both their params."""
+    admission: Admission | None = None
+    rolled_back: RolledBack | None = None
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self.intent or self.debt)
+
+    def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
+        """Return the rollback that keeps this revision from being tried again."""
+        undone = self.rolled_back
+        return undone if undone and undone.revision == revision and run_request in (None, undone.run_request) else None
 
 
 class Journal:

@@ -41,6 +41,8 @@ class Resource:
 
 
 NODECONFIGS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, nodeconfig.PLURAL, nodeconfig.KIND)
+ADMISSIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "nodeadmissions", "NodeAdmission")
+COMPLETED_REVISIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "completedrevisions", "CompletedRevision")
 NODES = Resource("", "v1", "nodes", "Node")
 SECRETS = Resource("", "v1", "secrets", "Secret")
 CONFIGMAPS = Resource("", "v1", "configmaps", "ConfigMap")

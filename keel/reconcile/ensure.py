@@ -15,6 +15,7 @@ from keel.plan.render import Plan
 from keel.reconcile import decide, masking, sighting
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
+from keel.reconcile.planner import Planner
 from keel.reconcile.settings import Settings
 from keel.registry import fingerprint
 from keel.registry.catalog import Registry
@@ -38,11 +39,18 @@ class Ensurer:
     """Serves one pass."""
 
     def __init__(
-        self, engine: Engine, registry: Registry, settings: Settings, facts: Facts, cancelled: Callable[[], bool]
+        self,
+        engine: Engine,
+        registry: Registry,
+        settings: Settings,
+        facts: Facts,
+        planner: Planner,
+        cancelled: Callable[[], bool],
     ) -> None:
         self._engine = engine
         self._settings = settings
         self._facts = facts
+        self._planner = planner
         self._sensitive_paths = SensitivePaths(settings.state_dir)
         self._cancelled = cancelled
         # Each is read at most once a pass, and only if a type needs it.
@@ -77,6 +85,10 @@ class Ensurer:
             ledger.end_audit(seen)
         if result.interrupted and self._cancelled():
             raise CancelledError
+
+    def revert(self, job: Job, ledger: Ledger) -> None:
+        """Undo the config, and leave the result and the units to restart in the job."""
+        raise NotImplementedError
 
     def _run_role(self, job: Job, plan: Plan, check: bool) -> EnsureResult:
         written = plan.written_paths or ()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from keel.api.status import NodeEntry
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
+from keel.host.journal import Admission
 from keel.plan.render import Plan
 from keel.reconcile.ledger import Ledger
 from keel.reconcile.resolve import Resolved
@@ -18,6 +19,11 @@ class Job:
     last: NodeEntry | None
     started_at: float = 0
     plan: Plan | None = None
+    """None for a config that cannot run, and for a revert."""
+    reverted_units: tuple[str, ...] = ()
+    """For a revert: the units that the config named when it last ran."""
+    admission: Admission | None = None
+    """For a config with a rollout: what the journal must hold before the host is touched."""
     ledger: Ledger | None = None
     result: EnsureResult | None = None
     from_footprint: bool = False
@@ -38,7 +44,7 @@ class Job:
 
     @property
     def units(self) -> tuple[str, ...]:
-        return self.plan.units if self.plan else ()
+        return self.plan.units if self.plan else self.reverted_units
 
     @property
     def owed(self) -> list[str]:

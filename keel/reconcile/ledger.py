@@ -5,7 +5,7 @@ from pathlib import Path
 
 from keel import logs
 from keel.host import footprint
-from keel.host.journal import Debt, Intent, Journal, Record, Sighting
+from keel.host.journal import Admission, Debt, Intent, Journal, Record, Sighting
 from keel.host.state import StateError
 
 log = logs.logger
@@ -55,6 +55,13 @@ class Ledger:
     def note_owned(self, paths: Sequence[str]) -> None:
         """They are stored with the next change."""
         self._record = self._record.model_copy(update={"owns": tuple(paths)})
+
+    def note_admission(self, admission: Admission | None) -> None:
+        """A change that is made with no rollout leaves the last admission standing for nothing."""
+        if admission is None and self._record.admission:
+            admission = self._record.admission.model_copy(update={"change": ""})
+        if admission != self._record.admission:
+            self._store(admission=admission)
 
     def begin_ensure(self, units: Sequence[str], written_paths: Sequence[str] | None) -> None:
         if units:

@@ -36,6 +36,9 @@ class LocalSource:
     def paused(self) -> bool:
         return False
 
+    def reaches_cluster(self) -> bool:
+        return False
+
     def doubt(self, key: str, reason: str) -> None:
         """Every config runs, and only once."""
 

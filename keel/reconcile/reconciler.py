@@ -1,22 +1,17 @@
 """One pass. It never retries and never waits for an interval: it returns when to come back."""
 
-import contextlib
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
-from keel.errors import CancelledError, KeelError
+from keel.errors import KeelError
 from keel.facts.snapshot import Facts
-from keel.host import facts as host_facts
-from keel.host import state
-from keel.host.journal import Journal, Sighting
-from keel.host.systemd import Systemd
+from keel.host.journal import Journal
 from keel.plan.render import Plan
-from keel.reconcile import claims, decide, ensure, report, resolve, settle, sighting
-from keel.reconcile.batch import Batch
+from keel.reconcile import decide, ensure, report, resolve
 from keel.reconcile.dependencies import Dependencies
+from keel.reconcile.execution import Execution
 from keel.reconcile.job import Job
-from keel.reconcile.ledger import Ledger
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.planner import Planner
 from keel.reconcile.resolve import Candidate, Resolved
@@ -30,13 +25,10 @@ class Reconciler:
         self, settings: Settings, registry: Registry, engine: ensure.Engine, cancelled: Callable[[], bool]
     ) -> None:
         self._settings = settings
-        self._registry = registry
-        self._engine = engine
-        self._cancelled = cancelled
         self._journal = Journal(settings.state_dir)
-        self._systemd = Systemd(settings.root, cancelled)
         self.planner = Planner(settings.root, registry, self._journal)
         self._dependencies = Dependencies()
+        self._execution = Execution(settings, registry, engine, self.planner, self._dependencies, cancelled)
         self._decided: dict[str, Candidate] = {}
 
     def forget(self, key: str) -> None:
@@ -122,44 +114,7 @@ class Reconciler:
                     return more
             return []
 
-        ensurer = ensure.Ensurer(self._engine, self._registry, self._settings, source.facts(), self._cancelled)
-        boot_id = host_facts.read(self._settings.root).boot_id
-        batch = Batch(
-            self._settings,
-            source,
-            self._dependencies,
-            ensure=lambda job: self._ensure(job, ensurer, boot_id),
-            restart=lambda held: settle.settle(held, self._systemd, self._settings.timeout),
-            gather=gather,
-            is_outdated=lambda key: key in self._decided and source.is_outdated(self._decided[key]),
-        )
-        with contextlib.ExitStack() as stack:
-            try:
-                if not self._settings.check and not stack.enter_context(
-                    state.lock(self._settings.state_dir, self._cancelled)
-                ):
-                    raise CancelledError
-            except state.StateError as error:
-                for job in jobs:
-                    job.errors.append(error)
-            batch.run(list(jobs))
+        def is_outdated(key: str) -> bool:
+            return key in self._decided and source.is_outdated(self._decided[key])
 
-    def _ensure(self, job: Job, ensurer: ensure.Ensurer, boot_id: str) -> None:
-        key = job.resolved.ref.key
-        job.ledger = Ledger(
-            self._journal, self._settings.root, key, boot_id=boot_id, pending_in_status=job.pending_in_status
-        )
-        if job.plan and not job.errors:
-            earlier = job.ledger.seen
-            ensurer.ensure(job, job.plan, job.ledger)
-            if earlier and job.plan.edited_paths and job.result and job.result.changed:
-                self._look_for_a_rival(job, job.ledger, earlier)
-
-    def _look_for_a_rival(self, job: Job, ledger: Ledger, earlier: Sighting) -> None:
-        key = job.resolved.ref.key
-        ours, sharers = self.planner.claims.get(key), self.planner.claims.sharers(key)
-        others = {other: record.seen for other in sharers if (record := self._journal.read(other)) and record.seen}
-        if ours and ledger.seen and (rival := sighting.rival(earlier, ledger.seen, others)):
-            job.rival = rival
-            ledger.add_rival(rival, claims.rivalry(ours, sharers[rival]))
-            self.planner.add_rival(key, rival, claims.rivalry(ours, sharers[rival]))
+        self._execution.run(jobs, source, gather=gather, is_outdated=is_outdated)

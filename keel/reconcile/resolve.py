@@ -26,6 +26,8 @@ class Candidate:
     run_request: str | None = None
     position: int = 0
     """Its place in a list of manifests."""
+    reverting: bool = False
+    """Whether it is deleted, and held until the nodes have undone it."""
 
     @property
     def seniority(self) -> Seniority:
@@ -43,25 +45,37 @@ class Resolved:
     audit: bool = False
     timeout: timedelta | None = None
     service_action: str = "Restart"
+    rolls_back: bool = False
+    rolls_out: bool = False
+    alone: bool = False
+    """Whether earlier restarts settle first, and nothing else runs until it ends."""
 
     @property
     def ref(self) -> ConfigRef:
         return self.candidate.ref
 
+    @property
+    def reverting(self) -> bool:
+        return self.candidate.reverting
+
 
 def resolve(candidate: Candidate, default_interval: timedelta) -> Resolved:
+    undoing = revision.of_revert(candidate.ref.uid) if candidate.reverting else ""
     if isinstance(candidate.config, KeelError):
-        return Resolved(candidate, revision="", trigger_digest=None, interval=default_interval)
+        return Resolved(candidate, revision=undoing, trigger_digest=None, interval=default_interval)
     spec = candidate.config.spec
     inputs = candidate.inputs if isinstance(candidate.inputs, tuple) else None
     watched = {("ConfigMap", each.name) for each in spec.watch_config_maps}
     return Resolved(
         candidate,
-        revision="" if inputs is None else revision.of(candidate.ref.uid, spec, inputs),
+        revision=undoing or ("" if inputs is None else revision.of(candidate.ref.uid, spec, inputs)),
         trigger_digest=revision.trigger_digest(each for each in inputs or () if (each.kind, each.name) in watched),
         interval=duration.parse_positive(spec.interval) if spec.interval else default_interval,
         suspended=spec.suspend,
-        audit=spec.enforcement == "Audit",
+        audit=spec.enforcement == "Audit" and not undoing,
         timeout=duration.parse_positive(spec.timeout) if spec.timeout else None,
         service_action=spec.service_action,
+        rolls_back=spec.rolls_back and not undoing,
+        rolls_out=spec.rollout is not None,
+        alone=spec.runs_alone,
     )

@@ -18,6 +18,9 @@ class Source(Protocol):
     def paused(self) -> bool:
         """Return whether all runs on this node are held back."""
 
+    def reaches_cluster(self) -> bool:
+        """Return whether the API server answers now, on a new connection. With no cluster it never does."""
+
     def doubt(self, key: str, reason: str) -> None:
         """Have a config run again soon, whatever its interval."""
 
