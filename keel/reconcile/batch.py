@@ -83,6 +83,8 @@ class Batch:
 
     def _report(self, job: Job) -> None:
         outcome = report.outcome_of(job, self.settings)
-        applied = outcome.result == "success" and outcome.reason != report.DRIFTED
+        applied = (
+            outcome.result == "success" and outcome.reason != report.DRIFTED and not job.resolved.candidate.superseded
+        )
         self.dependencies.finish(outcome.ref.key, applied=applied)
         self.source.report(job.resolved, outcome)

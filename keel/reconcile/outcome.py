@@ -26,3 +26,5 @@ class Outcome:
     """A failure in full, where `message` has only a line."""
     warnings: tuple[str, ...] = ()
     diff: str = ""
+    rolled_back: bool = False
+    """For an error: the change was undone."""

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from keel.api import status
 from keel.api.status import NodeEntry, Phase
+from keel.engine.request import EnsureResult
 from keel.reconcile import dependencies
 from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
@@ -42,6 +43,11 @@ def outcome_of(job: Job, settings: Settings) -> Outcome:
 
 
 def _describe_success(job: Job, changed: bool, settings: Settings) -> tuple[str, str]:
+    if job.resolved.reverting:
+        said = job.result or EnsureResult(ok=True, changed=False)
+        done = " and ".join(sorted(set(job.restarted.values())))
+        message = f"configuration reverted, services {done}" if done else "configuration reverted"
+        return said.reason or "Reverted", said.message or message
     if job.resolved.audit:
         return (DRIFTED, "differs from the spec, and is only audited") if changed else ("Unchanged", "matches the spec")
     if settings.check:
@@ -69,12 +75,20 @@ def entry_of(
         trigger_digest=resolved.trigger_digest,
         restart_pending=outcome.restart_pending,
         message=outcome.message,
-        phase=Phase.FAILED if not succeeded else Phase.DRIFTED if outcome.reason == DRIFTED else Phase.APPLIED,
+        phase=_phase(resolved, outcome),
         reason=outcome.reason,
         revision=resolved.revision,
         node_uid=node_uid,
         run_requested_at=resolved.candidate.run_request or (previous.run_requested_at if previous else None),
     )
+
+
+def _phase(resolved: Resolved, outcome: Outcome) -> Phase:
+    if outcome.result != "success":
+        return Phase.ROLLED_BACK if outcome.rolled_back else Phase.FAILED
+    if resolved.reverting:
+        return Phase.REVERTED
+    return Phase.DRIFTED if outcome.reason == DRIFTED else Phase.APPLIED
 
 
 def waiting_entry(resolved: Resolved, outcome: Outcome, node_uid: str, previous: NodeEntry | None) -> NodeEntry:
