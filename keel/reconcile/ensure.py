@@ -57,8 +57,8 @@ class Ensurer:
         self._builtin_roles = functools.cache(fingerprint.of_builtin_roles)
         self._all_roles = functools.cache(functools.partial(fingerprint.of_all_roles, registry))
 
-    def ensure(self, job: Job, plan: Plan, ledger: Ledger) -> None:
-        """Leave the result in the job."""
+    def ensure(self, job: Job, plan: Plan, ledger: Ledger, *, before_role: Callable[[], None] = lambda: None) -> None:
+        """Leave the result in the job. `before_role` is called only if the role is about to run and may write."""
         check = self._settings.check or job.resolved.audit
         inputs = self._inputs(plan)
         ledger.note_owned(() if check else plan.owned_paths or ())
@@ -72,6 +72,7 @@ class Ensurer:
                 raise CancelledError
             before = self._look(plan)
             if not check:
+                before_role()
                 ledger.begin_ensure(plan.units, plan.written_paths)
             job.result = self._run_role(job, plan, check)
             seen = sighting.after_run(ledger.seen, inputs, before, self._look(plan), job.result, check=check)
