@@ -25,6 +25,7 @@ class StoredConfig:
     entry: NodeEntry | None
     has_summary: bool
     run_request: str | None
+    reverting: bool
 
 
 class Configs:
@@ -71,7 +72,7 @@ class Configs:
         return [key for watch in self._watches.values() for key in watch.items()]
 
     def get(self, key: str) -> StoredConfig | None:
-        """Return the config, unless it is gone or being deleted."""
+        """Return the config, unless it is gone, or being deleted with nothing to revert."""
         watch = self._watch_for(key)
         cached = watch.get(key) if watch else None
         return cached.get("stored") if cached else None
@@ -87,7 +88,8 @@ class Configs:
 
 def _reduce(node_name: str, raw: Object) -> Object:
     metadata = raw["metadata"]
-    if metadata.get("deletionTimestamp"):
+    reverting = nodeconfig.is_reverting(raw)
+    if metadata.get("deletionTimestamp") and not reverting:
         return {}
     metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
     config: NodeConfig | InputError
@@ -105,5 +107,6 @@ def _reduce(node_name: str, raw: Object) -> Object:
         entry=status.entry_of(raw, node_name),
         has_summary="summary" in (raw.get("status") or {}),
         run_request=annotations.run_request_for(metadata.get("annotations", {}), node_name),
+        reverting=reverting,
     )
     return {"stored": stored}

@@ -1,7 +1,9 @@
 """This node's last run of each config. Status leaves out repeated no-ops, so memory knows better while it lasts."""
 
 import dataclasses
+import time
 from dataclasses import dataclass
+from datetime import timedelta
 
 import structlog
 
@@ -30,6 +32,7 @@ class History:
         self._journal = journal
         self._memories: dict[str, _Memory] = {}
         self._doubts: dict[str, str] = {}
+        self._deletions: dict[str, tuple[ConfigRef, float]] = {}
 
     def doubt(self, key: str, reason: str) -> None:
         """Make the config due until its next run."""
@@ -63,11 +66,18 @@ class History:
         memory = self._recall(ref, view) or _Memory(ref, view, LastRun(entry))
         self._memories[ref.key] = dataclasses.replace(memory, last=dataclasses.replace(memory.last, entry=entry))
 
+    def deleted_for(self, ref: ConfigRef) -> timedelta:
+        """Return the time since the deletion was first noted here."""
+        if ref.key not in self._deletions or self._deletions[ref.key][0] != ref:
+            self._deletions[ref.key] = ref, time.monotonic()
+        return timedelta(seconds=time.monotonic() - self._deletions[ref.key][1])
+
     def is_failing(self, key: str) -> bool:
         return key in self._memories and self._memories[key].last.entry.last_result == "error"
 
     def forget(self, key: str) -> None:
         self._memories.pop(key, None)
+        self._deletions.pop(key, None)
         self._doubts.pop(key, None)
 
     def _recall(self, ref: ConfigRef, view: NodeView) -> _Memory | None:

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import structlog
 
-from keel.api import annotations
+from keel.api import annotations, nodeconfig
 from keel.errors import KeelError
 from keel.facts import collect
 from keel.facts.snapshot import ClusterFacts, Facts
@@ -32,6 +32,9 @@ class NodeView:
     """From the host's own /proc: the Node's status can lag behind a reboot."""
     facts: Facts
     paused: bool
+    created: datetime
+    unconfigured: bool
+    """Whether it has the taint that keeps pods off a new Node."""
 
 
 class NodeKeeper:
@@ -106,7 +109,11 @@ class NodeKeeper:
             self._host = host
         facts = Facts(node=collect.node_facts(node, host), cluster=self._cluster)
         paused = annotations.is_paused(node["metadata"].get("annotations", {}))
-        view = NodeView(node["metadata"]["uid"], host.boot_id, facts, paused)
+        created = datetime.fromisoformat(node["metadata"]["creationTimestamp"])
+        taints = {each["key"] for each in node.get("spec", {}).get("taints") or ()}
+        view = NodeView(
+            node["metadata"]["uid"], host.boot_id, facts, paused, created, nodeconfig.UNCONFIGURED_TAINT in taints
+        )
         if view != self.view:
             self.view = view
             self._on_change()

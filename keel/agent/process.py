@@ -13,6 +13,8 @@ import structlog
 import keel
 from keel import metrics, probes
 from keel.agent import worker
+from keel.agent.admissions import ClusterAdmissions
+from keel.agent.completed import CompletedRevisions
 from keel.agent.configs import Configs
 from keel.agent.drift import Drift
 from keel.agent.events import Events
@@ -21,11 +23,13 @@ from keel.agent.metrics import Metrics
 from keel.agent.node import NodeKeeper
 from keel.agent.publisher import Publisher
 from keel.agent.source import Parts
+from keel.agent.tickets import Grants, TicketBook
 from keel.engine.runner import Engine
 from keel.engine.warm import Servers
 from keel.errors import KeelError
 from keel.host import access
 from keel.host.journal import Journal
+from keel.host.originals import Originals
 from keel.kube.client import Client
 from keel.kube.status import NodeStatusWriter
 from keel.kube.triggers import Triggers
@@ -80,6 +84,9 @@ class Agent:
         triggers = Triggers(client, schedule.add, with_values=True)
         publisher = Publisher(NodeStatusWriter(client, options.node_name), configs)
         watches = {"nodes": node.is_healthy, "nodeconfigs": configs.is_healthy, "configmaps": triggers.is_healthy}
+        admissions = ClusterAdmissions(
+            TicketBook(Grants(client, options.node_name, schedule.add)), CompletedRevisions(client, schedule.add), node
+        )
         self._parts = Parts(
             node=node,
             configs=configs,
@@ -94,10 +101,12 @@ class Agent:
             ),
             history=History(journal),
             drift=Drift(settings.root, journal, schedule),
+            admissions=admissions,
+            originals=Originals(settings.state_dir),
             schedule=schedule,
             stopping=self._lifetime.stopping,
         )
-        reconciler = Reconciler(settings, registry, self._engine, self._cancelled.is_set)
+        reconciler = Reconciler(settings, registry, self._engine, self._cancelled.is_set, admissions)
         self._worker = worker.Worker(settings, reconciler, self._parts)
 
     def run(self) -> bool:
@@ -127,6 +136,7 @@ class Agent:
         self._parts.node.stop()
         self._parts.configs.stop()
         self._parts.triggers.stop()
+        self._parts.admissions.stop()
 
     def _reconsider_all(self) -> None:
         for key in (worker.SWEEP, *self._parts.configs.known()):

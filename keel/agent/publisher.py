@@ -107,6 +107,6 @@ class Publisher:
 
 def _would_hide_a_change(entry: NodeEntry, unsent: NodeEntry) -> bool:
     """A no-op adds nothing to the successful change before it, and must not keep that from being seen."""
-    compared = {"revision", "observed_generation", "node_uid", "last_result", "phase", "run_requested_at"}
+    compared = {"revision", "observed_generation", "node_uid", "last_result", "phase", "run_requested_at", "rollout"}
     same = entry.model_dump(include=compared) == unsent.model_dump(include=compared)
     return same and entry.last_result == "success" and unsent.changed and not entry.changed

@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import structlog
 
+from keel.agent.admissions import ClusterAdmissions
 from keel.agent.configs import Configs, StoredConfig
 from keel.agent.drift import Drift
 from keel.agent.events import Events
@@ -19,12 +20,16 @@ from keel.api.revision import InputVersion
 from keel.api.status import NodeEntry, Phase
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
+from keel.host.originals import Originals
 from keel.kube.triggers import Triggers
-from keel.reconcile import report
+from keel.reconcile import gate, report
 from keel.reconcile.decide import LastRun
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.resolve import Candidate, Resolved
 from keel.schedule import Schedule
+
+# One `kubectl delete` of several configs arrives piece by piece, and so does a rename.
+_REVERT_DELAY = timedelta(seconds=2)
 
 log = structlog.get_logger()
 
@@ -41,6 +46,8 @@ class Parts:
     metrics: Metrics
     history: History
     drift: Drift
+    admissions: ClusterAdmissions
+    originals: Originals
     schedule: Schedule
     stopping: threading.Event
 
@@ -91,6 +98,7 @@ class ClusterSource:
         found = [stored for key in keys if (stored := self.parts.configs.get(key))]
         for stored in found:
             self.stored[stored.ref.key] = stored
+            self.parts.admissions.tickets.open(stored.ref, stored.entry)
             self._notice_drift(stored)
         return [self._candidate(stored) for stored in found]
 
@@ -111,6 +119,8 @@ class ClusterSource:
         return found
 
     def _candidate(self, stored: StoredConfig) -> Candidate:
+        if stored.reverting:
+            return self._revert_candidate(stored)
         ref, config = stored.ref, stored.config
         selected = stored.selector is None or stored.selector.matches(self.view.facts.node.labels)
         wanted = config.spec.inputs if selected and not isinstance(config, KeelError) else []
@@ -121,6 +131,33 @@ class ClusterSource:
         except KeelError as error:
             inputs = error
         return Candidate(ref, stored.generation, stored.selector, config, inputs, stored.run_request)
+
+    def _revert_candidate(self, stored: StoredConfig) -> Candidate:
+        ref = stored.ref
+        self.parts.triggers.follow(ref.key, ())
+        was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.has(ref.key)
+        delay = _REVERT_DELAY - self.parts.history.deleted_for(ref)
+        return Candidate(
+            ref,
+            stored.generation,
+            None if was_here else stored.selector,
+            stored.config,
+            run_request=stored.run_request,
+            reverting=True,
+            not_before=datetime.now(UTC) + delay if delay > timedelta(0) else None,
+        )
+
+    def answer_rollouts(self) -> None:
+        """Store what has changed in this node's requests, where no run's result has carried it."""
+        for stored in self.stored.values():
+            if self.parts.admissions.tickets.has_news(stored.ref):
+                last = self.parts.history.last_run(stored, self.view)
+                entry = last.entry if last else NodeEntry(phase=Phase.WAITING, node_uid=self.view.uid)
+                shown = self.parts.admissions.tickets.show(stored.ref, entry)
+                if shown.reason == gate.AWAITING_ADMISSION:
+                    log.info("not run", config=stored.ref.key, reason=shown.reason, message=shown.message)
+                self.parts.history.amend(stored.ref, self.view, entry)
+                self.parts.publisher.publish(stored.ref, shown, None)
 
     def queued(self, keys: list[str]) -> None:
         self.parts.metrics.in_pass.update(keys)
@@ -144,7 +181,7 @@ class ClusterSource:
         return (
             not self.parts.stopping.is_set()
             and stored is not None
-            and (stored.ref, stored.generation) == (resolved.ref, resolved.candidate.generation)
+            and (stored.ref, stored.generation) == (resolved.ref, self.stored[resolved.ref.key].generation)
             and self.parts.node.view == self.view
         )
 
@@ -156,6 +193,7 @@ class ClusterSource:
             entry = report.waiting_entry(resolved, outcome, self.view.uid, previous)
         else:
             self.parts.metrics.forget(key)
+            self.parts.admissions.revisions.pass_over(resolved.ref)
             if outcome.reason != report.WHEN_FALSE:
                 return
             entry = report.skipped_entry(resolved, outcome, self.view.uid, previous)
@@ -166,7 +204,12 @@ class ClusterSource:
     def _amend(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:
         """Store news that is not a run."""
         self.parts.history.amend(ref, self.view, entry)
-        self.parts.publisher.publish(ref, entry, previous)
+        self._publish(ref, entry, previous)
+
+    def _publish(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:
+        tickets = self.parts.admissions.tickets
+        said = previous and not tickets.has_news(ref) and tickets.show(ref, previous)
+        self.parts.publisher.publish(ref, tickets.show(ref, entry), said or None)
 
     def _report_run(self, resolved: Resolved, outcome: Outcome) -> None:
         last = self.last_run(resolved)
@@ -178,7 +221,8 @@ class ClusterSource:
         self.parts.metrics.show(resolved.ref.key, entry)
         self.parts.metrics.in_pass.discard(resolved.ref.key)
         _log_outcome(outcome)
-        self.parts.publisher.publish(resolved.ref, entry, previous)
+        self.parts.admissions.tickets.finish(resolved.ref)
+        self._publish(resolved.ref, entry, previous)
         self.parts.events.record(resolved.ref, entry, previous)
         self.parts.schedule.add(resolved.ref.key)  # The next pass decides how long it waits.
 

@@ -1,5 +1,6 @@
 """The scheduling loop: keys in, one pass at a time, and the keys back with the time to return."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 
 import structlog
@@ -52,9 +53,10 @@ class Worker:
             self._forget(key)
         for key, delay in self._reconciler.run_pass(candidates, source).items():
             self._parts.schedule.add(key, delay)
+        source.answer_rollouts()
         for key, each in source.stored.items():
             self._parts.drift.follow(key, self._watched_paths(each))
-        self._sweep(self._journal.configs() if SWEEP in keys else gone, view)
+        self._sweep({*self._journal.configs(), *self._parts.originals.configs()} if SWEEP in keys else gone, view)
 
     def _unmet(self, view: NodeView) -> set[str]:
         """Return the configs that have not staked their claims under these facts. Their keys may be on the way."""
@@ -68,6 +70,7 @@ class Worker:
         self._parts.drift.follow(key, ())
         self._parts.history.forget(key)
         self._parts.metrics.forget(key)
+        self._parts.admissions.forget(key)
         self._reconciler.forget(key)
 
     def _watched_paths(self, stored: StoredConfig) -> tuple[str, ...]:
@@ -76,7 +79,7 @@ class Worker:
         plan = planner.plan(key) if wanted and not planner.claims.conflict(key) else None
         return plan.footprint_paths if plan else ()
 
-    def _sweep(self, keys: list[str], view: NodeView) -> None:
+    def _sweep(self, keys: Iterable[str], view: NodeView) -> None:
         """Remove the records of deleted configs. One that owes a restart stays until a reboot, for a re-created one."""
         gone = [key for key in keys if self._parts.configs.is_gone(key)]
         if not gone:
@@ -84,6 +87,7 @@ class Worker:
         try:
             with state.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
                 for key in gone if held else ():
+                    self._parts.originals.release(key, self._reconciler.planner.claims.paths())
                     record = self._journal.read(key)
                     if record and (record.boot_id != view.boot_id or not record.unfinished):
                         self._journal.remove(key)

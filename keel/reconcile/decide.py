@@ -35,6 +35,11 @@ class Wait:
 
 
 @dataclass(frozen=True)
+class Rest:
+    """The last result stands until something new is asked."""
+
+
+@dataclass(frozen=True)
 class Skip:
     reason: str
     message: str
@@ -42,9 +47,12 @@ class Skip:
     """Whether the config is for this node, and only held back."""
 
 
+Decision = Run | Wait | Rest | Skip
+
+
 def decide(
     resolved: Resolved, labels: Mapping[str, str], last: LastRun | None, now: datetime, *, paused: bool = False
-) -> Run | Wait | Skip:
+) -> Decision:
     if not selects(resolved, labels):
         return Skip("NotSelected", "nodeSelector does not match this node's labels")
     if resolved.candidate.inputs is None:
@@ -55,6 +63,8 @@ def decide(
         return Skip("Paused", f"the Node has the annotation {annotations.PAUSED}", waiting=True)
     if last is None or last.entry.last_run_time is None:
         return Run("FirstRun")
+    if _is_final(resolved, last.entry):
+        return Rest()
     if reason := input_change(resolved, last.entry) or last.doubt:
         return Run(reason)
     if last.entry.last_run_time > now:  # The clock was set back, so the run's age is unknown.
@@ -70,7 +80,15 @@ def decide(
 def has_applied(resolved: Resolved, last: LastRun | None) -> bool:
     """Return whether the node has this revision, restarts included."""
     entry = last.entry if last else NodeEntry()
-    return (entry.phase, entry.revision, entry.restart_pending) == (Phase.APPLIED, resolved.revision, False)
+    done = Phase.REVERTED if resolved.reverting else Phase.APPLIED
+    return (entry.phase, entry.revision, entry.restart_pending) == (done, resolved.revision, False)
+
+
+def _is_final(resolved: Resolved, entry: NodeEntry) -> bool:
+    """Neither time nor a reboot makes a revision that was rolled back any better, or a revert worth repeating."""
+    ended = entry.phase == Phase.ROLLED_BACK or (entry.phase == Phase.REVERTED and not entry.restart_pending)
+    asked_again = resolved.candidate.run_request not in (None, entry.run_requested_at)
+    return ended and entry.revision == resolved.revision and not asked_again
 
 
 def selects(resolved: Resolved, labels: Mapping[str, str]) -> bool:

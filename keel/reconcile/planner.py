@@ -17,6 +17,8 @@ from keel.reconcile.claims import Claim, Claims
 from keel.reconcile.resolve import Resolved
 from keel.registry.catalog import Registry
 
+_KEPT_RENDERINGS = 2  # The present revision, and the last completed one of a rollout.
+
 
 @dataclass(frozen=True)
 class _Rendered:
@@ -26,6 +28,10 @@ class _Rendered:
     facts: Facts
     plan: Plan | KeelError | None
 
+    def is_of(self, resolved: Resolved, facts: Facts) -> bool:
+        wanted = resolved.ref, resolved.candidate.generation, resolved.revision
+        return self.facts is facts and (self.ref, self.generation, self.revision) == wanted
+
 
 class Planner:
     def __init__(self, root: Path, registry: Registry, journal: Journal) -> None:
@@ -33,35 +39,43 @@ class Planner:
         self._root = root
         self._registry = registry
         self._journal = journal
-        self._rendered: dict[str, _Rendered] = {}
+        self._rendered: dict[str, list[_Rendered]] = {}
+        self._plans: dict[str, Plan] = {}
 
-    def prepare(self, resolved: Resolved, facts: Facts) -> Plan | KeelError | None:
-        """Return the plan of a config that selects this node, or None if spec.when is false, and stake its claim."""
-        ref, generation = resolved.ref, resolved.candidate.generation
-        known = self._rendered.get(ref.key)
-        if known and known.ref != ref:
+    def render(self, resolved: Resolved, facts: Facts) -> Plan | KeelError | None:
+        """Return the plan of a config that selects this node, or None if spec.when is false."""
+        ref = resolved.ref
+        if any(each.ref != ref for each in self._rendered.get(ref.key, ())):
             self.forget(ref.key)
-        if not (
-            known
-            and (known.generation, known.revision) == (generation, resolved.revision)
-            and known.ref == ref
-            and known.facts is facts
-        ):
-            known = self._rendered[ref.key] = _Rendered(
-                ref, generation, resolved.revision, facts, self._render(resolved, facts)
-            )
-        if resolved.audit or known.plan is None:
-            self.claims.stake(ref.key, None)
-        elif isinstance(known.plan, Plan):
-            self.claims.stake(ref.key, self._claim(resolved, known.plan))
-        elif self.claims.get(ref.key) is None:  # A slip in a config does not hand its paths to another.
-            owned = footprint.places(self._root, self._record(ref.key).owns)
-            self.claims.stake(ref.key, Claim(resolved.candidate.seniority, "", owned, frozenset()))
+        kept = self._rendered.get(ref.key, [])
+        known = next((each for each in kept if each.is_of(resolved, facts)), None) or _Rendered(
+            ref, resolved.candidate.generation, resolved.revision, facts, self._render(resolved, facts)
+        )
+        others = [each for each in kept if each is not known] if resolved.rolls_out else []
+        self._rendered[ref.key] = [known, *others][:_KEPT_RENDERINGS]
         return known.plan
 
+    def prepare(self, resolved: Resolved, facts: Facts, *, held: bool = False) -> Plan | KeelError | None:
+        """Render the config and stake its claim. One that a rollout holds back keeps the claim that it had."""
+        key, plan = resolved.ref.key, self.render(resolved, facts)
+        self._plans.pop(key, None)
+        if isinstance(plan, Plan) and not held:
+            self._plans[key] = plan
+        if resolved.audit or plan is None:
+            self.claims.stake(key, None)
+        elif key in self._plans:
+            self.claims.stake(key, self._claim(resolved, self._plans[key]))
+        elif self.claims.get(key) is None:  # A slip in a config does not hand its paths to another.
+            owned = footprint.places(self._root, self.record(key).owns)
+            self.claims.stake(key, Claim(resolved.candidate.seniority, "", owned, frozenset()))
+        return plan
+
     def plan(self, key: str) -> Plan | None:
-        known = self._rendered.get(key)
-        return known.plan if known and isinstance(known.plan, Plan) else None
+        return self._plans.get(key)
+
+    def plans(self) -> dict[str, Plan]:
+        """Return the plans of the configs that are enforced on this node."""
+        return {key: plan for key, plan in self._plans.items() if self.claims.get(key)}
 
     def add_rival(self, key: str, rival: str, rivalry: str) -> None:
         if claim := self.claims.get(key):
@@ -69,6 +83,7 @@ class Planner:
 
     def forget(self, key: str) -> None:
         self._rendered.pop(key, None)
+        self._plans.pop(key, None)
         self.claims.stake(key, None)
 
     def _render(self, resolved: Resolved, facts: Facts) -> Plan | KeelError | None:
@@ -82,14 +97,14 @@ class Planner:
             return faults.explain(error, [resolved.ref.key])
 
     def _claim(self, resolved: Resolved, plan: Plan) -> Claim:
-        rivals = self._record(resolved.ref.key).rivals if plan.edited_paths else {}
+        rivals = self.record(resolved.ref.key).rivals if plan.edited_paths else {}
         owns, edits = (
             footprint.places(self._root, plan.owned_paths or ()),
             footprint.places(self._root, plan.edited_paths),
         )
         return Claim(resolved.candidate.seniority, plan.params_digest, owns, edits, rivals)
 
-    def _record(self, key: str) -> Record:
+    def record(self, key: str) -> Record:
         with contextlib.suppress(KeelError):  # The run reports a record that cannot be read.
             if record := self._journal.read(key):
                 return record

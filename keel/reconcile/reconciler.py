@@ -7,23 +7,36 @@ from datetime import UTC, datetime, timedelta
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.host.journal import Journal
+from keel.host.originals import Originals
 from keel.plan.render import Plan
 from keel.reconcile import decide, ensure, report, resolve
 from keel.reconcile.dependencies import Dependencies
 from keel.reconcile.execution import Execution
+from keel.reconcile.gate import Admissions, Gate, Passage
 from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.planner import Planner
 from keel.reconcile.resolve import Candidate, Resolved
+from keel.reconcile.rolecode import RoleCode
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.registry.catalog import Registry
 
+_HELD_POLL = timedelta(seconds=10)  # A watch that is refused sends no event.
+
 
 class Reconciler:
     def __init__(
-        self, settings: Settings, registry: Registry, engine: ensure.Engine, cancelled: Callable[[], bool]
+        self,
+        settings: Settings,
+        registry: Registry,
+        engine: ensure.Engine,
+        cancelled: Callable[[], bool],
+        admissions: Admissions | None = None,
     ) -> None:
+        """Without `admissions`, spec.rollout holds nothing back."""
+        self._registry = registry
+        self._admissions = admissions
         self._settings = settings
         self._journal = Journal(settings.state_dir)
         self.planner = Planner(settings.root, registry, self._journal)
@@ -57,22 +70,31 @@ class Reconciler:
 
     def _decide(self, candidates: Sequence[Candidate], source: Source, waits: dict[str, timedelta]) -> list[Job]:
         """Return the jobs that are due, and note in `waits` when to come back to the rest."""
-        facts = source.facts()
-        configs = [resolve.resolve(candidate, self._settings.default_interval) for candidate in candidates]
-        plans = self._prepare(configs, facts, source)
-        jobs, now = [], datetime.now(UTC)
-        for resolved in configs:
-            key, last = resolved.ref.key, source.last_run(resolved)
-            decision = decide.decide(resolved, facts.node.labels, last, now, paused=source.paused())
-            plan = plans.get(key)
-            if key in plans and plan is None and resolved.candidate.inputs is not None:
+        facts, now = source.facts(), datetime.now(UTC)
+        passages = self._review(candidates, source, now)
+        plans = self._prepare(passages, facts, source)
+        jobs = []
+        for candidate, passage in zip(candidates, passages, strict=True):
+            resolved, key = passage.resolved, candidate.ref.key
+            last = source.last_run(resolved)
+            decision = self._decision(resolved, last, source, now)
+            excluded = not decide.selects(resolved, facts.node.labels) or (key in plans and plans[key] is None)
+            if excluded and key in plans and candidate.inputs is not None:
                 decision = decide.Skip(report.WHEN_FALSE, "spec.when is false on this node")
             applied = not isinstance(decision, decide.Run) and decide.has_applied(resolved, last)
-            self._dependencies.note(key, resolved.candidate.config, excluded=plan is None, applied=applied)
-            self._decided[key] = resolved.candidate
+            self._dependencies.note(
+                key,
+                resolved.candidate.config,
+                excluded=excluded,
+                applied=applied and not resolved.candidate.superseded,
+                reverting=resolved.reverting,
+            )
+            self._decided[key] = candidate
             match decision:
-                case decide.Run(reason) if plan:
-                    jobs.append(self._job(resolved, reason, last, plan))
+                case decide.Run() if passage.held:
+                    waits[key] = _HELD_POLL
+                case decide.Run(reason):
+                    jobs.append(self._job(passage, reason, last, plans.get(key)))
                 case decide.Wait(delay):
                     waits[key] = delay
                 case decide.Skip(reason, message, waiting):
@@ -80,19 +102,52 @@ class Reconciler:
         source.queued([job.resolved.ref.key for job in jobs])
         return jobs
 
-    def _prepare(self, configs: Sequence[Resolved], facts: Facts, source: Source) -> dict[str, Plan | KeelError | None]:
-        plans = {}
+    def _decision(
+        self, resolved: Resolved, last: decide.LastRun | None, source: Source, now: datetime
+    ) -> decide.Decision:
+        decision = decide.decide(resolved, source.facts().node.labels, last, now, paused=source.paused())
+        not_before = resolved.candidate.not_before
+        return decide.Wait(not_before - now) if not_before and not_before > now else decision
+
+    def _review(self, candidates: Sequence[Candidate], source: Source, now: datetime) -> list[Passage]:
+        """Return what each config's rollout lets this node run."""
+        configs = [resolve.resolve(candidate, self._settings.default_interval) for candidate in candidates]
+        if self._admissions is None:
+            return [Passage(resolved) for resolved in configs]
+        gate = Gate(self._admissions, self.planner, self._settings, source.facts(), RoleCode(self._registry))
+        passages = []
         for resolved in configs:
-            if decide.selects(resolved, facts.node.labels):
-                plans[resolved.ref.key] = self.planner.prepare(resolved, facts)
+            if resolved.rolls_out and self._would_change(resolved, source.facts()):
+                last = source.last_run(resolved)
+                due = isinstance(self._decision(resolved, last, source, now), decide.Run)
+                passages.append(gate.review(resolved, self.planner.record(resolved.ref.key), last, due=due))
+            else:
+                if resolved.candidate.inputs is not None:
+                    self._admissions.withdraw(resolved)
+                passages.append(Passage(resolved))
+        return passages
+
+    def _would_change(self, resolved: Resolved, facts: Facts) -> bool:
+        if resolved.reverting:
+            return Originals(self._settings.state_dir).has(resolved.ref.key)
+        enforced = resolved.revision and not resolved.audit and decide.selects(resolved, facts.node.labels)
+        return bool(enforced) and self.planner.render(resolved, facts) is not None
+
+    def _prepare(self, passages: Sequence[Passage], facts: Facts, source: Source) -> dict[str, Plan | KeelError | None]:
+        plans = {}
+        for passage in passages:
+            resolved = passage.resolved
+            if decide.selects(resolved, facts.node.labels) and not resolved.reverting:
+                plans[resolved.ref.key] = self.planner.prepare(resolved, facts, held=passage.held)
             else:
                 self.planner.forget(resolved.ref.key)
         for key in self.planner.claims.settle():
             source.doubt(key, "ConflictChanged")
         return plans
 
-    def _job(self, resolved: Resolved, reason: str, last: decide.LastRun | None, plan: Plan | KeelError) -> Job:
-        job = Job(resolved, reason, last.entry if last else None)
+    def _job(self, passage: Passage, reason: str, last: decide.LastRun | None, plan: Plan | KeelError | None) -> Job:
+        resolved = passage.resolved
+        job = Job(resolved, reason, last.entry if last else None, admission=passage.admission)
         if isinstance(resolved.candidate.inputs, KeelError):
             job.errors.append(resolved.candidate.inputs)
         elif isinstance(plan, KeelError):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from keel.api import duration, revision
 from keel.api.nodeconfig import ConfigRef, NodeConfig
@@ -28,6 +28,9 @@ class Candidate:
     """Its place in a list of manifests."""
     reverting: bool = False
     """Whether it is deleted, and held until the nodes have undone it."""
+    not_before: datetime | None = None
+    superseded: bool = False
+    """Whether it is the last completed revision of a rollout, which the config's dependents have no use for."""
 
     @property
     def seniority(self) -> Seniority:

@@ -1,0 +1,38 @@
+"""The cluster, as a rollout's other side."""
+
+from dataclasses import dataclass
+
+from keel.agent.completed import CompletedRevisions
+from keel.agent.node import NodeKeeper
+from keel.agent.tickets import TicketBook
+from keel.reconcile.gate import Completed, Unavailable
+from keel.reconcile.resolve import Resolved
+
+
+@dataclass(frozen=True)
+class ClusterAdmissions:
+    tickets: TicketBook
+    revisions: CompletedRevisions
+    node: NodeKeeper
+
+    def ask(self, resolved: Resolved, change: str, meanwhile: str) -> str | None:
+        return self.tickets.ask(resolved.ref, resolved.revision, change, meanwhile)
+
+    def proceed(self, resolved: Resolved, ticket: str) -> None:
+        self.tickets.proceed(resolved.ref, ticket)
+        self.revisions.release(resolved.ref.key)
+
+    def withdraw(self, resolved: Resolved) -> None:
+        self.tickets.withdraw(resolved.ref)
+
+    def forget(self, key: str) -> None:
+        self.tickets.forget(key)
+        self.revisions.forget(key)
+
+    def stop(self) -> None:
+        self.tickets.stop()
+        self.revisions.stop()
+
+    def completed(self, resolved: Resolved) -> Completed | Unavailable | None:
+        assert self.node.view
+        return self.revisions.get(resolved.candidate, self.node.view)

@@ -1,0 +1,127 @@
+"""spec.rollout on one node: a change waits for its admission, and the last completed revision holds meanwhile."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass
+from typing import Protocol
+
+from keel.errors import KeelError
+from keel.facts.snapshot import Facts
+from keel.host.journal import Admission, Record
+from keel.plan.render import Plan
+from keel.reconcile import decide, resolve
+from keel.reconcile.decide import LastRun
+from keel.reconcile.planner import Planner
+from keel.reconcile.resolve import Candidate, Resolved
+from keel.reconcile.rolecode import RoleCode
+from keel.reconcile.settings import Settings
+
+AWAITING_ADMISSION = "AwaitingAdmission"
+_ENFORCED = "The last completed revision is enforced meanwhile."
+_NOT_RUN_HERE = "Nothing is enforced meanwhile, since the last completed revision would be a change here too."
+
+
+@dataclass(frozen=True)
+class Completed:
+    candidate: Candidate
+    node_is_new: bool
+    """Whether the Node has only just joined, so that changing it takes no workload down."""
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """There is no completed revision to run."""
+
+    why: str
+
+
+class Admissions(Protocol):
+    """A rollout's other side. For each config in a pass, the last of `ask`, `proceed` and `withdraw` counts."""
+
+    def ask(self, resolved: Resolved, change: str, meanwhile: str) -> str | None:
+        """Ask for leave to make the change, and return its ticket once that is granted."""
+
+    def proceed(self, resolved: Resolved, ticket: str) -> None:
+        """Note that the config's next result is that of this ticket."""
+
+    def withdraw(self, resolved: Resolved) -> None:
+        """Note that the config waits for nothing."""
+
+    def completed(self, resolved: Resolved) -> Completed | Unavailable | None:
+        """Return the last completed revision, or None while that is not known yet."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What the node may run: the present revision, the completed one, or, if `held`, nothing."""
+
+    resolved: Resolved
+    admission: Admission | None = None
+    held: bool = False
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Serves one pass."""
+
+    admissions: Admissions
+    planner: Planner
+    settings: Settings
+    facts: Facts
+    code: RoleCode
+
+    def review(self, resolved: Resolved, record: Record, last: LastRun | None, *, due: bool) -> Passage:
+        """Judge a config that has a rollout, and would change this node."""
+        known = record.admission or Admission(change="")
+        if record.holds_back(resolved.revision, resolved.candidate.run_request):
+            return self._let_through(resolved, known)  # It only says again that it was rolled back.
+        change = self._change(resolved)
+        if self._has_run(resolved, change, record, last):
+            return self._let_through(resolved, Admission(change=change, ticket=known.ticket))
+        completed = Unavailable("") if resolved.reverting else self.admissions.completed(resolved)
+        if not due or completed is None:
+            self.admissions.withdraw(resolved)
+            return Passage(resolved, held=True)
+        fallback = completed if isinstance(completed, Unavailable) else self._fall_back(completed, record, last)
+        if isinstance(fallback, Passage) and fallback.resolved.revision == resolved.revision:
+            return self._let_through(resolved, Admission(change=change))
+        meanwhile = fallback.why if isinstance(fallback, Unavailable) else _ENFORCED
+        if ticket := self.admissions.ask(resolved, change, meanwhile):
+            return self._let_through(resolved, Admission(change=change, ticket=ticket))
+        return fallback if isinstance(fallback, Passage) else Passage(resolved, held=True)
+
+    def _let_through(self, resolved: Resolved, admission: Admission) -> Passage:
+        self.admissions.proceed(resolved, admission.ticket)
+        return Passage(resolved, admission)
+
+    def _fall_back(self, completed: Completed, record: Record, last: LastRun | None) -> Passage | Unavailable:
+        candidate = dataclasses.replace(completed.candidate, superseded=not completed.node_is_new)
+        earlier = resolve.resolve(candidate, self.settings.default_interval)
+        if earlier.audit or not decide.selects(earlier, self.facts.node.labels):
+            return Unavailable(_NOT_RUN_HERE)
+        if not isinstance(self.planner.render(earlier, self.facts), Plan):
+            return Unavailable(_NOT_RUN_HERE)
+        change = self._change(earlier)
+        untouched = record.admission is None and record.seen is None
+        if not (self._has_run(earlier, change, record, last) or (untouched and completed.node_is_new)):
+            return Unavailable(_NOT_RUN_HERE)
+        return Passage(earlier, Admission(change=change, ticket=record.admission.ticket if record.admission else ""))
+
+    def _change(self, resolved: Resolved) -> str:
+        """Return a digest of all that decides what the run does to the host."""
+        plan = None if resolved.reverting else self.planner.render(resolved, self.facts)
+        rendered = (plan.params_digest, plan.units, self.code.of(plan)) if isinstance(plan, Plan) else ()
+        return hashlib.sha256(repr((resolved.revision, rendered)).encode()).hexdigest()
+
+    def _has_run(self, resolved: Resolved, change: str, record: Record, last: LastRun | None) -> bool:
+        if record.admission and record.admission.change:
+            return record.admission.change == change
+        # Giving a rollout to a config that is applied already is no change.
+        plan: Plan | KeelError | None = None if resolved.reverting else self.planner.render(resolved, self.facts)
+        return (
+            isinstance(plan, Plan)
+            and last is not None
+            and (last.entry.revision, last.entry.last_result) == (resolved.revision, "success")
+            and record.seen is not None
+            and record.seen.inputs == self.code.inputs(plan)
+        )
