@@ -136,7 +136,6 @@ class NodeConfigSpec(Model):
     )
     on_failure_strategy: str = Field(
         default="retry",
-        min_length=1,
         description="retry tries again, with backoff. rollback restores the files, and leaves that revision alone.",
     )
     rollout: Rollout | None = Field(

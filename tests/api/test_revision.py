@@ -3,6 +3,7 @@ import pytest
 from keel.api import revision
 from keel.api.nodeconfig import NodeConfigSpec
 from keel.api.revision import InputVersion
+from keel.api.safety import Rollout
 
 SPEC = NodeConfigSpec(type="file", params={"path": "/a", "content": "é"}, services=["a"])
 FIRST = InputVersion("ConfigMap", "a", "uid-a", "1")
@@ -46,3 +47,16 @@ def test_a_changed_input_changes_both_digests(changed):
 
 def test_there_is_no_trigger_digest_without_inputs():
     assert revision.trigger_digest([]) is None
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"suspend": True}, {"rollout": Rollout()}, {"deletion_policy": "Revert"}, {"required_for_scheduling": True}],
+)
+def test_what_asks_nothing_new_of_a_node_keeps_the_revision(edit):
+    assert revision.of("uid", SPEC.model_copy(update=edit), []) == revision.of("uid", SPEC, [])
+
+
+@pytest.mark.parametrize(("given", "matched", "budget"), [(3, 1, 3), ("10%", 29, 2), ("10%", 5, 1), ("100%", 7, 7)])
+def test_a_percentage_rounds_down_but_lets_one_node_through(given, matched, budget):
+    assert Rollout(max_unavailable=given).budget(matched) == budget

@@ -66,9 +66,46 @@ SPECS = {
         *at_the_limits(1),
         requiring(rules.MOST_REQUIREMENTS, operator="In", values=["a" * 63] * rules.MOST_LABEL_VALUES),
     ],
+    "budgets": [
+        {"rollout": {"maxUnavailable": each}}
+        for each in (
+            1,
+            0,
+            -1,
+            10**6,
+            10**6 + 1,
+            1.5,
+            True,
+            None,
+            "",
+            "1",
+            "1%",
+            "0%",
+            "01%",
+            "100%",
+            "101%",
+            "1%\n",
+            [],
+        )
+    ],
+    "failure-limits": [{"rollout": {"maxFailures": each}} for each in (0, 3, -1, "1", "", True, 10**6 + 1)],
+    "soaks": [{"rollout": {"soak": each}} for each in ("0", "0s", "+2m", "", "-1s", "1d", "5", "1h30m")],
+    "health-checks": [
+        {"healthCheck": command | request}
+        for command in ({}, {"command": ""}, {"command": "true"}, {"command": "true", "timeout": "0s"})
+        for request in ({}, {"httpGet": {}}, {"httpGet": {"url": ""}}, {"httpGet": {"url": "http://127.0.0.1/"}})
+    ],
     "empty-fields": [
         {name: empty}
-        for name in ("interval", "services", "nodeSelector", "watchConfigMaps", "suspend")
+        for name in (
+            "interval",
+            "services",
+            "nodeSelector",
+            "watchConfigMaps",
+            "suspend",
+            "rollout",
+            "onFailureStrategy",
+        )
         for empty in (None, "")
     ],
 }

@@ -6,7 +6,7 @@ from keel.api import nodeconfig
 from keel.api.revision import InputVersion
 from keel.api.status import NodeEntry
 from keel.reconcile import decide, report, resolve
-from keel.reconcile.decide import LastRun, Run, Wait
+from keel.reconcile.decide import LastRun, Rest, Run, Wait
 from tests import samples
 
 NOW = datetime(2026, 10, 15, 12, tzinfo=UTC)
@@ -49,6 +49,11 @@ def wait(seconds):
         pytest.param(failed(3, 4), wait(5), id="backoff-doubles"),
         pytest.param(failed(0, 10_000), wait(300), id="backoff-is-capped"),
         pytest.param(failed(0, 9, observed_generation=2), Run("SpecChanged"), id="an-edit-ends-the-backoff"),
+        pytest.param(failed(9999, 1, phase="RolledBack", doubt="Rebooted"), Rest(), id="rolled-back"),
+        pytest.param(failed(0, 1, phase="RolledBack", observed_generation=2), Rest(), id="rolled-back-rollout-edited"),
+        pytest.param(failed(0, 1, phase="RolledBack", revision="bad"), Run("RevisionChanged"), id="corrected"),
+        pytest.param(ran(9999, phase="Reverted"), Rest(), id="reverted"),
+        pytest.param(ran(0, phase="Reverted", restart_pending=True), Run("Retry"), id="reverted-but-not-restarted"),
     ],
 )
 def test_only_a_recent_run_of_the_same_inputs_delays_the_next(last, decision):

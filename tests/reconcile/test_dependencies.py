@@ -77,3 +77,39 @@ def test_apply_orders_by_dependency_names_a_cycle_and_fails_what_would_wait(tmp_
     ]
     assert "default/hen -> default/egg -> default/hen" in outcomes[-2].message
     assert sorted(path.name for path in passes.root.iterdir()) == ["first", "last"]
+
+
+def noted(*, reverting, **specs):
+    known = Dependencies()
+    for name, spec in specs.items():
+        config = nodeconfig.parse(samples.nodeconfig(**spec))
+        known.note(
+            f"default/{name}", config, excluded=False, applied=name not in reverting, reverting=name in reverting
+        )
+    return known
+
+
+@pytest.mark.parametrize("need", [A, NTP], ids=["name", "role"])
+def test_of_two_configs_that_are_deleted_the_dependent_is_reverted_first(need):
+    known = noted(a={"provides": ["ntp"]}, main={"dependsOn": [need]}, reverting={"a", "main"})
+    assert (known.check("default/main"), known.moved()) == (None, [])
+    assert known.check("default/a").message == "waiting for the revert of default/main"
+    known.finish("default/main", applied=True)
+    assert known.moved() == ["default/a"]
+
+
+def test_a_dependent_that_stays_does_not_hold_a_revert_and_is_not_satisfied_by_it():
+    known = noted(a={}, main={"dependsOn": [A]}, reverting={"a"})
+    assert known.check("default/a") is None
+    known.finish("default/a", applied=True)
+    assert "default/a, which is being deleted" in known.check("default/main").message
+
+
+def test_a_role_passes_from_a_deleted_provider_to_its_heir():
+    provider = {"provides": ["ntp"]}
+    assert noted(a=provider, b=provider, main={"dependsOn": [NTP]}, reverting={"a"}).check("default/main") is None
+
+
+def test_a_cycle_holds_no_revert():
+    known = noted(a={"dependsOn": [{"name": "b"}]}, b={"dependsOn": [A]}, reverting={"a", "b"})
+    assert known.check("default/a") is known.check("default/b") is None

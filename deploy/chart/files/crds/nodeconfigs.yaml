@@ -302,7 +302,6 @@ spec:
               onFailureStrategy:
                 description: retry tries again, with backoff. rollback restores the files, and leaves
                   that revision alone.
-                minLength: 1
                 type: string
               rollout:
                 description: Has the controller admit nodes to a change a few at a time, and stop on failures.

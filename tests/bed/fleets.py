@@ -1,0 +1,90 @@
+"""A control plane with the real controller, and real agents that share one namespace."""
+
+import contextlib
+import subprocess
+import sys
+
+from tests.bed import agents, controllers, controlplane, needs, roots, wait
+
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+
+
+@contextlib.contextmanager
+def running(directory, *flags):
+    """`flags` go to the controller and to every agent."""
+    needs.root()
+    for name in ("etcd", "kube-apiserver", "kubectl"):
+        needs.tool(name)
+    with controlplane.running() as plane, contextlib.ExitStack() as stack:
+        plane.install_crds()
+        yield Fleet(plane, directory, stack, flags)
+
+
+class Fleet:
+    def __init__(self, plane, directory, stack, flags):
+        self.plane, self.namespace = plane, plane.create_namespace()
+        self.agents = []
+        self._directory, self._stack, self._flags = directory, stack, flags
+        self.controller = controllers.Controller(plane, directory, *flags)
+        stack.callback(self.controller.close)
+        self.controller.start()
+
+    def join(self, name, labels=None, taints=()):
+        """Add a ready Node whose host has a shell, and start its agent."""
+        node = {"metadata": {"name": name, "labels": labels or {}}, "spec": {"taints": list(taints)}, "status": READY}
+        self.plane.request("POST", "/api/v1/nodes", node)
+        directory = self._directory / name
+        with needs.skip_if_missing():
+            root = roots.busybox(directory / "root")
+        agent = agents.Agent(self.plane, self.namespace, directory, *self._flags, node=name, root=root)
+        self._stack.callback(agent.close)
+        self.agents.append(agent)
+        return agent.start(ready=False)
+
+    def leave(self, agent):
+        agent.stop()
+        self.agents.remove(agent)
+        self.plane.request("DELETE", f"/api/v1/nodes/{agent.node}")
+
+    def open_secrets(self):
+        users = ("--user=shipped-agent", f"--user={controllers.ACCOUNT}")
+        self.plane.kubectl("-n", self.namespace, "create", "role", "secrets", "--verb=list,watch", "--resource=secrets")
+        self.plane.kubectl("-n", self.namespace, "create", "rolebinding", "secrets", "--role=secrets", *users)
+
+    def contents(self, path):
+        """Return each host's text of the file, or None."""
+        files = (agent.root / path.lstrip("/") for agent in self.agents)
+        return [file.read_text() if file.exists() else None for file in files]
+
+    def condition(self, name, kind):
+        """Return the condition, if it is true of the present generation."""
+        stored = self.agents[0].stored(name)
+        wanted = {"type": kind, "status": "True", "observedGeneration": stored["metadata"]["generation"]}
+        return next((each for each in stored["status"]["conditions"] if wanted.items() <= each.items()), None)
+
+    def wait_for(self, name, kind):
+        return wait.until(lambda: self.condition(name, kind), f"{name} to be {kind}", timeout=240)
+
+    def wait_for_completion(self, name):
+        """Return once the present spec's rollout has ended, and its revision is stored."""
+        self.wait_for(name, "Ready")
+
+        def is_stored():
+            revision = self.agents[0].stored(name)["status"]["revision"]
+            return any(each["spec"]["revision"] == revision for each in self.list("completedrevisions"))
+
+        wait.until(is_stored, f"the completed revision of {name}")
+
+    def wait_until_gone(self, name):
+        def is_gone():
+            return all(each["metadata"]["name"] != name for each in self.list("nodeconfigs"))
+
+        wait.until(is_gone, f"{name} to go", timeout=120)
+
+    def list(self, plural):
+        return self.plane.request("GET", f"/apis/keel.tlspu.io/v1/{plural}")["items"]
+
+    def keel(self, *arguments, stdin=None):
+        scope = [f"--kubeconfig={self.plane.kubeconfig}", f"--namespace={self.namespace}"]
+        argv = [sys.executable, "-m", "keel", *arguments, *scope]
+        return subprocess.run(argv, input=stdin, capture_output=True, text=True, check=False)
