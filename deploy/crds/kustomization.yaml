@@ -4,4 +4,5 @@ kind: Kustomization
 resources:
 - nodeconfigs.yaml
 - nodeadmissions.yaml
+- noderollouts.yaml
 - completedrevisions.yaml

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from keel import resources
 from keel.api import nodeconfig, schema
+from keel.api.ledger import NodeRollout
 from keel.api.nodeconfig import NodeConfig
 from keel.api.rollouts import CompletedRevision, NodeAdmission
 from keel.api.schema import Schema
@@ -55,6 +56,7 @@ RESOURCES = (
         ),
     ),
     Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),
+    Resource(NodeRollout, "noderollouts", columns=(Column("Config", ".spec.config"),), scope="Cluster"),
     Resource(CompletedRevision, "completedrevisions", columns=(Column("Revision", ".spec.revision"),)),
 )
 

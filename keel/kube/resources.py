@@ -42,6 +42,7 @@ class Resource:
 
 NODECONFIGS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, nodeconfig.PLURAL, nodeconfig.KIND)
 ADMISSIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "nodeadmissions", "NodeAdmission")
+ROLLOUTS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "noderollouts", "NodeRollout")
 COMPLETED_REVISIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "completedrevisions", "CompletedRevision")
 NODES = Resource("", "v1", "nodes", "Node")
 SECRETS = Resource("", "v1", "secrets", "Secret")

@@ -12,6 +12,14 @@ rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs/status], verbs: [patch]}
   - {apiGroups: [""], resources: [nodes, configmaps], verbs: [list, watch]}
+  # For the finalizer of deletionPolicy: Revert.
+  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [patch]}
+  # For the taint of requiredForScheduling.
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+  - {apiGroups: [keel.tlspu.io], resources: [noderollouts], verbs: [list, create, update, delete]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch, create, patch]}
+  - {apiGroups: [keel.tlspu.io], resources: [completedrevisions], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [list, watch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
