@@ -7,6 +7,9 @@ metadata:
   labels: {app.kubernetes.io/name: keel}
 rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [configure-nodes]}
+  # For `keel plan`. Results hold the contents of nodes' files, so they are in no lesser role.
+  - {apiGroups: [keel.tlspu.io], resources: [nodeplanresults], verbs: [list, watch, deletecollection]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
 ---
 # Not part of `edit` or `admin`: a namespace's owners would be one missing policy away from root.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,6 +19,8 @@ metadata:
   labels: {app.kubernetes.io/name: keel}
 rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [keel.tlspu.io], resources: [noderollouts], verbs: [get, list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -24,4 +29,4 @@ metadata:
   labels:
     app.kubernetes.io/name: keel
 rules:
-  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [get, list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs, noderollouts], verbs: [get, list, watch]}

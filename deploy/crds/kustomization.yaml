@@ -6,3 +6,5 @@ resources:
 - nodeadmissions.yaml
 - noderollouts.yaml
 - completedrevisions.yaml
+- nodeplans.yaml
+- nodeplanresults.yaml

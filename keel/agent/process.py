@@ -21,6 +21,7 @@ from keel.agent.events import Events
 from keel.agent.history import History
 from keel.agent.metrics import Metrics
 from keel.agent.node import NodeKeeper
+from keel.agent.plans import Plans
 from keel.agent.publisher import Publisher
 from keel.agent.source import Parts
 from keel.agent.tickets import Grants, TicketBook
@@ -33,6 +34,7 @@ from keel.host.originals import Originals
 from keel.kube.client import Client
 from keel.kube.status import NodeStatusWriter
 from keel.kube.triggers import Triggers
+from keel.reconcile.preview import Previewer
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
 from keel.registry.catalog import Registry
@@ -107,7 +109,16 @@ class Agent:
             stopping=self._lifetime.stopping,
         )
         reconciler = Reconciler(settings, registry, self._engine, self._cancelled.is_set, admissions)
-        self._worker = worker.Worker(settings, reconciler, self._parts)
+        stateless = Engine(settings.root, state_dir=None, roles_paths=registry.roles_paths, servers=servers)
+        self._plans = Plans(
+            client,
+            options.node_name,
+            options.namespaces,
+            self._parts,
+            Previewer(settings, registry, stateless),
+            wake_worker=lambda: schedule.add(worker.PLAN),
+        )
+        self._worker = worker.Worker(settings, reconciler, self._parts, self._plans.check)
 
     def run(self) -> bool:
         """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead."""
@@ -121,6 +132,7 @@ class Agent:
             self._lifetime.spawn("status", self._parts.publisher.run)
             self._lifetime.spawn("events", self._parts.events.run)
             self._lifetime.spawn("drift", self._parts.drift.watcher.run)
+            self._lifetime.spawn("plans", self._plans.run)
             working = self._lifetime.spawn("worker", self._worker.run)
             self._lifetime.stopping.wait()
             self._stop(working)
@@ -136,6 +148,7 @@ class Agent:
         self._parts.node.stop()
         self._parts.configs.stop()
         self._parts.triggers.stop()
+        self._plans.stop()
         self._parts.admissions.stop()
 
     def _reconsider_all(self) -> None:

@@ -1,6 +1,6 @@
 """The scheduling loop: keys in, one pass at a time, and the keys back with the time to return."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 
 import structlog
@@ -16,13 +16,18 @@ from keel.reconcile.settings import Settings
 
 SWEEP = ""
 """The key that asks for the journal to be cleared of deleted NodeConfigs."""
+PLAN = "/plan"
+"""The key that says that a plan waits to be checked."""
 _LISTING_POLL = timedelta(milliseconds=100)
 
 log = structlog.get_logger()
 
 
 class Worker:
-    def __init__(self, settings: Settings, reconciler: Reconciler, parts: Parts) -> None:
+    def __init__(
+        self, settings: Settings, reconciler: Reconciler, parts: Parts, check_plans: Callable[[NodeView], None]
+    ) -> None:
+        self._check_plans = check_plans
         self._settings = settings
         self._reconciler = reconciler
         self._parts = parts
@@ -35,9 +40,10 @@ class Worker:
             # Without facts the keys are dropped: the first collection adds them all again.
             if view := self._parts.node.view:
                 try:
-                    self._work(keys, view)
+                    self._work([key for key in keys if key != PLAN], view)
                 except CancelledError:
                     log.warning("stopped in the middle of a run; the next agent finishes it")
+                self._check_plans(view)
 
     def _work(self, keys: list[str], view: NodeView) -> None:
         if self._parts.configs.is_listing():  # An older owner of a path may not be known yet.

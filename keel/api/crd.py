@@ -12,6 +12,7 @@ from keel import resources
 from keel.api import nodeconfig, schema
 from keel.api.ledger import NodeRollout
 from keel.api.nodeconfig import NodeConfig
+from keel.api.plans import NodePlan, NodePlanResult
 from keel.api.rollouts import CompletedRevision, NodeAdmission
 from keel.api.schema import Schema
 from keel.api.status import NodeConfigStatus
@@ -58,6 +59,8 @@ RESOURCES = (
     Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),
     Resource(NodeRollout, "noderollouts", columns=(Column("Config", ".spec.config"),), scope="Cluster"),
     Resource(CompletedRevision, "completedrevisions", columns=(Column("Revision", ".spec.revision"),)),
+    Resource(NodePlan, "nodeplans"),
+    Resource(NodePlanResult, "nodeplanresults", columns=(Column("Node", ".spec.node"),)),
 )
 
 

@@ -28,6 +28,7 @@ COMMANDS = (
     "facts",
     "logs",
     "new-type",
+    "plan",
     "render",
     "run",
     "status",

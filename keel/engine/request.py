@@ -30,4 +30,5 @@ class EnsureResult:
     detail: str = ""  # The failure in full.
     warnings: tuple[str, ...] = ()
     diff: str = ""  # Unified.
+    unchecked: tuple[str, ...] = ()  # The tasks that check mode left out. They may change something.
     verified: Mapping[str, str] = field(default_factory=dict)  # Footprint digests that modules vouch for, by path.

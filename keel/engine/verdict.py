@@ -14,6 +14,7 @@ from keel.engine.request import EnsureResult
 _RESULT_EVENTS = re.compile(r"runner_(item_)?on_(ok|failed|skipped|unreachable)")
 # An exception in the connection plugin reaches us only as text, so its reason travels in the text.
 _MARKED_MESSAGE = re.compile(r"\[keel:(\w+)\] (.*)")
+_UNCHECKED = re.compile(r"\[keel:Unchecked\] (.*)")
 _REASON = re.compile(r"[A-Z][A-Za-z0-9]{0,63}")
 _MAX_CAUSE = 350
 _MAX_DETAIL = 16_000
@@ -37,6 +38,7 @@ class Verdict:
         self._failures: list[Failure] = []
         self._failed_item: Mapping[str, Any] | None = None
         self._warnings: dict[str, None] = {}
+        self._unchecked: dict[str, None] = {}
         self._diffs: list[str] = []
         self._verified: dict[str, str] = {}
         self._output = ""
@@ -50,6 +52,7 @@ class Verdict:
             self.task = data.get("task", "")
         elif kind in ("error", "verbose"):
             self._output = f"{self._output}{event.get('stdout', '')}\n"[-_MAX_DETAIL:]
+            self._unchecked |= dict.fromkeys(map(_one_line, _UNCHECKED.findall(event.get("stdout", ""))))
         elif kind == "runner_on_file_diff":
             self._diffs += _diffs(data.get("diff"))
         elif _RESULT_EVENTS.fullmatch(kind):
@@ -80,6 +83,7 @@ class Verdict:
             changed=self._changed or bool(self._count("changed")),
             warnings=tuple(self._warnings),
             diff="".join(self._diffs),
+            unchecked=tuple(self._unchecked),
             verified=self._verified,
         )
         if failure := self._failure(exit_status, stop):

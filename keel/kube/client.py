@@ -1,5 +1,6 @@
 """A small client for any resource: raw JSON in and out, since the generated models cost 20 MiB and much time."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -114,6 +115,10 @@ class Client:
     def delete(self, resource: Resource, name: str, *, namespace: str | None = None) -> None:
         """Ask for one object's deletion. Finalizers may hold it back."""
         self._send("delete", "DELETE", resource, namespace, name)
+
+    def delete_all(self, query: Query) -> None:
+        """Ask for the deletion of every object that the query covers."""
+        self._transport.send(dataclasses.replace(_collection_request("delete", query, {}), method="DELETE"))
 
     def list(self, query: Query) -> Sequence[Object]:
         """Return every object that the query covers."""

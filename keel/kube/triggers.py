@@ -10,7 +10,8 @@ from keel.api.references import Input
 from keel.api.revision import InputVersion
 from keel.errors import KeelError
 from keel.kube import resources
-from keel.kube.client import Client
+from keel.kube.client import Client, Query
+from keel.kube.errors import ApiError
 from keel.kube.resources import Object
 from keel.kube.watch import Watch
 
@@ -87,6 +88,19 @@ class Triggers:
             keys = list(self._referrers.get(source, ()))
         for key in keys:
             self._on_change(key)
+
+
+def read_once(client: Client, namespace: str, wanted: Input) -> InputVersion | KeelError:
+    """Return an object without following it, or why this process may not read it."""
+    query = Query(resources.INPUTS[wanted.kind], namespace, wanted.name, metadata_only=not wanted.has_values)
+    try:
+        found = client.list(query)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return _forbidden(namespace, wanted, error)
+    reduce = _version_and_data if wanted.has_values else _version
+    return InputVersion(wanted.kind, wanted.name, **(reduce(found[0]) if found else {}))
 
 
 def _version(raw: Object) -> Object:

@@ -49,9 +49,12 @@ class Manifests:
         )
 
 
-def load(sources: Sequence[str]) -> Manifests:
-    """Read files, directories and "-". Bad input becomes a Document with problems, and is never raised."""
-    collector = _Collector()
+def load(sources: Sequence[str], namespace: str = nodeconfig.DEFAULT_NAMESPACE) -> Manifests:
+    """Read files, directories and "-". Bad input becomes a Document with problems, and is never raised.
+
+    `namespace` is for objects that name none.
+    """
+    collector = _Collector(namespace)
     for each in sources:
         collector.add_source(each)
     return collector.manifests
@@ -76,7 +79,8 @@ def load_mapping(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable
 
 
 class _Collector:
-    def __init__(self) -> None:
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
         self.manifests = Manifests([], [])
         self._first_seen: dict[str, tuple[Source, int]] = {}
 
@@ -134,7 +138,7 @@ class _Collector:
             )
             self._record(origin, node, None, [InputError(reason="InvalidValue", message=message)])
             return
-        namespace = _metadata(node, "namespace") or nodeconfig.DEFAULT_NAMESPACE
+        namespace = _metadata(node, "namespace") or self._namespace
         self.manifests.stand_ins[kind, namespace, name] = InputVersion(kind, name, uid="file", data=data)
 
     def _add_config(self, origin: Source, node: Node, raw: Mapping[str, Any]) -> None:
@@ -144,6 +148,9 @@ class _Collector:
             self._record(origin, node, None, sorted(error.problems, key=lambda each: node.find(each.field)[0]))
             return
         config = nodeconfig.parse(raw)
+        if not _metadata(node, "namespace"):
+            metadata = config.metadata.model_copy(update={"namespace": self._namespace})
+            config = config.model_copy(update={"metadata": metadata})
         name_field = ("metadata", "name")
         if config.ref.key not in self._first_seen:
             self._first_seen[config.ref.key] = (origin, node.find(name_field)[0])
@@ -155,7 +162,7 @@ class _Collector:
 
     def _record(self, origin: Source, node: Node, config: NodeConfig | None, problems: list[InputError]) -> None:
         name = _metadata(node, "name")
-        namespace = _metadata(node, "namespace") or (nodeconfig.DEFAULT_NAMESPACE if name else "")
+        namespace = _metadata(node, "namespace") or (self._namespace if name else "")
         locate = functools.partial(_locate, origin, node)
         self.manifests.documents.append(Document(name, namespace, config, problems, locate))
 

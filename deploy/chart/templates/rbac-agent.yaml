@@ -3,6 +3,8 @@
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs/status], verbs: [patch]}
   - {apiGroups: [keel.tlspu.io], resources: [completedrevisions], verbs: [list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeplanresults], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 {{- end }}
@@ -19,6 +21,8 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch]}
+  # Only the policy keel-plan-results asks for this.
+  - {apiGroups: [keel.tlspu.io], resources: [nodeplanresults], verbs: [answer-plans]}
   {{- if not .Values.agent.namespaces }}
   {{- include "keel.agentNamespacedRules" . }}
   {{- end }}

@@ -1,0 +1,238 @@
+"""Answering `keel plan`. This thread talks to the API server, and the worker does the checking between its passes."""
+
+import dataclasses
+import functools
+import queue
+import random
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+
+import structlog
+
+from keel.agent import proposals
+from keel.agent.configs import StoredConfig
+from keel.agent.node import NodeView
+from keel.agent.source import Parts
+from keel.api import nodeconfig, plans
+from keel.api.nodeconfig import NodeConfig
+from keel.api.plans import NodePlanResultSpec, NodePlanSpec, Prediction
+from keel.errors import CancelledError, KeelError
+from keel.kube import resources
+from keel.kube.client import Client
+from keel.kube.errors import ApiError
+from keel.kube.resources import Object
+from keel.kube.watch import Watch
+from keel.reconcile import faults
+from keel.reconcile.preview import Previewer, Scene
+from keel.reconcile.resolve import Candidate
+from keel.schedule import Schedule
+
+_RETRY = timedelta(seconds=1)
+_LONGEST_PAUSE = 8
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Request:
+    namespace: str
+    name: str
+    uid: str
+    spec: NodePlanSpec
+    deadline: float = dataclasses.field(compare=False)
+    """By the monotonic clock."""
+
+
+class Plans:
+    """An install that lacks NodePlans, or the right to read them, costs one warning."""
+
+    def __init__(
+        self,
+        client: Client,
+        node_name: str,
+        namespaces: Sequence[str],
+        parts: Parts,
+        previewer: Previewer,
+        wake_worker: Callable[[], None],
+    ) -> None:
+        self._client = client
+        self._node_name = node_name
+        self._parts = parts
+        self._previewer = previewer
+        self._wake_worker = wake_worker
+        self._due = Schedule()
+        self._checks: queue.SimpleQueue[Callable[[NodeView], None]] = queue.SimpleQueue()
+        self._answered: set[str] = set()
+        scopes: Sequence[str | None] = list(namespaces) or [None]
+        self._watches = {
+            scope: Watch(
+                client,
+                resources.PLANS,
+                namespace=scope,
+                transform=functools.partial(self._reduce, scope),
+                on_change=self._due.add,
+            )
+            for scope in scopes
+        }
+
+    def run(self) -> None:
+        for watch in self._watches.values():
+            watch.start()
+        while keys := self._due.take():
+            self._answered &= {each["request"].uid for w in self._watches.values() for each in w.items().values()}
+            for key in keys:
+                try:
+                    self._answer(key)
+                except (ApiError, CancelledError) as error:
+                    log.warning("a plan was not answered", plan=key, message=getattr(error, "message", "It was ended."))
+                except Exception:  # No request may stop the agent.
+                    log.exception("a plan was not answered", plan=key)
+
+    def stop(self) -> None:
+        self._due.close()
+        for watch in self._watches.values():
+            watch.stop()
+
+    def check(self, view: NodeView) -> None:
+        """For the worker, between two passes."""
+        while not self._checks.empty():
+            self._checks.get()(view)
+
+    def _reduce(self, scope: str | None, raw: Object) -> Object:
+        """One that comes over a sound watch is new, whatever this node's clock says."""
+        metadata, spec = raw["metadata"], NodePlanSpec.model_validate(raw["spec"])
+        life = (plans.expiry(raw) - datetime.now(UTC)).total_seconds()
+        life = spec.ttl_seconds if self._watches[scope].is_healthy() else min(life, spec.ttl_seconds)
+        request = _Request(metadata["namespace"], metadata["name"], metadata["uid"], spec, time.monotonic() + life)
+        return {"request": request}
+
+    def _current(self, namespace: str, name: str) -> _Request | None:
+        watch = self._watches.get(None) or self._watches.get(namespace)
+        cached = watch.get(f"{namespace}/{name}") if watch else None
+        return cached["request"] if cached and time.monotonic() < cached["request"].deadline else None
+
+    def _is_over(self, request: _Request) -> bool:
+        return self._parts.stopping.is_set() or self._current(request.namespace, request.name) != request
+
+    def _answer(self, key: str) -> None:
+        first = self._current(*key.partition("/")[::2])
+        if first is None or first.uid in self._answered:
+            return
+        watched = {each for each in first.spec.namespaces if None in self._watches or each in self._watches}
+        requests = [each for name in sorted({first.namespace, *watched}) if (each := self._current(name, first.name))]
+        view = self._parts.node.view
+        if len(requests) < len(watched) or view is None or self._parts.configs.is_listing():
+            self._due.add(key, _RETRY)
+            return
+        self._answered |= {each.uid for each in requests}
+        labels = view.facts.node.labels
+        proposed = {each.namespace: self._proposed(each, labels) for each in requests}
+        concerned = [
+            each
+            for each in requests
+            if any(
+                proposals.selects(one, labels) or proposals.selects(self._live(one.ref.key), labels)
+                for one in proposed[each.namespace]
+            )
+        ]
+        if concerned:
+            predictions = self._predict(requests, proposed)
+            for request in concerned:
+                self._publish(request, _share(predictions, request, concerned))
+
+    def _live(self, key: str) -> StoredConfig | None:
+        stored = self._parts.configs.get(key)
+        return None if stored is None or stored.reverting else stored
+
+    def _proposed(self, request: _Request, labels: Mapping[str, str]) -> list[Candidate]:
+        found = []
+        for proposal in request.spec.configs:
+            each = proposals.candidate(request.namespace, proposal, self._live(f"{request.namespace}/{proposal.name}"))
+            if isinstance(each.config, NodeConfig) and proposals.selects(each, labels):
+                read = functools.partial(proposals.inputs, self._client, each.config, request.spec)
+                each = dataclasses.replace(each, inputs=self._persist(request, read))
+            found.append(each)
+        return found
+
+    def _predict(self, requests: Sequence[_Request], proposed: Mapping[str, list[Candidate]]) -> list[Prediction]:
+        first, done = requests[0], threading.Event()
+        predictions: list[Prediction] = []
+        candidates = [each for listed in proposed.values() for each in listed]
+        withheld = {
+            each.ref.key: cause
+            for request in requests
+            for each in proposed[request.namespace]
+            if (cause := proposals.withheld(each.config, request.spec))
+        }
+
+        def check(view: NodeView) -> None:
+            try:
+                if not self._is_over(first):
+                    scene = self._scene(view, candidates, withheld, first.deadline)
+                    predictions.extend(self._previewer.preview(scene, lambda: self._is_over(first)))
+            except CancelledError:
+                pass
+            except Exception as error:
+                fault = faults.explain(error, [each.ref.key for each in candidates])
+                words = {"reason": fault.reason, "message": fault.message}
+                predictions.extend(Prediction(config=each.ref.key, state="unknown", **words) for each in candidates)
+            finally:
+                done.set()
+
+        self._checks.put(check)
+        self._wake_worker()
+        done.wait()
+        return predictions
+
+    def _scene(
+        self, view: NodeView, proposed: list[Candidate], withheld: Mapping[str, KeelError], deadline: float
+    ) -> Scene:
+        live, entries = {}, {}
+        for key in self._parts.configs.known():
+            if stored := self._live(key):
+                live[key] = proposals.as_it_is(stored, self._parts.triggers, view.facts.node.labels)
+                if last := self._parts.history.last_run(stored, view):
+                    entries[key] = last.entry
+        left = timedelta(seconds=deadline - time.monotonic())
+        return Scene(view.facts, view.boot_id, view.paused, live, entries, proposed, withheld, left)
+
+    def _publish(self, request: _Request, predictions: Sequence[Prediction]) -> None:
+        bounded = proposals.bounded(predictions, request.spec.diff_bytes)
+        spec = NodePlanResultSpec(planUID=request.uid, node=self._node_name, predictions=bounded)
+        kind = {"apiVersion": nodeconfig.API_VERSION, "kind": resources.PLAN_RESULTS.kind}
+        metadata = {
+            "name": str(uuid.uuid4()),  # Unforeseeable, so that no other node can take it first.
+            "labels": {plans.LABEL: request.name},
+            "ownerReferences": [kind | {"kind": resources.PLANS.kind, "name": request.name, "uid": request.uid}],
+        }
+        body = kind | {"metadata": metadata, "spec": spec.model_dump(mode="json", by_alias=True)}
+        self._persist(request, lambda: self._client.create(resources.PLAN_RESULTS, body, namespace=request.namespace))
+        log.info("plan answered", plan=f"{request.namespace}/{request.name}")
+
+    def _persist(self, request: _Request, call: Callable[[], T]) -> T:
+        """Thousands of agents answer at once, so a busy API server is asked again."""
+        pause = _RETRY.total_seconds()
+        while not self._is_over(request):
+            try:
+                return call()
+            except ApiError as error:
+                if error.status is not None and error.status < 500 and error.status != 429:
+                    raise
+                self._parts.stopping.wait(error.retry_after + pause * random.uniform(0.5, 1.5))
+                pause = min(2 * pause, _LONGEST_PAUSE)
+        raise CancelledError
+
+
+def _share(predictions: Sequence[Prediction], request: _Request, answered: Sequence[_Request]) -> list[Prediction]:
+    """The first result also tells of other namespaces' configs, but not of their files."""
+    own = [each for each in predictions if each.config.startswith(f"{request.namespace}/")]
+    told = tuple(f"{each.namespace}/" for each in answered)
+    others = [each for each in predictions if request is answered[0] and not each.config.startswith(told)]
+    return own + [each.model_copy(update={"diff": ""}) for each in others]

@@ -1,0 +1,164 @@
+"""`keel plan`."""
+
+import contextlib
+import signal
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+import click
+
+from keel import logs, manifests
+from keel.api import plans
+from keel.api.nodeconfig import NodeConfig
+from keel.cli import cluster, options, output
+from keel.cli.cluster import Target
+from keel.cli.progress import Progress
+from keel.engine import diffs
+from keel.errors import InputError
+from keel.fleet import lookup, plan_change, plan_summary
+from keel.fleet.plan_change import Part
+from keel.fleet.plan_inquiry import Answers, Inquiry
+from keel.fleet.plan_summary import Forecast, Group
+from keel.fleet.survey import Survey
+from keel.kube.client import Client
+from keel.manifests import Manifests
+from keel.plan import validate
+from keel.registry import catalog
+from keel.registry.catalog import Registry
+
+_WORDS = {
+    "failed": ("would fail", "red"),
+    "changed": ("would change", "yellow"),
+    "unknown": ("unknown", "magenta"),
+    "waiting": ("would wait", "magenta"),
+    "drifted": ("drifted", "yellow"),
+    "released": ("would stop matching", "cyan"),
+    "skipped": ("skipped", "cyan"),
+    "unchanged": ("unchanged", "green"),
+}
+_ORIGINS = {"new": " (new)", "existing": "", "affected": " (not in the files, but affected)"}
+
+
+@click.command("plan")
+@options.sources
+@click.option(
+    "--timeout",
+    type=options.DURATION,
+    default="2m",
+    show_default=True,
+    help="How long to wait for the nodes, at most 1h. Those that have not answered are unknown.",
+)
+@options.roles_path
+@cluster.of_manifests
+@options.output_format
+def command(
+    sources: tuple[str, ...], timeout: timedelta, roles_paths: tuple[Path, ...], target: Target, output_format: str
+) -> None:
+    """Show what applying NodeConfigs would do to each node.
+
+    The agents check them, and change nothing. It exits with 1 if a node would fail, with 3 if one would change or is
+    unknown, and with 0 only if nothing would change.
+    """
+    if timeout > plans.LONGEST_LIFE:
+        raise click.BadParameter("It can be 1h at most.", param_hint="--timeout")
+    logs.configure_when_needed("text", level="warning")
+    scope = target.connect()
+    loaded = manifests.load(sources, scope.namespace)
+    configs = _sound_configs(loaded, catalog.load(roles_paths))
+    parts, closed = plan_change.parts(scope.client, configs, loaded.stand_ins)
+    if not (parts or loaded.documents):
+        message = f"{', '.join(sources)}: found no NodeConfig, and nothing that one uses. Check -f and the namespace."
+        raise InputError(reason="NoNodeConfig", message=message)
+    if closed:
+        output.warning(f"You may not list NodeConfigs in {lookup.some(closed)}, so none there is checked.")
+    nodes = Survey(scope.client).nodes()
+    if nodes is None:
+        message = "You may not list Nodes. Ask for a ClusterRoleBinding to keel-configure-nodes."
+        raise InputError(reason="Forbidden", message=message)
+
+    answers = _ask(scope.client, parts, plan_summary.awaited(parts, nodes), timeout)
+    forecasts = plan_summary.forecasts(parts, nodes, answers)
+    if output_format == "json":
+        output.result_json([each.to_json() for each in forecasts])
+    else:
+        for each in forecasts:
+            _show(each, len(nodes))
+    output.exit_with(
+        bad_input=len(configs) < len(loaded.documents),
+        failed=any(each.count("failed") for each in forecasts),
+        differs=bool(closed) or any(each.may_change for each in forecasts),
+    )
+
+
+def _sound_configs(loaded: Manifests, registry: Registry) -> list[NodeConfig]:
+    """Say what is wrong with the others. The agents may have types that this machine lacks."""
+    for note in loaded.notes:
+        output.note(note)
+    sound = []
+    for document in loaded.documents:
+        config, problems = document.config, list(document.problems)
+        if config:
+            found = validate.problems(config, registry)
+            problems += [each for each in found if config.spec.type in registry.types or each.reason != "UnknownType"]
+        for problem in problems:
+            output.error(document.describe(problem))
+        if config and not problems:
+            sound.append(config)
+            if config.spec.type not in registry.types:
+                output.note(f"{config.ref.key}: the type {config.spec.type} is not known here, so the agents judge it.")
+    return sound
+
+
+def _ask(client: Client, parts: Sequence[Part], awaited: set[tuple[str, str]], timeout: timedelta) -> Answers:
+    inquiry, progress, shown = Inquiry(client, parts, awaited), Progress(), -1
+
+    def show(answered: int) -> None:
+        nonlocal shown
+        if answered != shown:
+            progress.show(f"{answered} of {len(awaited)} answers")
+        shown = answered
+
+    with _interrupted_by(signal.SIGTERM, signal.SIGHUP):
+        try:
+            return inquiry.ask(timeout, show)
+        finally:
+            faults = inquiry.close()
+            progress.clear()
+            for fault in faults:
+                output.warning(f"{fault} The controller removes a plan once it has expired.")
+
+
+@contextlib.contextmanager
+def _interrupted_by(*numbers: signal.Signals) -> Iterator[None]:
+    earlier = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _show(forecast: Forecast, all_nodes: int) -> None:
+    counts = [f"{count} {words}" for state, (words, _) in _WORDS.items() if (count := forecast.count(state))]
+    matched = f"matches {forecast.matched} of {_nodes(all_nodes)}"
+    output.result(f"{forecast.key}{_ORIGINS[forecast.origin]}: {'; '.join([matched, *counts])}")
+    for group in forecast.groups:
+        _show_group(group)
+    output.result("")
+
+
+def _show_group(group: Group) -> None:
+    said = group.prediction
+    words, colour = _WORDS[said.state]
+    output.result(lookup.some(group.nodes), label=f"  {_nodes(len(group.nodes))} {words}:", colour=colour)
+    lines = [] if said.reason in ("WouldChange", "Unchanged") else [f"{said.reason}: {said.message}"]
+    lines += [f"{verb} {', '.join(of)}" for verb, of in (("restarts", said.restarts), ("reloads", said.reloads)) if of]
+    for line in (*lines, *(f"warning: {each}" for each in said.warnings)):
+        output.result(f"    {diffs.printable(line)}")
+    if said.diff:
+        output.diff(said.diff)
+
+
+def _nodes(count: int) -> str:
+    return "1 node" if count == 1 else f"{count} nodes"
