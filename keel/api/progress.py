@@ -29,6 +29,7 @@ class NodeInfo:
     not_ready_since: datetime | None = None
     """None for a Node that is ready, and for one that has no Ready condition yet."""
     paused: bool = False
+    ready_since: datetime | None = None
 
     @classmethod
     def of(cls, raw: Mapping[str, Any]) -> Self:
@@ -36,14 +37,16 @@ class NodeInfo:
         conditions = (raw.get("status") or {}).get("conditions") or ()
         condition: Mapping[str, Any] = next((each for each in conditions if each.get("type") == "Ready"), {})
         ready = condition.get("status") == "True"
-        since = None if ready else condition.get("lastTransitionTime")
+        moved = condition.get("lastTransitionTime")
+        since = datetime.fromisoformat(moved) if moved else None
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
             labels=metadata.get("labels") or {},
             ready=ready,
-            not_ready_since=datetime.fromisoformat(since) if since else None,
+            not_ready_since=None if ready else since,
             paused=annotations.is_paused(metadata.get("annotations") or {}),
+            ready_since=since if ready else None,
         )
 
 

@@ -1,1 +1,1 @@
-"""The controller: sums up what the nodes report, and prunes the entries of deleted Nodes."""
+"""The controller: sums up what the nodes report, and runs rollouts, finalizers and the start-up taint."""

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 
+from keel.api import nodeconfig
+from keel.api.nodeconfig import ConfigRef
 from keel.api.progress import NodeInfo
-from keel.controller import stored
+from keel.controller import admissions, completed, stored
 from keel.controller.stored import Stored
+from keel.controller.writing import NotYetError
 from keel.kube import resources
 from keel.kube.client import Client
+from keel.kube.resources import Object
 from keel.kube.triggers import Triggers
 from keel.kube.watch import Watch
 
@@ -22,9 +26,18 @@ class Caches:
         self._nodes = Watch(
             client,
             resources.NODES,
-            transform=lambda raw: {"node": NodeInfo.of(raw)},
+            transform=_reduce_node,
             on_change=lambda _: on_change(EVERY_CONFIG),
         )
+        self._on_change = on_change
+        # These start on first use, so a cluster without rollouts needs neither their CRDs nor the rights.
+        self._admissions = Watch(
+            client, resources.ADMISSIONS, transform=admissions.reduce, on_change=self._wake_rollouts
+        )
+        self._completed = Watch(
+            client, resources.COMPLETED_REVISIONS, transform=completed.reduce, on_change=self._wake_rollouts
+        )
+        self._follows_rollouts = False
         self.health = {
             "nodes": self._nodes.is_healthy,
             "nodeconfigs": self._configs.is_healthy,
@@ -36,7 +49,7 @@ class Caches:
         self._configs.start()
 
     def stop(self) -> None:
-        for each in (self._nodes, self._configs, self.triggers):
+        for each in (self._nodes, self._configs, self.triggers, self._admissions, self._completed):
             each.stop()
 
     def unready(self) -> str | None:
@@ -57,3 +70,44 @@ class Caches:
 
     def nodes(self) -> list[NodeInfo]:
         return [each["node"] for each in self._nodes.items().values()]
+
+    def configs(self) -> list[Stored]:
+        return [each["stored"] for each in self._configs.items().values() if each]
+
+    def tainted_nodes(self) -> list[tuple[NodeInfo, list[int]]]:
+        """Return each Node that has Keel's taint, with where that stands among its taints."""
+        return [(each["node"], each["taints"]) for each in self._nodes.items().values() if each["taints"]]
+
+    def admissions(self) -> dict[str, Object]:
+        """Like the next two, this raises NotYetError or the watch's error while the cache is not current."""
+        return self._current(self._admissions).items()
+
+    def completed(self, ref: ConfigRef) -> Object | None:
+        """Return the CompletedRevision of that name, which may be of an earlier config."""
+        return self._current(self._completed).get(ref.key)
+
+    def completed_revision(self, ref: ConfigRef) -> str | None:
+        found = self.completed(ref)
+        return found["revision"] if found and found["uid"] == ref.uid else None
+
+    def _current(self, watch: Watch) -> Watch:
+        if not self._follows_rollouts:
+            self._follows_rollouts = True
+            self._admissions.start()
+            self._completed.start()
+        if error := watch.error:
+            raise error.with_traceback(None)
+        if not watch.synced.is_set():
+            raise NotYetError
+        return watch
+
+    def _wake_rollouts(self, _: str) -> None:
+        for each in self.configs():
+            if each.rollout:
+                self._on_change(each.ref.key)
+
+
+def _reduce_node(raw: Object) -> Object:
+    taints = enumerate((raw.get("spec") or {}).get("taints") or ())
+    positions = [position for position, each in taints if each["key"] == nodeconfig.UNCONFIGURED_TAINT]
+    return {"node": NodeInfo.of(raw), "taints": positions}

@@ -3,15 +3,18 @@
 from collections.abc import Iterable
 
 from keel.api.status import NodeConfigStatus
+from keel.controller import writing
 from keel.controller.stored import Stored
 from keel.kube.resources import Object
 
 
 def operations(stored: Stored, verdict: NodeConfigStatus, departed: Iterable[str]) -> list[Object]:
     """Store the verdict and remove the entries of `departed`. The resource version is not tested: agents move it."""
-    found = [_test("/metadata/uid", stored.ref.uid), _test("/metadata/generation", stored.generation)]
+    found = [writing.holds("/metadata/uid", stored.ref.uid), writing.holds("/metadata/generation", stored.generation)]
     # A verdict builds on the last one, so neither a lagging cache nor a former leader may replace a newer one.
-    found += [_test(f"/status/{name}", stored.status.get(name)) for name in ("revision", "summary", "conditions")]
+    found += [
+        writing.holds(f"/status/{name}", stored.status.get(name)) for name in ("revision", "summary", "conditions")
+    ]
     fields = verdict.to_json()
     del fields["nodes"]
     found += [{"op": "add", "path": f"/status/{name}", "value": value} for name, value in fields.items()]
@@ -20,10 +23,5 @@ def operations(stored: Stored, verdict: NodeConfigStatus, departed: Iterable[str
     uids = stored.node_uids()
     for name in departed:
         path = "/status/nodes/" + name.replace("~", "~0").replace("/", "~1")
-        found += [_test(f"{path}/nodeUID", uids[name]), {"op": "remove", "path": path}]
+        found += [writing.holds(f"{path}/nodeUID", uids[name]), {"op": "remove", "path": path}]
     return found
-
-
-def _test(path: str, value: object) -> Object:
-    """Null matches a missing key."""
-    return {"op": "test", "path": path, "value": value}

@@ -10,7 +10,7 @@ import structlog
 
 import keel
 from keel import metrics, probes
-from keel.controller import caches
+from keel.controller import worker
 from keel.controller.caches import Caches
 from keel.controller.metrics import Verdicts
 from keel.controller.worker import Worker
@@ -50,7 +50,7 @@ class Controller:
             LEASE_NAME,
             self._identity,
             options.timing,
-            on_elected=lambda: self._schedule.add(caches.EVERY_CONFIG),
+            on_elected=lambda: self._schedule.add(worker.ELECTED),
         )
         self._worker = Worker(writer, self._caches, self._schedule, self._may_write, options.status_interval)
 
@@ -58,7 +58,11 @@ class Controller:
         """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead."""
         self._lifetime.stop_on_signals()
         registry = metrics.registry(self._caches.health)
-        registry.register(Verdicts(self._elector.is_leader, self._worker.verdicts))
+        registry.register(
+            Verdicts(
+                self._elector.is_leader, self._worker.reconciler.verdicts, self._worker.conductor.ledgers.remembered
+            )
+        )
         checks = {"/healthz": self._lifetime.unhealthy, "/readyz": self._unready}
         probes.serve(self._options.http_address, checks, registry)
         log.info("controller started", identity=self._identity, version=keel.__version__)

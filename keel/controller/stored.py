@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
-from keel.api import nodeconfig, status
+import pydantic
+
+from keel.api import annotations, nodeconfig, status
 from keel.api.nodeconfig import ConfigRef, NodeConfigSpec
+from keel.api.progress import NodeInfo
 from keel.api.references import Input
+from keel.api.safety import Rollout
 from keel.api.selector import LabelSelector
 from keel.api.status import NodeConfigStatus, NodeEntry
 from keel.errors import InputError
@@ -21,6 +25,13 @@ class Stored:
     selector: LabelSelector | None
     status: Object
     """As it came. Every node's report brings all the entries again, so they are parsed only for a verdict."""
+    raw_spec: Object
+    rollout: Rollout | None
+    """Read apart from the spec, since a malformed config can still be reverted."""
+    finalizers: tuple[str, ...]
+    deleting: bool
+    reverting: bool
+    run_requested_at: str
 
     @classmethod
     def of(cls, raw: Object) -> "Stored":
@@ -38,10 +49,19 @@ class Stored:
             spec=spec,
             selector=nodeconfig.readable_selector(raw),
             status=raw.get("status") or {},
+            raw_spec=raw["spec"],
+            rollout=_readable_rollout(raw["spec"].get("rollout")),
+            finalizers=tuple(metadata.get("finalizers") or ()),
+            deleting=bool(metadata.get("deletionTimestamp")),
+            reverting=nodeconfig.is_reverting(raw),
+            run_requested_at=(metadata.get("annotations") or {}).get(annotations.RUN_REQUESTED_AT, ""),
         )
 
+    def selects(self, node: NodeInfo) -> bool:
+        return self.selector is None or self.selector.matches(node.labels)
+
     def inputs(self) -> list[Input]:
-        return [] if isinstance(self.spec, InputError) else self.spec.inputs
+        return [] if self.deleting or isinstance(self.spec, InputError) else self.spec.inputs
 
     def overview(self) -> NodeConfigStatus:
         return status.overview_of({"status": self.status})
@@ -56,5 +76,14 @@ class Stored:
 
 
 def reduce(raw: Object) -> Object:
-    """Agents ignore a config that is being deleted, so there is nothing more to say about it."""
-    return {} if raw["metadata"].get("deletionTimestamp") else {"stored": Stored.of(raw)}
+    """Agents ignore a deleted config that Keel does not hold, so there is nothing more to say about it."""
+    stored = Stored.of(raw)
+    return {} if stored.deleting and nodeconfig.REVERT_FINALIZER not in stored.finalizers else {"stored": stored}
+
+
+def _readable_rollout(raw: Object | None) -> Rollout | None:
+    """One that cannot be read is as careful as one can be."""
+    try:
+        return None if raw is None else Rollout.model_validate(raw)
+    except pydantic.ValidationError:
+        return Rollout()

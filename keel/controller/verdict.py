@@ -7,8 +7,11 @@ from typing import Literal
 
 from keel.api import annotations, progress, status
 from keel.api.progress import NodeInfo, State
+from keel.api.revision import InputVersion
 from keel.api.selector import LabelSelector
 from keel.api.status import Condition, NodeConfigStatus, NodeEntry, Summary
+from keel.controller import situation
+from keel.controller.situation import Hold
 from keel.errors import InputError, KeelError
 
 Truth = Literal["True", "False", "Unknown"]
@@ -26,6 +29,9 @@ class Target:
     began: datetime | None = None
     """When the revision began, if that is known. Otherwise it counts from its first run or verdict."""
     audit: bool = False
+    reverting: bool = False
+    inputs: tuple[InputVersion, ...] = ()
+    hold: Hold | None = None
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,7 @@ def judge(
 ) -> NodeConfigStatus:
     """Return the status without its entries. It equals `previous` if nothing has changed but the time."""
     revision = target.revision if isinstance(target.revision, str) else ""
-    kept = previous.revision_time if previous.revision == revision else None
-    began = (kept or target.began or _first_sign(target, entries.values(), now)) if revision else None
+    began = beginning(target, entries, previous, now)
     groups: dict[State, list[NodeInfo]] = {state: [] for state in State}
     for node in nodes:
         entry = entries.get(node.name)
@@ -65,6 +70,16 @@ def judge(
         applied_of_matched=f"{summary.applied}/{summary.matched}",
         conditions=_conditions(_find(target, groups, summary, entries), target.generation, previous, now),
     )
+
+
+def beginning(
+    target: Target, entries: Mapping[str, NodeEntry], previous: NodeConfigStatus, now: datetime
+) -> datetime | None:
+    """Return when the revision began, if there is one."""
+    if not isinstance(target.revision, str):
+        return None
+    kept = previous.revision_time if previous.revision == target.revision else None
+    return kept or target.began or _first_sign(target, entries.values(), now)
 
 
 def is_urgent(verdict: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
@@ -91,9 +106,41 @@ def _find(
         return _Finding("False", "InvalidSpec", target.revision.message, stalled=True)
     if isinstance(target.revision, KeelError):
         return _Finding("Unknown", target.revision.reason, target.revision.message, stalled=True)
+    hold = target.hold
+    if hold and hold.stalled:
+        return _Finding("False", hold.reason, hold.message, stalled=True)
+    verb = "undone it" if target.reverting else "applied this revision"
+    tally = f"{summary.applied} of {summary.matched} nodes have {verb}"
+    found = _sum_up(target, groups, summary, entries, tally)
+    if hold and hold.reason == situation.TOO_LARGE:
+        return _Finding(found.ready, hold.reason, f"{tally}. {hold.message}")
+    if hold and found.reason == "NodesFailed":  # The cause goes last, since it may be cut short.
+        return _Finding("False", found.reason, f"{hold.message} {found.message}", reconciling=True)
+    if hold and found.reason != "Suspended":
+        reason = "Reverting" if target.reverting and hold.reason == "RollingOut" else hold.reason
+        return _Finding("False", reason, f"{tally}. {hold.message}", reconciling=True)
+    if target.reverting and found.reason not in ("NodesFailed", "Suspended", "NodesPaused"):
+        return _Finding("False", "Reverting", f"{tally}.{_still_owed(groups)}", reconciling=True)
+    return found
+
+
+def _still_owed(groups: Mapping[State, list[NodeInfo]]) -> str:
+    owing = [node for state, group in groups.items() if state != State.APPLIED for node in group]
+    if down := [node for node in owing if node.not_ready_since]:
+        way_out = "If it will not return, delete its Node or set spec.deletionPolicy to Orphan."
+        return f" Waiting for {_some(owing)}. NotReady: {_some(down)}. {way_out}"
+    return f" Waiting for {_some(owing)}." if owing else ""
+
+
+def _sum_up(
+    target: Target,
+    groups: Mapping[State, list[NodeInfo]],
+    summary: Summary,
+    entries: Mapping[str, NodeEntry],
+    tally: str,
+) -> _Finding:
     waiting, drifted = groups[State.WAITING], groups[State.DRIFTED]
     working = [] if target.suspended else [node for node in waiting if not node.paused]
-    tally = f"{summary.applied} of {summary.matched} nodes have applied this revision"
     if failed := groups[State.FAILED]:
         first = min(node.name for node in failed)
         cause = f"{first}: {entries[first].reason}: {entries[first].message}"
@@ -115,8 +162,7 @@ def _find(
 
 
 def _some(nodes: list[NodeInfo]) -> str:
-    first = min(node.name for node in nodes)
-    return f"{first} and {len(nodes) - 1} more" if nodes[1:] else first
+    return situation.some(node.name for node in nodes)
 
 
 def _conditions(finding: _Finding, generation: int, previous: NodeConfigStatus, now: datetime) -> list[Condition]:

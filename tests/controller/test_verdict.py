@@ -77,7 +77,8 @@ def test_a_heartbeat_changes_nothing_that_is_kept_of_a_node(truth, since):
         times = {"lastTransitionTime": BEFORE.isoformat(), "lastHeartbeatTime": beat.isoformat()}
         conditions = [{"type": "DiskPressure", "status": "False"}, {"type": "Ready", "status": truth, **times}]
         raw = {"metadata": {"name": "a", "uid": "u"}, "status": {"conditions": conditions}}
-        assert NodeInfo.of(raw) == NodeInfo("a", "u", ready=since is None, not_ready_since=since)
+        kept = NodeInfo("a", "u", ready=since is None, not_ready_since=since, ready_since=None if since else BEFORE)
+        assert NodeInfo.of(raw) == kept
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,58 @@
+"""The finalizer of deletionPolicy: Revert. Pure."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from keel.api import nodeconfig, revision
+from keel.api.progress import NodeInfo
+from keel.api.status import NodeEntry, Phase
+from keel.controller import writing
+from keel.controller.stored import Stored
+from keel.kube.resources import Object
+
+
+def concerned(stored: Stored, nodes: Iterable[NodeInfo]) -> list[NodeInfo]:
+    """Return the nodes that may have applied the config. One may have done so, and never got to say."""
+    created, uids = datetime.fromisoformat(stored.created), stored.node_uids()
+
+    def may_have_applied(node: NodeInfo) -> bool:
+        if uids.get(node.name) == node.uid:
+            return True
+        was_away = node.not_ready_since is not None and node.not_ready_since < created
+        return stored.selects(node) and not was_away
+
+    return list(filter(may_have_applied, nodes))
+
+
+def has_reverted(config_uid: str, node: NodeInfo, entry: NodeEntry | None) -> bool:
+    if entry is None or entry.restart_pending or entry.last_result == "error":
+        return False
+    return (entry.phase, entry.node_uid, entry.revision) == (Phase.REVERTED, node.uid, revision.of_revert(config_uid))
+
+
+def following_the_policy(stored: Stored) -> list[Object]:
+    """Return the patch that adds or removes the finalizer, if one is needed."""
+    wanted, held = stored.raw_spec.get("deletionPolicy") == "Revert", nodeconfig.REVERT_FINALIZER in stored.finalizers
+    if held and not wanted:
+        return _set(stored, _others(stored))
+    if wanted and not held and not stored.deleting:  # The API server refuses a new one from then on.
+        return _set(stored, [*stored.finalizers, nodeconfig.REVERT_FINALIZER])
+    return []
+
+
+def release(stored: Stored) -> list[Object]:
+    """Return the patch that lets the object go, unless some node has reported since."""
+    return [writing.holds("/metadata/resourceVersion", stored.resource_version), *_set(stored, _others(stored))]
+
+
+def _others(stored: Stored) -> list[str]:
+    return [each for each in stored.finalizers if each != nodeconfig.REVERT_FINALIZER]
+
+
+def _set(stored: Stored, finalizers: list[str]) -> list[Object]:
+    return [
+        writing.holds("/metadata/uid", stored.ref.uid),
+        writing.holds("/metadata/generation", stored.generation),
+        writing.holds("/metadata/finalizers", list(stored.finalizers) or None),
+        {"op": "add", "path": "/metadata/finalizers", "value": finalizers},
+    ]

@@ -1,0 +1,33 @@
+"""What a stored NodeConfig now asks of the nodes."""
+
+from datetime import datetime
+
+from keel.api import revision
+from keel.controller.stored import Stored
+from keel.controller.verdict import Target
+from keel.controller.writing import NotYetError
+from keel.errors import KeelError
+from keel.kube.triggers import Triggers
+
+
+def of(stored: Stored, triggers: Triggers) -> Target:
+    """Raises NotYetError while a trigger is not known yet. The target has no selector: the caller picks the nodes."""
+    suspended = stored.raw_spec.get("suspend") is True
+    if stored.reverting:
+        return Target(stored.generation, revision.of_revert(stored.ref.uid), suspended=suspended, reverting=True)
+    if isinstance(stored.spec, KeelError):
+        return Target(stored.generation, stored.spec)
+    try:
+        inputs = triggers.versions(stored.ref.namespace, stored.inputs())
+    except KeelError as error:
+        return Target(stored.generation, error)
+    if inputs is None:
+        raise NotYetError
+    return Target(
+        stored.generation,
+        revision.of(stored.ref.uid, stored.spec, inputs),
+        suspended=suspended,
+        began=datetime.fromisoformat(stored.created) if stored.generation == 1 and not inputs else None,
+        audit=stored.spec.enforcement == "Audit",
+        inputs=inputs,
+    )

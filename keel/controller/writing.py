@@ -1,0 +1,36 @@
+"""What the controller's writes have in common."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from keel.errors import KeelError
+from keel.kube.errors import ApiError
+from keel.kube.resources import Object
+
+LOOK_AGAIN = timedelta(seconds=1)
+LONGEST_RETRY = timedelta(seconds=30)
+
+
+class NotYetError(Exception):
+    """A cache is behind, or this controller has stopped leading. Nothing is wrong: look again soon."""
+
+
+@dataclass
+class Attempts:
+    """How one kind of write has been going."""
+
+    failures: int = 0
+
+    def failed(self, error: KeelError) -> timedelta | None:
+        """Return the pause before the next. None stands for a first failure that is most likely a lost race."""
+        self.failures += 1
+        # A failed test is a 422, like a refusal.
+        if self.failures == 1 and isinstance(error, ApiError) and error.status in (404, 409, 422):
+            return None
+        delay = min(LOOK_AGAIN * (1 << min(self.failures - 1, 10)), LONGEST_RETRY)
+        return max(delay, timedelta(seconds=error.retry_after if isinstance(error, ApiError) else 0))
+
+
+def holds(path: str, value: object) -> Object:
+    """Return a JSON Patch's test. Null matches a missing key."""
+    return {"op": "test", "path": path, "value": value}

@@ -1,0 +1,38 @@
+"""A control plane for these tests alone, since the controller writes in every namespace."""
+
+import contextlib
+
+import pytest
+
+from tests.bed import controllers, controlplane, needs
+from tests.controller.support import CONFIGS, Cluster
+
+
+@pytest.fixture(scope="module")
+def plane():
+    for name in ("etcd", "kube-apiserver", "kubectl"):
+        needs.tool(name)
+    with controlplane.running() as own:
+        own.install_crds()
+        yield own
+
+
+@pytest.fixture
+def cluster(plane):
+    yield Cluster(plane)
+    for collection in (CONFIGS, "/api/v1/nodes"):
+        plane.request("DELETE", collection)
+
+
+@pytest.fixture
+def start(cluster, tmp_path_factory):
+    """Return a function that starts a controller."""
+
+    def start_controller(*flags):
+        directory = tmp_path_factory.mktemp("controller")
+        controller = controllers.Controller(cluster.plane, directory, "--status-interval=100ms", *flags)
+        stack.callback(controller.close)
+        return controller.start()
+
+    with contextlib.ExitStack() as stack:
+        yield start_controller
