@@ -12,7 +12,7 @@ PYTEST := -m pytest -n 2 --dist loadfile $(PYTEST_ARGS)
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: bench soak e2e image help demo demo-cluster test test-newest test-cold lint generate setup debian-packages
+.PHONY: bench soak e2e image help demo demo-cluster test test-slow test-newest test-cold lint generate setup debian-packages
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -24,7 +24,10 @@ demo-cluster: .venv/runtime.stamp ## The same through a throwaway API server, th
 	@$(BIN)/python -m examples.demo_cluster
 
 test: setup lint ## Set up, then run the linters and the tests
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) -m 'not slow'
+
+test-slow: setup ## Run the long scenarios: molecule, the ten jobs, installing the wheel, ten agents
+	$(BIN)/python $(PYTEST) -m slow
 
 test-newest: debian-packages $(NEWEST)/dev.stamp ## Run the engine's tests on Python 3.13 and ansible-core 2.22
 	$(NEWEST)/bin/python $(PYTEST) tests/engine tests/roles

@@ -10,6 +10,8 @@ from tests.bed import commands, needs, tools
 from tests.bed.janitor import Janitor
 from tests.docs import pages
 
+pytestmark = pytest.mark.slow
+
 NOBODY = 65534
 AS_ORDINARY_USER = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 

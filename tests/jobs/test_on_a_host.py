@@ -3,8 +3,12 @@
 import stat
 import tomllib
 
+import pytest
+
 from tests.bed import agents, kernel, supply, wait
 from tests.jobs import jobs, machine
+
+pytestmark = pytest.mark.slow
 
 CONTAINERD_CONFIG = "/etc/containerd/config.toml"
 CONTAINERD_JOBS = {"registry-mirror", "registry-config-path", "company-ca", "crun-binary", "crun-runtime"}

@@ -33,6 +33,7 @@ def test_every_built_in_role_has_a_full_scenario(name):
 
 
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in SCENARIOS.glob("*/molecule.yml")))
+@pytest.mark.slow
 def test_a_scenario_converges_is_idempotent_and_verifies(tmp_path, name):
     variables = {}
     if name in BASES:

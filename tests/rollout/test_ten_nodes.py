@@ -1,6 +1,10 @@
 import itertools
 
+import pytest
+
 from tests.bed import fleets
+
+pytestmark = pytest.mark.slow
 
 NODES = 10
 GUARDS = {
