@@ -29,7 +29,12 @@ from keel.registry import catalog
 @options.facts_file
 @click.option("--check", is_flag=True, help="Change and restart nothing. Exit with 3 if something would change.")
 @click.option("--diff", is_flag=True, help="Show each change as a unified diff.")
-@click.option("--no-restart", is_flag=True, help="Leave spec.services alone after a change.")
+@click.option(
+    "--no-restart",
+    is_flag=True,
+    help="Leave spec.services alone after a change. A health check then waits for the restart, "
+    "and a config with services and a rollback is refused.",
+)
 @click.option(
     "--state-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -162,4 +167,5 @@ def _as_json(checked: Checked, outcomes: dict[str, Outcome], *, with_diff: bool)
     else:
         outcome = outcomes[checked.config.ref.key]
         item, diff = {"result": outcome.result, "changed": outcome.changed, "message": outcome.message}, outcome.diff
+        item |= {"rolledBack": True} if outcome.rolled_back else {}
     return {**checked.identity, **item, **({"diff": diff} if with_diff else {})}

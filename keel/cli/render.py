@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 import yaml
 
+from keel.api import duration
 from keel.cli import inputs, options, output
 from keel.cli.inputs import Checked
 from keel.errors import InputError
@@ -39,7 +40,7 @@ def command(
     roles_paths: tuple[Path, ...],
     output_format: str,
 ) -> None:
-    """Print params and services as a node would render them.
+    """Print params, services and the health check as a node would render them.
 
     Nothing is run or written, and nodeSelector is ignored. With neither --facts-file nor --root, all facts are empty.
     The params of a config that reads a Secret are hidden. One whose spec.when is false is marked as skipped.
@@ -71,4 +72,9 @@ def _render(checked: Checked, registry: Registry, facts: Facts) -> dict[str, obj
         output.error(message)
         return {**checked.identity, "error": message}
     params = dict.fromkeys(plan.params, "(hidden)") if plan.sensitive else plan.params
-    return {**checked.identity, "type": plan.type.name, "params": params, "services": list(plan.services)}
+    shown = {**checked.identity, "type": plan.type.name, "params": params, "services": list(plan.services)}
+    if not plan.probe:
+        return shown
+    text = "(hidden)" if plan.sensitive else plan.probe.text
+    probe = {"httpGet": {"url": text}} if plan.probe.is_url else {"command": text}
+    return {**shown, "healthCheck": {**probe, "timeout": duration.format(plan.probe.timeout)}}

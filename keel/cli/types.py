@@ -38,6 +38,7 @@ def _describe(config_type: ConfigType, output_format: str) -> None:
         return
     output.result(config_type.description or "(no description)", label=f"{config_type.name} ", colour="cyan")
     _paragraph(config_type.details)
+    _paragraph(f"Rollback: {_rollback(config_type)}")
     _paragraph(f"Role: {config_type.role}")
     for param in config_type.params.values():
         output.result("")
@@ -47,6 +48,13 @@ def _describe(config_type: ConfigType, output_format: str) -> None:
         output.result("\nThe role has no argument spec, so it takes any name that is not reserved.")
     elif not config_type.params:
         output.result("\nIt takes no params.")
+
+
+def _rollback(config_type: ConfigType) -> str:
+    if config_type.no_rollback:
+        return f"no. {config_type.no_rollback}"
+    limits = [each.message for each in config_type.rollback_refusals]
+    return " ".join(["with some params." if limits else "yes.", *limits])
 
 
 def _paragraph(text: str) -> None:
@@ -86,6 +94,7 @@ def _type_json(config_type: ConfigType) -> dict[str, object]:
         "role": str(config_type.role),
         "params": [_param_json(param) for param in config_type.params.values()],
         "takesAnyParam": config_type.takes_any_param,
+        "canRollBack": not config_type.no_rollback,
     }
 
 

@@ -1,52 +1,109 @@
 """Run one of the host's own programs, as the host would."""
 
 import contextlib
+import importlib
 import json
 import os
 import signal
 import subprocess
 import sys
+import time
 import warnings  # noqa: F401 (os.execvpe imports it, which is too late once inside the host)
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from keel import resources
-from keel.errors import KeelError
+from keel.errors import CancelledError, KeelError
 from keel.host import enter
 
 # A fresh interpreter enters the host: in a fork of a threaded process, Python code can deadlock.
 _CHILD = "import sys; sys.path.append(sys.argv[1]); from keel.host import command; command._become_the_program()"
+_POLL_SECONDS = 0.1
+_MOST_OUTPUT = 4096
 
 
 def run(
-    root: Path, argv: Sequence[str], *, timeout: float, environment: Mapping[str, str] | None = None
+    root: Path,
+    argv: Sequence[str],
+    *,
+    timeout: float,
+    environment: Mapping[str, str] | None = None,
+    cancelled: Callable[[], bool] = lambda: False,
 ) -> subprocess.CompletedProcess[str]:
     """Return the program's status and output, whatever the status.
 
     Raises:
         KeelError: The program is missing or took too long, or the host cannot be entered.
     """
+    deadline = time.monotonic() + timeout
+    with _started(root, argv, environment or {}, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                stdout, stderr = child.communicate(timeout=_POLL_SECONDS)
+                break
+            if cancelled():
+                raise CancelledError
+            if time.monotonic() > deadline:
+                raise KeelError(
+                    reason="HostCommandTimeout",
+                    message=f"{argv[0]} did not finish within {timeout:g}s on the host. Look at the host's logs.",
+                )
+    return subprocess.CompletedProcess(list(argv), child.returncode, stdout, stderr)
+
+
+def probe(
+    root: Path, argv: Sequence[str] | None, given: str, *, timeout: float, cancelled: Callable[[], bool]
+) -> tuple[int | None, str]:
+    """Return the status, or None on a timeout, and the end of the output. Whatever it started ends with it.
+
+    `given` is the standard input. With no `argv` it is a URL to ask.
+
+    Raises:
+        KeelError: The program is missing, or the host cannot be entered.
+    """
+    deadline, tail = time.monotonic() + timeout, b""
+    with open(os.memfd_create("keel-probe"), "w+b", buffering=0) as stdin:
+        stdin.write(given.encode())
+        stdin.seek(0)
+        with _started(root, argv, {}, stdin=stdin.fileno(), stderr=subprocess.STDOUT) as child:
+            assert child.stdout
+            os.set_blocking(pipe := child.stdout.fileno(), False)
+            while True:
+                # It is not collected yet, so its process group cannot have become another's by the time of the kill.
+                ended = os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+                block = b""
+                with contextlib.suppress(BlockingIOError):
+                    block = os.read(pipe, 1 << 20)
+                tail = (tail + block)[-_MOST_OUTPUT:]
+                if cancelled():
+                    raise CancelledError
+                if ended or time.monotonic() > deadline:
+                    break
+                if not block:
+                    time.sleep(_POLL_SECONDS / 5)
+    return child.returncode if ended else None, tail.decode(errors="replace")
+
+
+@contextlib.contextmanager
+def _started(
+    root: Path, argv: Sequence[str] | None, environment: Mapping[str, str], *, stdin: int, stderr: int
+) -> Iterator[subprocess.Popen[str]]:
     with open(os.memfd_create("keel-command"), "w+b", buffering=0) as channel:
-        request = {"root": str(root), "argv": list(argv), "env": {**enter.host_environment(), **(environment or {})}}
+        request = {"root": str(root), "argv": list(argv or ()), "env": {**enter.host_environment(), **environment}}
         channel.write(json.dumps(request).encode())
         with subprocess.Popen(
             [sys.executable, "-ISB", "-Xutf8", "-c", _CHILD, resources.PACKAGE.parent, str(channel.fileno())],
             env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             pass_fds=[channel.fileno()],
             start_new_session=True,
             encoding="utf-8",
             errors="replace",
         ) as child:
             try:
-                stdout, stderr = child.communicate(timeout=timeout)
-            except subprocess.TimeoutExpired:
-                raise KeelError(
-                    reason="HostCommandTimeout",
-                    message=f"{argv[0]} did not finish within {timeout:g}s on the host. Look at the host's logs.",
-                ) from None
+                yield child
             finally:
                 if child.returncode is None:
                     with contextlib.suppress(ProcessLookupError):
@@ -55,7 +112,6 @@ def run(
         answer = json.loads(channel.read() or b"{}")
     if "reason" in answer:
         raise KeelError(**answer)
-    return subprocess.CompletedProcess(list(argv), child.returncode, stdout, stderr)
 
 
 def _become_the_program() -> None:
@@ -73,6 +129,8 @@ def _become_the_program() -> None:
 
 
 def _execute(root: Path, argv: list[str], environment: dict[str, str]) -> None:
+    if not argv:
+        importlib.import_module("keel.host.http_probe").ask(root)  # Every other command is spared loading TLS.
     enter.enter(root)
     os.umask(0o022)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -18,18 +18,18 @@ VERSION = 1
 log = logs.logger
 
 
-class _Stored(pydantic.BaseModel):
+class Stored(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, alias_generator=alias_generators.to_camel, populate_by_name=True)
 
 
-class Intent(_Stored):
+class Intent(Stored):
     """An Ensure has begun, and its result is not known yet."""
 
     footprint: dict[str, str] | None = None
     """Digests from before it began. None if the type declares no footprint."""
 
 
-class Debt(_Stored):
+class Debt(Stored):
     """The host has changed, and the config's services have not all been restarted since.
 
     It lists what is paid and not what is owed, so a misspelled service is still owed once it is corrected.
@@ -43,13 +43,13 @@ class Debt(_Stored):
     """Units that Keel has acted on without success so far, through this change and those meant to mend it."""
 
 
-class Change(_Stored):
+class Change(Stored):
     before: dict[str, str]
     repair: bool
     """Whether the run before it had the same inputs."""
 
 
-class Sighting(_Stored):
+class Sighting(Stored):
     """The footprint as the last run left it."""
 
     inputs: str
@@ -61,7 +61,7 @@ class Sighting(_Stored):
     """The run that gave these digests, if it was this config's."""
 
 
-class Admission(_Stored):
+class Admission(Stored):
     """A rollout has let this node make a change. Repeating that very change needs no other admission."""
 
     change: str
@@ -69,7 +69,7 @@ class Admission(_Stored):
     ticket: str = ""
 
 
-class RolledBack(_Stored):
+class RolledBack(Stored):
     """A revision that was undone here. The status may never have heard of it."""
 
     revision: str
@@ -78,7 +78,14 @@ class RolledBack(_Stored):
     message: str
 
 
-class Record(_Stored):
+class OwedCheck(Stored):
+    """The host has changed, and has not passed the config's health check since."""
+
+    unless: dict[str, str] | None = None
+    """While an Ensure runs: the footprint's digests from before it. If they still hold, nothing has changed."""
+
+
+class Record(Stored):
     version: Literal[1] = 1
     config: str
     """namespace/name. There is no UID: a re-created NodeConfig inherits the restart that the host still needs."""
@@ -92,10 +99,13 @@ class Record(_Stored):
     """Configs whose edit this one's undoes, each with a digest of both their params."""
     admission: Admission | None = None
     rolled_back: RolledBack | None = None
+    check: OwedCheck | None = None
+    guarded: bool = False
+    """Whether an undo may be armed for it. The undo's own marker says what became of that."""
 
     @property
     def unfinished(self) -> bool:
-        return bool(self.intent or self.debt)
+        return bool(self.intent or self.debt or self.check or self.guarded)
 
     def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
         """Return the rollback that keeps this revision from being tried again."""

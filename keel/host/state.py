@@ -63,7 +63,7 @@ def write(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         temporary.rename(path)
-        _sync(path.parent)
+        sync(path.parent)
     except OSError as error:
         with contextlib.suppress(OSError):
             temporary.unlink()
@@ -86,10 +86,10 @@ def _make_directory(path: Path, mode: int) -> None:
     _make_directory(path.parent, 0o755)
     path.mkdir(mode, exist_ok=True)
     path.chmod(mode)  # Whatever the umask, the host's /var must not come out private.
-    _sync(path.parent)
+    sync(path.parent)
 
 
-def _sync(folder: Path) -> None:
+def sync(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         os.fsync(descriptor)

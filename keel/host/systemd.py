@@ -45,6 +45,24 @@ class Systemd:
         self._root = root
         self._cancelled = cancelled
 
+    def is_running(self) -> bool:
+        return paths.is_directory(self._root, "/run/systemd/system")
+
+    def started_at(self) -> float:
+        """Return when systemd itself started, on the monotonic clock."""
+        shown = self._systemctl("show", "--property=UserspaceTimestampMonotonic").partition("=")[2].strip()
+        if not shown.isdigit():
+            raise _ignored("the manager")
+        return int(shown) / 1e6
+
+    def start(self, unit: str, *, seconds: float) -> None:
+        """Wait for the unit's job, which goes on if the wait is cancelled."""
+        self._systemctl("start", "--", unit, timeout=timedelta(seconds=seconds), cancellable=True)
+
+    def stays_up(self, unit: str) -> bool:
+        current = self.state(unit)
+        return current.finished or self._fault_while_settling(unit, current) is None
+
     def reload_units(self) -> None:
         self._systemctl("daemon-reload")
 
@@ -52,10 +70,7 @@ class Systemd:
         lines = self._systemctl("show", f"--property={_PROPERTIES}", "--", unit).splitlines()
         shown = {name: value for name, _, value in (line.partition("=") for line in lines)}
         if "ActiveState" not in shown:
-            raise KeelError(
-                reason="SystemdUnavailable",
-                message=f"systemctl ignored the call for {unit}. Check that the host's systemd can be reached.",
-            )
+            raise _ignored(unit)
         return UnitState(
             load=shown.get("LoadState", ""),
             active=shown["ActiveState"],
@@ -132,10 +147,12 @@ class Systemd:
                 raise CancelledError
             time.sleep(min(left, _POLL_SECONDS))
 
-    def _systemctl(self, *arguments: str, timeout: timedelta = _QUERY_TIMEOUT, check: bool = True) -> str:
+    def _systemctl(
+        self, *arguments: str, timeout: timedelta = _QUERY_TIMEOUT, check: bool = True, cancellable: bool = False
+    ) -> str:
         if self._cancelled():
             raise CancelledError
-        if not paths.is_directory(self._root, "/run/systemd/system"):
+        if not self.is_running():
             raise KeelError(
                 reason="SystemdUnavailable",
                 message=f"No systemd is running in {self._root}, so services cannot be restarted. "
@@ -146,11 +163,17 @@ class Systemd:
             ["systemctl", "--no-ask-password", "--no-pager", *arguments],
             timeout=timeout.total_seconds(),
             environment=_ENVIRONMENT,
+            cancelled=lambda: cancellable and self._cancelled(),
         )
         if check and done.returncode:
             said = next(iter(done.stderr.strip().splitlines()), f"exit status {done.returncode}")
             raise KeelError(reason="SystemctlFailed", message=f"systemctl {arguments[0]} failed: {said}")
         return done.stdout
+
+
+def _ignored(subject: str) -> KeelError:
+    message = f"systemctl ignored the call for {subject}. Check that the host's systemd can be reached."
+    return KeelError(reason="SystemdUnavailable", message=message)
 
 
 def _refusal(unit: str, after: UnitState, error: KeelError) -> KeelError:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from keel.api import wording
+from keel.api import duration, wording
 from keel.api.nodeconfig import NodeConfig
 from keel.api.revision import InputVersion
 from keel.errors import InputError
 from keel.facts.snapshot import Facts
-from keel.plan import convert, footprint, services, templates, validate, values
+from keel.plan import convert, footprint, safety, services, templates, validate, values
 from keel.plan.values import Values
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Param
@@ -33,6 +33,7 @@ class Plan:
     warnings: tuple[str, ...]
     sensitive: bool
     context: dict[str, JsonValue]  # The variables that say which config this is.
+    probe: safety.Probe | None = None
 
     @property
     def written_paths(self) -> tuple[str, ...] | None:
@@ -84,7 +85,7 @@ def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequenc
             raise (
                 _for_a_sensitive_config(error, text, facts, known_values, secret) if config.spec.sensitive else error
             ) from None
-    if problems := validate.refusals(given, config_type):
+    if problems := validate.refusals(given, config_type) + validate.rollback_refusals(config, given, config_type):
         raise problems[0]
     variables = {name: param.default for name, param in config_type.params.items() if param.pass_default} | given
 
@@ -100,6 +101,8 @@ def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequenc
         for entries in (declared.owns, declared.edits, declared.reads)
     )
     known = config_type.footprint is not None and None not in (owns, edits, reads)
+    if config.spec.rolls_back and not (known and (owns or edits)):
+        raise safety.cannot_roll_back(config_type, "These params do not tell which files it writes.")
     return Plan(
         type=config_type,
         params=params,
@@ -114,6 +117,20 @@ def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequenc
         sensitive=config.spec.sensitive,
         context=names
         | {"keel_config": {"name": ref.name, "namespace": ref.namespace}, "keel_sensitive": config.spec.sensitive},
+        probe=_probe(config, facts, known_values),
+    )
+
+
+def _probe(config: NodeConfig, facts: Facts, known: Values) -> safety.Probe | None:
+    if (check := config.spec.health_check) is None:
+        return None
+    text, field = safety.template_of(check)
+    try:
+        rendered = templates.render(text, field, facts, known.every)
+    except InputError as error:
+        raise (_for_a_sensitive_config(error, text, facts, known, True) if config.spec.sensitive else error) from None
+    return safety.Probe(
+        safety.check_rendered(rendered, field), check.http_get is not None, duration.parse_positive(check.timeout)
     )
 
 

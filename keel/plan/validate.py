@@ -9,10 +9,10 @@ from keel import errors
 from keel.api import wording
 from keel.api.nodeconfig import NodeConfig
 from keel.errors import FieldPath, InputError
-from keel.plan import convert, services, templates
+from keel.plan import convert, safety, services, templates
 from keel.registry import names
 from keel.registry.catalog import Registry
-from keel.registry.types import ConfigType, Footprint
+from keel.registry.types import ConfigType, Footprint, Refusal
 
 # A role's variables mostly share a long prefix, so a looser match would warn of every name that has it.
 _NEAR_MISS_RATIO = 0.8
@@ -37,13 +37,15 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
         except InputError as error:
             found.append(error)
     if config_type:
-        found.extend(refusals(literals, config_type, _meant(config.spec.params, config_type) - literals.keys()))
+        pending = _meant(config.spec.params, config_type) - literals.keys()
+        found.extend(refusals(literals, config_type, pending))
+        found.extend(rollback_refusals(config, literals, config_type, pending))
     for index, text in enumerate(config.spec.services):
         try:
             _check_service(text, index)
         except InputError as error:
             found.append(error)
-    return [*found, *_when_problems(config), *_value_problems(config)]
+    return [*found, *_when_problems(config), *_value_problems(config), *safety.problems(config, config_type)]
 
 
 def truth(text: str, field: FieldPath) -> bool:
@@ -60,13 +62,10 @@ def refusals(
 
     The `pending` params are given, but their values are not known yet.
     """
-    texts = {
-        name: "\n".join(map(convert.as_text, value if isinstance(value, list) else [value]))
-        for name, value in values.items()
-    }
+    texts = _texts(values)
     found = []
     for refusal in config_type.refusals:
-        if all(name in texts and pattern.fullmatch(texts[name]) for name, pattern in refusal.when.items()):
+        if _applies(refusal, texts, pending):
             field = ("spec", "params", next(iter(refusal.when)))
             message = f"{wording.dotted(field)} {refusal.message}"
             found.append(InputError(reason="InvalidParam", message=message, field=field))
@@ -80,6 +79,28 @@ def refusals(
             message = f"spec.params.{param.name} is required by the type {config_type.name}, unless {unless}. Add it."
             found.append(InputError(reason="MissingParam", message=message, field=("spec", "params")))
     return found
+
+
+def rollback_refusals(
+    config: NodeConfig, values: Mapping[str, JsonValue], config_type: ConfigType, pending: Collection[str] = ()
+) -> list[InputError]:
+    """Return a fault if the config asks for a rollback, and has params with which its type cannot make one."""
+    asked = config_type.rollback_refusals if config.spec.rolls_back else ()
+    refused = [each for each in asked if _applies(each, _texts(values), pending)]
+    return [safety.cannot_roll_back(config_type, each.message) for each in refused[:1]]
+
+
+def _texts(values: Mapping[str, JsonValue]) -> dict[str, str]:
+    return {
+        name: "\n".join(map(convert.as_text, value if isinstance(value, list) else [value]))
+        for name, value in values.items()
+    }
+
+
+def _applies(refusal: Refusal, texts: Mapping[str, str], pending: Collection[str]) -> bool:
+    if refusal.unless and (refusal.unless in pending or texts.get(refusal.unless)):
+        return False
+    return all(name in texts and pattern.fullmatch(texts[name]) for name, pattern in refusal.when.items())
 
 
 def _meant(params: Mapping[str, str], config_type: ConfigType) -> set[str]:

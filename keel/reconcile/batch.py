@@ -33,11 +33,17 @@ class Batch:
     """Ensured, and waiting for their restarts."""
     _held_since: float = 0
 
-    def run(self, jobs: list[Job]) -> None:
+    def run(self, jobs: list[Job], resumer: Job | None = None) -> None:
+        """`resumer` takes up an open change, so it goes first. Its dependencies were met when that began."""
         self._enqueue(jobs)
+        if resumer:
+            del self._queue[resumer.resolved.ref.key]
+            self._run(resumer)
         while self._queue or self._held:
             job = next(filter(self._is_free, self._queue.values()), None)
-            if self._held and not (job and settle.is_shared(self._held.values(), self._queue.values())):
+            if self._held and job and job.resolved.alone:
+                self._settle()
+            elif self._held and not (job and settle.is_shared(self._held.values(), self._queue.values())):
                 self._settle_unless_more_come()
             else:
                 self._take(job or next(iter(self._queue.values())))  # With none free, they are in a cycle.
@@ -60,21 +66,29 @@ class Batch:
             return
         if obstacle:
             job.errors.append(KeelError(reason=obstacle.reason, message=obstacle.message))
+        self._run(job)
+
+    def _run(self, job: Job) -> None:
         if not self.source.start(job.resolved, job.reason):
             return
         job.started_at = time.monotonic()
         with faults.failing_only(job):
             self.ensure(job)
-        if job.owed and self.settings.restart and not (self.settings.check or job.resolved.audit):
-            self._held_since = self._held_since if self._held else time.monotonic()
-            self._held[ref.key] = job
-        else:
+        if job.guarded or not (job.owed and self.settings.restart) or self.settings.check or job.resolved.audit:
             self._report(job)
+            return
+        self._held_since = self._held_since if self._held else time.monotonic()
+        self._held[job.resolved.ref.key] = job
+        if job.resolved.alone:
+            self._settle()
 
     def _settle_unless_more_come(self) -> None:
         if time.monotonic() - self._held_since < _LONGEST_GATHERING and (more := self.gather(GATHER_SECONDS)):
             self._enqueue(more)
-            return
+        else:
+            self._settle()
+
+    def _settle(self) -> None:
         held, self._held = list(self._held.values()), {}
         with faults.failing_only(*held):
             self.restart(held)

@@ -5,15 +5,18 @@ from collections.abc import Callable
 
 from keel.errors import CancelledError
 from keel.host import facts as host_facts
-from keel.host import state
+from keel.host import state, undo
 from keel.host.journal import Journal, Sighting
 from keel.host.systemd import Systemd
 from keel.reconcile import claims, ensure, settle, sighting
 from keel.reconcile.batch import Batch
 from keel.reconcile.dependencies import Dependencies
+from keel.reconcile.guard import Guard
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
 from keel.reconcile.planner import Planner
+from keel.reconcile.recovery import Recovery
+from keel.reconcile.rollback import Rollbacks
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.registry.catalog import Registry
@@ -50,40 +53,61 @@ class Execution:
             self._engine, self._registry, self._settings, source.facts(), self._planner, self._cancelled
         )
         boot_id = host_facts.read(self._settings.root).boot_id
-        batch = Batch(
-            self._settings,
-            source,
-            self._dependencies,
-            ensure=lambda job: self._ensure(job, ensurer, boot_id),
-            restart=lambda held: settle.settle(held, self._systemd, self._settings.timeout),
-            gather=gather,
-            is_outdated=is_outdated,
-        )
+        rollbacks = Rollbacks(self._settings, self._systemd, self._engine, boot_id, self._cancelled)
+        guard = Guard(self._settings, source, ensurer, self._systemd, rollbacks, self._cancelled)
+        queue, recovery = list(jobs), None
         with contextlib.ExitStack() as stack:
             try:
-                if not self._settings.check and not stack.enter_context(
-                    state.lock(self._settings.state_dir, self._cancelled)
-                ):
-                    raise CancelledError
+                if not self._settings.check:
+                    if not stack.enter_context(state.lock(self._settings.state_dir, self._cancelled)):
+                        raise CancelledError
+                    recovery = Recovery(rollbacks, lambda key: self._ledger(key, boot_id))
             except state.StateError as error:
                 for job in jobs:
                     job.errors.append(error)
-            batch.run(list(jobs))
+            resumer = recovery.resumer(queue, gather) if recovery else None
+            Batch(
+                self._settings,
+                source,
+                self._dependencies,
+                ensure=lambda job: self._ensure(job, ensurer, guard, recovery, boot_id),
+                restart=lambda held: settle.settle(held, self._systemd, self._settings.timeout),
+                gather=gather,
+                is_outdated=is_outdated,
+            ).run(queue, resumer)
 
-    def _ensure(self, job: Job, ensurer: ensure.Ensurer, boot_id: str) -> None:
-        key = job.resolved.ref.key
-        job.ledger = Ledger(
-            self._journal, self._settings.root, key, boot_id=boot_id, pending_in_status=job.pending_in_status
-        )
-        if (job.admission or job.plan) and not (self._settings.check or job.resolved.audit):
-            job.ledger.note_admission(job.admission)
-        if job.resolved.reverting and not job.errors:
-            ensurer.revert(job, job.ledger)
-        elif job.plan and not job.errors:
-            earlier = job.ledger.seen
-            ensurer.ensure(job, job.plan, job.ledger)
-            if earlier and job.plan.edited_paths and job.result and job.result.changed:
-                self._look_for_a_rival(job, job.ledger, earlier)
+    def has_open_change(self) -> bool:
+        """Return whether `run` has work even with no job: a change with an undo that no process has ended."""
+        return not self._settings.check and undo.any_open(self._settings.state_dir)
+
+    def _ledger(self, key: str, boot_id: str, *, pending_in_status: bool = False) -> Ledger:
+        return Ledger(self._journal, self._settings.root, key, boot_id=boot_id, pending_in_status=pending_in_status)
+
+    def _ensure(self, job: Job, ensurer: ensure.Ensurer, guard: Guard, recovery: Recovery | None, boot_id: str) -> None:
+        resolved, plan = job.resolved, job.plan
+        resumed = recovery.before(job) if recovery else None
+        ledger = job.ledger = self._ledger(resolved.ref.key, boot_id, pending_in_status=job.pending_in_status)
+        enforcing = not (self._settings.check or resolved.audit)
+        if enforcing and self._settings.heeds_rollbacks:
+            job.rolled_back = ledger.holds_back(resolved.revision, resolved.candidate.run_request)
+            if job.rolled_back:
+                return
+        if (job.admission or plan) and enforcing:
+            ledger.note_admission(job.admission)
+        if job.errors:
+            return
+        if enforcing:
+            ledger.begin_run(checks=bool(plan and plan.probe), guarded=resumed is not None)
+        if resolved.reverting:
+            ensurer.revert(job, ledger)
+        elif plan:
+            earlier = ledger.seen
+            if enforcing and resolved.alone:
+                guard.run(job, plan, ledger, resumed)
+            else:
+                ensurer.ensure(job, plan, ledger)
+            if earlier and plan.edited_paths and job.result and job.result.changed:
+                self._look_for_a_rival(job, ledger, earlier)
 
     def _look_for_a_rival(self, job: Job, ledger: Ledger, earlier: Sighting) -> None:
         key = job.resolved.ref.key

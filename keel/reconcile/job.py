@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from keel.api.status import NodeEntry
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
-from keel.host.journal import Admission
+from keel.host.journal import Admission, RolledBack
 from keel.plan.render import Plan
 from keel.reconcile.ledger import Ledger
 from keel.reconcile.resolve import Resolved
@@ -33,6 +33,24 @@ class Job:
     restarted: dict[str, str] = field(default_factory=dict)
     """For each unit, "restarted" or "reloaded"."""
     errors: list[KeelError] = field(default_factory=list)
+    guarded: bool = False
+    """Whether its restarts were part of its run, and are not the batch's to make."""
+    healthy: bool = False
+    """Whether a health check has run, and passed."""
+    check_output: str = ""
+    """What a failed health check printed, if it may be shown."""
+    rolled_back: RolledBack | None = None
+    undo_failed: bool = False
+    """Whether its errors are an undo's, which outrank the failure that led to it."""
+
+    @property
+    def failure(self) -> KeelError | None:
+        """All that has gone wrong, under the first reason."""
+        failed = self.result if self.result and not self.result.ok and not self.undo_failed else None
+        faults = [(failed.reason, failed.message)] if failed else []
+        faults += [(error.reason, error.message) for error in self.errors]
+        message = " ".join(dict.fromkeys(message for _, message in faults))
+        return KeelError(reason=faults[0][0], message=message) if faults else None
 
     @property
     def pending_in_status(self) -> bool:

@@ -1,11 +1,11 @@
 """The restarts that one config owes, kept true in the journal at every step."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 from keel import logs
 from keel.host import footprint
-from keel.host.journal import Admission, Debt, Intent, Journal, Record, Sighting
+from keel.host.journal import Admission, Debt, Intent, Journal, OwedCheck, Record, RolledBack, Sighting
 from keel.host.state import StateError
 
 log = logs.logger
@@ -19,7 +19,9 @@ class Ledger:
         self._root = root
         self._boot_id = boot_id
         # With the record lost, status is the only witness of a debt.
-        self._record = journal.read(key) or Record(
+        stored = journal.read(key)
+        self.was_lost = stored is None
+        self._record = stored or Record(
             config=key, boot_id=boot_id, debt=Debt(boot_id=boot_id) if pending_in_status else None
         )
 
@@ -34,6 +36,14 @@ class Ledger:
     @property
     def seen(self) -> Sighting | None:
         return self._record.seen
+
+    @property
+    def owes_check(self) -> bool:
+        check = self._record.check
+        return check is not None and (check.unless is None or not footprint.is_unchanged(self._root, check.unless))
+
+    def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
+        return self._record.holds_back(revision, run_request)
 
     def owed(self, units: Sequence[str]) -> list[str]:
         debt = self._debt()
@@ -62,6 +72,29 @@ class Ledger:
             admission = self._record.admission.model_copy(update={"change": ""})
         if admission != self._record.admission:
             self._store(admission=admission)
+
+    def begin_run(self, *, checks: bool, guarded: bool) -> None:
+        """Forget the last rollback, and what the config no longer asks for."""
+        check = OwedCheck() if checks and self.owes_check else None
+        self._store_if_new(rolled_back=None, check=check, guarded=guarded)
+
+    def note_check(self, check: OwedCheck | None) -> None:
+        self._store_if_new(check=check)
+
+    def note_guard(self, guarded: bool) -> None:
+        self._store_if_new(guarded=guarded)
+
+    def end_rollback(self, undone: RolledBack, *, owed: Set[str], paid: Set[str], owes_check: bool) -> None:
+        debt = Debt(boot_id=self._boot_id, restarted=tuple(sorted(paid)), tried=tuple(sorted(owed)))
+        admission = self._record.admission
+        self._store(
+            intent=None,
+            debt=debt if owed else None,
+            seen=None,
+            check=OwedCheck() if owes_check else self._record.check,
+            admission=admission and admission.model_copy(update={"change": ""}),
+            rolled_back=undone,
+        )
 
     def begin_ensure(self, units: Sequence[str], written_paths: Sequence[str] | None) -> None:
         if units:
@@ -119,6 +152,10 @@ class Ledger:
     def _store(self, **fields: object) -> None:
         self._record = self._record.model_copy(update={"boot_id": self._boot_id, **fields})
         self._journal.write(self._record)
+
+    def _store_if_new(self, **fields: object) -> None:
+        if any(getattr(self._record, name) != value for name, value in fields.items()):
+            self._store(**fields)
 
     def _try_to_store(self, **fields: object) -> None:
         try:

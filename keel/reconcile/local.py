@@ -91,7 +91,14 @@ def apply(
     """Apply the configs in order. One that waits for a shared restart reports after those that follow it."""
     root = root.resolve()
     settings = Settings(
-        root, state.directory(root, state_dir), timeout, check=check, diff=diff, restart=restart, always_run=always_run
+        root,
+        state.directory(root, state_dir),
+        timeout,
+        check=check,
+        diff=diff,
+        restart=restart,
+        always_run=always_run,
+        heeds_rollbacks=False,
     )
     engine = Engine(
         root, state_dir=None if check else settings.state_dir, roles_paths=registry.roles_paths, servers=servers

@@ -19,26 +19,23 @@ WHEN_FALSE = "WhenFalse"
 def outcome_of(job: Job, settings: Settings) -> Outcome:
     result = job.result
     differs = bool(result and result.changed)
-    faults = [(result.reason, result.message)] if result and not result.ok else []
-    faults += [(error.reason, error.message) for error in job.errors]
-    if faults:
-        reason, message = faults[0][0], " ".join(dict.fromkeys(message for _, message in faults))
-    else:
-        reason, message = _describe_success(job, differs, settings)
+    failure = job.rolled_back or job.failure
+    reason, message = (failure.reason, failure.message) if failure else _describe_success(job, differs, settings)
     return Outcome(
         ref=job.resolved.ref,
-        result="error" if faults else "success",
+        result="error" if failure else "success",
         reason=reason,
         message=status.one_line(message),
         type=job.plan.type.name if job.plan else "",
         seconds=time.monotonic() - job.started_at,
         from_footprint=job.from_footprint,
-        changed=differs and (settings.check or not job.resolved.audit),
+        changed=differs and not job.rolled_back and (settings.check or not job.resolved.audit),
         restart_pending=job.ledger.pending if job.ledger else job.pending_in_status,
         restarted=tuple(job.restarted),
-        detail=result.detail if result else "",
+        detail=job.check_output or (result.detail if result else ""),
         warnings=(*(job.plan.warnings if job.plan else ()), *(result.warnings if result else ())),
         diff=result.diff if result else "",
+        rolled_back=job.rolled_back is not None,
     )
 
 
@@ -56,11 +53,13 @@ def _describe_success(job: Job, changed: bool, settings: Settings) -> tuple[str,
         return reason, f"{message}, would restart {', '.join(units)}" if units and settings.restart else message
     reason, message = ("Changed", "configuration applied") if changed else ("Unchanged", "no changes")
     if job.owed:
-        return reason, f"{message}, restart still owed: {', '.join(job.owed)}"
+        then = ", and the health check after it" if job.ledger and job.ledger.owes_check else ""
+        return reason, f"{message}, restart still owed: {', '.join(job.owed)}{then}"
+    checked = ", health check passed" if job.healthy else ""
     if job.restarted:
         done = " and ".join(sorted(set(job.restarted.values())))
-        return reason if changed else "Restarted", f"configuration applied, services {done}"
-    return reason, message
+        return reason if changed else "Restarted", f"configuration applied, services {done}{checked}"
+    return reason, message + checked
 
 
 def entry_of(

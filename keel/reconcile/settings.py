@@ -17,3 +17,5 @@ class Settings:
     restart: bool = True
     always_run: bool = False
     """Run the role even if its footprint shows that it has nothing to do."""
+    heeds_rollbacks: bool = True
+    """Leave a revision alone once it has been rolled back."""

@@ -34,6 +34,16 @@ class _Refusal(_Strict):
     message: str = pydantic.Field(min_length=1)
 
 
+class _RollbackRefusal(_Refusal):
+    unless: str | None = None
+
+
+class _Rollback(_Strict):
+    possible: bool | None = None
+    why_not: str = ""
+    refuse: list[_RollbackRefusal] = []
+
+
 class _Footprint(_Strict):
     owns: list[str] = []
     edits: list[str] = []
@@ -49,6 +59,7 @@ class _Meta(_Strict):
     footprint: _Footprint | None = None
     params: dict[str, _Param] = {}
     refuse: list[_Refusal] = []
+    rollback: _Rollback = _Rollback()
 
 
 def extend(config_type: ConfigType) -> ConfigType:
@@ -70,8 +81,29 @@ def extend(config_type: ConfigType) -> ConfigType:
     footprint = None if meta.footprint is None else _footprint(meta.footprint, config_type, path)
     refusals = tuple(_refusal(entry, config_type, path) for entry in meta.refuse)
     return dataclasses.replace(
-        config_type, params=params, gather_facts=meta.gather_facts, footprint=footprint, refusals=refusals
+        config_type,
+        params=params,
+        gather_facts=meta.gather_facts,
+        footprint=footprint,
+        refusals=refusals,
+        no_rollback=_why_no_rollback(meta.rollback, footprint or Footprint(), path),
+        rollback_refusals=tuple(
+            dataclasses.replace(
+                _refusal(entry, config_type, path),
+                unless=entry.unless and _param_named(entry.unless, config_type, path).name,
+            )
+            for entry in meta.rollback.refuse
+        ),
     )
+
+
+def _why_no_rollback(declared: _Rollback, footprint: Footprint, path: Path) -> str:
+    writes = bool(footprint.owns or footprint.edits)
+    if declared.possible and (declared.why_not or not writes):
+        raise InvalidRoleError(path, "rollback.possible needs a path in owns or edits, and no why_not. Mend one.")
+    by_default = writes and footprint.complete and not declared.why_not
+    possible = by_default if declared.possible is None else declared.possible
+    return "" if possible else " ".join(declared.why_not.split()) or types.NO_FOOTPRINT
 
 
 def _read(path: Path) -> _Meta:

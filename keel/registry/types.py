@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
+NO_FOOTPRINT = "Its meta/keel.yml does not say that its files are all that it changes."
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Refusal:
 
     when: Mapping[str, re.Pattern[str]]
     message: str
+    unless: str | None = None  # It does not apply if this param has a value.
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class ConfigType:
     # True for a role with no argument spec, whose `params` are only those that its defaults name.
     takes_any_param: bool = False
     refusals: tuple[Refusal, ...] = ()
+    no_rollback: str = NO_FOOTPRINT  # Why restoring its files does not undo it. Empty if it does.
+    rollback_refusals: tuple[Refusal, ...] = ()  # Params with which it does not.
 
     def find_param(self, name: str) -> Param | None:
         """Return the known param that has this name or alias."""

@@ -42,3 +42,5 @@ refuse:
     message: cannot go with state absent, which removes any version. Remove one of them.
   - when: {hold: 'true', state: absent}
     message: cannot be true with state absent. Remove it, or set it to "false" to remove a held package.
+rollback:
+  why_not: A package's scripts can change anything, and its old version may be on offer no more.

@@ -11,3 +11,5 @@ params:
     rules:
       - pattern: '.*\S.*'
         message: Give the script that makes the change.
+rollback:
+  why_not: A script can change anything.

@@ -15,3 +15,5 @@ refuse:
     message: cannot go with state started. Remove one of them.
   - when: {masked: "true", enabled: "true"}
     message: cannot go with enabled. Remove one of them.
+rollback:
+  why_not: A unit's state is systemd's, and no file holds it.

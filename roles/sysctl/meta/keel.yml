@@ -10,3 +10,5 @@ params:
         message: Write one exact key and its value on each line, as in vm.swappiness = 10.
       - pattern: '(?:.*\n)?[ \t]*[a-z].*'
         message: Give at least one key and its value.
+rollback:
+  why_not: Restoring the file would leave the new values in the running kernel.

@@ -1,0 +1,173 @@
+#!/bin/sh
+# Undo one change that Keel has not committed. It needs neither Keel nor a container runtime, and may be run again at
+# any point. plan.sh, beside it, says what to restore.
+#
+# usage: sh /path/to/undo.sh now|boot [ROOT]
+#
+# The marker goes from `armed` to `committed`, which Keel does, or to `undoing` and then `undone`.
+here=${0%/*} when=${1:-now} root=${2-}
+export SYSTEMD_IGNORE_CHROOT=1 SYSTEMD_IN_CHROOT=0 LC_ALL=C
+umask 077
+
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+is_directory() { [ -d "$1" ] && [ ! -L "$1" ]; }
+has_systemd() { [ -z "$root" ] && [ -d /run/systemd/system ]; }
+noted() { [ -e "$here/$1" ]; }
+note() { noted "$1" || { true >"$here/$1" && sync "$here"; }; }
+change() { changed=yes && note changed; }
+fail() { failed=$1 && echo "cannot restore $1" >&2; }
+
+# No parent was a link at the backup. One that is now could lead anywhere, even out of the root.
+is_direct() {
+    parent=${1%/*}
+    while [ -n "$parent" ]; do
+        [ ! -L "$root$parent" ] || return 1
+        parent=${parent%/*}
+    done
+}
+
+is_same() {
+    one=$(stat -c '%f %u %g' "$1") && other=$(stat -c '%f %u %g' "$2") && [ "$one" = "$other" ] || return 1
+    if [ -L "$1" ]; then [ "$(readlink "$1")" = "$(readlink "$2")" ]; else cmp -s "$1" "$2"; fi
+} 2>/dev/null
+
+replace() {
+    if [ -d "$2" ]; then # A plain mv would move it inside.
+        mv -fT "$1" "$2" 2>/dev/null && return
+        rm -rf "$2" || return
+    fi
+    mv -f "$1" "$2"
+}
+
+# file PATH COPY CTIME: the copy is on the path's mount, so this is one rename. Once it is gone, the file is back.
+file() {
+    exists "$2" || return 0
+    if ! is_direct "$1"; then
+        fail "$1"
+    elif ! is_same "$2" "$root$1"; then
+        change
+        replace "$2" "$root$1" && sync "$root${1%/*}/" || fail "$1"
+    elif [ "$(stat -c %Z "$root$1")" != "$3" ]; then # Its extended attributes may differ.
+        replace "$2" "$root$1"
+    fi
+}
+
+absent() {
+    is_direct "$1" && exists "$root$1" || return 0
+    change
+    rm -rf "$root$1" && sync "$root${1%/*}/" || fail "$1"
+}
+
+# parent PATH MODE OWNER: a directory above the footprint, which the change may have removed.
+parent() { exists "$root$1" || directory "$@"; }
+
+# directory PATH MODE OWNER
+directory() {
+    is_direct "$1" || { fail "$1" && return; }
+    is_directory "$root$1" && [ "$(stat -c '%a %u:%g' "$root$1")" = "$2 $3" ] && return
+    change
+    is_directory "$root$1" || { rm -f "$root$1" && mkdir "$root$1"; } || { fail "$1" && return; }
+    chown "$3" "$root$1" && chmod "0000$2" "$root$1" || fail "$1"
+}
+
+# only PATH NAME...: remove whatever else is in a directory.
+only() {
+    folder=$1 && shift
+    is_direct "$folder/" || return 0
+    names=/$(IFS=/ && printf '%s/' "$*")
+    for entry in "$root$folder"/* "$root$folder"/.[!.]* "$root$folder"/..?*; do
+        case $names in *"/${entry##*/}/"*) ;; *) absent "$folder/${entry##*/}" ;; esac
+    done
+}
+
+# made PATH: a parent that did not exist. It stays if others have put something in it.
+made() {
+    if [ -L "$root$1" ]; then absent "$1"; elif is_direct "$1"; then rmdir "$root$1" 2>/dev/null; fi
+}
+
+# litter DIRECTORY: what a module that was killed in mid-write has left.
+litter() { ! is_direct "$1/" || rm -f "$root$1"/.keel-????????????????-*.tmp; }
+
+started_at() {
+    read -r line <"/proc/$1/stat" || return
+    # shellcheck disable=SC2086 # The fields after the process's name.
+    set -- ${line##*) }
+    [ "$1" != Z ] && echo "${20}"
+} 2>/dev/null
+
+# A module that outlived its run must not write after the restore. Its record is named PID-STARTTIME.json.
+end_modules() {
+    read -r boot </proc/sys/kernel/random/boot_id
+    for record in "$here"/../../modules/*.json; do
+        [ -f "$record" ] || continue
+        read -r text <"$record"
+        case $text in *"\"$config\""*"$boot"*) ;; *) continue ;; esac
+        name=${record##*/} && name=${name%.json}
+        for _ in 1 2 3 4 5; do
+            [ "$(started_at "${name%-*}")" = "${name#*-}" ] || break
+            kill -s KILL -- "-${name%-*}"
+            sleep 1
+        done
+    done
+}
+
+control() {
+    if command -v timeout >/dev/null; then timeout "$patience" systemctl "$@"; else systemctl "$@"; fi
+}
+
+# unit NUMBER ACTION NAME. One that fails does not hold up the rest; Keel looks at each afterwards.
+unit() {
+    noted "unit-$1" && return
+    if [ "$when" = boot ]; then # Only the earliest units have started, and waiting for one would hold up the boot.
+        systemctl --no-block try-restart -- "$3"
+    elif [ "$2" = stop ]; then
+        control stop -- "$3"
+        systemctl reset-failed -- "$3" 2>/dev/null
+    else
+        systemctl reset-failed -- "$3" 2>/dev/null # This clears the start limit too.
+        { [ "$2" = reload ] && control reload -- "$3"; } || control restart -- "$3"
+    fi
+    note "unit-$1"
+}
+
+undo() {
+    [ "$when" = boot ] && note booted
+    has_systemd && end_modules
+    failed='' changed=''
+    restore_files
+    [ -z "$failed" ] || return
+    if { [ -n "$changed" ] || noted changed; } && has_systemd; then
+        systemctl daemon-reload
+        restore_units
+    fi
+    mv "$here/undoing" "$here/undone" && sync "$here"
+}
+
+# The marker and the notes stay for Keel to read.
+clean() {
+    remove_copies || return
+    [ -n "$service" ] || return 0
+    units=$root/etc/systemd/system
+    rm -f "$units/sysinit.target.wants/$service-boot.service" "$units/$service-boot.service" || return
+    [ -z "$made_wants" ] || rmdir "$units/sysinit.target.wants" 2>/dev/null
+    if has_systemd && [ "$when" != boot ]; then
+        noted changed && ! noted reloaded && systemctl daemon-reload && note reloaded
+        systemctl stop "$service.timer" 2>/dev/null
+        systemctl reset-failed "$service.service" "$service-boot.service" 2>/dev/null
+    fi
+    rm -f "$root/run/systemd/system/$service.timer" "$root/run/systemd/system/$service.service"
+}
+
+main() {
+    # shellcheck source=/dev/null
+    . "$here/plan.sh"
+    mv "$here/armed" "$here/undoing" 2>/dev/null && sync "$here"
+    if noted armed; then
+        echo "cannot rename $here/armed" >&2
+        return 1
+    fi
+    if noted undoing; then undo || return; fi
+    clean
+}
+
+main
