@@ -106,7 +106,7 @@ def test_nodes_that_are_labelled_later_are_not_new_and_take_turns(fleet):
     first.patch_node({"metadata": {"labels": {"late": "true"}}})
     first.create_file("late", rollout=NO_SOAK, nodeSelector={"matchLabels": {"late": "true"}})
     fleet.wait_for_completion("late")
-    third = fleet.join("third")
+    third = fleet.join("latecomer")
     third.catch_up()
     first.edit("late", rollout={"soak": "1h", "canary": None})
     for agent in (second, third):
