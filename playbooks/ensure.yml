@@ -16,6 +16,7 @@
     - name: Run the type's role
       ansible.builtin.import_role:
         name: "{{ keel_role }}"
+        tasks_from: "{{ keel_tasks | default('main') }}"
         # Keel has checked the params, and Ansible's check would expand and convert them.
         rolespec_validate: false
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from keel.ansible_runtime import imports
 from keel.errors import KeelError
-from keel.host import enter
+from keel.host import enter, notebook
 
 CANNOT_ENTER = 125  # The exit status. Standard error then has the marked message.
 ROOT_VARIABLE = "KEEL_ROOT"
@@ -76,6 +76,7 @@ def main() -> int:
     kind, *arguments = request["operation"]
     if kind == "module":
         imports.preload_libraries()
+        notebook.current.attach(request.get("notebook", ""))
     os.environ.clear()
     os.environ.update(request["environment"])
     os.umask(0o022)

@@ -16,6 +16,11 @@ from keel.host import enter
 
 HOST = "node"
 LAUNCHER_FLAGS = ("-PsB", "-Xutf8", "-Wignore")
+# Merely undefined, the param would give way to a default.
+_MISSING = (
+    "{{ undef() | mandatory('[keel:SecretUnavailable] The revert needs params.%s, which may come from a Secret and "
+    "so was not recorded. Bring back what it is rendered from, or set deletionPolicy: Orphan.') }}"
+)
 _RESERVED_KEYS = ("__ansible_unsafe", "__ansible_vault", "__ansible_type")
 
 
@@ -72,11 +77,14 @@ def arguments(home: Path, request: EnsureRequest, settings: Mapping[str, JsonVal
         **settings,
         "keel_facts": dict(request.facts),
         "keel_role": os.path.abspath(request.role),
+        "keel_tasks": request.tasks,
+        "keel_notebook": str(request.notebook.absolute()) if request.notebook else "",
         "keel_gather_facts": request.gather_facts,
         "ansible_connection": "keel.host.root",
         "ansible_python_interpreter": sys.executable,  # Nothing to discover: the host needs no Python.
     }
-    (home / "variables.json").write_text(json.dumps(_as_text(variables)))
+    traps = {name: _MISSING % name for name in request.missing}
+    (home / "variables.json").write_text(json.dumps({name: _as_text(each) for name, each in variables.items()} | traps))
     return [
         *("-Ps", "-m", "keel.ansible_runtime.playbook", str(os.getpid())),
         str(resources.PLAYBOOKS / "ensure.yml"),

@@ -18,6 +18,9 @@ class EnsureRequest:
     timeout: timedelta
     check: bool = False
     diff: bool = False
+    tasks: str = "main"  # Which of the role's task files runs.
+    notebook: Path | None = None  # The page for its notes.
+    missing: tuple[str, ...] = ()  # Params that came from a Secret which is gone. To use one fails the run.
 
 
 @dataclass(frozen=True)
@@ -30,5 +33,6 @@ class EnsureResult:
     detail: str = ""  # The failure in full.
     warnings: tuple[str, ...] = ()
     diff: str = ""  # Unified.
+    kept: tuple[str, ...] = ()  # A sentence for each thing that a revert could not undo.
     unchecked: tuple[str, ...] = ()  # The tasks that check mode left out. They may change something.
     verified: Mapping[str, str] = field(default_factory=dict)  # Footprint digests that modules vouch for, by path.

@@ -40,6 +40,7 @@ class Verdict:
         self._warnings: dict[str, None] = {}
         self._unchecked: dict[str, None] = {}
         self._diffs: list[str] = []
+        self._kept: list[str] = []
         self._verified: dict[str, str] = {}
         self._output = ""
 
@@ -65,6 +66,7 @@ class Verdict:
         self._changed |= bool(result.get("changed"))
         if isinstance(verified := result.get("keel_verified"), dict):
             self._verified |= {path: str(digest) for path, digest in verified.items()}
+        self._kept += map(_one_line, result.get("keel_kept") or ())
         self._warnings.update({_one_line(warning): None for warning in result.get("warnings") or ()})
         # A no_log task that changed something and then failed shows it in neither events nor stats.
         # If its failure is ignored, the stats do count it.
@@ -85,6 +87,7 @@ class Verdict:
             diff="".join(self._diffs),
             unchecked=tuple(self._unchecked),
             verified=self._verified,
+            kept=tuple(self._kept),
         )
         if failure := self._failure(exit_status, stop):
             unfinished = self._stats is None and bool(stop or self.task or exit_status is None)

@@ -19,6 +19,11 @@ class SensitivePaths:
         if known is not None and (new := set(paths) - known):
             state.write(self._file, json.dumps({"version": _VERSION, "paths": sorted(known | new)}).encode())
 
+    def discard(self, path: str) -> None:
+        """Note that a revert has put back what was there before any Secret."""
+        if (known := self._read()) and path in known:
+            state.write(self._file, json.dumps({"version": _VERSION, "paths": sorted(known - {path})}).encode())
+
     def touch(self, paths: Iterable[str], text: str) -> bool:
         """Return whether one is among `paths` or named in `text`. If that cannot be told, one may be."""
         known = self._read()

@@ -1,8 +1,10 @@
 """Stage three: run the type's role between two entries in the journal, unless it is known to have nothing to do."""
 
+import dataclasses
 import functools
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol
 
 from keel import resources
@@ -12,7 +14,7 @@ from keel.facts.snapshot import Facts
 from keel.host import footprint
 from keel.host.sensitive import SensitivePaths
 from keel.plan.render import Plan
-from keel.reconcile import decide, masking, sighting
+from keel.reconcile import decide, masking, revert, saving, sighting
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
 from keel.reconcile.planner import Planner
@@ -48,7 +50,9 @@ class Ensurer:
         cancelled: Callable[[], bool],
     ) -> None:
         self._engine = engine
+        self._registry = registry
         self._settings = settings
+        self._saver = saving.Saver(settings)
         self._facts = facts
         self._planner = planner
         self._sensitive_paths = SensitivePaths(settings.state_dir)
@@ -65,16 +69,22 @@ class Ensurer:
         if self._may_skip(job, plan, ledger) and sighting.proves(ledger.seen, inputs, self._look(plan), check=check):
             job.result, job.from_footprint = _NOTHING_TO_DO, True
             seen = ledger.seen
+            if not check and job.last and job.last.revision != job.resolved.revision:
+                self._saver.note_units(job.resolved.ref.key, plan)
         else:
             if not check:
                 self._engine.wait_for_leftovers(job.resolved.ref.key, self._cancelled)
             if self._cancelled():
                 raise CancelledError
             before = self._look(plan)
+            page = None
             if not check:
                 before_role()
+                page = self._saver.begin(job, plan, ledger)
                 ledger.begin_ensure(plan.units, plan.written_paths)
-            job.result = self._run_role(job, plan, check)
+            job.result = self._run_role(job, plan, check, page)
+            if not (check or job.result.interrupted):  # An abandoned module may still write.
+                self._saver.end(job)
             seen = sighting.after_run(ledger.seen, inputs, before, self._look(plan), job.result, check=check)
 
         result = job.result
@@ -89,14 +99,25 @@ class Ensurer:
 
     def revert(self, job: Job, ledger: Ledger) -> None:
         """Undo the config, and leave the result and the units to restart in the job."""
-        raise NotImplementedError
+        self._engine.wait_for_leftovers(job.resolved.ref.key, self._cancelled)
+        if self._cancelled():
+            raise CancelledError
+        run_role = functools.partial(self._engine.ensure, cancelled=self._cancelled)
+        undoing = revert.Revert(
+            job, self._settings, self._registry, self._facts, self._planner, run_role, self._cancelled
+        )
+        job.result = undoing.run(ledger)
+        if job.result.interrupted and self._cancelled():
+            raise CancelledError
 
-    def _run_role(self, job: Job, plan: Plan, check: bool) -> EnsureResult:
+    def _run_role(self, job: Job, plan: Plan, check: bool, page: Path | None = None) -> EnsureResult:
         written = plan.written_paths or ()
         places = {*written, *footprint.places(self._settings.root, written)}
         if plan.sensitive and not check:
             self._sensitive_paths.add(places)
-        result = self._engine.ensure(self._request(job, plan, check), self._cancelled)
+        result = self._engine.ensure(
+            dataclasses.replace(self._request(job, plan, check), notebook=page), self._cancelled
+        )
         shown = "".join([result.diff, result.detail, result.message, *result.warnings])
         if plan.sensitive or (shown and self._sensitive_paths.touch(places, shown)):
             return masking.without_output(result, built_in=plan.type.role.parent == resources.ROLES)

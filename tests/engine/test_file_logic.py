@@ -9,8 +9,9 @@ import sys
 
 import pytest
 
-from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils import atomic, files
+from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils import files
 from keel.errors import KeelError
+from keel.host import atomic
 from tests.bed import needs
 from tests.engine import support
 

@@ -1,6 +1,7 @@
 """Passes in this process, through the real engine."""
 
 import contextlib
+import dataclasses
 from datetime import timedelta
 
 from keel.api import nodeconfig
@@ -15,9 +16,9 @@ from tests.engine import support as engines
 class Passes(contextlib.AbstractContextManager):
     """Each call is a `keel apply`, but for sharing one engine, which saves its start."""
 
-    def __init__(self, root, *roles_paths):
+    def __init__(self, root, *roles_paths, state_dir=None):
         root.mkdir(exist_ok=True)
-        self.root, self.state_dir = root, root.with_name(f"{root.name}-state")
+        self.root, self.state_dir = root, state_dir or root.with_name(f"{root.name}-state")
         self.ansible_runs = 0
         self.after_role = lambda: None
         self._roles_paths = roles_paths
@@ -26,13 +27,22 @@ class Passes(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         """The servers are shared with later tests."""
 
-    def apply(self, *configs, **settings):
+    def apply(self, *configs, reverting=(), inputs=(), **settings):
+        """`reverting` has the names of those that are deleted and held."""
         outcomes = []
         settings = Settings(self.root, self.state_dir, timedelta(minutes=2), **settings)
         reconciler = Reconciler(settings, catalog.load(self._roles_paths), self, lambda: False)
         source = local.LocalSource(Facts(), lambda _: None, outcomes.append)
-        reconciler.run_pass(local.candidates([nodeconfig.parse(each) for each in configs]), source)
+        candidates = local.candidates([nodeconfig.parse(each) for each in configs], lambda _: inputs)
+        reconciler.run_pass(
+            [dataclasses.replace(each, reverting=each.ref.name in reverting) for each in candidates], source
+        )
         return outcomes
+
+    def revert(self, config, *others, **settings):
+        """Return what came of undoing `config`, before any of the others, which stay, has run in this pass."""
+        name = config["metadata"]["name"]
+        return next(each for each in self.apply(config, *others, reverting=[name], **settings) if each.ref.name == name)
 
     def summary(self, config, **settings):
         """Return the result, whether it changed the host, and whether Ansible ran."""

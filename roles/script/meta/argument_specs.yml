@@ -15,3 +15,7 @@ argument_specs:
         type: str
         required: true
         description: Makes `check` pass. Once it has started, the run counts as a change, even if it fails.
+      revert:
+        type: str
+        description: "Undoes `apply` under `deletionPolicy: Revert`, on the nodes where `apply` has run. It runs again
+          after a failure, so make it safe to repeat."

@@ -5,4 +5,4 @@ from ..plugin_utils.exact import ExactAction
 
 class ActionModule(ExactAction):
     module = "keel.host.script"
-    exact = ("check", "apply")
+    exact = ("check", "apply", "revert")

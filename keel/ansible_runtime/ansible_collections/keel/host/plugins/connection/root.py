@@ -38,6 +38,10 @@ options:
     type: list
     default: []
     vars: [{name: keel_record_directories}]
+  notebook:
+    description: The page on which modules note what they found.
+    default: ""
+    vars: [{name: keel_notebook}]
   module_server:
     description: The socket of a server that forks launchers.
     default: ""
@@ -84,6 +88,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             "size": len(data),
             "environment": enter.host_environment(),
             "module_enters": self.module_enters,
+            "notebook": self.get_option("notebook"),
             "scratch": constants.DEFAULT_LOCAL_TMP,
         }
         stdin = json.dumps(request).encode() + b"\n" + data

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from keel.engine import diffs
 from keel.errors import KeelError
-from keel.host import paths
+from keel.host import atomic, paths
 
-from . import accounts, atomic, validation
+from . import accounts, validation
 
 DEFAULT_MODE = 0o644
 _MOST_BYTES_TO_READ = 64 << 20

@@ -21,6 +21,7 @@ class Progress:
     changes: list[str] = field(default_factory=list)  # The parts of the diff.
     warnings: list[str] = field(default_factory=list)
     output: str = ""  # A failure in full.
+    kept: list[str] = field(default_factory=list)  # A sentence for each thing that a revert cannot undo.
 
 
 @contextlib.contextmanager
@@ -35,4 +36,4 @@ def reported(module: AnsibleModule) -> Iterator[Progress]:
     for warning in progress.warnings:
         module.warn(warning)
     diff = "".join(progress.changes) if module._diff else ""
-    module.exit_json(changed=bool(progress.changes), diff={"prepared": diff})
+    module.exit_json(changed=bool(progress.changes), diff={"prepared": diff}, keel_kept=progress.kept)

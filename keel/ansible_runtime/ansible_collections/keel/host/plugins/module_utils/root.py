@@ -30,4 +30,8 @@ def enter() -> None:
     """Make the host's root this process's own, as running the host's programs needs."""
     if (root := enter_if_possible()) != Path("/"):
         launcher.move_into(root)
+    use_temporary_directory()
+
+
+def use_temporary_directory() -> None:
     tempfile.tempdir = launcher.host_temporary_directory()

@@ -32,6 +32,16 @@ def ensure(progress: Progress, *, check: bytes, apply: bytes) -> None:
         raise _failure(progress, "CheckStillFails", f"apply succeeded, but check then {_ending(found)}", found)
 
 
+def revert(progress: Progress, script: bytes) -> None:
+    if not script.strip():
+        progress.kept.append("The config has no params.revert, so what apply did is left as it is.")
+        return
+    _require_runnable("revert", script)
+    progress.changes.append("run revert\n")
+    if not progress.check and (done := _run(script)).status:
+        raise _failure(progress, "ScriptFailed", f"revert {_ending(done)}", done)
+
+
 def _require_runnable(name: str, script: bytes) -> None:
     """A check that cannot run would pass for one that asks for apply, and half of an apply is worse than none."""
     interpreter = _interpreter(script)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from keel.api import units
 from keel.errors import KeelError
+from keel.host import notebook
 
 from . import systemctl
 from .progress import Progress
@@ -26,8 +27,9 @@ _NOT_SWITCHABLE = {
 def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | None, masked: bool | None) -> None:
     unit = units.normalize(name)
     active = state == "started" if state else not masked
+    want(unit, active=active, enabled=enabled, masked=masked)
     systemctl.require_for(unit, active)
-    if masked is False and _unmask(progress, unit) and progress.check:
+    if masked is False and unmask(progress, unit) and progress.check:
         return  # The mask hides all else about the unit.
     if not (masked or active or enabled) and systemctl.file_state(unit) == "not-found":
         progress.warnings.append(f"The host has no file for {unit}. Check the name if it should have one.")
@@ -35,7 +37,11 @@ def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | 
         _refuse_alias(unit, systemctl.file_state(unit))
     switch(progress, unit, enabled=enabled, active=active)
     if masked:
-        _mask(progress, unit)
+        mask(progress, unit)
+
+
+def want(unit: str, **sides: bool | None) -> None:
+    notebook.current.want(*(f"{side}:{unit}" for side, wanted in sides.items() if wanted is not None))
 
 
 def switch(progress: Progress, unit: str, *, enabled: bool | None, active: bool | None) -> None:
@@ -81,13 +87,13 @@ def _disable(progress: Progress, unit: str) -> None:
         progress.warnings.append(f"{unit} has nothing to disable: {_NOT_SWITCHABLE[found]}. Other units can start it.")
 
 
-def _mask(progress: Progress, unit: str) -> None:
+def mask(progress: Progress, unit: str) -> None:
     if (found := systemctl.file_state(unit)) != "masked":
         _change_links(progress, "mask", unit, found, lambda now: now == "masked")
     _load_mask(progress, unit, masked=True)
 
 
-def _unmask(progress: Progress, unit: str) -> bool:
+def unmask(progress: Progress, unit: str) -> bool:
     if (found := systemctl.file_state(unit)) in _MASKED:
         _change_links(progress, "unmask", unit, found, lambda now: now not in _MASKED)
         return True
@@ -109,6 +115,7 @@ def _change_links(progress: Progress, verb: str, unit: str, before: str, is_righ
     if progress.check:
         progress.changes.append(step)
         return
+    notebook.current.keep(f"{'masked' if verb.endswith('mask') else 'enabled'}:{unit}", verb in ("disable", "unmask"))
     done = systemctl.run(verb, "--", unit)
     after = systemctl.file_state(unit)
     if verb in ("disable", "unmask") and after.endswith("-runtime") and not is_right(after):
@@ -146,6 +153,7 @@ def _start(progress: Progress, unit: str) -> None:
             _require_steady(unit, shown)  # A unit that keeps crashing is up for a moment each time.
         return
     if not progress.check:
+        notebook.current.keep(f"active:{unit}", shown["ActiveState"] not in _AT_REST)
         systemctl.run("reset-failed", "--", unit)  # Clears the start limit. It fails for a unit not in memory.
         done = systemctl.run("start", "--", unit)
         shown = systemctl.show(unit)
@@ -177,6 +185,7 @@ def _stop(progress: Progress, unit: str) -> None:
     if systemctl.show(unit)["ActiveState"] in _AT_REST:
         return
     if not progress.check:
+        notebook.current.keep(f"active:{unit}", True)
         systemctl.tell("stop", "--", unit)
     progress.changes.append(f"systemctl stop {unit}\n")
     if not progress.check and systemctl.show(unit)["ActiveState"] not in _AT_REST:

@@ -9,9 +9,9 @@ from typing import Any, Protocol
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.errors import KeelError
-from keel.host import footprint
+from keel.host import atomic, footprint, notebook, paths
 
-from . import atomic, editing, files, root
+from . import editing, files, root
 
 EDIT_ARGUMENTS: dict[str, dict[str, Any]] = {
     "path": {"type": "str", "required": True},
@@ -28,6 +28,14 @@ class Converge(Protocol):
         """Bring the file to what is wanted, or raise KeelError."""
 
 
+class Edit(Protocol):
+    def want(self, place: str) -> None:
+        """Say which parts of the file the config cares about."""
+
+    def keep(self, place: str, old: bytes) -> None:
+        """Note what is about to be replaced."""
+
+
 def exact(module: AnsibleModule, name: str) -> bytes:
     """Return an argument that ExactAction sent. One that was left out is empty."""
     return base64.b64decode((module.params[name] or "").removeprefix("base64:"))
@@ -41,18 +49,33 @@ def default_mode(module: AnsibleModule) -> int:
     return 0o600 if module.params["sensitive"] else files.DEFAULT_MODE
 
 
-def run_edit(module: AnsibleModule, transform: Callable[[bytes], bytes]) -> None:
+def run_edit(module: AnsibleModule, transform: Callable[[bytes], bytes], edit: Edit) -> None:
     """Do all the rest for a module that takes EDIT_ARGUMENTS."""
     params = module.params
 
     def converge(host: Path, /, *, check: bool, diff: bool) -> files.Outcome:
+        mode = files.parse_mode(params["mode"])
+        with files.explained("read", params["path"]):
+            file = paths.resolve(host, params["path"])
+        place = f"/{file.relative_to(host)}"
+        edit.want(place)
+        notebook.current.want(f"created:{place}", *([] if mode is None else [f"mode:{place}"]))
+
+        def noted(old: bytes) -> bytes:
+            new = transform(old)
+            if not check:
+                _keep_file(host, file, mode)
+                if new != old:
+                    edit.keep(place, old)
+            return new
+
         return editing.edit(
             host,
             params["path"],
-            transform,
+            noted,
             create=params["create"],
             removing=params["state"] == "absent",
-            mode=files.parse_mode(params["mode"]),
+            mode=mode,
             validate=exact_text(module, "validate"),
             default_mode=default_mode(module),
             check=check,
@@ -60,6 +83,15 @@ def run_edit(module: AnsibleModule, transform: Callable[[bytes], bytes]) -> None
         )
 
     run(module, params["path"], converge)
+
+
+def _keep_file(host: Path, file: Path, mode: int | None) -> None:
+    place = f"/{file.relative_to(host)}"
+    if not file.exists():
+        made = [f"/{each.relative_to(host)}" for each in file.parents if not each.exists()]
+        notebook.current.keep(f"created:{place}", made, path=place)
+    elif mode not in (None, (found := file.stat().st_mode) & 0o777):
+        notebook.current.keep(f"mode:{place}", found & 0o7777, left=mode, path=place)
 
 
 def run(module: AnsibleModule, path: str, converge: Converge, *, reads: Sequence[str] = ()) -> None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel.errors import KeelError
+from keel.host import atomic, notebook
 
-from . import atomic, files, services, systemctl
+from . import files, services, systemctl
 from .progress import Progress
 
 _ROOT = Path("/")
@@ -47,6 +48,7 @@ def ensure(
     if not file.dropin and not content.strip():
         message = f"content is empty, which would mask {file.unit}. Give the unit's text."
         raise KeelError(reason="InvalidParam", message=message)
+    services.want(file.unit, active=active, enabled=enabled)
     systemctl.require_for(file.unit, active)
     if _is_mask(file):
         raise services.masked_error(file.unit)
@@ -72,6 +74,7 @@ def ensure(
             raise KeelError(reason="UnitInvalid", message=message)
     relink = old is not None and (interrupted or _install_section(old) != _install_section(content))
     if enabled and relink and not file.dropin and not progress.check:
+        notebook.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) == "enabled")
         systemctl.tell("disable", "--", file.unit)  # With the old links there, it would pass for enabled.
     services.switch(progress, file.unit, enabled=enabled, active=active)
 
@@ -82,7 +85,7 @@ def remove(progress: Progress, file: UnitFile) -> None:
         return
     whole = not file.dropin and files.read(_ROOT, file.path) is not None
     if whole:
-        _retire(progress, file)
+        retire(progress, file)
     _write(progress, file, None)
     if os.path.exists(file.note):
         _reload(progress, file)
@@ -90,7 +93,7 @@ def remove(progress: Progress, file: UnitFile) -> None:
         systemctl.run("reset-failed", "--", file.instance("*"))
 
 
-def _retire(progress: Progress, file: UnitFile) -> None:
+def retire(progress: Progress, file: UnitFile) -> None:
     if progress.check:
         progress.changes.append(f"systemctl disable --now {file.unit}\n")
         return
@@ -100,6 +103,7 @@ def _retire(progress: Progress, file: UnitFile) -> None:
         else:
             systemctl.tell("stop", "--", file.instance("*"))
     if shutil.which("systemctl") and systemctl.file_state(file.unit) in ("enabled", "enabled-runtime", "indirect"):
+        notebook.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) != "indirect")
         systemctl.tell("disable", "--", file.unit)
         progress.changes.append(f"systemctl disable {file.unit}\n")
 
@@ -122,6 +126,9 @@ def _write(progress: Progress, file: UnitFile, content: bytes | None, default_mo
     if not (planned := ensure_file(check=True)).changed:
         return
     if not progress.check:
+        # A file that only hides a package's unit is not new: that unit goes on after a revert.
+        new = not file.dropin and shutil.which("systemctl") and systemctl.file_state(file.unit) == "not-found"
+        notebook.current.keep(f"unit-file:{file.path}", {"unit": file.unit, "new": bool(new)}, path=file.path)
         noted = systemctl.is_running() and files.ensure(_ROOT, file.note, b"").changed
         try:
             ensure_file(check=False)

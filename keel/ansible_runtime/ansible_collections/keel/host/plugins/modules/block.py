@@ -3,6 +3,7 @@
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import lines, task
+from ..module_utils.undoing import text
 
 DOCUMENTATION = """
 module: block
@@ -32,7 +33,9 @@ def main() -> None:
     content, marker = task.exact(module, "content"), task.exact(module, "marker")
     present = module.params["state"] == "present"
     task.run_edit(
-        module, lambda old: lines.with_block(old, content, marker, path=module.params["path"], present=present)
+        module,
+        lambda old: lines.with_block(old, content, marker, path=module.params["path"], present=present),
+        text.BlockEdit(marker),
     )
 
 

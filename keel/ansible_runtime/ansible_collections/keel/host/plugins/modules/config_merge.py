@@ -6,6 +6,7 @@ from keel.errors import KeelError
 
 from ..module_utils import task
 from ..module_utils.merging import merge
+from ..module_utils.undoing import keys
 
 DOCUMENTATION = """
 module: config_merge
@@ -37,7 +38,7 @@ def main() -> None:
         wanted = merge.Merge(params["path"], fragment, format_name=params["format"], absent=params["state"] == "absent")
     except KeelError as error:
         module.fail_json(msg=error.message, keel_reason=error.reason)
-    task.run_edit(module, wanted.apply)
+    task.run_edit(module, wanted.apply, keys.KeysEdit(wanted))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import lines, task
+from ..module_utils.undoing import text
 
 DOCUMENTATION = """
 module: line
@@ -31,7 +32,9 @@ def main() -> None:
     )
     line, match = task.exact(module, "line"), task.exact_text(module, "match")
     present = module.params["state"] == "present"
-    task.run_edit(module, lambda old: lines.with_line(old, line, match, present=present))
+    task.run_edit(
+        module, lambda old: lines.with_line(old, line, match, present=present), text.LineEdit(line, match, present)
+    )
 
 
 if __name__ == "__main__":

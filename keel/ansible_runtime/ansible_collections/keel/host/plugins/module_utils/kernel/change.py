@@ -5,8 +5,9 @@ from pathlib import Path
 
 from keel.engine import diffs
 from keel.errors import KeelError
+from keel.host import atomic
 
-from .. import atomic, files
+from .. import files
 
 
 @dataclass

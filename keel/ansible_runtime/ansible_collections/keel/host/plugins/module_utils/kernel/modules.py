@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import paths
+from keel.host import notebook, paths
 
 from .. import files
 from . import dropins, modprobe, values
@@ -23,6 +23,7 @@ def ensure(change: Change, config: str, module: str, options: str, state: str) -
     if _OPTION.sub("", options.strip()):
         message = 'options is not a list of name=value. Write it as in max_part=8 label="a b".'
         raise KeelError(reason="InvalidParam", message=message)
+    notebook.current.want(f"module:{modprobe.canonical(module)}")
     if state == "present":
         _provide(change, config, modprobe.canonical(module), options)
     else:
@@ -55,6 +56,7 @@ def _load(change: Change, path: str, rules: bytes | None, name: str) -> None:
     change.persist(path, rules)
     if not change.check:
         try:
+            notebook.current.keep(f"module:{name}", False)
             complaint = modprobe.run(change.root, name)
             if name not in modprobe.loaded(change.root):
                 message = (
@@ -105,6 +107,8 @@ def _withdraw(change: Change, config: str, name: str, *, blocked: bool) -> None:
 
 def _unload(change: Change, name: str, *, blocked: bool) -> None:
     in_use = modprobe.loaded(change.root)[name]
+    if not (in_use or change.check):
+        notebook.current.keep(f"module:{name}", True)
     cause = "it is in use" if in_use or change.check else modprobe.run(change.root, "-r", name)
     if not in_use and (change.check or name not in modprobe.loaded(change.root)):
         change.note(name, "loaded", "not loaded")

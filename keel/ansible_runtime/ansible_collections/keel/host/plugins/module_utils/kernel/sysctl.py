@@ -22,6 +22,8 @@ def ensure(change: Change, config: str, settings: str, state: str) -> None:
         return
     wanted = _parse(settings)
     live = {key: _locate(change.root, key) for key in wanted}
+    for file in live.values():
+        values.want(change, file)
     _check_other_files(change, config, wanted)
     # The kernel comes first, so that nothing is persisted that it refuses.
     for key, value in wanted.items():

@@ -6,10 +6,12 @@ import stat
 from pathlib import Path
 
 from keel.errors import KeelError
+from keel.host import notebook
 
 from .change import Change
 
 _TRUTHS = {"Y": ("1", "y", "yes", "on", "true"), "N": ("0", "n", "no", "off", "false")}
+_CHOSEN = re.compile(r"(?<!\S)\[([^\s\[\]]+)\](?!\S)")
 _RANGES = re.compile(r"[0-9]{1,5}(-[0-9]{1,5})?(,[0-9]{1,5}(-[0-9]{1,5})?)*")
 
 
@@ -28,7 +30,7 @@ def holds(file: Path, name: str, wanted: str) -> bool:
     live = read(file, name)
     if live.split() == wanted.split():
         return True
-    if chosen := re.findall(r"(?<!\S)\[([^\s\[\]]+)\](?!\S)", live):
+    if chosen := _CHOSEN.findall(live):
         return chosen == [wanted]
     if live in _TRUTHS:
         return wanted.lower() in _TRUTHS[live]
@@ -43,12 +45,15 @@ def holds(file: Path, name: str, wanted: str) -> bool:
 
 def ensure(change: Change, file: Path, name: str, wanted: str) -> None:
     """Write in place if need be, and read back: the kernel may round or cut a value and report no error."""
+    want(change, file)
     if holds(file, name, wanted):
         return
     before = read(file, name)
     if change.check:
         change.note(name, before, wanted)
         return
+    chosen = _CHOSEN.findall(before)
+    notebook.current.keep(_subject(change, file), chosen[0] if len(chosen) == 1 else before)
     refusal = _write(file, wanted)
     if (after := read(file, name)) != before:  # Even a refused write may have set some of several numbers.
         change.note(name, before, after)
@@ -58,6 +63,14 @@ def ensure(change: Change, file: Path, name: str, wanted: str) -> None:
             "Check that the value is allowed, and that the setting can be written."
         )
         raise KeelError(reason="KernelValueRefused", message=" ".join(message.split()))
+
+
+def want(change: Change, file: Path) -> None:
+    notebook.current.want(_subject(change, file))
+
+
+def _subject(change: Change, file: Path) -> str:
+    return f"value:/{file.relative_to(change.root)}"
 
 
 def _write(file: Path, value: str) -> str:

@@ -52,6 +52,11 @@ class JsonFile:
     def remove(self, keys: Keys) -> str:
         return source.remove_in_braces(self._source, self._root.at(keys[:-1]), keys[-1])
 
+    def extract(self, keys: Keys) -> str:
+        node = self._root.at(keys)
+        opening = "".join(f"{{{json.dumps(key)}: " for key in keys)
+        return opening + self._source.text[node.start : node.end] + "}" * len(keys)
+
     def _render(self, value: Any, beside: int, *, spread: bool) -> str:
         steps = (self._source.indent(key.start) for key, _ in self._root.entries.values())
         step = next(steps, "").removeprefix(self._source.indent(self._root.start)) or "  "

@@ -20,6 +20,8 @@ class Document(Protocol):
     def line_of(self, keys: Keys) -> int: ...
     def put(self, keys: Keys, fragment: Any) -> str: ...
     def remove(self, keys: Keys) -> str: ...
+    def extract(self, keys: Keys) -> str:
+        """Return a document that holds only the value at `keys`."""
 
 
 FORMATS: dict[str, type[Document]] = {
@@ -32,24 +34,27 @@ _PASTED = {"\u00a0": "a no-break space", "\u201c": "a curly quote", "```": "a Ma
 
 class Merge:
     def __init__(self, path: str, content: bytes, *, format_name: str | None = None, absent: bool = False) -> None:
-        self._path, self._absent = path, absent
-        self._format = format_name or _format_of(path)
-        self._fragment = self._parse(content, "content", reason="InvalidParam", advice="Mend the fragment")
+        self._path, self.absent = path, absent
+        self.format = format_name or _format_of(path)
+        self.fragment = parse(self.format, content, "content", reason="InvalidParam", advice="Mend the fragment")
+
+    def read(self, old: bytes) -> Document:
+        return parse(self.format, old, self._path)
 
     def apply(self, old: bytes) -> bytes:
         """Return `old` itself if it already holds the values."""
-        document = self._parse(old, self._path, reason="ConfigUnparsable", advice="Mend the file, or check format")
+        document = self.read(old)
         bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
-        new, find = old, values.to_remove if self._absent else values.to_set
+        new, find = old, values.to_remove if self.absent else values.to_set
         first = document
-        if not old and not self._absent and self._format == "json":
+        if not old and not self.absent and self.format == "json":
             new = b"{}\n"  # Even with no key to add, a file that is made must be JSON.
-        while keys := next(find(document.data, self._fragment.data), None):
+        while keys := next(find(document.data, self.fragment.data), None):
             try:
-                text, document = self._edit(document, keys)
+                text, document = edit(document, keys, None if self.absent else self.fragment)
                 new = bom + text.encode()
             except (ParseError, UnicodeEncodeError) as error:
-                cause = "an anchor or alias shares it, or " if self._format == "yaml" else ""
+                cause = "an anchor or alias shares it, or " if self.format == "yaml" else ""
                 raise KeelError(
                     reason="MergeUnsafe",
                     message=f"Cannot change only {'.'.join(keys)!r} at line {first.line_of(keys)} of {self._path}: "
@@ -57,21 +62,29 @@ class Merge:
                 ) from error
         return new
 
-    def _edit(self, document: Document, keys: Keys) -> tuple[str, Document]:
-        text = document.remove(keys) if self._absent else document.put(keys, self._fragment)
-        edited = FORMATS[self._format](text)
-        expected = values.changed(document.data, keys, None if self._absent else self._fragment.data)
-        if not values.same(edited.data, expected):
-            raise ParseError(document.line_of(keys), "the edit has another meaning")
-        return text, edited
 
-    def _parse(self, content: bytes, name: str, *, reason: str, advice: str) -> Document:
-        try:
-            return FORMATS[self._format](_decode(content))
-        except (ParseError, RecursionError) as error:
-            problem = f"{error}{_hint(content, error.line)}" if isinstance(error, ParseError) else "it nests too deeply"
-            message = f"Cannot read {name} as {self._format.upper()}: {problem}. {advice}."
-            raise KeelError(reason=reason, message=message) from error
+def parse(
+    name: str,
+    content: bytes,
+    path: str,
+    *,
+    reason: str = "ConfigUnparsable",
+    advice: str = "Mend the file, or check format",
+) -> Document:
+    try:
+        return FORMATS[name](_decode(content))
+    except (ParseError, RecursionError) as error:
+        problem = f"{error}{_hint(content, error.line)}" if isinstance(error, ParseError) else "it nests too deeply"
+        raise KeelError(reason=reason, message=f"Cannot read {path} as {name.upper()}: {problem}. {advice}.") from error
+
+
+def edit(document: Document, keys: Keys, fragment: Document | None) -> tuple[str, Document]:
+    """Give `keys` the fragment's value, or with no fragment remove them."""
+    text = document.put(keys, fragment) if fragment else document.remove(keys)
+    edited = type(document)(text)
+    if not values.same(edited.data, values.changed(document.data, keys, fragment.data if fragment else None)):
+        raise ParseError(document.line_of(keys), "the edit has another meaning")
+    return text, edited
 
 
 def _format_of(path: str) -> str:

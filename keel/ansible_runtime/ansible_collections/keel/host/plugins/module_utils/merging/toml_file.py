@@ -67,6 +67,9 @@ class TomlFile:
                 text = text[: blank.start() if blank else each.start] + text[each.end :]
         return text
 
+    def extract(self, keys: Keys) -> str:
+        return f"{_dotted(keys)} = {self._spelling(keys)}\n"
+
     def _assignment(self, keys: Keys) -> _Statement | None:
         """Return the `key = value` that is at `keys`, or whose inline table holds them."""
         return next((each for each in self._statements if each.value and keys[: len(each.keys)] == each.keys), None)

@@ -51,6 +51,11 @@ class YamlFile:
         key, value = parent.entries[keys[-1]]
         return text.splice(text.line_start(key.start), text.next_line(value.end))
 
+    def extract(self, keys: Keys) -> str:
+        writer, (key, value) = _Writer(self._source, *self._layout()), self._entry(keys)
+        above = [f"{'  ' * depth}{json.dumps(name, ensure_ascii=False)}:" for depth, name in enumerate(keys[:-1])]
+        return "".join(f"{line}\n" for line in (*above, *writer.entry(key, value, 2 * len(above))))
+
     def _written(self, keys: Keys) -> Node:
         """Return the map at `keys`, if it is written out there."""
         node = self._root

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.errors import KeelError
+from keel.host import notebook
 
 from . import commands, detect, model
 from .manager import Manager
@@ -57,6 +58,8 @@ class _Run:
         self._refresh_error: KeelError | None = None
 
     def converge(self) -> None:
+        kinds = ("package",) if self.request.hold is None else ("package", "hold")
+        notebook.current.want(*(f"{kind}:{wanted.name}" for kind in kinds for wanted in self.packages))
         if (self.request.refresh or self.request.cache_valid_time) and not self._lists_are_fresh():
             self._refresh()
             if self._refresh_error:
@@ -72,6 +75,8 @@ class _Run:
         self.manager.wait_for_locks()
         before = self.database = self.manager.query()
         self._refuse_held()
+        unmet = self._unmet()
+        self._note(unmet)
         try:
             self._act()
         finally:
@@ -79,12 +84,26 @@ class _Run:
             self.outcome.after = ["(unknown)"]
             self.database = self.manager.query()
             self._record(before, self.database)
+            self._note_providers(unmet, before)
         if wrong := [*map(str, self._unmet()), *self._wrong_holds()]:
             raise KeelError(
                 reason="PackageStateWrong",
                 message=f"{self.manager.name} reported success, but left {_named(wrong)} not as wanted. "
                 "Look for a lock, an exclusion or a replacement in its settings.",
             )
+
+    def _note(self, unmet: Sequence[Wanted]) -> None:
+        for wanted in unmet:
+            found = next(({"version": each.version, "held": each.held} for each in self._called(wanted)), None)
+            notebook.current.keep(f"package:{wanted.name}", found)
+
+    def _note_providers(self, unmet: Sequence[Wanted], before: Sequence[Package]) -> None:
+        """What a virtual name has brought in is known only afterwards."""
+        earlier = {each.name for each in before if each.state != "remains"}
+        for wanted in unmet:
+            new = sorted({each.name for each in self.database if wanted.name in each.provides} - earlier)
+            if new and not self._called(wanted):
+                notebook.current.keep(f"package:{wanted.name}", None, left=new)
 
     def _act(self) -> None:
         if self._unmet() and self.manager.recover(self.database):
@@ -96,6 +115,8 @@ class _Run:
                 self._install(unmet)
             self.database = self.manager.query()
         if names := self._wrong_holds():
+            for name in names:
+                notebook.current.keep(f"hold:{name}", not self.request.hold)
             self.manager.set_hold(names, bool(self.request.hold))
 
     def _install(self, unmet: Sequence[Wanted]) -> None:
@@ -192,6 +213,8 @@ class _Run:
     def _released(self, packages: Iterable[Wanted]) -> Iterator[None]:
         """A config that states `hold` may change a held package. If that fails, the hold goes back."""
         if held := self._held(packages):
+            for name in held:
+                notebook.current.keep(f"hold:{name}", True)
             self.manager.set_hold(held, False)
         try:
             yield

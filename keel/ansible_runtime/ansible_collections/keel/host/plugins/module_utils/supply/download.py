@@ -12,9 +12,9 @@ from pathlib import Path
 
 from keel.engine import diffs
 from keel.errors import KeelError
-from keel.host import paths
+from keel.host import atomic, paths
 
-from .. import accounts, atomic, files
+from .. import accounts, files
 from . import archives, notes, web
 
 _KIND = "download"

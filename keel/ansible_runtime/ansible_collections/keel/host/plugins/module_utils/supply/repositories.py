@@ -3,10 +3,12 @@
 import re
 
 from keel.errors import KeelError
+from keel.host import notebook
 
 from .. import files
 from ..packages import commands, detect, model
 from ..packages.manager import Manager
+from ..progress import Progress
 from . import notes, sources, steps
 
 _KIND = "package_repository"
@@ -42,6 +44,9 @@ def ensure(
     commands.wait_for_unit()
     # What an interrupted run left was never proven, so it is nothing to go back to.
     previous = nothing if owed else {path: _found(path) for path in wanted}
+    if source.included_from:
+        found = {"from": source.included_from, "included": previous[source.path][0] is not None}
+        notebook.current.keep(f"include:{source.path}", found, path=source.path)
     notes.save(steps.HOST, _KIND, repository.name)
     progress.changed = True
     try:
@@ -54,6 +59,15 @@ def ensure(
         progress.changed = owed
         raise
     notes.drop(steps.HOST, _KIND, repository.name)
+
+
+def undo(progress: Progress, *, included: bool) -> None:
+    """Put back the lines of a shared file that were there, or take out those that were not."""
+    for path, note in notebook.current.of_kind("include").items():
+        if note.found["included"] == included:
+            done = steps.Progress()
+            _include(done, sources.Source(path, "", [], included_from=note.found["from"]), included)
+            progress.changes += [done.diff] * done.changed
 
 
 def _found(path: str) -> tuple[bytes | None, int]:

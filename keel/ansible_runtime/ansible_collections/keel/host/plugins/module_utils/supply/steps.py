@@ -11,8 +11,9 @@ from ansible.module_utils.basic import AnsibleModule
 
 from keel.ansible_runtime import launcher
 from keel.errors import KeelError
+from keel.host import atomic
 
-from .. import atomic, files, root
+from .. import files, root
 
 HOST = Path("/")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")  # Each role's meta/keel.yml has it too.

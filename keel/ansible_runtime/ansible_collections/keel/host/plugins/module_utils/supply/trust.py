@@ -11,9 +11,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from keel.errors import KeelError
+from keel.host import notebook
 
 from .. import files
 from ..packages import commands
+from ..progress import Progress
 from . import notes, steps, stores
 
 _KIND = "ca_certificate"
@@ -46,9 +48,8 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
         f"{store.anchors}/keel-{name}{f'+{number}' if number > 1 else ''}{store.suffix}": each
         for number, each in enumerate(certificates if state == "present" else [], 1)
     }
-    ours = re.compile(rf"keel-{re.escape(name)}(\+\d+)?{re.escape(store.suffix)}")
     anchors = [str(path) for path in sorted(Path(store.anchors).glob("*")) if path.is_file()]
-    existing = [path for path in anchors if ours.fullmatch(os.path.basename(path))]
+    existing = _files_of(store, name)
     plan = dict.fromkeys(existing) | {path: ssl.DER_cert_to_PEM_cert(each).encode() for path, each in wanted.items()}
     given, trusted = set(map(_fingerprint, certificates)), _held_in([store.bundle])
     needed, banned = (given, set()) if state == "present" else (set(), given)
@@ -71,6 +72,14 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
     if progress.check:
         progress.changed = True
         return
+    first = f"{store.anchors}/keel-{name}{store.suffix}"
+    # The first file is in the footprint, so the agent has a copy of it.
+    further = {
+        path: (files.read(steps.HOST, path) or b"").decode(errors="replace") for path in existing if path != first
+    }
+    notebook.current.keep(
+        f"trust:{name}", None if first in notebook.current.page.hidden and existing else further, path=first
+    )
     if preview.changed:
         notes.save(steps.HOST, _KIND, name)  # The bundle cannot show that a dropped certificate was once ours.
     try:
@@ -83,6 +92,29 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
     _require_agreement(store, needed - now, banned & now)
     notes.drop(steps.HOST, _KIND, name)
     progress.changed |= owed
+
+
+def undo(progress: Progress) -> None:
+    """Put back a bundle's further files, and refresh."""
+    for name, note in notebook.current.of_kind("trust").items():
+        if note.found is None:  # They came from a Secret, and stay as the first file does.
+            continue
+        store = stores.of(steps.HOST)
+        trusted = _held_in([store.bundle])
+        plan = dict.fromkeys(set(_files_of(store, name)) - {note.path}) | note.found
+        for path, text in plan.items():
+            if files.ensure(steps.HOST, path, text and text.encode(), mode=0o644, symlink="replace").changed:
+                progress.changes.append(f"put back {path}\n")
+        if shutil.which(store.refresh[0]):
+            _refresh(store, [note.path, *plan])
+        if _held_in([store.bundle]) != trusted:
+            progress.changes.append(f"refresh {store.bundle}\n")
+        notes.drop(steps.HOST, _KIND, name)
+
+
+def _files_of(store: stores.Store, name: str) -> list[str]:
+    ours = re.compile(rf"keel-{re.escape(name)}(\+\d+)?{re.escape(store.suffix)}")
+    return [str(path) for path in sorted(Path(store.anchors).glob("*")) if path.is_file() and ours.fullmatch(path.name)]
 
 
 def _refresh(store: stores.Store, anchors: Iterable[str]) -> None:

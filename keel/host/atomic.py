@@ -53,6 +53,19 @@ def write(
         _sync(directory)
 
 
+def link(path: Path, target: str, uid: int, gid: int) -> None:
+    """Make `path` a symbolic link."""
+    temporary = path.with_name(f"{_temporary_prefix(path)}link.tmp")
+    with _parents_made(path.parent):
+        try:
+            temporary.symlink_to(target)
+            os.lchown(temporary, uid, gid)
+            temporary.rename(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    _sync(path.parent)
+
+
 def remove(path: Path) -> None:
     path.unlink()
     _sync(path.parent)

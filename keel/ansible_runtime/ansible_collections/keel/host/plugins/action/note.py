@@ -1,0 +1,29 @@
+"""Keeps a role's note for its tasks/revert.yml, which finds it in keel_notes."""
+
+import json
+from typing import Any
+
+from ansible.errors import AnsibleActionFail
+from ansible.plugins.action import ActionBase
+
+from keel.errors import KeelError
+from keel.host import notebook
+
+
+class ActionModule(ActionBase):  # type: ignore[misc]
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        arguments = self._task.args
+        if arguments.keys() != {"name", "value"} or not isinstance(arguments["name"], str):
+            raise AnsibleActionFail("keel.host.note takes a name, which is a string, and a value. Give just those.")
+        book = notebook.Notebook()
+        book.attach(str((task_vars or {}).get("keel_notebook", "")))
+        subject = notebook.own_subject(book.page.type, arguments["name"])
+        try:
+            book.want(subject)
+            book.keep(subject, json.loads(json.dumps(arguments["value"], default=str)))
+        except KeelError as error:
+            return {"failed": True, "msg": error.message, "keel_reason": error.reason}
+        return {"changed": False}

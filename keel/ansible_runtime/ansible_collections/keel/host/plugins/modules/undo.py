@@ -1,0 +1,52 @@
+"""Take back what the collection's modules have noted."""
+
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from keel.ansible_runtime import launcher
+from keel.host import enter, notebook
+
+from ..module_utils import progress, root
+from ..module_utils.supply import repositories, trust
+from ..module_utils.undoing import edits, kernel, packages, units
+
+DOCUMENTATION = """
+module: undo
+short_description: Undo what the modules of keel.host did for this config
+description: It belongs in tasks/revert.yml, and reads their notes by itself.
+options:
+  early: {description: Do only what must come before owned files go back., type: bool, default: false}
+"""
+
+_NEED_NO_PROGRAM = {"line", "block", "key", "mode", "created"}
+_KERNEL = {"value", "module"}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec={"early": {"type": "bool", "default": False}})
+    kinds = {subject.partition(":")[0] for subject in notebook.current.page.notes}
+    with progress.reported(module) as done:
+        host = root.enter_if_possible()
+        # An ordinary user can undo in a directory what needs neither the host's programs nor its live kernel.
+        if host != Path("/") and kinds - _NEED_NO_PROGRAM - (set() if enter.is_live(host) else _KERNEL):
+            launcher.move_into(host)
+            host = Path("/")
+        if host == Path("/"):
+            root.use_temporary_directory()
+        if module.params["early"]:
+            units.wind_down(done)
+            repositories.undo(done, included=False)
+            return
+        edits.undo(done, host)
+        kernel.undo(done, host)
+        trust.undo(done)
+        repositories.undo(done, included=False)
+        repositories.undo(done, included=True)
+        units.wind_down(done)
+        packages.undo(done)
+        units.undo(done)
+
+
+if __name__ == "__main__":
+    main()

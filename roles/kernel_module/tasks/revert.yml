@@ -1,0 +1,3 @@
+---
+- name: Undo what was noted
+  keel.host.undo:

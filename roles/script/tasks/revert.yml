@@ -1,0 +1,4 @@
+---
+- name: Run the revert script
+  keel.host.script:
+    revert: "{{ revert | default('') }}"
