@@ -26,8 +26,8 @@ class Backup:
         ends = {end for path in host_paths for end in footprint.ends(root, path)}
         tops = sorted(end for end in ends if ends.isdisjoint(end.parents))
         parents = sorted({parent for top in tops for parent in top.parents if root in parent.parents})
-        for parent in filter(Path.is_dir, parents):
-            self._step("parent", parent, *_access(parent.stat()))
+        for number, parent in enumerate(filter(Path.is_dir, parents)):
+            self._step("parent", parent, *_access(parent.stat()), str(number))
         for top in tops:
             self._plan(top)
             self._step("litter", top.parent)

@@ -58,8 +58,12 @@ absent() {
     rm -rf "$root$1" && sync "$root${1%/*}/" || fail "$1"
 }
 
-# parent PATH MODE OWNER: a directory above the footprint, which the change may have removed.
-parent() { exists "$root$1" || directory "$@"; }
+# parent PATH MODE OWNER NUMBER: a directory above the footprint. It is left alone unless the change has removed it.
+parent() {
+    exists "$root$1" && ! noted "parent-$4" && return
+    note "parent-$4"
+    directory "$@"
+}
 
 # directory PATH MODE OWNER
 directory() {
@@ -97,11 +101,10 @@ started_at() {
 
 # A module that outlived its run must not write after the restore. Its record is named PID-STARTTIME.json.
 end_modules() {
-    read -r boot </proc/sys/kernel/random/boot_id
     for record in "$here"/../../modules/*.json; do
         [ -f "$record" ] || continue
         read -r text <"$record"
-        case $text in *"\"$config\""*"$boot"*) ;; *) continue ;; esac
+        case $text in *"\"$config\""*) ;; *) continue ;; esac
         name=${record##*/} && name=${name%.json}
         for _ in 1 2 3 4 5; do
             [ "$(started_at "${name%-*}")" = "${name#*-}" ] || break
@@ -132,7 +135,7 @@ unit() {
 
 undo() {
     [ "$when" = boot ] && note booted
-    has_systemd && end_modules
+    [ "$when" != boot ] && has_systemd && end_modules
     failed='' changed=''
     restore_files
     [ -z "$failed" ] || return
