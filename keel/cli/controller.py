@@ -48,7 +48,7 @@ def command(
     http_address: str | None,
     log_format: logs.LogFormat,
 ) -> None:
-    """Keep each NodeConfig's summary and conditions true.
+    """Keep each NodeConfig's summary and conditions true, and run rollouts, reverts and the start-up taint.
 
     Of several controllers, one leads. Every flag is also an environment variable: --lease-namespace is
     KEEL_LEASE_NAMESPACE.

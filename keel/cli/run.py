@@ -61,7 +61,7 @@ def _wait(reader: Survey, config: Standing, request: Request, timeout: timedelta
     with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
         for latest in survey.poll(reader.again(config), reader.again, timeout, waiting.warn):
             answers = requests.answers(request, latest)
-            waiting.show(answers)
+            waiting.show(answers, latest)
             if not standing.count(answers)["waiting"]:
                 break
     return answers

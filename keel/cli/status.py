@@ -1,6 +1,7 @@
 """`keel status`."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -25,7 +26,8 @@ def command(name: str | None, watch: bool, timeout: timedelta | None, target: Ta
     """Show how many nodes have each NodeConfig, or each node for NAME.
 
     A node counts as applied or failed only if it has run the present spec with the present ConfigMaps. With NAME,
-    --watch exits with 0 once every matching node has applied it, and with 1 as soon as one has failed.
+    --watch exits with 0 once every matching node has applied it, and with 1 as soon as one has failed. A
+    rollout is followed until its last soak ends or it stalls, and a revert until the NodeConfig is gone.
     """
     if timeout and not watch:
         raise click.UsageError("--timeout needs --watch.")
@@ -37,31 +39,51 @@ def command(name: str | None, watch: bool, timeout: timedelta | None, target: Ta
     config = reader.of(lookup.config(scope, name))
     _warn_of_gaps([config])
     if watch:
-        config = _wait(reader, config, timeout)
+        if (latest := _wait(reader, config, timeout)) is None:
+            _show_gone(config, output_format)
+            return
+        config = latest
     _show_one(config, output_format)
     if watch and config.verdict is None:
         output.error(f"{config.ref.key} did not reach every node in time.")
     output.exit_with(bad_input=False, failed=watch and config.verdict != "applied")
 
 
-def _wait(reader: Survey, config: Standing, timeout: timedelta | None) -> Standing:
+def _wait(reader: Survey, config: Standing, timeout: timedelta | None) -> Standing | None:
+    """Return None once a config that was reverting is gone."""
     if not config.can_finish:
         message = f"Cannot tell when every node has {config.ref.key}. Ask for the right to list what is named above."
         raise KeelError(reason="Forbidden", message=message)
+    latest = config
     with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
-        for latest in survey.poll(config, reader.again, timeout, waiting.warn):
-            waiting.show(latest.nodes)
-            if latest.verdict:
-                break
+        try:
+            for latest in survey.poll(config, reader.again, timeout, waiting.warn):
+                waiting.show(latest.nodes, latest)
+                if latest.verdict:
+                    break
+        except KeelError as error:
+            if error.reason == "ConfigGone" and latest.reverting:
+                return None
+            raise
     return latest
+
+
+def _show_gone(config: Standing, output_format: str) -> None:
+    if output_format == "json":
+        nothing = dataclasses.replace(config, nodes=(), rollout=None, reverting=False)
+        output.result_json(nothing.to_json() | {"state": "deleted"})
+    else:
+        output.result(f"{config.ref.key} ({config.type}) is gone.")
 
 
 def _show_one(config: Standing, output_format: str) -> None:
     if output_format == "json":
         output.result_json(config.to_json())
     else:
-        suspended = ", suspended" if config.suspended else ""
-        output.result(f"{config.ref.key} ({config.type}{suspended}): {tables.tally(config.nodes)}")
+        marks = ", suspended" * config.suspended + ", reverting" * config.reverting
+        output.result(f"{config.ref.key} ({config.type}{marks}): {tables.tally(config.nodes, config)}")
+        if news := tables.rollout_of(config):
+            output.result(f"rollout: {news}")
         if config.nodes:
             tables.nodes(config.nodes)
     if config.knows_nodes and not config.nodes:
@@ -83,7 +105,7 @@ def _show_all(scope: Scope, reader: Survey, output_format: str, watch: bool, tim
     shown = None
     with contextlib.closing(tables.Waiting("all configs")) as waiting:
         for configs in survey.poll(first, read, timeout, waiting.warn):
-            if (rows := [_row(each) for each in configs]) != shown:
+            if (rows := [(_row(each), tables.rollout_of(each)) for each in configs]) != shown:
                 waiting.close()
                 _print_all(scope, configs, output_format)
                 shown = rows
@@ -98,6 +120,9 @@ def _print_all(scope: Scope, configs: Sequence[Standing], output_format: str) ->
         heads = ["NAMESPACE", "NAME", "TYPE", "STATE", "APPLIED", "FAILED", "WAITING", "UNREACHABLE"]
         start = 0 if scope.everywhere else 1
         tables.table(heads[start:], [_row(each)[start:] for each in configs], [each.state for each in configs])
+        for each in configs:
+            if news := tables.rollout_of(each):
+                output.note(f"{each.ref.key}: rollout: {news}")
 
 
 def _row(config: Standing) -> list[str]:

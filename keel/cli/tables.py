@@ -10,7 +10,7 @@ from keel.cli.progress import Progress
 from keel.fleet import standing
 from keel.fleet.standing import NodeStanding, Standing
 
-_COLOURS = {"applied": "green", "failed": "red", "drifted": "yellow"}
+_COLOURS = {"applied": "green", "failed": "red", "stalled": "red", "drifted": "yellow"}
 _BAR_WIDTH = 24
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
@@ -24,7 +24,7 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[str]], states: Sequence[
 
 
 def nodes(shown: Sequence[NodeStanding]) -> None:
-    rows = [[each.name, each.state, each.reason or "-", age(each.last_run_time), each.message] for each in shown]
+    rows = [[each.name, each.label, each.reason or "-", age(each.last_run_time), each.message] for each in shown]
     table(["NODE", "STATE", "REASON", "LAST-RUN", "MESSAGE"], rows, [each.state for each in shown])
 
 
@@ -35,10 +35,18 @@ def age(time: datetime | None) -> str:
     return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
 
 
-def tally(shown: Sequence[NodeStanding]) -> str:
+def tally(shown: Sequence[NodeStanding], config: Standing | None = None) -> str:
+    verb = "reverted" if config and config.reverting else "applied"
     counts = standing.count(shown)
     others = [f"{number} {state}" for state, number in counts.items() if number and state != "applied"]
-    return ", ".join([f"{counts['applied']} of {len(shown)} applied", *others])
+    return ", ".join([f"{counts['applied']} of {len(shown)} {verb}", *others])
+
+
+def rollout_of(config: Standing) -> str:
+    """Return what an unfinished rollout waits for, else nothing."""
+    if config.rollout is None or config.verdict == "applied" or config.audit:
+        return ""
+    return status.one_line(config.rollout.describe())
 
 
 def point_to_logs(config: Standing, shown: Sequence[NodeStanding]) -> None:
@@ -54,9 +62,14 @@ class Waiting:
         self._title = title
         self._progress = Progress()
         self._shown = ""
+        self._news = ""
 
-    def show(self, shown: Sequence[NodeStanding]) -> None:
-        text = f"{self._title}: {tally(shown)}"
+    def show(self, shown: Sequence[NodeStanding], config: Standing | None = None) -> None:
+        if config and (news := rollout_of(config)) not in ("", self._news):
+            self._news = news
+            self.close()
+            output.note(f"rollout: {news}")
+        text = f"{self._title}: {tally(shown, config)}"
         if text == self._shown:
             return
         self._shown = text

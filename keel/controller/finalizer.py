@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from keel.api import nodeconfig, revision
+from keel.api import nodeconfig, progress, revision
 from keel.api.progress import NodeInfo
 from keel.api.status import NodeEntry, Phase
 from keel.controller import writing
@@ -12,16 +12,12 @@ from keel.kube.resources import Object
 
 
 def concerned(stored: Stored, nodes: Iterable[NodeInfo]) -> list[NodeInfo]:
-    """Return the nodes that may have applied the config. One may have done so, and never got to say."""
     created, uids = datetime.fromisoformat(stored.created), stored.node_uids()
-
-    def may_have_applied(node: NodeInfo) -> bool:
-        if uids.get(node.name) == node.uid:
-            return True
-        was_away = node.not_ready_since is not None and node.not_ready_since < created
-        return stored.selects(node) and not was_away
-
-    return list(filter(may_have_applied, nodes))
+    return [
+        each
+        for each in nodes
+        if progress.owes_revert(each, uids.get(each.name), selected=stored.selects(each), created=created)
+    ]
 
 
 def has_reverted(config_uid: str, node: NodeInfo, entry: NodeEntry | None) -> bool:

@@ -20,11 +20,13 @@ def decide(ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> Decision:
     if not seen.suspended:
         turn.admit()
     complete = turn.is_complete()
+    # Nothing else would ever clear the failure of a node that has left.
+    kept = {name: each for name, each in turn.failures.items() if not complete or seen.node(name, each.node_uid)}
     changes = {
         "generation": seen.generation,
         "run_requested_at": seen.run_requested_at or ledger.run_requested_at,
         "places": turn.places,
-        "failures": {} if complete else turn.failures,
+        "failures": kept,
     }
     ends = (each.soaking_since + seen.rollout.soak_time for each in turn.places.values() if each.soaking_since)
     return Decision(ledger.model_copy(update=changes), turn.hold(), complete, min(ends, default=None))
@@ -51,7 +53,7 @@ class _Turn:
         canaries_hold = bool(self._awaited_canaries() or self._no_proof())
         repairs = self._awaited_repairs()
         for name in sorted(filter(self._is_candidate, seen.requests), key=self._rank):
-            if self._stall and name not in self._on_record:
+            if self._stall and not (name in self._on_record and name in self._hurt):
                 continue
             if name not in self._hurt and (repairs or (canaries_hold and name not in seen.canaries)):
                 continue
@@ -132,7 +134,7 @@ class _Turn:
         failed = seen.canaries & self._failed
         passed = any(seen.states.get(name) in _DONE for name in seen.canaries - failed)
         if failed and not passed and not self._awaited_canaries():
-            return Hold("RolloutStalled", f"No canary has succeeded. {self._cause(min(failed))}", stalled=True)
+            return Hold("CanariesFailed", f"No canary has succeeded. {self._cause(min(failed))}", stalled=True)
         return None
 
     def _too_many_failures(self) -> Hold | None:

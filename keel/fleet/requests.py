@@ -9,6 +9,7 @@ from keel.errors import InputError
 from keel.fleet import lookup, standing
 from keel.fleet.standing import NodeStanding, Standing
 from keel.fleet.survey import Survey
+from keel.fleet.turns import Turns
 from keel.kube import resources
 from keel.kube.client import Client
 
@@ -39,7 +40,25 @@ def send(client: Client, survey: Survey, config: Standing, only: Sequence[str]) 
 def answers(request: Request, config: Standing) -> list[NodeStanding]:
     """Return each asked node as applied or failed once it has run for the request, and as waiting until then."""
     by_name = {each.name: each for each in config.nodes}
-    return standing.failures_first([_answer(request, config, name, by_name.get(name)) for name in request.nodes])
+    found = [_answer(request, config, name, by_name.get(name)) for name in request.nodes]
+    if config.rollout and _is_halted(config, config.rollout, found):
+        reason, message = config.rollout.reason, f"it is not admitted: {config.rollout.message}"
+        found = [
+            replace(each, state="failed", reason=reason, message=message)
+            if each.state == "waiting" and each.asks and not each.turn
+            else each
+            for each in found
+        ]
+    return standing.failures_first(found)
+
+
+def _is_halted(config: Standing, rollout: Turns, found: Sequence[NodeStanding]) -> bool:
+    """The request itself may end a stall, so the controller's last word is not enough."""
+    answered = {each.name: each.state for each in found}
+    failing = {each.name for each in config.nodes if each.state == "failed"}
+    if not rollout.stalled or any(answered.get(name) == "waiting" for name in failing):
+        return False
+    return rollout.stays_stalled(len(failing | {name for name, state in answered.items() if state == "failed"}))
 
 
 def _answer(request: Request, config: Standing, name: str, node: NodeStanding | None) -> NodeStanding:
@@ -51,7 +70,11 @@ def _answer(request: Request, config: Standing, name: str, node: NodeStanding | 
     if latest == annotations.run_request_for(request.annotations_before, name):
         latest = None  # Something has put the old value back, and an answer to that is not an answer to this.
     entry = node.entry
+    # While it waits for its turn, a node may have run the completed revision for this request.
+    behind = bool(config.rollout and config.revision and entry and entry.revision not in ("", config.revision))
     if entry and entry.run_requested_at and entry.run_requested_at in (request.token, latest):
+        if node.asks or behind:
+            return replace(node, state="waiting")
         state = "applied" if entry.last_result == "success" else "failed"
         return replace(node, state=state, reason=entry.reason, message=entry.message)
     if latest is None:
@@ -85,6 +108,8 @@ def _warnings(config: Standing, asked: Sequence[str]) -> list[str]:
         warnings.append("You may not list Nodes, so it is not known which exist, match or are paused.")
     if config.suspended:
         warnings.append(f"{config.ref.key} is suspended. It runs once spec.suspend is cleared.")
+    if config.rollout and any(each.name in chosen and each.state != "applied" for each in config.nodes):
+        warnings.append("A node that has yet to apply this revision waits for its turn in the rollout.")
     if paused := [each.name for each in config.nodes if each.name in chosen and each.paused]:
         warnings.append(f"Paused, and will run once {annotations.PAUSED} is removed: {lookup.some(paused)}.")
     if down := [each.name for each in config.nodes if each.name in chosen and not each.ready]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-import pydantic
-
-from keel.api import annotations, progress, status
+from keel.api import annotations, nodeconfig, progress, status
+from keel.api.ledger import NodeRolloutSpec
 from keel.api.nodeconfig import ConfigRef
 from keel.api.progress import NodeInfo
 from keel.api.selector import LabelSelector
-from keel.api.status import NodeEntry
+from keel.api.status import NodeEntry, Phase
+from keel.fleet import turns
+from keel.fleet.turns import Turns
 from keel.kube.resources import Object
 
 # Gravest first. A result is unknown when the user may not read all that the revision depends on.
@@ -30,6 +31,20 @@ class NodeStanding:
     entry: NodeEntry | None = None
     paused: bool = False
     ready: bool = True
+    turn: str | None = None
+    """Changing or soaking, while it holds a place in a rollout."""
+
+    @property
+    def asks(self) -> bool:
+        return bool(self.entry and self.entry.rollout and self.entry.rollout.requested)
+
+    @property
+    def label(self) -> str:
+        """Return the state, or a more telling word for it."""
+        phase = self.entry.phase if self.entry else None
+        if self.state == "failed" and self.turn != "changing":
+            return "rolled-back" if phase == Phase.ROLLED_BACK else self.state
+        return self.turn or ("reverted" if (self.state, phase) == ("applied", Phase.REVERTED) else self.state)
 
     @property
     def last_run_time(self) -> datetime | None:
@@ -37,7 +52,8 @@ class NodeStanding:
 
     def to_json(self) -> Object:
         words = {"name": self.name, "state": self.state, "reason": self.reason, "message": self.message}
-        return {**words, "lastRunTime": timestamp(self.last_run_time), "paused": self.paused}
+        stage = {"phase": self.entry.phase if self.entry else None, "turn": self.turn}
+        return {**words, "lastRunTime": timestamp(self.last_run_time), "paused": self.paused, **stage}
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,8 @@ class Standing:
     has_controller: bool
     controller_agrees: bool
     audit: bool = False
+    rollout: Turns | None = None
+    reverting: bool = False
 
     @property
     def can_finish(self) -> bool:
@@ -62,6 +80,13 @@ class Standing:
     def verdict(self) -> Literal["applied", "failed"] | None:
         """As for the condition Ready, an unreachable node holds nothing back."""
         states = {each.state for each in self.nodes}
+        if self.rollout and self.rollout.seen and not self.audit:
+            if self.rollout.stalled:
+                return "failed"
+            if "waiting" in states or not (self.controller_agrees or "failed" in states):
+                return None  # It goes on past the failures that it allows, and its last node may still be soaking.
+        if self.reverting or (self.rollout and not self.rollout.seen and not self.audit):
+            return "failed" if "failed" in states else None
         if not self.knows_nodes and self.controller_agrees:
             return "applied"
         if "failed" in states:
@@ -71,8 +96,12 @@ class Standing:
 
     @property
     def state(self) -> str:
+        if self.reverting:
+            return "reverting"
         if self.suspended:
             return "suspended"
+        if self.rollout and self.rollout.stalled:
+            return "stalled"
         if self.knows_nodes and not self.nodes:
             return "unmatched"
         if self.verdict != "failed" and any(each.state == "drifted" for each in self.nodes):
@@ -88,15 +117,20 @@ class Standing:
             "revision": self.revision or None,
             "summary": {"matched": len(self.nodes) if self.knows_nodes else None, **count(self.nodes)},
             "nodes": [each.to_json() for each in self.nodes],
+            "reverting": self.reverting,
+            "rollout": self.rollout.to_json() if self.rollout else None,
         }
 
 
-def of(raw: Object, nodes: Sequence[NodeInfo] | None, revision: str | None) -> Standing:
+def of(
+    raw: Object, nodes: Sequence[NodeInfo] | None, revision: str | None, ledger: NodeRolloutSpec | None = None
+) -> Standing:
     """None stands for what the user may not read."""
     metadata, overview = raw["metadata"], status.overview_of(raw)
     suspended = raw["spec"].get("suspend") is True
     judged = overview.revision == revision
-    judge = _Judge(revision, metadata["generation"], overview.revision_time if judged else None, suspended)
+    rollout = turns.of(raw, revision, ledger)
+    judge = _Judge(revision, metadata["generation"], overview.revision_time if judged else None, suspended, rollout)
     ready = overview.condition("Ready")
     entries = [(node, status.entry_of(raw, node.name)) for node in _matching(raw, nodes)]
     return Standing(
@@ -110,6 +144,8 @@ def of(raw: Object, nodes: Sequence[NodeInfo] | None, revision: str | None) -> S
         has_controller=overview.summary is not None,
         controller_agrees=bool(revision and judged and ready and ready.status == "True"),
         audit=raw["spec"].get("enforcement") == "Audit",
+        rollout=rollout,
+        reverting=nodeconfig.is_reverting(raw),
     )
 
 
@@ -127,14 +163,20 @@ def timestamp(time: datetime | None) -> str | None:
 
 
 def _matching(raw: Object, nodes: Sequence[NodeInfo] | None) -> Sequence[NodeInfo]:
+    entries = (raw.get("status") or {}).get("nodes") or {}
     if nodes is None:
-        entries = (raw.get("status") or {}).get("nodes") or {}
         return [NodeInfo(name, entry.get("nodeUID", "")) for name, entry in entries.items()]
-    try:
-        selector = LabelSelector.model_validate(raw["spec"].get("nodeSelector") or {})
-    except pydantic.ValidationError:  # Every agent reports a selector that cannot be read.
-        return nodes
-    return [each for each in nodes if selector.matches(each.labels)]
+    selector = nodeconfig.readable_selector(raw) or LabelSelector()  # Every agent reports one that cannot be read.
+    if not nodeconfig.is_reverting(raw):
+        return [each for each in nodes if selector.matches(each.labels)]
+    created = datetime.fromisoformat(raw["metadata"]["creationTimestamp"])
+    return [
+        each
+        for each in nodes
+        if progress.owes_revert(
+            each, entries.get(each.name, {}).get("nodeUID"), selected=selector.matches(each.labels), created=created
+        )
+    ]
 
 
 @dataclass(frozen=True)
@@ -143,6 +185,7 @@ class _Judge:
     generation: int
     revision_time: datetime | None
     suspended: bool
+    rollout: Turns | None
 
     def place(self, node: NodeInfo, entry: NodeEntry | None) -> NodeStanding:
         if entry and entry.node_uid != node.uid:
@@ -156,7 +199,10 @@ class _Judge:
             words = "unknown", entry.reason, f"perhaps before a ConfigMap or Secret changed: {entry.message}"
         else:
             words = state, *self._why_waiting(node, entry)
-        return NodeStanding(node.name, *words, entry, node.paused, node.ready)
+        turn = self.rollout.of_node(node.name) if self.rollout else None
+        if turn == "changing" and state == "waiting" and node.ready:
+            words = state, *turns.ADMITTED
+        return NodeStanding(node.name, *words, entry, node.paused, node.ready, turn)
 
     def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:
         if self.suspended:
@@ -167,7 +213,7 @@ class _Judge:
             return "NodeNotReady", f"the Node has not been ready since {timestamp(node.not_ready_since)}"
         if entry is None:
             return "Pending", "its agent has not reported"
-        if entry.reason == "DependencyNotReady":
+        if entry.reason == "DependencyNotReady" or (entry.phase == Phase.WAITING and entry.rollout):
             return entry.reason, entry.message
         if entry.revision == self.revision and entry.restart_pending:
             return "RestartPending", entry.message

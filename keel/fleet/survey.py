@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import TypeVar
 
+import pydantic
+
 from keel.api import nodeconfig, revision
+from keel.api.ledger import NodeRollout, NodeRolloutSpec
 from keel.api.progress import NodeInfo
 from keel.api.revision import InputVersion
 from keel.errors import InputError, KeelError
@@ -39,7 +42,7 @@ class Survey:
         return self._nodes
 
     def of(self, raw: Object) -> Standing:
-        return standing.of(raw, self.nodes(), self._revision(raw))
+        return standing.of(raw, self.nodes(), self._revision(raw), self._ledger(raw))
 
     def again(self, earlier: Standing) -> Standing:
         """Read the same NodeConfig anew. A verdict never rests on an old list of Nodes."""
@@ -53,8 +56,23 @@ class Survey:
             return self.of(raw)
         return now
 
+    def _ledger(self, raw: Object) -> NodeRolloutSpec | None:
+        """It only adds detail, so one that cannot be had is done without."""
+        if raw["spec"].get("rollout") is None:
+            return None
+        try:
+            return NodeRollout.model_validate(self._client.get(resources.ROLLOUTS, raw["metadata"]["uid"])).spec
+        except pydantic.ValidationError:
+            return None
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return None
+
     def _revision(self, raw: Object) -> str | None:
         """Return "" for a malformed config, as its agents do, and None if an input is closed to the user."""
+        if nodeconfig.is_reverting(raw):
+            return revision.of_revert(raw["metadata"]["uid"])
         try:
             config = nodeconfig.parse(raw)
         except InputError:

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from tests.bed import controllers, controlplane, needs
-from tests.controller.support import CONFIGS, Cluster
+from tests.controller.support import CONFIGS, KEEL, Cluster
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,9 @@ def plane():
 @pytest.fixture
 def cluster(plane):
     yield Cluster(plane)
-    for collection in (CONFIGS, "/api/v1/nodes"):
+    # There is no garbage collector.
+    left = ("noderollouts", "nodeadmissions", "namespaces/default/completedrevisions")
+    for collection in (CONFIGS, "/api/v1/nodes", *(f"{KEEL}/{each}" for each in left)):
         plane.request("DELETE", collection)
 
 

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from keel.api import annotations, nodeconfig, revision
 from keel.fleet import survey
 from keel.kube.errors import ApiError
 from tests.cli import running
@@ -160,3 +161,97 @@ def test_the_namespace_is_the_contexts_and_an_absence_says_where_to_look(fleet, 
     ]:
         done = running.keel_here("status", "--kubeconfig", tmp_path / "config", *arguments)
         assert (done.returncode, said in done.stderr) == (code, True), done
+
+
+def judged(fleet, reason, message, true=None):
+    """Write the conditions as the controller would."""
+    words = {"reason": reason, "message": message, "observedGeneration": fleet.stored()["metadata"]["generation"]}
+    conditions = [{"type": kind, "status": str(kind == true), **words} for kind in ("Ready", "Stalled")]
+    fleet.set_status(revision=fleet.revision(), summary=SUMMARY, conditions=conditions)
+
+
+def asks(fleet, node, **fields):
+    tickets = {"requested": "t", "revision": fleet.revision()}
+    fleet.report(
+        node, **{"phase": "Waiting", "reason": "AwaitingAdmission", "revision": "old", "rollout": tickets} | fields
+    )
+
+
+def labels(done):
+    return [line.split()[1] for line in done.stdout.partition("MESSAGE\n")[2].splitlines()]
+
+
+def test_a_rollout_shows_who_changes_soaks_waits_and_has_rolled_back(fleet):
+    changing, soaking, waiting, bad = map(fleet.node, "abcd")
+    fleet.create(rollout={})
+    asks(fleet, changing)
+    asks(fleet, waiting)
+    fleet.report(soaking)
+    fleet.report(bad, failed=True, phase="RolledBack")
+    assert "rollout: No controller has seen this revision" in fleet.keel("status", "motd").stdout
+
+    uid, place = fleet.stored()["metadata"]["uid"], {"nodeUID": "u", "revision": "r"}
+    spec = {"config": "motd", "configUID": uid, "places": {changing: place, soaking: place | {"answered": True}}}
+    ledger = {"apiVersion": "keel.tlspu.io/v1", "kind": "NodeRollout", "metadata": {"name": uid}, "spec": spec}
+    fleet.plane.request("POST", "/apis/keel.tlspu.io/v1/noderollouts", ledger)
+    judged(fleet, "RolloutStalled", "d broke.", true="Stalled")
+    done = fleet.keel("status", "motd", "--watch")
+    assert (done.returncode, labels(done)) == (1, ["rolled-back", "changing", "waiting", "soaking"])
+    assert "rollout: Stalled: d broke." in done.stdout
+    shown = fleet.json("status", "motd")
+    assert (shown["state"], shown["rollout"]["changing"]) == ("stalled", [changing])
+    assert [each["reason"] for each in shown["nodes"]] == ["DiskFull", "Admitted", "AwaitingAdmission", "Changed"]
+
+    fleet.become("nodeconfigs")
+    assert fleet.json("status", "motd")["rollout"] == shown["rollout"] | {"changing": None, "soaking": None}
+
+
+def test_watch_follows_a_rollout_past_an_allowed_failure_and_through_the_last_soak(fleet, meanwhile):
+    first, last = map(fleet.node, "ab")
+    fleet.create(rollout={"maxFailures": 1})
+    meanwhile(
+        lambda: (fleet.report(first, failed=True), judged(fleet, "NodesFailed", "Changing: b.")),
+        lambda: (fleet.report(first), fleet.report(last), judged(fleet, "RollingOut", "Soaking: b.")),
+        lambda: judged(fleet, "Applied", "Done.", true="Ready"),
+    )
+    done = fleet.keel("status", "motd", "--watch")
+    assert done.returncode == 0
+    assert [each.removeprefix("note: ") for each in done.stderr.splitlines() if "rollout" in each][1:] == [
+        "rollout: Changing: b.",
+        "rollout: Soaking: b.",
+    ]
+
+
+def test_watch_follows_a_revert_until_the_object_is_gone(fleet, meanwhile):
+    def set_finalizers(*names):
+        fleet.plane.request("PATCH", f"{fleet.configs}/motd", {"metadata": {"finalizers": names}})
+
+    matching, former = fleet.node("a"), fleet.node("b", selected=False)
+    fleet.create(deletionPolicy="Revert")
+    set_finalizers(nodeconfig.REVERT_FINALIZER)
+    fleet.report(former)
+    undone = {"phase": "Reverted", "revision": revision.of_revert(fleet.stored()["metadata"]["uid"])}
+    fleet.plane.request("DELETE", f"{fleet.configs}/motd")
+    fleet.report(matching, **undone)
+    done = fleet.keel("status", "motd")
+    assert "(file, reverting): 1 of 2 reverted, 1 waiting" in done.stdout
+    assert labels(done) == ["waiting", "reverted"]
+    meanwhile(lambda: fleet.report(former, **undone), set_finalizers)
+    done = fleet.keel("status", "motd", "--watch")
+    assert (done.returncode, done.stdout.endswith("is gone.\n")) == (0, True)
+
+
+@pytest.mark.parametrize("retry_fails", [False, True])
+def test_run_waits_for_each_turn_in_a_rollout_unless_it_stays_stalled(fleet, meanwhile, retry_fails):
+    def answering():
+        return {"runRequestedAt": fleet.stored()["metadata"]["annotations"][annotations.RUN_REQUESTED_AT]}
+
+    bad, queued = map(fleet.node, "ab")
+    fleet.create(rollout={})
+    fleet.report(bad, failed=True)
+    judged(fleet, "RolloutStalled", "a broke.", true="Stalled")
+    meanwhile(lambda: asks(fleet, queued, **answering()), lambda: fleet.report(bad, failed=retry_fails, **answering()))
+    if not retry_fails:
+        meanwhile(lambda: fleet.report(queued, rollout=None))
+    reasons = [each["reason"] for each in fleet.json("run", "motd", "--wait")["results"]]
+    assert reasons == (["DiskFull", "RolloutStalled"] if retry_fails else ["Changed", "Changed"])
