@@ -29,6 +29,8 @@ spec:
         operator: Exists
       - key: CriticalAddonsOnly
         operator: Exists
+      - key: keel.tlspu.io/unconfigured
+        operator: Exists
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

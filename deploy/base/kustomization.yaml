@@ -4,6 +4,7 @@ resources:
   - ../crds
   - namespace.yaml
   - policy-configure-nodes.yaml
+  - policy-controller.yaml
   - policy-own-node.yaml
   - rbac-agent.yaml
   - rbac-controller.yaml

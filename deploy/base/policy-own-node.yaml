@@ -75,6 +75,29 @@ spec:
       message: An agent's Event must be about a NodeConfig, and name the agent's own node.
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: keel-own-results
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeplanresults], operations: [CREATE]}
+  failurePolicy: Fail
+  matchConditions:
+    # By name alone, so that the policy still holds when kustomize moves the install to another namespace.
+    - name: from-an-agent
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:keel-agent$')
+  variables:
+    # The API server reads this from the pod that the token is bound to.
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+  validations:
+    - expression: variables.node != '' && dyn(object).spec.node == variables.node
+      reason: Forbidden
+      message: An agent answers a plan only for its own node.
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: keel-own-node
@@ -90,4 +113,13 @@ metadata:
   labels: {app.kubernetes.io/name: keel}
 spec:
   policyName: keel-own-events
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: keel-own-results
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  policyName: keel-own-results
   validationActions: [Deny]

@@ -10,7 +10,7 @@ crds:
   install: true  # They are upgraded with the release, and kept when it is uninstalled.
 
 policies:
-  configureNodes: true  # Writing a spec needs a cluster-wide right.
+  configureNodes: true  # What changes nodes needs a cluster-wide right, and the controller keeps to its job.
   ownNode: true  # An agent speaks only for its own node.
 
 rbac:

@@ -9,11 +9,12 @@ import uuid
 
 import pytest
 
-from keel.api import annotations
+from keel.api import annotations, nodeconfig
 from keel.kube import client, resources
 from keel.kube.errors import ApiError
 from tests import samples
 from tests.bed import agents, controlplane, needs, ports, wait
+from tests.cli import running
 from tests.deploy import support
 
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
@@ -35,10 +36,10 @@ def plane(audit_log):
     policy.write_text(json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}))
     with controlplane.running(
         api_server_flags=[f"--audit-policy-file={policy}", f"--audit-log-path={audit_log}"]
-    ) as running:
-        running.kubectl("apply", "--warnings-as-errors", "--kustomize", support.DEPLOY)
-        running.kubectl("wait", "--for=condition=Established", "crd", "--all")
-        yield running
+    ) as started:
+        started.kubectl("apply", "--warnings-as-errors", "--kustomize", support.DEPLOY)
+        started.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        yield started
 
 
 @pytest.fixture
@@ -171,6 +172,135 @@ def test_a_node_s_events_are_about_nodeconfigs_and_name_that_node(plane, namespa
     assert not refusal(send)
 
 
+def bind(plane, user, role, namespace=None):
+    """Return once the ClusterRole's first right counts."""
+    where = [f"--namespace={namespace}"] if namespace else []
+    kind = "rolebinding" if namespace else "clusterrolebinding"
+    plane.kubectl("create", kind, f"b-{uuid.uuid4().hex[:8]}", f"--clusterrole={role}", f"--user={user}", *where)
+    rule = plane.request("GET", f"{RBAC}/clusterroles/{role}")["rules"][0]
+    right = {"group": rule["apiGroups"][0], "resource": rule["resources"][0], "verb": rule["verbs"][0]}
+    wait.until(lambda: agents.is_allowed(plane, user, namespace=namespace or "", **right), "the binding to count")
+
+
+def namespace_admin(plane, namespace):
+    bind(plane, namespace, "cluster-admin", namespace)
+    return client.connect(plane.user_kubeconfig(namespace))
+
+
+def keel_object(resource, spec):
+    head = {"apiVersion": nodeconfig.API_VERSION, "kind": resource.kind}
+    return head | {"metadata": {"name": f"o-{uuid.uuid4().hex[:8]}"}, "spec": spec}
+
+
+def test_deleting_what_would_be_reverted_needs_the_right_to_configure_nodes(plane, namespace):
+    def create(**spec):
+        body = samples.nodeconfig(f"c-{uuid.uuid4().hex[:8]}", namespace, **spec)
+        body["metadata"]["finalizers"] = [nodeconfig.REVERT_FINALIZER] if spec else []
+        return plane.request("POST", support.nodeconfig_url(namespace), body)["metadata"]["name"]
+
+    def delete(name, api=None):
+        (api or admin).delete(resources.NODECONFIGS, name, namespace=namespace)
+
+    admin = namespace_admin(plane, namespace)
+    sweeper = client.connect(plane.user_kubeconfig("sweeper"))  # It has the namespace controller's rights.
+    bind(plane, "sweeper", "system:controller:namespace-controller")
+    wait_for_refusal("keel-revert", lambda: delete(create(deletionPolicy="Revert")))
+    name = create(deletionPolicy="Revert")
+
+    for api in (admin, sweeper):
+        assert "changes the nodes" in refusal(delete, name, api)
+        assert "changes the nodes" in refusal(api.delete_all, client.Query(resources.NODECONFIGS, namespace, name))
+    assert not refusal(delete, create())
+
+    plane.request("DELETE", support.nodeconfig_url(namespace, name))
+
+    assert not refusal(delete, name, sweeper)
+    admin.merge_patch(resources.NODECONFIGS, name, {"metadata": {"finalizers": None}}, namespace=namespace)
+    assert "not found" in refusal(delete, name)
+    for each in admin.list(client.Query(resources.NODECONFIGS, namespace)):
+        plane.request(
+            "PATCH", support.nodeconfig_url(namespace, each["metadata"]["name"]), {"metadata": {"finalizers": None}}
+        )
+
+
+def test_a_namespace_admin_cannot_touch_what_a_waiting_node_runs(plane, namespace):
+    spec = {"configUID": "u", "revision": "r", "generation": 1, "completedAt": "2025-01-01T00:00:00Z", "config": {}}
+    admin = namespace_admin(plane, namespace)
+    collector = client.connect(plane.user_kubeconfig("collector"))
+    bind(plane, "collector", "system:controller:generic-garbage-collector")
+    resource, policy = resources.COMPLETED_REVISIONS, "keel-completed-revisions"
+
+    wait_for_refusal(policy, lambda: admin.create(resource, keel_object(resource, spec), namespace=namespace))
+    name = plane.request("POST", resource.path(namespace), keel_object(resource, spec))["metadata"]["name"]
+    assert policy in refusal(admin.merge_patch, resource, name, {"spec": {"revision": "s"}}, namespace=namespace)
+    assert policy in refusal(admin.delete, resource, name, namespace=namespace)
+    assert policy in refusal(admin.delete_all, client.Query(resource, namespace))
+    assert not refusal(collector.delete, resource, name, namespace=namespace)
+    for other in (resources.ROLLOUTS, resources.ADMISSIONS):
+        assert "at the cluster scope" in refusal(admin.create, other, keel_object(other, {}))
+
+
+def test_a_plan_needs_the_right_to_configure_nodes_and_only_a_node_answers_for_itself(plane, namespace):
+    def ask():
+        body = keel_object(resources.PLANS, {"ttlSeconds": 1, "configs": []})
+        admin.create(resources.PLANS, body, namespace=namespace)
+
+    def answer(api, node):
+        body = keel_object(resources.PLAN_RESULTS, {"planUID": "u", "node": node})
+        return api.create(resources.PLAN_RESULTS, body, namespace=namespace)["metadata"]["name"]
+
+    admin, own = namespace_admin(plane, namespace), client.connect(agent_kubeconfig(plane, "own"))
+    plane.request("POST", f"/api/v1/namespaces/{namespace}/serviceaccounts", {"metadata": {"name": "keel-agent"}})
+    bind(plane, f"system:serviceaccount:{namespace}:keel-agent", "cluster-admin", namespace)
+    pod = {"serviceAccountName": "keel-agent", "containers": [{"name": "a", "image": "a"}]}
+    workload = {"metadata": {"namespace": namespace}, "spec": {"template": {"spec": pod}}}
+    namesake = client.connect(support.pod_kubeconfig(plane, workload, "own"))
+
+    wait_for_refusal("ClusterRoleBinding to keel-configure-nodes", ask)
+    wait_for_refusal("only for its own node", answer, own, "other")
+    for api in (admin, namesake):
+        wait_for_refusal("Only Keel's agents", answer, api, "own")
+    edit = {"spec": {"node": "other"}}
+    name = answer(own, "own")
+    assert "Only Keel's agents" in refusal(admin.merge_patch, resources.PLAN_RESULTS, name, edit, namespace=namespace)
+    for role in ("keel-view", "keel-edit"):
+        bind(plane, role, role)
+        reader = client.connect(plane.user_kubeconfig(role))
+        assert not refusal(reader.list, client.Query(resources.ROLLOUTS))
+        assert "cannot list" in refusal(reader.list, client.Query(resources.PLAN_RESULTS, namespace))
+
+
+def test_the_controller_changes_only_its_finalizer_and_its_taint(plane, namespace):
+    def config(patch):
+        controller.merge_patch(resources.NODECONFIGS, "sample", patch, namespace=namespace)
+
+    def node(patch):
+        controller.merge_patch(resources.NODES, namespace, patch)
+
+    controller = client.connect(support.token_kubeconfig(plane, support.NAMESPACE, "keel-controller", {}))
+    ours, theirs = ({"key": key, "effect": "NoSchedule"} for key in (nodeconfig.UNCONFIGURED_TAINT, "theirs"))
+    body = samples.nodeconfig("sample", namespace)
+    body["metadata"]["finalizers"] = ["example.com/hold"]
+    plane.request("POST", support.nodeconfig_url(namespace), body)
+    plane.create_node(namespace)
+    plane.request("PATCH", f"/api/v1/nodes/{namespace}", {"spec": {"taints": [ours, theirs]}})
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "a"}
+
+    for write, policy in ((config, "keel-controller-finalizer"), (node, "keel-controller-taint")):
+        wait_for_refusal(policy, lambda write=write: write({"metadata": {"labels": {"a": uuid.uuid4().hex}}}))
+        for metadata in ({"annotations": {"a": "b"}}, {"ownerReferences": [owner]}, {"finalizers": ["example.com/b"]}):
+            assert policy in refusal(write, {"metadata": metadata})
+    assert refusal(config, {"spec": {"suspend": True}})
+    for finalizers in (["example.com/hold", nodeconfig.REVERT_FINALIZER], ["example.com/hold"]):
+        assert not refusal(config, {"metadata": {"finalizers": finalizers}})
+    for spec in ({"unschedulable": True}, {"taints": None}, {"taints": [ours | {"effect": "NoExecute"}, theirs]}):
+        assert "keel-controller-taint" in refusal(node, {"spec": spec})
+    assert not refusal(node, {"spec": {"taints": [theirs]}})
+    assert "keel-controller-taint" in refusal(node, {"spec": {"taints": [theirs, ours]}})
+    plane.request("DELETE", f"/api/v1/nodes/{namespace}")
+    plane.request("PATCH", support.nodeconfig_url(namespace, "sample"), {"metadata": {"finalizers": None}})
+
+
 def test_a_webhook_that_is_down_blocks_only_edits_of_what_runs(plane, namespace):
     def create():
         plane.request("POST", f"{support.nodeconfig_url(namespace)}?dryRun=All", unnamed(namespace))
@@ -187,7 +317,9 @@ def test_a_webhook_that_is_down_blocks_only_edits_of_what_runs(plane, namespace)
                 assert "failed calling webhook" in refusal(plane.request, "PATCH", url, {"spec": spec})
             for suspend in (True, False, None):
                 plane.request("PATCH", url, {"spec": {"suspend": suspend}})
-            plane.request("PATCH", url, {"metadata": {"labels": {"a": "b"}, "finalizers": ["example.com/hold"]}})
+            plane.request(
+                "PATCH", url, {"metadata": {"labels": {"a": "b"}, "finalizers": [nodeconfig.REVERT_FINALIZER]}}
+            )
             plane.request("PATCH", f"{url}/status", {"status": {"nodes": {"a": {"reason": "Any"}}}})
             plane.request("DELETE", url)
             plane.request("PATCH", url, {"metadata": {"finalizers": None}})
@@ -222,7 +354,8 @@ def unused(account, requests):
         for verb in [each["verb"]]
         for name in (None, target.get("name"))
     }
-    return granted(account) - used
+    # No request has this verb. The test of who may answer a plan shows that it is needed.
+    return granted(account) - used - {("keel.tlspu.io", "nodeplanresults", None, "answer-plans")}
 
 
 @contextlib.contextmanager
@@ -251,6 +384,35 @@ def status_of_one_refused(plane, name):
     yield
     for plural in specs:
         plane.request("DELETE", f"{ADMISSION}/{plural}/{name}")
+
+
+def plan_as_a_user(plane, namespace, directory):
+    """The two shipped roles are enough. An abandoned request is left for the controller."""
+    bind(plane, "planner", "keel-edit", namespace)
+    bind(plane, "planner", "keel-configure-nodes")
+    path = running.save(directory, running.manifest("planned"))
+    done = running.keel("plan", "-f", path, "-n", namespace, "--kubeconfig", plane.user_kubeconfig("planner"))
+    assert (done.returncode, done.stderr, "+hello" in done.stdout) == (3, "", True)
+    plane.request(
+        "POST", resources.PLANS.path(namespace), keel_object(resources.PLANS, {"ttlSeconds": 1, "configs": []})
+    )
+
+
+def roll_out_and_revert(plane, agent):
+    def completed():
+        stored = plane.request("GET", resources.COMPLETED_REVISIONS.path(agent.namespace))["items"]
+        return [each["spec"]["config"]["params"]["content"] for each in stored if each["metadata"]["name"] == "safe"]
+
+    agent.patch_node({"spec": {"taints": [{"key": nodeconfig.UNCONFIGURED_TAINT, "effect": "NoSchedule"}]}})
+    agent.create_file("safe", "one", rollout={}, deletionPolicy="Revert")
+    agent.wait(lambda: completed() == ["one"], "the first rollout")
+    agent.edit("safe", params={"content": "two"})
+    agent.wait(lambda: completed() == ["two"], "the second rollout")
+    agent.edit("safe", rollout=None)
+    agent.wait(lambda: not completed(), "the completed revision to go")
+    agent.delete("safe")
+    agent.wait(lambda: refusal(agent.stored, "safe"), "the revert")
+    assert not (agent.root / "safe").exists()
 
 
 def test_the_agent_and_the_controller_need_every_right_that_they_have_and_no_other(
@@ -298,6 +460,8 @@ def test_the_agent_and_the_controller_need_every_right_that_they_have_and_no_oth
             plane.kubectl("wait", "--for=condition=Ready", f"--namespace={namespace}", "nc/file", "--timeout=120s")
             agent.edit("contended", params={"round": "after the summary"})
             agent.wait_for_entry("contended", observedGeneration=agent.stored("contended")["metadata"]["generation"])
+            plan_as_a_user(plane, namespace, tmp_path)
+            roll_out_and_revert(plane, agent)
             wait.until(lambda: not unused("keel-controller", requests()), "the controller to use all its rights")
         agent.create("refused", type="nothing")
         wait.until(lambda: not unused("keel-agent", requests()), "the agent to use all its rights")

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 import keel
+from keel.api import nodeconfig
 from keel.api.selector import LabelSelector
 from keel.cli import main
 from keel.fleet.doctor import placement
@@ -80,7 +81,8 @@ def test_the_agents_and_the_first_example_keep_to_nodes_with_a_linux_host(labels
 @pytest.mark.parametrize("workload", WORKLOADS[1:])
 def test_a_deployment_can_run_where_every_node_is_reserved_for_the_system(workload):
     tolerations = support.pod_of(support.kustomized("overlays/webhook")[workload])["tolerations"]
-    assert {each["key"] for each in tolerations} == {"node-role.kubernetes.io/control-plane", "CriticalAddonsOnly"}
+    reserved = {"node-role.kubernetes.io/control-plane", "CriticalAddonsOnly"}
+    assert {each["key"] for each in tolerations} == {*reserved, nodeconfig.UNCONFIGURED_TAINT}
 
 
 def test_the_chart_has_the_package_s_version():
@@ -123,7 +125,7 @@ def test_values_reach_the_pods_as_flags_that_the_commands_accept():
     durations = ("default_interval", "default_timeout", "facts_interval")
     assert [flags["agent"][name].total_seconds() for name in durations] == [3600, 90, 60]
     assert proxy in pods["agent"]["containers"][0]["env"]
-    assert "tolerations" not in pods["agent"]
+    assert pods["agent"]["tolerations"] == [{"key": nodeconfig.UNCONFIGURED_TAINT, "operator": "Exists"}]
     assert pods["agent"]["nodeSelector"] == {"a": "b", "kubernetes.io/os": "linux"}
     for name in ("agent", "webhook"):
         assert list(map(str, flags[name]["roles_paths"])) == [

@@ -7,6 +7,7 @@ import pytest
 
 from keel.errors import KeelError
 from keel.fleet import agentlog
+from keel.fleet.doctor import access
 from keel.kube import client
 from tests.bed import controlplane, needs, ports, tools, wait
 from tests.cli import running
@@ -123,6 +124,29 @@ def test_each_fault_is_named(plane, path, pointer, value, kind, words):
         code, lines = wait.until(lambda: (said := doctor(plane.kubeconfig))[1] and said, "a finding")
     assert code == (1 if kind.startswith("problem") else 0)
     assert any(line.startswith(kind) and words in line for line in lines), lines
+
+
+def test_the_doctor_knows_every_policy_and_right_that_is_shipped(plane, monkeypatch):
+    asked, allows = set(), access._allows
+
+    def noting(subject, workload, account, right):
+        plural = "/".join(filter(None, (right.resource.plural, right.subresource)))
+        asked.add((account, plural, right.verb))
+        return allows(subject, workload, account, right)
+
+    monkeypatch.setattr(access, "_allows", noting)
+    shown = running.keel_here("doctor", "--kubeconfig", plane.kubeconfig).stdout
+
+    shipped = deploy.kustomized(".")
+    assert all(f"policy {name} is enforced" in shown for kind, name in shipped if kind == "ValidatingAdmissionPolicy")
+    assert asked == {
+        (name, resource, verb)
+        for (_, name), each in shipped.items()
+        if name in ("keel-agent", "keel-controller")
+        for rule in each.get("rules", ())
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
 
 
 def test_an_empty_cluster_lacks_everything(installed):

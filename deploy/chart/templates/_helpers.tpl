@@ -4,6 +4,31 @@ app.kubernetes.io/name: keel
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
+{{/* Takes the policy's name. Its spec follows. */}}
+{{- define "keel.policy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ . }}
+  labels: {app.kubernetes.io/name: keel}
+spec:
+{{- end }}
+
+{{/* Takes a list of policies' names. */}}
+{{- define "keel.bindings" }}
+{{- range . }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ . }}
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  policyName: {{ . }}
+  validationActions: [Deny]
+{{- end }}
+{{- end }}
+
 {{/* The rest take (list $ COMPONENT), or $ alone where no component is named. */}}
 {{- define "keel.clusterMetadata" -}}
 name: keel-{{ last . }}
@@ -42,11 +67,17 @@ imagePullSecrets:
   - name: {{ quote . }}
   {{- end }}
 {{- end }}
-{{- range $field, $value := pick (get $values (last .)) "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- range $field, $value := pick (get $values (last .)) "priorityClassName" "nodeSelector" "affinity" }}
 {{- if $value }}
 {{ toYaml (dict $field $value) }}
 {{- end }}
 {{- end }}
+{{- /* Whatever the values say: only these pods can get that taint lifted. */}}
+{{- $tolerations := (get $values (last .)).tolerations | default list }}
+{{- if not (has (dict "operator" "Exists") $tolerations) }}
+{{- $tolerations = append $tolerations (dict "key" "keel.tlspu.io/unconfigured" "operator" "Exists") | uniq }}
+{{- end }}
+{{ toYaml (dict "tolerations" $tolerations) }}
 {{- end }}
 
 {{- define "keel.container" -}}

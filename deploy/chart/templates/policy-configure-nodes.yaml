@@ -1,14 +1,12 @@
 {{- if .Values.policies.configureNodes }}
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: keel-configure-nodes
-  labels: {app.kubernetes.io/name: keel}
-spec:
+{{ include "keel.policy" "keel-configure-nodes" }}
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeconfigs], operations: [CREATE, UPDATE]}
+      - apiGroups: [keel.tlspu.io]
+        apiVersions: ["*"]
+        resources: [nodeconfigs, nodeplans]
+        operations: [CREATE, UPDATE]
   matchConditions:
     - name: writes-the-spec
       expression: request.operation == 'CREATE' || object.spec != oldObject.spec
@@ -18,12 +16,55 @@ spec:
       reason: Forbidden
       message: A spec runs as root on the nodes. Ask for a ClusterRoleBinding to keel-configure-nodes.
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: keel-configure-nodes
-  labels: {app.kubernetes.io/name: keel}
-spec:
-  policyName: keel-configure-nodes
-  validationActions: [Deny]
+{{ include "keel.policy" "keel-revert" }}
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeconfigs], operations: [DELETE]}
+  matchConditions:
+    - name: begins-a-revert
+      expression: >-
+        dyn(oldObject).spec.?deletionPolicy.orValue('') == 'Revert' && !has(dyn(oldObject).metadata.deletionTimestamp)
+  validations:
+    # The namespace controller and the garbage collector lack the right, so neither is a way round.
+    - expression: authorizer.group('keel.tlspu.io').resource('nodeconfigs').check('configure-nodes').allowed()
+      reason: Forbidden
+      message: >-
+        Deleting a NodeConfig with deletionPolicy Revert changes the nodes.
+        Someone with a ClusterRoleBinding to keel-configure-nodes has to delete it.
+---
+{{ include "keel.policy" "keel-completed-revisions" }}
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [keel.tlspu.io]
+        apiVersions: ["*"]
+        resources: [completedrevisions]  # NodeRollouts and NodeAdmissions have no namespace, so no Role reaches them.
+        operations: [CREATE, UPDATE, DELETE]
+  variables:
+    - name: verbs
+      expression: >-
+        {'CREATE': ['create'], 'UPDATE': ['update', 'patch'], 'DELETE': ['delete', 'deletecollection']}[request.operation]
+  validations:
+    - expression: >-
+        authorizer.group('keel.tlspu.io').resource('completedrevisions').check(variables.verbs[0]).allowed() ||
+        size(variables.verbs) > 1 &&
+        authorizer.group('keel.tlspu.io').resource('completedrevisions').check(variables.verbs[1]).allowed()
+      reason: Forbidden
+      message: This object decides what runs as root on the nodes. Leave it to Keel's controller.
+---
+{{ include "keel.policy" "keel-plan-results" }}
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeplanresults], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: writes-the-spec
+      expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+  validations:
+    # A name would not do: any namespace's admin can make a service account named keel-agent.
+    - expression: authorizer.group('keel.tlspu.io').resource('nodeplanresults').check('answer-plans').allowed()
+      reason: Forbidden
+      message: Only Keel's agents answer a plan.
+{{- include "keel.bindings" (list "keel-configure-nodes" "keel-revert" "keel-completed-revisions" "keel-plan-results") }}
 {{- end }}

@@ -10,12 +10,7 @@ variables:
     expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
 {{- end }}
 {{- if .Values.policies.ownNode }}
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: keel-own-node
-  labels: {app.kubernetes.io/name: keel}
-spec:
+{{ include "keel.policy" "keel-own-node" }}
   matchConstraints:
     resourceRules:
       - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeconfigs/status], operations: [UPDATE]}
@@ -48,12 +43,7 @@ spec:
       reason: Forbidden
       message: Outside status.nodes, only the controller writes the status.
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: keel-own-events
-  labels: {app.kubernetes.io/name: keel}
-spec:
+{{ include "keel.policy" "keel-own-events" }}
   matchConstraints:
     matchPolicy: Exact
     resourceRules:
@@ -68,15 +58,15 @@ spec:
         object.reportingInstance == (size(variables.node) > 128 ? variables.node.substring(0, 128) : variables.node)
       reason: Forbidden
       message: An agent's Event must be about a NodeConfig, and name the agent's own node.
-{{- range list "keel-own-node" "keel-own-events" }}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: {{ . }}
-  labels: {app.kubernetes.io/name: keel}
-spec:
-  policyName: {{ . }}
-  validationActions: [Deny]
-{{- end }}
+{{ include "keel.policy" "keel-own-results" }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeplanresults], operations: [CREATE]}
+  {{- include "keel.agentPolicy" . | nindent 2 }}
+  validations:
+    - expression: variables.node != '' && dyn(object).spec.node == variables.node
+      reason: Forbidden
+      message: An agent answers a plan only for its own node.
+{{- include "keel.bindings" (list "keel-own-node" "keel-own-events" "keel-own-results") }}
 {{- end }}

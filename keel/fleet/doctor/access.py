@@ -14,8 +14,23 @@ from keel.kube.resources import Object, Resource
 _WEBHOOK = "keel"
 _POLICIES = {
     "keel-configure-nodes": "whoever may write a NodeConfig in any namespace is root on every node",
+    "keel-revert": "whoever may delete a NodeConfig can have it undone on every node",
+    "keel-completed-revisions": "a namespace's admin can have waiting nodes run any spec as root",
+    "keel-plan-results": "a namespace's admin can forge the answers to a plan",
+    "keel-controller-finalizer": "the controller can change more of a NodeConfig than its finalizer",
+    "keel-controller-taint": "the controller can change more of a Node than its taint",
     "keel-own-node": "one node's agent can write another node's status",
     "keel-own-events": "one node's agent can record Events in another node's name",
+    "keel-own-results": "one node's agent can answer a plan for another node",
+}
+
+_CONTROLLER_VERBS = {
+    resources.NODECONFIGS: ("patch",),
+    resources.NODES: ("patch",),
+    resources.ROLLOUTS: ("list", "create", "update", "delete"),
+    resources.ADMISSIONS: ("create", "patch"),
+    resources.COMPLETED_REVISIONS: ("create", "update", "delete"),
+    resources.PLANS: ("delete",),
 }
 
 
@@ -44,17 +59,21 @@ def rights(subject: Subject) -> Findings:
 
 def _needs(workload: Workload) -> Iterator[_Right]:
     is_agent = workload.component == install.AGENT
-    yield from (_Right(verb, resources.NODES) for verb in ("list", "watch"))
+    for resource in (resources.NODES, resources.ADMISSIONS):
+        yield from (_Right(verb, resource) for verb in ("list", "watch"))
     for namespace in workload.watched_namespaces or [""]:
-        for resource in (resources.NODECONFIGS, resources.CONFIGMAPS):
+        for resource in (resources.NODECONFIGS, resources.CONFIGMAPS, resources.COMPLETED_REVISIONS, resources.PLANS):
             yield from (_Right(verb, resource, namespace) for verb in ("list", "watch"))
         yield _Right("patch", resources.NODECONFIGS, namespace, subresource="status")
         if is_agent:
             yield _Right("get", resources.NODECONFIGS, namespace)
             yield _Right("create", resources.EVENTS, namespace)
+            yield _Right("create", resources.PLAN_RESULTS, namespace)
     if is_agent:
         yield _Right("get", resources.NAMESPACES, name="kube-system")
+        yield _Right("answer-plans", resources.PLAN_RESULTS)
     else:
+        yield from (_Right(verb, resource) for resource, verbs in _CONTROLLER_VERBS.items() for verb in verbs)
         namespace = workload.lease_namespace
         yield _Right("create", resources.LEASES, namespace)
         yield from (_Right(verb, resources.LEASES, namespace, install.LEASE) for verb in ("get", "update"))
