@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from keel.agent.completed import CompletedRevisions
 from keel.agent.node import NodeKeeper
 from keel.agent.tickets import TicketBook
+from keel.api.nodeconfig import ConfigRef
 from keel.reconcile.gate import Completed, Unavailable
 from keel.reconcile.resolve import Resolved
 
@@ -15,15 +16,23 @@ class ClusterAdmissions:
     revisions: CompletedRevisions
     node: NodeKeeper
 
+    def recall(self, resolved: Resolved, ticket: str) -> None:
+        self.tickets.recall(resolved.ref, ticket)
+
     def ask(self, resolved: Resolved, change: str, meanwhile: str) -> str | None:
         return self.tickets.ask(resolved.ref, resolved.revision, change, meanwhile)
 
     def proceed(self, resolved: Resolved, ticket: str) -> None:
         self.tickets.proceed(resolved.ref, ticket)
-        self.revisions.release(resolved.ref.key)
 
     def withdraw(self, resolved: Resolved) -> None:
         self.tickets.withdraw(resolved.ref)
+
+    def finish(self, ref: ConfigRef) -> None:
+        """Note that a run has ended."""
+        self.tickets.finish(ref)
+        if not self.tickets.is_waiting(ref):
+            self.revisions.release(ref.key)
 
     def forget(self, key: str) -> None:
         self.tickets.forget(key)

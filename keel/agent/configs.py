@@ -98,6 +98,8 @@ def _reduce(node_name: str, raw: Object) -> Object:
         selector = config.spec.node_selector
     except InputError as error:
         config, selector = error.with_traceback(None), nodeconfig.readable_selector(raw)
+        if reverting:
+            config = _salvaged(raw)
     stored = StoredConfig(
         ref=ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]),
         generation=metadata["generation"],
@@ -110,3 +112,10 @@ def _reduce(node_name: str, raw: Object) -> Object:
         reverting=reverting,
     )
     return {"stored": stored}
+
+
+def _salvaged(raw: Object) -> NodeConfig:
+    """Return what holds back the revert of a malformed config."""
+    spec = {"type": "unknown", "suspend": raw["spec"].get("suspend") is True}
+    rollout = None if raw["spec"].get("rollout") is None else {}
+    return nodeconfig.parse({"metadata": raw["metadata"], "spec": spec | {"rollout": rollout}})

@@ -1,5 +1,6 @@
 """The cluster, as the source of one pass and the place where its results go."""
 
+import dataclasses
 import threading
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
@@ -98,7 +99,7 @@ class ClusterSource:
         found = [stored for key in keys if (stored := self.parts.configs.get(key))]
         for stored in found:
             self.stored[stored.ref.key] = stored
-            self.parts.admissions.tickets.open(stored.ref, stored.entry)
+            self.parts.admissions.tickets.open(stored.ref, stored.entry, self.view.uid)
             self._notice_drift(stored)
         return [self._candidate(stored) for stored in found]
 
@@ -119,10 +120,8 @@ class ClusterSource:
         return found
 
     def _candidate(self, stored: StoredConfig) -> Candidate:
-        if stored.reverting:
-            return self._revert_candidate(stored)
         ref, config = stored.ref, stored.config
-        selected = stored.selector is None or stored.selector.matches(self.view.facts.node.labels)
+        selected = stored.reverting or stored.selector is None or stored.selector.matches(self.view.facts.node.labels)
         wanted = config.spec.inputs if selected and not isinstance(config, KeelError) else []
         self.parts.triggers.follow(ref.key, wanted)
         inputs: tuple[InputVersion, ...] | KeelError | None
@@ -130,19 +129,17 @@ class ClusterSource:
             inputs = self.parts.triggers.versions(ref.namespace, wanted)
         except KeelError as error:
             inputs = error
-        return Candidate(ref, stored.generation, stored.selector, config, inputs, stored.run_request)
+        candidate = Candidate(ref, stored.generation, stored.selector, config, inputs, stored.run_request)
+        return self._as_a_revert(candidate, stored) if stored.reverting else candidate
 
-    def _revert_candidate(self, stored: StoredConfig) -> Candidate:
-        ref = stored.ref
-        self.parts.triggers.follow(ref.key, ())
-        was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.has(ref.key)
-        delay = _REVERT_DELAY - self.parts.history.deleted_for(ref)
-        return Candidate(
-            ref,
-            stored.generation,
-            None if was_here else stored.selector,
-            stored.config,
-            run_request=stored.run_request,
+    def _as_a_revert(self, candidate: Candidate, stored: StoredConfig) -> Candidate:
+        """Most reverts need no inputs, so one that cannot be read is no error yet."""
+        was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.has(stored.ref.key)
+        delay = _REVERT_DELAY - self.parts.history.deleted_for(stored.ref)
+        return dataclasses.replace(
+            candidate,
+            selector=None if was_here else stored.selector,
+            inputs=() if isinstance(candidate.inputs, KeelError) else candidate.inputs,
             reverting=True,
             not_before=datetime.now(UTC) + delay if delay > timedelta(0) else None,
         )
@@ -221,7 +218,7 @@ class ClusterSource:
         self.parts.metrics.show(resolved.ref.key, entry)
         self.parts.metrics.in_pass.discard(resolved.ref.key)
         _log_outcome(outcome)
-        self.parts.admissions.tickets.finish(resolved.ref)
+        self.parts.admissions.finish(resolved.ref)
         self._publish(resolved.ref, entry, previous)
         self.parts.events.record(resolved.ref, entry, previous)
         self.parts.schedule.add(resolved.ref.key)  # The next pass decides how long it waits.

@@ -59,6 +59,8 @@ class _Standing:
     """Why nothing runs, while the request is not granted."""
     running: str = ""
     """The ticket that the config's next result belongs to."""
+    begun: str = ""
+    """The last ticket under which a run began, perhaps an earlier agent's."""
     reviewed: bool = False
     """Until it is, a grant may be for a run that an earlier agent began, and that this one will finish."""
     shown: tuple[Tickets, str] = (Tickets(), "")
@@ -73,12 +75,18 @@ class TicketBook:
     def __init__(self, grants: Grants) -> None:
         self._grants = grants
         self._standings: dict[str, _Standing] = {}
+        self._node_uid = ""
 
-    def open(self, ref: ConfigRef, stored: NodeEntry | None) -> None:
-        """Take up where an earlier agent's entry leaves off."""
-        if self._find(ref) is None and stored and stored.rollout:
+    def open(self, ref: ConfigRef, stored: NodeEntry | None, node_uid: str) -> None:
+        """Take up where an earlier agent's entry leaves off. What was said for an earlier Node counts for nothing."""
+        if node_uid != self._node_uid:
+            self._node_uid, self._standings = node_uid, {}
+        if self._find(ref) is None and stored and stored.rollout and stored.node_uid == node_uid:
             answers = Tickets(used=stored.rollout.used, returned=stored.rollout.returned)
             self._standings[ref.key] = _Standing(ref, answers, shown=(stored.rollout, ""))
+
+    def recall(self, ref: ConfigRef, ticket: str) -> None:
+        self._standing(ref).begun = ticket
 
     def ask(self, ref: ConfigRef, revision: str, change: str, meanwhile: str) -> str | None:
         standing = self._standing(ref)
@@ -107,13 +115,17 @@ class TicketBook:
             standing.update(used=standing.running)
             self.withdraw(ref)
 
+    def is_waiting(self, ref: ConfigRef) -> bool:
+        standing = self._find(ref)
+        return bool(standing and standing.waiting)
+
     def has_news(self, ref: ConfigRef) -> bool:
-        """Return a grant that is not wanted, and tell whether the entry needs writing."""
+        """Answer a grant that is not wanted, and tell whether the entry needs writing."""
         if (standing := self._find(ref)) is None or not standing.reviewed:
             return False
         granted = self._grants.ticket(ref)
         if granted not in ("", standing.tickets.requested, standing.tickets.used, standing.running):
-            standing.update(returned=granted)
+            standing.update(**{"used" if granted == standing.begun else "returned": granted})
         return standing.shown != (standing.tickets, standing.waiting)
 
     def show(self, ref: ConfigRef, entry: NodeEntry) -> NodeEntry:

@@ -93,7 +93,7 @@ class Worker:
         try:
             with state.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
                 for key in gone if held else ():
-                    self._parts.originals.release(key, self._reconciler.planner.claims.paths())
+                    self._parts.originals.release(key, self._reconciler.planner.interests())
                     record = self._journal.read(key)
                     if record and (record.boot_id != view.boot_id or not record.unfinished):
                         self._journal.remove(key)

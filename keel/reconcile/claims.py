@@ -38,10 +38,6 @@ class Claims:
     def get(self, key: str) -> Claim | None:
         return self._claims.get(key)
 
-    def paths(self) -> dict[str, frozenset[str]]:
-        """Return what each config writes."""
-        return {key: claim.paths for key, claim in self._claims.items()}
-
     def stake(self, key: str, claim: Claim | None) -> None:
         old = self._claims.get(key)
         if claim == old:

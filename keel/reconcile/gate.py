@@ -38,6 +38,9 @@ class Unavailable:
 class Admissions(Protocol):
     """A rollout's other side. For each config in a pass, the last of `ask`, `proceed` and `withdraw` counts."""
 
+    def recall(self, resolved: Resolved, ticket: str) -> None:
+        """Note the ticket under which the journal says that a run last began."""
+
     def ask(self, resolved: Resolved, change: str, meanwhile: str) -> str | None:
         """Ask for leave to make the change, and return its ticket once that is granted."""
 
@@ -58,6 +61,8 @@ class Passage:
     resolved: Resolved
     admission: Admission | None = None
     held: bool = False
+    asked: bool = False
+    """Whether the node asks for a place, or has just been given one."""
 
 
 @dataclass(frozen=True)
@@ -79,16 +84,18 @@ class Gate:
         if self._has_run(resolved, change, record, last):
             return self._let_through(resolved, Admission(change=change, ticket=known.ticket))
         completed = Unavailable("") if resolved.reverting else self.admissions.completed(resolved)
-        if not due or completed is None:
+        if not due:
             self.admissions.withdraw(resolved)
+        if not due or completed is None:
             return Passage(resolved, held=True)
         fallback = completed if isinstance(completed, Unavailable) else self._fall_back(completed, record, last)
         if isinstance(fallback, Passage) and fallback.resolved.revision == resolved.revision:
             return self._let_through(resolved, Admission(change=change))
         meanwhile = fallback.why if isinstance(fallback, Unavailable) else _ENFORCED
         if ticket := self.admissions.ask(resolved, change, meanwhile):
-            return self._let_through(resolved, Admission(change=change, ticket=ticket))
-        return fallback if isinstance(fallback, Passage) else Passage(resolved, held=True)
+            fallback = self._let_through(resolved, Admission(change=change, ticket=ticket))
+        passage = fallback if isinstance(fallback, Passage) else Passage(resolved, held=True)
+        return dataclasses.replace(passage, asked=True)
 
     def _let_through(self, resolved: Resolved, admission: Admission) -> Passage:
         self.admissions.proceed(resolved, admission.ticket)

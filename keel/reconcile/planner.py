@@ -41,6 +41,7 @@ class Planner:
         self._journal = journal
         self._rendered: dict[str, list[_Rendered]] = {}
         self._plans: dict[str, Plan] = {}
+        self._awaited: dict[str, tuple[Plan, Claim]] = {}
 
     def render(self, resolved: Resolved, facts: Facts) -> Plan | KeelError | None:
         """Return the plan of a config that selects this node, or None if spec.when is false."""
@@ -59,7 +60,10 @@ class Planner:
         """Render the config and stake its claim. One that a rollout holds back keeps the claim that it had."""
         key, plan = resolved.ref.key, self.render(resolved, facts)
         self._plans.pop(key, None)
-        if isinstance(plan, Plan) and not held:
+        self._awaited.pop(key, None)
+        if isinstance(plan, Plan) and held:
+            self._awaited[key] = plan, self._claim(resolved, plan)
+        elif isinstance(plan, Plan):
             self._plans[key] = plan
         if resolved.audit or plan is None:
             self.claims.stake(key, None)
@@ -74,8 +78,20 @@ class Planner:
         return self._plans.get(key)
 
     def plans(self) -> dict[str, Plan]:
-        """Return the plans of the configs that are enforced on this node."""
-        return {key: plan for key, plan in self._plans.items() if self.claims.get(key)}
+        """Return the plans of the configs that are enforced on this node, or will be once it is admitted."""
+        enforced = {key: plan for key, plan in self._plans.items() if self.claims.get(key)}
+        return enforced | {key: plan for key, (plan, _) in self._awaited.items()}
+
+    def interest(self, key: str) -> Claim | None:
+        """Return a config's claim, with the paths that it waits for. Another's revert must leave them all alone."""
+        staked = self.claims.get(key)
+        if key not in self._awaited:
+            return staked
+        _, awaited = self._awaited[key]
+        return dataclasses.replace(awaited, owns=awaited.owns | staked.owns) if staked else awaited
+
+    def interests(self) -> dict[str, frozenset[str]]:
+        return {key: claim.paths for key in self._rendered if (claim := self.interest(key))}
 
     def add_rival(self, key: str, rival: str, rivalry: str) -> None:
         if claim := self.claims.get(key):
@@ -83,6 +99,7 @@ class Planner:
 
     def forget(self, key: str) -> None:
         self._rendered.pop(key, None)
+        self._awaited.pop(key, None)
         self._plans.pop(key, None)
         self.claims.stake(key, None)
 

@@ -9,7 +9,7 @@ from keel.facts.snapshot import Facts
 from keel.host.journal import Journal
 from keel.host.originals import Originals
 from keel.plan.render import Plan
-from keel.reconcile import decide, ensure, report, resolve
+from keel.reconcile import decide, dependencies, ensure, report, resolve
 from keel.reconcile.dependencies import Dependencies
 from keel.reconcile.execution import Execution
 from keel.reconcile.gate import Admissions, Gate, Passage
@@ -59,7 +59,8 @@ class Reconciler:
             CancelledError: The pass was cut short.
         """
         waits: dict[str, timedelta] = {}
-        if jobs := self._decide(candidates, source, waits):
+        jobs = self._decide(candidates, source, waits)
+        if jobs or self._execution.has_open_change():
             self._run(jobs, source, waits)
         for job in jobs:
             for key in (job.resolved.ref.key, job.rival) if job.rival else ():
@@ -84,7 +85,7 @@ class Reconciler:
             applied = not isinstance(decision, decide.Run) and decide.has_applied(resolved, last)
             self._dependencies.note(
                 key,
-                resolved.candidate.config,
+                candidate.config,
                 excluded=excluded,
                 applied=applied and not resolved.candidate.superseded,
                 reverting=resolved.reverting,
@@ -99,8 +100,21 @@ class Reconciler:
                     waits[key] = delay
                 case decide.Skip(reason, message, waiting):
                     source.report(resolved, Outcome(resolved.ref, "skipped", reason, message, waiting))
+        for passage in passages:
+            if passage.asked and self._gives_up_its_place(passage, source):
+                jobs = [job for job in jobs if job.resolved.ref != passage.resolved.ref]
         source.queued([job.resolved.ref.key for job in jobs])
         return jobs
+
+    def _gives_up_its_place(self, passage: Passage, source: Source) -> bool:
+        """A node that waits for a dependency would keep its place from those that could use it."""
+        resolved = passage.resolved
+        obstacle = self._dependencies.check(resolved.ref.key)
+        if not (self._admissions and obstacle and obstacle.reason == dependencies.NOT_READY):
+            return False
+        self._admissions.withdraw(resolved)
+        source.report(resolved, Outcome(resolved.ref, "skipped", obstacle.reason, obstacle.message, waiting=True))
+        return True
 
     def _decision(
         self, resolved: Resolved, last: decide.LastRun | None, source: Source, now: datetime
@@ -117,10 +131,13 @@ class Reconciler:
         gate = Gate(self._admissions, self.planner, self._settings, source.facts(), RoleCode(self._registry))
         passages = []
         for resolved in configs:
-            if resolved.rolls_out and self._would_change(resolved, source.facts()):
+            record = self.planner.record(resolved.ref.key) if resolved.rolls_out else None
+            if record and record.admission:
+                self._admissions.recall(resolved, record.admission.ticket)
+            if record and self._would_change(resolved, source.facts()):
                 last = source.last_run(resolved)
                 due = isinstance(self._decision(resolved, last, source, now), decide.Run)
-                passages.append(gate.review(resolved, self.planner.record(resolved.ref.key), last, due=due))
+                passages.append(gate.review(resolved, record, last, due=due))
             else:
                 if resolved.candidate.inputs is not None:
                     self._admissions.withdraw(resolved)

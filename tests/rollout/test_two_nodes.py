@@ -234,3 +234,34 @@ def test_renaming_a_config_is_no_outage_and_the_heir_reverts_to_what_was_there_b
     first.delete("renamed")
     fleet.wait_until_gone("renamed")
     assert fleet.contents("/renamed") == ["before Keel"] * 2
+
+
+def test_a_node_that_waits_for_a_dependency_asks_for_no_place(fleet):
+    first, second = fleet.agents
+    first.patch_node({"metadata": {"labels": {"lacking": "true"}}})
+    first.create("needed", type="nothing", nodeSelector={"matchLabels": {"lacking": "true"}})
+    first.create_file("needy", dependsOn=[{"name": "needed"}], rollout={})
+    second.wait_for_entry("needy", phase="Applied")
+    assert first.wait_for_entry("needy", reason="DependencyNotReady")["rollout"]["requested"] == ""
+
+    first.patch_node({"metadata": {"labels": {"lacking": None}}})
+    fleet.wait_for_completion("needy")
+    assert first.entry("needy")["rollout"]["returned"] == ""
+
+
+def test_a_revert_leaves_the_file_to_an_heir_that_awaits_admission_and_a_malformed_config_takes_turns(fleet):
+    first, second = fleet.agents
+    for name in ("passed-on", "malformed"):
+        first.create_file(name, deletionPolicy="Revert")
+        fleet.wait_for(name, "Ready")
+    nobody = {"canary": {"matchLabels": {"no": "node"}}}
+    first.create("heir", params={"path": "/passed-on", "content": "text"}, rollout=nobody)
+    first.edit("malformed", rollout=ENDLESS_SOAK, watchConfigMaps=[{"name": "Not a name"}])
+    for name in ("passed-on", "malformed"):
+        first.delete(name)
+    fleet.wait_until_gone("passed-on")
+    first.wait_for_entry("malformed", phase="Reverted")
+    second.wait_for_entry("malformed", **WAITING)
+    assert (fleet.contents("/passed-on"), fleet.contents("/malformed")) == (["text", "text"], [None, "text"])
+    first.edit("malformed", deletionPolicy="Orphan")
+    fleet.wait_until_gone("malformed")
