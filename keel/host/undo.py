@@ -49,7 +49,8 @@ class Terms(Stored):
     """A digest of what was rendered."""
     boot_id: str = ""
     deadline: float = 0
-    """On the monotonic clock, which all processes of one boot share."""
+    """On the monotonic clock, which all processes of one boot share. It is 0 until all is armed, so that no
+    process resumes a change that has no timer."""
     restart_seconds: float = 60
     footprint: Mapping[str, str] = pydantic.Field(default={})
     """Digests from before the change."""
@@ -111,10 +112,11 @@ class Transaction:
             state.write(self._home / "plan.sh", os.fsencode(self._plan(backup, units)))
             state.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
             backup.take()
-            self.amend(deadline=time.monotonic() + allowance.total_seconds())
+            deadline = time.monotonic() + allowance.total_seconds()
             state.write(self._home / "armed", b"")
             if units:
-                units.arm(self.terms.deadline, self._seconds_to_undo)
+                units.arm(deadline, self._seconds_to_undo)
+            self.amend(deadline=deadline)
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
             raise _unavailable(f"{cause}. Mend that") from error

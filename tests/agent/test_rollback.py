@@ -74,6 +74,13 @@ def test_a_change_that_breaks_a_unit_or_the_way_to_the_api_server_is_undone(
         way.recover()
         agent.wait_for_entry("app", phase="RolledBack", reason="ClusterUnreachable")
 
+        check = {"command": f"systemctl mask --runtime {app.name}; systemctl stop {app.name}; false", "timeout": "1ms"}
+        systemd_host.run("mv", f"/etc/systemd/system/{app.name}.service", "/lib/systemd/system")
+        agent.edit("app", **app.spec("new", healthCheck=check))
+        entry = agent.wait_for_entry("app", phase="RolledBack", reason="HealthCheckFailed", restartPending=True)
+        assert entry["message"].startswith(f"Rolled back, but {app.name}.service will not start.")
+        assert app.state == ("old", "inactive")
+
 
 def test_s7_the_next_agent_resumes_first_checks_and_commits(new_host_agent, systemd_host):
     agent = new_host_agent()

@@ -7,7 +7,6 @@ import itertools
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -35,6 +34,7 @@ class TwoWrites:
         pass
 
     def ensure(self, request, cancelled):
+        assert not SYSTEMD or running_timers()
         content, before = request.variables["content"], files()
         MADE.parent.mkdir(exist_ok=True)
         for path in (KEPT, MADE):
@@ -85,13 +85,21 @@ def dies_at(step, wanted):
     return status != 0
 
 
-def host_acts_alone():
-    """Do what the timer would, if it has been started."""
-    for timer in ROOT.glob("run/systemd/system/keel-undo-*.timer"):
-        if command.run(ROOT, ["systemctl", "is-active", timer.name], timeout=60).returncode == 0:
-            command.run(ROOT, ["systemctl", "start", f"{timer.stem}.service"], timeout=60).check_returncode()
-    for script in () if SYSTEMD else STATE.glob("undo/*/undo.sh"):
-        subprocess.run(["/bin/sh", script, "now", ROOT], check=True)
+def systemctl(*arguments):
+    return command.run(ROOT, ["systemctl", *arguments], timeout=60).returncode == 0
+
+
+def running_timers():
+    return [each for each in ROOT.glob("run/systemd/system/keel-undo-*.timer") if systemctl("is-active", each.name)]
+
+
+def leave_it_to_the_host(wanted):
+    """Do what the timer would. With no timer yet, nothing has changed, and the next run must arm one."""
+    timers = running_timers()
+    for timer in timers:
+        assert systemctl("start", f"{timer.stem}.service")
+    if not timers and files() == OLD:
+        assert run(wanted).result == "success"
 
 
 def main():
@@ -105,7 +113,7 @@ def main():
         onFailureStrategy="retry" if MODE == "retry" else "rollback",
     )
     ends = set()
-    for step in itertools.count():
+    for step in range(200):
         for directory in (STATE, FOLDER):
             shutil.rmtree(directory, ignore_errors=True)
         FOLDER.mkdir()
@@ -113,7 +121,7 @@ def main():
         KEPT.chmod(0o640)
         died = dies_at(step, wanted)
         if MODE == "alone":
-            host_acts_alone()
+            leave_it_to_the_host(wanted)
             assert files() in (OLD, new), (step, files())
             ends.add(files() == new)
         outcome = run(config("other", type="none") if MODE in ("gone", "alone") else wanted)
@@ -131,6 +139,7 @@ def main():
         if not died:
             assert ends in (set(), {False, True})
             return step
+    raise AssertionError("the pass has no end")
 
 
 logs.configure_when_needed("text", level="error")

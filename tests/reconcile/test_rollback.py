@@ -1,6 +1,8 @@
 """Health checks and rollbacks on a root with a shell and no systemd."""
 
+import json
 import os
+import sys
 
 import pytest
 
@@ -123,3 +125,33 @@ def test_a_module_that_timed_out_cannot_write_after_the_restore(passes, tmp_path
     assert waits
     wait.until(lambda: not list(passes.state_dir.glob("modules/*")), "the module to end")
     assert (passes.root / "etc/app").read_text() == "old"
+
+
+def test_earlier_restarts_settle_before_a_config_that_runs_alone(passes):
+    def plain(name):
+        return samples.nodeconfig(name, params={"path": f"/etc/{name}", "content": ""}, services=["shared"])
+
+    alone = config("good", check={"command": "test ! -e /etc/last", "timeout": "1ms"})
+    outcomes = passes.apply(plain("first"), alone, plain("last"))
+    assert [(each.ref.name, each.reason) for each in outcomes] == [
+        ("first", "SystemdUnavailable"),
+        ("app", "Changed"),
+        ("last", "SystemdUnavailable"),
+    ]
+
+
+def test_keel_apply_rolls_back_each_time_that_it_is_asked_and_shows_no_secret(passes):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"k": "hunter2"}}
+    source = {"name": "password", "secretKeyRef": {"name": "s", "key": "k"}}
+    check = {"command": "echo >>/tmp/checks; echo {{ .Values.password }}; false", "timeout": "1ms"}
+    manifests = f"{json.dumps(secret)}\n---\n{json.dumps(config('new', check=check, valuesFrom=[source]))}"
+    keel = [sys.executable, "-m", "keel"]
+    for count in (1, 2):
+        done = commands.run(*keel, "apply", "-f-", "-ojson", f"--root={passes.root}", stdin=manifests, check=False)
+        [result] = json.loads(done.stdout)
+        assert (done.returncode, result["result"], result["rolledBack"], checks(passes)) == (1, "error", True, count)
+        assert "hunter2" not in done.stdout + done.stderr
+    assert (passes.root / "etc/app").read_text() == "old"
+    assert commands.run("grep", "-r", "hunter2", passes.root / "var", check=False).returncode == 1
+    [rendered] = json.loads(commands.run(*keel, "render", "-f-", "-ojson", stdin=manifests).stdout)
+    assert rendered["healthCheck"] == {"command": "(hidden)", "timeout": "0.001s"}
