@@ -11,7 +11,7 @@ from keel.kube.triggers import Triggers
 
 
 def of(stored: Stored, triggers: Triggers) -> Target:
-    """Raises NotYetError while a trigger is not known yet. The target has no selector: the caller picks the nodes."""
+    """Raises NotYetError while a trigger is not known yet."""
     suspended = stored.raw_spec.get("suspend") is True
     if stored.reverting:
         return Target(stored.generation, revision.of_revert(stored.ref.uid), suspended=suspended, reverting=True)

@@ -8,7 +8,6 @@ from typing import Literal
 from keel.api import annotations, progress, status
 from keel.api.progress import NodeInfo, State
 from keel.api.revision import InputVersion
-from keel.api.selector import LabelSelector
 from keel.api.status import Condition, NodeConfigStatus, NodeEntry, Summary
 from keel.controller import situation
 from keel.controller.situation import Hold
@@ -24,7 +23,6 @@ class Target:
     generation: int
     revision: str | KeelError
     """An InputError stands in for the revision of a malformed spec, another error for unreadable inputs."""
-    selector: LabelSelector | None = None
     suspended: bool = False
     began: datetime | None = None
     """When the revision began, if that is known. Otherwise it counts from its first run or verdict."""
@@ -50,14 +48,13 @@ def judge(
     previous: NodeConfigStatus,
     now: datetime,
 ) -> NodeConfigStatus:
-    """Return the status without its entries. It equals `previous` if nothing has changed but the time."""
+    """Return the status of these nodes, without its entries. It equals `previous` if only the time has changed."""
     revision = target.revision if isinstance(target.revision, str) else ""
     began = beginning(target, entries, previous, now)
     groups: dict[State, list[NodeInfo]] = {state: [] for state in State}
     for node in nodes:
         entry = entries.get(node.name)
-        selected = target.selector is None or target.selector.matches(node.labels)
-        if selected and not progress.is_skipped(node, entry, revision):
+        if not progress.is_skipped(node, entry, revision):
             state = progress.classify(node, entry, revision=revision, generation=target.generation, revision_time=began)
             groups[state].append(node)
     counts = {state.value: len(group) for state, group in groups.items()}

@@ -18,6 +18,7 @@ from keel.controller.situation import Situation
 NAMES = list("abcde")
 SOAK = timedelta(seconds=10)
 nodes = st.sampled_from(NAMES)
+lags = st.sampled_from([0, 0, 1, 4, 100])
 
 
 class Fleet(stateful.RuleBasedStateMachine):
@@ -113,12 +114,11 @@ class Fleet(stateful.RuleBasedStateMachine):
         selected = {name: node for name, node in self.nodes.items() if name not in self.unlabelled}
         self.history.append((self.generation, dict(self.entries), selected, self.nodes.keys() - selected.keys()))
 
-    @stateful.rule(lag=st.sampled_from([0, 0, 1, 4, 12]), node_lag=st.sampled_from([0, 0, 3]), writes=st.integers(0, 6))
-    def controller_looks(self, lag, node_lag, writes):
+    @stateful.rule(lags=st.tuples(lags, lags, lags), writes=st.integers(0, 6))
+    def controller_looks(self, lags, writes):
         """Each is a new leader, whose caches may be older than the last one's. It dies after so many writes."""
         self.caches_could_have_seen_this()
-        generation, entries, *_ = self.history[max(0, len(self.history) - 1 - lag)]
-        *_, selected, unselected = self.history[max(0, len(self.history) - 1 - node_lag)]
+        (generation, *_), (_, entries, *_), (*_, selected, unselected) = (self.history[-1 - lag :][0] for lag in lags)
         deleted = self.ledger.places.keys() - selected.keys() - unselected - self.nodes.keys()
         seen = Situation(self.rules, f"r{generation}", generation, selected, entries, deleted, unselected)
         decision = rollout.decide(self.ledger, seen, self.now)
@@ -135,7 +135,7 @@ class Fleet(stateful.RuleBasedStateMachine):
         """Single steps alone would seldom get a rollout far."""
         while self.running:
             self.run_ends(0, succeeds)
-        self.controller_looks(0, 0, 9)
+        self.controller_looks((0, 0, 0), 9)
         for name in NAMES:
             self.agent_looks(name)
         self.time_passes(6)

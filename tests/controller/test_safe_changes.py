@@ -51,7 +51,7 @@ def test_r2_a_holder_that_is_silent_is_waited_for_one_deleted_has_failed_and_one
 
     cluster.plane.request("DELETE", "/api/v1/nodes/a")
     assert cluster.wait_to_hear("motd", "a: NodeDeleted")["Stalled"]["status"] == "True"
-    assert grants(cluster) == []
+    wait.until(lambda: not grants(cluster), "the grant to go")
     assert controller.metrics()["keel_nodeconfig_stalled", "default/motd"] == 1
     go_on = {"metadata": {"annotations": {annotations.RUN_REQUESTED_AT: "now"}}}
     cluster.plane.request("PATCH", f"{cluster.configs}/motd", go_on)
@@ -90,7 +90,7 @@ def test_r3_a_correction_resumes_with_the_failed_node_and_is_stored_without_secr
     cluster.ask("motd", "a")
     cluster.finish("motd", "b", **FAILED)
     assert cluster.wait_to_hear("motd", "b: Unhealthy: No answer.")["Stalled"]["reason"] == "RolloutStalled"
-    assert grants(cluster) == []
+    wait.until(lambda: not grants(cluster), "the grant to go")
 
     cluster.edit("motd", interval="1h")
     cluster.wait_for("motd", "Progressing", "0/2")

@@ -4,9 +4,9 @@ import pytest
 
 from keel.api import progress, status
 from keel.api.progress import NodeInfo
-from keel.api.selector import LabelSelector
 from keel.api.status import NodeConfigStatus, NodeEntry
 from keel.controller import verdict
+from keel.controller.situation import Hold
 from keel.controller.verdict import Target
 from keel.errors import InputError, KeelError
 
@@ -85,7 +85,10 @@ def test_a_heartbeat_changes_nothing_that_is_kept_of_a_node(truth, since):
     ("kinds", "target", "ready", "reason", "also"),
     [
         ("", {}, "True", "NoMatchingNodes", []),
-        ("failed", {"selector": LabelSelector(match_labels={"a": "b"})}, "True", "NoMatchingNodes", []),
+        ("applied", {"hold": Hold("RollingOut", "Soaking.")}, "False", "RollingOut", ["Reconciling"]),
+        ("waiting", {"hold": Hold("RolloutStalled", "A.", stalled=True)}, "False", "RolloutStalled", ["Stalled"]),
+        ("failed", {"hold": Hold("RollingOut", "Soaking.")}, "False", "NodesFailed", ["Reconciling"]),
+        ("applied down", {"reverting": True}, "False", "Reverting", ["Reconciling"]),
         ("applied applied", {}, "True", "Applied", []),
         ("applied down", {}, "True", "NodesUnreachable", []),
         ("applied waiting", {}, "False", "Progressing", ["Reconciling"]),
