@@ -139,10 +139,11 @@ class Engine:
         return copy
 
     def _connection(self, home: Path, request: EnsureRequest) -> dict[str, JsonValue]:
+        preview = request.check and self._state_dir is None  # It has no write to finish, and must hold up no run.
         return {
             "keel_root": str(self._root),
             "keel_owner": request.owner,
-            "keel_grace_seconds": leftovers.grace_seconds(request.timeout),
+            "keel_grace_seconds": 0 if preview else leftovers.grace_seconds(request.timeout),
             "keel_record_directories": [str(path) for path in (home / "modules", *self._leftovers.directories)],
         }
 

@@ -89,7 +89,7 @@ class Predictor:
         outcome = evidence.outcome
         if evidence.unchecked:
             return _say(outcome, "unknown", "NoCheckMode", f"{_left_out(evidence)} Then: {outcome.message}")
-        role_ran = outcome.type and not outcome.reason.startswith("Dependency")
+        role_ran = outcome.type and outcome.reason != "DependencyCycle"
         if role_ran and (first := self._earlier(outcome.ref.key, "changed", "unknown")):
             message = f"It runs after {first}, and cannot be checked without that change: {outcome.message}"
             return _say(outcome, "unknown", "AfterDependency", message)

@@ -7,6 +7,7 @@ import subprocess
 import threading
 import uuid
 from datetime import UTC, datetime
+from pathlib import Path
 
 from keel.api import annotations, plans
 from keel.controller.plans import Sweeper
@@ -232,3 +233,16 @@ def test_an_agent_that_may_not_read_plans_works_on_and_says_so_once(lab):
     agent.wait_for_entry("motd", lastResult="success")
     assert [each["watch"] for each in agent.logged(level="warning") if "watch" in each] == [f"nodeplans in {name}"]
     assert agent.probe("/readyz")[0] == 200
+
+
+def test_a_check_that_hangs_ends_with_its_plan_and_before_the_next_run(lab, busybox_root):
+    agent = lab.agent("a", root=busybox_root).start()
+    hanging = lab.config("slow", type="script", params={"check": "echo $$ >/pid; exec sleep 600", "apply": "true"})
+    with subprocess.Popen([*running.KEEL, *lab.arguments(hanging), "--timeout=1h"]) as command:
+        pid = agent.wait(lambda: (busybox_root / "pid").exists() and (busybox_root / "pid").read_text(), "the check")
+        command.send_signal(signal.SIGINT)
+
+    agent.catch_up()
+
+    assert not Path(f"/proc/{pid.strip()}/root").exists()
+    assert (command.returncode, lab.leftovers()) == (130, [])
