@@ -12,7 +12,8 @@ from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError, KeelError
 from keel.facts.snapshot import Facts
 from keel.host import notebook, paths, snapshots, state
-from keel.host.originals import Heir, Originals, Record, Role
+from keel.host.findings import Heir, Record, Role
+from keel.host.originals import Originals
 from keel.host.sensitive import SensitivePaths
 from keel.host.systemd import Systemd
 from keel.plan import render

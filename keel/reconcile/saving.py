@@ -9,7 +9,8 @@ from pathlib import Path
 from keel import logs
 from keel.errors import KeelError
 from keel.host import footprint, notebook, paths, snapshots, state
-from keel.host.originals import Original, Originals, Record, Role, Run
+from keel.host.findings import Original, Record, Role, Run
+from keel.host.originals import Originals
 from keel.host.sensitive import SensitivePaths
 from keel.host.snapshots import Snapshot
 from keel.plan import footprint as declared

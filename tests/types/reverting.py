@@ -19,8 +19,9 @@ def passes_in(host):
 
 
 if __name__ == "__main__":
+    answers, sys.stdout = sys.stdout, sys.stderr  # The log goes to standard output.
     passes = Passes(Path("/host"), state_dir=Path("/host/var/lib/keel"))
     for verb, _, params in map(json.loads, sys.stdin):
         done = passes.revert(*params["configs"]) if verb == "revert" else passes.apply(*params["configs"])[0]
         answer = {"reason": done.reason, "changes": done.changed, "message": done.message, "restarted": done.restarted}
-        print(json.dumps(answer), flush=True)
+        print(json.dumps(answer), file=answers, flush=True)

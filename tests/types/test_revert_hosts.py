@@ -1,5 +1,7 @@
 """Reverts that need a host's systemd, package manager or trust store."""
 
+import shutil
+
 import pytest
 
 from tests import samples
@@ -96,11 +98,12 @@ def test_a_bundle_of_authorities_and_a_repository_leave_nothing_behind(debian_ro
         reverting.passes_in(node) as keel,
     ):
         node.run("update-ca-certificates")
+        node.run("openssl", "rehash", "/etc/ssl/certs")  # A bundle of one certificate gets a link too.
         bundle = node.root / "etc/ssl/certs/ca-certificates.crt"
 
         def state():
             places = ("etc/ssl/certs", "usr/local/share/ca-certificates", "etc/apt")
-            return bundle.read_text(), sorted(path for place in places for path in (node.root / place).rglob("*"))
+            return {bundle.read_text(), *(path for place in places for path in (node.root / place).rglob("*"))}
 
         before, pem = state(), "".join(pki.Authority(tmp_path).certificate.read_text() for _ in range(2))
         repository = {"repository_name": "vendor", "url": f"{server.url}/apt", "suite": "stable", "key": signer.key}
@@ -111,3 +114,15 @@ def test_a_bundle_of_authorities_and_a_repository_leave_nothing_behind(debian_ro
         assert [keel("apply", each).outcome for each in configs] == [CHANGED] * 2
         assert [keel("revert", each).outcome for each in configs] == [REVERTED] * 2
         assert state() == before
+
+
+def test_pacmans_own_file_loses_just_the_line_of_a_repository(debian_root):
+    with needs.skip_if_missing():
+        base = packages.root("pacman")
+    with host.running(base) as node, reverting.passes_in(node) as keel:
+        repository, settings = node.root / packages.REPOSITORY[1:], node.root / "etc/pacman.conf"
+        shutil.copy(next(repository.glob("*.db")), repository / "vendor.db")
+        before = settings.read_text()
+        ours = config("vendor", "package_repository", repository_name="vendor", url=f"file://{packages.REPOSITORY}")
+        assert (keel("apply", ours).outcome, "keel-vendor" in settings.read_text()) == (CHANGED, True)
+        assert (keel("revert", ours).outcome, settings.read_text()) == (REVERTED, before)
