@@ -223,6 +223,16 @@ def test_deleting_what_would_be_reverted_needs_the_right_to_configure_nodes(plan
         )
 
 
+def test_deleting_a_namespace_starts_no_revert_whatever_the_rights_of_its_controller(plane):
+    name, root = plane.create_namespace(), client.connect(plane.kubeconfig)
+    plane.request("POST", support.nodeconfig_url(name), samples.nodeconfig("sample", name, deletionPolicy="Revert"))
+
+    plane.request("DELETE", f"/api/v1/namespaces/{name}")
+
+    wait_for_refusal("by its name", plane.request, "DELETE", support.nodeconfig_url(name), {"dryRun": ["All"]})
+    assert not refusal(root.delete, resources.NODECONFIGS, "sample", namespace=name)
+
+
 def test_a_namespace_admin_cannot_touch_what_a_waiting_node_runs(plane, namespace):
     spec = {"configUID": "u", "revision": "r", "generation": 1, "completedAt": "2025-01-01T00:00:00Z", "config": {}}
     admin = namespace_admin(plane, namespace)

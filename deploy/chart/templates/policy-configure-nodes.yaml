@@ -26,7 +26,12 @@
       expression: >-
         dyn(oldObject).spec.?deletionPolicy.orValue('') == 'Revert' && !has(dyn(oldObject).metadata.deletionTimestamp)
   validations:
-    # The namespace controller and the garbage collector lack the right, so neither is a way round.
+    # This is how a namespace is emptied. Some clusters give that controller every right.
+    - expression: "!has(namespaceObject.metadata.deletionTimestamp) || request.?name.orValue('') != ''"
+      reason: Forbidden
+      message: >-
+        Deleting a namespace does not undo a NodeConfig with deletionPolicy Revert.
+        Delete that by its name, or set its deletionPolicy to Orphan.
     - expression: authorizer.group('keel.tlspu.io').resource('nodeconfigs').check('configure-nodes').allowed()
       reason: Forbidden
       message: >-
