@@ -117,5 +117,5 @@ def _reduce(node_name: str, raw: Object) -> Object:
 def _salvaged(raw: Object) -> NodeConfig:
     """Return what holds back the revert of a malformed config."""
     spec = {"type": "unknown", "suspend": raw["spec"].get("suspend") is True}
-    rollout = None if raw["spec"].get("rollout") is None else {}
+    rollout: Object | None = None if raw["spec"].get("rollout") is None else {}
     return nodeconfig.parse({"metadata": raw["metadata"], "spec": spec | {"rollout": rollout}})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from keel.api import annotations, nodeconfig
+from keel.api import annotations, progress
 from keel.errors import KeelError
 from keel.facts import collect
 from keel.facts.snapshot import ClusterFacts, Facts
@@ -110,10 +110,7 @@ class NodeKeeper:
         facts = Facts(node=collect.node_facts(node, host), cluster=self._cluster)
         paused = annotations.is_paused(node["metadata"].get("annotations", {}))
         created = datetime.fromisoformat(node["metadata"]["creationTimestamp"])
-        taints = {each["key"] for each in node.get("spec", {}).get("taints") or ()}
-        view = NodeView(
-            node["metadata"]["uid"], host.boot_id, facts, paused, created, nodeconfig.UNCONFIGURED_TAINT in taints
-        )
+        view = NodeView(node["metadata"]["uid"], host.boot_id, facts, paused, created, progress.is_unconfigured(node))
         if view != self.view:
             self.view = view
             self._on_change()

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
-from keel.api import annotations
+from keel.api import annotations, nodeconfig
 from keel.api.status import NodeEntry, Phase
 
 
@@ -30,6 +30,8 @@ class NodeInfo:
     """None for a Node that is ready, and for one that has no Ready condition yet."""
     paused: bool = False
     ready_since: datetime | None = None
+    unconfigured: bool = False
+    """Whether it has the taint that keeps pods off a new Node."""
 
     @classmethod
     def of(cls, raw: Mapping[str, Any]) -> Self:
@@ -47,7 +49,14 @@ class NodeInfo:
             not_ready_since=None if ready else since,
             paused=annotations.is_paused(metadata.get("annotations") or {}),
             ready_since=since if ready else None,
+            unconfigured=is_unconfigured(raw),
         )
+
+
+def is_unconfigured(raw_node: Mapping[str, Any]) -> bool:
+    return any(
+        each["key"] == nodeconfig.UNCONFIGURED_TAINT for each in (raw_node.get("spec") or {}).get("taints") or ()
+    )
 
 
 def is_skipped(node: NodeInfo, entry: NodeEntry | None, revision: str | None) -> bool:

@@ -101,7 +101,8 @@ class _Turn:
         node, held = self._seen.nodes[name], self.places.get(name)
         if node.paused or (held and not (held.answered and held.node_uid == node.uid)):
             return False
-        return node.ready or name in self._hurt or self._last_run_failed(name)
+        # A new Node may need this very config to become Ready.
+        return node.ready or node.unconfigured or name in self._hurt or self._last_run_failed(name)
 
     def _last_run_failed(self, name: str) -> bool:
         return self._seen.entries[name].last_result == "error"

@@ -93,7 +93,12 @@ def _phase(resolved: Resolved, outcome: Outcome) -> Phase:
 def waiting_entry(resolved: Resolved, outcome: Outcome, node_uid: str, previous: NodeEntry | None) -> NodeEntry:
     """Waiting is not a run, so the last run's fields stay. Holding back what has run already is no news."""
     held_back = outcome.reason != dependencies.NOT_READY
-    if held_back and previous and previous.revision == resolved.revision and previous.phase != Phase.WAITING:
+    if (
+        held_back
+        and previous
+        and previous.revision == resolved.revision
+        and previous.phase not in (Phase.WAITING, Phase.SKIPPED)
+    ):
         return previous
     news = {
         "phase": Phase.WAITING,

@@ -97,7 +97,7 @@ class Revert:
             theirs = Record(key)
             with contextlib.suppress(KeelError):  # Its own revert reports a record that cannot be read.
                 theirs = saving.Saver(self.settings).read(key)
-            if claim := self.planner.claims.get(key):
+            if claim := self.planner.interest(key):
                 wants, plan = theirs.wants, plans.get(key)
                 if plan and plan.params_digest not in wants:
                     wants = [plan.params_digest, *self._ask(key, plan, record)]

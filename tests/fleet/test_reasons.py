@@ -17,14 +17,14 @@ NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
     "TriggerChanged ConflictChanged DependencyChanged",
     "before any run, or with no cluster": "DuplicateType InvalidRole InvalidRolesPath HostNetworkMissing WouldChange",
-    "only in a plan": "AfterDependency NoCheckMode RestartOwed SecretWithheld",
+    "only in a plan": "AfterDependency NoCheckMode RestartOwed RolledBack SecretWithheld",
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
     "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type",
     "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version",
     "HTTP headers": "Authorization",
     "distributions": "Bottlerocket CoreOS Flatcar NixOS Talos",
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
-    "our own fields' values": "Cluster Node Reload Restart Values",
+    "our own fields' values": "Cluster Node Reload Restart Revert Values",
     "our own words": "Audit Connection Facts Immediate Model Use",
 }
 
