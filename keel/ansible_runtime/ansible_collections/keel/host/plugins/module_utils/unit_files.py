@@ -126,9 +126,7 @@ def _write(progress: Progress, file: UnitFile, content: bytes | None, default_mo
     if not (planned := ensure_file(check=True)).changed:
         return
     if not progress.check:
-        # A file that only hides a package's unit is not new: that unit goes on after a revert.
-        new = not file.dropin and shutil.which("systemctl") and systemctl.file_state(file.unit) == "not-found"
-        notebook.current.keep(f"unit-file:{file.path}", {"unit": file.unit, "new": bool(new)}, path=file.path)
+        notebook.current.keep(f"unit-file:{file.path}", {"unit": file.unit, "new": _is_new(file)}, path=file.path)
         noted = systemctl.is_running() and files.ensure(_ROOT, file.note, b"").changed
         try:
             ensure_file(check=False)
@@ -142,6 +140,14 @@ def _write(progress: Progress, file: UnitFile, content: bytes | None, default_mo
             with contextlib.suppress(OSError):  # Other drop-ins are in it.
                 os.rmdir(os.path.dirname(file.path))
     progress.changes.append(planned.diff)
+
+
+def _is_new(file: UnitFile) -> bool:
+    """A file that only hides a package's unit is not: that unit goes on after a revert. In doubt, so does any."""
+    try:
+        return not file.dropin and systemctl.file_state(file.unit) == "not-found"
+    except KeelError:
+        return False
 
 
 def _reload(progress: Progress, file: UnitFile) -> None:
