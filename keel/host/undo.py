@@ -12,7 +12,7 @@ import time
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import pydantic
 
@@ -75,11 +75,11 @@ class Transaction:
         self._service = f"keel-undo-{home.name}"
 
     @classmethod
-    def new(cls, root: Path, systemd: Systemd, state_dir: Path, terms: Terms) -> "Transaction":
+    def new(cls, root: Path, systemd: Systemd, state_dir: Path, terms: Terms) -> Self:
         return cls(root, systemd, state_dir / "undo" / secrets.token_hex(6), terms)
 
     @classmethod
-    def all(cls, root: Path, systemd: Systemd, state_dir: Path) -> list["Transaction"]:
+    def all(cls, root: Path, systemd: Systemd, state_dir: Path) -> list[Self]:
         return [cls(root, systemd, home, _read_terms(home)) for home in sorted(state_dir.glob("undo/*/"))]
 
     @property
@@ -143,6 +143,8 @@ class Transaction:
 
     def remove(self) -> None:
         """Leave nothing of one that has ended, or never began. A later pass removes what this cannot."""
+        if not self._home.exists():
+            return
         try:
             if self._has(SCRIPT.name) and (said := self._run_script()):
                 raise OSError(said)

@@ -108,7 +108,7 @@ end_modules() {
         name=${record##*/} && name=${name%.json}
         for _ in 1 2 3 4 5; do
             [ "$(started_at "${name%-*}")" = "${name#*-}" ] || break
-            kill -s KILL -- "-${name%-*}"
+            kill -9 "-${name%-*}"
             sleep 1
         done
     done

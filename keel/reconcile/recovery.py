@@ -56,7 +56,8 @@ class Recovery:
         for change in changes:
             key = change.terms.config
             try:
-                self._rollbacks.end(change, self._ledger_of(key) if key else None)
+                if undone := self._rollbacks.end(change, self._ledger_of(key) if key else None):
+                    log.warning("an open change was undone", config=key, reason=undone.reason, message=undone.message)
             except CancelledError:
                 raise
             except Exception as error:

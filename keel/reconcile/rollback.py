@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
-from keel import logs
 from keel.api import status
 from keel.errors import CancelledError, KeelError
 from keel.host import footprint, systemd
@@ -20,8 +19,6 @@ from keel.reconcile.settings import Settings
 
 _CLUSTER_PATIENCE = timedelta(seconds=30)
 _SLACK = timedelta(seconds=10)
-
-log = logs.logger
 
 
 def restart_timeout(job: Job, settings: Settings) -> timedelta:
@@ -154,7 +151,6 @@ class Rollbacks:
         owed = {*down, *(unit for unit in terms.owed if terms.units.get(unit, "stop") == "stop")}
         owed |= terms.units.keys() if differs else set()
         ledger.end_rollback(undone, owed=owed, paid=terms.units.keys() - owed, owes_check=differs)
-        log.warning("rolled back", config=terms.config, reason=undone.reason, message=undone.message)
         return undone
 
     def _infer_cause(self, change: Transaction) -> Cause:
