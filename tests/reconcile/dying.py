@@ -62,11 +62,14 @@ def config(name, **spec):
 
 def is_a_step(event, arguments):
     if SYSTEMD:  # Only what a root with no systemd does not do as well.
-        touches_a_unit = event in ("open", "os.symlink") and "keel-undo-" in str(arguments[:2])
+        touches_a_unit = event in ("open", "os.symlink") and "keel-undo-" in str(arguments[0])
+        touches_a_unit = touches_a_unit and (event != "open" or arguments[2] & os.O_WRONLY)
         return event == "subprocess.Popen" or touches_a_unit or (event == "os.rename" and "armed" in str(arguments))
     if event == "open":
         return isinstance(arguments[0], str) and str(FOLDER) in arguments[0] and arguments[2] & os.O_WRONLY
-    return event in ("subprocess.Popen", "os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.utime", "os.chmod")
+    if event == "os.remove":  # Once the script and the marker are gone, the rest of the directory is all alike.
+        return "/" in str(arguments[0])
+    return event in ("subprocess.Popen", "os.rename", "os.rmdir", "os.utime")
 
 
 def dies_at(step, wanted):
