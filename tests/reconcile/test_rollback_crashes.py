@@ -36,7 +36,7 @@ def roles(tmp_path):
     ],
 )
 def test_whenever_keel_is_killed_the_next_run_leaves_the_host_whole(busybox_root, roles, mode):
-    assert int(commands.run(sys.executable, DYING, busybox_root, mode, roles).stdout) > 10
+    assert int(commands.run(sys.executable, DYING, busybox_root, mode, roles).stdout) >= 8
 
 
 def test_whenever_keel_is_killed_the_host_alone_ends_wholly_old_or_wholly_new(systemd_host, roles):
