@@ -1,11 +1,12 @@
 """Copies of a footprint, and the steps of undo.sh that put them back."""
 
+import contextlib
 import errno
 import os
 import shlex
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from keel.host import footprint, state
@@ -17,20 +18,25 @@ class Backup:
     Planning and taking raise OSError.
     """
 
-    def __init__(self, root: Path, host_paths: Iterable[str], home: Path) -> None:
+    def __init__(self, root: Path, host_paths: Iterable[str], home: Path, *, files_only: bool = False) -> None:
         self.steps: list[str] = []
         self._root = root
         self._home = home
         self._stashes: dict[Path, str] = {}
         self._copies: dict[Path, Path] = {}
         ends = {end for path in host_paths for end in footprint.ends(root, path)}
+        if files_only:  # A directory there is a slip in the config, and all that is in it is others'.
+            ends = {end for end in ends if end.is_symlink() or not end.is_dir()}
         tops = sorted(end for end in ends if ends.isdisjoint(end.parents))
         parents = sorted({parent for top in tops for parent in top.parents if root in parent.parents})
+        conditions = {top: self._condition(top) for top in tops}
         for number, parent in enumerate(filter(Path.is_dir, parents)):
-            self._step("parent", parent, *_access(parent.stat()), str(number))
+            with self._only_if(next(conditions[top] for top in tops if parent in top.parents)):
+                self._step("parent", parent, *_access(parent.stat()), str(number))
         for top in tops:
-            self._plan(top)
-            self._step("litter", top.parent)
+            with self._only_if(conditions[top]):
+                self._plan(top)
+                self._step("litter", top.parent)
         for parent in reversed(parents):
             if not os.path.lexists(parent):
                 self._step("made", parent)
@@ -63,6 +69,20 @@ class Backup:
                 copy = self._copies[path] = stash / str(len(self._copies))
                 self._step("file", path, f"{self._stashes[stash]}/{copy.name}", str(found.st_ctime_ns // 10**9))
 
+    def _condition(self, top: Path) -> str:
+        """Return the test that the path's mount is there. Its stash is the witness, even if it holds no copy."""
+        directory = next(filter(Path.is_dir, top.parents))
+        if not (os.path.lexists(top) or os.access(directory, os.W_OK)):
+            return "true"
+        stash = self._stashes[self._stash(directory)]
+        return f"at_hand {shlex.quote(self._name(top))} {stash} {shlex.quote(_volatile_in_boot(directory))}"
+
+    @contextlib.contextmanager
+    def _only_if(self, condition: str) -> Iterator[None]:
+        self.steps.append(f"if {condition}; then")
+        yield
+        self.steps.append("fi")
+
     def _stash(self, directory: Path) -> Path:
         """Return a place from which a rename reaches the directory. It is in Keel's own, if that will do."""
         if _share_a_mount(self._home, directory):
@@ -91,6 +111,17 @@ def _share_a_mount(home: Path, directory: Path) -> bool:
         if error.errno == errno.EXDEV:
             return False
     return home.stat().st_dev == directory.stat().st_dev
+
+
+def _volatile_in_boot(directory: Path) -> str:
+    """Return this boot's ID if a reboot empties the directory's file system, and else nothing."""
+    device = directory.stat().st_dev
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/mountinfo").read_text(errors="replace").split("\n")[:-1]:
+            number, kind = line.split(" ")[2], line.partition(" - ")[2].split(" ")[0]
+            if number == f"{os.major(device)}:{os.minor(device)}" and kind in ("tmpfs", "ramfs"):
+                return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return ""
 
 
 def _copy(original: Path, copy: Path) -> None:

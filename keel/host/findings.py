@@ -44,6 +44,7 @@ class Run:
     type: str
     paths: list[str]
     found: dict[str, Original]
+    files_only: bool = False
 
 
 @dataclass

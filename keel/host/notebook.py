@@ -13,6 +13,7 @@ from typing import Any
 from keel.errors import KeelError
 
 _VERSION = 1
+UNDONE = "undone"  # The kind of note in which a revert says how far it has come.
 
 
 @dataclass

@@ -31,6 +31,10 @@ class Snapshot:
     attributes: dict[str, str] = field(default_factory=dict)
     """The extended ones, in hexadecimal."""
 
+    @property
+    def is_regular(self) -> bool:
+        return self.kind == "file"
+
 
 def take(file: Path) -> Snapshot:
     try:

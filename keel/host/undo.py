@@ -20,6 +20,7 @@ from keel import logs
 from keel.errors import KeelError
 from keel.host import command, enter, state
 from keel.host.backup import Backup
+from keel.host.checkpoint import Checkpoint
 from keel.host.journal import Stored
 from keel.host.systemd import Systemd
 from keel.host.undo_units import UndoUnits
@@ -58,6 +59,7 @@ class Terms(Stored):
     """What the undo does to each."""
     owed: tuple[str, ...] = ()
     """The restarts that were owed before the change."""
+    files_only: bool = False
     needs_cluster: bool = False
     ensured: bool = False
     cause: Cause | None = None
@@ -95,6 +97,10 @@ class Transaction:
     def undone_at_boot(self) -> bool:
         return self._has("booted")
 
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self._home.parent.parent, self._home)
+
     def amend(self, **fields: object) -> None:
         self.terms = self.terms.model_copy(update=fields)
         state.write(self._home / _TERMS, self.terms.model_dump_json(by_alias=True).encode())
@@ -108,7 +114,7 @@ class Transaction:
         units = self._units() if self._systemd.is_running() else None
         self.amend()
         try:
-            backup = Backup(self._root, self.terms.footprint, self._home)
+            backup = Backup(self._root, self.terms.footprint, self._home, files_only=self.terms.files_only)
             state.write(self._home / "plan.sh", os.fsencode(self._plan(backup, units)))
             state.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
             backup.take()

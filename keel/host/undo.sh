@@ -39,6 +39,21 @@ replace() {
     mv -f "$1" "$2"
 }
 
+has_rebooted() { noted booted || { read -r now </proc/sys/kernel/random/boot_id && [ "$now" != "$1" ]; }; } 2>/dev/null
+
+# at_hand PATH STASH BOOT: whether the path's mount is there. BOOT is given for one that does not outlast that boot.
+at_hand() {
+    [ -d "$2" ] && return
+    [ -n "$3" ] && has_rebooted "$3" && return 1
+    while [ ! -d "$2" ] && [ "$when" = boot ] && has_systemd && [ "$waited" -lt 30 ]; do
+        sleep 1
+        waited=$((waited + 1))
+    done
+    [ -d "$2" ] && return
+    fail "$1, as its backup ${2#"$root"} is missing or not mounted"
+    return 1
+}
+
 # file PATH COPY CTIME: the copy is on the path's mount, so this is one rename. Once it is gone, the file is back.
 file() {
     exists "$2" || return 0
@@ -136,7 +151,7 @@ unit() {
 undo() {
     [ "$when" = boot ] && note booted
     [ "$when" != boot ] && has_systemd && end_modules
-    failed='' changed=''
+    failed='' changed='' waited=0
     restore_files
     [ -z "$failed" ] || return
     if { [ -n "$changed" ] || noted changed; } && has_systemd; then

@@ -11,6 +11,8 @@ _PERSISTENT, _VOLATILE = "/etc/systemd/system", "/run/systemd/system"
 _WANTS = f"{_PERSISTENT}/sysinit.target.wants"
 
 # Every ordinary unit starts after sysinit.target, and the network's after network-pre.target.
+# A `nofail` mount may come later than local-fs.target. Ordering after it could hang the boot or make a cycle, so the
+# unit waits a while for the script, and the script for the copies.
 _AT_BOOT = """\
 [Unit]
 Description=Undo a change that Keel did not commit before the reboot
@@ -22,6 +24,7 @@ Wants=network-pre.target
 [Service]
 Type=oneshot
 TimeoutStartSec=5min
+ExecStartPre=-/bin/sh -c 'n=30; until [ -e "$$0" ] || [ $$n = 0 ]; do sleep 1; n=$$((n - 1)); done' {script}
 ExecStart=/bin/sh {script} boot
 """
 _SERVICE = """\

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
@@ -18,8 +17,8 @@ from keel.reconcile import decide, masking, revert, saving, sighting
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
 from keel.reconcile.planner import Planner
+from keel.reconcile.rolecode import RoleCode
 from keel.reconcile.settings import Settings
-from keel.registry import fingerprint
 from keel.registry.catalog import Registry
 
 _NOTHING_TO_DO = EnsureResult(ok=True, changed=False)
@@ -57,14 +56,12 @@ class Ensurer:
         self._planner = planner
         self._sensitive_paths = SensitivePaths(settings.state_dir)
         self._cancelled = cancelled
-        # Each is read at most once a pass, and only if a type needs it.
-        self._builtin_roles = functools.cache(fingerprint.of_builtin_roles)
-        self._all_roles = functools.cache(functools.partial(fingerprint.of_all_roles, registry))
+        self._code = RoleCode(registry)
 
     def ensure(self, job: Job, plan: Plan, ledger: Ledger, *, before_role: Callable[[], None] = lambda: None) -> None:
         """Leave the result in the job. `before_role` is called only if the role is about to run and may write."""
         check = self._settings.check or job.resolved.audit
-        inputs = self._inputs(plan)
+        inputs = self._code.inputs(plan)
         ledger.note_owned(() if check else plan.owned_paths or ())
         if self._may_skip(job, plan, ledger) and sighting.proves(ledger.seen, inputs, self._look(plan), check=check):
             job.result, job.from_footprint = _NOTHING_TO_DO, True
@@ -129,12 +126,6 @@ class Ensurer:
 
     def _look(self, plan: Plan) -> dict[str, str]:
         return footprint.digests(self._settings.root, plan.footprint_paths)
-
-    def _inputs(self, plan: Plan) -> str:
-        code = ""
-        if plan.complete:
-            code = self._builtin_roles() if plan.type.role.parent == resources.ROLES else self._all_roles()
-        return hashlib.sha256(f"{plan.params_digest} {code}".encode()).hexdigest()
 
     def _request(self, job: Job, plan: Plan, check: bool) -> EnsureRequest:
         return EnsureRequest(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from keel.errors import CancelledError
 from keel.host import facts as host_facts
-from keel.host import state, undo
+from keel.host import footprint, state, undo
 from keel.host.journal import Journal, Sighting
 from keel.host.systemd import Systemd
 from keel.reconcile import claims, ensure, settle, sighting
@@ -87,6 +87,7 @@ class Execution:
         resolved, plan = job.resolved, job.plan
         resumed = recovery.before(job) if recovery else None
         ledger = job.ledger = self._ledger(resolved.ref.key, boot_id, pending_in_status=job.pending_in_status)
+        job.change_open = self._settings.check and self._meets_an_open_change(job)
         enforcing = not (self._settings.check or resolved.audit)
         if enforcing and self._settings.heeds_rollbacks:
             job.rolled_back = ledger.holds_back(resolved.revision, resolved.candidate.run_request)
@@ -108,6 +109,17 @@ class Execution:
                 ensurer.ensure(job, plan, ledger)
             if earlier and plan.edited_paths and job.result and job.result.changed:
                 self._look_for_a_rival(job, ledger, earlier)
+
+    def _meets_an_open_change(self, job: Job) -> bool:
+        """Another config's counts too, if its undo would write one of this one's paths."""
+        root = self._settings.root
+        return any(
+            change.terms.config == job.resolved.ref.key
+            or footprint.places(root, change.terms.footprint)
+            & footprint.places(root, job.plan.footprint_paths if job.plan else ())
+            for change in undo.Transaction.all(root, self._systemd, self._settings.state_dir)
+            if change.marker not in (None, "committed")
+        )
 
     def _look_for_a_rival(self, job: Job, ledger: Ledger, earlier: Sighting) -> None:
         key = job.resolved.ref.key

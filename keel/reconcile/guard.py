@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from keel import logs
+from keel import logs, resources
 from keel.api import duration
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
@@ -71,7 +71,9 @@ class Guard:
                 job.result = EnsureResult(ok=True, changed=True)
             else:
                 self._ensurer.ensure(job, plan, ledger, before_role=before_role)
-        if change and self._rollbacks.ends_unchanged(job, change, ledger):
+        # A role that is run again knows nothing of what it wrote for the earlier process.
+        trusted = plan.type.role.parent == resources.ROLES and not resumed
+        if change and self._rollbacks.ends_unchanged(job, change, ledger, trusted=trusted):
             change = None
         if change:
             self._confirm_or_undo(job, plan, ledger, change)

@@ -39,6 +39,8 @@ class Job:
     """Whether a health check has run, and passed."""
     check_output: str = ""
     """What a failed health check printed, if it may be shown."""
+    change_open: bool = False
+    """In check mode: a run would first have to commit or undo an earlier change."""
     rolled_back: RolledBack | None = None
     undo_failed: bool = False
     """Whether its errors are an undo's, which outrank the failure that led to it."""

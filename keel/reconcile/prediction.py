@@ -70,6 +70,8 @@ class Predictor:
                 return _say(outcome, "failed", "RolledBack", undone.message)
         if outcome.result == "error":
             return self._after_a_failure(evidence)
+        if outcome.reason in report.UNSETTLED:
+            return _say(outcome, "unknown")
         if resolved.audit:
             return _say(outcome, "drifted" if outcome.reason == report.DRIFTED else "unchanged")
         return self._after_a_success(evidence)

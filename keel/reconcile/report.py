@@ -14,6 +14,10 @@ from keel.reconcile.settings import Settings
 
 DRIFTED = "Drifted"
 WHEN_FALSE = "WhenFalse"
+UNSETTLED = {
+    "ChangeOpen": "an earlier change is still open, and a run may commit or undo it",
+    "HealthCheckOwed": "an earlier change has yet to pass its health check, which a run would try",
+}
 
 
 def outcome_of(job: Job, settings: Settings) -> Outcome:
@@ -21,6 +25,9 @@ def outcome_of(job: Job, settings: Settings) -> Outcome:
     differs = bool(result and result.changed)
     failure = job.rolled_back or job.failure
     reason, message = (failure.reason, failure.message) if failure else _describe_success(job, differs, settings)
+    if settings.check and not failure and (unsettled := _unsettled(job, differs)):
+        then = f", would restart {', '.join(job.owed)}" if job.owed and settings.restart else ""
+        reason, message, differs = unsettled, UNSETTLED[unsettled] + then, True
     return Outcome(
         ref=job.resolved.ref,
         result="error" if failure else "success",
@@ -37,6 +44,14 @@ def outcome_of(job: Job, settings: Settings) -> Outcome:
         diff=result.diff if result else "",
         rolled_back=job.rolled_back is not None,
     )
+
+
+def _unsettled(job: Job, differs: bool) -> str:
+    """Return why a check cannot tell what a run would come to, if it cannot."""
+    if job.change_open:
+        return "ChangeOpen"
+    checks = job.plan and job.plan.probe and not job.resolved.audit
+    return "HealthCheckOwed" if checks and not differs and job.ledger and job.ledger.owes_check else ""
 
 
 def _describe_success(job: Job, changed: bool, settings: Settings) -> tuple[str, str]:

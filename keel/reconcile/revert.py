@@ -181,7 +181,14 @@ class Revert:
             result = masking.without_output(result, built_in=directory.parent == resources.ROLES)
         self._result = dataclasses.replace(result, changed=result.changed or self._result.changed)
         if not result.ok:
+            self._keep_progress(record, role)
             raise _RoleFailedError
+
+    def _keep_progress(self, record: Record, role: Role) -> None:
+        with contextlib.suppress(OSError, ValueError, KeelError):  # The role's own failure is the one to report.
+            notes = notebook.decode((self._originals.directory(self._key) / saving.PAGE).read_bytes()).notes
+            role.notes |= {each: note for each, note in notes.items() if each.startswith(f"{notebook.UNDONE}:")}
+            self._originals.write(record)
 
     def _secrets(self, name: str, role: Role) -> dict[str, JsonValue]:
         """Return the params that were not recorded, if they can still be rendered."""

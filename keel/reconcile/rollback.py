@@ -15,6 +15,7 @@ from keel.plan.render import Plan
 from keel.reconcile.ensure import Engine
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
+from keel.reconcile.saving import Saver
 from keel.reconcile.settings import Settings
 
 _CLUSTER_PATIENCE = timedelta(seconds=30)
@@ -81,19 +82,21 @@ class Rollbacks:
             footprint=footprint.digests(self._settings.root, plan.written_paths or ()),
             units={unit: self._way_back(job, unit) for unit in plan.units} if self._systemd.is_running() else {},
             owed=tuple(ledger.owed(plan.units)),
+            files_only=plan.type.files_only,
             needs_cluster=needs_cluster,
         )
         ledger.note_guard(True)
         change = Transaction.new(self._settings.root, self._systemd, self._settings.state_dir, terms)
         try:
+            self._take_checkpoint(change, plan)
             change.arm(allowance(plan, timeout, needs_cluster=needs_cluster))
         except KeelError:
             self._discard(change, ledger)
             raise
         return change
 
-    def ends_unchanged(self, job: Job, change: Transaction, ledger: Ledger) -> bool:
-        """Disarm, if the role has left nothing to undo."""
+    def ends_unchanged(self, job: Job, change: Transaction, ledger: Ledger, *, trusted: bool) -> bool:
+        """Disarm, if the role has left nothing to undo. `trusted` says that its result tells all that it has done."""
         result = job.result
         if not result or result.interrupted:
             try:
@@ -102,7 +105,8 @@ class Rollbacks:
                 return False
         if change.changed or (result and result.ok and result.changed):
             return False
-        if not footprint.is_unchanged(self._settings.root, change.terms.footprint) or not change.commit():
+        idle = trusted and result and not (result.changed or result.interrupted)
+        if not (idle or footprint.is_unchanged(self._settings.root, change.terms.footprint)) or not change.commit():
             return False
         self._discard(change, ledger)
         return True
@@ -123,6 +127,14 @@ class Rollbacks:
         self._discard(change, ledger)
         return undone
 
+    def _take_checkpoint(self, change: Transaction, plan: Plan) -> None:
+        record = None
+        with contextlib.suppress(KeelError, OSError, ValueError):  # The run says so, if that matters.
+            record = Saver(self._settings).read(change.terms.config)
+        written = (plan.written_paths or ()) if plan.sensitive else ()
+        change.amend()
+        change.checkpoint.take(record, {*written, *footprint.places(self._settings.root, written)})
+
     def _undo(self, change: Transaction, ledger: Ledger | None, cause: Cause | None, fresh: bool) -> RolledBack | None:
         # A failure that follows the host's own undo is that undo's doing.
         cause = change.terms.cause or (cause if change.marker == "armed" else None) or self._infer_cause(change)
@@ -134,9 +146,12 @@ class Rollbacks:
         except KeelError as error:
             message = f"The change could not be undone, and Keel keeps trying. {error.message} Cause: {cause.message}"
             raise KeelError(reason="RollbackFailed", message=message) from error
+        terms = change.terms
+        change.checkpoint.restore(
+            verified=bool(terms.footprint) and footprint.is_unchanged(self._settings.root, terms.footprint)
+        )
         if not (change.changed and ledger):
             return None
-        terms = change.terms
         down = [unit for unit, action in terms.units.items() if action != "stop" and self._is_down(unit, change)]
         differs = fresh and not footprint.is_unchanged(self._settings.root, terms.footprint)
         news = "Rolled back."

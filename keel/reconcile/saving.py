@@ -51,9 +51,10 @@ class Saver:
             role = record.roles[plan.type.name] = _describe(record.roles.pop(plan.type.name, Role()), job, plan)
             hidden = self._hidden(record, plan)
             owned = [path for path in plan.owned_paths or () if not path.startswith(_KERNEL)]
-            places = [place for place in self._places(owned, required) if place not in record.paths]
+            files_only = plan.type.files_only
+            places = [place for place in self._places(owned, files_only, required) if place not in record.paths]
             found = {place: self._save(record, place, place in hidden, required) for place in places}
-            record.run = Run(plan.type.name, [*owned, *self._still_ours(record, plan)], found)
+            record.run = Run(plan.type.name, [*owned, *self._still_ours(record, plan)], found, files_only)
             self._originals.write(record)
             if role.reverts and not record.predates:
                 page = notebook.Page(plan.type.name, role.notes, [], plan.sensitive, hidden, required)
@@ -87,11 +88,13 @@ class Saver:
         return record
 
     def _settle(self, record: Record, run: Run, *, changed: bool) -> None:
-        for place in dict.fromkeys([*run.found, *self._places(run.paths)]):
+        # Whatever differs after a run that has reported no change is another writer's.
+        record.paths |= {place: each for place, each in run.found.items() if each.unsaved == PREDATES}
+        for place in dict.fromkeys([*run.found, *self._places(run.paths, run.files_only)]) if changed else ():
             original = record.paths.get(place) or run.found.get(place) or Original(Snapshot(), time.time_ns())
             with contextlib.suppress(OSError):
                 original.left = snapshots.take(self._file(place))
-            if original.left != original.found or original.unsaved == PREDATES:
+            if original.left != original.found:
                 record.paths[place] = original
         role = record.roles[run.type]
         role.changed |= changed
@@ -115,12 +118,12 @@ class Saver:
         record.clean = sorted(places - set(hidden)) if plan.sensitive else []
         return hidden
 
-    def _places(self, owned: Iterable[str], required: bool = False) -> dict[str, None]:
-        """Return all that is at and below the paths, and their parents that are missing."""
+    def _places(self, owned: Iterable[str], files_only: bool, required: bool = False) -> dict[str, None]:
+        """Return all that the role may write at and below the paths, and their parents that are missing."""
         found: list[Path] = []
         for path in owned:
             try:
-                below = [entry for entry, _ in footprint.entries(self._root, path)]
+                below = [] if files_only else [entry for entry, _ in footprint.entries(self._root, path)]
             except OSError as error:
                 if required and paths.is_directory(self._root, path):
                     raise notebook.not_saved(path, "it cannot be read, or holds too much") from error
@@ -138,9 +141,9 @@ class Saver:
                 original.unsaved = PREDATES
             elif original.found.kind == "special":
                 original.unsaved = "it was not a regular file"
-            elif original.found.kind == "file" and (hidden or self._is_below_a_secret(record, place)):
+            elif original.found.is_regular and (hidden or self._is_below_a_secret(record, place)):
                 original.unsaved = "what it held may have been a Secret, so no copy was kept"
-            elif original.found.kind == "file":
+            elif original.found.is_regular:
                 snapshots.copy(self._file(place), original.found, self._originals.create(record.config))
         except OSError as error:
             if required:

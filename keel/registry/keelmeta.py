@@ -50,6 +50,7 @@ class _Footprint(_Strict):
     reads: list[str] = []
     reads_with: dict[str, list[str]] = {}
     complete: bool = False
+    files_only: bool = False
     unless: dict[str, str] = {}
 
 
@@ -164,7 +165,9 @@ def _footprint(declared: _Footprint, config_type: ConfigType, path: Path) -> Foo
                 path, f"footprint.unless has {entry!r}, which is not in owns, edits or reads. Add it."
             )
     unless = {entry: _param_named(name, config_type, path).name for entry, name in declared.unless.items()}
-    return Footprint(**lists, complete=declared.complete, needs_param=needs_param, unless=unless)
+    return Footprint(
+        **lists, complete=declared.complete, files_only=declared.files_only, needs_param=needs_param, unless=unless
+    )
 
 
 def _check_path(entry: str, subject: str, config_type: ConfigType, path: Path) -> None:

@@ -56,6 +56,7 @@ class Footprint:
     edits: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     complete: bool = False  # These paths and the params are all that the result depends on.
+    files_only: bool = False  # The role leaves alone a directory that stands at a path which it owns or edits.
     needs_param: Mapping[str, str] = field(default_factory=dict)  # Entries that count only if that param has a value.
     unless: Mapping[str, str] = field(default_factory=dict)  # An entry gives no path if this param has a value.
 
@@ -76,6 +77,10 @@ class ConfigType:
     refusals: tuple[Refusal, ...] = ()
     no_rollback: str = NO_FOOTPRINT  # Why restoring its files does not undo it. Empty if it does.
     rollback_refusals: tuple[Refusal, ...] = ()  # Params with which it does not.
+
+    @property
+    def files_only(self) -> bool:
+        return bool(self.footprint and self.footprint.files_only)
 
     def find_param(self, name: str) -> Param | None:
         """Return the known param that has this name or alias."""

@@ -10,7 +10,7 @@ from keel.api.plans import Prediction
 from keel.api.status import NodeEntry, Phase
 from keel.engine.request import EnsureResult
 from keel.facts.snapshot import Facts
-from keel.host.journal import Journal, Record, RolledBack
+from keel.host.journal import Journal, OwedCheck, Record, RolledBack
 from keel.reconcile import resolve
 from keel.reconcile.preview import Previewer, Scene
 from keel.reconcile.resolve import Candidate
@@ -126,6 +126,14 @@ def test_a_revision_that_was_rolled_back_would_stay_so(tmp_path):
     assert predict(tmp_path, [candidate], [(candidate, entry)]) == {"a": ("failed", "RolledBack")}
     mended = config("a", "same", onFailureStrategy="rollback")
     assert predict(tmp_path, [mended], [(candidate, entry)]) == {"a": UNCHANGED}
+
+
+def test_an_owed_health_check_makes_the_result_unknown(tmp_path):
+    Journal(tmp_path / "state").write(Record(config="default/a", check=OwedCheck()))
+    checked = config("a", "same", healthCheck={"command": "true"})
+
+    assert predict(tmp_path, [checked], []) == {"a": ("unknown", "HealthCheckOwed")}
+    assert predict(tmp_path, [config("a", "same")], []) == {"a": UNCHANGED}
 
 
 def test_long_diffs_are_cut_to_fit_and_stay_distinct():

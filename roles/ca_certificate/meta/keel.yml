@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   # Each family's first file. A bundle's further files are not listed, so this is not complete.
   owns:
     - /usr/local/share/ca-certificates/keel-{certificate_name}.crt

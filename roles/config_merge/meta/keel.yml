@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   edits: ["{path}"]
   complete: true
 params:

@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   owns: ["{path}"]
   reads: [/etc/passwd, /etc/group]
   complete: true # The checksum fixes the content, whatever the server does.

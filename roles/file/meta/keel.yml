@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   owns: ["{path}"]
   reads_with:
     owner: [/etc/passwd, /usr/lib/passwd, /usr/share/baselayout/passwd]

@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   owns:
     - /etc/modules-load.d/zz-keel-{keel_config_namespace}_{keel_config_name}.conf
     - /etc/modprobe.d/zz-keel-{keel_config_namespace}_{keel_config_name}.conf

@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   # Not complete: a refresh may be owed.
   owns:
     - /etc/apt/sources.list.d/keel-{repository_name}.sources

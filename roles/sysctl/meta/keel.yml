@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   owns: ["/etc/sysctl.d/zz-keel-{keel_config_namespace}_{keel_config_name}.conf"]
 params:
   settings:

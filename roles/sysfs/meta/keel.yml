@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   owns: ["{path}"]
 params:
   path:

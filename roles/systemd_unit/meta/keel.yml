@@ -2,6 +2,7 @@
 version: 1
 gather_facts: false
 footprint:
+  files_only: true
   owns: ["/etc/systemd/system/{unit}", "/etc/systemd/system/{unit}.d/{dropin}.conf"]
   unless: {"/etc/systemd/system/{unit}": dropin}
 params:

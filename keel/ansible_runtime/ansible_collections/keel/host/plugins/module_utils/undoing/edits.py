@@ -26,7 +26,7 @@ def undo(progress: Progress, root: Path) -> None:
     steps.sort(key=lambda each: -each[0].at)
     modes, created = book.of_kind("mode"), book.of_kind("created")
     for place in dict.fromkeys([*(note.path for note, _ in steps), *modes, *created]):
-        transform = functools.partial(_taken_out, progress, [each for each in steps if each[0].path == place])
+        transform = functools.partial(_taken_out, progress, place, [each for each in steps if each[0].path == place])
         # A mode that was narrowed for a Secret stays until the Secret is out.
         if editing.edit(root, place, transform, removing=True).changed:
             progress.changes.append(f"edit {place}\n")
@@ -36,7 +36,10 @@ def undo(progress: Progress, root: Path) -> None:
             _remove_if_empty(progress, root, place, created[place])
 
 
-def _taken_out(progress: Progress, steps: list[tuple[Note, Callable[..., bytes]]], content: bytes) -> bytes:
+def _taken_out(progress: Progress, place: str, steps: list[tuple[Note, Callable[..., bytes]]], content: bytes) -> bytes:
+    book, kept = notebook.current, len(progress.kept)
+    if (done := book.of_kind(notebook.UNDONE).get(place)) and done.left == notebook.digest(content):
+        return content  # A second go would take another's identical line for ours.
     for note, inverse in steps:
         try:
             content = inverse(content, note)
@@ -45,6 +48,8 @@ def _taken_out(progress: Progress, steps: list[tuple[Note, Callable[..., bytes]]
                 f"An edit of {note.path} is left in it: what it replaced was not kept, being a Secret, "
                 "beside one, or a YAML alias."
             )
+    if len(progress.kept) == kept:
+        book.keep(f"{notebook.UNDONE}:{place}", None, left=notebook.digest(content), path=place)
     return content
 
 

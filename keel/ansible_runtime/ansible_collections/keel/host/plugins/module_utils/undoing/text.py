@@ -36,7 +36,7 @@ class LineEdit:
         found = _displaced(before, indexes, lambda text: hidden or (book.page.sensitive and text == self.line))
         digests, ours = {each["digest"] for each in found["lines"]}, set[str]()
         for note in book.of_kind("line").values():  # An earlier revision's line stands for what that one replaced.
-            if note.path == place and (earlier := digests & set(note.left)):
+            if note.path == place and (earlier := digests & set(_written(note)["digests"])):
                 others = [each for each in found["lines"] if each["digest"] not in earlier]
                 found, digests, ours = (
                     note.found | {"lines": note.found["lines"] + others},
@@ -44,7 +44,9 @@ class LineEdit:
                     ours | earlier,
                 )
         # The earlier line counts too, since a rollback may bring it back.
-        left = sorted({*ours, notebook.digest(self.line) if self.present else ""})
+        written = sorted({*ours, notebook.digest(self.line) if self.present else ""})
+        index = indexes[0] if indexes else len(before)
+        left = {"digests": written, "index": index, "after": _anchor(before, index)}
         book.keep(subject, found, left=left, path=place, alias=alias)
 
 
@@ -67,8 +69,9 @@ class BlockEdit:
 
 def without_line(content: bytes, note: Note) -> bytes:
     bom, now = lines.split(content)
-    ours = [index for index, each in enumerate(now) if notebook.digest(each.text) in note.left]
-    if not ours and "" not in note.left:
+    written = _written(note)
+    ours = _own_occurrence(now, written)
+    if not ours and "" not in written["digests"]:
         return content  # Someone else has changed it since, and their edit stays.
     others = {notebook.digest(each.text) for index, each in enumerate(now) if index not in ours}
     missing = [each for each in note.found["lines"] if each["digest"] not in others]
@@ -83,11 +86,30 @@ def without_block(content: bytes, note: Note) -> bytes:
     return bom + _put_back(now, ours, note.found["lines"], note.found["unended"])
 
 
+def _written(note: Note) -> dict[str, Any]:
+    """Return the digests of a config's line, and where it was put. An earlier note has only the digests."""
+    return note.left if isinstance(note.left, dict) else {"digests": note.left, "index": 0, "after": None}
+
+
+def _anchor(text: Sequence[Line], index: int) -> str:
+    return notebook.digest(text[index - 1].text) if index else ""
+
+
+def _own_occurrence(now: Sequence[Line], written: dict[str, Any]) -> list[int]:
+    """An edit leaves one such line, so any more are others'. Ours is the first after the line that it followed."""
+    alike = [index for index, each in enumerate(now) if notebook.digest(each.text) in written["digests"]]
+    anchored = [index for index in range(len(now)) if _anchor(now, index) == written["after"]]
+    starts = [index for index in anchored if index in alike] or anchored
+    start = min(starts, key=lambda index: abs(index - written["index"]), default=len(now))
+    following = [index for index in alike if index >= start]
+    return (following or sorted(alike, key=lambda index: abs(index - written["index"])))[:1]
+
+
 def _displaced(before: Sequence[Line], indexes: Sequence[int], hide: Callable[[bytes], bool]) -> dict[str, Any]:
     found = [
         {
             "index": index,
-            "after": notebook.digest(before[index - 1].text) if index else "",
+            "after": _anchor(before, index),
             "digest": notebook.digest(before[index].text),
             "text": None if hide(before[index].text) else before[index].text.decode(errors="surrogateescape"),
             "end": before[index].end.decode(),
