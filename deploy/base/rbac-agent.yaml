@@ -17,6 +17,7 @@ metadata:
     app.kubernetes.io/component: agent
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch]}
   # Only the policy keel-plan-results asks for this.

@@ -17,7 +17,8 @@ metadata:
     app.kubernetes.io/component: controller
 rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [list, watch]}
-  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs/status], verbs: [patch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs/status, keelconfigs/status], verbs: [patch]}
+  - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes, configmaps], verbs: [list, watch]}
   # For the finalizer of deletionPolicy: Revert.
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [patch]}

@@ -7,11 +7,12 @@ from datetime import UTC, datetime, timedelta
 import pydantic
 
 from keel.agent.node import NodeView
-from keel.api import nodeconfig
+from keel.api import references
 from keel.api.nodeconfig import ConfigRef, NodeConfig
 from keel.api.references import Input
 from keel.api.revision import InputVersion
 from keel.api.rollouts import CompletedRevision, CompletedRevisionSpec
+from keel.api.site import EffectiveSpec
 from keel.errors import KeelError
 from keel.kube import resources
 from keel.kube.client import Client
@@ -51,7 +52,7 @@ class CompletedRevisions:
             stored = CompletedRevision.model_validate(raw).spec
             config = _with_spec(current, stored)
             inputs = self._inputs(ref, stored)
-        except (pydantic.ValidationError, binascii.Error, nodeconfig.InvalidConfigError):
+        except (pydantic.ValidationError, binascii.Error):
             return _UNREADABLE
         except KeelError as error:
             return Unavailable(f"Nothing is enforced meanwhile. {error.message}")
@@ -97,7 +98,8 @@ class CompletedRevisions:
             return None
         for secret in secrets:
             if secret not in then:
-                message = f"The Secret {ref.namespace}/{secret.name} has changed since the last completed revision."
+                name = "/".join(references.locate(secret.name, ref.namespace))
+                message = f"The Secret {name} has changed since the last completed revision."
                 raise KeelError(reason="SecretChanged", message=message)
         return (*secrets, *(each for each in then if each.kind != "Secret"))
 
@@ -108,6 +110,5 @@ class CompletedRevisions:
 
 def _with_spec(current: Candidate, stored: CompletedRevisionSpec) -> NodeConfig:
     assert isinstance(current.config, NodeConfig)
-    metadata = {"name": current.ref.name, "namespace": current.ref.namespace}
-    spec = nodeconfig.parse({"metadata": metadata, "spec": stored.config | {"suspend": False}}).spec
+    spec = EffectiveSpec.model_validate(stored.config | {"suspend": False})
     return current.config.model_copy(update={"spec": spec})

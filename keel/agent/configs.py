@@ -1,18 +1,19 @@
-"""The NodeConfigs that an agent watches, cut down to what concerns its node."""
+"""The NodeConfigs as this node is to run them."""
 
-import functools
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from keel.api import annotations, nodeconfig, status
+from keel.agent.listing import Listed, Listing
+from keel.api import annotations, nodeconfig
 from keel.api.nodeconfig import ConfigRef, NodeConfig
 from keel.api.selector import LabelSelector
+from keel.api.site import Site
 from keel.api.status import NodeEntry
 from keel.errors import InputError
-from keel.kube import resources
-from keel.kube.client import Client
 from keel.kube.resources import Object
-from keel.kube.watch import Watch
+from keel.kube.sites import Sites
 
 
 @dataclass(frozen=True)
@@ -27,94 +28,81 @@ class StoredConfig:
     run_request: str | None
     reverting: bool
 
+    def asks_the_same_as(self, other: "StoredConfig") -> bool:
+        """A KeelConfig can change what is asked and leave the generation alone."""
+
+        def gist(of: StoredConfig) -> object:
+            return of.ref, of.generation, of.config.message if isinstance(of.config, InputError) else of.config.spec
+
+        return gist(self) == gist(other)
+
 
 class Configs:
-    """Calls `on_change` with a NodeConfig's key, and with "" whenever a namespace has first been listed."""
+    """The listed NodeConfigs under the site's present configuration."""
 
-    def __init__(
-        self, client: Client, node_name: str, namespaces: Sequence[str], on_change: Callable[[str], None]
-    ) -> None:
-        scopes: Sequence[str | None] = list(namespaces) or [None]
-        self._watches = {
-            namespace: Watch(
-                client,
-                resources.NODECONFIGS,
-                namespace=namespace,
-                transform=functools.partial(_reduce, node_name),
-                on_change=on_change,
-            )
-            for namespace in scopes
-        }
+    def __init__(self, listing: Listing, sites: Sites) -> None:
+        self.listing = listing
+        self._sites = sites
+        self._made: dict[str, tuple[Listed, Site, StoredConfig | None]] = {}
+        self._lock = threading.Lock()
 
-    def start(self) -> None:
-        for watch in self._watches.values():
-            watch.start()
-
-    def stop(self) -> None:
-        for watch in self._watches.values():
-            watch.stop()
+    @property
+    def site(self) -> Site | None:
+        return self._sites.current
 
     def unready(self) -> str | None:
         """Return why some NodeConfigs are not known yet."""
-        for watch in self._watches.values():
-            if not watch.synced.is_set():
-                return watch.error.message if watch.error else "NodeConfigs have not been listed yet."
-        return None
-
-    def is_healthy(self) -> bool:
-        return all(watch.is_healthy() for watch in self._watches.values())
+        return self._sites.unready() or self.listing.unready()
 
     def is_listing(self) -> bool:
-        """Return whether a first list is under way. One that fails does not hold up the other namespaces."""
-        return any(not watch.synced.is_set() and watch.error is None for watch in self._watches.values())
+        return self.site is None or self.listing.is_listing()
 
     def known(self) -> list[str]:
-        return [key for watch in self._watches.values() for key in watch.items()]
+        return self.listing.known()
 
     def get(self, key: str) -> StoredConfig | None:
         """Return the config, unless it is gone, or being deleted with nothing to revert."""
-        watch = self._watch_for(key)
-        cached = watch.get(key) if watch else None
-        return cached.get("stored") if cached else None
+        with self._lock:
+            listed, site, made = self.listing.get(key), self.site, self._made.pop(key, None)
+            if listed is None or site is None:
+                return None
+            if not (made and made[0] is listed and made[1] is site):
+                made = listed, site, _stored(listed, site, self.listing.node_name)
+            self._made[key] = made
+            return made[2]
 
     def is_gone(self, key: str) -> bool:
         """Return whether the config is known not to exist. One in a namespace that is not watched may."""
-        watch = self._watch_for(key)
-        return watch is not None and watch.synced.is_set() and self.get(key) is None
-
-    def _watch_for(self, key: str) -> Watch | None:
-        return self._watches.get(None) or self._watches.get(key.partition("/")[0])
+        return self.site is not None and self.listing.is_sure_of(key) and self.get(key) is None
 
 
-def _reduce(node_name: str, raw: Object) -> Object:
-    metadata = raw["metadata"]
-    reverting = nodeconfig.is_reverting(raw)
+def _stored(listed: Listed, site: Site, node_name: str) -> StoredConfig | None:
+    metadata, raw = listed.metadata, {"metadata": listed.metadata, "spec": listed.spec}
+    patched = site.patched(raw)
+    reverting = nodeconfig.is_reverting(patched)
     if metadata.get("deletionTimestamp") and not reverting:
-        return {}
-    metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
+        return None
     config: NodeConfig | InputError
     try:
-        config = nodeconfig.parse(raw)
+        config = site.parse(raw)
         selector = config.spec.node_selector
     except InputError as error:
-        config, selector = error.with_traceback(None), nodeconfig.readable_selector(raw)
-        if reverting:
-            config = _salvaged(raw)
-    stored = StoredConfig(
+        config = _salvaged(patched) if reverting else error.with_traceback(None)
+        selector = nodeconfig.readable_selector(patched)
+    return StoredConfig(
         ref=ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]),
         generation=metadata["generation"],
         resource_version=metadata["resourceVersion"],
         config=config,
         selector=selector,
-        entry=status.entry_of(raw, node_name),
-        has_summary="summary" in (raw.get("status") or {}),
+        entry=listed.entry,
+        has_summary=listed.has_summary,
         run_request=annotations.run_request_for(metadata.get("annotations", {}), node_name),
         reverting=reverting,
     )
-    return {"stored": stored}
 
 
-def _salvaged(raw: Object) -> NodeConfig:
+def _salvaged(raw: Mapping[str, Any]) -> NodeConfig:
     """Return what holds back the revert of a malformed config."""
     spec = {"type": "unknown", "suspend": raw["spec"].get("suspend") is True}
     rollout: Object | None = None if raw["spec"].get("rollout") is None else {}

@@ -19,6 +19,7 @@ from keel.agent.configs import Configs
 from keel.agent.drift import Drift
 from keel.agent.events import Events
 from keel.agent.history import History
+from keel.agent.listing import Listing
 from keel.agent.metrics import Metrics
 from keel.agent.node import NodeKeeper
 from keel.agent.plans import Plans
@@ -32,6 +33,7 @@ from keel.host import access
 from keel.host.journal import Journal
 from keel.host.originals import Originals
 from keel.kube.client import Client
+from keel.kube.sites import Location, Sites
 from keel.kube.status import NodeStatusWriter
 from keel.kube.triggers import Triggers
 from keel.reconcile.preview import Previewer
@@ -55,6 +57,7 @@ class Options:
     namespaces: Sequence[str]
     facts_interval: timedelta
     http_address: str | None
+    keelconfigs: Location
 
 
 def check_host(root: Path, *, in_cluster: bool) -> None:
@@ -82,10 +85,12 @@ class Agent:
         )
         schedule, journal = Schedule(), Journal(settings.state_dir)
         node = NodeKeeper(client, options.node_name, settings.root, options.facts_interval, self._reconsider_all)
-        configs = Configs(client, options.node_name, options.namespaces, schedule.add)
+        self._sites = Sites(client, options.keelconfigs, lambda: schedule.add(worker.SWEEP))
+        listing = Listing(client, options.node_name, options.namespaces, schedule.add)
+        configs = Configs(listing, self._sites)
         triggers = Triggers(client, schedule.add, with_values=True)
         publisher = Publisher(NodeStatusWriter(client, options.node_name), configs)
-        watches = {"nodes": node.is_healthy, "nodeconfigs": configs.is_healthy, "configmaps": triggers.is_healthy}
+        watches = {"nodes": node.is_healthy, "nodeconfigs": listing.is_healthy, "configmaps": triggers.is_healthy}
         admissions = ClusterAdmissions(
             TicketBook(Grants(client, options.node_name, schedule.add)), CompletedRevisions(client, schedule.add), node
         )
@@ -121,21 +126,28 @@ class Agent:
         self._worker = worker.Worker(settings, reconciler, self._parts, self._plans.check)
 
     def run(self) -> bool:
-        """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead."""
+        """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead.
+
+        Raises:
+            SetError: The KeelConfigs do not load.
+        """
         self._lifetime.stop_on_signals()
         checks = {"/healthz": self._lifetime.unhealthy, "/readyz": self._unready}
         probes.serve(self._options.http_address, checks, self._parts.metrics.registry)
         log.info("agent started", node=self._options.node_name, version=keel.__version__)
         with contextlib.closing(self._engine):
-            self._parts.configs.start()
+            self._parts.configs.listing.start()
             self._lifetime.spawn("facts", self._parts.node.run)
             self._lifetime.spawn("status", self._parts.publisher.run)
             self._lifetime.spawn("events", self._parts.events.run)
             self._lifetime.spawn("drift", self._parts.drift.watcher.run)
             self._lifetime.spawn("plans", self._plans.run)
             working = self._lifetime.spawn("worker", self._worker.run)
-            self._lifetime.stopping.wait()
-            self._stop(working)
+            try:
+                self._sites.load(self._lifetime.stopping)
+                self._lifetime.stopping.wait()
+            finally:
+                self._stop(working)
         log.info("agent stopped")
         return not self._lifetime.crashed
 
@@ -146,7 +158,8 @@ class Agent:
         working.join(_CANCEL_SECONDS)
         self._parts.publisher.stop(_FLUSH_SECONDS)
         self._parts.node.stop()
-        self._parts.configs.stop()
+        self._parts.configs.listing.stop()
+        self._sites.stop()
         self._parts.triggers.stop()
         self._plans.stop()
         self._parts.admissions.stop()

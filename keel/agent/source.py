@@ -16,7 +16,7 @@ from keel.agent.history import History
 from keel.agent.metrics import Metrics
 from keel.agent.node import NodeKeeper, NodeView
 from keel.agent.publisher import Publisher
-from keel.api.nodeconfig import ConfigRef
+from keel.api.nodeconfig import ConfigRef, NodeConfig
 from keel.api.revision import InputVersion
 from keel.api.status import NodeEntry, Phase
 from keel.errors import KeelError
@@ -107,6 +107,8 @@ class ClusterSource:
         stored = self.parts.configs.get(candidate.ref.key)
         if stored is None or (stored.ref, stored.generation) != (candidate.ref, candidate.generation):
             return True
+        if isinstance(candidate.config, NodeConfig) and candidate.config.spec != getattr(stored.config, "spec", None):
+            return True
         return isinstance(candidate.inputs, tuple) and self._candidate(stored).inputs != candidate.inputs
 
     def arrivals(self, seconds: float, but: Container[str]) -> list[Candidate]:
@@ -178,7 +180,7 @@ class ClusterSource:
         return (
             not self.parts.stopping.is_set()
             and stored is not None
-            and (stored.ref, stored.generation) == (resolved.ref, self.stored[resolved.ref.key].generation)
+            and stored.asks_the_same_as(self.stored[resolved.ref.key])
             and self.parts.node.view == self.view
         )
 

@@ -8,6 +8,7 @@ import structlog
 from keel.agent.configs import StoredConfig
 from keel.agent.node import NodeView
 from keel.agent.source import ClusterSource, Parts
+from keel.api.site import Site
 from keel.errors import CancelledError, KeelError
 from keel.host import state
 from keel.host.journal import Journal
@@ -33,6 +34,7 @@ class Worker:
         self._parts = parts
         self._journal = Journal(settings.state_dir)
         self._view: NodeView | None = None
+        self._site: Site | None = None
         self._met: set[str] = set()
 
     def run(self) -> None:
@@ -66,9 +68,12 @@ class Worker:
 
     def _unmet(self, view: NodeView) -> set[str]:
         """Return the configs that have not staked their claims under these facts. Their keys may be on the way."""
-        known = set(self._parts.configs.known())
-        unmet = known - self._met if view is self._view else known
-        self._view, self._met = view, known
+        known, site = set(self._parts.configs.known()), self._parts.configs.site
+        unmet = known - self._met if view is self._view and site is self._site else known
+        if self._site and site is not self._site:  # It may cure a failure, so the backoff is over.
+            for key in filter(self._parts.history.is_failing, known):
+                self._parts.history.doubt(key, "ConfigurationChanged")
+        self._view, self._site, self._met = view, site, known
         return unmet
 
     def _forget(self, key: str) -> None:

@@ -9,7 +9,8 @@ import yaml
 from pydantic import BaseModel
 
 from keel import resources
-from keel.api import nodeconfig, schema
+from keel.api import keelconfig, nodeconfig, schema
+from keel.api.keelconfig import KeelConfig, KeelConfigStatus
 from keel.api.ledger import NodeRollout
 from keel.api.nodeconfig import NodeConfig
 from keel.api.plans import NodePlan, NodePlanResult
@@ -54,6 +55,15 @@ RESOURCES = (
             Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
             Column("Applied", ".status.appliedOfMatched"),
             Column("Failed", ".status.summary.failed", "integer"),
+        ),
+    ),
+    Resource(
+        KeelConfig,
+        keelconfig.PLURAL,
+        status=KeelConfigStatus,
+        columns=(
+            Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+            Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
         ),
     ),
     Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),

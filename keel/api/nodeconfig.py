@@ -13,6 +13,7 @@ from keel.api.problems import Spelling
 from keel.api.references import Dependency, Input, LocalReference, ObjectName, ValueSource
 from keel.api.safety import HealthCheck, Rollout
 from keel.api.selector import LabelSelector
+from keel.api.supplement import NOTHING, Supplement
 from keel.api.timespans import PositiveDuration
 from keel.errors import InputError
 
@@ -22,6 +23,7 @@ API_VERSION: Final = f"{GROUP}/{VERSION}"
 KIND: Final = "NodeConfig"
 PLURAL: Final = "nodeconfigs"
 DEFAULT_NAMESPACE: Final = "default"
+STRATEGIES: Final = ("retry", "rollback")
 REVERT_FINALIZER: Final = f"{GROUP}/revert"
 UNCONFIGURED_TAINT: Final = f"{GROUP}/unconfigured"
 
@@ -136,7 +138,8 @@ class NodeConfigSpec(Model):
     )
     on_failure_strategy: str = Field(
         default="retry",
-        description="retry tries again, with backoff. rollback restores the files, and leaves that revision alone.",
+        description="retry tries again, with backoff. rollback restores the files, and leaves that revision alone. "
+        "Any other name is that of a KeelConfig's strategy.",
     )
     rollout: Rollout | None = Field(
         default=None, description="Has the controller admit nodes to a change a few at a time, and stop on failures."
@@ -152,9 +155,10 @@ class NodeConfigSpec(Model):
 
     @property
     def inputs(self) -> list[Input]:
-        """Return each watched ConfigMap and each source of values, once."""
+        """Return each watched ConfigMap, source of values, context and redirect's Secret, once."""
         found = {("ConfigMap", each.name): False for each in self.watch_config_maps}
         found |= {(each.kind, each.reference.name): True for each in self.values_from}
+        found |= {(each.kind, each.name): True for each in self.supplement.inputs}
         return [Input(kind, name, has_values) for (kind, name), has_values in found.items()]
 
     @property
@@ -163,7 +167,25 @@ class NodeConfigSpec(Model):
 
     @property
     def rolls_back(self) -> bool:
-        return self.on_failure_strategy == "rollback"
+        named = self.supplement.strategy
+        return named.rollback if named else self.on_failure_strategy == "rollback"
+
+    @property
+    def retries(self) -> int | None:
+        """How often a failed run is tried again, or None for no limit."""
+        named = self.supplement.strategy
+        given = named.retries if named else None
+        return given or 0 if self.rolls_back else given
+
+    @property
+    def supplement(self) -> Supplement:
+        """What a KeelConfig adds. See keel.api.site."""
+        return NOTHING
+
+    @property
+    def needs(self) -> list[Dependency]:
+        """The dependencies that are Keel's to fulfil."""
+        return self.depends_on
 
     @property
     def runs_alone(self) -> bool:

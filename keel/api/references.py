@@ -14,11 +14,18 @@ ObjectName = Annotated[str, model.checked_by(names.check_object_name)]
 
 @dataclass(frozen=True, order=True)
 class Input:
-    """A ConfigMap or Secret in the NodeConfig's namespace, whose version is part of the revision."""
+    """A ConfigMap or Secret whose version is part of the revision."""
 
     kind: str
     name: str
+    """A name in the NodeConfig's namespace or, for one that a KeelConfig brings in, namespace/name."""
     has_values: bool = False
+
+
+def locate(input_name: str, config_namespace: str) -> tuple[str, str]:
+    """Return an input's namespace and name."""
+    namespace, _, name = input_name.rpartition("/")
+    return namespace or config_namespace, name
 
 
 class LocalReference(Model):

@@ -73,7 +73,7 @@ class CompletedRevisionSpec(LenientModel):
     revision: str = Field(description="The revision.")
     generation: int = Field(description="The NodeConfig's generation then.", json_schema_extra={"format": "int64"})
     completed_at: Time = Field(description="When its rollout ended.")
-    config: dict[str, Any] = Field(description="The NodeConfig's spec then.")
+    config: dict[str, Any] = Field(description="The NodeConfig's effective spec then.")
     inputs: list[StoredInput] = Field(default=[], description="The ConfigMaps and Secrets that it names.")
 
 
@@ -85,6 +85,8 @@ class CompletedRevision(LenientModel):
 
 def stored_inputs(spec: NodeConfigSpec, inputs: Iterable[InputVersion]) -> list[StoredInput]:
     def used_keys(version: InputVersion) -> list[str]:
+        if any(each.name == version.name for each in spec.supplement.contexts):
+            return list(version.data)
         sources = (
             each for each in spec.values_from if (each.kind, each.reference.name) == (version.kind, version.name)
         )

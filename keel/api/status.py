@@ -34,12 +34,12 @@ def _in_whole_seconds(time: datetime) -> str:
 Time = Annotated[datetime, AfterValidator(_in_utc), PlainSerializer(_in_whole_seconds, when_used="json")]
 
 
-class _StatusModel(LenientModel):
+class StatusModel(LenientModel):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-class Tickets(_StatusModel):
+class Tickets(StatusModel):
     """A node's side of a rollout. A ticket is a random word that stands for one change on one node."""
 
     requested: str = Field(default="", description="The ticket with which the node waits to be admitted.")
@@ -48,7 +48,7 @@ class Tickets(_StatusModel):
     returned: str = Field(default="", description="The last ticket that was granted when it was no longer wanted.")
 
 
-class NodeEntry(_StatusModel):
+class NodeEntry(StatusModel):
     """The last result that one node stored."""
 
     last_run_time: Time | None = Field(
@@ -79,7 +79,7 @@ class NodeEntry(_StatusModel):
     rollout: Tickets | None = Field(default=None, description="Present once the node has taken part in a rollout.")
 
 
-class Summary(_StatusModel):
+class Summary(StatusModel):
     """How many nodes match, and where they stand with the current revision. The other counts add up to matched."""
 
     matched: int = Field(default=0, description="Nodes that the selector matches.")
@@ -92,7 +92,7 @@ class Summary(_StatusModel):
     )
 
 
-class Condition(_StatusModel):
+class Condition(StatusModel):
     """One aspect of the state of all matching nodes."""
 
     type: str = Field(description="Ready, Reconciling or Stalled.")
@@ -105,17 +105,16 @@ class Condition(_StatusModel):
     last_transition_time: Time | None = Field(default=None, description="When status last changed.")
 
 
-# kstatus takes an object with no conditions for a healthy one.
-_UNJUDGED = Condition(
-    type="Ready",
-    status="Unknown",
-    reason="Pending",
-    message="The controller has not seen this NodeConfig yet.",
-    last_transition_time=datetime.fromtimestamp(0, UTC),
-)
+def unjudged(message: str) -> Condition:
+    """Return a new object's condition: kstatus takes one with none for healthy."""
+    never = datetime.fromtimestamp(0, UTC)
+    return Condition(type="Ready", status="Unknown", reason="Pending", message=message, last_transition_time=never)
 
 
-class NodeConfigStatus(_StatusModel):
+_UNJUDGED = unjudged("The controller has not seen this NodeConfig yet.")
+
+
+class NodeConfigStatus(StatusModel):
     """What the nodes have done. Each node's agent writes its own entry, and the controller sums them up."""
 
     observed_generation: int = Field(

@@ -7,7 +7,7 @@ import click
 
 from keel import logs
 from keel.agent import process
-from keel.cli import options
+from keel.cli import home, options
 from keel.engine import warm
 from keel.host import state
 from keel.kube import client
@@ -41,6 +41,7 @@ from keel.registry import catalog
     metavar="DIR",
     help="For the journal and the lock. Defaults to var/lib/keel under the host root.",
 )
+@options.config_namespace
 @options.always_run
 @options.engine
 @click.option(
@@ -58,6 +59,7 @@ def command(
     default_timeout: timedelta,
     facts_interval: timedelta,
     state_dir: Path | None,
+    config_namespace: str | None,
     always_run: bool,
     engine: str,
     engine_idle_timeout: timedelta,
@@ -80,7 +82,11 @@ def command(
     namespaces = [name for listed in namespace for name in listed.split(",") if name]
     servers = warm.Servers(engine_idle_timeout) if engine == "warm" else None
     agent = process.Agent(
-        process.Options(node_name, namespaces, facts_interval, http_address), settings, registry, api, servers
+        process.Options(node_name, namespaces, facts_interval, http_address, home.keelconfigs(api, config_namespace)),
+        settings,
+        registry,
+        api,
+        servers,
     )
     if not agent.run():
         raise SystemExit(1)

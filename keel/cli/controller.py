@@ -7,12 +7,10 @@ import click
 
 from keel import logs
 from keel.api import names
-from keel.cli import options
+from keel.cli import home, options
 from keel.controller import process
 from keel.kube import client
 from keel.kube.lease import Timing
-
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 @click.command("controller", context_settings=options.LONG_RUNNING)
@@ -36,6 +34,7 @@ _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
     default="2s",
     help="The least time between writes to one NodeConfig, unless its revision or a condition changes.",
 )
+@options.config_namespace
 @options.http_address
 @options.log_format
 def command(
@@ -45,6 +44,7 @@ def command(
     lease_renew_deadline: timedelta,
     lease_retry_period: timedelta,
     status_interval: timedelta,
+    config_namespace: str | None,
     http_address: str | None,
     log_format: logs.LogFormat,
 ) -> None:
@@ -56,11 +56,10 @@ def command(
     logs.configure(log_format)
     timing = Timing(lease_duration, lease_renew_deadline, lease_retry_period)
     reader, writer = client.connect(kubeconfig), client.connect(kubeconfig, timeout=timing.request_timeout)
-    namespace = lease_namespace or _default_namespace(in_cluster=reader.in_cluster)
+    namespace = lease_namespace or home.own_namespace(reader)
     names.check_namespace(namespace)
-    if not process.Controller(process.Options(namespace, timing, status_interval, http_address), reader, writer).run():
+    chosen = process.Options(
+        namespace, timing, status_interval, http_address, home.keelconfigs(reader, config_namespace)
+    )
+    if not process.Controller(chosen, reader, writer).run():
         raise SystemExit(1)
-
-
-def _default_namespace(*, in_cluster: bool) -> str:
-    return _OWN_NAMESPACE.read_text().strip() if in_cluster and _OWN_NAMESPACE.exists() else "keel-system"

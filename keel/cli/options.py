@@ -86,3 +86,8 @@ http_address = click.option(
 log_format = click.option(
     "--log-format", type=click.Choice(["text", "json"]), default="text", help="logfmt or JSON lines."
 )
+config_namespace = click.option(
+    "--config-namespace",
+    metavar="NAME",
+    help="Where the KeelConfigs are. Defaults to the pod's own namespace, else keel-system.",
+)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from keel.api import nodeconfig
 from keel.api.nodeconfig import ConfigRef
 from keel.api.progress import NodeInfo
-from keel.controller import admissions, completed, stored
-from keel.controller.stored import Stored
+from keel.controller import admissions, completed
+from keel.controller.stored import Listed, Stored
 from keel.controller.writing import NotYetError
 from keel.kube import resources
 from keel.kube.client import Client
 from keel.kube.resources import Object
+from keel.kube.sites import Location, Sites
 from keel.kube.triggers import Triggers
 from keel.kube.watch import Watch
 
@@ -20,9 +21,12 @@ EVERY_CONFIG = ""
 class Caches:
     """Calls `on_change` with a NodeConfig's key, or with EVERY_CONFIG."""
 
-    def __init__(self, client: Client, on_change: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, keelconfigs: Location, on_change: Callable[[str], None]) -> None:
+        self.sites = Sites(client, keelconfigs, lambda: on_change(EVERY_CONFIG))
         self.triggers = Triggers(client, on_change)
-        self._configs = Watch(client, resources.NODECONFIGS, transform=stored.reduce, on_change=on_change)
+        self._configs = Watch(
+            client, resources.NODECONFIGS, transform=lambda raw: {"listed": Listed(raw)}, on_change=on_change
+        )
         self._nodes = Watch(
             client,
             resources.NODES,
@@ -49,30 +53,31 @@ class Caches:
         self._configs.start()
 
     def stop(self) -> None:
-        for each in (self._nodes, self._configs, self.triggers, self._admissions, self._completed):
+        for each in (self._nodes, self._configs, self.triggers, self._admissions, self._completed, self.sites):
             each.stop()
 
     def unready(self) -> str | None:
         for what, watch in (("Nodes", self._nodes), ("NodeConfigs", self._configs)):
             if not watch.synced.is_set():
                 return watch.error.message if watch.error else f"{what} have not been listed yet."
-        return None
+        return self.sites.unready()
 
     def are_current(self) -> bool:
         """A node that is missing from a cache would be missing from a verdict."""
-        return self._nodes.is_healthy() and self._configs.is_healthy()
+        return self._nodes.is_healthy() and self._configs.is_healthy() and self.sites.current is not None
 
     def config_keys(self) -> list[str]:
         return list(self._configs.items())
 
     def config(self, key: str) -> Stored | None:
-        return (self._configs.get(key) or {}).get("stored")
+        cached, site = self._configs.get(key), self.sites.current
+        return cached["listed"].under(site) if cached and site else None
 
     def nodes(self) -> list[NodeInfo]:
         return [each["node"] for each in self._nodes.items().values()]
 
     def configs(self) -> list[Stored]:
-        return [each["stored"] for each in self._configs.items().values() if each]
+        return [each for key in self.config_keys() if (each := self.config(key))]
 
     def tainted_nodes(self) -> list[tuple[NodeInfo, list[int]]]:
         """Return each Node that has Keel's taint, with where that stands among its taints."""

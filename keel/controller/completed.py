@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
-from keel.api import nodeconfig, revision, rollouts
+from keel.api import nodeconfig, references, revision, rollouts
 from keel.api.nodeconfig import NodeConfigSpec
 from keel.api.revision import InputVersion
 from keel.api.rollouts import CompletedRevisionSpec
@@ -32,7 +32,7 @@ def build(
     for each in inputs:
         data = {}
         if each.kind == CONFIGMAPS.kind and each.name in with_values and each.uid:
-            found = client.list(Query(CONFIGMAPS, ref.namespace, each.name))
+            found = client.list(Query(CONFIGMAPS, *references.locate(each.name, ref.namespace)))
             if not found or found[0]["metadata"]["resourceVersion"] != each.resource_version:
                 return None
             data = revision.data_of(found[0])
@@ -42,7 +42,7 @@ def build(
         revision=revision.of(ref.uid, spec, inputs),
         generation=stored.generation,
         completed_at=now,
-        config=stored.raw_spec,
+        config=spec.model_dump(mode="json", by_alias=True, exclude_defaults=True),
         inputs=rollouts.stored_inputs(spec, read),
     )
     owner = {"apiVersion": nodeconfig.API_VERSION, "kind": nodeconfig.KIND, "name": ref.name, "uid": ref.uid}

@@ -1,5 +1,6 @@
 """The controller's start-up, threads and stop."""
 
+import contextlib
 import socket
 import time
 import uuid
@@ -10,7 +11,8 @@ import structlog
 
 import keel
 from keel import metrics, probes
-from keel.controller import worker
+from keel.api.combining import SetError
+from keel.controller import keelconfigs, worker
 from keel.controller.caches import Caches
 from keel.controller.metrics import Verdicts
 from keel.controller.plans import Sweeper
@@ -19,6 +21,7 @@ from keel.kube import resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.lease import Elector, Timing
+from keel.kube.sites import Location
 from keel.schedule import Schedule
 from keel.service import Lifetime
 
@@ -37,6 +40,7 @@ class Options:
     timing: Timing
     status_interval: timedelta
     http_address: str | None
+    keelconfigs: Location
 
 
 class Controller:
@@ -46,7 +50,7 @@ class Controller:
         self._reader = reader
         self._lifetime = Lifetime()
         self._schedule = Schedule()
-        self._caches = Caches(reader, lambda key: self._schedule.add(key, _GATHER))
+        self._caches = Caches(reader, options.keelconfigs, lambda key: self._schedule.add(key, _GATHER))
         # A restarted container keeps its host name, but must not inherit the lease.
         self._identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
         self._elector = Elector(
@@ -60,7 +64,11 @@ class Controller:
         self._worker = Worker(writer, self._caches, self._schedule, self._may_write, options.status_interval)
 
     def run(self) -> bool:
-        """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead."""
+        """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead.
+
+        Raises:
+            SetError: The KeelConfigs do not load.
+        """
         self._lifetime.stop_on_signals()
         registry = metrics.registry(self._caches.health)
         registry.register(
@@ -72,6 +80,12 @@ class Controller:
         probes.serve(self._options.http_address, checks, registry)
         log.info("controller started", identity=self._identity, version=keel.__version__)
         self._caches.start()
+        try:
+            self._caches.sites.load(self._lifetime.stopping)
+        except SetError:
+            with contextlib.suppress(ApiError):  # No controller may be left to say why.
+                keelconfigs.report(self._reader, self._caches.sites, lambda: None)
+            raise
         threads = [self._lifetime.spawn("worker", self._worker.run), self._lifetime.spawn("lease", self._compete)]
         self._lifetime.spawn("plans", self._sweep_plans)
         self._lifetime.stopping.wait()

@@ -10,9 +10,12 @@ from keel.api.progress import NodeInfo
 from keel.api.references import Input
 from keel.api.safety import Rollout
 from keel.api.selector import LabelSelector
+from keel.api.site import Site
 from keel.api.status import NodeConfigStatus, NodeEntry
 from keel.errors import InputError
 from keel.kube.resources import Object
+
+_BARE = Site()
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Stored:
     status: Object
     """As it came. Every node's report brings all the entries again, so they are parsed only for a verdict."""
     raw_spec: Object
+    """With specPatch applied."""
     rollout: Rollout | None
     """Read apart from the spec, since a malformed config can still be reverted."""
     finalizers: tuple[str, ...]
@@ -34,10 +38,11 @@ class Stored:
     run_requested_at: str
 
     @classmethod
-    def of(cls, raw: Object) -> "Stored":
+    def of(cls, unpatched: Object, site: Site = _BARE) -> "Stored":
         spec: NodeConfigSpec | InputError
+        raw = site.patched(unpatched)
         try:
-            spec = nodeconfig.parse(raw).spec
+            spec = site.parse(unpatched).spec
         except InputError as error:
             spec = error.with_traceback(None)
         metadata = raw["metadata"]
@@ -75,10 +80,26 @@ class Stored:
         return {name: entry.get("nodeUID") for name, entry in (self.status.get("nodes") or {}).items()}
 
 
-def reduce(raw: Object) -> Object:
-    """Agents ignore a deleted config that Keel does not hold, so there is nothing more to say about it."""
-    stored = Stored.of(raw)
-    return {} if stored.deleting and nodeconfig.REVERT_FINALIZER not in stored.finalizers else {"stored": stored}
+class Listed:
+    """A NodeConfig as it came. It is read when it is needed, which many versions of it never are."""
+
+    def __init__(self, raw: Object) -> None:
+        raw["metadata"].pop("managedFields", None)
+        self._raw = raw
+        self._read: tuple[Site, Stored] | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Listed) and hash(self) == hash(other)
+
+    def __hash__(self) -> int:
+        return hash((self._raw["metadata"]["uid"], self._raw["metadata"]["resourceVersion"]))
+
+    def under(self, site: Site) -> Stored | None:
+        """Agents ignore a deleted config that Keel does not hold, so there is nothing more to say about it."""
+        if (read := self._read) is None or read[0] is not site:
+            read = self._read = site, Stored.of(self._raw, site)
+        stored = read[1]
+        return None if stored.deleting and nodeconfig.REVERT_FINALIZER not in stored.finalizers else stored
 
 
 def _readable_rollout(raw: Object | None) -> Rollout | None:

@@ -23,11 +23,13 @@ def of(stored: Stored, triggers: Triggers) -> Target:
         return Target(stored.generation, error)
     if inputs is None:
         raise NotYetError
+    current = revision.of(stored.ref.uid, stored.spec, inputs)
+    is_first = stored.generation == 1 and not inputs and stored.status.get("revision") in (None, current)
     return Target(
         stored.generation,
-        revision.of(stored.ref.uid, stored.spec, inputs),
+        current,
         suspended=suspended,
-        began=datetime.fromisoformat(stored.created) if stored.generation == 1 and not inputs else None,
+        began=datetime.fromisoformat(stored.created) if is_first else None,
         audit=stored.spec.enforcement == "Audit",
         inputs=inputs,
     )

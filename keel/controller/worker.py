@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import structlog
 
-from keel.controller import caches, writing
+from keel.controller import caches, keelconfigs, writing
 from keel.controller.caches import Caches
 from keel.controller.conductor import Conductor
 from keel.controller.reconciler import Reconciler
@@ -16,9 +16,10 @@ from keel.kube.client import Client
 from keel.schedule import Schedule
 
 ELECTED = "elected"
-"""A key, like the next two, that no NodeConfig can have."""
+"""A key, like the next three, that no NodeConfig can have."""
 _TAINTS = "taints"
 _LEFTOVERS = "leftovers"
+_KEELCONFIGS = "keelconfigs"
 
 log = structlog.get_logger()
 
@@ -32,7 +33,11 @@ class Worker:
         self._is_leader = is_leader
         self.conductor = Conductor(client, known, self._insist_on_leading)
         self.reconciler = Reconciler(client, known, self.conductor, self._insist_on_leading, interval)
-        self._chores = {_TAINTS: Lifter(client, known, self._insist_on_leading).lift, _LEFTOVERS: self.conductor.sweep}
+        self._chores: dict[str, Callable[[], None]] = {
+            _TAINTS: Lifter(client, known, self._insist_on_leading).lift,
+            _LEFTOVERS: self.conductor.sweep,
+            _KEELCONFIGS: lambda: keelconfigs.report(client, known.sites, self._insist_on_leading),
+        }
         self._attempts = {key: Attempts() for key in self._chores}
 
     def run(self) -> None:
@@ -83,7 +88,7 @@ class Worker:
             return writing.LOOK_AGAIN
         except KeelError as error:
             if delay := attempts.failed(error):
-                log.warning(f"{key} were not cleared", reason=error.reason, message=error.message)
+                log.warning(f"{key} were not seen to", reason=error.reason, message=error.message)
             return delay or writing.LOOK_AGAIN
         attempts.failures = 0
         return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib import parse
 
-from keel.api import nodeconfig
+from keel.api import keelconfig, nodeconfig
 from keel.kube.errors import ApiError
 
 Object = dict[str, Any]
@@ -41,6 +41,7 @@ class Resource:
 
 
 NODECONFIGS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, nodeconfig.PLURAL, nodeconfig.KIND)
+KEELCONFIGS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, keelconfig.PLURAL, keelconfig.KIND)
 ADMISSIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "nodeadmissions", "NodeAdmission")
 ROLLOUTS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "noderollouts", "NodeRollout")
 COMPLETED_REVISIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "completedrevisions", "CompletedRevision")

@@ -5,7 +5,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterable
 
-from keel.api import revision
+from keel.api import references, revision
 from keel.api.references import Input
 from keel.api.revision import InputVersion
 from keel.errors import KeelError
@@ -29,7 +29,7 @@ class Triggers:
 
     def follow(self, key: str, inputs: Iterable[Input]) -> None:
         """Watch these objects for the NodeConfig, in place of those that it had."""
-        wanted = {(key.partition("/")[0], self._as_watched(each)) for each in inputs}
+        wanted = {self._as_watched(key.partition("/")[0], each) for each in inputs}
         with self._lock:
             for source in wanted:
                 self._referrers.setdefault(source, set()).add(key)
@@ -49,13 +49,14 @@ class Triggers:
         """
         found = []
         for each in inputs:
+            home, wanted = self._as_watched(namespace, each)
             with self._lock:
-                watch = self._watches.get((namespace, self._as_watched(each)))
+                watch = self._watches.get((home, wanted))
             if watch and watch.error and watch.error.status == 403:
-                raise _forbidden(namespace, each, watch.error)
+                raise _forbidden(home, wanted, watch.error)
             if watch is None or not watch.synced.is_set():
                 return None
-            found.append(InputVersion(each.kind, each.name, **(watch.get(f"{namespace}/{each.name}") or {})))
+            found.append(InputVersion(each.kind, each.name, **(watch.get(f"{home}/{wanted.name}") or {})))
         return tuple(found)
 
     def is_healthy(self) -> bool:
@@ -67,8 +68,9 @@ class Triggers:
             for watch in self._watches.values():
                 watch.stop()
 
-    def _as_watched(self, wanted: Input) -> Input:
-        return wanted if self._with_values else dataclasses.replace(wanted, has_values=False)
+    def _as_watched(self, namespace: str, wanted: Input) -> tuple[str, Input]:
+        home, name = references.locate(wanted.name, namespace)
+        return home, Input(wanted.kind, name, wanted.has_values and self._with_values)
 
     def _start_watch(self, namespace: str, wanted: Input) -> Watch:
         watch = Watch(
@@ -92,13 +94,14 @@ class Triggers:
 
 def read_once(client: Client, namespace: str, wanted: Input) -> InputVersion | KeelError:
     """Return an object without following it, or why this process may not read it."""
-    query = Query(resources.INPUTS[wanted.kind], namespace, wanted.name, metadata_only=not wanted.has_values)
+    home, name = references.locate(wanted.name, namespace)
+    query = Query(resources.INPUTS[wanted.kind], home, name, metadata_only=not wanted.has_values)
     try:
         found = client.list(query)
     except ApiError as error:
         if error.status != 403:
             raise
-        return _forbidden(namespace, wanted, error)
+        return _forbidden(home, dataclasses.replace(wanted, name=name), error)
     reduce = _version_and_data if wanted.has_values else _version
     return InputVersion(wanted.kind, wanted.name, **(reduce(found[0]) if found else {}))
 

@@ -41,8 +41,8 @@ class Dependencies:
         if not isinstance(config, KeelError):
             if config.spec.provides:
                 self._provides[key] = config.spec.provides
-            if config.spec.depends_on and not excluded:
-                self._needs[key] = config.spec.depends_on
+            if config.spec.needs and not excluded:
+                self._needs[key] = config.spec.needs
 
     def finish(self, key: str, *, applied: bool) -> None:
         self._satisfied[key] = applied

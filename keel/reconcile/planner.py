@@ -30,7 +30,8 @@ class _Rendered:
 
     def is_of(self, resolved: Resolved, facts: Facts) -> bool:
         wanted = resolved.ref, resolved.candidate.generation, resolved.revision
-        return self.facts is facts and (self.ref, self.generation, self.revision) == wanted
+        # A malformed config has no revision, and a KeelConfig can change what is wrong with it.
+        return bool(self.revision) and self.facts is facts and (self.ref, self.generation, self.revision) == wanted
 
 
 class Planner:

@@ -19,6 +19,7 @@ metadata:
   {{- include "keel.clusterMetadata" $agent | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch]}
   # Only the policy keel-plan-results asks for this.

@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - nodeconfigs.yaml
+- keelconfigs.yaml
 - nodeadmissions.yaml
 - noderollouts.yaml
 - completedrevisions.yaml

@@ -301,7 +301,7 @@ spec:
                   rule: (has(self.command) && self.command != '') != has(self.httpGet)
               onFailureStrategy:
                 description: retry tries again, with backoff. rollback restores the files, and leaves
-                  that revision alone.
+                  that revision alone. Any other name is that of a KeelConfig's strategy.
                 type: string
               rollout:
                 description: Has the controller admit nodes to a change a few at a time, and stop on failures.

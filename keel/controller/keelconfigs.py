@@ -1,0 +1,51 @@
+"""Shows in each KeelConfig's status whether the set has loaded."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from keel.api import status
+from keel.api.combining import SetError
+from keel.api.keelconfig import KeelConfigStatus
+from keel.api.status import Condition
+from keel.kube.client import Client
+from keel.kube.resources import KEELCONFIGS, Object
+from keel.kube.sites import Sites
+
+_KEPT = "Running agents keep the previous configuration, and none can start."
+
+
+def report(client: Client, sites: Sites, before_write: Callable[[], None]) -> None:
+    stored, fault = sites.stored()
+    for raw in stored:
+        metadata, wanted = raw["metadata"], _status(raw, fault, datetime.now(UTC)).to_json()
+        if wanted != raw["status"]:
+            operations = [
+                *(
+                    {"op": "test", "path": f"/metadata/{name}", "value": metadata[name]}
+                    for name in ("uid", "generation")
+                ),
+                {"op": "add", "path": "/status", "value": wanted},
+            ]
+            before_write()
+            client.json_patch(
+                KEELCONFIGS, metadata["name"], operations, namespace=metadata["namespace"], subresource="status"
+            )
+
+
+def _status(raw: Object, fault: SetError | None, now: datetime) -> KeelConfigStatus:
+    generation = raw["metadata"]["generation"]
+    earlier = {(each["type"], each["status"]): each for each in (raw["status"] or {}).get("conditions", ())}
+    reason, message = (fault.reason, f"{fault.message} {_KEPT}") if fault else ("Loaded", "It is in use.")
+
+    def condition(kind: str, *, holds: bool) -> Condition:
+        return Condition(
+            type=kind,
+            status="True" if holds else "False",
+            reason=reason,
+            message=status.one_line(message),
+            observed_generation=generation,
+            last_transition_time=earlier.get((kind, str(holds)), {}).get("lastTransitionTime", now),
+        )
+
+    conditions = [condition("Ready", holds=fault is None), condition("Stalled", holds=fault is not None)]
+    return KeelConfigStatus(observed_generation=generation, conditions=conditions)
