@@ -172,10 +172,8 @@ class NodeConfigSpec(Model):
 
     @property
     def retries(self) -> int | None:
-        """How often a failed run is tried again, or None for no limit."""
-        named = self.supplement.strategy
-        given = named.retries if named else None
-        return given or 0 if self.rolls_back else given
+        """What a named strategy says of how often a failed run is tried again."""
+        return self.supplement.strategy.retries if self.supplement.strategy else None
 
     @property
     def supplement(self) -> Supplement:

@@ -113,7 +113,7 @@ class Printer:
 
     def _collection(self, value: Slice | Map | Struct, verb: str, style: Style) -> None:
         is_plain = not (style.go_syntax or self._reporting)
-        if isinstance(value, Struct) and value.printed is not None and verb in _STRING_VERBS and is_plain:
+        if not isinstance(value, Slice) and value.printed is not None and verb in _STRING_VERBS and is_plain:
             self._string(value.printed, verb, style)
             return
         self._budget.spend(2)

@@ -35,9 +35,19 @@ class Slice:
 
 
 class Map:
-    """A map with string keys, which are visited in order. `zero` is what `index` gives for a missing key."""
+    """A map with string keys, which are visited in order. `zero` is what `index` gives for a missing key.
 
-    def __init__(self, entries: Mapping[bytes, "Value"], element_type: str = STRING, zero: "Value" = b"") -> None:
+    `printed` is what its String method returns, if it has one.
+    """
+
+    def __init__(
+        self,
+        entries: Mapping[bytes, "Value"],
+        element_type: str = STRING,
+        zero: "Value" = b"",
+        printed: bytes | None = None,
+    ) -> None:
+        self.printed = printed
         self.entries = {key: entries[key] for key in sorted(entries)}
         self.element_type = element_type
         self.zero = zero

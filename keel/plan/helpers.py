@@ -1,11 +1,12 @@
 """The functions that Keel adds to Go's own."""
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from keel.api.supplement import ImageRedirect
 from keel.gotemplate import escapes, limits, runes
 from keel.gotemplate.limits import Budget
-from keel.gotemplate.values import STRING, STRINGS, Function, Slice
+from keel.gotemplate.values import STRING, STRINGS, Function, Slice, Struct, Value
 
 
 def _recase(convert: Callable[[bytes], bytes]) -> Function:
@@ -56,7 +57,24 @@ def _b64enc(budget: Budget, text: bytes) -> bytes:
     return base64.b64encode(text)
 
 
+def image_redirect(redirects: Sequence[ImageRedirect]) -> Function:
+    def run(_: Budget, reference: bytes) -> Struct:
+        image, policy, secrets = runes.decode(reference), "", []
+        if found := next((each for each in redirects if each.matches(image)), None):
+            image, policy = found.rewrite(image), found.image_pull_policy or ""
+            secrets = [each.name.encode() for each in found.image_pull_secrets]
+        fields: dict[str, Value] = {
+            "Image": runes.encode(image),
+            "PullPolicy": policy.encode(),
+            "PullSecrets": Slice.of(secrets),
+        }
+        return Struct("main.Image", fields, printed=runes.encode(image))
+
+    return Function(run, (STRING,))
+
+
 FUNCTIONS = {
+    "imageRedirect": image_redirect(()),
     "b64enc": Function(_b64enc, (STRING,)),
     "lower": _recase(runes.to_lower),
     "upper": _recase(runes.to_upper),

@@ -34,6 +34,7 @@ class Plan:
     sensitive: bool
     context: dict[str, JsonValue]  # The variables that say which config this is.
     probe: safety.Probe | None = None
+    can_roll_back: bool = False
 
     @property
     def written_paths(self) -> tuple[str, ...] | None:
@@ -57,7 +58,8 @@ def applies(config: NodeConfig, facts: Facts, inputs: Sequence[InputVersion] = (
         return True
     field = ("spec", "when")
     known = values.collect(config, inputs, secrets=False).public if "Values" in config.spec.when else {}
-    return validate.truth(templates.render(config.spec.when, field, facts, known), field)
+    shared = values.shared(config, inputs, with_context=".Context" in config.spec.when)
+    return validate.truth(templates.render(config.spec.when, field, facts, known, shared), field)
 
 
 def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequence[InputVersion] = ()) -> Plan:
@@ -78,8 +80,9 @@ def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequenc
         param = config_type.find_param(name) or Param(name)
         # Paths are shown in status and kept in the journal, so they are made without Secrets.
         secret = config.spec.sensitive and param.name not in footprint.params_of(config_type)
+        visible = known_values.every if secret else known_values.public
         try:
-            params[name] = templates.render(text, field, facts, known_values.every if secret else known_values.public)
+            params[name] = templates.render(text, field, facts, visible, known_values.shared)
             given[param.name] = convert.convert(params[name], param, field)
         except InputError as error:
             raise (
@@ -90,7 +93,7 @@ def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequenc
     variables = {name: param.default for name, param in config_type.params.items() if param.pass_default} | given
 
     rendered = [
-        templates.render(text, ("spec", "services", index), facts, known_values.public)
+        templates.render(text, ("spec", "services", index), facts, known_values.public, known_values.shared)
         for index, text in enumerate(config.spec.services)
     ]
     ref = config.ref
@@ -101,7 +104,8 @@ def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequenc
         for entries in (declared.owns, declared.edits, declared.reads)
     )
     known = config_type.footprint is not None and None not in (owns, edits, reads)
-    if config.spec.rolls_back and not (known and (owns or edits)):
+    tells_its_files = bool(known and (owns or edits))
+    if safety.demands_rollback(config) and not tells_its_files:
         raise safety.cannot_roll_back(config_type, "These params do not tell which files it writes.")
     return Plan(
         type=config_type,
@@ -118,6 +122,7 @@ def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequenc
         context=names
         | {"keel_config": {"name": ref.name, "namespace": ref.namespace}, "keel_sensitive": config.spec.sensitive},
         probe=_probe(config, facts, known_values),
+        can_roll_back=tells_its_files and not (config_type.no_rollback or validate.why_no_rollback(given, config_type)),
     )
 
 
@@ -126,7 +131,7 @@ def _probe(config: NodeConfig, facts: Facts, known: Values) -> safety.Probe | No
         return None
     text, field = safety.template_of(check)
     try:
-        rendered = templates.render(text, field, facts, known.every)
+        rendered = templates.render(text, field, facts, known.every, known.shared)
     except InputError as error:
         raise (_for_a_sensitive_config(error, text, facts, known, True) if config.spec.sensitive else error) from None
     return safety.Probe(
@@ -140,7 +145,9 @@ def _for_a_sensitive_config(error: InputError, text: str, facts: Facts, known: V
         message = f"{error.message} A path cannot come from a Secret." if "Values" in text else error.message
         return InputError(reason=error.reason, message=message, field=error.field)
     try:  # A slip in the template shows just as well with other values.
-        templates.render(text, error.field, facts, {**dict.fromkeys(known.every, b"hidden"), **known.public})
+        templates.render(
+            text, error.field, facts, {**dict.fromkeys(known.every, b"hidden"), **known.public}, known.shared
+        )
     except InputError as slip:
         return slip
     message = f"{wording.dotted(error.field)} is not valid once rendered. It may hold a Secret, so the cause is hidden."

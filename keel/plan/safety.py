@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from keel import errors
-from keel.api import wording
+from keel.api import nodeconfig, wording
 from keel.api.nodeconfig import NodeConfig
 from keel.api.safety import HealthCheck
 from keel.errors import FieldPath, InputError
 from keel.plan import templates
 from keel.registry.types import ConfigType
 
-_STRATEGIES = ("retry", "rollback")
 _STRATEGY: FieldPath = ("spec", "onFailureStrategy")
 _COMMAND: FieldPath = ("spec", "healthCheck", "command")
 _URL: FieldPath = ("spec", "healthCheck", "httpGet", "url")
@@ -31,11 +30,12 @@ class Probe:
 
 
 def problems(config: NodeConfig, config_type: ConfigType | None) -> Iterator[InputError]:
-    if (strategy := config.spec.on_failure_strategy) not in _STRATEGIES:
+    strategy = config.spec.on_failure_strategy
+    if strategy not in nodeconfig.STRATEGIES and config.spec.supplement.strategy is None:
         message = f"spec.onFailureStrategy is {wording.quote(strategy)}, which is no strategy."
-        advice = errors.suggestion(strategy, _STRATEGIES)
+        advice = f"{errors.suggestion(strategy, nodeconfig.STRATEGIES)} Or define it in a KeelConfig."
         yield InputError(reason="UnknownStrategy", message=f"{message} {advice}", field=_STRATEGY)
-    if config.spec.rolls_back and config_type and config_type.no_rollback:
+    if demands_rollback(config) and config_type and config_type.no_rollback:
         yield cannot_roll_back(config_type, config_type.no_rollback)
     if config.spec.health_check:
         text, place = template_of(config.spec.health_check)
@@ -47,8 +47,13 @@ def problems(config: NodeConfig, config_type: ConfigType | None) -> Iterator[Inp
             yield error
 
 
+def demands_rollback(config: NodeConfig) -> bool:
+    """A cluster's default strategy is for the configs that can follow it."""
+    return config.spec.rolls_back and not config.spec.supplement.strategy_is_default
+
+
 def cannot_roll_back(config_type: ConfigType, why: str) -> InputError:
-    message = f"spec.onFailureStrategy is rollback, which the type {config_type.name} cannot do here. {why} Use retry."
+    message = f"spec.onFailureStrategy asks for a rollback, which the type {config_type.name} cannot do here. {why} Use retry."
     return InputError(reason="CannotRollBack", message=message, field=_STRATEGY)
 
 

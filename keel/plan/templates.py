@@ -1,21 +1,34 @@
 """Params and service names as Go templates over the facts."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from keel import errors
+from keel.api.supplement import ImageRedirect
 from keel.errors import FieldPath, InputError
 from keel.facts.snapshot import Facts
 from keel.gotemplate import errors as faults
 from keel.gotemplate import executor, nodes, parser, runes
 from keel.gotemplate.values import Map, Slice, Struct, Value
-from keel.plan import helpers
+from keel.plan import context, helpers
 
 _MAX_CACHED_LENGTH = 16_384
 _MAX_NAMES_COMPARED = 500
 _MAX_NAMES_LISTED = 6
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the KeelConfigs give to a config's templates."""
+
+    context: Map = context.EMPTY
+    image_redirects: Sequence[ImageRedirect] = ()
+
+
+_NOTHING_SHARED = Shared()
 
 
 def check(text: str, field: FieldPath) -> None:
@@ -25,13 +38,22 @@ def check(text: str, field: FieldPath) -> None:
         _parse(text, field)
 
 
-def render(text: str, field: FieldPath, facts: Facts, values: Mapping[str, bytes] | None = None) -> str:
+def render(
+    text: str,
+    field: FieldPath,
+    facts: Facts,
+    values: Mapping[str, bytes] | None = None,
+    shared: Shared = _NOTHING_SHARED,
+) -> str:
     _check_encodable(text, field)
     if "{{" not in text:
         return text
     template = _parse(text, field)
+    if shared.image_redirects:  # A template is bound to its functions when it is parsed.
+        functions = helpers.FUNCTIONS | {"imageRedirect": helpers.image_redirect(shared.image_redirects)}
+        template = parser.parse(text, functions, name="keel")
     try:
-        output = executor.execute(template, _root(facts, values or {}))
+        output = executor.execute(template, _root(facts, values or {}, shared.context if ".Context" in text else None))
     except faults.ExecError as fault:
         raise _explain("RenderFailed", fault, text, field) from None
     try:
@@ -72,9 +94,11 @@ def _parse(text: str, field: FieldPath) -> nodes.Template:
         raise _explain("InvalidTemplate", fault, text, field) from None
 
 
-def _root(facts: Facts, values: Mapping[str, bytes]) -> Struct:
+def _root(facts: Facts, values: Mapping[str, bytes], merged: Map | None) -> Struct:
     given = Map({runes.from_text(name): value for name, value in values.items()})
-    return Struct("main.Facts", {"Node": _value(facts.node), "Cluster": _value(facts.cluster), "Values": given})
+    fields = {"Node": _value(facts.node), "Cluster": _value(facts.cluster), "Values": given}
+    # Contexts are part of the revision only for a template that names them.
+    return Struct("main.Facts", fields if merged is None else fields | {"Context": merged})
 
 
 def _value(fact: BaseModel | dict[str, str] | list[str] | str) -> Value:

@@ -85,9 +85,16 @@ def rollback_refusals(
     config: NodeConfig, values: Mapping[str, JsonValue], config_type: ConfigType, pending: Collection[str] = ()
 ) -> list[InputError]:
     """Return a fault if the config asks for a rollback, and has params with which its type cannot make one."""
-    asked = config_type.rollback_refusals if config.spec.rolls_back else ()
-    refused = [each for each in asked if _applies(each, _texts(values), pending)]
-    return [safety.cannot_roll_back(config_type, each.message) for each in refused[:1]]
+    why = why_no_rollback(values, config_type, pending) if safety.demands_rollback(config) else None
+    return [safety.cannot_roll_back(config_type, why)] if why else []
+
+
+def why_no_rollback(
+    values: Mapping[str, JsonValue], config_type: ConfigType, pending: Collection[str] = ()
+) -> str | None:
+    return next(
+        (each.message for each in config_type.rollback_refusals if _applies(each, _texts(values), pending)), None
+    )
 
 
 def _texts(values: Mapping[str, JsonValue]) -> dict[str, str]:

@@ -1,6 +1,6 @@
-"""spec.valuesFrom: what templates see as .Values."""
+"""What templates see beside the facts: spec.valuesFrom as .Values, and what the KeelConfigs share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from keel import errors
@@ -8,6 +8,8 @@ from keel.api import wording
 from keel.api.nodeconfig import NodeConfig
 from keel.api.revision import InputVersion
 from keel.errors import InputError
+from keel.plan import context
+from keel.plan.templates import Shared
 
 
 @dataclass(frozen=True)
@@ -15,9 +17,10 @@ class Values:
     every: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     public: Mapping[str, bytes] = field(default_factory=dict)
     """Those that come from no Secret."""
+    shared: Shared = field(default_factory=Shared)
 
 
-def collect(config: NodeConfig, inputs: Iterable[InputVersion], *, secrets: bool = True) -> Values:
+def collect(config: NodeConfig, inputs: Sequence[InputVersion], *, secrets: bool = True) -> Values:
     """Raise an InputError that names the first object or key that is missing."""
     objects = {(each.kind, each.name): each for each in inputs if each.uid}
     every, public = {}, {}
@@ -36,4 +39,9 @@ def collect(config: NodeConfig, inputs: Iterable[InputVersion], *, secrets: bool
         every[source.name] = found.data[key]
         if source.kind != "Secret":
             public[source.name] = found.data[key]
-    return Values(every, public)
+    return Values(every, public, shared(config, inputs))
+
+
+def shared(config: NodeConfig, inputs: Sequence[InputVersion], *, with_context: bool = True) -> Shared:
+    merged = context.collect(config, inputs) if with_context else context.EMPTY
+    return Shared(merged, config.spec.supplement.image_redirects)

@@ -69,6 +69,8 @@ def decide(
         return Run(reason)
     if last.entry.last_run_time > now:  # The clock was set back, so the run's age is unknown.
         return Run("ClockSetBack")
+    if resolved.most_retries is not None and last.failures > resolved.most_retries:
+        return Rest()
     settled = last.entry.last_result == "success" and (resolved.audit or not last.entry.restart_pending)
     interval = max(resolved.interval, _SHORTEST_INTERVAL)
     pause = interval if settled else min(backoff(last.failures), max(resolved.interval, FIRST_RETRY))
@@ -82,6 +84,11 @@ def has_applied(resolved: Resolved, last: LastRun | None) -> bool:
     entry = last.entry if last else NodeEntry()
     done = Phase.REVERTED if resolved.reverting else Phase.APPLIED
     return (entry.phase, entry.revision, entry.restart_pending) == (done, resolved.revision, False)
+
+
+def is_last_try(resolved: Resolved, last: LastRun | None) -> bool:
+    earlier = last.failures if last and last.entry.revision == resolved.revision else 0
+    return resolved.most_retries is not None and earlier >= resolved.most_retries
 
 
 def _is_final(resolved: Resolved, entry: NodeEntry) -> bool:

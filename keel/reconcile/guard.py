@@ -1,12 +1,15 @@
 """A config that runs alone: its Ensure, restarts and health check in one go, and the commit or the undo."""
 
+import dataclasses
 import functools
+import time
 from collections.abc import Callable
+from datetime import timedelta
 
 from keel import logs, resources
 from keel.api import duration
 from keel.engine.request import EnsureResult
-from keel.errors import KeelError
+from keel.errors import CancelledError, KeelError
 from keel.host import footprint, health
 from keel.host.journal import OwedCheck
 from keel.host.sensitive import SensitivePaths
@@ -23,6 +26,7 @@ from keel.reconcile.source import Source
 
 UNHEALTHY = "HealthCheckFailed"
 _MOST_QUOTED = 200
+_POLL_SECONDS = 0.1
 
 log = logs.logger
 
@@ -87,16 +91,18 @@ class Guard:
                 ledger.note_check(None)
 
     def _confirm_or_undo(self, job: Job, plan: Plan, ledger: Ledger, change: Transaction) -> None:
-        with faults.failing_only(job):
-            change.note_change()
-            if not job.failure and change.marker == "armed":
-                change.amend(ensured=True)
-                self._restart(job)
-            if not job.failure and change.marker == "armed":
-                self._check(job, plan)
-                if change.terms.needs_cluster:
-                    self._reach_the_cluster(plan)
-                change.commit()
+        self._confirm(job, plan, change)
+        for retry in range(1, job.resolved.retries_before_rollback + 1):
+            if not (job.failure and change.marker == "armed"):
+                break
+            log.warning("trying again", config=job.resolved.ref.key, retry=retry, reason=job.failure.reason)
+            self._pause(rollback.pause_before(retry))
+            job.errors, job.check_output = [], ""
+            if not change.terms.ensured:
+                with faults.failing_only(job):
+                    self._ensurer.ensure(job, plan, ledger)
+                job.result = job.result and dataclasses.replace(job.result, changed=True)
+            self._confirm(job, plan, change)
         if change.marker == "committed":
             self._rollbacks.end(change, ledger)
             return
@@ -108,6 +114,25 @@ class Guard:
         if not (job.rolled_back or job.failure):
             message = "The change was not committed, as its backup has gone from the state directory."
             raise KeelError(reason="RollbackFailed", message=message)
+
+    def _confirm(self, job: Job, plan: Plan, change: Transaction) -> None:
+        with faults.failing_only(job):
+            change.note_change()
+            if not job.failure and change.marker == "armed":
+                change.amend(ensured=True)
+                self._restart(job)
+            if not job.failure and change.marker == "armed":
+                self._check(job, plan)
+                if change.terms.needs_cluster:
+                    self._reach_the_cluster(plan)
+                change.commit()
+
+    def _pause(self, length: timedelta) -> None:
+        deadline = time.monotonic() + length.total_seconds()
+        while time.monotonic() < deadline:
+            if self._cancelled():
+                raise CancelledError
+            time.sleep(_POLL_SECONDS)
 
     def _restart(self, job: Job) -> None:
         if job.owed and self._settings.restart:

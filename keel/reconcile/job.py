@@ -24,6 +24,8 @@ class Job:
     """For a revert: the units that the config named when it last ran."""
     admission: Admission | None = None
     """For a config with a rollout: what the journal must hold before the host is touched."""
+    is_last_try: bool = False
+    """Whether a failure uses up the strategy's retries."""
     ledger: Ledger | None = None
     result: EnsureResult | None = None
     from_footprint: bool = False

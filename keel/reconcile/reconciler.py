@@ -1,5 +1,6 @@
 """One pass. It never retries and never waits for an interval: it returns when to come back."""
 
+import dataclasses
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -164,7 +165,10 @@ class Reconciler:
 
     def _job(self, passage: Passage, reason: str, last: decide.LastRun | None, plan: Plan | KeelError | None) -> Job:
         resolved = passage.resolved
+        if resolved.rolls_back and isinstance(plan, Plan) and not plan.can_roll_back:  # It was only the default.
+            resolved = dataclasses.replace(resolved, rolls_back=False)
         job = Job(resolved, reason, last.entry if last else None, admission=passage.admission)
+        job.is_last_try = decide.is_last_try(resolved, last)
         if isinstance(resolved.candidate.inputs, KeelError):
             job.errors.append(resolved.candidate.inputs)
         elif isinstance(plan, KeelError):

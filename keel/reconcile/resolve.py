@@ -49,6 +49,9 @@ class Resolved:
     timeout: timedelta | None = None
     service_action: str = "Restart"
     rolls_back: bool = False
+    retries_before_rollback: int = 0
+    most_retries: int | None = None
+    """How often a failure that is not rolled back is tried again. None is no limit."""
     rolls_out: bool = False
     alone: bool = False
     """Whether earlier restarts settle first, and nothing else runs until it ends."""
@@ -79,6 +82,8 @@ def resolve(candidate: Candidate, default_interval: timedelta) -> Resolved:
         timeout=duration.parse_positive(spec.timeout) if spec.timeout else None,
         service_action=spec.service_action,
         rolls_back=spec.rolls_back and not undoing,
+        retries_before_rollback=spec.retries or 0,
+        most_retries=None if spec.rolls_back or undoing else spec.retries,
         rolls_out=spec.rollout is not None,
         alone=spec.runs_alone,
     )

@@ -12,6 +12,7 @@ from keel.host import footprint, systemd
 from keel.host.journal import RolledBack
 from keel.host.undo import Cause, Terms, Transaction, UnitAction
 from keel.plan.render import Plan
+from keel.reconcile import decide
 from keel.reconcile.ensure import Engine
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
@@ -19,6 +20,7 @@ from keel.reconcile.saving import Saver
 from keel.reconcile.settings import Settings
 
 _CLUSTER_PATIENCE = timedelta(seconds=30)
+_LONGEST_PAUSE = timedelta(seconds=30)
 _SLACK = timedelta(seconds=10)
 
 
@@ -31,11 +33,17 @@ def cluster_patience(plan: Plan) -> timedelta:
     return plan.probe.timeout if plan.probe else _CLUSTER_PATIENCE
 
 
-def allowance(plan: Plan, timeout: timedelta, *, needs_cluster: bool) -> timedelta:
+def pause_before(retry: int) -> timedelta:
+    """Nothing else runs on the node meanwhile, so it stays short."""
+    return min(decide.backoff(retry), _LONGEST_PAUSE)
+
+
+def allowance(plan: Plan, timeout: timedelta, *, needs_cluster: bool, retries: int = 0) -> timedelta:
     """Return how long the host waits for a commit."""
     restarts = len(plan.units) * (timeout + systemd.SETTLE_TIME)
     check = plan.probe.timeout + _SLACK if plan.probe else timedelta(0)
-    return timeout + restarts + check + (cluster_patience(plan) + _SLACK) * needs_cluster + _SLACK
+    one_try = timeout + restarts + check + (cluster_patience(plan) + _SLACK) * needs_cluster + _SLACK
+    return sum((pause_before(retry) + one_try for retry in range(1, retries + 1)), one_try)
 
 
 def _digest(plan: Plan) -> str:
@@ -89,7 +97,9 @@ class Rollbacks:
         change = Transaction.new(self._settings.root, self._systemd, self._settings.state_dir, terms)
         try:
             self._take_checkpoint(change, plan)
-            change.arm(allowance(plan, timeout, needs_cluster=needs_cluster))
+            change.arm(
+                allowance(plan, timeout, needs_cluster=needs_cluster, retries=job.resolved.retries_before_rollback)
+            )
         except KeelError:
             self._discard(change, ledger)
             raise
