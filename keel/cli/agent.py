@@ -42,6 +42,7 @@ from keel.registry import catalog
     help="For the journal and the lock. Defaults to var/lib/keel under the host root.",
 )
 @options.config_namespace
+@options.allow_redirect_verify_drop
 @options.always_run
 @options.engine
 @click.option(
@@ -60,6 +61,7 @@ def command(
     facts_interval: timedelta,
     state_dir: Path | None,
     config_namespace: str | None,
+    allow_redirect_verify_drop: bool,
     always_run: bool,
     engine: str,
     engine_idle_timeout: timedelta,
@@ -77,7 +79,12 @@ def command(
     api = client.connect(kubeconfig)
     process.check_host(root, in_cluster=api.in_cluster)
     settings = Settings(
-        root, state.directory(root, state_dir), default_timeout, default_interval, always_run=always_run
+        root,
+        state.directory(root, state_dir),
+        default_timeout,
+        default_interval,
+        always_run=always_run,
+        allow_redirect_verify_drop=allow_redirect_verify_drop,
     )
     namespaces = [name for listed in namespace for name in listed.split(",") if name]
     servers = warm.Servers(engine_idle_timeout) if engine == "warm" else None

@@ -41,6 +41,7 @@ from keel.registry import catalog
     metavar="DIR",
     help="For the journal and the lock. Defaults to var/lib/keel under the root.",
 )
+@options.allow_redirect_verify_drop
 @options.always_run
 @options.engine
 @options.roles_path
@@ -60,6 +61,7 @@ def command(
     diff: bool,
     no_restart: bool,
     state_dir: Path | None,
+    allow_redirect_verify_drop: bool,
     always_run: bool,
     engine: str,
     roles_paths: tuple[Path, ...],
@@ -93,6 +95,7 @@ def command(
                 diff=diff,
                 restart=not no_restart,
                 always_run=always_run,
+                allow_redirect_verify_drop=allow_redirect_verify_drop,
                 servers=warm.Servers() if engine == "warm" else None,
                 on_start=report.start,
                 on_outcome=report.add,

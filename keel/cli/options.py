@@ -51,6 +51,13 @@ always_run = click.option(
     show_envvar=True,
     help="Run each role, even if its footprint shows that it has nothing to do.",
 )
+allow_redirect_verify_drop = click.option(
+    "--allow-redirect-verify-drop",
+    is_flag=True,
+    envvar="KEEL_ALLOW_REDIRECT_VERIFY_DROP",
+    show_envvar=True,
+    help="Leave out a repository's key when a redirect that has no verify matches it.",
+)
 engine = click.option(
     "--engine",
     type=click.Choice(["warm", "cold"]),

@@ -31,12 +31,14 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 @options.sources
 @options.facts_file
 @click.option("--root", type=options.DIRECTORY, metavar="DIR", help="Take the facts from this host root.")
+@options.allow_redirect_verify_drop
 @options.roles_path
 @options.output_format
 def command(
     sources: tuple[str, ...],
     facts_file: str | None,
     root: Path | None,
+    allow_redirect_verify_drop: bool,
     roles_paths: tuple[Path, ...],
     output_format: str,
 ) -> None:
@@ -50,7 +52,7 @@ def command(
     any_valid = any(each.config for each in checked)
     facts = inputs.read_facts(facts_file, root) if any_valid else Facts()
 
-    results = [_render(each, registry, facts) for each in checked]
+    results = [_render(each, registry, facts, allow_redirect_verify_drop) for each in checked]
     rendered = [result for result in results if "error" not in result]
     if output_format == "json":
         output.result_json(results)
@@ -60,13 +62,13 @@ def command(
     output.exit_with(bad_input=any(each.errors for each in checked), failed=len(rendered) < len(results))
 
 
-def _render(checked: Checked, registry: Registry, facts: Facts) -> dict[str, object]:
+def _render(checked: Checked, registry: Registry, facts: Facts, drop_key: bool) -> dict[str, object]:
     if checked.config is None:
         return {**checked.identity, "error": " ".join(checked.errors)}
     try:
         if not render.applies(checked.config, facts, checked.inputs):
             return {**checked.identity, "type": checked.config.spec.type, "params": {}, "services": [], "skipped": True}
-        plan = render.render(checked.config, registry, facts, checked.inputs)
+        plan = render.render(checked.config, registry, facts, checked.inputs, drop_key=drop_key)
     except InputError as error:
         message = checked.document.describe(error)
         output.error(message)

@@ -62,7 +62,9 @@ def applies(config: NodeConfig, facts: Facts, inputs: Sequence[InputVersion] = (
     return validate.truth(templates.render(config.spec.when, field, facts, known, shared), field)
 
 
-def render(config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequence[InputVersion] = ()) -> Plan:
+def render(
+    config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequence[InputVersion] = (), *, drop_key: bool = False
+) -> Plan:
     """Return the plan for a config on the node that has these facts.
 
     Raises:

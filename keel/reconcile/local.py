@@ -87,6 +87,7 @@ def apply(
     on_start: Callable[[ConfigRef], None],
     on_outcome: Callable[[Outcome], None],
     servers: Servers | None = None,
+    allow_redirect_verify_drop: bool = False,
 ) -> None:
     """Apply the configs in order. One that waits for a shared restart reports after those that follow it."""
     root = root.resolve()
@@ -99,6 +100,7 @@ def apply(
         restart=restart,
         always_run=always_run,
         heeds_rollbacks=False,
+        allow_redirect_verify_drop=allow_redirect_verify_drop,
     )
     engine = Engine(
         root, state_dir=None if check else settings.state_dir, roles_paths=registry.roles_paths, servers=servers

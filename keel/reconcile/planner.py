@@ -35,11 +35,12 @@ class _Rendered:
 
 
 class Planner:
-    def __init__(self, root: Path, registry: Registry, journal: Journal) -> None:
+    def __init__(self, root: Path, registry: Registry, journal: Journal, *, drop_key: bool = False) -> None:
         self.claims = Claims()
         self._root = root
         self._registry = registry
         self._journal = journal
+        self._drop_key = drop_key
         self._rendered: dict[str, list[_Rendered]] = {}
         self._plans: dict[str, Plan] = {}
         self._awaited: dict[str, tuple[Plan, Claim]] = {}
@@ -110,7 +111,9 @@ class Planner:
             return config
         known = inputs if isinstance(inputs, tuple) else ()
         try:
-            return render.render(config, self._registry, facts, known) if render.applies(config, facts, known) else None
+            if not render.applies(config, facts, known):
+                return None
+            return render.render(config, self._registry, facts, known, drop_key=self._drop_key)
         except Exception as error:
             return faults.explain(error, [resolved.ref.key])
 

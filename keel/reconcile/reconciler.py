@@ -40,7 +40,7 @@ class Reconciler:
         self._admissions = admissions
         self._settings = settings
         self._journal = Journal(settings.state_dir)
-        self.planner = Planner(settings.root, registry, self._journal)
+        self.planner = Planner(settings.root, registry, self._journal, drop_key=settings.allow_redirect_verify_drop)
         self._dependencies = Dependencies()
         self._execution = Execution(settings, registry, engine, self.planner, self._dependencies, cancelled)
         self._decided: dict[str, Candidate] = {}

@@ -19,3 +19,5 @@ class Settings:
     """Run the role even if its footprint shows that it has nothing to do."""
     heeds_rollbacks: bool = True
     """Leave a revision alone once it has been rolled back."""
+    allow_redirect_verify_drop: bool = False
+    """A redirected repository goes without its key, unless the redirect has one."""
