@@ -200,6 +200,7 @@ spec:
                   required:
                   - oldPrefix
                   type: object
+                maxItems: 256
                 type: array
               imageRedirects:
                 description: For the template helper imageRedirect. The first match counts.

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Final, Literal
 
 from pydantic import Field
 
-from keel.api import model, names
+from keel.api import model, names, rules
 from keel.api.model import Model
 from keel.api.nodeconfig import Metadata
 from keel.api.references import LocalReference, ObjectName
@@ -68,7 +68,9 @@ class KeelConfigSpec(Model):
         description="Names of ConfigMaps in the NodeConfig's namespace. Those that exist override the former.",
     )
     package_redirects: list[PackageRedirect] = Field(
-        default=[], description="For the URLs of download and package_repository. The first match counts."
+        default=[],
+        max_length=rules.MOST_REDIRECTS,
+        description="For the URLs of download and package_repository. The first match counts.",
     )
     image_redirects: list[ImageRedirect] = Field(
         default=[], description="For the template helper imageRedirect. The first match counts."

@@ -12,6 +12,7 @@ from pydantic_core import CoreSchema
 from keel.api import names, units
 
 MOST_SERVICES = 256
+MOST_REDIRECTS = 256
 MOST_LABELS = 256
 MOST_REQUIREMENTS = 32
 MOST_LABEL_VALUES = 1000
