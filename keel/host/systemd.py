@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keel.api import duration
 from keel.errors import CancelledError, KeelError
-from keel.host import command, paths
+from keel.host import command, paths, waiting
 
 SETTLE_TIME = timedelta(seconds=2)
 _QUERY_TIMEOUT = timedelta(minutes=2)
@@ -120,7 +120,7 @@ class Systemd:
         """Return whether the unit is healthy in a later invocation than the one given."""
         deadline = time.monotonic() + timeout.total_seconds()
         while (current := self.state(unit)).has_job and time.monotonic() < deadline:
-            self._pause(5 * _POLL_SECONDS)
+            waiting.pause(5 * _POLL_SECONDS, self._cancelled)
         if attempted and current.finished and not current.invocation_id:
             return True  # It was unloaded and left no trace. If it killed the agent, running it again would loop.
         if current.invocation_id in ("", invocation_id):
@@ -130,7 +130,7 @@ class Systemd:
     def _fault_while_settling(self, unit: str, started: UnitState) -> str | None:
         settled = started
         if started.running:
-            self._pause(SETTLE_TIME.total_seconds())
+            waiting.pause(SETTLE_TIME.total_seconds(), self._cancelled)
             settled = self.state(unit)
         if settled.condition_failed and not settled.running:
             return "did not start, because one of its conditions is not met"
@@ -139,13 +139,6 @@ class Systemd:
         ):
             return "keeps crashing after the restart"
         return None if settled.running else "stopped right after the restart"
-
-    def _pause(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
-            if self._cancelled():
-                raise CancelledError
-            time.sleep(min(left, _POLL_SECONDS))
 
     def _systemctl(
         self, *arguments: str, timeout: timedelta = _QUERY_TIMEOUT, check: bool = True, cancellable: bool = False

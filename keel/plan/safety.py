@@ -53,8 +53,8 @@ def demands_rollback(config: NodeConfig) -> bool:
 
 
 def cannot_roll_back(config_type: ConfigType, why: str) -> InputError:
-    message = f"spec.onFailureStrategy asks for a rollback, which the type {config_type.name} cannot do here. {why} Use retry."
-    return InputError(reason="CannotRollBack", message=message, field=_STRATEGY)
+    fault = f"spec.onFailureStrategy asks for a rollback, which the type {config_type.name} cannot do here."
+    return InputError(reason="CannotRollBack", message=f"{fault} {why} Use retry.", field=_STRATEGY)
 
 
 def template_of(check: HealthCheck) -> tuple[str, FieldPath]:

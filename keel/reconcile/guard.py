@@ -2,15 +2,13 @@
 
 import dataclasses
 import functools
-import time
 from collections.abc import Callable
-from datetime import timedelta
 
 from keel import logs, resources
 from keel.api import duration
 from keel.engine.request import EnsureResult
-from keel.errors import CancelledError, KeelError
-from keel.host import footprint, health
+from keel.errors import KeelError
+from keel.host import footprint, health, waiting
 from keel.host.journal import OwedCheck
 from keel.host.sensitive import SensitivePaths
 from keel.host.systemd import Systemd
@@ -26,7 +24,6 @@ from keel.reconcile.source import Source
 
 UNHEALTHY = "HealthCheckFailed"
 _MOST_QUOTED = 200
-_POLL_SECONDS = 0.1
 
 log = logs.logger
 
@@ -96,7 +93,7 @@ class Guard:
             if not (job.failure and change.marker == "armed"):
                 break
             log.warning("trying again", config=job.resolved.ref.key, retry=retry, reason=job.failure.reason)
-            self._pause(rollback.pause_before(retry))
+            waiting.pause(rollback.pause_before(retry).total_seconds(), self._cancelled)
             job.errors, job.check_output = [], ""
             if not change.terms.ensured:
                 with faults.failing_only(job):
@@ -126,13 +123,6 @@ class Guard:
                 if change.terms.needs_cluster:
                     self._reach_the_cluster(plan)
                 change.commit()
-
-    def _pause(self, length: timedelta) -> None:
-        deadline = time.monotonic() + length.total_seconds()
-        while time.monotonic() < deadline:
-            if self._cancelled():
-                raise CancelledError
-            time.sleep(_POLL_SECONDS)
 
     def _restart(self, job: Job) -> None:
         if job.owed and self._settings.restart:

@@ -28,7 +28,7 @@ def outcome_of(job: Job, settings: Settings) -> Outcome:
     if settings.check and not failure and (unsettled := _unsettled(job, differs)):
         then = f", would restart {', '.join(job.owed)}" if job.owed and settings.restart else ""
         reason, message, differs = unsettled, UNSETTLED[unsettled] + then, True
-    if failure and job.is_last_try and settings.heeds_rollbacks:
+    if failure and job.is_last_try and settings.heeds_rollbacks and not settings.check:
         message = f"No retries are left; use keel run. {message}"
     return Outcome(
         ref=job.resolved.ref,

@@ -1,0 +1,155 @@
+"""KeelConfigs on a real API server, with the real controller and agents."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.bed import agents, controllers, fleets, wait
+from tests.keelconfig.sites import HOME, keelconfig
+
+KEELCONFIGS = f"/apis/keel.tlspu.io/v1/namespaces/{HOME}/keelconfigs"
+WAITING = {"phase": "Waiting", "reason": "AwaitingAdmission"}
+
+
+@pytest.fixture(scope="module")
+def shared_fleet(tmp_path_factory):
+    with fleets.running(tmp_path_factory.mktemp("fleet")) as running:
+        for name in ("first", "second"):
+            running.join(name, {"name": name})
+        yield running
+
+
+@pytest.fixture
+def fleet(shared_fleet):
+    yield shared_fleet
+    for each in shared_fleet.list("nodeconfigs"):
+        shared_fleet.agents[0].delete(each["metadata"]["name"])
+    shared_fleet.plane.request("DELETE", KEELCONFIGS)
+
+
+def store_context(fleet, name, namespace, **data):
+    metadata = {"name": name, "namespace": namespace}
+    fleet.plane.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
+
+
+def wait_for_verdict(fleet, name, reason):
+    def judged():
+        stored = fleet.plane.request("GET", f"{KEELCONFIGS}/{name}")
+        ready = stored["status"]["conditions"][0]
+        return (ready["reason"], ready.get("observedGeneration")) == (
+            reason,
+            stored["metadata"]["generation"],
+        ) and ready
+
+    return wait.until(judged, f"{name} to be {reason}")
+
+
+def wait_for_contents(fleet, path, *wanted):
+    wait.until(lambda: fleet.contents(path) == list(wanted), f"{path} to hold {wanted}", timeout=120)
+
+
+def test_a_context_is_a_trigger_and_only_its_users_get_a_new_revision(fleet):
+    first, _ = fleet.agents
+    first.create_file("plain", interval="1h")
+    fleet.wait_for("plain", "Ready")
+    untouched = first.entry("plain")
+    fleet.plane.apply(
+        keelconfig(defaultContexts=[{"name": "site"}], defaultNamespaceContexts=["team"]),
+        keelconfig("stray", fleet.namespace, specPatch={"suspend": True}),
+    )
+    wait_for_verdict(fleet, "main", "Loaded")
+    first.create_file("zone", "{{ .Context.dns.zone }}.{{ .Context.dns.domain }}", interval="1h")
+    assert f"ConfigMap {HOME}/site" in first.wait_for_entry("zone", reason="ContextNotFound")["message"]
+
+    store_context(fleet, "site", HOME, dns="zone: a\ndomain: test")
+    wait_for_contents(fleet, "/zone", "a.test", "a.test")
+    store_context(fleet, "team", fleet.namespace, dns="zone: b")
+    wait_for_contents(fleet, "/zone", "b.test", "b.test")
+    first.wait(lambda: first.stored("zone")["status"].get("revision") == first.entry("zone")["revision"], "agreement")
+    fleet.wait_for("zone", "Ready")
+    assert (first.entry("plain"), len(first.runs("plain"))) == (untouched, 1)
+
+
+def test_a_new_configuration_obeys_the_rollout_and_a_waiting_node_keeps_the_old_one(fleet):
+    first, second = fleet.agents
+
+    def configure(mirror, soak):
+        patch = {"rollout": {"soak": soak, "canary": {"matchLabels": {"name": "first"}}}}
+        redirects = [{"oldPrefix": "a.test/", "newPrefix": mirror}]
+        fleet.plane.apply(keelconfig(specPatch=patch, imageRedirects=redirects, defaultContexts=[{"name": "tags"}]))
+
+    store_context(fleet, "tags", HOME, pause="1")
+    configure("old.test/", "0s")
+    for agent in fleet.agents:
+        agent.catch_up()
+    first.create_file("image", '{{ imageRedirect "a.test/pause" }}:{{ .Context.pause }}', driftPolicy="Immediate")
+    fleet.wait_for_completion("image")
+    configure("new.test/", "1h")
+    wait_for_contents(fleet, "/image", "new.test/pause:1", "old.test/pause:1")
+    store_context(fleet, "tags", HOME, pause="2")
+    second.wait_for_entry("image", **WAITING)
+    (second.root / "image").write_text("drift")
+    wait.until(lambda: fleet.contents("/image")[1] == "old.test/pause:1", "the repair")
+
+    configure("new.test/", "0s")
+    wait_for_contents(fleet, "/image", "new.test/pause:2", "new.test/pause:2")
+
+
+def test_a_set_that_does_not_load_is_shown_leaves_the_last_one_and_stops_a_start(fleet):
+    first, _ = fleet.agents
+    fleet.plane.apply(keelconfig("a", defaultOnFailureStrategy="retry", specPatch={"params": {"content": "good"}}))
+    first.create_file("kept", interval="1h")
+    wait_for_contents(fleet, "/kept", "good", "good")
+    fleet.plane.apply(keelconfig("b", defaultOnFailureStrategy="rollback", specPatch={"params": {"content": "next"}}))
+    for name in ("a", "b"):
+        assert 'but in a it is "retry"' in wait_for_verdict(fleet, name, "ConflictingDefaults")["message"]
+    for process in (first, fleet.controller):
+        process.wait_for_log("the previous configuration stays")
+    first.create_file("later")
+    wait_for_contents(fleet, "/later", "good", "good")
+
+    root = first.root.with_name("another")
+    root.mkdir()
+    agent = ["agent", "--node-name=x", f"--host-root={root}", f"--kubeconfig={agents.shipped_kubeconfig(fleet.plane)}"]
+    for command in (agent, ["controller", f"--kubeconfig={controllers.shipped_kubeconfig(fleet.plane)}"]):
+        done = subprocess.run([sys.executable, "-m", "keel", *command], capture_output=True, text=True, check=False)
+        assert done.returncode == 2
+        assert "error: KeelConfig b: spec.defaultOnFailureStrategy" in done.stderr
+
+    fleet.plane.request("PATCH", f"{KEELCONFIGS}/b", {"spec": {"defaultOnFailureStrategy": None}})
+    wait_for_verdict(fleet, "a", "Loaded")
+    wait_for_contents(fleet, "/kept", "next", "next")
+
+
+def test_a_strategy_that_is_defined_later_ends_the_backoff_and_its_retries_run_out(fleet):
+    first, _ = fleet.agents
+    fails = {"path": "/missing", "line": "text"}
+    first.create("limited", type="line", params=fails, onFailureStrategy="twice", interval="1s")
+    first.wait_for_entry("limited", reason="UnknownStrategy")
+    fleet.plane.apply(keelconfig(onFailureStrategies=[{"name": "twice", "strategy": {"retries": 1}}]))
+    first.wait(lambda: "No retries are left" in first.entry("limited")["message"], "the last try")
+    (first.root / "missing").touch()
+    first.create_file("clock", interval="1s")
+    first.wait_for_runs("clock", 4)
+    assert [each["reason"] for each in first.runs("limited")].count("FileMissing") == 2
+
+    assert fleet.keel("run", "limited").returncode == 0
+    first.wait_for_entry("limited", lastResult="success")
+
+
+def test_an_install_without_the_right_goes_on_unless_it_names_the_namespace(fleet, tmp_path):
+    for verb in ("clusterrole", "clusterrolebinding"):
+        rights = "--verb=get,list,watch --resource=nodes,namespaces,nodeconfigs" if verb == "clusterrole" else ""
+        options = rights.split() or ["--clusterrole=older", "--user=older"]
+        fleet.plane.kubectl("create", verb, "older", *options)
+    fleet.plane.create_node("older")
+    older = {"node": "older", "kubeconfig": fleet.plane.user_kubeconfig("older")}
+    agent = agents.Agent(fleet.plane, fleet.namespace, tmp_path, **older)
+    try:
+        agent.start().stop()
+        agent.flags.append(f"--config-namespace={HOME}")
+        agent.start(ready=False).wait(lambda: "keelconfigs" in agent.probe("/readyz")[1], "the refusal")
+    finally:
+        agent.close()
+        fleet.plane.request("DELETE", "/api/v1/nodes/older")

@@ -1,0 +1,102 @@
+import pytest
+
+from keel.errors import InputError
+from keel.facts.snapshot import Facts
+from keel.plan import render
+from keel.registry import catalog
+from tests.keelconfig.sites import context, effective
+
+SETTINGS = {
+    "defaultContexts": [{"name": "base"}, {"name": "site", "namespace": "far"}],
+    "defaultNamespaceContexts": ["team", "absent"],
+    "imageRedirects": [
+        {"oldPrefix": "kept.test/", "imagePullPolicy": "Never"},
+        {"oldPrefix": "a.test/", "newPrefix": "m.test/a/", "imagePullSecrets": [{"name": "one"}, {"name": "two"}]},
+        {"oldPrefix": "a.test/pause", "newPrefix": "never.test/"},
+    ],
+}
+BASE = "proxy:\n  host: base\n  port: 03128\n  enabled: false\n  skip: [a, b]\n  deep: {kept: 1.10, lost: base}\n"
+CONTEXTS = (
+    context(
+        "keel-system/base",
+        net=BASE,
+        zone="base",
+        region="base",
+        motd="Note: keep  this\n",
+        broken="a: [",
+        raw="{{ x }}",
+    ),
+    context("far/site", net='{"proxy": {"host": "site", "skip": ["c"], "deep": {"lost": "false"}}}', zone="site"),
+    context("default/team", zone="team"),
+)
+
+
+def rendered(text, inputs=CONTEXTS, settings=SETTINGS):
+    config = effective(settings, params={"path": "/file", "content": text})
+    return render.render(config, catalog.load(), Facts(), inputs).params["content"]
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("{{ .Context.region }} {{ .Context.zone }}", "base team"),
+        ("{{ with .Context.net.proxy }}{{ .host }}:{{ .port }}{{ end }}", "site:03128"),
+        ('{{ join .Context.net.proxy.skip "," }}', "c"),
+        ("{{ .Context.net.proxy.deep.kept }}", "1.10"),
+        ("{{ if .Context.net.proxy.enabled }}on{{ else }}off{{ end }}", "off"),
+        ("{{ if .Context.net.proxy.deep.lost }}text{{ end }}", "text"),
+        ("{{ .Context.motd }}{{ .Context.motd | upper }}", "Note: keep  this\nNOTE: KEEP  THIS\n"),
+        ("{{ .Context.broken }} {{ .Context.raw }}", "a: [ {{ x }}"),
+        ('{{ index .Context "nothing" | default "unset" }}', "unset"),
+        ("{{ range $key, $_ := .Context.net.proxy.deep }}{{ $key }} {{ end }}", "kept lost "),
+    ],
+)
+def test_contexts_merge_deeply_later_over_earlier_and_values_stay_as_written(text, result):
+    assert rendered(text) == result
+
+
+def test_a_missing_default_context_is_an_error_only_for_a_config_that_uses_contexts():
+    with pytest.raises(InputError, match="no ConfigMap far/site") as caught:
+        rendered("{{ .Context.region }}", CONTEXTS[:1])
+    assert caught.value.reason == "ContextNotFound"
+    assert rendered("{{ .Node.Name }}.", ()) == "."
+
+
+def test_a_missing_key_is_an_error_that_suggests_the_nearest():
+    with pytest.raises(InputError, match='Did you mean "zone"'):
+        rendered("{{ .Context.zones }}")
+    assert rendered('{{ index .Context "zone" }}.', (), {}) == "."
+
+
+@pytest.mark.parametrize(
+    "bomb",
+    [
+        "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+        "a: &a {b: *a}",
+    ],
+    ids=["wide", "endless"],
+)
+def test_aliases_cannot_make_a_context_endless(bomb):
+    with pytest.raises(InputError, match='key "bomb" of the ConfigMap default/team'):
+        rendered("{{ .Context.zone }}", (*CONTEXTS[:2], context("default/team", bomb=bomb)))
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("a.test/pause:3 {{ 1 }}", "a.test/pause:3 1"),
+        ('{{ imageRedirect "a.test/pause:3" }}', "m.test/a/pause:3"),
+        ('{{ "a.test/pause:3" | imageRedirect | quote }}', '"m.test/a/pause:3"'),
+        ('{{ with imageRedirect "a.test/x" }}{{ .Image }} {{ join .PullSecrets "," }}{{ end }}', "m.test/a/x one,two"),
+        ('{{ with imageRedirect "kept.test/x" }}{{ . }} {{ .PullPolicy }}{{ end }}', "kept.test/x Never"),
+        ('{{ with imageRedirect "b.test/x" }}{{ . }}|{{ .PullPolicy }}|{{ .PullSecrets }}{{ end }}', "b.test/x||[]"),
+        ('{{ imageRedirect (printf "a.test/%s" .Context.zone) }}', "m.test/a/team"),
+    ],
+)
+def test_an_image_is_redirected_only_where_a_template_asks_by_the_first_match(text, result):
+    assert rendered(text) == result
+
+
+def test_when_sees_the_context():
+    config = effective(SETTINGS, when="{{ .Context.net.proxy.enabled }}")
+    assert render.applies(config, Facts(), CONTEXTS) is False
