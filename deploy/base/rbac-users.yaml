@@ -19,7 +19,7 @@ metadata:
   labels: {app.kubernetes.io/name: keel}
 rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [get, list, watch, create, update, patch, delete]}
-  - {apiGroups: [keel.tlspu.io], resources: [noderollouts], verbs: [get, list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [noderollouts, nodereports], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -29,4 +29,4 @@ metadata:
   labels:
     app.kubernetes.io/name: keel
 rules:
-  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs, noderollouts], verbs: [get, list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs, noderollouts, nodereports], verbs: [get, list, watch]}

@@ -14,6 +14,7 @@ from keel.api.keelconfig import KeelConfig, KeelConfigStatus
 from keel.api.ledger import NodeRollout
 from keel.api.nodeconfig import NodeConfig
 from keel.api.plans import NodePlan, NodePlanResult
+from keel.api.reports import NodeReport
 from keel.api.rollouts import CompletedRevision, NodeAdmission
 from keel.api.schema import Schema
 from keel.api.status import NodeConfigStatus
@@ -69,6 +70,7 @@ RESOURCES = (
     Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),
     Resource(NodeRollout, "noderollouts", columns=(Column("Config", ".spec.config"),), scope="Cluster"),
     Resource(CompletedRevision, "completedrevisions", columns=(Column("Revision", ".spec.revision"),)),
+    Resource(NodeReport, "nodereports", scope="Cluster"),
     Resource(NodePlan, "nodeplans"),
     Resource(NodePlanResult, "nodeplanresults", columns=(Column("Node", ".spec.node"),)),
 )

@@ -98,3 +98,9 @@ config_namespace = click.option(
     metavar="NAME",
     help="Where the KeelConfigs are. Defaults to the pod's own namespace, else keel-system.",
 )
+status_mode = click.option(
+    "--status-mode",
+    type=click.Choice(["nodes", "reports"]),
+    default="nodes",
+    help="Keep nodes' results in each NodeConfig's status.nodes, or in one NodeReport a node, for large clusters.",
+)

@@ -22,6 +22,8 @@ rules:
   - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch]}
+  # In either status mode, so that a switch needs no particular order.
+  - {apiGroups: [keel.tlspu.io], resources: [nodereports], verbs: [get, create, update, delete]}
   # Only the policy keel-plan-results asks for this.
   - {apiGroups: [keel.tlspu.io], resources: [nodeplanresults], verbs: [answer-plans]}
   {{- if not .Values.agent.namespaces }}

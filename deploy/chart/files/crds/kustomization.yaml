@@ -7,5 +7,6 @@ resources:
 - nodeadmissions.yaml
 - noderollouts.yaml
 - completedrevisions.yaml
+- nodereports.yaml
 - nodeplans.yaml
 - nodeplanresults.yaml
