@@ -1,0 +1,49 @@
+"""What a release has stored opens in every later one. The samples are never rewritten: a new format gets a new one."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from keel.api import crd, revision
+from keel.api.rollouts import CompletedRevisionSpec
+from keel.api.site import EffectiveSpec
+from tests.bed import needs
+from tests.reconcile.passes import Passes
+
+STORED = Path(__file__).parent / "data/stored"
+OBJECTS = json.loads((STORED / "objects-v1.json").read_text())
+
+
+def holds(whole, part):
+    """A later release may add fields."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    return whole == part
+
+
+@pytest.mark.parametrize("kind", OBJECTS)
+def test_an_object_of_version_1_opens_whole(kind):
+    [model] = [each.model for each in crd.RESOURCES if each.model.__name__ == kind]
+    read = model.model_validate({"spec": OBJECTS[kind]}).spec
+    assert holds(read.model_dump(mode="json", by_alias=True), OBJECTS[kind])
+
+
+def test_a_completed_revision_of_version_1_still_has_its_digest():
+    stored = CompletedRevisionSpec.model_validate(OBJECTS["CompletedRevision"])
+    inputs = [each.version() for each in stored.inputs]
+    assert revision.of(stored.config_uid, EffectiveSpec.model_validate(stored.config), inputs) == stored.revision
+
+
+def test_originals_of_version_1_are_put_back(tmp_path):
+    needs.root()  # They name their owner.
+    sample, root = json.loads((STORED / "originals-v1.json").read_text()), tmp_path / "root"
+    for name, text in sample["after"].items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    names = [each["metadata"]["name"] for each in sample["configs"]]
+
+    outcomes = Passes(root, state_dir=root / "var/lib/keel").apply(*sample["configs"], reverting=names)
+
+    assert [each.reason for each in outcomes] == ["Reverted"] * len(names)
+    assert {f"etc/{each.name}": each.read_text() for each in (root / "etc").iterdir()} == sample["before"]
