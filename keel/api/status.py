@@ -127,6 +127,13 @@ class NodeConfigStatus(StatusModel):
     revision_time: Time | None = Field(default=None, description="When that revision began.")
     summary: Summary | None = Field(default=None, description="The matching nodes, counted by state.")
     applied_of_matched: str | None = Field(default=None, description="Two of the counts as text, such as 3/5.")
+    status_mode: str | None = Field(
+        default=None,
+        description="Is reports while the controller sums up NodeReports. Then nodes is a sample of those that fail.",
+    )
+    config_namespace: str | None = Field(
+        default=None, description="Where the controller reads KeelConfigs. Absent while keel-system has none to read."
+    )
     conditions: list[Condition] = Field(
         default=[_UNJUDGED],
         description="Ready, Reconciling and Stalled, as kstatus reads them.",

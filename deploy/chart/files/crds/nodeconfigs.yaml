@@ -454,6 +454,14 @@ spec:
               appliedOfMatched:
                 description: Two of the counts as text, such as 3/5.
                 type: string
+              statusMode:
+                description: Is reports while the controller sums up NodeReports. Then nodes is a sample
+                  of those that fail.
+                type: string
+              configNamespace:
+                description: Where the controller reads KeelConfigs. Absent while keel-system has none
+                  to read.
+                type: string
               conditions:
                 default:
                 - type: Ready
