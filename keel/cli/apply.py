@@ -45,6 +45,7 @@ from keel.registry import catalog
 @options.always_run
 @options.engine
 @options.roles_path
+@options.config_namespace
 @click.option(
     "--default-timeout",
     type=options.DURATION,
@@ -65,17 +66,19 @@ def command(
     always_run: bool,
     engine: str,
     roles_paths: tuple[Path, ...],
+    config_namespace: str | None,
     default_timeout: timedelta,
     output_format: str,
 ) -> None:
     """Apply NodeConfigs once to a host, with no cluster.
 
     This is the agent's own code, with files in place of the API server. A config whose nodeSelector does not match
-    the labels in the facts is skipped. A bad document does not keep the others from being applied.
+    the labels in the facts is skipped. A bad document does not keep the others from being applied,
+    unless it is a KeelConfig: those among the files stand in for the cluster's.
     """
     logs.configure_when_needed("text", level="warning")
     registry = catalog.load(roles_paths)
-    checked = inputs.read_manifests(sources, registry)
+    checked = inputs.read_manifests(sources, registry, config_namespace)
     facts = inputs.read_facts(facts_file, root)
 
     configs = [each.config for each in checked if each.config]

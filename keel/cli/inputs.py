@@ -5,68 +5,95 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel import manifests
+from keel.api import keelconfig, names, nodeconfig
 from keel.api.nodeconfig import NodeConfig
 from keel.api.revision import InputVersion
-from keel.cli import output
+from keel.api.site import Site
+from keel.cli import output, site_files
 from keel.errors import InputError
 from keel.facts import collect, snapshot
 from keel.facts.snapshot import Facts
 from keel.host import facts as host_facts
-from keel.manifests import Document, Manifests
+from keel.manifests import Document, Manifests, Placed, SiteDocument
 from keel.plan import validate
 from keel.registry.catalog import Registry
+
+_NO_SITE = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Mend them first."
 
 
 @dataclass(frozen=True)
 class Checked:
     """A document after validation. Each error and warning starts with its place in the file."""
 
-    document: Document
+    document: Placed
     errors: list[str]
     warnings: list[str]
-    inputs: tuple[InputVersion, ...]
-    """What stands in for the ConfigMaps and Secrets that it names."""
-
-    @property
-    def config(self) -> NodeConfig | None:
-        """The config, if nothing is wrong with it."""
-        return None if self.errors else self.document.config
+    config: NodeConfig | None = None
+    """The NodeConfig as it is to be run, if it is one and nothing is wrong with it."""
+    inputs: tuple[InputVersion, ...] = ()
+    """What stands in for the ConfigMaps and Secrets that it uses."""
 
     @property
     def identity(self) -> dict[str, object]:
         """The keys that each item of a JSON result starts with."""
-        return {"name": self.document.name, "namespace": self.document.namespace}
+        kind = {"kind": keelconfig.KIND} if isinstance(self.document, SiteDocument) else {}
+        return {"name": self.document.name, "namespace": self.document.namespace, **kind}
 
     @property
     def title(self) -> str:
-        return f"{self.document.namespace}/{self.document.name}"
+        kind = f" ({keelconfig.KIND})" if isinstance(self.document, SiteDocument) else ""
+        return f"{self.document.namespace}/{self.document.name}{kind}"
 
 
-def read_manifests(sources: Sequence[str], registry: Registry) -> list[Checked]:
-    """Return the input's NodeConfigs in order, good and bad, and say on stderr what is wrong with them."""
-    loaded = manifests.load(sources)
-    for note in loaded.notes:
-        output.note(note)
-    if not loaded.documents:
+def read_manifests(
+    sources: Sequence[str], registry: Registry, config_namespace: str | None = None, *, validating: bool = False
+) -> list[Checked]:
+    """Return the input's faulty KeelConfigs, then its NodeConfigs in order, and say on stderr what is wrong with them.
+
+    When `validating`, sound KeelConfigs are returned too, and files without any may rely on the cluster's.
+    """
+    loaded, namespace = load(sources, config_namespace)
+    combined = site_files.combine(loaded, namespace)
+    if not (loaded.documents or (validating and loaded.keelconfigs)):
         message = f"{', '.join(sources)}: found no NodeConfig. Give -f a manifest that has kind: NodeConfig."
         raise InputError(reason="NoNodeConfig", message=message)
 
-    checked = [_check(document, loaded, registry) for document in loaded.documents]
+    lenient = validating and not combined.given
+    checked = [_check(each, loaded, combined.site, registry, lenient=lenient) for each in loaded.documents]
     for each in checked:
         for message in each.errors:
-            output.error(message)
+            if message != _NO_SITE:
+                output.error(message)
         for message in each.warnings:
             output.warning(message)
-    return checked
+    if combined.site is None:
+        output.error(_NO_SITE)
+    shown = [each for each in combined.verdicts if validating or each.errors]
+    return [*(Checked(each.document, each.errors, each.warnings) for each in shown), *checked]
 
 
-def _check(document: Document, loaded: Manifests, registry: Registry) -> Checked:
-    problems, warnings = list(document.problems), []
-    if document.config is not None:
-        problems += validate.problems(document.config, registry)
-        warnings = validate.warnings(document.config, registry)
-    inputs = loaded.inputs_of(document.config) if document.config else ()
-    return Checked(document, list(map(document.describe, problems)), list(map(document.describe, warnings)), inputs)
+def load(
+    sources: Sequence[str], config_namespace: str | None, namespace: str = nodeconfig.DEFAULT_NAMESPACE
+) -> tuple[Manifests, str]:
+    """Return what the files hold, and Keel's namespace."""
+    home = config_namespace or keelconfig.DEFAULT_NAMESPACE
+    names.check_namespace(home)
+    loaded = manifests.load(sources, namespace, home)
+    for note in loaded.notes:
+        output.note(note)
+    return loaded, home
+
+
+def _check(document: Document, loaded: Manifests, site: Site | None, registry: Registry, *, lenient: bool) -> Checked:
+    if document.config is None or site is None:
+        return Checked(document, list(map(document.describe, document.problems)) or [_NO_SITE], [])
+    config, found = site_files.judge(document.config, site, loaded, registry)
+    doubts = [each for each in found if lenient and each.reason == "UnknownStrategy"]
+    errors = [document.describe(each) for each in found if each not in doubts]
+    if config is None:
+        return Checked(document, errors, [])
+    warnings = list(map(document.describe, [*doubts, *validate.warnings(config, registry)]))
+    return Checked(document, errors, warnings, None if errors else config, loaded.inputs_of(config, site))
 
 
 def read_facts(facts_file: str | None, root: Path | None) -> Facts:

@@ -33,6 +33,7 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 @click.option("--root", type=options.DIRECTORY, metavar="DIR", help="Take the facts from this host root.")
 @options.allow_redirect_verify_drop
 @options.roles_path
+@options.config_namespace
 @options.output_format
 def command(
     sources: tuple[str, ...],
@@ -40,15 +41,17 @@ def command(
     root: Path | None,
     allow_redirect_verify_drop: bool,
     roles_paths: tuple[Path, ...],
+    config_namespace: str | None,
     output_format: str,
 ) -> None:
     """Print params, services and the health check as a node would render them.
 
     Nothing is run or written, and nodeSelector is ignored. With neither --facts-file nor --root, all facts are empty.
     The params of a config that reads a Secret are hidden. One whose spec.when is false is marked as skipped.
+    KeelConfigs among the files stand in for the cluster's.
     """
     registry = catalog.load(roles_paths)
-    checked = inputs.read_manifests(sources, registry)
+    checked = inputs.read_manifests(sources, registry, config_namespace)
     any_valid = any(each.config for each in checked)
     facts = inputs.read_facts(facts_file, root) if any_valid else Facts()
 

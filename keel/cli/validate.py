@@ -11,14 +11,18 @@ from keel.registry import catalog
 @click.command("validate")
 @options.sources
 @options.roles_path
+@options.config_namespace
 @options.output_format
-def command(sources: tuple[str, ...], roles_paths: tuple[Path, ...], output_format: str) -> None:
-    """Check NodeConfigs, with no cluster and no host.
+def command(
+    sources: tuple[str, ...], roles_paths: tuple[Path, ...], config_namespace: str | None, output_format: str
+) -> None:
+    """Check NodeConfigs and KeelConfigs, with no cluster and no host.
 
     Checks fields, types, params, unit names and template syntax. A value that holds a template can still fail on a
-    node's facts: try those with `keel render`.
+    node's facts: try those with `keel render`. With no KeelConfig among the files, an unknown strategy is only a
+    warning, since the cluster may define it.
     """
-    checked = inputs.read_manifests(sources, catalog.load(roles_paths))
+    checked = inputs.read_manifests(sources, catalog.load(roles_paths), config_namespace, validating=True)
     if output_format == "json":
         output.result_json(
             [

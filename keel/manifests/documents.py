@@ -1,60 +1,35 @@
-"""The NodeConfigs in the files that -f names."""
+"""The NodeConfigs and KeelConfigs in the files that -f names."""
 
 import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-from keel.api import nodeconfig, revision, wording
+from pydantic import ValidationError
+
+from keel.api import keelconfig, nodeconfig, problems, revision, wording
 from keel.api.nodeconfig import InvalidConfigError, NodeConfig
 from keel.api.revision import InputVersion
 from keel.errors import InputError
 from keel.manifests import kinds, source, stream, tree
 from keel.manifests.kinds import Category
+from keel.manifests.loaded import Document, Manifests, SiteDocument
 from keel.manifests.source import PlacedError, Source
-from keel.manifests.strict import StrictNodeConfig
+from keel.manifests.strict import StrictKeelConfig, StrictNodeConfig
 from keel.manifests.tree import Node
 
 _MOST_FAULTS = 100
 
 
-@dataclass(frozen=True)
-class Document:
-    """A NodeConfig, or the problems that kept something from being read as one."""
-
-    name: str
-    namespace: str
-    config: NodeConfig | None
-    problems: list[InputError]
-    locate: Callable[[InputError], str] = field(repr=False, compare=False)
-
-    def describe(self, error: InputError) -> str:
-        """Return "FILE:LINE:COLUMN: message" for one of `problems`, or for any error in a field of this document."""
-        return f"{self.locate(error)}: {error.message}"
-
-
-@dataclass(frozen=True)
-class Manifests:
-    documents: list[Document]
-    notes: list[str]
-    stand_ins: dict[tuple[str, str, str], InputVersion] = field(default_factory=dict)
-    """The ConfigMaps and Secrets, by kind, namespace and name."""
-
-    def inputs_of(self, config: NodeConfig) -> tuple[InputVersion, ...]:
-        return tuple(
-            self.stand_ins.get((each.kind, config.ref.namespace, each.name), InputVersion(each.kind, each.name))
-            for each in config.spec.inputs
-        )
-
-
-def load(sources: Sequence[str], namespace: str = nodeconfig.DEFAULT_NAMESPACE) -> Manifests:
+def load(
+    sources: Sequence[str], namespace: str = nodeconfig.DEFAULT_NAMESPACE, home: str = keelconfig.DEFAULT_NAMESPACE
+) -> Manifests:
     """Read files, directories and "-". Bad input becomes a Document with problems, and is never raised.
 
-    `namespace` is for objects that name none.
+    `namespace` is for objects that name none. A KeelConfig that names none is in `home`.
     """
-    collector = _Collector(namespace)
+    collector = _Collector(namespace, home)
     for each in sources:
         collector.add_source(each)
     return collector.manifests
@@ -79,9 +54,10 @@ def load_mapping(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable
 
 
 class _Collector:
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, home: str) -> None:
+        self._home = home
         self._namespace = namespace
-        self.manifests = Manifests([], [])
+        self.manifests = Manifests()
         self._first_seen: dict[str, tuple[Source, int]] = {}
 
     def add_source(self, given: str) -> None:
@@ -97,9 +73,13 @@ class _Collector:
                 self._refuse_file(path, error)
 
     def _add_file(self, origin: Source) -> None:
-        for each in stream.documents(origin):
+        found = stream.documents(origin)
+        unread, mentions_keelconfig = stream.unread_text(origin, found), functools.cache(kinds.mentions_keelconfig)
+        for each in found:
             if isinstance(each, Node):
                 self._add_object(origin, each, {}, depth=1)
+            elif mentions_keelconfig(unread[each.offset]):
+                self._record_keelconfig(origin, Node(None, each.offset), None, [each])
             else:
                 self._record(origin, Node(None, each.offset), None, [each])
 
@@ -110,16 +90,18 @@ class _Collector:
             category = kinds.categorize(raw)
             items = _items(node) if category is Category.LIST else None
         except InputError as error:
-            self._record(origin, node, None, _first_few(node.faults()) or [error])
+            self._refuse(origin, node, implied, _first_few(node.faults()) or [error])
             return
         if faults := _first_few(node.faults(skip=items)):
-            self._record(origin, node, None, faults)
+            self._refuse(origin, node, implied, faults)
         if items:
             for _, item in (items.children or {}).values():
                 self._add_object(origin, item, kinds.implied_by(raw), depth + 1)
             return
         if category is Category.NODECONFIG and not faults:
             self._add_config(origin, node, raw)
+        elif category is Category.KEELCONFIG and not faults:
+            self._add_keelconfig(origin, node, raw)
         elif category is Category.STAND_IN and not faults:
             self._add_stand_in(origin, node, raw)
         elif category is Category.FOREIGN and not faults:
@@ -136,10 +118,12 @@ class _Collector:
             message = (
                 f"the {kind} has a value that is not text. Quote each one, and write those in {encoded} as base64."
             )
-            self._record(origin, node, None, [InputError(reason="InvalidValue", message=message)])
+            self._refuse(origin, node, raw, [InputError(reason="InvalidValue", message=message)])
             return
         namespace = _metadata(node, "namespace") or self._namespace
         self.manifests.stand_ins[kind, namespace, name] = InputVersion(kind, name, uid="file", data=data)
+        if not _metadata(node, "namespace"):
+            self.manifests.unplaced[kind, name] = self.manifests.stand_ins[kind, namespace, name]
 
     def _add_config(self, origin: Source, node: Node, raw: Mapping[str, Any]) -> None:
         try:
@@ -151,23 +135,57 @@ class _Collector:
         if not _metadata(node, "namespace"):
             metadata = config.metadata.model_copy(update={"namespace": self._namespace})
             config = config.model_copy(update={"metadata": metadata})
-        name_field = ("metadata", "name")
-        if config.ref.key not in self._first_seen:
-            self._first_seen[config.ref.key] = (origin, node.find(name_field)[0])
-            self._record(origin, node, config, [])
-            return
-        first, offset = self._first_seen[config.ref.key]
-        message = f"the NodeConfig {config.ref.key} is already defined at {first.place(offset)}. Rename or remove one."
-        self._record(origin, node, None, [InputError(reason="DuplicateConfig", message=message, field=name_field)])
+        repeats = self._repeats(origin, node, f"NodeConfig {config.ref.key}")
+        self._record(origin, node, None if repeats else config, repeats)
 
-    def _record(self, origin: Source, node: Node, config: NodeConfig | None, problems: list[InputError]) -> None:
+    def _add_keelconfig(self, origin: Source, node: Node, raw: Mapping[str, Any]) -> None:
+        without_status = {key: value for key, value in raw.items() if key != "status"}
+        try:
+            spec = StrictKeelConfig.model_validate(without_status, by_alias=True, by_name=False).spec
+        except ValidationError as error:
+            found = problems.explain(error, StrictKeelConfig, node.spelling_of)
+            self._record_keelconfig(origin, node, None, sorted(found, key=lambda each: node.find(each.field)[0]))
+            return
+        key = f"{_metadata(node, 'namespace') or self._home}/{_metadata(node, 'name')}"
+        repeats = self._repeats(origin, node, f"KeelConfig {key}")
+        self._record_keelconfig(origin, node, None if repeats else spec, repeats)
+
+    def _repeats(self, origin: Source, node: Node, title: str) -> list[InputError]:
+        name_field = ("metadata", "name")
+        if title not in self._first_seen:
+            self._first_seen[title] = (origin, node.find(name_field)[0])
+            return []
+        first, offset = self._first_seen[title]
+        message = f"the {title} is already defined at {first.place(offset)}. Rename or remove one."
+        return [InputError(reason="DuplicateConfig", message=message, field=name_field)]
+
+    def _record(self, origin: Source, node: Node, config: NodeConfig | None, found: list[InputError]) -> None:
         name = _metadata(node, "name")
         namespace = _metadata(node, "namespace") or (self._namespace if name else "")
         locate = functools.partial(_locate, origin, node)
-        self.manifests.documents.append(Document(name, namespace, config, problems, locate))
+        self.manifests.documents.append(Document(name, namespace, found, locate, config))
+
+    def _record_keelconfig(
+        self, origin: Source, node: Node, spec: keelconfig.KeelConfigSpec | None, found: list[InputError]
+    ) -> None:
+        name = _metadata(node, "name")
+        namespace = _metadata(node, "namespace") or (self._home if name else "")
+        locate = functools.partial(_locate, origin, node)
+        self.manifests.keelconfigs.append(SiteDocument(name, namespace, found, locate, spec))
+
+    def _refuse(self, origin: Source, node: Node, implied: Mapping[str, str], found: list[InputError]) -> None:
+        raw = {**implied, **node.value} if isinstance(node.value, dict) else {}
+        items = node.value if isinstance(node.value, list) else [raw]
+        if any(isinstance(each, dict) and kinds.is_meant_as_keelconfig(each) for each in items):
+            self._record_keelconfig(origin, node, None, found)
+            return
+        if raw.get("kind") == "ConfigMap":
+            namespace = _metadata(node, "namespace") or self._namespace
+            self.manifests.refused.add(("ConfigMap", namespace, _metadata(node, "name")))
+        self._record(origin, node, None, found)
 
     def _refuse_file(self, path: str, error: InputError) -> None:
-        self.manifests.documents.append(Document("", "", None, [error], lambda _: source.display_name(path)))
+        self.manifests.documents.append(Document("", "", [error], lambda _: source.display_name(path)))
 
 
 def _locate(origin: Source, node: Node, error: InputError) -> str:

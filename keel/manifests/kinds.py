@@ -1,26 +1,29 @@
 """What to do with an object, going by its apiVersion and kind."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any
 
-from keel.api import nodeconfig, wording
+from keel.api import keelconfig, nodeconfig, wording
 from keel.errors import InputError
 
-_NODECONFIG_LIST = f"{nodeconfig.KIND}List"
+_KINDS = (nodeconfig.KIND, keelconfig.KIND)
+_KIND_IN_TEXT = re.compile(r"\bkind\W{1,20}keelconfig", re.IGNORECASE)
 _SLIP_SIMILARITY = 0.75
 
 
 class Category(Enum):
     NODECONFIG = auto()
+    KEELCONFIG = auto()
     LIST = auto()
     STAND_IN = auto()
     FOREIGN = auto()
 
 
 def categorize(raw: Mapping[str, Any]) -> Category:
-    """Raise an InputError for what may be a slip for a NodeConfig, since skipping it would pass for success."""
+    """Raise an InputError for what may be a slip for one of Keel's kinds, since skipping it would pass for success."""
     kind = _required(raw, "kind", nodeconfig.KIND)
     if kind.casefold() == "list":
         _expect("kind", kind, "List")
@@ -28,11 +31,26 @@ def categorize(raw: Mapping[str, Any]) -> Category:
     api_version = _required(raw, "apiVersion", nodeconfig.API_VERSION)
     if _is_meant_for_keel(api_version, kind):
         _expect("apiVersion", api_version, nodeconfig.API_VERSION)
-        _expect("kind", kind, _NODECONFIG_LIST if "items" in raw or kind == _NODECONFIG_LIST else nodeconfig.KIND)
-        return Category.NODECONFIG if kind == nodeconfig.KIND else Category.LIST
+        meant = _nearest_kind(kind)
+        _expect("kind", kind, f"{meant}List" if "items" in raw or kind == f"{meant}List" else meant)
+        return {nodeconfig.KIND: Category.NODECONFIG, keelconfig.KIND: Category.KEELCONFIG}.get(kind, Category.LIST)
     if kind.endswith("List") and "items" in raw:
         return Category.LIST
     return Category.STAND_IN if api_version == "v1" and kind in ("ConfigMap", "Secret") else Category.FOREIGN
+
+
+def is_meant_as_keelconfig(raw: Mapping[str, Any]) -> bool:
+    """For an object that was refused. NodeConfigs must not be applied as if it were not there."""
+    kind = next((value for key, value in raw.items() if _resembles(key.lower(), "kind")), None)
+    if isinstance(kind, str) and kind:
+        return _nearest_kind(kind) == keelconfig.KIND and _resembles(kind.casefold(), keelconfig.KIND.casefold())
+    fields = {each.alias for each in keelconfig.KeelConfigSpec.model_fields.values()}
+    return isinstance(spec := raw.get("spec"), dict) and not fields.isdisjoint(spec)
+
+
+def mentions_keelconfig(text: str) -> bool:
+    """Like `is_meant_as_keelconfig`, for text that does not parse."""
+    return bool(_KIND_IN_TEXT.search(text))
 
 
 def implied_by(raw_list: Mapping[str, Any]) -> dict[str, str]:
@@ -47,7 +65,11 @@ def _is_meant_for_keel(api_version: str, kind: str) -> bool:
         return True
     # Other projects have a NodeConfig too, in groups of their own.
     could_be_ours = "." not in group or "keel" in group or "tlspu" in group
-    return could_be_ours and _resembles(kind.casefold(), nodeconfig.KIND.casefold())
+    return could_be_ours and any(_resembles(kind.casefold(), each.casefold()) for each in _KINDS)
+
+
+def _nearest_kind(kind: str) -> str:
+    return max(_KINDS, key=lambda each: difflib.SequenceMatcher(None, kind.casefold()[:100], each.casefold()).ratio())
 
 
 def _resembles(text: str, known: str) -> bool:

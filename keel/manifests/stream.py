@@ -1,5 +1,6 @@
 """Splits a source into documents first, so that a broken one does not hide the rest."""
 
+import bisect
 import itertools
 import re
 from collections.abc import Iterator
@@ -27,6 +28,17 @@ def documents(origin: Source) -> list[Node | PlacedError]:
     if len(found) > tree.MAX_DOCUMENTS:
         return [SourceTooLargeError(found[-1].offset, f"{tree.MAX_DOCUMENTS:,} documents")]
     return [each for each in found if isinstance(each, PlacedError) or each.value is not None or each.fault]
+
+
+def unread_text(origin: Source, found: list[Node | PlacedError]) -> dict[int, str]:
+    """Return the text that each error kept from being read, by the error's offset."""
+    faults = [each for each in found if isinstance(each, PlacedError)]
+    if not faults or isinstance(faults[0], SourceTooLargeError):
+        return {each.offset: origin.text for each in faults}
+    spans = list(itertools.islice(_spans(origin.text), 2 * tree.MAX_DOCUMENTS))
+    texts = [origin.text[start:end] for start, end in spans]
+    starts = [start for start, _ in spans]
+    return {each.offset: texts[bisect.bisect_right(starts, each.offset) - 1] for each in faults}
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:

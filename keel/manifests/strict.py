@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from keel.api.keelconfig import KeelConfig
 from keel.api.nodeconfig import Metadata, NodeConfig
 from keel.api.selector import LabelKey, LabelValue
 
@@ -21,4 +22,8 @@ class _StrictMetadata(Metadata):
 
 
 class StrictNodeConfig(NodeConfig):
+    metadata: _StrictMetadata
+
+
+class StrictKeelConfig(KeelConfig):
     metadata: _StrictMetadata
