@@ -10,6 +10,7 @@ rules:
   # For `keel plan`. Results hold the contents of nodes' files, so they are in no lesser role.
   - {apiGroups: [keel.tlspu.io], resources: [nodeplanresults], verbs: [list, watch, deletecollection]}
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [list]}
 ---
 # Not part of `edit` or `admin`: a namespace's owners would be one missing policy away from root.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,6 +20,7 @@ metadata:
   labels: {app.kubernetes.io/name: keel}
 rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [keel.tlspu.io], resources: [noderollouts, nodereports], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [create, delete]}
 ---
@@ -29,4 +31,4 @@ metadata:
   labels:
     app.kubernetes.io/name: keel
 rules:
-  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs, noderollouts, nodereports], verbs: [get, list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs, keelconfigs, noderollouts, nodereports], verbs: [get, list, watch]}
