@@ -47,11 +47,11 @@ class History:
             last = LastRun(stored.entry, doubt=doubt)
             memory = self._memories[stored.ref.key] = _Memory(stored.ref, view, last)
         if stored.ref.key in self._doubts:
-            return LastRun(memory.last.entry, doubt=self._doubts[stored.ref.key])
+            return dataclasses.replace(memory.last, failures=0, doubt=self._doubts[stored.ref.key])
         if memory.view.boot_id != view.boot_id:
-            return LastRun(memory.last.entry, doubt="Rebooted")
+            return dataclasses.replace(memory.last, failures=0, doubt="Rebooted")
         if memory.view.facts != view.facts:  # New facts may cure a failure, so its backoff is over.
-            return LastRun(memory.last.entry, doubt=memory.last.doubt)
+            return dataclasses.replace(memory.last, failures=0)
         return memory.last
 
     def record(self, ref: ConfigRef, view: NodeView, entry: NodeEntry) -> None:
@@ -59,7 +59,7 @@ class History:
         memory = self._recall(ref, view)
         earlier = memory.last.failures if memory and memory.last.entry.revision == entry.revision else 0
         failures = 0 if entry.last_result == "success" else earlier + 1
-        self._memories[ref.key] = _Memory(ref, view, LastRun(entry, failures))
+        self._memories[ref.key] = _Memory(ref, view, LastRun(entry, failures, tries=failures))
 
     def amend(self, ref: ConfigRef, view: NodeView, entry: NodeEntry) -> None:
         """Replace the entry, and keep all that makes the config due."""

@@ -1,6 +1,6 @@
 """Several KeelConfigs as one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pydantic
@@ -39,14 +39,14 @@ def parse_spec(raw: Mapping[str, Any]) -> KeelConfigSpec:
 def combine(specs: Mapping[str, KeelConfigSpec]) -> KeelConfigSpec:
     """Combine them in the order of their names, or raise SetError."""
     ordered = [specs[name] for name in sorted(specs)]
+    strategies = {item.name: item for each in ordered for item in each.on_failure_strategies}
     for name in sorted(specs):
-        _check(name, specs[name])
+        _check(name, specs[name], [*nodeconfig.STRATEGIES, *strategies])
     fields: dict[str, object] = {}
     for field in _LAST_ONE_COUNTS:
         fields[field] = next((value for each in reversed(ordered) if (value := getattr(each, field)) is not None), None)
     for field in _APPENDED:
         fields[field] = [item for each in ordered for item in getattr(each, field)]
-    strategies = {item.name: item for each in ordered for item in each.on_failure_strategies}
     fields["on_failure_strategies"] = list(strategies.values())
     fields["default_on_failure_strategy"] = _default_strategy(specs, strategies)
     fields["cluster_roles"] = sorted({role for each in ordered for role in each.cluster_roles})
@@ -70,23 +70,28 @@ def _default_strategy(specs: Mapping[str, KeelConfigSpec], defined: Iterable[str
     return default
 
 
-def _check(name: str, spec: KeelConfigSpec) -> None:
+def _check(name: str, spec: KeelConfigSpec, strategies: Collection[str]) -> None:
     for index, each in enumerate(spec.on_failure_strategies):
         if each.name in nodeconfig.STRATEGIES:
             field = ("spec", "onFailureStrategies", index, "name")
             fault = f"{wording.dotted(field)} is {wording.quote(each.name)}, which is built in. Choose another name."
             raise SetError(name, "ReservedStrategy", fault, field)
-    # A patch that no NodeConfig could take would stop them all.
-    sample = {"metadata": {"name": "sample"}, "spec": mergepatch.apply({"type": "sample"}, spec.spec_patch or {})}
+    if problem := _patch_problem(spec.spec_patch or {}, strategies):
+        fault = f"spec.specPatch would break every NodeConfig: {problem.message}"
+        raise SetError(name, "InvalidSpecPatch", fault, ("spec", "specPatch", *problem.field[1:]))
+
+
+def _patch_problem(patch: Mapping[str, Any], strategies: Collection[str]) -> InputError | None:
+    check = patch.get("healthCheck")
+    # A patch can give a health check its timeout, and leave the command to each NodeConfig.
+    if isinstance(check, dict) and not (check.get("command") or check.get("httpGet")):
+        patch = {**patch, "healthCheck": check | {"command": "true"}}
+    sample = mergepatch.apply({"type": "sample"}, patch)
     try:
-        nodeconfig.parse(sample)
+        spec = nodeconfig.parse({"metadata": {"name": "sample"}, "spec": sample}).spec
     except nodeconfig.InvalidConfigError as error:
-        for problem in error.problems:
-            if not _may_be_in_the_spec(problem):
-                fault = f"spec.specPatch would break every NodeConfig: {problem.message}"
-                raise SetError(name, "InvalidSpecPatch", fault, ("spec", "specPatch", *problem.field[1:])) from None
-
-
-def _may_be_in_the_spec(problem: InputError) -> bool:
-    """A patch can give a health check its timeout, and leave the command to each NodeConfig."""
-    return problem.reason == "InvalidHealthCheck"
+        return error.problems[0]
+    if (strategy := spec.on_failure_strategy) in strategies:
+        return None
+    message = f"there is no strategy {wording.quote(strategy)}. {errors.suggestion(strategy, strategies)}"
+    return InputError(reason="UnknownStrategy", message=message, field=("spec", "onFailureStrategy"))

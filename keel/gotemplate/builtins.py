@@ -87,6 +87,8 @@ def _is_comparable(budget: Budget, value: Value) -> bool:
 def _equal(budget: Budget, left: Value, right: Value) -> bool:
     if left is None or right is None:
         return left is right
+    if isinstance(left, bytes) or isinstance(right, bytes):
+        left, right = values.as_string(left), values.as_string(right)
     _check_alike(budget, left, right)
     if not _is_comparable(budget, right):
         raise ExecError(f"values of type {values.type_name(right)} cannot be compared")

@@ -19,16 +19,13 @@ def parameter_types(name: str, function: Function, count: int) -> tuple[str, ...
 
 
 def conform(name: str, arguments: Sequence[Value], types: Sequence[str]) -> list[Value]:
-    """Return the arguments as the function takes them. Nil is an empty slice or map.
-
-    Unlike in Go, a value with a String method serves as a string.
-    """
+    """Return the arguments as the function takes them. Nil is an empty slice or map."""
     conformed = list(arguments)
     for index, wanted in enumerate(types):
         if wanted == values.ANY or (found := values.type_name(arguments[index])) == wanted:
             continue
-        if wanted == values.STRING and (printed := getattr(arguments[index], "printed", None)) is not None:
-            conformed[index] = printed
+        if wanted == values.STRING and isinstance(text := values.as_string(arguments[index]), bytes):
+            conformed[index] = text
         elif arguments[index] is None and wanted.startswith("[]"):
             conformed[index] = Slice.of((), wanted.removeprefix("[]"))
         elif arguments[index] is None and wanted.startswith("map["):

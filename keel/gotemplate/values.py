@@ -102,3 +102,8 @@ def type_name(value: Value) -> str:
         case Function():
             return "func"
     return "<nil>"
+
+
+def as_string(value: Value) -> Value:
+    """Unlike in Go, a value with a String method serves as a string."""
+    return value.printed if isinstance(value, Map | Struct) and value.printed is not None else value

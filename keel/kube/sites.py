@@ -72,6 +72,12 @@ class Sites:
             return None
         return self._watch.error.message if self._watch.error else "KeelConfigs have not been listed yet."
 
+    def is_healthy(self) -> bool:
+        """Return whether `current` follows the cluster, or the install is one that has no KeelConfigs."""
+        error = self._watch.error
+        excused = error is not None and not self._watch.synced.is_set() and self._location.holds_none(error)
+        return self.current is not None and (error is None or excused)
+
     def stored(self) -> tuple[list[Object], SetError | None]:
         """Return the KeelConfigs as they were last judged, with the verdict."""
         with self._lock:

@@ -1,6 +1,8 @@
 """The context ConfigMaps, merged: what templates see as .Context."""
 
+import contextlib
 import functools
+import json
 from collections.abc import Iterable, Iterator
 
 import yaml
@@ -51,10 +53,7 @@ def _merge(earlier: Map, later: Map) -> Map:
 @functools.lru_cache(maxsize=64)
 def _read(text: bytes, source: str, key: str) -> Value:
     """Return a value that is a YAML mapping as one, and any other as it is."""
-    try:
-        node = yaml.compose(text, Loader=yaml.BaseLoader) if b":" in text else None
-    except (yaml.YAMLError, RecursionError):
-        return text
+    node = _compose(text)
     if not isinstance(node, yaml.MappingNode):
         return text
     try:
@@ -70,6 +69,17 @@ def _read(text: bytes, source: str, key: str) -> Value:
     return Map(mapping.entries, values.ANY, printed=text)
 
 
+def _compose(text: bytes) -> yaml.Node | None:
+    """Not all JSON is YAML: tabs and escaped surrogate pairs are not."""
+    with contextlib.suppress(ValueError, RecursionError):
+        text = json.dumps(json.loads(text, parse_int=str, parse_float=str), ensure_ascii=False).encode()
+    try:
+        node: yaml.Node | None = yaml.compose(text, Loader=yaml.BaseLoader) if b":" in text or text == b"{}" else None
+    except (yaml.YAMLError, RecursionError):
+        return None
+    return node
+
+
 def _convert(node: yaml.Node, allowance: Iterator[int], depth: int) -> Value:
     """Numbers stay text, so that 0644 and 1.10 print as they were written."""
     if depth > _DEEPEST or next(allowance, None) is None:
@@ -82,5 +92,15 @@ def _convert(node: yaml.Node, allowance: Iterator[int], depth: int) -> Value:
         return Slice.of(items, values.STRING if all(isinstance(each, bytes) for each in items) else values.ANY)
     if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
         raise TypeError("a key is no text")
-    entries = {runes.from_text(key.value): _convert(value, allowance, depth + 1) for key, value in node.value}
-    return Map(entries, values.ANY)
+    own: dict[bytes, Value] = {}
+    inherited: dict[bytes, Value] = {}
+    for key, child in node.value:
+        value = _convert(child, allowance, depth + 1)
+        if key.value != "<<" or key.style:
+            own[runes.from_text(key.value)] = value
+            continue
+        for parent in value.items if isinstance(value, Slice) else (value,):
+            if not isinstance(parent, Map):
+                raise TypeError("a merge key names no mapping")
+            inherited = parent.entries | inherited
+    return Map(inherited | own, values.ANY)

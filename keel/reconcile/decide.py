@@ -22,6 +22,8 @@ class LastRun:
     """Failures in a row under the present facts. With none, a failed entry is retried at once."""
     doubt: str | None = None
     """A reason why a success in the entry may no longer hold."""
+    tries: int = 0
+    """Failures of this revision in a row, whatever has changed between them."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ def decide(
         return Run(reason)
     if last.entry.last_run_time > now:  # The clock was set back, so the run's age is unknown.
         return Run("ClockSetBack")
-    if resolved.most_retries is not None and last.failures > resolved.most_retries:
+    is_spent = resolved.most_retries is not None and last.failures > resolved.most_retries
+    if is_spent and last.entry.revision == resolved.revision != "":
         return Rest()
     settled = last.entry.last_result == "success" and (resolved.audit or not last.entry.restart_pending)
     interval = max(resolved.interval, _SHORTEST_INTERVAL)
@@ -87,8 +90,8 @@ def has_applied(resolved: Resolved, last: LastRun | None) -> bool:
 
 
 def is_last_try(resolved: Resolved, last: LastRun | None) -> bool:
-    earlier = last.failures if last and last.entry.revision == resolved.revision else 0
-    return resolved.most_retries is not None and earlier >= resolved.most_retries
+    earlier = last.tries if last and last.entry.revision == resolved.revision else 0
+    return bool(resolved.revision) and resolved.most_retries is not None and earlier >= resolved.most_retries
 
 
 def _is_final(resolved: Resolved, entry: NodeEntry) -> bool:

@@ -63,6 +63,13 @@ def test_a_default_may_name_a_strategy_of_another_keelconfig():
         ([{}, {"defaultOnFailureStrategy": "rolback"}], "b", "UnknownStrategy", 'Did you mean "rollback"?'),
         ([{"onFailureStrategies": [strategy("retry")]}], "a", "ReservedStrategy", "built in"),
         ([{"specPatch": {"intervall": "1h"}}, {"specPatch": {}}], "a", "InvalidSpecPatch", 'Did you mean "interval"?'),
+        ([{"specPatch": {"onFailureStrategy": "rolback"}}], "a", "InvalidSpecPatch", 'Did you mean "rollback"?'),
+        (
+            [{"specPatch": {"healthCheck": {"command": "a", "httpGet": {"url": "b"}}}}],
+            "a",
+            "InvalidSpecPatch",
+            "either",
+        ),
         ([{"specPatch": {"type": None}}], "a", "InvalidSpecPatch", "spec.type"),
         ([{"defaultContexts": [{"name": "Not a name"}]}], "a", "InvalidName", "spec.defaultContexts[0].name"),
         ([{"packageRedirects": [redirect("a") | {"verify": {}}]}], "a", "InvalidReference", "a key or secretRef"),

@@ -1,5 +1,9 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from keel.api.status import NodeEntry
+from keel.reconcile import decide, resolve
 from tests import samples
 from tests.keelconfig.sites import site
 from tests.reconcile.passes import Passes
@@ -41,3 +45,14 @@ def test_a_cluster_role_satisfies_a_dependency_and_no_other_does(passes):
     for role, reason in (("ntp", "Changed"), ("dns", "DependencyNotReady")):
         config = samples.nodeconfig(params={"path": "/app", "content": role}, dependsOn=[{"role": role}])
         assert passes.apply(config, site=SITE)[0].reason == reason
+
+
+@pytest.mark.parametrize(
+    ("failures", "revision_known", "rests"), [(1, True, False), (2, True, True), (9, False, False)]
+)
+def test_only_failures_of_the_revision_itself_use_up_its_retries(failures, revision_known, rests):
+    limited = site({"onFailureStrategies": [{"name": "twice", "strategy": {"retries": 1}}]})
+    config, now = limited.parse(samples.nodeconfig(onFailureStrategy="twice")), datetime.now(UTC)
+    resolved = resolve.resolve(resolve.Candidate(config.ref, 0, None, config), timedelta(hours=1))
+    entry = NodeEntry(last_run_time=now, last_result="error", revision=resolved.revision if revision_known else "")
+    assert (decide.decide(resolved, {}, decide.LastRun(entry, failures), now) == decide.Rest()) is rests

@@ -100,3 +100,23 @@ def test_an_image_is_redirected_only_where_a_template_asks_by_the_first_match(te
 def test_when_sees_the_context():
     config = effective(SETTINGS, when="{{ .Context.net.proxy.enabled }}")
     assert render.applies(config, Facts(), CONTEXTS) is False
+
+
+@pytest.mark.parametrize(
+    ("later", "result"),
+    [
+        pytest.param("base: &b {host: new, port: 2}\nprod:\n  port: 3\n  <<: *b", "new 3", id="merge-key"),
+        pytest.param("prod: {<<: [{host: first}, {host: second}]}", "first 1", id="merge-keys"),
+        pytest.param('{\n\t"prod": {\n\t\t"port": 1.10\n\t}\n}', "old 1.10", id="json-with-tabs"),
+        pytest.param('{"prod": {"host": "\\ud83d\\ude00"}}', "\N{GRINNING FACE} 1", id="json-surrogates"),
+        pytest.param("{}\n", "old 1", id="empty"),
+        pytest.param("prod:\r\n  host: new\r\n", "new 1", id="crlf"),
+    ],
+)
+def test_a_mapping_is_read_as_yaml_and_json_define_it(later, result):
+    inputs = context("keel-system/base", p="prod: {host: old, port: 1}"), context("far/site", p=later)
+    assert rendered("{{ .Context.p.prod.host }} {{ .Context.p.prod.port }}", inputs) == result
+
+
+def test_what_prints_as_text_compares_as_text():
+    assert rendered('{{ eq (imageRedirect "a") "a" }} {{ ne "Note: keep  this\\n" .Context.motd }}') == "true false"
