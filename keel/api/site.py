@@ -11,7 +11,7 @@ from keel.api import combining, keelconfig, mergepatch, nodeconfig
 from keel.api.keelconfig import KeelConfigSpec
 from keel.api.nodeconfig import InvalidConfigError, NodeConfig, NodeConfigSpec
 from keel.api.references import Dependency
-from keel.api.supplement import NOTHING, Context, ImageRedirect, PackageRedirect, Supplement
+from keel.api.supplement import NOTHING, Context, ImageRedirect, PackageRedirect, Supplement, without_login
 from keel.errors import InputError
 
 # The controller has no roles to ask, and must come to the same revision as the agents.
@@ -20,6 +20,7 @@ _REDIRECTED_TYPES = ("package_repository", "download")
 REDIRECTED_PARAM = "url"
 
 _USES_CONTEXT = re.compile(r"\.Context\b")
+_OPEN_LOGIN = re.compile(r"(?<=://)[^/]*:[^/]*\Z")  # As in https://user:{{ .Values.password }}@example.com
 _IMAGE_CALL = re.compile(r'\bimageRedirect\b(?:\s+"([^"\\]*)")?')
 
 
@@ -123,7 +124,9 @@ def _package_redirects(spec: NodeConfigSpec, redirects: Sequence[PackageRedirect
     if spec.type not in _REDIRECTED_TYPES or REDIRECTED_PARAM not in spec.params:
         return []
     start, action, _ = spec.params[REDIRECTED_PARAM].partition("{{")
-    start, found = start.strip(), []
+    start, found = without_login(start.strip()), []
+    if action:
+        start = _OPEN_LOGIN.sub("", start)
     for each in redirects:
         if action and each.old_prefix.startswith(start):
             found.append(each)

@@ -14,6 +14,17 @@ from keel.errors import InputError
 
 _MOST_RETRIES = 100
 _ENDS_IN_A_HOST = re.compile(r"[a-z]+://[^/]*[A-Za-z0-9\]]")
+_LOGIN = re.compile(r"^([a-z]+://)[^/?#]*@")
+
+
+def without_login(url: str) -> str:
+    return _LOGIN.sub(r"\1", url)
+
+
+def begins_with(url: str, prefix: str) -> bool:
+    """https://example.com is no prefix of https://example.com.test, which must not get its credentials."""
+    whole_host = not _ENDS_IN_A_HOST.fullmatch(prefix) or url.removeprefix(prefix)[:1] in ("", "/", "?")
+    return url.startswith(prefix) and whole_host
 
 
 class Strategy(Model):
@@ -70,10 +81,12 @@ class PackageRedirect(_Redirect):
     verify: Verify | None = Field(default=None, description="Replaces a repository's signing key.")
 
     def matches(self, reference: str) -> bool:
-        """https://example.com is no prefix of https://example.com.test, which must not get its credentials."""
-        rest = reference.removeprefix(self.old_prefix)
-        whole_host = not _ENDS_IN_A_HOST.fullmatch(self.old_prefix) or rest[:1] in ("", "/", "?")
-        return super().matches(reference) and whole_host
+        return begins_with(without_login(reference), without_login(self.old_prefix))
+
+    def rewrite(self, reference: str) -> str:
+        """A user and password in the URL are for its own server, and stay behind."""
+        rest = without_login(reference).removeprefix(without_login(self.old_prefix))
+        return self.new_prefix + rest if self.new_prefix else reference
 
     @property
     def secrets(self) -> list[str]:

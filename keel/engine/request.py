@@ -28,6 +28,7 @@ class EnsureResult:
     ok: bool
     changed: bool
     interrupted: bool = False  # Timed out, cancelled or crashed: the host's state is unknown.
+    needs_restart: bool = True  # If it changed. No service uses a mirror's new password.
     reason: str = ""
     message: str = ""  # One line; empty when ok.
     detail: str = ""  # The failure in full.

@@ -33,6 +33,7 @@ class Verdict:
     def __init__(self) -> None:
         self.task = ""
         self._changed = False
+        self._restart_votes: set[bool] = set()
         self._reached_the_role = False
         self._stats: Mapping[str, Any] | None = None
         self._failures: list[Failure] = []
@@ -64,6 +65,8 @@ class Verdict:
         result = data.get("res") or {}
         self._reached_the_role |= bool(data.get("role"))
         self._changed |= bool(result.get("changed"))
+        if result.get("changed"):
+            self._restart_votes.add(result.get("keel_needs_restart") is not False)
         if isinstance(verified := result.get("keel_verified"), dict):
             self._verified |= {path: str(digest) for path, digest in verified.items()}
         self._kept += map(_one_line, result.get("keel_kept") or ())
@@ -87,6 +90,7 @@ class Verdict:
             diff="".join(self._diffs),
             unchecked=tuple(self._unchecked),
             verified=self._verified,
+            needs_restart=self._restart_votes != {False},
             kept=tuple(self._kept),
         )
         if failure := self._failure(exit_status, stop):

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from keel.api import duration, wording
+from keel.api import access, duration, wording
 from keel.api.nodeconfig import NodeConfig
 from keel.api.revision import InputVersion
 from keel.errors import InputError
 from keel.facts.snapshot import Facts
-from keel.plan import convert, footprint, safety, services, templates, validate, values
+from keel.plan import convert, footprint, redirects, safety, services, templates, validate, values
 from keel.plan.values import Values
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Param
@@ -35,6 +35,18 @@ class Plan:
     context: dict[str, JsonValue]  # The variables that say which config this is.
     probe: safety.Probe | None = None
     can_roll_back: bool = False
+    redirect: access.Access = access.DIRECT
+
+    @property
+    def role_variables(self) -> dict[str, JsonValue]:
+        """Return all that the role is given. Unlike `variables`, it must never be stored."""
+        redirect: dict[str, JsonValue] = {access.VARIABLE: self.redirect.encode()}
+        return self.variables | self.context | ({} if self.redirect == access.DIRECT else redirect)
+
+    @property
+    def stores_credentials(self) -> bool:
+        """Return whether its own files may get a redirect's Secrets. A complete type's depend on the params alone."""
+        return self.redirect.has_secrets and not self.complete
 
     @property
     def written_paths(self) -> tuple[str, ...] | None:
@@ -92,6 +104,9 @@ def render(
             ) from None
     if problems := validate.refusals(given, config_type) + validate.rollback_refusals(config, given, config_type):
         raise problems[0]
+    redirected = redirects.follow(given, config_type, config.spec.supplement, inputs, drop_key=drop_key)
+    if redirected:
+        params, given = _redirect(params, given, redirected, config_type)
     variables = {name: param.default for name, param in config_type.params.items() if param.pass_default} | given
 
     rendered = [
@@ -125,7 +140,22 @@ def render(
         | {"keel_config": {"name": ref.name, "namespace": ref.namespace}, "keel_sensitive": config.spec.sensitive},
         probe=_probe(config, facts, known_values),
         can_roll_back=tells_its_files and not (config_type.no_rollback or validate.why_no_rollback(given, config_type)),
+        redirect=redirected.access if redirected else access.DIRECT,
     )
+
+
+def _redirect(
+    params: dict[str, str], given: dict[str, JsonValue], redirected: redirects.Redirected, config_type: ConfigType
+) -> tuple[dict[str, str], dict[str, JsonValue]]:
+    shown = {name: text for name, text in (params | dict(redirected.params)).items() if text is not None}
+    if redirected.access.signing_key:
+        shown[redirects.KEY_PARAM] = "(hidden)"
+    given = {name: each for name, each in given.items() if name not in redirected.params}
+    given |= {name: text for name, text in redirected.params.items() if text is not None}
+    if problems := validate.refusals(given, config_type):
+        message = f"{problems[0].message} (This is with {redirected.title} applied.)"
+        raise InputError(reason="InvalidRedirect", message=message, field=problems[0].field)
+    return shown, given
 
 
 def _probe(config: NodeConfig, facts: Facts, known: Values) -> safety.Probe | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from keel import resources
+from keel.api import site
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError
 from keel.facts.snapshot import Facts
@@ -86,9 +87,8 @@ class Ensurer:
 
         result = job.result
         if not check:
-            ledger.end_ensure(
-                plan.units, changed=result.changed, ok=result.ok, interrupted=result.interrupted, seen=seen
-            )
+            owes = result.changed and result.needs_restart
+            ledger.end_ensure(plan.units, changed=owes, ok=result.ok, interrupted=result.interrupted, seen=seen)
         elif not self._settings.check:
             ledger.end_audit(seen)
         if result.interrupted and self._cancelled():
@@ -112,12 +112,19 @@ class Ensurer:
         places = {*written, *footprint.places(self._settings.root, written)}
         if plan.sensitive and not check:
             self._sensitive_paths.add(places)
+        elif plan.stores_credentials and not check:
+            owned = plan.owned_paths or ()
+            self._sensitive_paths.add({*owned, *footprint.places(self._settings.root, owned)})
         result = self._engine.ensure(
             dataclasses.replace(self._request(job, plan, check), notebook=page), self._cancelled
         )
         shown = "".join([result.diff, result.detail, result.message, *result.warnings])
         if plan.sensitive or (shown and self._sensitive_paths.touch(places, shown)):
-            return masking.without_output(result, built_in=plan.type.role.parent == resources.ROLES)
+            built_in = plan.type.role.parent == resources.ROLES
+            # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.
+            if built_in and site.REDIRECTED_PARAM in plan.type.params and not plan.sensitive:
+                return masking.without_diff(result)
+            return masking.without_output(result, built_in=built_in)
         return result
 
     def _may_skip(self, job: Job, plan: Plan, ledger: Ledger) -> bool:
@@ -131,7 +138,7 @@ class Ensurer:
         return EnsureRequest(
             owner=job.resolved.ref.key,
             role=plan.type.role,
-            variables=plan.variables | plan.context,
+            variables=plan.role_variables,
             facts=self._facts.to_json(),
             gather_facts=plan.type.gather_facts,
             timeout=job.resolved.timeout or self._settings.timeout,

@@ -18,5 +18,9 @@ def without_output(result: EnsureResult, *, built_in: bool) -> EnsureResult:
             f"The run failed with {result.reason}. Its output is hidden, as it may hold a Secret. "
             "To see it, try the config on another path, with a stand-in value from a ConfigMap."
         )
+    return dataclasses.replace(without_diff(result), message=message, detail="", warnings=())
+
+
+def without_diff(result: EnsureResult) -> EnsureResult:
     diff = "The content differs, and is hidden because it may hold a Secret.\n" if result.diff else ""
-    return dataclasses.replace(result, message=message, diff=diff, detail="", warnings=())
+    return dataclasses.replace(result, diff=diff)

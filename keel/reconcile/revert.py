@@ -118,7 +118,7 @@ class Revert:
         """Return what a config that has yet to run will want, which its role shows in check mode."""
         if not (plan.type.name in record.roles and record.roles[plan.type.name].notes):
             return []
-        request = self._request(key, plan.type.name, plan.variables | plan.context, notebook.Page(plan.type.name))
+        request = self._request(key, plan.type.name, plan.role_variables, notebook.Page(plan.type.name))
         if (result := self.run_role(dataclasses.replace(request, check=True))).interrupted:
             if self.cancelled():
                 raise CancelledError

@@ -115,7 +115,7 @@ class Saver:
         """Return the places that may hold a Secret already."""
         places = footprint.places(self._root, plan.written_paths or ())
         hidden = sorted(each for each in places - set(record.clean) if self._sensitive_paths.touch([each], ""))
-        record.clean = sorted(places - set(hidden)) if plan.sensitive else []
+        record.clean = sorted(places - set(hidden)) if plan.sensitive or plan.stores_credentials else []
         return hidden
 
     def _places(self, owned: Iterable[str], files_only: bool, required: bool = False) -> dict[str, None]:

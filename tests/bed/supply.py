@@ -3,12 +3,15 @@
 A certificate authority is `pki.Authority(directory)`; pass it to `serving` for TLS.
 """
 
+import base64
 import concurrent.futures
 import contextlib
 import ctypes
 import email.utils
 import hashlib
 import http.server
+import select
+import socket
 import ssl
 import tempfile
 import threading
@@ -28,13 +31,33 @@ def root(*packages):
 class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((self.path, self.headers))
+        if isinstance(self.connection, ssl.SSLSocket):
+            self.server.certified.append(bool(self.connection.getpeercert()))
         answer = self.server.files.get(self.path.replace("/./", "/"))
-        if answer is None:
+        if self.server.login not in (None, self.headers["Authorization"]):
+            self.answer(401, headers={"WWW-Authenticate": 'Basic realm="mirror"'})
+        elif answer is None:
             self.send_error(404)
         elif callable(answer):
             answer(self)
         else:
             self.answer(200, answer)
+
+    def do_CONNECT(self):
+        """As a proxy, reach the servers in `tunnels` and no other."""
+        self.server.requests.append((self.path, self.headers))
+        if self.server.login not in (None, self.headers["Proxy-Authorization"]):
+            self.answer(407, headers={"Proxy-Authenticate": 'Basic realm="proxy"'})
+        elif self.path not in self.server.tunnels:
+            self.send_error(502)
+        else:
+            with socket.create_connection(self.server.tunnels[self.path].server_address) as far:
+                self.send_response(200)
+                self.end_headers()
+                ends = {self.connection: far, far: self.connection}
+                with contextlib.suppress(ConnectionError):
+                    while data := (ready := select.select(list(ends), [], [])[0][0]).recv(1 << 16):
+                        ends[ready].sendall(data)
 
     def answer(self, status, body=b"", headers=None):
         self.send_response(status)
@@ -48,33 +71,41 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(files, host=None, authority=None, port=0):
+def serving(files, host=None, authority=None, port=0, names=()):
     """Yield a server with a `url` and the `requests` so far, on the loopback of a booted host or of this machine.
 
     `files` maps a path, such as "/a.tar", to bytes or to a function of the request's handler. It may change later.
+    Set `login` to demand that header, and `tunnels` to make it a proxy. `certified` has, for each request over TLS,
+    whether the client showed a certificate.
     """
 
-    def listen():
+    def join():
         if host:
             with open(f"/proc/{host.pid}/ns/net") as namespace:
                 assert ctypes.CDLL(None).setns(namespace.fileno(), _CLONE_NEWNET) == 0
-        return http.server.ThreadingHTTPServer(("127.0.0.1", port), _Handler)
 
-    # Only that thread joins the namespace, and the socket stays there after it.
-    with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        server = pool.submit(listen).result()
+    # Only these threads join the namespace, and the socket stays there after the first.
+    with concurrent.futures.ThreadPoolExecutor(1, initializer=join) as pool:
+        server = pool.submit(http.server.ThreadingHTTPServer, ("127.0.0.1", port), _Handler).result()
     if authority:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*authority.server(["127.0.0.1"], ["localhost"]))
+        context.load_cert_chain(*authority.server(["127.0.0.1"], ["localhost", *names]))
+        context.load_verify_locations(authority.certificate)
+        context.verify_mode = ssl.CERT_OPTIONAL
         server.socket = context.wrap_socket(server.socket, server_side=True)
     server.files, server.requests = files, []
+    server.login, server.tunnels, server.certified = None, {}, []
     server.url = f"{'https' if authority else 'http'}://127.0.0.1:{server.server_port}"
     with server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=lambda: (join(), server.serve_forever(0.01)), daemon=True).start()
         try:
             yield server
         finally:
             server.shutdown()
+
+
+def basic(username, password):
+    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
 
 
 def trusts(host, server):

@@ -12,6 +12,7 @@ from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils.sup
     steps,
     trust,
 )
+from keel.api.access import Access
 from keel.errors import KeelError
 from keel.host import enter
 
@@ -21,8 +22,9 @@ def command(root):
     return [sys.executable, "-P", __file__, str(root)]
 
 
-def _repository(progress, state="present", sensitive=False, **fields):
-    repositories.ensure(progress, sources.Repository(**fields), state, sensitive=sensitive)
+def _repository(progress, state="present", sensitive=False, access=None, **fields):
+    repository = sources.Repository(**fields, access=Access(**access or {}))
+    repositories.ensure(progress, repository, state, sensitive=sensitive)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def signer():
 
 
 @contextlib.contextmanager
-def _booted(manager):
+def booted(manager):
     with needs.skip_if_missing():
         base = packages.root(manager)
     with host.running(base) as node, inside.calling(node.pod(*supplied.command("/host"))) as call:
@@ -32,7 +32,7 @@ def _booted(manager):
 def test_apt_takes_a_repository_only_with_its_key_and_then_offers_its_versions(debian_root, signer):
     with supply.signing() as stranger:
         wrong_key = stranger.key
-    with _booted("apt") as (node, call), supply.serving(supply.apt_repository(signer), node) as server:
+    with booted("apt") as (node, call), supply.serving(supply.apt_repository(signer), node) as server:
         url = server.url.replace("//", "//user:hunter2@") + "/apt"
         ensure = functools.partial(call, name="vendor", url=url, suite="stable", key=signer.key)
         listed = node.root / "etc/apt/sources.list.d/keel-vendor.sources"
@@ -64,7 +64,7 @@ def test_apt_takes_a_repository_only_with_its_key_and_then_offers_its_versions(d
 @pytest.mark.parametrize("manager", ["dnf", "zypper", "pacman"])
 def test_other_managers_offer_a_new_repository_and_survive_a_dead_one(debian_root, signer, manager):
     listing = {"dnf": ["repoquery"], "zypper": ["search"], "pacman": ["-Sl"]}[manager]
-    with _booted(manager) as (node, call):
+    with booted(manager) as (node, call):
         if manager == "pacman":
             settings = node.root / "etc/pacman.conf"
             settings.write_text(settings.read_text().partition("[keel-demo]")[0])

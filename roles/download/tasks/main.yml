@@ -8,4 +8,5 @@
     mode: "{{ mode | default(omit) }}"
     owner: "{{ owner | default(omit) }}"
     group: "{{ group | default(omit) }}"
+    redirect: "{{ keel_redirect | default(omit) }}"
     sensitive: "{{ keel_sensitive | default(false) }}"

@@ -13,6 +13,12 @@ footprint:
     - /etc/apk/repositories.d/keel-{repository_name}.list
     - /etc/apk/keys/{repository_name}.rsa.pub
     - /etc/pacman.d/keel-{repository_name}.conf
+    # For a redirect's credentials and settings.
+    - /etc/apt/auth.conf.d/keel-{repository_name}.redirect.conf
+    - /etc/apt/apt.conf.d/keel-{repository_name}.redirect.conf
+    - /etc/zypp/credentials.d/keel-{repository_name}.redirect
+    - /etc/ssl/keel-{repository_name}.redirect-ca.pem
+    - /etc/ssl/keel-{repository_name}.redirect-client.pem
   edits: [/etc/pacman.conf]
 params:
   repository_name:

@@ -7,4 +7,5 @@
     suite: "{{ suite | default(omit) }}"
     components: "{{ components | default(omit) }}"
     state: "{{ state | default(omit) }}"
+    redirect: "{{ keel_redirect | default(omit) }}"
     sensitive: "{{ keel_sensitive | default(false) }}"

@@ -5,4 +5,4 @@ from ..plugin_utils.exact import ExactAction
 
 class ActionModule(ExactAction):
     module = "keel.host.download"
-    exact = ("url", "archive_member")
+    exact = ("url", "archive_member", "redirect")

@@ -5,4 +5,4 @@ from ..plugin_utils.exact import ExactAction
 
 class ActionModule(ExactAction):
     module = "keel.host.package_repository"
-    exact = ("url", "key")
+    exact = ("url", "key", "redirect")

@@ -4,10 +4,11 @@ import functools
 
 from ansible.module_utils.basic import AnsibleModule
 
+from keel.api.access import Access
 from keel.errors import KeelError
 
 from ..module_utils import files, task
-from ..module_utils.supply import download
+from ..module_utils.supply import download, routes
 
 DOCUMENTATION = """
 module: download
@@ -22,6 +23,7 @@ options:
   owner: {description: A name or number for the user., type: str}
   group: {description: A name or number for the group., type: str}
   sensitive: {description: Whether a new file defaults to 0600., type: bool, default: false}
+  redirect: {description: "How to reach a mirror, as Keel gives it in keel_redirect.", type: str}
 """
 
 
@@ -33,6 +35,7 @@ def main() -> None:
             **{name: {"type": "str", "required": True} for name in ("path", "sha256")},
             **{name: {"type": "str"} for name in ("owner", "group")},
             "mode": {"type": "raw"},
+            "redirect": {"type": "str", "no_log": True},
             "sensitive": {"type": "bool", "default": False},
         },
         supports_check_mode=True,
@@ -42,6 +45,7 @@ def main() -> None:
             url=task.exact_text(module, "url"),
             member=task.exact_text(module, "archive_member"),
             mode=files.parse_mode(module.params["mode"]),
+            route=routes.Route(Access.decode(task.exact_text(module, "redirect"))),
             default_mode=task.default_mode(module),
             **{name: module.params[name] for name in ("path", "sha256", "owner", "group")},
         )

@@ -2,6 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
+from keel.api.access import Access
+
 from ..module_utils import task
 from ..module_utils.supply import repositories, sources, steps
 
@@ -17,6 +19,7 @@ options:
   components: {description: The components for apt., type: list, elements: str, default: []}
   state: {description: Whether the host uses it., type: str, choices: [present, absent], default: present}
   sensitive: {description: Whether only root may read the URL., type: bool, default: false}
+  redirect: {description: "How to reach a mirror, as Keel gives it in keel_redirect.", type: str}
 """
 
 
@@ -29,6 +32,7 @@ def main() -> None:
             "suite": {"type": "str", "default": ""},
             "components": {"type": "list", "elements": "str", "default": []},
             "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+            "redirect": {"type": "str", "no_log": True},
             "sensitive": {"type": "bool", "default": False},
         },
         supports_check_mode=True,
@@ -36,7 +40,8 @@ def main() -> None:
     params = module.params
     components = tuple(word for item in params["components"] for word in item.split(" ") if word)
     url, key = task.exact_text(module, "url"), task.exact_text(module, "key")
-    wanted = sources.Repository(params["name"], url, key, params["suite"], components)
+    access = Access.decode(task.exact_text(module, "redirect"))
+    wanted = sources.Repository(params["name"], url, access.signing_key or key, params["suite"], components, access)
     steps.run(module, lambda done: repositories.ensure(done, wanted, params["state"], sensitive=params["sensitive"]))
 
 

@@ -22,7 +22,7 @@ _FLOCK = struct.Struct("hhqqi4x")
 _COMPLAINT = re.compile(
     r"\s*(E: |error|problem[ \d]*:|dpkg: error|failed|:: |- |\S+ : (Depends|Conflicts|Breaks))", re.I
 )
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|[?&]proxy\w*=[^&\s']*")  # zypper has its proxy in the query.
 
 
 class CommandError(KeelError):

@@ -7,7 +7,7 @@ import re
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.engine import diffs
@@ -15,7 +15,7 @@ from keel.errors import KeelError
 from keel.host import atomic, paths
 
 from .. import accounts, files
-from . import archives, notes, web
+from . import archives, notes, routes, web
 
 _KIND = "download"
 
@@ -30,6 +30,7 @@ class Request:
     default_mode: int = files.DEFAULT_MODE
     owner: str | None = None
     group: str | None = None
+    route: routes.Route = field(default_factory=routes.Route)
 
 
 def ensure(wanted: Request, root: Path, /, *, check: bool = False, diff: bool = False) -> files.Outcome:
@@ -94,7 +95,7 @@ def _existing(target: Path, path: str) -> os.stat_result | None:
 def _fetched(root: Path, wanted: Request) -> Iterator[bytes]:
     """A wrong checksum raises after the last piece, and so before the writer's rename."""
     digest = hashlib.sha256()
-    for piece in web.pieces(root, wanted.url):
+    for piece in web.pieces(root, wanted.url, wanted.route):
         digest.update(piece)
         yield piece
     if digest.hexdigest() != wanted.sha256.lower():

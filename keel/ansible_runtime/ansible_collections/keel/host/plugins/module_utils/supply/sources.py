@@ -1,12 +1,14 @@
 """What each package manager needs in order to use a repository: its files, and the commands that prove it."""
 
+import dataclasses
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from keel.api.access import DIRECT, Access
 from keel.errors import KeelError
 
-from . import steps
+from . import mirrors, steps
 
 # The role's meta/keel.yml has the same patterns. None lets through a space, a line break or a comment sign.
 _URL = re.compile(r"(https?://(?!/)|file:///)[A-Za-z0-9._~:/?@!$&*+=%{}\[\]-]+")
@@ -24,6 +26,7 @@ class Repository:
     key: str = ""
     suite: str = ""
     components: tuple[str, ...] = ()
+    access: Access = DIRECT
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Source:
     refresh: list[list[str]]
     key_path: str = ""
     included_from: str = ""  # A shared file that needs a line for `path`.
+    private_files: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 def of(manager: str, repository: Repository) -> Source:
@@ -41,7 +45,9 @@ def of(manager: str, repository: Repository) -> Source:
         raise _invalid("url is not one http, https or file URL. Percent-encode spaces and other special characters.")
     if not all(re.fullmatch(_WORDS, word) for word in (repository.suite or "./", *repository.components)):
         raise _invalid("suite and components take plain words. Use letters, digits and ._+~/- only.")
-    return _FORMATS[manager](repository)
+    mirror = mirrors.of(manager, repository.name, repository.url, repository.access)
+    source = _FORMATS[manager](dataclasses.replace(repository, url=mirror.url))
+    return dataclasses.replace(source, text=source.text + _text(mirror.lines), private_files=mirror.files)
 
 
 def require_usable(manager: str, repository: Repository) -> None:

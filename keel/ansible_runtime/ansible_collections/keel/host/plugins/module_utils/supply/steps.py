@@ -26,13 +26,16 @@ class Progress:
     check: bool = False
     changed: bool = False
     diff: str = ""
+    needs_restart: bool = True
     warnings: list[str] = field(default_factory=list)
 
-    def put(self, path: str, content: bytes | None, mode: int | None = files.DEFAULT_MODE) -> None:
+    def put(
+        self, path: str, content: bytes | None, mode: int | None = files.DEFAULT_MODE, owner: int | None = None
+    ) -> None:
         """Without a mode the file is another's, and keeps its mode and any link to it."""
         symlink = "follow" if mode is None else "replace"
         outcome = files.ensure(
-            HOST, path, content, mode=mode, keep_mode=True, symlink=symlink, check=self.check, diff=True
+            HOST, path, content, mode=mode, owner=owner, keep_mode=True, symlink=symlink, check=self.check, diff=True
         )
         self.changed |= outcome.changed
         self.diff += outcome.diff
@@ -57,4 +60,5 @@ def run(module: AnsibleModule, converge: Callable[[Progress], None]) -> None:
         module.fail_json(msg=error.message, keel_reason=error.reason, changed=changed)
     for warning in progress.warnings:
         module.warn(warning)
-    module.exit_json(changed=progress.changed, diff={"prepared": progress.diff if module._diff else ""})
+    diff = {"prepared": progress.diff if module._diff else ""}
+    module.exit_json(changed=progress.changed, diff=diff, keel_needs_restart=progress.needs_restart)

@@ -1,6 +1,5 @@
-"""One GET, with the host's trust store and the proxy variables."""
+"""One GET, by a route."""
 
-import base64
 import http.client
 import re
 import ssl
@@ -11,26 +10,11 @@ from urllib import parse, request
 
 from keel.errors import KeelError
 
-from . import stores
+from . import routes
 
 SILENT_SECONDS = 60
 PIECE_BYTES = 1 << 20
 _URL = re.compile(r"https?://([^/?#]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?([/?#][^@]*|/.*)?")
-
-
-class _Credentials(request.BaseHandler):
-    """Sends a URL's user and password to its own server, and to none that a redirect names."""
-
-    def __init__(self, url: parse.SplitResult) -> None:
-        self._url = url
-
-    def http_request(self, asked: request.Request) -> request.Request:
-        if self._url.username is not None and (asked.type, asked.host) == (self._url.scheme, _server(self._url)):
-            pair = parse.unquote_to_bytes(f"{self._url.username}:{self._url.password or ''}")
-            asked.add_unredirected_header("Authorization", f"Basic {base64.b64encode(pair).decode()}")
-        return asked
-
-    https_request = http_request
 
 
 def shown(url: str) -> str:
@@ -45,44 +29,36 @@ def shown(url: str) -> str:
     raise KeelError(reason="InvalidParam", message=message)
 
 
-def pieces(root: Path, url: str) -> Iterator[bytes]:
+def pieces(root: Path, url: str, route: routes.Route) -> Iterator[bytes]:
+    seconds = route.access.timeout or SILENT_SECONDS
     name, parts = shown(url), parse.urlsplit(url)
     bare = parts._replace(netloc=_server(parts), fragment="").geturl()
     try:
         asked = request.Request(bare, headers={"User-Agent": "keel"})
-        with _opener(root, parts).open(asked, timeout=SILENT_SECONDS) as response:
+        with _opener(route.handlers(root, parts)).open(asked, timeout=seconds) as response:
             while piece := response.read(PIECE_BYTES):
                 yield piece
             if response.length:
                 raise http.client.IncompleteRead(b"")
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise KeelError(reason="DownloadFailed", message=f"Cannot download {name}: {_fault(error)}.") from None
+        raise KeelError(reason="DownloadFailed", message=f"Cannot download {name}: {_fault(error, seconds)}.") from None
 
 
-def _opener(root: Path, url: parse.SplitResult) -> request.OpenerDirector:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if bundle := stores.bundle_of(root):
-        context.load_verify_locations(bundle)
+def _opener(handlers: list[request.BaseHandler]) -> request.OpenerDirector:
     opener = request.OpenerDirector()  # The stock one would follow a redirect to ftp.
     for handler in (
-        *(request.ProxyHandler(_proxies()), request.HTTPHandler(), request.HTTPSHandler(context=context)),
-        *(request.HTTPRedirectHandler(), request.HTTPErrorProcessor(), request.HTTPDefaultErrorHandler()),
-        *(request.UnknownHandler(), _Credentials(url)),
+        *(request.HTTPHandler(), request.HTTPRedirectHandler(), request.HTTPErrorProcessor()),
+        *(request.HTTPDefaultErrorHandler(), request.UnknownHandler(), *handlers),
     ):
         opener.add_handler(handler)
     return opener
-
-
-def _proxies() -> dict[str, str]:
-    given = request.getproxies()
-    return {scheme: proxy for scheme in ("http", "https") if (proxy := given.get(scheme) or given.get("all"))}
 
 
 def _server(url: parse.SplitResult) -> str:
     return url.netloc.rpartition("@")[2]
 
 
-def _fault(error: Exception) -> str:
+def _fault(error: Exception, seconds: float) -> str:
     """Python's own text can quote a URL or a proxy's password, so it is used only for the system's errors."""
     if isinstance(error, url_errors.HTTPError):
         error.close()
@@ -91,7 +67,7 @@ def _fault(error: Exception) -> str:
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"{cause.verify_message.rstrip('.')}. Check the name, or trust its CA with the type ca_certificate"
     if isinstance(cause, TimeoutError):
-        return f"the server was silent for {SILENT_SECONDS} s. Check the host's network and proxy"
+        return f"the server was silent for {seconds:g} s. Check the host's network and proxy"
     if isinstance(cause, http.client.IncompleteRead | ConnectionResetError):
         return "the transfer was cut off. Check the server and the host's network"
     if isinstance(cause, OSError):

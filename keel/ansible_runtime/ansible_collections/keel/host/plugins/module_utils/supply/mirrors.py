@@ -1,0 +1,174 @@
+"""A redirect's credentials and settings, in each package manager's own terms."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from urllib import parse
+
+from keel.api.access import Access
+from keel.errors import KeelError
+
+_SETTINGS = {
+    "username": "secretRef",
+    "bearer_token": "secretRef with a bearerToken",
+    "ca": "certSecretRef with a ca.crt",
+    "client_pem": "certSecretRef with a client certificate",
+    "proxy": "proxySecretRef",
+    "timeout": "timeout",
+    "insecure": "insecure",
+}
+_ADVICE = {
+    "bearer_token": "Give the token as the password of a username",
+    "ca": "Trust the CA with the type ca_certificate, and take it out of the Secret",
+}
+# What `of` adds to a repository's own file.
+_ADDED = re.compile(
+    r"(?m)^(username|password|proxy\w*|ssl\w+|timeout)=.*\n|(?<=://)[^/\s]*@|[?&](credentials|proxy\w*|ssl_\w+|timeout)=[^&\s]*"
+)
+_SECRET_LINE = re.compile(r"(?m)^([-+ ](?:username|password|proxy\w*)=).*")
+
+
+@dataclass(frozen=True)
+class Places:
+    """The role's footprint has each of these."""
+
+    ca: str
+    client: str
+    apt_login: str
+    apt_settings: str
+    zypper_login: str
+
+
+@dataclass(frozen=True, repr=False)
+class Mirror:
+    url: str
+    lines: list[str] = field(default_factory=list)  # For the repository's own file.
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def places(name: str) -> Places:
+    stem = f"keel-{name}.redirect"
+    return Places(
+        f"/etc/ssl/{stem}-ca.pem",
+        f"/etc/ssl/{stem}-client.pem",
+        f"/etc/apt/auth.conf.d/{stem}.conf",
+        f"/etc/apt/apt.conf.d/{stem}.conf",
+        f"/etc/zypp/credentials.d/{stem}",
+    )
+
+
+def of(manager: str, name: str, url: str, access: Access) -> Mirror:
+    """Raise KeelError for a setting that the manager cannot keep to one repository."""
+    if url.startswith("file:"):  # No server is asked.
+        return Mirror(url)
+    build, supported = _MANAGERS[manager]
+    for setting, words in _SETTINGS.items():
+        if getattr(access, setting) and setting not in supported.split():
+            advice = _ADVICE.get(setting, "Give this repository a redirect without it")
+            raise _unsupported(f"{manager} cannot take a redirect's {words} for one repository. {advice}.")
+    at = places(name)
+    mirror = build(url, access, at)
+    return Mirror(mirror.url, mirror.lines, _given({at.ca: access.ca, at.client: access.client_pem, **mirror.files}))
+
+
+def without_settings(text: str) -> str:
+    return _ADDED.sub("", text)
+
+
+def hidden_in_diff(diff: str) -> str:
+    return _SECRET_LINE.sub(r"\1(hidden)", diff)
+
+
+def hidden_in_output(output: str, access: Access) -> str:
+    proxy = parse.urlsplit(access.proxy)
+    secrets = access.password, access.proxy_password, access.username, access.proxy_username, proxy.netloc
+    for secret in sorted(filter(None, (*secrets, proxy.hostname)), key=len, reverse=True):
+        output = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "(hidden)", output)
+    return output
+
+
+def apt_host(url: str) -> str:
+    return parse.urlsplit(url).hostname or ""
+
+
+def _apt(url: str, access: Access, at: Places) -> Mirror:
+    parts, host = parse.urlsplit(url), apt_host(url)
+    if " " in access.username + access.password:
+        raise _unsupported("apt cannot read a username or password with a space. Change the redirect's Secret.")
+    login = f"machine {parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}/ login {access.username} password "
+    own = {
+        "CaInfo": access.ca and at.ca,
+        **dict.fromkeys(("SslCert", "SslKey"), access.client_pem and at.client),
+        # apt would show the certificate on every port of the host.
+        "AllowRedirect": access.client_pem and "false",
+        **dict.fromkeys(("Verify-Peer", "Verify-Host"), "false" if access.insecure else ""),
+        "Timeout": _seconds(access),
+    }
+    settings = {f"{parts.scheme}::{host}::{name}": value for name, value in own.items()}
+    settings[f"{parts.scheme}::Proxy::{host}"] = _with_login(access.proxy, access.proxy_username, access.proxy_password)
+    text = "".join(f'Acquire::{name} "{value}";\n' for name, value in _given(settings).items())
+    if text and ":" in host:
+        raise _unsupported("apt has no settings for a server that is named by an IPv6 address. Use its name.")
+    return Mirror(url, files={at.apt_login: access.username and f"{login}{access.password}\n", at.apt_settings: text})
+
+
+def _dnf(url: str, access: Access, at: Places) -> Mirror:
+    settings = {
+        "username": access.username,
+        "password": access.password,
+        "sslcacert": access.ca and at.ca,
+        **dict.fromkeys(("sslclientcert", "sslclientkey"), access.client_pem and at.client),
+        "sslverify": "0" if access.insecure else "",
+        "proxy": access.proxy,
+        "proxy_username": access.proxy_username,
+        "proxy_password": access.proxy_password,
+        "timeout": _seconds(access),
+    }
+    return Mirror(url, [f"{name}={value}" for name, value in _given(settings).items()])
+
+
+def _zypper(url: str, access: Access, at: Places) -> Mirror:
+    proxy, _, port = access.proxy.rpartition(":")
+    settings = {
+        "credentials": access.username and at.zypper_login.rpartition("/")[2],
+        **dict.fromkeys(("ssl_clientcert", "ssl_clientkey"), access.client_pem and at.client),
+        "ssl_verify": "no" if access.insecure else "",
+        "proxy": proxy.removeprefix("http://"),
+        "proxyport": port,
+        "proxyuser": access.proxy_username,
+        "proxypass": access.proxy_password,
+        "timeout": _seconds(access),
+    }
+    query = parse.urlencode(_given(settings), quote_via=parse.quote)
+    login = access.username and f"username={access.username}\npassword={access.password}\n"
+    return Mirror(f"{url}{'&' if '?' in url else '?'}{query}" if query else url, files={at.zypper_login: login})
+
+
+def _in_the_url(url: str, access: Access, _: Places) -> Mirror:
+    return Mirror(_with_login(url, access.username, access.password))
+
+
+_MANAGERS: dict[str, tuple[Callable[[str, Access, Places], Mirror], str]] = {
+    "apt": (_apt, "username ca client_pem proxy timeout insecure"),
+    **dict.fromkeys(("dnf", "yum"), (_dnf, "username ca client_pem proxy timeout insecure")),
+    "zypper": (_zypper, "username client_pem proxy timeout insecure"),
+    **dict.fromkeys(("apk", "pacman"), (_in_the_url, "username")),
+}
+
+
+def _with_login(url: str, username: str, password: str) -> str:
+    login = f"{parse.quote(username, safe='')}:{parse.quote(password, safe='')}@" if username else ""
+    return url.replace("://", f"://{login}", 1)
+
+
+def _seconds(access: Access) -> str:
+    return str(math.ceil(access.timeout)) if access.timeout else ""
+
+
+def _given(settings: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in settings.items() if value}
+
+
+def _unsupported(message: str) -> KeelError:
+    return KeelError(reason="RedirectUnsupported", message=message)

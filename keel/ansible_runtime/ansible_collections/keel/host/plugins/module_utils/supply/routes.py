@@ -1,0 +1,123 @@
+"""The handlers that say how a request travels, and which server gets the credentials and the client certificate."""
+
+import base64
+import http.client
+import os
+import ssl
+from pathlib import Path
+from urllib import parse, request
+
+from keel.api.access import DIRECT, Access
+from keel.errors import KeelError
+
+from . import stores
+
+_PORTS = {"http": 80, "https": 443}
+
+
+class Route:
+    """Make it before entering the host, which may have no /proc to read the client's key through."""
+
+    def __init__(self, access: Access = DIRECT) -> None:
+        self.access = access
+        self._own, self._others = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if access.insecure:
+            self._own.check_hostname = False
+            self._own.verify_mode = ssl.CERT_NONE
+        if access.proxy.startswith("https:"):
+            message = "download cannot speak TLS to a proxy. Give proxySecretRef an address with http://."
+            raise KeelError(reason="RedirectUnsupported", message=message)
+        try:
+            for context in (self._own, self._others) if access.ca else ():
+                context.load_verify_locations(cadata=access.ca)
+            if access.client_pem:
+                _load_client(self._own, access.client_pem)
+        except ssl.SSLError:
+            message = (
+                "The redirect's certSecretRef cannot be loaded. "
+                "Check that its certificates are whole, and that tls.key belongs to tls.crt and has no passphrase."
+            )
+            raise KeelError(reason="InvalidRedirect", message=message) from None
+
+    def handlers(self, root: Path, url: parse.SplitResult) -> list[request.BaseHandler]:
+        if bundle := stores.bundle_of(root):
+            for context in (self._own, self._others):
+                context.load_verify_locations(bundle)
+        proxy = _Proxy(self.access) if self.access.proxy else request.ProxyHandler(_proxies())
+        own = _origin(url.geturl())
+        return [proxy, _Tls(own, self._own, self._others), _Credentials(own, self._authorization(url))]
+
+    def _authorization(self, url: parse.SplitResult) -> str:
+        if self.access.bearer_token:
+            return f"Bearer {self.access.bearer_token}"
+        if self.access.username:
+            return _basic(f"{self.access.username}:{self.access.password}".encode())
+        return "" if url.username is None else _basic(parse.unquote_to_bytes(f"{url.username}:{url.password or ''}"))
+
+
+_Origin = tuple[str, str | None, int | None]
+
+
+class _Credentials(request.BaseHandler):
+    """Sends them to the URL's own server, and to none that an HTTP redirect names."""
+
+    def __init__(self, own: _Origin, authorization: str) -> None:
+        self._own, self._authorization = own, authorization
+
+    def http_request(self, asked: request.Request) -> request.Request:
+        if self._authorization and _origin(asked.full_url) == self._own:
+            asked.add_unredirected_header("Authorization", self._authorization)
+        return asked
+
+    https_request = http_request
+
+
+class _Tls(request.AbstractHTTPHandler):
+    def __init__(self, own: _Origin, own_context: ssl.SSLContext, other_context: ssl.SSLContext) -> None:
+        super().__init__()
+        self._contexts, self._other_context = {own: own_context}, other_context
+
+    def https_open(self, asked: request.Request) -> http.client.HTTPResponse:
+        context = self._contexts.get(_origin(asked.full_url), self._other_context)
+        return self.do_open(http.client.HTTPSConnection, asked, context=context)
+
+    https_request = request.AbstractHTTPHandler.do_request_
+
+
+class _Proxy(request.BaseHandler):
+    """Unlike the stock one, it does not give way to NO_PROXY."""
+
+    handler_order = request.ProxyHandler.handler_order
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def http_open(self, asked: request.Request) -> None:
+        if self._access.proxy_username:
+            login = f"{self._access.proxy_username}:{self._access.proxy_password}"
+            asked.add_unredirected_header("Proxy-Authorization", _basic(login.encode()))
+        asked.set_proxy(parse.urlsplit(self._access.proxy).netloc, "http")
+
+    https_open = http_open
+
+
+def _load_client(context: ssl.SSLContext, pem: str) -> None:
+    """ssl reads a key only from a path. This one is on no disk."""
+    with open(os.memfd_create("client"), "w") as file:
+        file.write(pem)
+        file.flush()
+        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password=lambda: b"")
+
+
+def _origin(url: str) -> _Origin:
+    parts = parse.urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or _PORTS.get(parts.scheme)
+
+
+def _basic(login: bytes) -> str:
+    return f"Basic {base64.b64encode(login).decode()}"
+
+
+def _proxies() -> dict[str, str]:
+    given = request.getproxies()
+    return {scheme: proxy for scheme in ("http", "https") if (proxy := given.get(scheme) or given.get("all"))}
