@@ -7,7 +7,8 @@ from enum import StrEnum
 from typing import Any, Self
 
 from keel.api import annotations, nodeconfig
-from keel.api.status import NodeEntry, Phase
+from keel.api.compact import Entry
+from keel.api.status import Phase
 
 
 class State(StrEnum):
@@ -59,7 +60,7 @@ def is_unconfigured(raw_node: Mapping[str, Any]) -> bool:
     )
 
 
-def is_skipped(node: NodeInfo, entry: NodeEntry | None, revision: str | None) -> bool:
+def is_skipped(node: NodeInfo, entry: Entry | None, revision: str | None) -> bool:
     """Return whether spec.when is false there, so that the node counts as not matched."""
     return entry is not None and (entry.phase, entry.node_uid, entry.revision) == (Phase.SKIPPED, node.uid, revision)
 
@@ -71,7 +72,7 @@ def owes_revert(node: NodeInfo, entry_node_uid: str | None, *, selected: bool, c
 
 
 def classify(
-    node: NodeInfo, entry: NodeEntry | None, *, revision: str, generation: int, revision_time: datetime | None
+    node: NodeInfo, entry: Entry | None, *, revision: str, generation: int, revision_time: datetime | None
 ) -> State:
     """Return the state of a node that the config matches. `revision` is empty if there is none to tell."""
     if entry is not None and entry.node_uid == node.uid and _has_run(entry, revision, generation):
@@ -81,14 +82,14 @@ def classify(
     return State.WAITING
 
 
-def _has_run(entry: NodeEntry, revision: str, generation: int) -> bool:
+def _has_run(entry: Entry, revision: str, generation: int) -> bool:
     if entry.revision:
         return entry.revision == revision
     # A node that cannot read the spec or a trigger has no revision to name.
     return entry.last_result == "error" and entry.observed_generation == generation
 
 
-def _result_of(entry: NodeEntry) -> State:
+def _result_of(entry: Entry) -> State:
     if entry.last_result == "error":
         return State.FAILED
     if entry.rollout and entry.rollout.requested:  # Its facts or its role have changed under the same revision.

@@ -7,6 +7,7 @@ import click
 
 from keel import logs
 from keel.api import names
+from keel.api.reports import StatusMode
 from keel.cli import home, options
 from keel.controller import process
 from keel.kube import client
@@ -34,6 +35,7 @@ from keel.kube.lease import Timing
     default="2s",
     help="The least time between writes to one NodeConfig, unless its revision or a condition changes.",
 )
+@options.status_mode
 @options.config_namespace
 @options.http_address
 @options.log_format
@@ -44,6 +46,7 @@ def command(
     lease_renew_deadline: timedelta,
     lease_retry_period: timedelta,
     status_interval: timedelta,
+    status_mode: StatusMode,
     config_namespace: str | None,
     http_address: str | None,
     log_format: logs.LogFormat,
@@ -58,8 +61,9 @@ def command(
     reader, writer = client.connect(kubeconfig), client.connect(kubeconfig, timeout=timing.request_timeout)
     namespace = lease_namespace or home.own_namespace(reader)
     names.check_namespace(namespace)
+    location = home.keelconfigs(reader, config_namespace)
     chosen = process.Options(
-        namespace, timing, status_interval, http_address, home.keelconfigs(reader, config_namespace)
+        namespace, timing, status_interval, http_address, location, in_reports_mode=status_mode == "reports"
     )
     if not process.Controller(chosen, reader, writer).run():
         raise SystemExit(1)

@@ -21,10 +21,17 @@ from keel.fleet.survey import Survey
 )
 @click.option("--wait", is_flag=True, help="Wait for each node's result, and exit with 1 if one has failed.")
 @cluster.timeout
+@options.config_namespace
 @cluster.of_configs
 @options.output_format
 def command(
-    name: str, nodes: tuple[str, ...], wait: bool, timeout: timedelta | None, target: Target, output_format: str
+    name: str,
+    nodes: tuple[str, ...],
+    wait: bool,
+    timeout: timedelta | None,
+    config_namespace: str | None,
+    target: Target,
+    output_format: str,
 ) -> None:
     """Ask the matching nodes to run the NodeConfig NAME now.
 
@@ -33,10 +40,14 @@ def command(
     if timeout and not wait:
         raise click.UsageError("--timeout needs --wait.")
     scope = target.connect()
-    reader = Survey(scope.client)
+    reader = Survey(scope.client, config_namespace, every_node=True)
     config = reader.of(lookup.config(scope, name))
     if wait and not (config.knows_nodes or nodes):
-        message = "You may not list Nodes, so it is not known which to wait for. Name them with --node."
+        cause = f"{config.doubt} So" if config.doubt else "You may not list Nodes, so"
+        message = f"{cause} it is not known which to wait for. Name them with --node."
+        raise KeelError(reason="Forbidden", message=message)
+    if wait and not config.knows_entries:
+        message = "You may not list NodeReports, which hold the results. Ask for that right, or leave out --wait."
         raise KeelError(reason="Forbidden", message=message)
     request = requests.send(scope.client, reader, config, nodes)
     for warning in request.warnings:
@@ -58,6 +69,7 @@ def command(
 
 
 def _wait(reader: Survey, config: Standing, request: Request, timeout: timedelta | None) -> list[NodeStanding]:
+    reader.follow(request.nodes)
     with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
         for latest in survey.poll(reader.again(config), reader.again, timeout, waiting.warn):
             answers = requests.answers(request, latest)

@@ -10,7 +10,7 @@ import click
 from keel.cli import cluster, options, output, tables
 from keel.cli.cluster import Target
 from keel.errors import KeelError
-from keel.fleet import lookup, standing, survey
+from keel.fleet import lookup, survey
 from keel.fleet.lookup import Scope
 from keel.fleet.standing import Standing
 from keel.fleet.survey import Survey
@@ -19,10 +19,20 @@ from keel.fleet.survey import Survey
 @click.command("status")
 @click.argument("name", required=False, shell_complete=cluster.config_names)
 @click.option("-w", "--watch", is_flag=True, help="With NAME, wait for a verdict. Without, show changes as they come.")
+@click.option("--all-nodes", is_flag=True, help="Read every node, even in a cluster so large that a sample is shown.")
 @cluster.timeout
+@options.config_namespace
 @cluster.of_configs
 @options.output_format
-def command(name: str | None, watch: bool, timeout: timedelta | None, target: Target, output_format: str) -> None:
+def command(
+    name: str | None,
+    watch: bool,
+    all_nodes: bool,
+    timeout: timedelta | None,
+    config_namespace: str | None,
+    target: Target,
+    output_format: str,
+) -> None:
     """Show how many nodes have each NodeConfig, or each node for NAME.
 
     A node counts as applied or failed only if it has run the present spec with the present ConfigMaps. With NAME,
@@ -32,7 +42,7 @@ def command(name: str | None, watch: bool, timeout: timedelta | None, target: Ta
     if timeout and not watch:
         raise click.UsageError("--timeout needs --watch.")
     scope = target.connect()
-    reader = Survey(scope.client)
+    reader = Survey(scope.client, config_namespace, every_node=all_nodes)
     if name is None:
         _show_all(scope, reader, output_format, watch, timeout)
         return
@@ -81,18 +91,21 @@ def _show_one(config: Standing, output_format: str) -> None:
         output.result_json(config.to_json())
     else:
         marks = ", suspended" * config.suspended + ", reverting" * config.reverting
-        output.result(f"{config.ref.key} ({config.type}{marks}): {tables.tally(config.nodes, config)}")
+        output.result(f"{config.ref.key} ({config.type}{marks}): {tables.tally(config)}")
         if news := tables.rollout_of(config):
             output.result(f"rollout: {news}")
         if config.nodes:
             tables.nodes(config.nodes)
-    if config.knows_nodes and not config.nodes:
+    if config.summary:
+        output.note("These are the controller's counts, and a sample of the nodes. For every node, add --all-nodes.")
+    if config.knows_nodes and not config.matched:
         output.warning(f"{config.ref.key} matches no node.")
     tables.point_to_logs(config, config.nodes)
 
 
 def _show_all(scope: Scope, reader: Survey, output_format: str, watch: bool, timeout: timedelta | None) -> None:
     def read(_: object = None) -> list[Standing]:
+        reader.refresh()
         return [reader.of(raw) for raw in lookup.configs(scope)]
 
     first = read()
@@ -109,7 +122,7 @@ def _show_all(scope: Scope, reader: Survey, output_format: str, watch: bool, tim
                 waiting.close()
                 _print_all(scope, configs, output_format)
                 shown = rows
-            waiting.show([node for each in configs for node in each.nodes])
+            waiting.show_all(configs)
     output.exit_with(bad_input=False, failed=any(each.verdict != "applied" for each in configs))
 
 
@@ -123,18 +136,24 @@ def _print_all(scope: Scope, configs: Sequence[Standing], output_format: str) ->
         for each in configs:
             if news := tables.rollout_of(each):
                 output.note(f"{each.ref.key}: rollout: {news}")
+    if any(each.summary for each in configs):
+        output.note("These are the controller's counts, which may lag. To read every node, add --all-nodes.")
 
 
 def _row(config: Standing) -> list[str]:
-    counts = standing.count(config.nodes)
-    applied = "?" if config.revision is None else counts["applied"]
-    matched = len(config.nodes) if config.knows_nodes else "?"
+    counts = config.counts
+    applied = "?" if config.revision is None or not config.knows_entries else counts["applied"]
+    matched = config.matched if config.knows_nodes else "?"
     others = [str(counts[state]) for state in ("failed", "waiting", "unreachable")]
     return [config.ref.namespace, config.ref.name, config.type, config.state, f"{applied}/{matched}", *others]
 
 
 def _warn_of_gaps(configs: Sequence[Standing]) -> None:
-    if any(not each.knows_nodes for each in configs):
+    if any(not (each.knows_nodes or each.doubt) for each in configs):
         output.warning("You may not list Nodes. Those that have reported are shown, even if they no longer match.")
-    if unknown := [each.ref.key for each in configs if each.revision is None]:
+    if any(not each.knows_entries for each in configs):
+        output.warning("You may not list NodeReports, so only the controller's summary of this revision can be shown.")
+    for doubt in sorted({each.doubt for each in configs} - {""}):
+        output.warning(f"{doubt} Results are known only once the controller has judged the present spec.")
+    if unknown := [each.ref.key for each in configs if each.revision is None and not each.doubt]:
         output.warning(f"You may not list ConfigMaps, so results may be out of date for {lookup.some(unknown)}.")

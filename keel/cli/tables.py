@@ -1,7 +1,8 @@
 """How the standing of configs and nodes is shown."""
 
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from keel.api import status
@@ -35,11 +36,21 @@ def age(time: datetime | None) -> str:
     return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
 
 
-def tally(shown: Sequence[NodeStanding], config: Standing | None = None) -> str:
-    verb = "reverted" if config and config.reverting else "applied"
-    counts = standing.count(shown)
+def tally(config: Standing) -> str:
+    return _in_words(config.counts, _verb(config))
+
+
+def _verb(config: Standing) -> str:
+    return "reverted" if config.reverting else "applied"
+
+
+def _in_words(counts: Mapping[str, int], verb: str) -> str:
     others = [f"{number} {state}" for state, number in counts.items() if number and state != "applied"]
-    return ", ".join([f"{counts['applied']} of {len(shown)} {verb}", *others])
+    return ", ".join([f"{counts['applied']} of {sum(counts.values())} {verb}", *others])
+
+
+def _counts(shown: Sequence[NodeStanding], config: Standing) -> dict[str, int]:
+    return config.counts if config.summary else standing.count(shown)
 
 
 def rollout_of(config: Standing) -> str:
@@ -64,17 +75,26 @@ class Waiting:
         self._shown = ""
         self._news = ""
 
-    def show(self, shown: Sequence[NodeStanding], config: Standing | None = None) -> None:
-        if config and (news := rollout_of(config)) not in ("", self._news):
+    def show_all(self, configs: Sequence[Standing]) -> None:
+        totals: Counter[str] = Counter(standing.count(()))
+        for each in configs:
+            totals.update(each.counts)
+        self._show(totals, "applied")
+
+    def show(self, shown: Sequence[NodeStanding], config: Standing) -> None:
+        if (news := rollout_of(config)) not in ("", self._news):
             self._news = news
             self.close()
             output.note(f"rollout: {news}")
-        text = f"{self._title}: {tally(shown, config)}"
+        self._show(_counts(shown, config), _verb(config))
+
+    def _show(self, counts: Mapping[str, int], verb: str) -> None:
+        text = f"{self._title}: {_in_words(counts, verb)}"
         if text == self._shown:
             return
         self._shown = text
         if output.is_terminal(sys.stderr):
-            done = _BAR_WIDTH * standing.count(shown)["applied"] // max(1, len(shown))
+            done = _BAR_WIDTH * counts["applied"] // max(1, sum(counts.values()))
             self._progress.show(f"[{'#' * done:-<{_BAR_WIDTH}}] {text}")
         else:
             output.note(text)

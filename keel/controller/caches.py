@@ -5,7 +5,9 @@ from collections.abc import Callable
 from keel.api import nodeconfig
 from keel.api.nodeconfig import ConfigRef
 from keel.api.progress import NodeInfo
+from keel.api.site import Site
 from keel.controller import admissions, completed
+from keel.controller.reports import Reports
 from keel.controller.stored import Listed, Stored
 from keel.controller.writing import NotYetError
 from keel.kube import resources
@@ -21,12 +23,14 @@ EVERY_CONFIG = ""
 class Caches:
     """Calls `on_change` with a NodeConfig's key, or with EVERY_CONFIG."""
 
-    def __init__(self, client: Client, keelconfigs: Location, on_change: Callable[[str], None]) -> None:
+    def __init__(
+        self, client: Client, keelconfigs: Location, on_change: Callable[[str], None], *, in_reports_mode: bool = False
+    ) -> None:
+        self.in_reports_mode = in_reports_mode
+        self.reports = Reports(client, on_change, required=in_reports_mode)
         self.sites = Sites(client, keelconfigs, lambda: on_change(EVERY_CONFIG))
         self.triggers = Triggers(client, on_change)
-        self._configs = Watch(
-            client, resources.NODECONFIGS, transform=lambda raw: {"listed": Listed(raw)}, on_change=on_change
-        )
+        self._configs: Watch = Watch(client, resources.NODECONFIGS, transform=self._reduce_config, on_change=on_change)
         self._nodes = Watch(
             client,
             resources.NODES,
@@ -45,26 +49,30 @@ class Caches:
         self.health = {
             "nodes": self._nodes.is_healthy,
             "nodeconfigs": self._configs.is_healthy,
+            "nodereports": self.reports.is_healthy,
             "configmaps": self.triggers.is_healthy,
         }
 
     def start(self) -> None:
         self._nodes.start()
         self._configs.start()
+        self.reports.start()
 
     def stop(self) -> None:
         for each in (self._nodes, self._configs, self.triggers, self._admissions, self._completed, self.sites):
             each.stop()
+        self.reports.stop()
 
     def unready(self) -> str | None:
         for what, watch in (("Nodes", self._nodes), ("NodeConfigs", self._configs)):
             if not watch.synced.is_set():
                 return watch.error.message if watch.error else f"{what} have not been listed yet."
-        return self.sites.unready()
+        return self.reports.unready() or self.sites.unready()
 
     def are_current(self) -> bool:
         """A node that is missing from a cache would be missing from a verdict."""
-        return self._nodes.is_healthy() and self._configs.is_healthy() and self.sites.current is not None
+        watches = self._nodes, self._configs, self.reports
+        return all(each.is_healthy() for each in watches) and self.sites.current is not None
 
     def config_keys(self) -> list[str]:
         return list(self._configs.items())
@@ -73,8 +81,13 @@ class Caches:
         cached, site = self._configs.get(key), self.sites.current
         return cached["listed"].under(site) if cached and site else None
 
-    def nodes(self) -> list[NodeInfo]:
-        return [each["node"] for each in self._nodes.items().values()]
+    def nodes(self) -> dict[str, NodeInfo]:
+        return {name: each["node"] for name, each in self._nodes.items().items()}
+
+    def config_namespace(self) -> str | None:
+        """Return where the KeelConfigs are, unless a command that assumes that there are none would be right."""
+        site = self.sites.current
+        return site.namespace if site and site != Site() else None
 
     def configs(self) -> list[Stored]:
         return [each for key in self.config_keys() if (each := self.config(key))]
@@ -105,6 +118,10 @@ class Caches:
         if not watch.synced.is_set():
             raise NotYetError
         return watch
+
+    def _reduce_config(self, raw: Object) -> Object:
+        earlier = self._configs.get(resources.key_of(raw))
+        return {"listed": Listed(raw, earlier["listed"] if earlier else None)}
 
     def _wake_rollouts(self, _: str) -> None:
         for each in self.configs():

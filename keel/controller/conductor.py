@@ -1,7 +1,7 @@
 """Carries out what `rollout.decide` says: first the ledger, then the grants, then the completed revision."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
 import structlog
@@ -9,12 +9,12 @@ import structlog
 from keel.api.ledger import NodeRolloutSpec
 from keel.api.nodeconfig import NodeConfigSpec
 from keel.api.progress import NodeInfo
-from keel.api.revision import InputVersion
 from keel.controller import admissions, completed, pruning, rollout, situation
 from keel.controller.caches import Caches
 from keel.controller.ledgers import Ledgers
 from keel.controller.situation import Decision, Hold, Situation
 from keel.controller.stored import Stored
+from keel.controller.verdict import Target
 from keel.controller.writing import NotYetError
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
@@ -62,15 +62,16 @@ class Conductor:
         return decision
 
     def complete(
-        self, stored: Stored, spec: NodeConfigSpec, revision: str, inputs: Sequence[InputVersion], now: datetime
+        self, stored: Stored, spec: NodeConfigSpec, target: Target, confirm: Callable[[], None], now: datetime
     ) -> Hold | None:
         """Store the revision as the completed one. Return why that cannot be done, if so."""
-        ref = stored.ref
+        ref, revision = stored.ref, str(target.revision)
         if self._caches.completed_revision(ref) == revision:
             return None
         known = self._caches.completed(ref)
         if self._too_large.get(ref.uid) != revision:
-            if (body := completed.build(self._client, stored, spec, inputs, now)) is None:
+            confirm()
+            if (body := completed.build(self._client, stored, spec, target.inputs, now)) is None:
                 raise NotYetError
             self._before_write()
             if completed.store(self._client, body, known):

@@ -1,26 +1,27 @@
 """The finalizer of deletionPolicy: Revert. Pure."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from keel.api import nodeconfig, progress, revision
+from keel.api.compact import Entry
 from keel.api.progress import NodeInfo
-from keel.api.status import NodeEntry, Phase
+from keel.api.status import Phase
 from keel.controller import writing
+from keel.controller.roster import Roster
 from keel.controller.stored import Stored
 from keel.kube.resources import Object
 
 
-def concerned(stored: Stored, nodes: Iterable[NodeInfo]) -> list[NodeInfo]:
-    created, uids = datetime.fromisoformat(stored.created), stored.node_uids()
+def concerned(stored: Stored, roster: Roster) -> list[NodeInfo]:
+    created, uids = datetime.fromisoformat(stored.created), roster.node_uids
     return [
         each
-        for each in nodes
+        for each in roster.nodes.values()
         if progress.owes_revert(each, uids.get(each.name), selected=stored.selects(each), created=created)
     ]
 
 
-def has_reverted(config_uid: str, node: NodeInfo, entry: NodeEntry | None) -> bool:
+def has_reverted(config_uid: str, node: NodeInfo, entry: Entry | None) -> bool:
     if entry is None or entry.restart_pending or entry.last_result == "error":
         return False
     return (entry.phase, entry.node_uid, entry.revision) == (Phase.REVERTED, node.uid, revision.of_revert(config_uid))

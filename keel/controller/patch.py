@@ -4,11 +4,16 @@ from collections.abc import Iterable
 
 from keel.api.status import NodeConfigStatus
 from keel.controller import writing
+from keel.controller.sample import Edits
 from keel.controller.stored import Stored
 from keel.kube.resources import Object
 
+_OPTIONAL = ("revision", "revisionTime", "statusMode", "configNamespace")
 
-def operations(stored: Stored, verdict: NodeConfigStatus, departed: Iterable[str]) -> list[Object]:
+
+def operations(
+    stored: Stored, verdict: NodeConfigStatus, departed: Iterable[str], edits: Edits | None = None
+) -> list[Object]:
     """Store the verdict and remove the entries of `departed`. The resource version is not tested: agents move it."""
     found = [writing.holds("/metadata/uid", stored.ref.uid), writing.holds("/metadata/generation", stored.generation)]
     # A verdict builds on the last one, so neither a lagging cache nor a former leader may replace a newer one.
@@ -18,10 +23,17 @@ def operations(stored: Stored, verdict: NodeConfigStatus, departed: Iterable[str
     fields = verdict.to_json()
     del fields["nodes"]
     found += [{"op": "add", "path": f"/status/{name}", "value": value} for name, value in fields.items()]
-    unset = [name for name in ("revision", "revisionTime") if name in stored.status and name not in fields]
+    unset = [name for name in _OPTIONAL if name in stored.status and name not in fields]
     found += [{"op": "remove", "path": f"/status/{name}"} for name in unset]
     uids = stored.node_uids()
     for name in departed:
-        path = "/status/nodes/" + name.replace("~", "~0").replace("/", "~1")
+        path = _path(name)
         found += [writing.holds(f"{path}/nodeUID", uids[name]), {"op": "remove", "path": path}]
+    for name, entry in (edits or {}).items():
+        change = {"op": "remove"} if entry is None else {"op": "add", "value": entry}
+        found += [writing.holds(_path(name), stored.listed.get(name)), {**change, "path": _path(name)}]
     return found
+
+
+def _path(node: str) -> str:
+    return "/status/nodes/" + node.replace("~", "~0").replace("/", "~1")

@@ -2,9 +2,10 @@
 
 from datetime import datetime, timedelta
 
+from keel.api.compact import Entry
 from keel.api.ledger import Failure, NodeRolloutSpec, Place
 from keel.api.progress import State
-from keel.api.status import NodeEntry, Phase, Tickets
+from keel.api.status import Phase, Tickets
 from keel.controller.situation import Situation
 
 NODE_DELETED = "NodeDeleted"
@@ -52,7 +53,7 @@ def _has_recovered(name: str, failure: Failure, seen: Situation) -> bool:
     return bool(is_later or (entry.rollout and entry.rollout.used == failure.ticket))
 
 
-def _failure_in(entry: NodeEntry, place: Place) -> Failure | None:
+def _failure_in(entry: Entry, place: Place) -> Failure | None:
     failed = entry.last_result == "error" or entry.phase in (Phase.FAILED, Phase.ROLLED_BACK)
     if not failed and entry.revision == place.revision:
         return None

@@ -41,6 +41,7 @@ class Options:
     status_interval: timedelta
     http_address: str | None
     keelconfigs: Location
+    in_reports_mode: bool = False
 
 
 class Controller:
@@ -50,7 +51,12 @@ class Controller:
         self._reader = reader
         self._lifetime = Lifetime()
         self._schedule = Schedule()
-        self._caches = Caches(reader, options.keelconfigs, lambda key: self._schedule.add(key, _GATHER))
+        self._caches = Caches(
+            reader,
+            options.keelconfigs,
+            lambda key: self._schedule.add(key, _GATHER),
+            in_reports_mode=options.in_reports_mode,
+        )
         # A restarted container keeps its host name, but must not inherit the lease.
         self._identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
         self._elector = Elector(

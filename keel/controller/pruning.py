@@ -20,6 +20,14 @@ def confirm(client: Client, suspected: Mapping[str, str | None]) -> list[str]:
 
     A cache may lag behind a Node that has just joined. A list made after its entry was seen cannot.
     """
+    return _gone(client, suspected)[:_MOST_AT_ONCE]
+
+
+def are_gone(client: Client, suspected: Mapping[str, str | None]) -> bool:
+    return len(_gone(client, suspected)) == len(suspected)
+
+
+def _gone(client: Client, suspected: Mapping[str, str | None]) -> list[str]:
     names: list[str | None] = [None] if len(suspected) > _MOST_BY_NAME else list(suspected)
     listed = (raw["metadata"] for name in names for raw in client.list(Query(NODES, name=name, metadata_only=True)))
-    return sorted(suspects(suspected, {each["name"]: each["uid"] for each in listed}))[:_MOST_AT_ONCE]
+    return sorted(suspects(suspected, {each["name"]: each["uid"] for each in listed}))

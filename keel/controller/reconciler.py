@@ -1,24 +1,26 @@
 """One NodeConfig: its finalizer, its rollout, and then its status."""
 
 import dataclasses
-import time
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import structlog
 
 from keel.api.progress import NodeInfo
-from keel.api.status import NodeConfigStatus, NodeEntry
-from keel.controller import finalizer, patch, pruning, targets, verdict, writing
+from keel.api.status import NodeConfigStatus
+from keel.controller import finalizer, pruning, targets, verdict, writing
 from keel.controller.caches import Caches
 from keel.controller.conductor import Conductor
+from keel.controller.publishing import Outlet, Publisher
+from keel.controller.roster import Roster
 from keel.controller.situation import Hold, Situation
 from keel.controller.stored import Stored
 from keel.controller.verdict import Target
-from keel.controller.writing import Attempts
+from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
-from keel.kube.client import Client
+from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.resources import NODECONFIGS, Object
 
@@ -29,10 +31,8 @@ log = structlog.get_logger()
 class _Writes:
     """How writing for one config has gone."""
 
-    last_at: float = float("-inf")
-    replaced_version: str = ""
-    retry_at: float = float("-inf")
-    status: Attempts = field(default_factory=Attempts)
+    uid: str
+    status: Publisher
     actions: Attempts = field(default_factory=Attempts)
 
 
@@ -44,7 +44,7 @@ class Reconciler:
         self._caches = known
         self._conductor = conductor
         self._before_write = before_write
-        self._interval = interval
+        self._outlet = Outlet(client, known.reports, before_write, interval)
         self._verdicts: dict[str, NodeConfigStatus] = {}
         self._writes: dict[str, _Writes] = {}
 
@@ -58,16 +58,19 @@ class Reconciler:
     def reconcile(self, stored: Stored) -> timedelta | None:
         """Return when to come back, if no event would say so."""
         target = targets.of(stored, self._caches.triggers)
-        writes = self._writes.setdefault(stored.ref.key, _Writes())
-        if stored.resource_version == writes.replaced_version:  # The event of the last write is on its way.
+        writes = self._writes.get(stored.ref.key)
+        if writes is None or writes.uid != stored.ref.uid:
+            writes = self._writes[stored.ref.key] = _Writes(stored.ref.uid, Publisher(self._outlet))
+        if stored.resource_version == writes.status.replaced_version:  # The event of the last write is on its way.
             return None
-        everyone, entries = self._caches.nodes(), stored.entries()
-        nodes = finalizer.concerned(stored, everyone) if stored.reverting else list(filter(stored.selects, everyone))
+        roster = Roster.of(stored, self._caches.nodes(), self._caches.reports.all())
+        everyone = roster.nodes.values()
+        nodes = finalizer.concerned(stored, roster) if stored.reverting else list(filter(stored.selects, everyone))
         try:
-            if self._keep_finalizer(stored, nodes, everyone, entries):
-                writes.replaced_version, writes.actions.failures = stored.resource_version, 0
+            if self._keep_finalizer(stored, nodes, roster):
+                writes.status.replaced_version, writes.actions.failures = stored.resource_version, 0
                 return None
-            hold, again = self._roll(stored, target, nodes, everyone, entries)
+            hold, again = self._roll(stored, target, nodes, roster)
             writes.actions.failures = 0
         except KeelError as error:
             if error.reason == "Conflict":  # Another has written first, which is what the comparison is for.
@@ -79,26 +82,23 @@ class Reconciler:
             lasting = not isinstance(error, ApiError) or error.status in (403, 404)
             hold = Hold("ControllerBlocked", error.message, stalled=lasting)
         now = datetime.now(UTC).replace(microsecond=0)
-        found = verdict.judge(dataclasses.replace(target, hold=hold), nodes, entries, stored.overview(), now)
+        found = verdict.judge(dataclasses.replace(target, hold=hold), nodes, roster.entries, stored.overview(), now)
+        mode = "reports" if self._caches.in_reports_mode else None
+        found = found.model_copy(update={"status_mode": mode, "config_namespace": self._caches.config_namespace()})
         self._verdicts[stored.ref.key] = found
-        try:
-            delay = self._report(stored, found, everyone, writes)
-        except ApiError as error:
-            delay = self._back_off(stored.ref.key, error, writes)
+        delay = writes.status.publish(stored, found, roster, nodes)
         # No event tells that the right to read a trigger has been lost or regained.
         delays = delay, again, writing.LONGEST_RETRY if stored.inputs() else None
         return min((each for each in delays if each is not None), default=None)
 
-    def _keep_finalizer(
-        self, stored: Stored, nodes: Sequence[NodeInfo], everyone: Sequence[NodeInfo], entries: Mapping[str, NodeEntry]
-    ) -> bool:
+    def _keep_finalizer(self, stored: Stored, nodes: Sequence[NodeInfo], roster: Roster) -> bool:
         """Return whether the object was changed."""
         operations: list[Object] = finalizer.following_the_policy(stored)
         if stored.reverting and all(
-            finalizer.has_reverted(stored.ref.uid, each, entries.get(each.name)) for each in nodes
+            finalizer.has_reverted(stored.ref.uid, each, roster.entries.get(each.name)) for each in nodes
         ):
-            suspects = _suspects(stored, everyone)
-            if len(pruning.confirm(self._client, suspects)) == len(suspects):
+            self._confirm(stored, roster)
+            if all(pruning.are_gone(self._client, each) for each in (roster.suspects, roster.strays)):
                 operations = finalizer.release(stored)
         if operations:
             self._before_write()
@@ -107,12 +107,7 @@ class Reconciler:
         return bool(operations)
 
     def _roll(
-        self,
-        stored: Stored,
-        target: Target,
-        nodes: Sequence[NodeInfo],
-        everyone: Sequence[NodeInfo],
-        entries: Mapping[str, NodeEntry],
+        self, stored: Stored, target: Target, nodes: Sequence[NodeInfo], roster: Roster
     ) -> tuple[Hold | None, timedelta | None]:
         """Return what the rollout waits for, and when a soak ends."""
         if stored.rollout is None or not isinstance(target.revision, str):
@@ -123,60 +118,25 @@ class Reconciler:
             revision=target.revision,
             generation=stored.generation,
             nodes={each.name: each for each in nodes},
-            entries=entries,
-            revision_time=verdict.beginning(target, entries, stored.overview(), now),
+            entries=roster.entries,
+            revision_time=verdict.beginning(target, roster.entries, stored.overview(), now),
             suspended=target.suspended,
         )
-        decision = self._conductor.advance(stored, seen, {each.name: each for each in everyone}, now)
+        decision = self._conductor.advance(stored, seen, roster.nodes, now)
         again = decision.soak_ends - now if decision.soak_ends else None
         if target.audit:  # Nobody asks, and an audit is nothing that a new node should enforce.
             return None, again
         if decision.complete and not stored.reverting and not isinstance(stored.spec, KeelError):
-            return self._conductor.complete(stored, stored.spec, target.revision, target.inputs, now), None
+            confirm = functools.partial(self._confirm, stored, roster)
+            return self._conductor.complete(stored, stored.spec, target, confirm, now), None
         return decision.hold, again
 
-    def _report(
-        self, stored: Stored, found: NodeConfigStatus, everyone: Sequence[NodeInfo], writes: _Writes
-    ) -> timedelta | None:
-        previous, suspects = stored.overview(), _suspects(stored, everyone)
-        differs = found.to_json() != previous.to_json()
-        if not (differs or suspects):
-            return None
-        # Every agent receives every write, so mere counts wait for each other.
-        pause = 0 if verdict.is_urgent(found, previous) else self._interval.total_seconds()
-        if (wait := max(writes.last_at + pause, writes.retry_at) - time.monotonic()) > 0:
-            return timedelta(seconds=wait)
-        departed = pruning.confirm(self._client, suspects)
-        if differs or departed:
-            self._write(stored, found, departed, writes)
-        return None
-
-    def _write(self, stored: Stored, found: NodeConfigStatus, departed: list[str], writes: _Writes) -> None:
-        ref, operations = stored.ref, patch.operations(stored, found, departed)
-        self._before_write()
-        answer = self._client.json_patch(
-            NODECONFIGS, ref.name, operations, namespace=ref.namespace, subresource="status"
-        )
-        writes.last_at, writes.status.failures = time.monotonic(), 0
-        if answer["metadata"]["resourceVersion"] != stored.resource_version:
-            writes.replaced_version = stored.resource_version
-        ready = found.conditions[0]
-        log.info(
-            "status written",
-            config=ref.key,
-            ready=ready.status,
-            reason=ready.reason,
-            applied=found.applied_of_matched,
-            pruned=len(departed),
-        )
-
-    def _back_off(self, key: str, error: ApiError, writes: _Writes) -> timedelta:
-        if (delay := writes.status.failed(error)) is None:
-            return writing.LOOK_AGAIN
-        log.warning("status was not written", config=key, reason=error.reason, message=error.message)
-        writes.retry_at = time.monotonic() + delay.total_seconds()
-        return delay
-
-
-def _suspects(stored: Stored, everyone: Sequence[NodeInfo]) -> dict[str, str | None]:
-    return pruning.suspects(stored.node_uids(), {node.name: node.uid for node in everyone})
+    def _confirm(self, stored: Stored, roster: Roster) -> None:
+        """Before a step that cannot be taken back. Raises NotYetError unless the API server agrees with the caches."""
+        ref, reports = stored.ref, self._caches.reports
+        if reports.outdated(roster.reports, [(ref.key, ref.uid)]):
+            raise NotYetError
+        if reports.lately_withdrawn():
+            found = self._client.list(Query(NODECONFIGS, ref.namespace, ref.name, metadata_only=True))
+            if [each["metadata"]["resourceVersion"] for each in found] != [stored.resource_version]:
+                raise NotYetError

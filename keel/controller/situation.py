@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from keel.api import progress
+from keel.api.compact import Entry
 from keel.api.ledger import NodeRolloutSpec
 from keel.api.progress import NodeInfo, State
 from keel.api.safety import Rollout
-from keel.api.status import NodeEntry, Tickets
+from keel.api.status import Tickets
 
 TOO_LARGE = "RevisionTooLarge"
 """The one hold that leaves a config Ready."""
@@ -27,7 +28,7 @@ class Situation:
     generation: int
     nodes: Mapping[str, NodeInfo]
     """Those that the config concerns, by name."""
-    entries: Mapping[str, NodeEntry]
+    entries: Mapping[str, Entry]
     deleted: Collection[str] = ()
     """The holders of places whose Node the API server itself no longer knows."""
     unselected: Collection[str] = ()
@@ -38,7 +39,7 @@ class Situation:
     needs_canary: bool = True
     """False for a revert and for a completed revision, which do not wait for a canary that does not exist."""
 
-    def entry(self, name: str, node_uid: str) -> NodeEntry | None:
+    def entry(self, name: str, node_uid: str) -> Entry | None:
         found = self.entries.get(name)
         return found if found and found.node_uid == node_uid else None
 

@@ -1,17 +1,19 @@
 """A NodeConfig, cut down to what the controller needs."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field
 
 import pydantic
 
-from keel.api import annotations, nodeconfig, status
+from keel.api import annotations, compact, nodeconfig, status
+from keel.api.compact import CompactEntry
 from keel.api.nodeconfig import ConfigRef, NodeConfigSpec
 from keel.api.progress import NodeInfo
 from keel.api.references import Input
 from keel.api.safety import Rollout
 from keel.api.selector import LabelSelector
 from keel.api.site import Site
-from keel.api.status import NodeConfigStatus, NodeEntry
+from keel.api.status import NodeConfigStatus
 from keel.errors import InputError
 from keel.kube.resources import Object
 
@@ -36,9 +38,11 @@ class Stored:
     deleting: bool
     reverting: bool
     run_requested_at: str
+    parsed: dict[str, CompactEntry] = field(compare=False)
+    """Handed from one version to the next, so that only the entries that have changed are parsed."""
 
     @classmethod
-    def of(cls, unpatched: Object, site: Site = _BARE) -> "Stored":
+    def of(cls, unpatched: Object, site: Site = _BARE, parsed: dict[str, CompactEntry] | None = None) -> "Stored":
         spec: NodeConfigSpec | InputError
         raw = site.patched(unpatched)
         try:
@@ -60,6 +64,7 @@ class Stored:
             deleting=bool(metadata.get("deletionTimestamp")),
             reverting=nodeconfig.is_reverting(raw),
             run_requested_at=(metadata.get("annotations") or {}).get(annotations.RUN_REQUESTED_AT, ""),
+            parsed={} if parsed is None else parsed,
         )
 
     def selects(self, node: NodeInfo) -> bool:
@@ -71,21 +76,32 @@ class Stored:
     def overview(self) -> NodeConfigStatus:
         return status.overview_of({"status": self.status})
 
-    def entries(self) -> dict[str, NodeEntry]:
-        raw = {"status": self.status}
-        return {name: entry for name in self.node_uids() if (entry := status.entry_of(raw, name))}
+    @property
+    def listed(self) -> Object:
+        """Return status.nodes as it came."""
+        return self.status.get("nodes") or {}
+
+    @functools.cached_property
+    def entries(self) -> dict[str, CompactEntry]:
+        """Return those of status.nodes that can be read."""
+        earlier = self.parsed
+        read = {name: entry for name, raw in self.listed.items() if (entry := compact.read(raw, earlier.get(name)))}
+        earlier.clear()
+        earlier.update(read)
+        return read
 
     def node_uids(self) -> dict[str, str | None]:
         """Return the Node UID in each entry, by node name."""
-        return {name: entry.get("nodeUID") for name, entry in (self.status.get("nodes") or {}).items()}
+        return {name: entry.get("nodeUID") for name, entry in self.listed.items()}
 
 
 class Listed:
     """A NodeConfig as it came. It is read when it is needed, which many versions of it never are."""
 
-    def __init__(self, raw: Object) -> None:
+    def __init__(self, raw: Object, earlier: "Listed | None" = None) -> None:
         raw["metadata"].pop("managedFields", None)
         self._raw = raw
+        self._parsed: dict[str, CompactEntry] = earlier._parsed if earlier else {}
         self._read: tuple[Site, Stored] | None = None
 
     def __eq__(self, other: object) -> bool:
@@ -97,7 +113,7 @@ class Listed:
     def under(self, site: Site) -> Stored | None:
         """Agents ignore a deleted config that Keel does not hold, so there is nothing more to say about it."""
         if (read := self._read) is None or read[0] is not site:
-            read = self._read = site, Stored.of(self._raw, site)
+            read = self._read = site, Stored.of(self._raw, site, self._parsed)
         stored = read[1]
         return None if stored.deleting and nodeconfig.REVERT_FINALIZER not in stored.finalizers else stored
 

@@ -1,20 +1,26 @@
 """Lifts the taint of requiredForScheduling."""
 
-from collections.abc import Callable, Collection, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import structlog
 
-from keel.api import nodeconfig, revision, status
+from keel.api import nodeconfig, revision
+from keel.api.compact import Entry
 from keel.api.progress import NodeInfo
-from keel.api.status import NodeEntry, Phase
+from keel.api.status import Phase
 from keel.controller import writing
 from keel.controller.caches import Caches
+from keel.controller.reports import Report
 from keel.controller.stored import Stored
 from keel.controller.writing import NotYetError
 from keel.errors import KeelError
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.resources import NODECONFIGS, NODES, Object
+
+# Thousands of nodes may be done at once, and verdicts wait meanwhile.
+_TURN_SECONDS = 1
 
 log = structlog.get_logger()
 
@@ -25,7 +31,7 @@ def is_required(stored: Stored) -> bool:
     return spec.get("requiredForScheduling") is True and spec.get("enforcement") != "Audit" and not stored.deleting
 
 
-def has_applied(node: NodeInfo, entry: NodeEntry | None, revisions: Collection[str]) -> bool:
+def has_applied(node: NodeInfo, entry: Entry | None, revisions: Collection[str]) -> bool:
     if entry is None or entry.node_uid != node.uid or entry.revision not in revisions:
         return False
     # A node that waits for its turn shows its last run, which was of the completed revision.
@@ -54,11 +60,22 @@ class Lifter:
             return
         configs = self._caches.configs()
         required = [(each, self._revisions(each)) for each in configs if is_required(each)]
-        done = [(node, positions) for node, positions in tainted if _is_configured(node, required)]
-        if done and not self._are_all_known(configs):
+        reports = self._caches.reports.all()
+        done = [(node, positions) for node, positions in tainted if _is_configured(node, reports, required)]
+        if not done:
+            return
+        if not self._are_all_known(configs):
             raise NotYetError
-        errors = []
+        asked = [(each.ref.key, each.ref.uid) for each, _ in required]
+        deadline, postponed = time.monotonic() + _TURN_SECONDS, False
+        errors: list[ApiError] = []
         for node, positions in done:
+            if time.monotonic() > deadline and not errors:
+                raise NotYetError
+            # What the cache has of the node may be a report that is gone, or what status.nodes said before it had one.
+            if asked and self._caches.reports.outdated(reports, asked, [node.name]):
+                postponed = True
+                continue
             self._before_write()
             try:
                 self._client.json_patch(NODES, node.name, operations(node, positions))
@@ -67,6 +84,8 @@ class Lifter:
                 errors.append(error)
         if errors:
             raise errors[0]
+        if postponed:
+            raise NotYetError
 
     def _revisions(self, stored: Stored) -> set[str]:
         """Return those that count as applied. One that is not known yet only holds the taint for longer."""
@@ -86,14 +105,25 @@ class Lifter:
 
     def _are_all_known(self, configs: Sequence[Stored]) -> bool:
         """The watch of Nodes may be ahead of that of NodeConfigs, and pods that have been scheduled stay."""
-        known = {(each.ref.uid, each.generation) for each in configs}
+        known = {each.ref.uid: each for each in configs}
+        must_be_latest = self._caches.reports.lately_withdrawn()
+
+        def is_known(listed: Object) -> bool:
+            stored = known.get(listed["uid"])
+            if stored is None or stored.generation != listed["generation"]:
+                return False
+            return not (must_be_latest and is_required(stored)) or stored.resource_version == listed["resourceVersion"]
+
         listed = (raw["metadata"] for raw in self._client.list(Query(NODECONFIGS, metadata_only=True)))
-        return all(each.get("deletionTimestamp") or (each["uid"], each["generation"]) in known for each in listed)
+        return all(each.get("deletionTimestamp") or is_known(each) for each in listed)
 
 
-def _is_configured(node: NodeInfo, required: Sequence[tuple[Stored, set[str]]]) -> bool:
-    return all(
-        has_applied(node, status.entry_of({"status": stored.status}, node.name), revisions)
-        for stored, revisions in required
-        if stored.selects(node)
-    )
+def _is_configured(node: NodeInfo, reports: Mapping[str, Report], required: Sequence[tuple[Stored, set[str]]]) -> bool:
+    report = reports.get(node.name)
+
+    def entry(stored: Stored) -> Entry | None:
+        if report and report.node_uid == node.uid:
+            return report.entries.get((stored.ref.key, stored.ref.uid))
+        return stored.entries.get(node.name)
+
+    return all(has_applied(node, entry(stored), revisions) for stored, revisions in required if stored.selects(node))

@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import Literal
 
 from keel.api import annotations, progress, status
+from keel.api.compact import Entry
 from keel.api.progress import NodeInfo, State
 from keel.api.revision import InputVersion
-from keel.api.status import Condition, NodeConfigStatus, NodeEntry, Summary
+from keel.api.status import Condition, NodeConfigStatus, Summary
 from keel.controller import situation
 from keel.controller.situation import Hold
 from keel.errors import InputError, KeelError
@@ -44,7 +45,7 @@ class _Finding:
 def judge(
     target: Target,
     nodes: Iterable[NodeInfo],
-    entries: Mapping[str, NodeEntry],
+    entries: Mapping[str, Entry],
     previous: NodeConfigStatus,
     now: datetime,
 ) -> NodeConfigStatus:
@@ -70,7 +71,7 @@ def judge(
 
 
 def beginning(
-    target: Target, entries: Mapping[str, NodeEntry], previous: NodeConfigStatus, now: datetime
+    target: Target, entries: Mapping[str, Entry], previous: NodeConfigStatus, now: datetime
 ) -> datetime | None:
     """Return when the revision began, if there is one."""
     if not isinstance(target.revision, str):
@@ -83,12 +84,12 @@ def is_urgent(verdict: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
     """Return whether more has changed than counts and the words for them."""
 
     def gist(of: NodeConfigStatus) -> object:
-        return of.observed_generation, of.revision, [(each.type, each.status) for each in of.conditions]
+        return of.observed_generation, of.revision, of.status_mode, [(each.type, each.status) for each in of.conditions]
 
     return gist(verdict) != gist(previous)
 
 
-def _first_sign(target: Target, entries: Iterable[NodeEntry], now: datetime) -> datetime:
+def _first_sign(target: Target, entries: Iterable[Entry], now: datetime) -> datetime:
     """A change made while no controller ran is older than it looks, and a node may have gone down since."""
     runs = (
         each for each in entries if (each.revision, each.observed_generation) == (target.revision, target.generation)
@@ -97,7 +98,7 @@ def _first_sign(target: Target, entries: Iterable[NodeEntry], now: datetime) -> 
 
 
 def _find(
-    target: Target, groups: Mapping[State, list[NodeInfo]], summary: Summary, entries: Mapping[str, NodeEntry]
+    target: Target, groups: Mapping[State, list[NodeInfo]], summary: Summary, entries: Mapping[str, Entry]
 ) -> _Finding:
     if isinstance(target.revision, InputError):
         return _Finding("False", "InvalidSpec", target.revision.message, stalled=True)
@@ -133,7 +134,7 @@ def _sum_up(
     target: Target,
     groups: Mapping[State, list[NodeInfo]],
     summary: Summary,
-    entries: Mapping[str, NodeEntry],
+    entries: Mapping[str, Entry],
     tally: str,
 ) -> _Finding:
     waiting, drifted = groups[State.WAITING], groups[State.DRIFTED]

@@ -1,11 +1,12 @@
 """The loop: look at each NodeConfig that a change bears on, then at what belongs to no one config."""
 
+import time
 from collections.abc import Callable
 from datetime import timedelta
 
 import structlog
 
-from keel.controller import caches, keelconfigs, writing
+from keel.controller import caches, keelconfigs, orphans, writing
 from keel.controller.caches import Caches
 from keel.controller.conductor import Conductor
 from keel.controller.reconciler import Reconciler
@@ -16,10 +17,14 @@ from keel.kube.client import Client
 from keel.schedule import Schedule
 
 ELECTED = "elected"
-"""A key, like the next three, that no NodeConfig can have."""
+"""A key, like the next four, that no NodeConfig can have."""
 _TAINTS = "taints"
 _LEFTOVERS = "leftovers"
 _KEELCONFIGS = "keelconfigs"
+_REPORTS = "reports"
+# Judging shares one interpreter with the watches, so it rests for this many times as long as it has worked.
+_REST_FACTOR = 2
+_LONGEST_REST_SECONDS = 1.5
 
 log = structlog.get_logger()
 
@@ -37,11 +42,13 @@ class Worker:
             _TAINTS: Lifter(client, known, self._insist_on_leading).lift,
             _LEFTOVERS: self.conductor.sweep,
             _KEELCONFIGS: lambda: keelconfigs.report(client, known.sites, self._insist_on_leading),
+            _REPORTS: lambda: orphans.delete(client, known, self._insist_on_leading),
         }
         self._attempts = {key: Attempts() for key in self._chores}
 
     def run(self) -> None:
         while taken := set(self._schedule.take()):
+            began = time.thread_time()
             if ELECTED in taken:
                 self.conductor.ledgers.forget()
             if taken & {ELECTED, caches.EVERY_CONFIG}:
@@ -50,6 +57,7 @@ class Worker:
                 self._come_back(key, self._reconcile(key))
             for key in self._chores:
                 self._come_back(key, self._do_chore(key, is_due=key in taken))
+            time.sleep(min((time.thread_time() - began) * _REST_FACTOR, _LONGEST_REST_SECONDS))
 
     def _come_back(self, key: str, delay: timedelta | None) -> None:
         if delay is not None:

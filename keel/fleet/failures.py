@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from keel.api import status
 from keel.api.status import NodeEntry
 from keel.errors import KeelError
-from keel.fleet import agentlog, lookup
+from keel.fleet import agentlog, lookup, reported
 from keel.fleet.agentlog import AgentLog, Record
 from keel.kube import resources
 from keel.kube.client import Client
@@ -29,7 +29,8 @@ class Failure:
 
 def last(client: Client, config: Object, node: str) -> tuple[Failure | None, list[str]]:
     """Return the failure, if one is known, and notes on how far it can be relied on."""
-    entry = _entry(client, config, node)
+    reports = reported.read(client, [node])
+    entry = _entry(client, config, node, reports or {})
     failed = entry if entry and entry.last_result == "error" else None
     try:
         log = agentlog.of_node(client, node, config["metadata"]["namespace"])
@@ -37,6 +38,8 @@ def last(client: Client, config: Object, node: str) -> tuple[Failure | None, lis
         gap = f"The log of {log.name} does not go back to this failure."
     except KeelError as error:
         logged, gap = None, error.message
+        if not failed and reports is None and status.overview_of(config).status_mode == "reports":
+            return None, [gap, "You may not list NodeReports, and the status holds only a sample of the failures."]
         if not failed:
             return None, [gap, "The status holds no failure. An earlier one would be only in the log."]
 
@@ -50,14 +53,14 @@ def last(client: Client, config: Object, node: str) -> tuple[Failure | None, lis
     return None, []
 
 
-def _entry(client: Client, config: Object, node: str) -> NodeEntry | None:
-    entry = status.entry_of(config, node)
+def _entry(client: Client, config: Object, node: str, reports: reported.Reports) -> NodeEntry | None:
     try:
         uid = lookup.node(client, node)["metadata"]["uid"]
     except ApiError as error:
         if error.status != 403:
             raise
-        return entry
+        return status.entry_of(reported.folded(config, reports, None), node)
+    entry = status.entry_of(reported.folded(config, reports, {node: uid}), node)
     return entry if entry and entry.node_uid in ("", uid) else None
 
 

@@ -102,9 +102,9 @@ def unknown_node(name: str, known: Sequence[str]) -> InputError:
     return InputError(reason="NodeNotFound", message=f'There is no Node "{name}". {advice}')
 
 
-def some(names: Sequence[str]) -> str:
-    """Return a list of names that stays short in a large cluster."""
-    more = len(names) - _NAMES_SHOWN
+def some(names: Sequence[str], total: int = 0) -> str:
+    """Return a list of names that stays short in a large cluster. They may be a sample of `total`."""
+    more = max(total, len(names)) - len(names[:_NAMES_SHOWN])
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 

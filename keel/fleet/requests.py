@@ -87,7 +87,7 @@ def _answer(request: Request, config: Standing, name: str, node: NodeStanding | 
 def _choose(survey: Survey, config: Standing, only: Sequence[str]) -> list[str]:
     matching = sorted(each.name for each in config.nodes)
     nodes = survey.nodes()
-    if nodes is None:
+    if nodes is None or not config.knows_nodes:
         return list(only) or matching
     known = [each.name for each in nodes]
     unmatched = "Check its nodeSelector against: kubectl get nodes --show-labels"
@@ -105,7 +105,8 @@ def _warnings(config: Standing, asked: Sequence[str]) -> list[str]:
     chosen = set(asked)
     warnings = []
     if not config.knows_nodes:
-        warnings.append("You may not list Nodes, so it is not known which exist, match or are paused.")
+        closed = "You may not list Nodes, so it is not known which exist, match or are paused."
+        warnings.append(f"{config.doubt} So it is not known which nodes match." if config.doubt else closed)
     if config.suspended:
         warnings.append(f"{config.ref.key} is suspended. It runs once spec.suspend is cleared.")
     if config.rollout and any(each.name in chosen and each.state != "applied" for each in config.nodes):
@@ -120,5 +121,7 @@ def _warnings(config: Standing, asked: Sequence[str]) -> list[str]:
 
 
 def _owes_a_run(config: Standing, node: NodeStanding) -> bool:
+    if not config.knows_entries:
+        return False
     token = annotations.run_request_for(config.annotations, node.name)
     return token not in (None, node.entry.run_requested_at if node.entry else None)

@@ -1,4 +1,4 @@
-"""Where each node stands with one NodeConfig. It is worked out from the entries, so it needs no controller."""
+"""Where each node stands with one NodeConfig."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,13 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from keel.api import annotations, nodeconfig, progress, status
-from keel.api.ledger import NodeRolloutSpec
 from keel.api.nodeconfig import ConfigRef
-from keel.api.progress import NodeInfo
-from keel.api.selector import LabelSelector
-from keel.api.status import NodeEntry, Phase
-from keel.fleet import turns
+from keel.api.status import NodeEntry, Phase, Summary
 from keel.fleet.turns import Turns
 from keel.kube.resources import Object
 
@@ -71,15 +66,33 @@ class Standing:
     audit: bool = False
     rollout: Turns | None = None
     reverting: bool = False
+    summary: Summary | None = None
+    """The controller's counts, if `nodes` is only a sample."""
+    knows_entries: bool = True
+    doubt: str = ""
+    """Why the KeelConfigs are not known, if so. The revision is then the controller's."""
+
+    @property
+    def matched(self) -> int:
+        return self.summary.matched if self.summary else len(self.nodes)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        if self.summary is None:
+            return count(self.nodes)
+        known = {state: getattr(self.summary, state, 0) for state in _STATES}
+        return known | {"unknown": self.matched - sum(known.values())}
 
     @property
     def can_finish(self) -> bool:
+        if self.doubt:
+            return self.has_controller
         return self.revision is not None and (self.knows_nodes or self.has_controller)
 
     @property
     def verdict(self) -> Literal["applied", "failed"] | None:
         """As for the condition Ready, an unreachable node holds nothing back."""
-        states = {each.state for each in self.nodes}
+        states = {state for state, number in self.counts.items() if number}
         if self.rollout and self.rollout.seen and not self.audit:
             if self.rollout.stalled:
                 return "failed"
@@ -91,6 +104,8 @@ class Standing:
             return "applied"
         if "failed" in states:
             return "failed"
+        if self.doubt and not self.controller_agrees:  # A specPatch may have added a rollout.
+            return None
         done = {"applied", "unreachable", *(["drifted"] if self.audit else [])}
         return "applied" if self.knows_nodes and self.revision and states <= done else None
 
@@ -102,11 +117,12 @@ class Standing:
             return "suspended"
         if self.rollout and self.rollout.stalled:
             return "stalled"
-        if self.knows_nodes and not self.nodes:
+        if self.knows_nodes and not self.matched:
             return "unmatched"
-        if self.verdict != "failed" and any(each.state == "drifted" for each in self.nodes):
+        if self.verdict != "failed" and self.counts["drifted"]:
             return "drifted"
-        return self.verdict or ("waiting" if self.knows_nodes and self.revision is not None else "unknown")
+        is_known = self.knows_nodes and self.knows_entries and self.revision is not None
+        return self.verdict or ("waiting" if is_known else "unknown")
 
     def to_json(self) -> Object:
         return {
@@ -115,38 +131,12 @@ class Standing:
             "type": self.type,
             "state": self.state,
             "revision": self.revision or None,
-            "summary": {"matched": len(self.nodes) if self.knows_nodes else None, **count(self.nodes)},
+            "summary": {"matched": self.matched if self.knows_nodes else None, **self.counts},
+            "sampled": self.summary is not None,
             "nodes": [each.to_json() for each in self.nodes],
             "reverting": self.reverting,
             "rollout": self.rollout.to_json() if self.rollout else None,
         }
-
-
-def of(
-    raw: Object, nodes: Sequence[NodeInfo] | None, revision: str | None, ledger: NodeRolloutSpec | None = None
-) -> Standing:
-    """None stands for what the user may not read."""
-    metadata, overview = raw["metadata"], status.overview_of(raw)
-    suspended = raw["spec"].get("suspend") is True
-    judged = overview.revision == revision
-    rollout = turns.of(raw, revision, ledger)
-    judge = _Judge(revision, metadata["generation"], overview.revision_time if judged else None, suspended, rollout)
-    ready = overview.condition("Ready")
-    entries = [(node, status.entry_of(raw, node.name)) for node in _matching(raw, nodes)]
-    return Standing(
-        ref=ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]),
-        type=raw["spec"].get("type", ""),
-        suspended=suspended,
-        annotations=metadata.get("annotations", {}),
-        revision=revision,
-        nodes=failures_first([judge.place(*each) for each in entries if not progress.is_skipped(*each, revision)]),
-        knows_nodes=nodes is not None,
-        has_controller=overview.summary is not None,
-        controller_agrees=bool(revision and judged and ready and ready.status == "True"),
-        audit=raw["spec"].get("enforcement") == "Audit",
-        rollout=rollout,
-        reverting=nodeconfig.is_reverting(raw),
-    )
 
 
 def failures_first(nodes: Sequence[NodeStanding]) -> list[NodeStanding]:
@@ -160,61 +150,3 @@ def count(nodes: Sequence[NodeStanding]) -> dict[str, int]:
 
 def timestamp(time: datetime | None) -> str | None:
     return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else None
-
-
-def _matching(raw: Object, nodes: Sequence[NodeInfo] | None) -> Sequence[NodeInfo]:
-    entries = (raw.get("status") or {}).get("nodes") or {}
-    if nodes is None:
-        return [NodeInfo(name, entry.get("nodeUID", "")) for name, entry in entries.items()]
-    selector = nodeconfig.readable_selector(raw) or LabelSelector()  # Every agent reports one that cannot be read.
-    if not nodeconfig.is_reverting(raw):
-        return [each for each in nodes if selector.matches(each.labels)]
-    created = datetime.fromisoformat(raw["metadata"]["creationTimestamp"])
-    return [
-        each
-        for each in nodes
-        if progress.owes_revert(
-            each, entries.get(each.name, {}).get("nodeUID"), selected=selector.matches(each.labels), created=created
-        )
-    ]
-
-
-@dataclass(frozen=True)
-class _Judge:
-    revision: str | None
-    generation: int
-    revision_time: datetime | None
-    suspended: bool
-    rollout: Turns | None
-
-    def place(self, node: NodeInfo, entry: NodeEntry | None) -> NodeStanding:
-        if entry and entry.node_uid != node.uid:
-            entry = None
-        state = progress.classify(
-            node, entry, revision=self.revision or "", generation=self.generation, revision_time=self.revision_time
-        ).value
-        if entry and state not in ("waiting", "unreachable"):
-            words = state, entry.reason, entry.message
-        elif entry and self.revision is None and entry.observed_generation == self.generation:
-            words = "unknown", entry.reason, f"perhaps before a ConfigMap or Secret changed: {entry.message}"
-        else:
-            words = state, *self._why_waiting(node, entry)
-        turn = self.rollout.of_node(node.name) if self.rollout else None
-        if turn == "changing" and state == "waiting" and node.ready:
-            words = state, *turns.ADMITTED
-        return NodeStanding(node.name, *words, entry, node.paused, node.ready, turn)
-
-    def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:
-        if self.suspended:
-            return "Suspended", "spec.suspend is true"
-        if node.paused:
-            return "Paused", f"the Node has the annotation {annotations.PAUSED}"
-        if node.not_ready_since:
-            return "NodeNotReady", f"the Node has not been ready since {timestamp(node.not_ready_since)}"
-        if entry is None:
-            return "Pending", "its agent has not reported"
-        if entry.reason == "DependencyNotReady" or (entry.phase == Phase.WAITING and entry.rollout):
-            return entry.reason, entry.message
-        if entry.revision == self.revision and entry.restart_pending:
-            return "RestartPending", entry.message
-        return "Pending", "has not run this revision"

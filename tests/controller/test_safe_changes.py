@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import threading
 from datetime import timedelta
 
 import pytest
@@ -18,6 +19,7 @@ from keel.controller.stored import Stored
 from keel.controller.writing import NotYetError
 from keel.kube import client, credentials
 from keel.kube.errors import ApiError
+from keel.kube.sites import Location
 from tests.bed import agents, controllers, controlplane, wait
 from tests.controller.support import DOWN, FAILED, JSON_PATCH, KEEL, READY
 
@@ -159,7 +161,7 @@ class DiesAtItsFirstWrite(client.Client):
 def live_until_killed(kubeconfig, key):
     """Run a controller with no memory. Return whether it found something to write."""
     api = DiesAtItsFirstWrite(credentials.find(kubeconfig, None), 30)
-    caches = Caches(api, lambda _: None)
+    caches = Caches(api, Location("keel-system", chosen=False), lambda _: None)
     reconciler = Reconciler(api, caches, Conductor(api, caches, lambda: None), lambda: None, timedelta(0))
 
     def has_looked():
@@ -167,6 +169,7 @@ def live_until_killed(kubeconfig, key):
             return caches.are_current() and [reconciler.reconcile(caches.config(key))]
 
     caches.start()
+    caches.sites.load(threading.Event())
     try:
         wait.until(has_looked, "the caches")
     except KilledError:

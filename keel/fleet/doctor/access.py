@@ -31,6 +31,7 @@ _CONTROLLER_VERBS = {
     resources.ADMISSIONS: ("create", "patch"),
     resources.COMPLETED_REVISIONS: ("create", "update", "delete"),
     resources.PLANS: ("delete",),
+    resources.REPORTS: ("list", "watch", "delete"),
 }
 
 
@@ -69,11 +70,14 @@ def _needs(workload: Workload) -> Iterator[_Right]:
             yield _Right("get", resources.NODECONFIGS, namespace)
             yield _Right("create", resources.EVENTS, namespace)
             yield _Right("create", resources.PLAN_RESULTS, namespace)
+    yield from (_Right(verb, resources.KEELCONFIGS, workload.config_namespace) for verb in ("list", "watch"))
     if is_agent:
+        yield from (_Right(verb, resources.REPORTS) for verb in ("get", "create", "update", "delete"))
         yield _Right("get", resources.NAMESPACES, name="kube-system")
         yield _Right("answer-plans", resources.PLAN_RESULTS)
     else:
         yield from (_Right(verb, resource) for resource, verbs in _CONTROLLER_VERBS.items() for verb in verbs)
+        yield _Right("patch", resources.KEELCONFIGS, workload.config_namespace, subresource="status")
         namespace = workload.lease_namespace
         yield _Right("create", resources.LEASES, namespace)
         yield from (_Right(verb, resources.LEASES, namespace, install.LEASE) for verb in ("get", "update"))

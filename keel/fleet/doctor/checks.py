@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from keel.errors import KeelError
-from keel.fleet.doctor import access, cluster, workloads
+from keel.fleet.doctor import access, cluster, keelconfigs, modes, workloads
 from keel.fleet.doctor.findings import Finding, Findings
 from keel.fleet.doctor.subject import Subject
 from keel.fleet.lookup import Scope
@@ -13,10 +13,13 @@ _CHECKS: dict[str, Callable[[Subject], Findings]] = {
     "agent": workloads.agent,
     "nodes": workloads.coverage,
     "controller": workloads.controller,
+    "mode": modes.agreement,
+    "size": modes.size,
     "rbac": access.rights,
     "policies": access.policies,
     "webhook": access.webhook,
     "versions": workloads.versions,
+    "keelconfig": keelconfigs.loading,
     "paused": cluster.pauses,
     "configs": cluster.configs,
 }

@@ -8,6 +8,7 @@ from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
 from keel.fleet.doctor.findings import Finding, Findings
 from keel.fleet.doctor.subject import Subject
+from keel.fleet.survey import Survey
 from keel.kube import resources
 from keel.kube.client import Query
 from keel.kube.resources import Object
@@ -74,13 +75,22 @@ def pauses(subject: Subject) -> Findings:
 
 def configs(subject: Subject) -> Findings:
     found = []
-    standings = [subject.survey.of(raw) for raw in subject.client.list(Query(resources.NODECONFIGS))]
+    reader = Survey(subject.client, subject.config_namespace)
+    standings = [reader.of(raw) for raw in subject.configs]
     for each in standings:
         ref = each.ref
         if failed := [node for node in each.nodes if node.state == "failed"]:
-            message = f"{ref.key} fails on {lookup.some([node.name for node in failed])}: {failed[0].message}"
+            names = lookup.some([node.name for node in failed], each.counts["failed"])
+            message = f"{ref.key} fails on {names}: {failed[0].message}"
             mend = f"Read it in full: keel logs {ref.name} -n {ref.namespace} --node {failed[0].name}"
             found.append(findings.problem(message, mend))
+        elif each.counts["failed"]:
+            mend = f"See which: keel status {ref.name} -n {ref.namespace} --all-nodes"
+            found.append(findings.problem(f"{ref.key} fails on {each.counts['failed']} nodes.", mend))
+        elif not each.knows_entries:
+            found.append(Finding("unchecked", f"The results of {ref.key} are in NodeReports, which you may not list."))
+        elif each.revision is None and each.doubt:
+            found.append(Finding("unchecked", f"The revision of {ref.key} is not known. {each.doubt}"))
         elif each.revision is None:
             found.append(Finding("unchecked", f"{ref.key} watches ConfigMaps that you may not list."))
         if each.suspended:

@@ -1,5 +1,6 @@
 """The install under examination. What several checks need is read once."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +8,8 @@ from dataclasses import dataclass
 from keel.errors import KeelError
 from keel.fleet import install
 from keel.fleet.lookup import Scope
-from keel.fleet.survey import Survey
 from keel.kube import resources
+from keel.kube.client import Query
 from keel.kube.resources import Object
 
 
@@ -41,6 +42,14 @@ class Workload:
         return (self.setting("lease-namespace") or [self.namespace])[-1]
 
     @property
+    def config_namespace(self) -> str:
+        return (self.setting("config-namespace") or [self.namespace])[-1]
+
+    @property
+    def status_mode(self) -> str:
+        return (self.setting("status-mode") or ["nodes"])[-1]
+
+    @property
     def watched_namespaces(self) -> list[str]:
         """Empty means all."""
         return [name for listed in self.setting("namespace") for name in listed.split(",") if name]
@@ -60,9 +69,19 @@ class Subject:
     def __init__(self, scope: Scope) -> None:
         self.client = scope.client
         self.namespace = scope.namespace
-        self.survey = Survey(scope.client)
         self.workloads = functools.cache(self._workloads)
         self.pods = functools.cache(self._pods)
+
+    @functools.cached_property
+    def config_namespace(self) -> str | None:
+        """Return where the agents read KeelConfigs, if that can be told."""
+        with contextlib.suppress(KeelError):
+            return next((each.config_namespace for each in self.workloads(install.AGENT)), None)
+        return None
+
+    @functools.cached_property
+    def configs(self) -> Sequence[Object]:
+        return self.client.list(Query(resources.NODECONFIGS))
 
     def require(self, component: str) -> Sequence[Workload]:
         """For a check that cannot be made without the component."""

@@ -1,0 +1,34 @@
+"""Checks that the KeelConfigs load, and that they are where Keel reads them."""
+
+from keel.api import keelconfig
+from keel.api.combining import SetError
+from keel.fleet import install, lookup
+from keel.fleet.doctor import findings
+from keel.fleet.doctor.findings import Findings
+from keel.fleet.doctor.subject import Subject
+from keel.kube import resources, sites
+from keel.kube.client import Query
+
+
+def loading(subject: Subject) -> Findings:
+    namespace = subject.config_namespace or keelconfig.DEFAULT_NAMESPACE
+    own = subject.client.list(Query(resources.KEELCONFIGS, namespace))
+    try:
+        sites.combine(namespace, own)
+    except SetError as error:
+        yield findings.problem(
+            f"The KeelConfigs in {namespace} do not load: {error.message}",
+            "Mend them now: running agents keep the previous configuration, and none can start.",
+        )
+    else:
+        yield findings.ok(f"The KeelConfigs in {namespace} load, and there are {len(own)}.")
+    readers = [*subject.require(install.AGENT), *subject.workloads(install.CONTROLLER)]
+    if len(places := sorted({each.config_namespace for each in readers})) > 1:
+        yield findings.problem(
+            f"Agents and controller read KeelConfigs in {lookup.some(places)}, so they may disagree on revisions.",
+            "Give all of them the same --config-namespace.",
+        )
+    everywhere = subject.client.list(Query(resources.KEELCONFIGS, metadata_only=True))
+    if strays := [resources.key_of(each) for each in everywhere if each["metadata"]["namespace"] not in places]:
+        message = f"Keel reads only the KeelConfigs in {namespace}, and ignores {lookup.some(strays)}."
+        yield findings.warning(message, f"Move each to {namespace}, or delete it.")
