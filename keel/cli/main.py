@@ -25,6 +25,7 @@ COMMANDS = (
     "completion",
     "controller",
     "doctor",
+    "dump",
     "facts",
     "logs",
     "new-type",

@@ -3,28 +3,15 @@
 from pathlib import Path
 
 import click
-import yaml
 
 from keel.api import duration
-from keel.cli import inputs, options, output
+from keel.cli import inputs, options, output, yaml_text
 from keel.cli.inputs import Checked
 from keel.errors import InputError
 from keel.facts.snapshot import Facts
 from keel.plan import render
 from keel.registry import catalog
 from keel.registry.catalog import Registry
-
-
-class _Dumper(yaml.SafeDumper):
-    """Shows text of several lines as a block, the way that it was likely written."""
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        # YAML reads these as line breaks unless they are escaped, which only double quotes do.
-        style = '"' if set(text) & set("\x85\u2028\u2029") else "|" if "\n" in text else None
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 @click.command("render")
@@ -60,8 +47,7 @@ def command(
     if output_format == "json":
         output.result_json(results)
     elif rendered:
-        text = yaml.dump_all(rendered, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
-        output.result(text.removesuffix("\n"))
+        output.result(yaml_text.of(rendered))
     output.exit_with(bad_input=any(each.errors for each in checked), failed=len(rendered) < len(results))
 
 

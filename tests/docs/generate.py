@@ -20,10 +20,19 @@ def table(heads, rows):
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
+def leaves(group):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from ((f"{name} {inner}", each) for inner, each in leaves(command))
+        else:
+            yield name, command
+
+
 def commands():
     context = click.Context(main.group)
-    for name in main.group.list_commands(context):
-        command = main.group.get_command(context, name)
+    for name, command in leaves(main.group):
         arguments = [each for each in command.params if isinstance(each, click.Argument)]
         options = [each for each in command.params if each not in arguments]
         yield " ".join([f"## keel {name}", *(each.make_metavar(context) for each in arguments)])
