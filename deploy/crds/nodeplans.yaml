@@ -28,10 +28,12 @@ spec:
             description: One namespace's part of a change.
             properties:
               formatVersion:
-                description: The version of this object's format.
-                type: integer
+                description: The version of this object's format. It is 2 with configNamespace, which
+                  an agent must not overlook.
                 enum:
                 - 1
+                - 2
+                type: integer
               ttlSeconds:
                 description: How long after its creation it expires.
                 maximum: 3600
@@ -59,8 +61,17 @@ spec:
                   - spec
                   type: object
                 type: array
+              configNamespace:
+                description: Keel's namespace, if the change alters KeelConfigs. The NodePlan there says
+                  how.
+                type: string
+              keelConfig:
+                description: The spec of the KeelConfigs as they would be, combined. It counts only in
+                  Keel's namespace.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               configMaps:
-                description: They stand in for the cluster's.
+                description: They stand in for the cluster's. A context is named namespace/name.
                 items:
                   description: A ConfigMap or Secret, as it was.
                   properties:

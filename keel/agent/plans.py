@@ -21,9 +21,10 @@ from keel.agent.source import Parts
 from keel.api import nodeconfig, plans
 from keel.api.nodeconfig import NodeConfig
 from keel.api.plans import NodePlanResultSpec, NodePlanSpec, Prediction
+from keel.api.site import Site
 from keel.errors import CancelledError, KeelError
 from keel.kube import resources
-from keel.kube.client import Client
+from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.resources import Object
 from keel.kube.watch import Watch
@@ -127,13 +128,20 @@ class Plans:
             return
         watched = {each for each in first.spec.namespaces if None in self._watches or each in self._watches}
         requests = [each for name in sorted({first.namespace, *watched}) if (each := self._current(name, first.name))]
-        view = self._parts.node.view
-        if len(requests) < len(watched) or view is None or self._parts.configs.is_listing():
+        view, live = self._parts.node.view, self._parts.configs.site
+        if len(requests) < len(watched) or view is None or live is None or self._parts.configs.is_behind():
             self._due.add(key, _RETRY)
             return
         self._answered |= {each.uid for each in requests}
         labels = view.facts.node.labels
-        proposed = {each.namespace: self._proposed(each, labels) for each in requests}
+        home = self._home(requests, live.namespace)
+        proposed = {}
+        for request in requests:
+            site = proposals.site_of(request.namespace, request.spec, home, live)
+            if isinstance(site, KeelError):
+                self._decline(requests, site)
+                return
+            proposed[request.namespace] = self._proposed(request, labels, site)
         concerned = [
             each
             for each in requests
@@ -147,14 +155,36 @@ class Plans:
             for request in concerned:
                 self._publish(request, _share(predictions, request, concerned))
 
+    def _home(self, requests: Sequence[_Request], namespace: str) -> NodePlanSpec | None:
+        """Return the request in Keel's namespace, if it matters. This agent may not be watching there."""
+        if all(each.spec.config_namespace != namespace for each in requests):
+            return None
+        if watched := next((each for each in requests if each.namespace == namespace), None):
+            return watched.spec
+        query = Query(resources.PLANS, namespace, requests[0].name)
+        try:
+            found = self._persist(requests[0], lambda: self._client.list(query))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
+        return NodePlanSpec.model_validate(found[0]["spec"]) if found else None
+
+    def _decline(self, requests: Sequence[_Request], cause: KeelError) -> None:
+        words = {"reason": cause.reason, "message": cause.message}
+        for request in requests:
+            if keys := [f"{request.namespace}/{each.name}" for each in request.spec.configs]:
+                self._publish(request, [Prediction(config=key, state="unknown", **words) for key in keys])
+
     def _live(self, key: str) -> StoredConfig | None:
         stored = self._parts.configs.get(key)
         return None if stored is None or stored.reverting else stored
 
-    def _proposed(self, request: _Request, labels: Mapping[str, str]) -> list[Candidate]:
+    def _proposed(self, request: _Request, labels: Mapping[str, str], site: Site) -> list[Candidate]:
         found = []
         for proposal in request.spec.configs:
-            each = proposals.candidate(request.namespace, proposal, self._live(f"{request.namespace}/{proposal.name}"))
+            live = self._live(f"{request.namespace}/{proposal.name}")
+            each = proposals.candidate(request.namespace, proposal, live, site)
             if isinstance(each.config, NodeConfig) and proposals.selects(each, labels):
                 read = functools.partial(proposals.inputs, self._client, each.config, request.spec)
                 each = dataclasses.replace(each, inputs=self._persist(request, read))

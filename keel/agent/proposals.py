@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 from keel.agent.configs import StoredConfig
-from keel.api import nodeconfig
+from keel.api import combining, nodeconfig
 from keel.api.nodeconfig import ConfigRef, NodeConfig
 from keel.api.plans import NodePlanSpec, Prediction, Proposal
 from keel.api.revision import InputVersion
+from keel.api.site import Site
 from keel.errors import InputError, KeelError
 from keel.kube import triggers
 from keel.kube.client import Client
@@ -16,7 +17,27 @@ from keel.reconcile import prediction
 from keel.reconcile.resolve import Candidate
 
 
-def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None) -> Candidate:
+def site_of(namespace: str, request: NodePlanSpec, home: NodePlanSpec | None, live: Site) -> Site | KeelError:
+    """Return the configuration that a request is checked under. `home` is the request of its name in Keel's namespace.
+
+    A KeelConfig reaches every ConfigMap, and Keel's Secrets, so it counts only from where a real one would.
+    """
+    if request.config_namespace is None:
+        return live
+    if request.config_namespace != live.namespace:
+        message = f"This agent reads the KeelConfigs of {live.namespace}. Give that as --config-namespace."
+    elif home is None or home.keel_config is None or namespace not in home.namespaces:
+        message = f"This agent cannot read the plan's KeelConfigs. Let it list NodePlans in {live.namespace}."
+    else:
+        try:
+            spec = combining.parse_spec({"metadata": {"name": "of the plan"}, "spec": home.keel_config})
+            return Site.of(live.namespace, {"of the plan": spec})
+        except InputError as error:
+            message = error.message
+    return KeelError(reason=prediction.KEELCONFIG_UNSEEN, message=message)
+
+
+def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None, site: Site) -> Candidate:
     """It takes the live config's identity, and so its seniority and its revision if nothing differs."""
     ref = live.ref if live else ConfigRef(namespace, proposal.name)
     metadata = {"namespace": namespace, "name": proposal.name, "uid": ref.uid}
@@ -24,9 +45,9 @@ def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None) -> 
         metadata["creationTimestamp"] = created.isoformat()
     raw = {"metadata": metadata, "spec": proposal.spec}
     try:
-        config = nodeconfig.parse(raw)
+        config = site.parse(raw)
     except InputError as error:
-        return Candidate(ref, 0, nodeconfig.readable_selector(raw), error)
+        return Candidate(ref, 0, nodeconfig.readable_selector(site.patched(raw)), error)
     return Candidate(ref, 0, config.spec.node_selector, config)
 
 

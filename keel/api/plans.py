@@ -33,7 +33,9 @@ class Proposal(LenientModel):
 class NodePlanSpec(LenientModel):
     """One namespace's part of a change."""
 
-    format_version: Literal[1] = Field(default=1, description=_FORMAT)
+    format_version: Literal[1, 2] = Field(
+        default=1, description=f"{_FORMAT} It is 2 with configNamespace, which an agent must not overlook."
+    )
     ttl_seconds: int = Field(
         ge=1, le=int(LONGEST_LIFE.total_seconds()), description="How long after its creation it expires."
     )
@@ -41,7 +43,16 @@ class NodePlanSpec(LenientModel):
         default=[], description="Each has a NodePlan of this name. Together they are checked as one change."
     )
     configs: list[Proposal] = Field(description="Each takes the place of the NodeConfig of its name, if there is one.")
-    config_maps: list[StoredInput] = Field(default=[], description="They stand in for the cluster's.")
+    config_namespace: str | None = Field(
+        default=None, description="Keel's namespace, if the change alters KeelConfigs. The NodePlan there says how."
+    )
+    keel_config: dict[str, Any] | None = Field(
+        default=None,
+        description="The spec of the KeelConfigs as they would be, combined. It counts only in Keel's namespace.",
+    )
+    config_maps: list[StoredInput] = Field(
+        default=[], description="They stand in for the cluster's. A context is named namespace/name."
+    )
     withheld_secrets: list[str] = Field(
         default=[], description="Secrets that the change may alter. Their values are never sent."
     )

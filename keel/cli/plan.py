@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from keel import logs, manifests
+from keel import logs
 from keel.api import plans
 from keel.api.nodeconfig import NodeConfig
-from keel.cli import cluster, options, output
+from keel.cli import cluster, home, inputs, options, output, plan_sites, site_files
 from keel.cli.cluster import Target
 from keel.cli.progress import Progress
 from keel.engine import diffs
@@ -19,11 +19,11 @@ from keel.errors import InputError
 from keel.fleet import lookup, plan_change, plan_summary
 from keel.fleet.plan_change import Part
 from keel.fleet.plan_inquiry import Answers, Inquiry
+from keel.fleet.plan_subjects import SiteChange
 from keel.fleet.plan_summary import Forecast, Group
 from keel.fleet.survey import Survey
 from keel.kube.client import Client
 from keel.manifests import Manifests
-from keel.plan import validate
 from keel.registry import catalog
 from keel.registry.catalog import Registry
 
@@ -50,28 +50,42 @@ _ORIGINS = {"new": " (new)", "existing": "", "affected": " (not in the files, bu
     help="How long to wait for the nodes, at most 1h. Those that have not answered are unknown.",
 )
 @options.roles_path
+@options.config_namespace
 @cluster.of_manifests
 @options.output_format
 def command(
-    sources: tuple[str, ...], timeout: timedelta, roles_paths: tuple[Path, ...], target: Target, output_format: str
+    sources: tuple[str, ...],
+    timeout: timedelta,
+    roles_paths: tuple[Path, ...],
+    config_namespace: str | None,
+    target: Target,
+    output_format: str,
 ) -> None:
-    """Show what applying NodeConfigs would do to each node.
+    """Show what applying the files would do to each node.
 
     The agents check them, and change nothing. It exits with 1 if a node would fail, with 3 if one would change or is
-    unknown, and with 0 only if nothing would change.
+    unknown, and with 0 only if nothing would change. KeelConfigs and ConfigMaps among the files take the place of
+    the cluster's, and every NodeConfig that they affect is checked.
     """
     if timeout > plans.LONGEST_LIFE:
         raise click.BadParameter("It can be 1h at most.", param_hint="--timeout")
     logs.configure_when_needed("text", level="warning")
     scope = target.connect()
-    loaded = manifests.load(sources, scope.namespace)
-    configs = _sound_configs(loaded, catalog.load(roles_paths))
-    parts, closed = plan_change.parts(scope.client, configs, loaded.stand_ins)
+    location = home.keelconfigs(scope.client, config_namespace)
+    loaded, _ = inputs.load(sources, location.namespace, scope.namespace)
+    sites = plan_sites.change(scope.client, location, loaded)
+    if sites is None:
+        raise InputError(reason="InvalidKeelConfig", message="The KeelConfigs do not load, so nothing was checked.")
+    configs = _sound_configs(loaded, sites, catalog.load(roles_paths))
+    parts, closed = plan_change.parts(scope.client, configs, loaded.stand_ins_at(sites.after), sites)
     if not (parts or loaded.documents):
-        message = f"{', '.join(sources)}: found no NodeConfig, and nothing that one uses. Check -f and the namespace."
-        raise InputError(reason="NoNodeConfig", message=message)
+        if all(each.namespace != location.namespace for each in loaded.keelconfigs):
+            fault = "found no NodeConfig, and nothing that one uses. Check -f and the namespace."
+            raise InputError(reason="NoNodeConfig", message=f"{', '.join(sources)}: {fault}")
+        if not closed:
+            output.note("These KeelConfigs change nothing for any NodeConfig.")
     if closed:
-        output.warning(f"You may not list NodeConfigs in {lookup.some(closed)}, so none there is checked.")
+        output.warning(f"You may not list NodeConfigs in {lookup.some(closed)}, so some are not checked.")
     nodes = Survey(scope.client).nodes()
     if nodes is None:
         message = "You may not list Nodes. Ask for a ClusterRoleBinding to keel-configure-nodes."
@@ -87,20 +101,21 @@ def command(
     output.exit_with(
         bad_input=len(configs) < len(loaded.documents),
         failed=any(each.count("failed") for each in forecasts),
-        differs=bool(closed) or any(each.may_change for each in forecasts),
+        differs=bool(closed) or sites.is_broken or any(each.may_change for each in forecasts),
     )
 
 
-def _sound_configs(loaded: Manifests, registry: Registry) -> list[NodeConfig]:
+def _sound_configs(loaded: Manifests, sites: SiteChange, registry: Registry) -> list[NodeConfig]:
     """Say what is wrong with the others. The agents may have types that this machine lacks."""
-    for note in loaded.notes:
-        output.note(note)
     sound = []
     for document in loaded.documents:
         config, problems = document.config, list(document.problems)
         if config:
-            found = validate.problems(config, registry)
-            problems += [each for each in found if config.spec.type in registry.types or each.reason != "UnknownType"]
+            effective, found = site_files.judge(config, sites.after, loaded, registry)
+            left_to_agents = set() if sites.is_known else {"UnknownStrategy"}
+            if effective and effective.spec.type not in registry.types:
+                left_to_agents.add("UnknownType")
+            problems += [each for each in found if each.reason not in left_to_agents]
         for problem in problems:
             output.error(document.describe(problem))
         if config and not problems:

@@ -1,36 +1,21 @@
 """The change that some files would make to a cluster, as the requests that ask the agents about it."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from keel.api import nodeconfig, revision
+from keel.api import references, revision
 from keel.api.nodeconfig import NodeConfig
 from keel.api.plans import Proposal
 from keel.api.revision import InputVersion
 from keel.api.rollouts import StoredInput
-from keel.api.selector import LabelSelector
-from keel.errors import InputError
-from keel.fleet import lookup
+from keel.api.site import Site
+from keel.fleet import plan_subjects
+from keel.fleet.plan_subjects import SiteChange, StandIns, Subject
 from keel.kube import resources
-from keel.kube.client import Client, Query
+from keel.kube.client import Client
 from keel.kube.errors import ApiError
-
-StandIns = Mapping[tuple[str, str, str], InputVersion]
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A config to be checked."""
-
-    config: NodeConfig
-    selectors: tuple[LabelSelector | None, ...]
-    """Its own, and that of the config which it replaces."""
-    is_new: bool = False
-    in_files: bool = True
-    """If not, it is stored, and uses a ConfigMap or Secret that is."""
-
-    def concerns(self, labels: Mapping[str, str]) -> bool:
-        return any(each is None or each.matches(labels) for each in self.selectors)
 
 
 @dataclass(frozen=True)
@@ -41,63 +26,63 @@ class Part:
     subjects: list[Subject]
     config_maps: list[StoredInput]
     withheld_secrets: list[str]
+    proposed_site: Site | None = None
 
     def proposals(self) -> list[Proposal]:
-        configs = (each.config for each in self.subjects)
         return [
-            Proposal(name=each.ref.name, spec=each.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True))
-            for each in configs
+            Proposal(name=each.config.ref.name, spec=plan_subjects.as_written(each.config)["spec"])
+            for each in self.subjects
         ]
 
+    def keel_config(self) -> dict[str, Any] | None:
+        """Only the request in Keel's namespace carries it, so that it takes the right to write there."""
+        site = self.proposed_site
+        if site is None or site.namespace != self.namespace:
+            return None
+        return site.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
-def parts(client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns) -> tuple[list[Part], list[str]]:
-    """Return the parts that have something to check, and the namespaces of stand-ins where the user may not look."""
-    proposing = {each.ref.namespace for each in configs}
-    found, closed = [], []
-    for namespace in sorted(proposing | {namespace for _, namespace, _ in stand_ins}):
-        query = Query(resources.NODECONFIGS, namespace)
-        stored = client.list(query) if namespace in proposing else lookup.list_if_allowed(client, query)
-        if stored is None:
-            closed.append(namespace)
-            continue
-        given = {(kind, name): each for (kind, place, name), each in stand_ins.items() if place == namespace}
-        live = {raw["metadata"]["name"]: raw for raw in stored if not raw["metadata"].get("deletionTimestamp")}
-        subjects = []
-        for config in (each for each in configs if each.ref.namespace == namespace):
-            replaced = [nodeconfig.readable_selector(raw)] if (raw := live.pop(config.ref.name, None)) else []
-            subjects.append(Subject(config, (config.spec.node_selector, *replaced), is_new=not replaced))
-        for config in filter(None, map(_parsed, live.values())):
-            if any((each.kind, each.name) in given for each in config.spec.inputs):
-                subjects.append(Subject(config, (config.spec.node_selector,), in_files=False))
-        if subjects:
-            found.append(_part(client, namespace, subjects, given))
+
+def parts(
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: SiteChange
+) -> tuple[list[Part], list[str]]:
+    """Return the parts that have something to check, and the namespaces that matter but where the user may not look."""
+    stored, closed = plan_subjects.within_reach(client, configs, stand_ins, sites)
+    found = []
+    for namespace in sorted(stored):
+        proposed = [each for each in configs if each.ref.namespace == namespace]
+        if subjects := plan_subjects.among(proposed, stored[namespace], stand_ins, sites):
+            found.append(_part(client, namespace, subjects, stand_ins, sites))
+    if found and sites.is_proposed:
+        home = sites.after.namespace
+        if all(each.namespace != home for each in found):
+            found.append(Part(home, [], [], [], sites.after))
+        found.sort(key=lambda each: each.namespace != home)  # Sent first, since the others refer to it.
     return found, closed
 
 
-def _parsed(raw: resources.Object) -> NodeConfig | None:
-    try:
-        return nodeconfig.parse(raw)
-    except InputError:
-        return None
-
-
-def _part(
-    client: Client, namespace: str, subjects: list[Subject], given: Mapping[tuple[str, str], InputVersion]
-) -> Part:
+def _part(client: Client, namespace: str, subjects: list[Subject], stand_ins: StandIns, sites: SiteChange) -> Part:
     keys: dict[tuple[str, str], set[str]] = {}
-    for spec in (each.config.spec for each in subjects):
-        for named in spec.inputs:
+    for config in filter(
+        None, (plan_subjects.parsed(plan_subjects.as_written(each.config), sites.after) for each in subjects)
+    ):
+        for named in config.spec.inputs:
             keys.setdefault((named.kind, named.name), set())
-        for source in spec.values_from:
+        for source in config.spec.values_from:
             keys[source.kind, source.reference.name].add(source.reference.key)
-    used = [(given[name], sorted(keys[name])) for name in sorted(keys.keys() & given.keys())]
-    config_maps = [StoredInput.of(each, wanted) for each, wanted in used if each.kind == "ConfigMap"]
-    secrets = [(each, wanted) for each, wanted in used if each.kind == "Secret"]
-    withheld = [each.name for each, wanted in secrets if not _is_stored(client, namespace, each, wanted)]
-    return Part(namespace, subjects, config_maps, withheld)
+    config_maps, withheld = [], []
+    for (kind, name), wanted in sorted(keys.items()):
+        place, own_name = references.locate(name, namespace)
+        if given := stand_ins.get((kind, place, own_name)):
+            is_whole = name != own_name  # What a KeelConfig brings in is used with all of its keys.
+            if kind == "ConfigMap":
+                version = dataclasses.replace(given, name=name)
+                config_maps.append(StoredInput.of(version, sorted(given.data if is_whole else wanted)))
+            elif not _is_stored(client, place, given, None if is_whole else wanted):
+                withheld.append(name)
+    return Part(namespace, subjects, config_maps, withheld, sites.after if sites.is_proposed else None)
 
 
-def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: Sequence[str]) -> bool:
+def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: set[str] | None) -> bool:
     """Return whether the cluster's Secret is known to have these very values. They are compared here, and not sent."""
     try:
         stored = revision.data_of(client.get(resources.SECRETS, secret.name, namespace=namespace))
@@ -105,4 +90,4 @@ def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: Seque
         if error.status not in (403, 404):
             raise
         return False
-    return all(stored.get(key) == secret.data.get(key) for key in keys)
+    return stored == secret.data if keys is None else all(stored.get(key) == secret.data.get(key) for key in keys)

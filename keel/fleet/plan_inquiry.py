@@ -82,9 +82,12 @@ class Inquiry:
     def _send(self, part: Part, timeout: timedelta) -> str:
         room = _ALL_DIFF_BYTES // max(1, len(self._awaited))
         spec = NodePlanSpec(
+            format_version=2 if part.proposed_site else 1,
             ttl_seconds=math.ceil(timeout.total_seconds()),
             namespaces=[each.namespace for each in self._parts],
             configs=part.proposals(),
+            config_namespace=part.proposed_site.namespace if part.proposed_site else None,
+            keel_config=part.keel_config(),
             config_maps=part.config_maps,
             withheld_secrets=part.withheld_secrets,
             diff_bytes=min(max(room, _LEAST_DIFF_BYTES), plans.MOST_DIFF_BYTES),
@@ -93,7 +96,7 @@ class Inquiry:
             "apiVersion": nodeconfig.API_VERSION,
             "kind": resources.PLANS.kind,
             "metadata": {"name": self._name},
-            "spec": spec.model_dump(mode="json", by_alias=True),
+            "spec": spec.model_dump(mode="json", by_alias=True, exclude_none=True),
         }
         self._sent.append(part.namespace)  # Beforehand, since it may be stored although no answer comes.
         try:

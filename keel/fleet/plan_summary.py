@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from keel.api.plans import Prediction, State
 from keel.api.progress import NodeInfo
-from keel.fleet.plan_change import Part, Subject
+from keel.fleet.plan_change import Part
+from keel.fleet.plan_subjects import Subject
 
 STATES: tuple[State, ...] = typing.get_args(State)
 # A node that waits will run the config later, and has not checked it.
@@ -84,7 +85,7 @@ def _is_unconcerned(prediction: Prediction) -> bool:
 
 
 def _matches(subject: Subject, node: NodeInfo, said: Prediction | None) -> bool:
-    selector = subject.config.spec.node_selector
+    selector = subject.selectors[0]
     return (selector is None or selector.matches(node.labels)) and not (said and said.reason == "WhenFalse")
 
 

@@ -20,6 +20,7 @@ from keel.reconcile.settings import Settings
 
 CONFLICT = "Conflict"
 SECRET_WITHHELD = "SecretWithheld"
+KEELCONFIG_UNSEEN = "KeelConfigUnseen"
 _TASKS_NAMED = 3
 _MOST_WARNINGS = 10
 

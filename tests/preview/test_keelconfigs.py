@@ -1,0 +1,119 @@
+"""`keel plan` and KeelConfigs."""
+
+import json
+
+import pytest
+
+from keel.agent import proposals
+from keel.api import nodeconfig
+from keel.api.keelconfig import KeelConfigSpec
+from keel.api.plans import NodePlanSpec
+from keel.api.site import Site
+from keel.fleet import plan_subjects
+from keel.fleet.plan_change import Part
+from keel.fleet.plan_subjects import SiteChange
+from tests import samples
+from tests.cli import running
+from tests.preview import support
+
+
+def site(**spec):
+    return Site.of("home", {"site": KeelConfigSpec.model_validate(spec)})
+
+
+def test_render_apply_plan_and_an_agent_agree(lab, tmp_path):
+    home = lab.plane.create_namespace()
+    flag, metadata = f"--config-namespace={home}", {"name": "site", "namespace": home}
+
+    def keelconfig(mirror):
+        spec = {
+            "defaultContexts": [{"name": "site"}],
+            "specPatch": {"params": {"mode": "0600"}},
+            "imageRedirects": [{"oldPrefix": "images.test/", "newPrefix": mirror}],
+        }
+        return {"apiVersion": nodeconfig.API_VERSION, "kind": "KeelConfig", "metadata": metadata, "spec": spec}
+
+    def context(zone):
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"net": f"zone: {zone}"}}
+
+    app = lab.file("app", '{{ .Context.net.zone }} {{ imageRedirect "images.test/pause" }}\n')
+    lab.plane.apply(keelconfig("old.test/"), context("north"), app, lab.file("plain"))
+    agent = lab.agent("a", flag).start()
+    agent.wait_for_entry("app", lastResult="success")
+    agent.wait_for_entry("plain", lastResult="success")
+    change, wanted = [keelconfig("new.test/"), context("south")], "south new.test/pause\n"
+
+    code, groups = lab.groups(app, flags=[flag])
+    assert (code, support.verdicts(groups)) == (0, {"app": [("unchanged", "Unchanged")]})
+    code, groups = lab.groups(*change, flags=[flag])
+    assert (code, support.verdicts(groups)) == (3, {"app": [("changed", "WouldChange")]})
+    assert groups["app"][0]["diff"].endswith(f"-north old.test/pause\n+{wanted}")
+    assert (agent.root / "app").read_text() == "north old.test/pause\n"
+    assert lab.plane.request("GET", lab.url("nodeplans").replace(lab.namespace, home))["items"] == []
+
+    files = lab.arguments(*change, app)[1:3]
+    (root := tmp_path / "local").mkdir()
+    (facts := tmp_path / "facts.json").write_text(json.dumps({"Node": {"Labels": {"lab": lab.namespace}}}))
+    [rendered] = json.loads(running.keel_here("render", *files, flag, "-o", "json").stdout)
+    applied = running.keel("apply", *files, flag, "--root", root, "--facts-file", facts)
+    lab.plane.apply(*change)
+    agent.wait(lambda: (agent.root / "app").read_text() == wanted, "the agent to follow")
+
+    assert applied.returncode == 0, applied.stderr
+    assert (rendered["params"]["content"], rendered["params"]["mode"]) == (wanted, "0600")
+    for path in (root / "app", agent.root / "app"):
+        assert (path.read_text(), path.stat().st_mode & 0o777) == (wanted, 0o600)
+    dumped = running.keel_here("dump", "config", flag, f"--kubeconfig={lab.kubeconfig}").stdout
+    assert dumped == running.keel_here("dump", "config", flag, *files).stdout != ""
+
+
+def test_a_keelconfig_alone_reaches_the_configs_that_it_changes():
+    stored = [
+        samples.nodeconfig("own", interval="1h"),
+        samples.nodeconfig("default"),
+        samples.nodeconfig("waits", interval="1h", dependsOn=[{"role": "dns"}]),
+    ]
+    change = SiteChange(site(), site(defaultInterval="5m", clusterRoles=["dns"]), is_proposed=True)
+    assert [each.config.ref.name for each in plan_subjects.among([], stored, {}, change)] == ["default", "waits"]
+
+
+def test_the_nodes_that_a_patch_selects_before_or_after_must_answer():
+    before, after = (site(specPatch={"nodeSelector": {"matchLabels": {"pool": pool}}}) for pool in "ab")
+    stored = samples.nodeconfig("motd", nodeSelector={"matchLabels": {"pool": "c"}})
+    [subject] = plan_subjects.among([], [stored], {}, SiteChange(before, after, is_proposed=True))
+    assert [pool for pool in "abc" if subject.concerns({"pool": pool})] == ["a", "b"]
+
+
+@pytest.mark.parametrize(("spec", "strategy"), [({}, "rollback"), ({"onFailureStrategy": "retry"}, "retry")])
+def test_a_proposal_keeps_an_explicit_default(spec, strategy):
+    live = site(defaultOnFailureStrategy="rollback")
+    subjects = plan_subjects.among([nodeconfig.parse(samples.nodeconfig("a", **spec))], [], {}, SiteChange(live, live))
+    [proposal] = Part("default", subjects, [], []).proposals()
+    assert proposals.candidate("default", proposal, None, live).config.spec.on_failure_strategy == strategy
+
+
+def request(**fields):
+    return NodePlanSpec(ttl_seconds=1, configs=[], **fields)
+
+
+PROPOSED = {"clusterRoles": ["dns"]}
+
+
+@pytest.mark.parametrize(
+    ("asked", "home", "roles"),
+    [
+        pytest.param(
+            request(config_namespace="home"),
+            request(keel_config=PROPOSED, namespaces=["team"]),
+            ["dns"],
+            id="from-home",
+        ),
+        pytest.param(request(keel_config=PROPOSED), None, [], id="its-own-is-not-read"),
+        pytest.param(request(keel_config=PROPOSED, config_namespace="team"), None, None, id="another-home"),
+        pytest.param(request(keel_config=PROPOSED, config_namespace="home"), None, None, id="none-at-home"),
+        pytest.param(request(config_namespace="home"), request(keel_config=PROPOSED), None, id="another-s-plan"),
+    ],
+)
+def test_proposed_keelconfigs_count_only_from_keel_s_namespace(asked, home, roles):
+    found = proposals.site_of("team", asked, home, site())
+    assert found.reason == "KeelConfigUnseen" if roles is None else found.spec.cluster_roles == roles
