@@ -1,12 +1,16 @@
 """`keel webhook`."""
 
+import functools
 from pathlib import Path
 
 import click
 
 from keel import logs
+from keel.api import names
 from keel.cli import options
+from keel.kube import client
 from keel.registry import catalog
+from keel.webhook import site
 from keel.webhook.certificate import Certificate
 from keel.webhook.process import Webhook
 
@@ -20,6 +24,12 @@ _FILE = click.Path(path_type=Path)
 )
 @click.option("--tls-key-file", type=_FILE, metavar="FILE", required=True, help="The certificate's key, in PEM.")
 @options.roles_path
+@click.option(
+    "--config-namespace",
+    metavar="NAME",
+    help="Judge under the KeelConfigs of this namespace. Without it, the webhook never calls the API server.",
+)
+@options.kubeconfig
 @options.http_address
 @options.log_format
 def command(
@@ -27,6 +37,8 @@ def command(
     tls_cert_file: Path,
     tls_key_file: Path,
     roles_paths: tuple[Path, ...],
+    config_namespace: str | None,
+    kubeconfig: Path | None,
     http_address: str | None,
     log_format: logs.LogFormat,
 ) -> None:
@@ -36,6 +48,11 @@ def command(
     an environment variable: --tls-cert-file is KEEL_TLS_CERT_FILE.
     """
     logs.configure(log_format)
-    webhook = Webhook(address, Certificate(tls_cert_file, tls_key_file), catalog.load(roles_paths))
+    read_site = None
+    if config_namespace:
+        names.check_namespace(config_namespace)
+        api = client.connect(kubeconfig, timeout=site.TIMEOUT_SECONDS)
+        read_site = functools.partial(site.read, api, config_namespace)
+    webhook = Webhook(address, Certificate(tls_cert_file, tls_key_file), catalog.load(roles_paths), read_site)
     if not webhook.run(http_address):
         raise SystemExit(1)

@@ -20,7 +20,10 @@ log = structlog.get_logger()
 
 
 class Webhook:
-    def __init__(self, address: str, certificate: Certificate, registry: Registry) -> None:
+    def __init__(
+        self, address: str, certificate: Certificate, registry: Registry, read_site: review.SiteReader | None
+    ) -> None:
+        self._read_site = read_site
         self._registry = registry
         self._lifetime = Lifetime()
         self._server = Server(address, certificate, self._review, Limits())
@@ -47,7 +50,7 @@ class Webhook:
     def _review(self, body: bytes) -> dict[str, Any]:
         request = review.read(body)
         with self._duration.time():
-            verdict = review.judge(request, self._registry)
+            verdict = review.judge(request, self._registry, self._read_site)
         self._reviews.labels("denied" if verdict.problems else "allowed").inc()
         if verdict.problems:
             # Reasons only: a message can quote a param's value.

@@ -1,6 +1,7 @@
-"""The answer to an AdmissionReview. No I/O."""
+"""The answer to an AdmissionReview. No I/O of its own."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any, Literal
@@ -10,9 +11,12 @@ from pydantic import Field, ValidationError
 from keel.api import nodeconfig, wording
 from keel.api.model import LenientModel
 from keel.api.nodeconfig import InvalidConfigError, NodeConfig
-from keel.errors import InputError
+from keel.api.site import Site
+from keel.errors import InputError, KeelError
 from keel.plan import validate
 from keel.registry.catalog import Registry
+
+SiteReader = Callable[[], Site | KeelError]
 
 _MOST_SHOWN = 100
 _FIELDS_OF_THE_PLAN = ("type", "params", "services")
@@ -58,22 +62,35 @@ def read(body: bytes) -> Request:
         raise InputError(reason="InvalidReview", message=f"{fault}. Send an AdmissionReview v1 in JSON.") from None
 
 
-def judge(request: Request, registry: Registry) -> Verdict:
+def judge(request: Request, registry: Registry, read_site: SiteReader | None = None) -> Verdict:
+    """Without `read_site`, the cluster is taken to have no specPatch, and any strategy."""
     if (request.kind.group, request.kind.kind) != (nodeconfig.GROUP, nodeconfig.KIND):
         kind = wording.quote(request.kind.kind)
         return Verdict(warnings=[f"Keel's webhook does not check a {kind}. Limit its rules to nodeconfigs."])
     if request.operation not in ("CREATE", "UPDATE") or _keeps_the_spec(request):
         return Verdict()
 
-    spec, problems, config = request.object.spec, [], None
+    site = read_site() if read_site else None
+    verdict = _judge_spec(request.object.spec, site if isinstance(site, Site) else Site(), registry)
+    if isinstance(site, Site):
+        return verdict
+    # What a KeelConfig that is not known may have mended is no ground for a refusal.
+    doubts = [each for each in verdict.problems if site or each.reason == "UnknownStrategy"]
+    why = [f"Keel's webhook could not use the KeelConfigs, so it only warns: {site.message}"] if site and doubts else []
+    warnings = [*why, *(each.message for each in doubts), *verdict.warnings]
+    return Verdict([each for each in verdict.problems if each not in doubts], warnings)
+
+
+def _judge_spec(spec: object, site: Site, registry: Registry) -> Verdict:
+    problems, config = [], None
     try:
-        config = _parse(spec)
+        config = _parse(spec, site)
     except InvalidConfigError as error:
         problems = error.problems
         # A fault in another field need not hide those of the type and its params.
         if isinstance(spec, dict):
             with contextlib.suppress(InvalidConfigError):
-                config = _parse({name: spec[name] for name in _FIELDS_OF_THE_PLAN if name in spec})
+                config = _parse({name: spec[name] for name in _FIELDS_OF_THE_PLAN if name in spec}, site)
     if config is None:
         return Verdict(problems)
     warnings = [each.message for each in validate.warnings(config, registry)]
@@ -100,9 +117,10 @@ def _without_suspend(spec: object) -> object:
     return {name: value for name, value in spec.items() if name != "suspend"} if isinstance(spec, dict) else spec
 
 
-def _parse(spec: object) -> NodeConfig:
+def _parse(spec: object, site: Site) -> NodeConfig:
     # Metadata is the API server's to check, and may not have a name or a namespace yet.
-    return nodeconfig.parse({"metadata": {"name": "under-review"}, "spec": spec})
+    raw = {"metadata": {"name": "under-review"}, "spec": spec}
+    return site.parse(raw) if isinstance(spec, dict) else nodeconfig.parse(raw)
 
 
 def _denial(problems: list[InputError]) -> str:

@@ -74,7 +74,7 @@ class Client:
 
 
 class Webhook:
-    def __init__(self, directory):
+    def __init__(self, directory, *flags):
         self.secret = Secret(directory)
         self._log = directory / "webhook.log"
         roles = directory / "roles"
@@ -82,7 +82,7 @@ class Webhook:
         argv = [
             *(sys.executable, "-m", "keel", "webhook", "--address=127.0.0.1:0", "--http-address=127.0.0.1:0"),
             *(f"--tls-cert-file={self.secret.files.certificate}", f"--tls-key-file={self.secret.files.key}"),
-            *(f"--roles-path={roles}", "--log-format=json"),
+            *(f"--roles-path={roles}", "--log-format=json", *flags),
         ]
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -100,8 +100,8 @@ class Webhook:
 
 
 @contextlib.contextmanager
-def running(directory):
-    webhook = Webhook(directory)
+def running(directory, *flags):
+    webhook = Webhook(directory, *flags)
     try:
         started = wait.until(lambda: webhook.logged("webhook started"), "the webhook to start")
         webhook.client = Client(started[0]["port"], webhook.secret)
