@@ -33,8 +33,11 @@ spec:
       - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeconfigs], operations: [DELETE]}
   matchConditions:
     - name: begins-a-revert
+      # Only the finalizer shows a Revert that comes from a KeelConfig's specPatch.
       expression: >-
-        dyn(oldObject).spec.?deletionPolicy.orValue('') == 'Revert' && !has(dyn(oldObject).metadata.deletionTimestamp)
+        (dyn(oldObject).spec.?deletionPolicy.orValue('') == 'Revert' ||
+        'keel.tlspu.io/revert' in dyn(oldObject).metadata.?finalizers.orValue([])) &&
+        !has(dyn(oldObject).metadata.deletionTimestamp)
   validations:
     # This is how a namespace is emptied. Some clusters give that controller every right.
     - expression: "!has(namespaceObject.metadata.deletionTimestamp) || request.?name.orValue('') != ''"
@@ -47,6 +50,78 @@ spec:
       message: >-
         Deleting a NodeConfig with deletionPolicy Revert changes the nodes.
         Someone with a ClusterRoleBinding to keel-configure-nodes has to delete it.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: keel-keelconfigs
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [keelconfigs], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+    - name: writes-the-spec
+      expression: request.operation != 'UPDATE' || dyn(object).?spec.orValue({}) != dyn(oldObject).?spec.orValue({})
+  validations:
+    # A namespace that is being deleted has to be emptied. If it is Keel's, the agents go with it.
+    - expression: >-
+        request.operation == 'DELETE' && has(namespaceObject.metadata.deletionTimestamp) ||
+        authorizer.group('keel.tlspu.io').resource('nodeconfigs').check('configure-nodes').allowed()
+      reason: Forbidden
+      message: A KeelConfig changes what runs as root on every node. Ask for a ClusterRoleBinding to keel-configure-nodes.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: keel-planned-keelconfigs
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeplans], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: proposes-keelconfigs
+      expression: has(dyn(object).spec.keelConfig) && (request.operation == 'CREATE' || object.spec != oldObject.spec)
+  validations:
+    - expression: >-
+        authorizer.group('keel.tlspu.io').resource('keelconfigs').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: A plan with KeelConfigs can show any ConfigMap, so it takes the right to create KeelConfigs.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: keel-contexts
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  # Every ConfigMap comes by here. With Fail, none could be written while the KeelConfig CRD is missing.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: keel.tlspu.io/v1, kind: KeelConfig}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE, DELETE]}
+  variables:
+    - name: name
+      expression: "request.operation == 'DELETE' ? oldObject.metadata.name : object.metadata.name"
+    - name: isContext
+      expression: >-
+        variables.name in dyn(params).?spec.?defaultNamespaceContexts.orValue([]) ||
+        dyn(params).?spec.?defaultContexts.orValue([]).exists(each, each.name == variables.name &&
+        (each[?'namespace'].orValue('') == '' ? dyn(params).metadata['namespace'] : each['namespace']) == request.namespace)
+  validations:
+    - expression: >-
+        !variables.isContext ||
+        request.operation == 'UPDATE' &&
+        object.?data == oldObject.?data && object.?binaryData == oldObject.?binaryData ||
+        request.operation == 'DELETE' && has(namespaceObject.metadata.deletionTimestamp) ||
+        authorizer.group('keel.tlspu.io').resource('nodeconfigs').check('configure-nodes').allowed()
+      reason: Forbidden
+      message: >-
+        A KeelConfig names this ConfigMap as a context, so it changes what runs as root on the nodes.
+        Ask for a ClusterRoleBinding to keel-configure-nodes.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -95,6 +170,19 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
+  name: keel-contexts
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  policyName: keel-contexts
+  validationActions: [Deny]
+  paramRef:
+    namespace: "keel-system"
+    selector: {}
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
   name: keel-configure-nodes
   labels: {app.kubernetes.io/name: keel}
 spec:
@@ -108,6 +196,24 @@ metadata:
   labels: {app.kubernetes.io/name: keel}
 spec:
   policyName: keel-revert
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: keel-keelconfigs
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  policyName: keel-keelconfigs
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: keel-planned-keelconfigs
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  policyName: keel-planned-keelconfigs
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -23,8 +23,11 @@
       - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeconfigs], operations: [DELETE]}
   matchConditions:
     - name: begins-a-revert
+      # Only the finalizer shows a Revert that comes from a KeelConfig's specPatch.
       expression: >-
-        dyn(oldObject).spec.?deletionPolicy.orValue('') == 'Revert' && !has(dyn(oldObject).metadata.deletionTimestamp)
+        (dyn(oldObject).spec.?deletionPolicy.orValue('') == 'Revert' ||
+        'keel.tlspu.io/revert' in dyn(oldObject).metadata.?finalizers.orValue([])) &&
+        !has(dyn(oldObject).metadata.deletionTimestamp)
   validations:
     # This is how a namespace is emptied. Some clusters give that controller every right.
     - expression: "!has(namespaceObject.metadata.deletionTimestamp) || request.?name.orValue('') != ''"
@@ -37,6 +40,76 @@
       message: >-
         Deleting a NodeConfig with deletionPolicy Revert changes the nodes.
         Someone with a ClusterRoleBinding to keel-configure-nodes has to delete it.
+---
+{{ include "keel.policy" "keel-keelconfigs" }}
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [keelconfigs], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+    - name: writes-the-spec
+      expression: request.operation != 'UPDATE' || dyn(object).?spec.orValue({}) != dyn(oldObject).?spec.orValue({})
+  validations:
+    # A namespace that is being deleted has to be emptied. If it is Keel's, the agents go with it.
+    - expression: >-
+        request.operation == 'DELETE' && has(namespaceObject.metadata.deletionTimestamp) ||
+        authorizer.group('keel.tlspu.io').resource('nodeconfigs').check('configure-nodes').allowed()
+      reason: Forbidden
+      message: A KeelConfig changes what runs as root on every node. Ask for a ClusterRoleBinding to keel-configure-nodes.
+---
+{{ include "keel.policy" "keel-planned-keelconfigs" }}
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodeplans], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: proposes-keelconfigs
+      expression: has(dyn(object).spec.keelConfig) && (request.operation == 'CREATE' || object.spec != oldObject.spec)
+  validations:
+    - expression: >-
+        authorizer.group('keel.tlspu.io').resource('keelconfigs').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: A plan with KeelConfigs can show any ConfigMap, so it takes the right to create KeelConfigs.
+---
+{{ include "keel.policy" "keel-contexts" }}
+  # Every ConfigMap comes by here. With Fail, none could be written while the KeelConfig CRD is missing.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: keel.tlspu.io/v1, kind: KeelConfig}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE, DELETE]}
+  variables:
+    - name: name
+      expression: "request.operation == 'DELETE' ? oldObject.metadata.name : object.metadata.name"
+    - name: isContext
+      expression: >-
+        variables.name in dyn(params).?spec.?defaultNamespaceContexts.orValue([]) ||
+        dyn(params).?spec.?defaultContexts.orValue([]).exists(each, each.name == variables.name &&
+        (each[?'namespace'].orValue('') == '' ? dyn(params).metadata['namespace'] : each['namespace']) == request.namespace)
+  validations:
+    - expression: >-
+        !variables.isContext ||
+        request.operation == 'UPDATE' &&
+        object.?data == oldObject.?data && object.?binaryData == oldObject.?binaryData ||
+        request.operation == 'DELETE' && has(namespaceObject.metadata.deletionTimestamp) ||
+        authorizer.group('keel.tlspu.io').resource('nodeconfigs').check('configure-nodes').allowed()
+      reason: Forbidden
+      message: >-
+        A KeelConfig names this ConfigMap as a context, so it changes what runs as root on the nodes.
+        Ask for a ClusterRoleBinding to keel-configure-nodes.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: keel-contexts
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  policyName: keel-contexts
+  validationActions: [Deny]
+  paramRef:
+    namespace: {{ .Release.Namespace | quote }}
+    selector: {}
+    parameterNotFoundAction: Allow
 ---
 {{ include "keel.policy" "keel-completed-revisions" }}
   failurePolicy: Fail
@@ -71,5 +144,5 @@
     - expression: authorizer.group('keel.tlspu.io').resource('nodeplanresults').check('answer-plans').allowed()
       reason: Forbidden
       message: Only Keel's agents answer a plan.
-{{- include "keel.bindings" (list "keel-configure-nodes" "keel-revert" "keel-completed-revisions" "keel-plan-results") }}
+{{- include "keel.bindings" (list "keel-configure-nodes" "keel-revert" "keel-keelconfigs" "keel-planned-keelconfigs" "keel-completed-revisions" "keel-plan-results") }}
 {{- end }}
