@@ -21,7 +21,7 @@ rules:
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch]}
   # In either status mode, so that a switch needs no particular order.
-  - {apiGroups: [keel.tlspu.io], resources: [nodereports], verbs: [get, create, update, delete]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodereports], verbs: [get, list, watch, create, update, delete]}
   # Only the policy keel-plan-results asks for this.
   - {apiGroups: [keel.tlspu.io], resources: [nodeplanresults], verbs: [answer-plans]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [get, list, watch]}

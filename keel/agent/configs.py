@@ -1,11 +1,13 @@
 """The NodeConfigs as this node is to run them."""
 
+import dataclasses
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from keel.agent.listing import Listed, Listing
+from keel.agent.publisher import Publisher
 from keel.api import annotations, nodeconfig
 from keel.api.nodeconfig import ConfigRef, NodeConfig
 from keel.api.selector import LabelSelector
@@ -20,13 +22,11 @@ from keel.kube.sites import Sites
 class StoredConfig:
     ref: ConfigRef
     generation: int
-    resource_version: str
     config: NodeConfig | InputError
     selector: LabelSelector | None
-    entry: NodeEntry | None
-    has_summary: bool
     run_request: str | None
     reverting: bool
+    entry: NodeEntry | None = None
 
     def asks_the_same_as(self, other: "StoredConfig") -> bool:
         """A KeelConfig can change what is asked and leave the generation alone."""
@@ -40,7 +40,8 @@ class StoredConfig:
 class Configs:
     """The listed NodeConfigs under the site's present configuration."""
 
-    def __init__(self, listing: Listing, sites: Sites) -> None:
+    def __init__(self, listing: Listing, sites: Sites, publisher: Publisher) -> None:
+        self._publisher = publisher
         self.listing = listing
         self._sites = sites
         self._made: dict[str, tuple[Listed, Site, StoredConfig | None]] = {}
@@ -52,28 +53,36 @@ class Configs:
 
     def unready(self) -> str | None:
         """Return why some NodeConfigs are not known yet."""
-        return self._sites.unready() or self.listing.unready()
+        return self._sites.unready() or self.listing.unready() or self._publisher.unready()
 
     def is_listing(self) -> bool:
-        return self.site is None or self.listing.is_listing()
+        return self.site is None or self.listing.is_listing() or self._publisher.unready() is not None
+
+    def is_behind(self) -> bool:
+        """Return whether any spec has yet to be fetched."""
+        return self.is_listing() or any(map(self.listing.is_pending, self.known()))
 
     def known(self) -> list[str]:
         return self.listing.known()
 
     def get(self, key: str) -> StoredConfig | None:
-        """Return the config, unless it is gone, or being deleted with nothing to revert."""
+        """Return the config, unless it is pending, gone, or being deleted with nothing to revert."""
         with self._lock:
             listed, site, made = self.listing.get(key), self.site, self._made.pop(key, None)
             if listed is None or site is None:
                 return None
-            if not (made and made[0] is listed and made[1] is site):
+            if not (made and made[0] == listed and made[1] is site):
                 made = listed, site, _stored(listed, site, self.listing.node_name)
             self._made[key] = made
-            return made[2]
+        return made[2] and dataclasses.replace(made[2], entry=self._publisher.entry(key))
 
     def is_gone(self, key: str) -> bool:
         """Return whether the config is known not to exist. One in a namespace that is not watched may."""
-        return self.site is not None and self.listing.is_sure_of(key) and self.get(key) is None
+        return self.site is not None and (self.listing.is_gone(key) or self._is_going(key))
+
+    def _is_going(self, key: str) -> bool:
+        listed, site = self.listing.get(key), self.site
+        return bool(listed and site and _stored(listed, site, self.listing.node_name) is None)
 
 
 def _stored(listed: Listed, site: Site, node_name: str) -> StoredConfig | None:
@@ -92,11 +101,8 @@ def _stored(listed: Listed, site: Site, node_name: str) -> StoredConfig | None:
     return StoredConfig(
         ref=ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]),
         generation=metadata["generation"],
-        resource_version=metadata["resourceVersion"],
         config=config,
         selector=selector,
-        entry=listed.entry,
-        has_summary=listed.has_summary,
         run_request=annotations.run_request_for(metadata.get("annotations", {}), node_name),
         reverting=reverting,
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import random
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from keel.kube.resources import Object
 BURST = 25
 REFILL_SECONDS = 60
 REPEAT_SECONDS = 600
+SAMPLE = 10
 
 log = structlog.get_logger()
 
@@ -45,7 +47,9 @@ class Limiter:
 
 
 class Events:
-    def __init__(self, client: Client, node_name: str) -> None:
+    def __init__(self, client: Client, node_name: str, sampled_from: Callable[[], int] = lambda: 0) -> None:
+        """Of `sampled_from` nodes with the same news, about SAMPLE send it."""
+        self._sampled_from = sampled_from
         self._client = client
         self._node_name = node_name
         self._limiter = Limiter()
@@ -56,7 +60,8 @@ class Events:
         failed = entry.last_result == "error"
         news = (ref, entry.revision, entry.reason)
         repeated = previous is not None and news == (ref, previous.revision, previous.reason)
-        if (not repeated if failed else entry.changed) and self._limiter.allows(news):
+        chosen = random.random() * self._sampled_from() < SAMPLE
+        if (not repeated if failed else entry.changed) and chosen and self._limiter.allows(news):
             with contextlib.suppress(queue.Full):
                 self._unsent.put_nowait(self._event(ref, entry, failed))
 

@@ -61,6 +61,11 @@ class NodeKeeper:
             return None
         return self._watch.error.message if self._watch.error else self._problem
 
+    def uid(self) -> str | None:
+        """Unlike `view`, this is None once the Node has been deleted."""
+        node = self._watch.get(self._name)
+        return node["metadata"]["uid"] if node else None
+
     def is_healthy(self) -> bool:
         return self._watch.is_healthy()
 

@@ -24,8 +24,12 @@ from keel.agent.metrics import Metrics
 from keel.agent.node import NodeKeeper
 from keel.agent.plans import Plans
 from keel.agent.publisher import Publisher
+from keel.agent.report_store import ReportStore
 from keel.agent.source import Parts
+from keel.agent.spread import FleetSize
+from keel.agent.status_store import StatusStore
 from keel.agent.tickets import Grants, TicketBook
+from keel.api.reports import StatusMode
 from keel.engine.runner import Engine
 from keel.engine.warm import Servers
 from keel.errors import KeelError
@@ -34,7 +38,6 @@ from keel.host.journal import Journal
 from keel.host.originals import Originals
 from keel.kube.client import Client
 from keel.kube.sites import Location, Sites
-from keel.kube.status import NodeStatusWriter
 from keel.kube.triggers import Triggers
 from keel.reconcile.preview import Previewer
 from keel.reconcile.reconciler import Reconciler
@@ -58,6 +61,7 @@ class Options:
     facts_interval: timedelta
     http_address: str | None
     keelconfigs: Location
+    status_mode: StatusMode
 
 
 def check_host(root: Path, *, in_cluster: bool) -> None:
@@ -87,9 +91,11 @@ class Agent:
         node = NodeKeeper(client, options.node_name, settings.root, options.facts_interval, self._reconsider_all)
         self._sites = Sites(client, options.keelconfigs, lambda: schedule.add(worker.SWEEP))
         listing = Listing(client, options.node_name, options.namespaces, schedule.add)
-        configs = Configs(listing, self._sites)
+        reporting = options.status_mode == "reports"
+        store = (ReportStore if reporting else StatusStore)(client, listing, node.uid)
+        publisher = Publisher(store, listing, is_awaited=lambda: bool(node.view and node.view.unconfigured))
+        configs = Configs(listing, self._sites, publisher)
         triggers = Triggers(client, schedule.add, with_values=True)
-        publisher = Publisher(NodeStatusWriter(client, options.node_name), configs)
         watches = {"nodes": node.is_healthy, "nodeconfigs": listing.is_healthy, "configmaps": triggers.is_healthy}
         admissions = ClusterAdmissions(
             TicketBook(Grants(client, options.node_name, schedule.add)), CompletedRevisions(client, schedule.add), node
@@ -99,7 +105,7 @@ class Agent:
             configs=configs,
             triggers=triggers,
             publisher=publisher,
-            events=Events(client, options.node_name),
+            events=Events(client, options.node_name, lambda: listing.fleet() if reporting else 0),
             metrics=Metrics(
                 metrics.registry(watches),
                 queue_depth=schedule.overdue,
@@ -110,6 +116,7 @@ class Agent:
             drift=Drift(settings.root, journal, schedule),
             admissions=admissions,
             originals=Originals(settings.state_dir),
+            fleet_size=FleetSize(settings.state_dir),
             schedule=schedule,
             stopping=self._lifetime.stopping,
         )
@@ -136,7 +143,8 @@ class Agent:
         probes.serve(self._options.http_address, checks, self._parts.metrics.registry)
         log.info("agent started", node=self._options.node_name, version=keel.__version__)
         with contextlib.closing(self._engine):
-            self._parts.configs.listing.start()
+            self._wait_for_a_turn()
+            self._lifetime.spawn("nodeconfigs", self._parts.configs.listing.run)
             self._lifetime.spawn("facts", self._parts.node.run)
             self._lifetime.spawn("status", self._parts.publisher.run)
             self._lifetime.spawn("events", self._parts.events.run)
@@ -150,6 +158,11 @@ class Agent:
                 self._stop(working)
         log.info("agent stopped")
         return not self._lifetime.crashed
+
+    def _wait_for_a_turn(self) -> None:
+        if seconds := self._parts.fleet_size.start_delay().total_seconds():
+            log.info("waiting, so that a large fleet does not start all at once", seconds=round(seconds, 1))
+            self._lifetime.stopping.wait(seconds)
 
     def _stop(self, working: threading.Thread) -> None:
         self._parts.schedule.close()

@@ -1,112 +1,163 @@
 """Results on their way to the API server. An outage delays them, and never a run."""
 
+import contextlib
 import threading
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from datetime import timedelta
 
 import structlog
 
-from keel.agent.configs import Configs
+from keel.agent import spread, stores
+from keel.agent.listing import Listing
+from keel.agent.stores import NotYetError, Store
 from keel.api.nodeconfig import ConfigRef
-from keel.api.status import NodeEntry
+from keel.api.status import NodeEntry, Tickets
 from keel.kube.errors import ApiError
-from keel.kube.status import ConfigGoneError
-from keel.reconcile import decide, report
-from keel.schedule import Schedule
+from keel.reconcile import report
 
-_MOST_DOUBLINGS = 6  # About half a minute between attempts.
+_LONGEST_HOLD_SECONDS = 10
 
 log = structlog.get_logger()
 
 
-class StatusWriter(Protocol):
-    def write(self, config: ConfigRef, entry: NodeEntry, *, resource_version: str, has_summary: bool) -> None:
-        """Store this node's entry and no other.
-
-        Raises:
-            ConfigGoneError: The NodeConfig was deleted or re-created.
-            ApiError: It may not have arrived.
-        """
-
-
-@dataclass
-class _Unsent:
-    ref: ConfigRef
-    entry: NodeEntry
-    failures: int = 0
-
-
 class Publisher:
-    def __init__(self, writer: StatusWriter, configs: Configs) -> None:
-        self._writer = writer
-        self._configs = configs
-        self._schedule = Schedule()
-        self._unsent: dict[str, _Unsent] = {}
+    def __init__(self, store: Store, listing: Listing, is_awaited: Callable[[], bool] = lambda: False) -> None:
+        """While `is_awaited`, no write is put off for the fleet's sake."""
+        self._store = store
+        self._listing = listing
+        self._is_awaited = is_awaited
+        self._unsent: dict[str, tuple[ConfigRef, NodeEntry]] = {}
+        self._sent: set[ConfigRef] = set()
+        self._waiting: set[str] = set()
+        self._failures: dict[str, int] = {}
+        self._held = False
+        self._problem: str | None = "This node's NodeReport has not been looked for yet."
+        self._stopped = threading.Event()
         self._changed = threading.Condition()
 
-    def publish(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:
-        """Have the entry written, unless both the previous run and the stored status already say the same."""
-        stored = self._configs.get(ref.key)
+    def unready(self) -> str | None:
+        """Return why the stored entries are not known yet."""
+        return self._problem
+
+    def entry(self, key: str) -> NodeEntry | None:
+        return self._store.entry(key)
+
+    def publish(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None, *, routine: bool = False) -> None:
+        """Have the entry written, unless both the previous run and the stored status already say the same.
+
+        A `routine` run is one that nothing but time has asked for.
+        """
         with self._changed:
-            unsent = self._unsent.get(ref.key)
-            if unsent and unsent.ref == ref and _would_hide_a_change(entry, unsent.entry):
+            stored = self._store.entry(ref.key)
+            unsent_ref, unsent = self._unsent.get(ref.key, (None, None))
+            if unsent and unsent_ref == ref and unsent.changed and _only_confirms(entry, unsent):
                 return
-            # The cache may not show the previous write yet, so it cannot be the only judge.
-            if report.is_news(entry, previous) or report.is_news(entry, stored.entry if stored else None):
-                self._unsent[ref.key] = _Unsent(ref, entry, unsent.failures if unsent else 0)
-                if not unsent:
-                    self._schedule.add(ref.key)
+            # That a change still holds is not worth a write from every node of a large or a restarted fleet.
+            spared = routine and not unsent and (self._store.coalesces or ref not in self._sent)
+            if spared and stored and _only_confirms(entry, stored):
+                self.look_at(ref.key)
+            elif report.is_news(entry, previous) or report.is_news(entry, stored):
+                self._unsent[ref.key] = ref, entry
+                self._ask(self._store.place(ref.key), at_once=_frees_a_place(entry, stored) or self._is_awaited())
+            else:
+                self.look_at(ref.key)
+
+    def look_at(self, key: str) -> None:
+        """Have a config's stored entry dropped if the config is gone, or mended if another writer has been at it."""
+        with self._changed:
+            if self._store.wants_a_look(key):
+                self._ask(self._store.place(key))
+            self._sent = {ref for ref in self._sent if ref.key != key or not self._listing.is_gone(key, ref.uid)}
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Let what is published meanwhile share a write, unless that takes long."""
+        self._held = self._store.coalesces
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held = False
+                self._changed.notify_all()
 
     def unsent(self) -> int:
         return len(self._unsent)
 
     def run(self) -> None:
-        while keys := self._schedule.take():
-            for key in keys:
-                self._send(key)
+        self._load()
+        self._store.due.add(stores.REPORT)
+        while places := self._store.due.take():
+            for place in places:
+                self._send(place)
 
     def stop(self, patience: float) -> None:
         """Give what is unsent one more try."""
         with self._changed:
+            self._held = False
+            self._changed.notify_all()
             for key in self._unsent:
-                self._schedule.add(key)
+                self._store.due.add(self._store.place(key))
             self._changed.wait_for(lambda: not self._unsent, patience)
-        self._schedule.close()
+        self._stopped.set()
+        self._store.stop()
 
-    def _send(self, key: str) -> None:
-        with self._changed:
-            unsent = self._unsent.get(key)
-        if unsent is None:
-            return
-        try:
-            self._write(unsent)
-        except ApiError as error:
-            log.warning("status was not written", config=key, reason=error.reason, message=error.message)
-            with self._changed:
-                self._unsent[key].failures = failures = min(unsent.failures + 1, _MOST_DOUBLINGS)
-            self._schedule.add(key, decide.backoff(failures))
-            return
-        with self._changed:
-            if self._unsent[key] is unsent:
-                del self._unsent[key]
-                self._changed.notify_all()
+    def _load(self) -> None:
+        failures = 0
+        while not self._stopped.is_set():
+            try:
+                self._store.load()
+            except ApiError as error:
+                if error.message != self._problem:
+                    log.warning("the NodeReport was not read", reason=error.reason, message=error.message)
+                self._problem, failures = error.message, failures + 1
+                self._stopped.wait(spread.retry(failures, error).total_seconds())
             else:
-                self._schedule.add(key)
+                self._problem = None
+                return
 
-    def _write(self, unsent: _Unsent) -> None:
-        stored = self._configs.get(unsent.ref.key)
-        if stored is None or stored.ref != unsent.ref:
-            return
+    def _ask(self, place: str, *, at_once: bool = False) -> None:
+        """Drawing a wait for each entry would favour the shortest, and would cut a backoff short."""
+        if at_once and place not in self._failures:
+            self._store.due.add(place)
+        elif place not in self._waiting:
+            self._store.due.add(place, spread.delay(self._listing.fleet(), self._store.writes_a_second))
+        self._waiting.add(place)
+
+    def _send(self, place: str) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._held, _LONGEST_HOLD_SECONDS)
+            batch = {key: each for key, each in self._unsent.items() if self._store.place(key) == place}
+            self._waiting.discard(place)
         try:
-            self._writer.write(
-                stored.ref, unsent.entry, resource_version=stored.resource_version, has_summary=stored.has_summary
-            )
-        except ConfigGoneError as error:
-            log.info("status was dropped", config=stored.ref.key, message=error.message)
+            self._store.save(place, dict(batch.values()))
+        except NotYetError:
+            self._put_off(place, stores.POLL)
+        except ApiError as error:
+            log.warning("status was not written", config=", ".join(batch), reason=error.reason, message=error.message)
+            self._failures[place] = self._failures.get(place, 0) + 1
+            self._put_off(place, spread.retry(self._failures[place], error))
+        else:
+            with self._changed:
+                self._failures.pop(place, None)
+                for key, each in batch.items():
+                    self._sent.add(each[0])
+                    if self._unsent[key] is each:
+                        del self._unsent[key]
+                self._changed.notify_all()
+
+    def _put_off(self, place: str, delay: timedelta) -> None:
+        with self._changed:
+            self._waiting.add(place)
+            self._store.due.add(place, delay)
 
 
-def _would_hide_a_change(entry: NodeEntry, unsent: NodeEntry) -> bool:
-    """A no-op adds nothing to the successful change before it, and must not keep that from being seen."""
-    compared = {"revision", "observed_generation", "node_uid", "last_result", "phase", "run_requested_at", "rollout"}
-    same = entry.model_dump(include=compared) == unsent.model_dump(include=compared)
-    return same and entry.last_result == "success" and unsent.changed and not entry.changed
+def _only_confirms(entry: NodeEntry, earlier: NodeEntry) -> bool:
+    """A no-op adds nothing to the success before it, and must not keep a change from being seen."""
+    words = {"last_run_time", "changed", "reason", "message"}
+    return entry.reason == "Unchanged" and entry.model_dump(exclude=words) == earlier.model_dump(exclude=words)
+
+
+def _frees_a_place(entry: NodeEntry, stored: NodeEntry | None) -> bool:
+    """A rollout waits for this answer, and its budget already keeps such writes few."""
+    now, before = entry.rollout or Tickets(), (stored and stored.rollout) or Tickets()
+    return (now.used, now.returned) != (before.used, before.returned)

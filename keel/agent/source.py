@@ -16,6 +16,7 @@ from keel.agent.history import History
 from keel.agent.metrics import Metrics
 from keel.agent.node import NodeKeeper, NodeView
 from keel.agent.publisher import Publisher
+from keel.agent.spread import FleetSize
 from keel.api.nodeconfig import ConfigRef, NodeConfig
 from keel.api.revision import InputVersion
 from keel.api.status import NodeEntry, Phase
@@ -49,6 +50,7 @@ class Parts:
     drift: Drift
     admissions: ClusterAdmissions
     originals: Originals
+    fleet_size: FleetSize
     schedule: Schedule
     stopping: threading.Event
 
@@ -205,10 +207,10 @@ class ClusterSource:
         self.parts.history.amend(ref, self.view, entry)
         self._publish(ref, entry, previous)
 
-    def _publish(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:
+    def _publish(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None, *, routine: bool = False) -> None:
         tickets = self.parts.admissions.tickets
         said = previous and not tickets.has_news(ref) and tickets.show(ref, previous)
-        self.parts.publisher.publish(ref, tickets.show(ref, entry), said or None)
+        self.parts.publisher.publish(ref, tickets.show(ref, entry), said or None, routine=routine)
 
     def _report_run(self, resolved: Resolved, outcome: Outcome) -> None:
         last = self.last_run(resolved)
@@ -221,7 +223,7 @@ class ClusterSource:
         self.parts.metrics.in_pass.discard(resolved.ref.key)
         _log_outcome(outcome)
         self.parts.admissions.finish(resolved.ref)
-        self._publish(resolved.ref, entry, previous)
+        self._publish(resolved.ref, entry, previous, routine=not (last and last.doubt))
         self.parts.events.record(resolved.ref, entry, previous)
         self.parts.schedule.add(resolved.ref.key)  # The next pass decides how long it waits.
 

@@ -42,7 +42,8 @@ class Worker:
             # Without facts the keys are dropped: the first collection adds them all again.
             if view := self._parts.node.view:
                 try:
-                    self._work([key for key in keys if key != PLAN], view)
+                    with self._parts.publisher.together():
+                        self._work([key for key in keys if key != PLAN], view)
                 except CancelledError:
                     log.warning("stopped in the middle of a run; the next agent finishes it")
                 self._check_plans(view)
@@ -56,12 +57,14 @@ class Worker:
         keys = sorted({*keys, *self._unmet(view)}, key=lambda key: (self._parts.history.is_failing(key), key))
         source = ClusterSource(self._parts, {}, view)
         candidates = source.candidates(key for key in keys if key != SWEEP)
-        gone = [key for key in keys if key != SWEEP and key not in source.stored]
+        # One whose spec is being fetched keeps its claims and its history, and its key comes again.
+        gone = [key for key in keys if key != SWEEP and key not in source.stored and self._parts.configs.is_gone(key)]
         for key in gone:
             self._forget(key)
         for key, delay in self._reconciler.run_pass(candidates, source).items():
             self._parts.schedule.add(key, delay)
         source.answer_rollouts()
+        self._parts.fleet_size.note(self._parts.configs.listing.fleet())
         for key, each in source.stored.items():
             self._parts.drift.follow(key, self._watched_paths(each))
         self._sweep({*self._journal.configs(), *self._parts.originals.configs()} if SWEEP in keys else gone, view)
@@ -82,6 +85,7 @@ class Worker:
         self._parts.history.forget(key)
         self._parts.metrics.forget(key)
         self._parts.admissions.forget(key)
+        self._parts.publisher.look_at(key)
         self._reconciler.forget(key)
 
     def _watched_paths(self, stored: StoredConfig) -> tuple[str, ...]:

@@ -145,8 +145,11 @@ class NodeConfigStatus(StatusModel):
     )
     nodes: dict[str, NodeEntry] = Field(
         default={},
-        description="Each node's last stored result, by node name.",
-        json_schema_extra={"default": {}},  # A JSON Patch can add an entry only if this exists.
+        description="Each node's last stored result, by node name. With NodeReports, only some failing nodes.",
+        json_schema_extra={
+            "default": {},  # A JSON Patch can add an entry only if this exists.
+            "x-kubernetes-map-type": "atomic",  # Otherwise managedFields, which every agent is sent, would list it all.
+        },
     )
 
     def condition(self, kind: str) -> Condition | None:

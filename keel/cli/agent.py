@@ -7,6 +7,7 @@ import click
 
 from keel import logs
 from keel.agent import process
+from keel.api.reports import StatusMode
 from keel.cli import home, options
 from keel.engine import warm
 from keel.host import state
@@ -42,6 +43,7 @@ from keel.registry import catalog
     help="For the journal and the lock. Defaults to var/lib/keel under the host root.",
 )
 @options.config_namespace
+@options.status_mode
 @options.allow_redirect_verify_drop
 @options.always_run
 @options.engine
@@ -61,6 +63,7 @@ def command(
     facts_interval: timedelta,
     state_dir: Path | None,
     config_namespace: str | None,
+    status_mode: StatusMode,
     allow_redirect_verify_drop: bool,
     always_run: bool,
     engine: str,
@@ -88,8 +91,9 @@ def command(
     )
     namespaces = [name for listed in namespace for name in listed.split(",") if name]
     servers = warm.Servers(engine_idle_timeout) if engine == "warm" else None
+    keelconfigs = home.keelconfigs(api, config_namespace)
     agent = process.Agent(
-        process.Options(node_name, namespaces, facts_interval, http_address, home.keelconfigs(api, config_namespace)),
+        process.Options(node_name, namespaces, facts_interval, http_address, keelconfigs, status_mode),
         settings,
         registry,
         api,

@@ -76,15 +76,24 @@ class Client:
         path = resources.PODS.path(namespace, pod, "log")
         return self._transport.read_text(Request(doing, "GET", path, query, accept="*/*"))
 
-    def create(self, resource: Resource, body: Object, *, namespace: str | None = None) -> Object:
+    def create(
+        self, resource: Resource, body: Object, *, namespace: str | None = None, metadata_only: bool = False
+    ) -> Object:
         """Store a new object, and return it as stored."""
-        return self._send("create", "POST", resource, namespace, body=body)
+        return self._send("create", "POST", resource, namespace, body=body, metadata_only=metadata_only)
 
     def replace(
-        self, resource: Resource, body: Object, *, namespace: str | None = None, subresource: str | None = None
+        self,
+        resource: Resource,
+        body: Object,
+        *,
+        namespace: str | None = None,
+        subresource: str | None = None,
+        metadata_only: bool = False,
     ) -> Object:
         """Store an object over the version that its metadata names."""
-        return self._send("replace", "PUT", resource, namespace, body["metadata"]["name"], subresource, body)
+        name = body["metadata"]["name"]
+        return self._send("replace", "PUT", resource, namespace, name, subresource, body, metadata_only=metadata_only)
 
     def merge_patch(
         self,
@@ -94,10 +103,11 @@ class Client:
         *,
         namespace: str | None = None,
         subresource: str | None = None,
+        metadata_only: bool = False,
     ) -> Object:
         """Apply an RFC 7386 patch: null deletes, and an omitted key stays."""
         form = "application/merge-patch+json"
-        return self._send("patch", "PATCH", resource, namespace, name, subresource, patch, form)
+        return self._send("patch", "PATCH", resource, namespace, name, subresource, patch, form, metadata_only)
 
     def json_patch(
         self,
@@ -107,10 +117,11 @@ class Client:
         *,
         namespace: str | None = None,
         subresource: str | None = None,
+        metadata_only: bool = False,
     ) -> Object:
         """Apply RFC 6902 operations, all or none."""
         form = "application/json-patch+json"
-        return self._send("patch", "PATCH", resource, namespace, name, subresource, operations, form)
+        return self._send("patch", "PATCH", resource, namespace, name, subresource, operations, form, metadata_only)
 
     def delete(self, resource: Resource, name: str, *, namespace: str | None = None) -> None:
         """Ask for one object's deletion. Finalizers may hold it back."""
@@ -160,11 +171,13 @@ class Client:
         subresource: str | None = None,
         body: object = None,
         content_type: str = transport.JSON,
+        metadata_only: bool = False,
     ) -> Object:
         part = f"the {subresource} of " if subresource else ""
         doing = f"{verb} {part}{resource.describe(namespace, name)}"
         path = resource.path(namespace, name, subresource)
-        return self._transport.send(Request(doing, method, path, body=body, content_type=content_type))
+        accept = _METADATA.format("") if metadata_only else transport.JSON
+        return self._transport.send(Request(doing, method, path, body=body, content_type=content_type, accept=accept))
 
 
 def _collection_request(verb: str, query: Query, options: Mapping[str, str]) -> Request:

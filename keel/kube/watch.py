@@ -26,9 +26,9 @@ class Watch:
     """Caches `transform(object)` under "namespace/name", or under the name of an object without a namespace.
 
     `on_change(key)` runs on the watch's thread, after the cache has changed, and only if the transformed object
-    differs or is gone. It is also called once with "", after the first list. If `transform` raises, the key keeps its
-    last value. A connection that says nothing for `silence` seconds counts as dead. Callers share the cached objects,
-    and must not edit them.
+    differs or is gone. It is also called once with "", after the first list, and `on_relist` after each later one. If
+    `transform` raises, the key keeps its last value. A connection that says nothing for `silence` seconds counts as
+    dead. Callers share the cached objects, and must not edit them.
     """
 
     def __init__(
@@ -41,6 +41,7 @@ class Watch:
         metadata_only: bool = False,
         transform: Callable[[Object], Object] = lambda raw: raw,
         on_change: Callable[[str], None],
+        on_relist: Callable[[], None] = lambda: None,
         silence: float = 90,
     ) -> None:
         self.synced = threading.Event()
@@ -49,6 +50,7 @@ class Watch:
         self._query = Query(resource, namespace, name, metadata_only=metadata_only)
         self._transform = transform
         self._on_change = on_change
+        self._on_relist = on_relist
         self._silence = silence
         self._what = self._query.describe()
         self._lock = threading.Lock()
@@ -139,6 +141,8 @@ class Watch:
             self._recover()
             self.synced.set()
             changed.append("")
+        else:
+            self._on_relist()
         for key in changed:
             self._notify(key)
         return page.resource_version

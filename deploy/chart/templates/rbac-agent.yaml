@@ -23,7 +23,7 @@ rules:
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch]}
   # In either status mode, so that a switch needs no particular order.
-  - {apiGroups: [keel.tlspu.io], resources: [nodereports], verbs: [get, create, update, delete]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodereports], verbs: [get, list, watch, create, update, delete]}
   # Only the policy keel-plan-results asks for this.
   - {apiGroups: [keel.tlspu.io], resources: [nodeplanresults], verbs: [answer-plans]}
   {{- if not .Values.agent.namespaces }}
@@ -51,6 +51,23 @@ kind: RoleBinding
 metadata:
   namespace: {{ quote . }}
   {{- include "keel.clusterMetadata" $agent | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keel-agent}
+{{ include "keel.subjects" $agent }}
+{{- end }}
+{{- if and .Values.agent.namespaces (not (has .Release.Namespace .Values.agent.namespaces)) }}
+---
+# For the contexts that KeelConfigs name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "keel.metadata" $agent | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "keel.metadata" $agent | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keel-agent}
 {{ include "keel.subjects" $agent }}
 {{- end }}

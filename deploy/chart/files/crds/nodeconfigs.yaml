@@ -572,8 +572,10 @@ spec:
                       type: object
                   type: object
                 default: {}
-                description: Each node's last stored result, by node name.
+                description: Each node's last stored result, by node name. With NodeReports, only some
+                  failing nodes.
                 type: object
+                x-kubernetes-map-type: atomic
             type: object
             default:
               observedGeneration: -1

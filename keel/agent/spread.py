@@ -1,0 +1,68 @@
+"""Random waits that keep a large fleet from asking the API server all at once. A small one never waits."""
+
+import contextlib
+import json
+import random
+from datetime import timedelta
+from pathlib import Path
+
+import structlog
+
+from keel.errors import KeelError
+from keel.host import state
+from keel.host.journal import Journal
+from keel.kube.errors import ApiError
+from keel.reconcile import decide
+
+SMALL_FLEET = 20
+# What the whole fleet asks of the API server in a second.
+READS = 1000
+REPORT_WRITES = 200
+STATUS_WRITES = 10
+STARTS = 100
+
+_LONGEST = timedelta(minutes=1)
+_MOST_DOUBLINGS = 6  # About half a minute between attempts.
+
+log = structlog.get_logger()
+
+
+def window(nodes: int, rate: int) -> timedelta:
+    return min(timedelta(seconds=max(0, nodes - SMALL_FLEET) / rate), _LONGEST)
+
+
+def delay(nodes: int, rate: int) -> timedelta:
+    return window(nodes, rate) * random.random()
+
+
+def retry(failures: int, error: ApiError | None) -> timedelta:
+    pause = decide.backoff(min(failures, _MOST_DOUBLINGS)) * random.uniform(0.5, 1)
+    return pause + timedelta(seconds=error.retry_after if error else 0)
+
+
+class FleetSize:
+    """Kept on the host, since an agent has to know it before its first request."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._journal = Journal(state_dir)
+        self._path = state_dir / "fleet.json"
+        self._nodes = 0
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError, OverflowError):
+            stored = json.loads(self._path.read_bytes())
+            self._nodes = min(int(stored["nodes"]), 1_000_000) if stored["version"] == 1 else 0
+
+    def start_delay(self) -> timedelta:
+        """An open change or an owed restart does not wait."""
+        records = (self._journal.read(key) for key in self._journal.configs())
+        if self._nodes <= SMALL_FLEET or any(record and record.unfinished for record in records):
+            return timedelta(0)
+        return delay(self._nodes, STARTS)
+
+    def note(self, nodes: int) -> None:
+        if abs(nodes - self._nodes) <= max(SMALL_FLEET, self._nodes // 10):
+            return
+        self._nodes = nodes
+        try:
+            state.write(self._path, json.dumps({"version": 1, "nodes": nodes}).encode())
+        except KeelError as error:
+            log.warning("the fleet's size was not stored", message=error.message)
