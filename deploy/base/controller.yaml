@@ -71,6 +71,10 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          env:
+            - name: KEEL_CONFIG_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
           args:
             - controller
             - --http-address=:8080

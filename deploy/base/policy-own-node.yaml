@@ -98,12 +98,54 @@ spec:
       message: An agent answers a plan only for its own node.
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: keel-own-report
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodereports], operations: [CREATE, UPDATE, DELETE]}
+  failurePolicy: Fail
+  matchConditions:
+    # By name alone, so that the policy still holds when kustomize moves the install to another namespace.
+    - name: from-an-agent
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:keel-agent$')
+  variables:
+    # The API server reads this from the pod that the token is bound to.
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: report
+      expression: "request.operation == 'DELETE' ? dyn(oldObject) : dyn(object)"
+    - name: owners
+      expression: variables.report.metadata.?ownerReferences.orValue([])
+  validations:
+    - expression: variables.node != '' && variables.report.metadata.name == variables.node
+      reason: Forbidden
+      message: An agent writes only the NodeReport that has its own node's name.
+    - expression: >-
+        request.operation == 'DELETE' || size(variables.owners) == 1 && variables.owners.all(owner,
+        owner.apiVersion == 'v1' && owner.kind == 'Node' && owner.name == variables.node &&
+        owner.uid == variables.report.spec.nodeUID)
+      reason: Forbidden
+      message: A NodeReport's one owner is its Node.
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: keel-own-node
   labels: {app.kubernetes.io/name: keel}
 spec:
   policyName: keel-own-node
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: keel-own-report
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  policyName: keel-own-report
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -6,6 +6,8 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []  # Names of Secrets.
 
+statusMode: nodes  # Or reports, for large clusters. docs/scale.md says when to switch.
+
 crds:
   install: true  # They are upgraded with the release, and kept when it is uninstalled.
 

@@ -30,7 +30,12 @@ def test_the_generated_files_are_current():
 
 @pytest.mark.parametrize(
     ("directory", "values"),
-    [(".", {}), ("overlays/webhook", WEBHOOK), ("overlays/monitoring", {"monitoring": {"enabled": True}})],
+    [
+        (".", {}),
+        ("overlays/webhook", WEBHOOK),
+        ("overlays/monitoring", {"monitoring": {"enabled": True}}),
+        ("overlays/reports", {"statusMode": "reports"}),
+    ],
 )
 def test_the_chart_installs_what_kustomize_does_but_for_the_namespace(directory, values):
     from_chart = support.templated(values)
@@ -95,7 +100,7 @@ def test_one_file_names_the_image_of_every_pod(tmp_path):
     naming = copy / "components/image/kustomization.yaml"
     naming.write_text(naming.read_text().replace("newName: localhost/keel", "newName: registry.example.com/keel"))
 
-    for directory in (".", "overlays/webhook", "overlays/monitoring"):
+    for directory in (".", "overlays/webhook", "overlays/monitoring", "overlays/reports"):
         built = support.kustomized(copy / directory)
         images = {support.pod_of(built[key])["containers"][0]["image"] for key in WORKLOADS if key in built}
         assert images == {f"registry.example.com/keel:{keel.__version__}"}
@@ -107,8 +112,11 @@ def test_values_reach_the_pods_as_flags_that_the_commands_accept():
     agent = {"namespaces": ["a", "b"], "defaultInterval": "1h", "defaultTimeout": "90s", "port": 1234}
     agent |= {"extraArgs": ["--facts-interval=1m"], "extraEnv": [proxy], "tolerations": [], "nodeSelector": {"a": "b"}}
     image = {"repository": "example.com:5000/keel", "digest": digest, "pullSecrets": ["pull"]}
+    elsewhere = {"name": "KEEL_CONFIG_NAMESPACE", "value": "other"}
+    values = {**WEBHOOK, "roles": ROLES, "agent": agent, "image": image, "statusMode": "reports"}
+    values["controller"] = {"extraEnv": [elsewhere]}
 
-    built = support.templated({**WEBHOOK, "roles": ROLES, "agent": agent, "image": image}, "elsewhere")
+    built = support.templated(values, "elsewhere")
 
     pods = {key[1].removeprefix("keel-"): support.pod_of(built[key]) for key in WORKLOADS}
     flags = {}
@@ -124,6 +132,12 @@ def test_values_reach_the_pods_as_flags_that_the_commands_accept():
     assert flags["agent"]["namespace"] == ("a", "b")
     durations = ("default_interval", "default_timeout", "facts_interval")
     assert [flags["agent"][name].total_seconds() for name in durations] == [3600, 90, 60]
+    assert flags["agent"]["status_mode"] == flags["controller"]["status_mode"] == "reports"
+    own = {"name": "KEEL_CONFIG_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}
+    assert own in pods["agent"]["containers"][0]["env"]
+    assert pods["controller"]["containers"][0]["env"] == [elsewhere]
+    contexts = built["Role", "keel-agent"]
+    assert (contexts["metadata"]["namespace"], contexts["rules"][0]["resources"]) == ("elsewhere", ["configmaps"])
     assert proxy in pods["agent"]["containers"][0]["env"]
     assert pods["agent"]["tolerations"] == [{"key": nodeconfig.UNCONFIGURED_TAINT, "operator": "Exists"}]
     assert pods["agent"]["nodeSelector"] == {"a": "b", "kubernetes.io/os": "linux"}
@@ -137,13 +151,16 @@ def test_values_reach_the_pods_as_flags_that_the_commands_accept():
         mounted = {each["mountPath"]: volumes[each["name"]] for each in pods[name]["containers"][0]["volumeMounts"]}
         assert mounted["/roles/configmaps/my_role"]["configMap"]["items"] == ROLES["configMaps"][0]["items"]
         assert mounted["/roles/volumes/site"]["persistentVolumeClaim"] == {"claimName": "site"}
-    assert support.NAMESPACE not in json.dumps(list(built.values()))
+    assert support.NAMESPACE not in json.dumps(
+        [each for key, each in built.items() if key[0] != "CustomResourceDefinition"]
+    )
 
 
 @pytest.mark.parametrize(
     ("values", "named"),
     [
         ({"webhok": {}}, "webhok"),
+        ({"statusMode": "report"}, "statusMode"),
         ({"agent": {"namespace": ["a"]}}, "namespace"),
         ({"agent": {"namespaces": ["A b"]}}, "namespaces"),
         ({"agent": {"defaultInterval": "1d"}}, "defaultInterval"),

@@ -129,9 +129,26 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-{{- with (get (first .).Values (last .)).extraEnv }}
+{{- with include "keel.env" . | trim }}
 env:
-  {{- toYaml . | nindent 2 }}
+  {{- . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* A process that is told where the KeelConfigs are is not ready until it may read them. */}}
+{{- define "keel.env" -}}
+{{- $extra := (get (first .).Values (last .)).extraEnv | default list }}
+{{- $told := ne (last .) "webhook" }}
+{{- range $extra }}
+{{- $told = and $told (ne .name "KEEL_CONFIG_NAMESPACE") }}
+{{- end }}
+{{- if $told }}
+- name: KEEL_CONFIG_NAMESPACE
+  valueFrom:
+    fieldRef: {fieldPath: metadata.namespace}
+{{- end }}
+{{- with $extra }}
+{{ toYaml . }}
 {{- end }}
 {{- end }}
 

@@ -37,6 +37,9 @@ spec:
             - --default-timeout={{ . }}
             {{- end }}
             {{- include "keel.roleArgs" . | indent 12 }}
+            {{- if eq (.Values.statusMode | default "nodes") "reports" }}
+            - --status-mode=reports
+            {{- end }}
             {{- range .Values.agent.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -44,8 +47,8 @@ spec:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
-            {{- with .Values.agent.extraEnv }}
-            {{- toYaml . | nindent 12 }}
+            {{- with include "keel.env" $agent | trim }}
+            {{- . | nindent 12 }}
             {{- end }}
           ports:
             - {name: http, containerPort: {{ .Values.agent.port }}}

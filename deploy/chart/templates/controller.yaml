@@ -19,6 +19,9 @@ spec:
             - controller
             - --http-address=:8080
             - --log-format=json
+            {{- if eq (.Values.statusMode | default "nodes") "reports" }}
+            - --status-mode=reports
+            {{- end }}
             {{- range .Values.controller.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -68,5 +68,25 @@ variables:
     - expression: variables.node != '' && dyn(object).spec.node == variables.node
       reason: Forbidden
       message: An agent answers a plan only for its own node.
-{{- include "keel.bindings" (list "keel-own-node" "keel-own-events" "keel-own-results") }}
+---
+{{ include "keel.policy" "keel-own-report" }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [keel.tlspu.io], apiVersions: ["*"], resources: [nodereports], operations: [CREATE, UPDATE, DELETE]}
+  {{- include "keel.agentPolicy" . | nindent 2 }}
+    - name: report
+      expression: "request.operation == 'DELETE' ? dyn(oldObject) : dyn(object)"
+    - name: owners
+      expression: variables.report.metadata.?ownerReferences.orValue([])
+  validations:
+    - expression: variables.node != '' && variables.report.metadata.name == variables.node
+      reason: Forbidden
+      message: An agent writes only the NodeReport that has its own node's name.
+    - expression: >-
+        request.operation == 'DELETE' || size(variables.owners) == 1 && variables.owners.all(owner,
+        owner.apiVersion == 'v1' && owner.kind == 'Node' && owner.name == variables.node &&
+        owner.uid == variables.report.spec.nodeUID)
+      reason: Forbidden
+      message: A NodeReport's one owner is its Node.
+{{- include "keel.bindings" (list "keel-own-node" "keel-own-report" "keel-own-events" "keel-own-results") }}
 {{- end }}
