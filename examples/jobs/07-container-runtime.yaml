@@ -1,5 +1,5 @@
 # Add crun as a second runtime. Pods choose it through a RuntimeClass with `handler: crun`.
-# Replace the URL and both checksums with those of the release that you want.
+# The URL and both checksums are placeholders. Replace them with those of the release that you want.
 apiVersion: keel.tlspu.io/v1
 kind: NodeConfig
 metadata: {name: crun-binary, namespace: keel-system}
@@ -13,7 +13,7 @@ spec:
       {{ if eq .Node.Arch "arm64" -}}
       1111111111111111111111111111111111111111111111111111111111111111
       {{- else -}}
-      0000000000000000000000000000000000000000000000000000000000000000
+      15a930ce6b2c2c4eab11e4018923e57585d89a72e4045b0a5041f98f5233a69f
       {{- end }}
     path: /usr/local/bin/crun
     mode: "0755"

@@ -47,7 +47,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         """As a proxy, reach the servers in `tunnels` and no other."""
         self.server.requests.append((self.path, self.headers))
         if self.server.login not in (None, self.headers["Proxy-Authorization"]):
-            self.answer(407, headers={"Proxy-Authenticate": 'Basic realm="proxy"'})
+            self.answer(407, headers={"Proxy-Authenticate": 'Basic realm="proxy"', "Connection": "close"})
         elif self.path not in self.server.tunnels:
             self.send_error(502)
         else:

@@ -21,7 +21,8 @@ NEVER_IN_AN_ENTRY = {
     "only in a plan": "AfterDependency NoCheckMode RestartOwed RolledBack SecretWithheld",
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
     "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type",
-    "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version",
+    "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version "
+    "AllowRedirect CaInfo SslCert SslKey Timeout",
     "HTTP headers": "Authorization",
     "distributions": "Bottlerocket CoreOS Flatcar NixOS Talos",
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",

@@ -1,14 +1,13 @@
 """The files of examples/jobs, and what a site would put in them."""
 
 import base64
-import hashlib
 
 import yaml
 
 from tests.bed import tools
 
 DIRECTORY = tools.REPOSITORY / "examples/jobs"
-CRUN = b"#!/bin/sh\necho crun version 1.21\n"
+CRUN = b"#!/bin/sh\necho crun version 1.21\n"  # Job 7 has its checksum.
 PASSWORD = 'p"w {{ 1 }} \\x'
 AUTHORIZATION = "Basic " + base64.b64encode(f"nodes:{PASSWORD}".encode()).decode()
 RUNTIME = "containerd://1.6.20"
@@ -22,21 +21,21 @@ def text(number):
 def manifests(*numbers, url, certificate, key):
     """Return those jobs with a site's values, and the objects that their comments say to create."""
     joined = "---\n".join(map(text, numbers))
-    for placeholder, value in {
-        "https://downloads.example.com": url,
-        "https://packages.example.com": url,
-        "0" * 64: hashlib.sha256(CRUN).hexdigest(),
-    }.items():
-        joined = joined.replace(placeholder, value)
+    for placeholder in ("https://downloads.example.com", "https://packages.example.com"):
+        joined = joined.replace(placeholder, url)
+    return f"{sources(certificate=certificate, key=key)}---\n{joined}"
+
+
+def sources(*, certificate, key):
     login = {"username": "nodes", "password": PASSWORD}
-    sources = [
+    objects = [
         _source(
             "Secret", "registry-mirror", {name: base64.b64encode(x.encode()).decode() for name, x in login.items()}
         ),
         _source("ConfigMap", "company-ca", {"ca.crt": certificate}),
         _source("ConfigMap", "vendor-key", {"key.asc": key}),
     ]
-    return f"{yaml.safe_dump_all(sources)}---\n{joined}"
+    return yaml.safe_dump_all(objects)
 
 
 def facts(system="debian", runtime=RUNTIME, **labels):
