@@ -2,16 +2,19 @@
 
 import dataclasses
 import functools
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from keel.api.status import NodeEntry, Tickets
+from keel.api.status import NodeEntry, Tickets, Time
 
 _SHARED_VALUES = 8192
+_SHARED_ENTRIES = 1024
+_TIME: TypeAdapter[datetime | None] = TypeAdapter(Time | None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +50,20 @@ def read(raw: Mapping[str, Any], earlier: CompactEntry | None = None) -> Compact
     source = hash(repr(raw))
     if earlier and earlier.source == source:
         return earlier
+    # Apart from these, most nodes say the same.
+    common = json.dumps({name: each for name, each in raw.items() if name not in ("nodeUID", "lastRunTime")})
     try:
-        entry = NodeEntry.model_validate(raw)
+        time = _TIME.validate_python(raw.get("lastRunTime") or None)
+        own = {"node_uid": shared(raw.get("nodeUID") or ""), "last_run_time": shared(time)}
+        return CompactEntry(**_parse(common) | own, source=source)
     except (OverflowError, ValidationError):
         return None
-    return CompactEntry(**{name: shared(getattr(entry, name)) for name in _FIELDS}, source=source)
+
+
+@functools.lru_cache(_SHARED_ENTRIES)
+def _parse(text: str) -> dict[str, Any]:
+    entry = NodeEntry.model_validate(json.loads(text))
+    return {name: shared(getattr(entry, name)) for name in _FIELDS}
 
 
 @functools.lru_cache(_SHARED_VALUES, typed=True)

@@ -32,14 +32,15 @@ class Pace:
             self.unwritten_since = now
         if self._is_news(found, previous):
             return now
-        reconciling = found.condition("Reconciling")
-        longest = _LONGEST_WHILE_RECONCILING if reconciling and reconciling.status == "True" else _LONGEST_AT_REST
+        longest = _LONGEST_WHILE_RECONCILING if _is_reconciling(found) else _LONGEST_AT_REST
         lull = min(self.interval * _PATIENCE_GROWS_BY ** min(self.lesser_writes, 20), longest)
         return min(self.changed_at + lull, self.unwritten_since + lull * _RESTLESS_FACTOR)
 
     def written(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> None:
         if found.revision != self.revision:
             self.revision, self.stage, self.lesser_writes = found.revision, 0, 0
+        elif _is_reconciling(found) != _is_reconciling(previous):
+            self.lesser_writes = 0
         elif _condition(found) == _condition(previous) and _stage(found) <= self.stage:
             self.lesser_writes += 1
         self.stage = max(self.stage, _stage(found))
@@ -52,6 +53,10 @@ class Pace:
     def _is_news(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
         reached = max(self.stage if found.revision == self.revision else 0, _stage(previous))
         return _condition(found) != _condition(previous) or _stage(found) > reached
+
+
+def _is_reconciling(of: NodeConfigStatus) -> bool:
+    return any((each.type, each.status) == ("Reconciling", "True") for each in of.conditions)
 
 
 def _condition(of: NodeConfigStatus) -> object:

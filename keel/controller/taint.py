@@ -67,10 +67,10 @@ class Lifter:
         if not self._are_all_known(configs):
             raise NotYetError
         asked = [(each.ref.key, each.ref.uid) for each, _ in required]
-        deadline, postponed = time.monotonic() + _TURN_SECONDS, False
+        deadline, postponed, lifted = time.monotonic() + _TURN_SECONDS, False, False
         errors: list[ApiError] = []
         for node, positions in done:
-            if time.monotonic() > deadline and not errors:
+            if lifted and time.monotonic() > deadline:
                 raise NotYetError
             # What the cache has of the node may be a report that is gone, or what status.nodes said before it had one.
             if asked and self._caches.reports.outdated(reports, asked, [node.name]):
@@ -80,6 +80,7 @@ class Lifter:
             try:
                 self._client.json_patch(NODES, node.name, operations(node, positions))
                 log.info("taint lifted", node=node.name)
+                lifted = True
             except ApiError as error:
                 errors.append(error)
         if errors:

@@ -6,8 +6,11 @@ from keel.api.compact import CompactEntry
 from keel.controller.roster import Roster
 from keel.controller.sample import Edits
 from keel.controller.stored import Stored
+from keel.kube.resources import Object
 
 _KEPT_SECONDS = 120
+# With the removals, this stays within the operations that a JSON Patch may have.
+_MOST_AT_ONCE = 1000
 
 
 @dataclass
@@ -29,13 +32,13 @@ class Trimmed:
 
     def to_restore(self, stored: Stored, roster: Roster, now: float) -> Edits:
         """Return the entries that were lately removed in favour of a report that is now gone."""
-        restored = {}
+        restored: dict[str, Object] = {}
         for name, removed in list(self._removed.items()):
             node = roster.nodes.get(name)
-            if name in roster.reporting and now < removed.until:
-                removed.entry = roster.entries.get(name, removed.entry)
-            elif name in roster.reporting or name in stored.listed or not node or node.uid != removed.entry.node_uid:
+            if now > removed.until or node is None or node.uid != removed.entry.node_uid:
                 del self._removed[name]
-            else:
+            elif name in roster.reporting:
+                removed.entry = roster.entries.get(name, removed.entry)
+            elif name not in stored.listed and len(restored) < _MOST_AT_ONCE:
                 restored[name] = removed.entry.to_json()
         return restored

@@ -21,7 +21,7 @@ def plane():
 def cluster(plane):
     yield Cluster(plane)
     # There is no garbage collector.
-    left = ("noderollouts", "nodeadmissions", "namespaces/default/completedrevisions")
+    left = ("nodereports", "noderollouts", "nodeadmissions", "namespaces/default/completedrevisions")
     for collection in (CONFIGS, "/api/v1/nodes", *(f"{KEEL}/{each}" for each in left)):
         plane.request("DELETE", collection)
 

@@ -7,7 +7,7 @@ import pytest
 
 from keel.errors import KeelError
 from keel.fleet import agentlog
-from keel.fleet.doctor import access
+from keel.fleet.doctor import access, modes
 from keel.kube import client
 from tests.bed import controlplane, needs, ports, tools, wait
 from tests.cli import running
@@ -108,6 +108,8 @@ FAULTS = {
     "crd": (CRD, f"{SPEC}/suspend", None, "problem crd", "it lacks spec.suspend"),
     "skew": (CONTROLLER, f"{POD}/containers/0/image", "keel:0.0.1", "warning versions", "controller 0.0.1"),
     "no-tag": (CONTROLLER, f"{POD}/containers/0/image", "keel:latest", "warning versions", "no version in its tag"),
+    "modes": (CONTROLLER, f"{POD}/containers/0/args/-", "--status-mode=reports", "warning mode", "agents are in nodes"),
+    "homes": (CONTROLLER, f"{POD}/containers/0/args/-", "--config-namespace=x", "problem keelconfig", "may disagree"),
     "paused": (
         "/api/v1/nodes/worker",
         "/metadata/annotations",
@@ -165,6 +167,40 @@ def test_a_failing_config_is_a_problem(plane):
     assert done.returncode == 1
     assert "default/motd fails on worker: the disk is full" in done.stdout
     assert "keel logs motd -n default --node worker" in done.stdout
+
+
+def test_reports_mode_needs_a_controller(plane):
+    with (
+        changed(plane, AGENT, f"{POD}/containers/0/args/-", "--status-mode=reports"),
+        changed(plane, CONTROLLER, "/metadata/labels", None),
+    ):
+        assert any(line.startswith("problem mode: The agents are in reports") for line in doctor(plane.kubeconfig)[1])
+
+
+def test_the_doctor_says_when_to_switch_by_nodes_and_by_size(plane, monkeypatch):
+    monkeypatch.setattr(modes, "SWITCH_PAST_NODES", 1)
+    fleet = support.Fleet(plane, "default")
+    fleet.create()
+    fleet.report("worker", message="x" * 500, reason="Y" * 500)
+    by_size = fleet.keel("doctor").stdout
+    plane.request("DELETE", fleet.configs)
+    plane.create_node("second")
+    by_nodes = fleet.keel("doctor").stdout
+    plane.request("DELETE", "/api/v1/nodes/second")
+    assert "The status of default/motd is over 1 KB" in by_size
+    assert ("There are over 1 nodes" in by_nodes, "--status-mode=reports" in by_nodes) == (True, True)
+
+
+def test_keelconfigs_that_do_not_load_or_are_never_read_are_named(plane):
+    paths = [f"/apis/keel.tlspu.io/v1/namespaces/{each}/keelconfigs" for each in ("keel-system", "default")]
+    body = {"apiVersion": "keel.tlspu.io/v1", "kind": "KeelConfig", "metadata": {"name": "site"}}
+    for path in paths:
+        plane.request("POST", path, body | {"spec": {"defaultOnFailureStrategy": "absent"}})
+    code, (unloadable, stray) = doctor(plane.kubeconfig)
+    for path in paths:
+        plane.request("DELETE", path)
+    assert (code, unloadable.startswith("problem keelconfig"), "absent" in unloadable) == (1, True, True)
+    assert "ignores default/site" in stray
 
 
 def test_a_node_that_the_affinity_leaves_out_is_only_a_warning(plane):

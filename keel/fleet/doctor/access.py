@@ -15,15 +15,20 @@ _WEBHOOK = "keel"
 _POLICIES = {
     "keel-configure-nodes": "whoever may write a NodeConfig in any namespace is root on every node",
     "keel-revert": "whoever may delete a NodeConfig can have it undone on every node",
+    "keel-keelconfigs": "whoever may write a KeelConfig is root on every node",
+    "keel-planned-keelconfigs": "a plan can propose KeelConfigs that its author may not write",
+    "keel-contexts": "whoever may write a context ConfigMap can change every node",
     "keel-completed-revisions": "a namespace's admin can have waiting nodes run any spec as root",
     "keel-plan-results": "a namespace's admin can forge the answers to a plan",
     "keel-controller-finalizer": "the controller can change more of a NodeConfig than its finalizer",
     "keel-controller-taint": "the controller can change more of a Node than its taint",
     "keel-own-node": "one node's agent can write another node's status",
+    "keel-own-report": "one node's agent can write another node's NodeReport",
     "keel-own-events": "one node's agent can record Events in another node's name",
     "keel-own-results": "one node's agent can answer a plan for another node",
 }
 
+_AGENT_REPORT_VERBS = ("get", "list", "watch", "create", "update", "delete")
 _CONTROLLER_VERBS = {
     resources.NODECONFIGS: ("patch",),
     resources.NODES: ("patch",),
@@ -72,7 +77,7 @@ def _needs(workload: Workload) -> Iterator[_Right]:
             yield _Right("create", resources.PLAN_RESULTS, namespace)
     yield from (_Right(verb, resources.KEELCONFIGS, workload.config_namespace) for verb in ("list", "watch"))
     if is_agent:
-        yield from (_Right(verb, resources.REPORTS) for verb in ("get", "create", "update", "delete"))
+        yield from (_Right(verb, resources.REPORTS) for verb in _AGENT_REPORT_VERBS)
         yield _Right("get", resources.NAMESPACES, name="kube-system")
         yield _Right("answer-plans", resources.PLAN_RESULTS)
     else:
