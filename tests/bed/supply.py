@@ -43,6 +43,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         else:
             self.answer(200, answer)
 
+    def do_HEAD(self):
+        self.do_GET()
+
     def do_CONNECT(self):
         """As a proxy, reach the servers in `tunnels` and no other."""
         self.server.requests.append((self.path, self.headers))
@@ -64,7 +67,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def log_message(self, *_):
         """Stay quiet."""

@@ -129,10 +129,12 @@ def _dnf(url: str, access: Access, at: Places) -> Mirror:
 
 
 def _zypper(url: str, access: Access, at: Places) -> Mirror:
+    if "%" in access.proxy_username + access.proxy_password:
+        raise _unsupported("zypper takes a % in a proxy's login for an escape. Change the redirect's Secret.")
     proxy, _, port = access.proxy.rpartition(":")
     settings = {
         "credentials": access.username and at.zypper_login.rpartition("/")[2],
-        **dict.fromkeys(("ssl_clientcert", "ssl_clientkey"), access.client_pem and at.client),
+        "ssl_clientcert": access.client_pem and at.client,  # It would send ssl_clientkey on to the server.
         "ssl_verify": "no" if access.insecure else "",
         "proxy": proxy.removeprefix("http://"),
         "proxyport": port,
@@ -153,7 +155,8 @@ _MANAGERS: dict[str, tuple[Callable[[str, Access, Places], Mirror], str]] = {
     "apt": (_apt, "username ca client_pem proxy timeout insecure"),
     **dict.fromkeys(("dnf", "yum"), (_dnf, "username ca client_pem proxy timeout insecure")),
     "zypper": (_zypper, "username client_pem proxy timeout insecure"),
-    **dict.fromkeys(("apk", "pacman"), (_in_the_url, "username")),
+    "pacman": (_in_the_url, "username"),
+    "apk": (_in_the_url, ""),  # Some versions send a login on to any host that an HTTP redirect names.
 }
 
 
