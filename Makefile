@@ -12,7 +12,7 @@ PYTEST := -m pytest -n 2 --dist loadfile $(PYTEST_ARGS)
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: bench soak e2e image help demo demo-cluster test test-slow test-newest test-cold lint generate setup debian-packages
+.PHONY: bench bench-fleet soak e2e image help demo demo-cluster test test-slow test-newest test-cold lint generate setup debian-packages
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -49,6 +49,9 @@ soak: setup ## Have one agent make 1,000 runs, and check that it does not grow
 bench: .venv/dev.stamp ## Measure Keel beside ansible-playbook, Puppet and CFEngine (installs the last two if root)
 	@sh tests/bench/install-peers.sh
 	@$(BIN)/python -m tests.bench $(BENCH_ARGS)
+
+bench-fleet: .venv/dev.stamp ## Measure the status of up to 5,000 nodes on a real API server and controller
+	@$(BIN)/python -m tests.bench.fleet $(BENCH_ARGS)
 
 lint: .venv/dev.stamp ## Run ruff, mypy, import-linter and ansible-lint
 	$(BIN)/ruff check

@@ -9,6 +9,8 @@ import yaml
 from tests import samples
 from tests.bed import processes, tools, wait
 
+REPORTS = "--status-mode=reports"
+
 
 @functools.cache
 def shipped_kubeconfig(plane):
@@ -79,8 +81,24 @@ class Agent(processes.Process):
     def stored(self, name):
         return self.plane.request("GET", self._url(name))
 
+    def report(self):
+        found = self.plane.request("GET", f"/apis/keel.tlspu.io/v1/nodereports?fieldSelector=metadata.name={self.node}")
+        return found["items"][0] if found["items"] else None
+
     def entry(self, name):
-        return self.stored(name).get("status", {}).get("nodes", {}).get(self.node)
+        """Return the entry from where this agent's mode keeps it."""
+        stored = self.stored(name)
+        if REPORTS not in self.flags:
+            return stored.get("status", {}).get("nodes", {}).get(self.node)
+        report = self.report()
+        entry = report["spec"]["entries"].get(f"{self.namespace}/{name}") if report else None
+        return entry if entry and entry.pop("configUID") == stored["metadata"]["uid"] else None
+
+    def switch(self, *flags):
+        """Restart with these flags in place of the status mode."""
+        self.stop()
+        self.flags = [each for each in self.flags if each != REPORTS] + list(flags)
+        return self.start()
 
     def wait_for_entry(self, name, **fields):
         def matching():

@@ -37,6 +37,13 @@ def running(address="127.0.0.1", controllers=False, api_server_flags=()):
         yield plane
 
 
+def audit_flags(log, users, level="Metadata"):
+    """Return the API server's flags for a line of JSON in `log` for each request of these users."""
+    policy, rule = log.with_name("policy.json"), {"level": level, "users": users, "omitStages": ["RequestReceived"]}
+    policy.write_text(json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}))
+    return [f"--audit-policy-file={policy}", f"--audit-log-path={log}", "--audit-log-maxsize=2000"]
+
+
 class ControlPlane:
     def __init__(self, janitor, address, port):
         self.directory = janitor.directory()

@@ -31,12 +31,8 @@ def audit_log(tmp_path_factory):
 def plane(audit_log):
     for name in ("etcd", "kube-apiserver", "kubectl"):
         needs.tool(name)
-    policy = audit_log.with_name("policy.json")
-    rule = {"level": "Request", "users": list(ACCOUNTS.values()), "omitStages": ["RequestReceived"]}
-    policy.write_text(json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}))
-    with controlplane.running(
-        api_server_flags=[f"--audit-policy-file={policy}", f"--audit-log-path={audit_log}"]
-    ) as started:
+    flags = controlplane.audit_flags(audit_log, list(ACCOUNTS.values()), "Request")
+    with controlplane.running(api_server_flags=flags) as started:
         started.kubectl("apply", "--warnings-as-errors", "--kustomize", support.DEPLOY)
         started.kubectl("wait", "--for=condition=Established", "crd", "--all")
         yield started
@@ -145,6 +141,30 @@ def test_a_node_s_token_writes_its_own_entry_and_nothing_else(plane, namespace):
         assert "only the controller" in refusal(write, status)
     assert not refusal(write, {"nodes": {"own": {"reason": "Again"}}})
     assert not refusal(write, {"nodes": {"own": None}})
+
+
+def test_a_node_s_token_writes_and_deletes_only_its_own_report_which_its_node_owns(plane):
+    def report(name, **owner):
+        owners = [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": "u"} | owner]
+        return keel_object(resources.REPORTS, {"nodeUID": "u"}) | {
+            "metadata": {"name": name, "ownerReferences": owners}
+        }
+
+    own = client.connect(agent_kubeconfig(plane, "own"))
+    theirs = plane.request("POST", resources.REPORTS.path(), report("other"))
+
+    wait_for_refusal("own node's name", own.replace, resources.REPORTS, theirs)
+    assert "own node's name" in refusal(own.create, resources.REPORTS, report("third"))
+    assert "own node's name" in refusal(own.delete, resources.REPORTS, "other")
+    ownerless = report("own") | {"metadata": {"name": "own"}}
+    adopted = report("other")
+    adopted["metadata"]["name"] = "own"
+    for body in (ownerless, adopted, report("own", kind="Pod"), report("own", uid="v")):
+        assert "one owner" in refusal(own.create, resources.REPORTS, body)
+    stored = own.create(resources.REPORTS, report("own"))
+    assert not refusal(own.replace, resources.REPORTS, stored)
+    assert not refusal(own.delete, resources.REPORTS, "own")
+    plane.request("DELETE", resources.REPORTS.path(name="other"))
 
 
 @pytest.mark.parametrize("node", ["own", "n" * 129])
@@ -380,22 +400,6 @@ def running_controller(plane, node):
             process.terminate()
 
 
-@contextlib.contextmanager
-def status_of_one_refused(plane, name):
-    """An agent reads a NodeConfig only after a write that failed."""
-    rule = {"apiGroups": ["keel.tlspu.io"], "apiVersions": ["*"], "resources": ["nodeconfigs/status"]}
-    matched = {"resourceRules": [rule | {"operations": ["UPDATE"], "resourceNames": [name]}]}
-    specs = {
-        "validatingadmissionpolicies": {"matchConstraints": matched, "validations": [{"expression": "false"}]},
-        "validatingadmissionpolicybindings": {"policyName": name, "validationActions": ["Deny"]},
-    }
-    for plural, spec in specs.items():
-        plane.request("POST", f"{ADMISSION}/{plural}", {"metadata": {"name": name}, "spec": spec})
-    yield
-    for plural in specs:
-        plane.request("DELETE", f"{ADMISSION}/{plural}/{name}")
-
-
 def plan_as_a_user(plane, namespace, directory):
     """The two shipped roles are enough. An abandoned request is left for the controller."""
     bind(plane, "planner", "keel-edit", namespace)
@@ -425,6 +429,16 @@ def roll_out_and_revert(plane, agent):
     assert not (agent.root / "safe").exists()
 
 
+def report_and_switch_back(plane, agent):
+    """The controller gets a KeelConfig to judge, and a report whose Node is gone."""
+    site = keel_object(resources.KEELCONFIGS, {})
+    plane.request("POST", resources.KEELCONFIGS.path(support.NAMESPACE), site)
+    plane.request("POST", resources.REPORTS.path(), keel_object(resources.REPORTS, {"nodeUID": "gone"}))
+    agent.switch(agents.REPORTS).wait_for_entry("file")
+    agent.catch_up()
+    agent.switch().wait(lambda: agent.report() is None, "the report to go")
+
+
 def test_the_agent_and_the_controller_need_every_right_that_they_have_and_no_other(
     plane, namespace, audit_log, tmp_path
 ):
@@ -447,7 +461,7 @@ def test_the_agent_and_the_controller_need_every_right_that_they_have_and_no_oth
     earlier = audit_log.read_text().count("\n") if audit_log.exists() else 0
     plane.create_node("worker", status={"conditions": [{"type": "Ready", "status": "True"}]})
     agent = agents.Agent(plane, namespace, tmp_path, node="worker", kubeconfig=agent_kubeconfig(plane, "worker"))
-    with contextlib.closing(agent), status_of_one_refused(plane, "refused"):
+    with contextlib.closing(agent):
         agent.start()
         plane.request("POST", f"/api/v1/namespaces/{namespace}/configmaps", {"metadata": {"name": "watched"}})
         # Keel's own namespace has this binding as installed. Any other needs one like it.
@@ -472,8 +486,8 @@ def test_the_agent_and_the_controller_need_every_right_that_they_have_and_no_oth
             agent.wait_for_entry("contended", observedGeneration=agent.stored("contended")["metadata"]["generation"])
             plan_as_a_user(plane, namespace, tmp_path)
             roll_out_and_revert(plane, agent)
+            report_and_switch_back(plane, agent)
             wait.until(lambda: not unused("keel-controller", requests()), "the controller to use all its rights")
-        agent.create("refused", type="nothing")
         wait.until(lambda: not unused("keel-agent", requests()), "the agent to use all its rights")
 
     assert accepted_patches() == {dict, list}

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from tests import samples
 from tests.bed import fleets, wait
 
 TAINT = {"key": "keel.tlspu.io/unconfigured", "effect": "NoSchedule"}
@@ -14,9 +15,9 @@ NO_SOAK = ENDLESS_SOAK | {"soak": "0s"}
 WAITING = {"phase": "Waiting", "reason": "AwaitingAdmission"}
 
 
-@pytest.fixture(scope="module")
-def shared_fleet(tmp_path_factory):
-    with fleets.running(tmp_path_factory.mktemp("fleet")) as running:
+@pytest.fixture(scope="module", params=["nodes", pytest.param("reports", marks=pytest.mark.slow)])
+def shared_fleet(tmp_path_factory, request):
+    with fleets.running(tmp_path_factory.mktemp("fleet"), f"--status-mode={request.param}") as running:
         running.open_secrets()
         for name in ("first", "second"):
             running.join(name, {"name": name})
@@ -66,6 +67,21 @@ def test_a_waiting_and_a_new_node_enforce_the_completed_revision_with_its_values
     first.edit("site", rollout=NO_SOAK)
     fleet.wait_for_completion("site")
     assert fleet.contents("/site") == ["new"] * 3
+
+
+def test_plan_and_status_tell_of_every_node(fleet):
+    first, _ = fleet.agents
+    first.create_file("planned", "old")
+    fleet.wait_for("planned", "Ready")
+    proposed = samples.nodeconfig("planned", fleet.namespace, params={"path": "/planned", "content": "new"})
+
+    plan = fleet.keel("plan", "-f", "-", stdin=json.dumps(proposed))
+    status = fleet.keel("status", "planned", "-o", "json")
+
+    assert (plan.returncode, plan.stderr, status.returncode) == (3, "", 0)
+    assert all(word in plan.stdout for word in ("first", "second", "-old", "+new"))
+    assert all(f'"{agent.node}"' in status.stdout for agent in fleet.agents)
+    assert fleet.contents("/planned") == ["old", "old"]
 
 
 def test_a_rotated_secret_rolls_out_and_a_node_that_waits_says_why_it_enforces_nothing(fleet):

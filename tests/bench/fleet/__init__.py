@@ -1,0 +1,1 @@
+"""`make bench-fleet`: the figures of docs/scale.md."""
