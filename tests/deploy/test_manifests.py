@@ -136,7 +136,7 @@ def test_values_reach_the_pods_as_flags_that_the_commands_accept():
     own = {"name": "KEEL_CONFIG_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}
     assert own in pods["agent"]["containers"][0]["env"]
     assert pods["controller"]["containers"][0]["env"] == [elsewhere]
-    contexts = built["Role", "keel-agent"]
+    contexts = built["Role", "keel-read-contexts"]
     assert (contexts["metadata"]["namespace"], contexts["rules"][0]["resources"]) == ("elsewhere", ["configmaps"])
     assert proxy in pods["agent"]["containers"][0]["env"]
     assert pods["agent"]["tolerations"] == [{"key": nodeconfig.UNCONFIGURED_TAINT, "operator": "Exists"}]

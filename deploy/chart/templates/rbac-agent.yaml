@@ -60,14 +60,18 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keel-agent}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- include "keel.metadata" $agent | nindent 2 }}
+  name: keel-read-contexts
+  namespace: {{ quote .Release.Namespace }}
+  labels: {app.kubernetes.io/name: keel}
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  {{- include "keel.metadata" $agent | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keel-agent}
+  name: keel-read-contexts
+  namespace: {{ quote .Release.Namespace }}
+  labels: {app.kubernetes.io/name: keel}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keel-read-contexts}
 {{ include "keel.subjects" $agent }}
 {{- end }}
