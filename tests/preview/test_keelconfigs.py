@@ -4,14 +4,18 @@ import json
 
 import pytest
 
+from keel import manifests
 from keel.agent import proposals
 from keel.api import nodeconfig
 from keel.api.keelconfig import KeelConfigSpec
 from keel.api.plans import NodePlanSpec
 from keel.api.site import Site
+from keel.cli import plan_sites
 from keel.fleet import plan_subjects
 from keel.fleet.plan_change import Part
 from keel.fleet.plan_subjects import SiteChange
+from keel.kube import client, resources
+from keel.kube.sites import Location
 from tests import samples
 from tests.cli import running
 from tests.preview import support
@@ -117,3 +121,25 @@ PROPOSED = {"clusterRoles": ["dns"]}
 def test_proposed_keelconfigs_count_only_from_keel_s_namespace(asked, home, roles):
     found = proposals.site_of("team", asked, home, site())
     assert found.reason == "KeelConfigUnseen" if roles is None else found.spec.cluster_roles == roles
+
+
+def test_files_can_mend_a_stored_set_that_does_not_load(control_plane, namespace, tmp_path):
+    def keelconfig(name, default):
+        head = {"apiVersion": nodeconfig.API_VERSION, "kind": "KeelConfig"}
+        return head | {
+            "metadata": {"name": name, "namespace": namespace},
+            "spec": {"defaultOnFailureStrategy": default},
+        }
+
+    def change(*objects):
+        (path := tmp_path / "change.json").write_text("\n".join(map(json.dumps, objects)))
+        return plan_sites.change(api, Location(namespace, chosen=True), manifests.load([str(path)]))
+
+    api = client.connect(control_plane.kubeconfig)
+    for each in (keelconfig("a", "retry"), keelconfig("b", "rollback")):
+        api.create(resources.KEELCONFIGS, each, namespace=namespace)
+
+    assert change().is_broken
+    assert change(keelconfig("b", "other")) is None
+    mended = change(keelconfig("b", "retry"))
+    assert (mended.before, mended.is_proposed, mended.after.spec.default_on_failure_strategy) == (None, True, "retry")
