@@ -1,6 +1,7 @@
 """Fixtures for every test. docs/development.md describes them."""
 
 import os
+import signal
 
 import hypothesis
 import pytest
@@ -13,6 +14,9 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("keel")
 # A second run that its footprint answers would prove nothing about a role. Tests of footprints unset this.
 os.environ["KEEL_ALWAYS_RUN"] = "true"
+# A shell has its background jobs ignore SIGINT, and the commands under test would inherit that.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -87,8 +87,9 @@ class Ensurer:
 
         result = job.result
         if not check:
-            owes = result.changed and result.needs_restart
-            ledger.end_ensure(plan.units, changed=owes, ok=result.ok, interrupted=result.interrupted, seen=seen)
+            ledger.end_ensure(
+                plan.units, changed=job.needs_restart, ok=result.ok, interrupted=result.interrupted, seen=seen
+            )
         elif not self._settings.check:
             ledger.end_audit(seen)
         if result.interrupted and self._cancelled():

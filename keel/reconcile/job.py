@@ -65,6 +65,10 @@ class Job:
         return bool(self.last and self.last.last_result == "error")
 
     @property
+    def needs_restart(self) -> bool:
+        return bool(self.result and self.result.changed and self.result.needs_restart)
+
+    @property
     def units(self) -> tuple[str, ...]:
         return self.plan.units if self.plan else self.reverted_units
 

@@ -20,6 +20,8 @@ class Outcome:
     from_footprint: bool = False
     """Whether the result is known without running the role."""
     changed: bool = False
+    needs_restart: bool = False
+    """Whether the change is one that the services must see."""
     restart_pending: bool = False
     restarted: tuple[str, ...] = ()
     detail: str = ""

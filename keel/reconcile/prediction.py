@@ -101,7 +101,7 @@ class Predictor:
     def _after_a_success(self, evidence: Evidence) -> Prediction:
         outcome = evidence.outcome
         assert evidence.plan
-        units = evidence.plan.units if outcome.changed else self._owed(evidence, evidence.plan)
+        units = evidence.plan.units if outcome.needs_restart else self._owed(evidence, evidence.plan)
         if not (outcome.changed or units):
             if evidence.unchecked:
                 return _say(outcome, "unknown", "NoCheckMode", _left_out(evidence))

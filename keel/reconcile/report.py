@@ -39,6 +39,7 @@ def outcome_of(job: Job, settings: Settings) -> Outcome:
         seconds=time.monotonic() - job.started_at,
         from_footprint=job.from_footprint,
         changed=differs and not job.rolled_back and (settings.check or not job.resolved.audit),
+        needs_restart=job.needs_restart,
         restart_pending=job.ledger.pending if job.ledger else job.pending_in_status,
         restarted=tuple(job.restarted),
         detail=job.check_output or (result.detail if result else ""),
@@ -66,7 +67,7 @@ def _describe_success(job: Job, changed: bool, settings: Settings) -> tuple[str,
         return (DRIFTED, "differs from the spec, and is only audited") if changed else ("Unchanged", "matches the spec")
     if settings.check:
         reason, message = ("WouldChange", "would change") if changed else ("Unchanged", "no changes")
-        units = job.units if changed else job.owed
+        units = job.units if job.needs_restart else job.owed
         return reason, f"{message}, would restart {', '.join(units)}" if units and settings.restart else message
     reason, message = ("Changed", "configuration applied") if changed else ("Unchanged", "no changes")
     if job.owed:

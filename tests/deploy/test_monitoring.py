@@ -23,7 +23,7 @@ def dashboard_queries():
 def test_every_metric_that_a_rule_or_the_dashboard_names_is_served():
     registry = metrics.registry({})
     Metrics(registry, queue_depth=int, unsent=int, paused=bool)
-    registry.register(Verdicts(bool, dict))
+    registry.register(Verdicts(bool, dict, list))
     served = {family.name + suffix for family in registry.collect() for suffix in SUFFIXES[family.type]}
 
     for name in ("alerts.yaml", "dashboard.json"):

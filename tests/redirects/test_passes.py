@@ -44,6 +44,8 @@ def test_a_rotation_restarts_nothing_and_a_revert_leaves_no_secret(debian_root, 
         assert run(password="first-hunter2").restarted == ["user.service"]
 
         mirror.login = supply.basic(LOGIN["username"], "second-hunter2")
+        foreseen = run(password="second-hunter2", check=True)
+        assert (foreseen.reason, "would restart" in foreseen.all) == ("WouldChange", False)
         rotated = run(password="second-hunter2")
         assert (rotated.reason, rotated.changes, rotated.restarted) == ("Changed", True, [])
         places = [node.root / each for each in ("etc", "var/lib/keel", "var/log", "var/tmp")]
