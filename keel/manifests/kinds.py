@@ -24,14 +24,14 @@ class Category(Enum):
 
 def categorize(raw: Mapping[str, Any]) -> Category:
     """Raise an InputError for what may be a slip for one of Keel's kinds, since skipping it would pass for success."""
-    kind = _required(raw, "kind", nodeconfig.KIND)
+    kind = _required(raw, "kind")
     if kind.casefold() == "list":
         _expect("kind", kind, "List")
         return Category.LIST
-    api_version = _required(raw, "apiVersion", nodeconfig.API_VERSION)
+    api_version = _required(raw, "apiVersion")
     if _is_meant_for_keel(api_version, kind):
         _expect("apiVersion", api_version, nodeconfig.API_VERSION)
-        meant = _nearest_kind(kind)
+        meant = keelconfig.KIND if is_meant_as_keelconfig(raw) else _nearest_kind(kind)
         _expect("kind", kind, f"{meant}List" if "items" in raw or kind == f"{meant}List" else meant)
         return {nodeconfig.KIND: Category.NODECONFIG, keelconfig.KIND: Category.KEELCONFIG}.get(kind, Category.LIST)
     if kind.endswith("List") and "items" in raw:
@@ -41,9 +41,11 @@ def categorize(raw: Mapping[str, Any]) -> Category:
 
 def is_meant_as_keelconfig(raw: Mapping[str, Any]) -> bool:
     """For an object that was refused. NodeConfigs must not be applied as if it were not there."""
-    kind = next((value for key, value in raw.items() if _resembles(key.lower(), "kind")), None)
-    if isinstance(kind, str) and kind:
-        return _nearest_kind(kind) == keelconfig.KIND and _resembles(kind.casefold(), keelconfig.KIND.casefold())
+    kind = raw.get("kind")
+    if kind in _KINDS:
+        return bool(kind == keelconfig.KIND)
+    if isinstance(kind, str) and _resembles(kind.casefold(), (meant := _nearest_kind(kind)).casefold()):
+        return meant == keelconfig.KIND
     fields = {each.alias for each in keelconfig.KeelConfigSpec.model_fields.values()}
     return isinstance(spec := raw.get("spec"), dict) and not fields.isdisjoint(spec)
 
@@ -76,7 +78,7 @@ def _resembles(text: str, known: str) -> bool:
     return text == known or bool(difflib.get_close_matches(text[:100], [known], cutoff=_SLIP_SIMILARITY))
 
 
-def _required(raw: Mapping[str, Any], name: str, usual: str) -> str:
+def _required(raw: Mapping[str, Any], name: str) -> str:
     value = raw.get(name)
     if value and isinstance(value, str):
         return value
@@ -84,7 +86,9 @@ def _required(raw: Mapping[str, Any], name: str, usual: str) -> str:
         message = f'{wording.dotted((slip,))} is not a known field. Did you mean "{name}"?'
         raise InputError(reason="UnknownField", message=message, field=(slip,))
     state = "missing" if value in (None, "") else f"{wording.kind_of(value)}, not a string"
-    message = f'{name} is {state}. For a NodeConfig, write "{name}: {usual}".'
+    meant = keelconfig.KIND if is_meant_as_keelconfig(raw) else nodeconfig.KIND
+    usual = meant if name == "kind" else nodeconfig.API_VERSION
+    message = f'{name} is {state}. For a {meant}, write "{name}: {usual}".'
     raise InputError(reason="MissingField", message=message, field=(name,))
 
 
