@@ -18,7 +18,7 @@ NEVER_IN_AN_ENTRY = {
     "TriggerChanged ConflictChanged DependencyChanged",
     "before any run, or with no cluster": "DuplicateType InvalidRole InvalidRolesPath HostNetworkMissing WouldChange",
     "only in check mode": "ChangeOpen HealthCheckOwed",
-    "only in a plan": "AfterDependency NoCheckMode RestartOwed RolledBack SecretWithheld",
+    "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
     "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type",
     "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version "
@@ -27,6 +27,7 @@ NEVER_IN_AN_ENTRY = {
     "distributions": "Bottlerocket CoreOS Flatcar NixOS Talos",
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
     "our own fields' values": "Cluster Node Reload Restart Revert Values",
+    "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
     "our own words": "Audit Connection Facts Immediate Model Use",
 }
 

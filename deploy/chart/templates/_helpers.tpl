@@ -138,7 +138,7 @@ env:
 {{/* A process that is told where the KeelConfigs are is not ready until it may read them. */}}
 {{- define "keel.env" -}}
 {{- $extra := (get (first .).Values (last .)).extraEnv | default list }}
-{{- $told := ne (last .) "webhook" }}
+{{- $told := true }}
 {{- range $extra }}
 {{- $told = and $told (ne .name "KEEL_CONFIG_NAMESPACE") }}
 {{- end }}

@@ -56,7 +56,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keel-agent}
 {{- end }}
 {{- if and .Values.agent.namespaces (not (has .Release.Namespace .Values.agent.namespaces)) }}
 ---
-# For the contexts that KeelConfigs name.
+# For the contexts that KeelConfigs name, and for plans that propose a KeelConfig.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -65,6 +65,7 @@ metadata:
   labels: {app.kubernetes.io/name: keel}
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

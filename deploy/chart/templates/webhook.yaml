@@ -4,7 +4,20 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "keel.metadata" $webhook | nindent 2 }}
-automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "keel.metadata" $webhook | nindent 2 }}
+rules:
+  - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "keel.metadata" $webhook | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keel-webhook}
+{{ include "keel.subjects" $webhook }}
 ---
 apiVersion: v1
 kind: Service

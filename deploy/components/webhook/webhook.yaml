@@ -23,7 +23,31 @@ metadata:
   labels:
     app.kubernetes.io/name: keel
     app.kubernetes.io/component: webhook
-automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "keel-system"
+  name: keel-webhook
+  labels:
+    app.kubernetes.io/name: keel
+    app.kubernetes.io/component: webhook
+rules:
+  - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "keel-system"
+  name: keel-webhook
+  labels:
+    app.kubernetes.io/name: keel
+    app.kubernetes.io/component: webhook
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keel-webhook}
+subjects:
+  - kind: ServiceAccount
+    name: keel-webhook
+    namespace: "keel-system"
 ---
 apiVersion: v1
 kind: Service
@@ -112,6 +136,10 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          env:
+            - name: KEEL_CONFIG_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
           args:
             - webhook
             - --address=:9443
