@@ -16,6 +16,8 @@ from keel.kube.resources import Object
 from keel.kube.watch import Watch
 
 _POLL_SECONDS = 0.1
+# A KeelConfig is also deleted to be replaced or renamed, and in an uninstall. Nodes must not run without it meanwhile.
+_DELETION_SECONDS = 3
 
 log = structlog.get_logger()
 
@@ -47,6 +49,7 @@ class Sites:
         self._on_change = on_change
         self._lock = threading.Lock()
         self._judged: list[Object] = []
+        self._grace: threading.Timer | None = None
         self._watch = Watch(
             client, resources.KEELCONFIGS, namespace=location.namespace, transform=_reduce, on_change=self._changed
         )
@@ -85,7 +88,19 @@ class Sites:
 
     def _changed(self, _: str) -> None:
         with self._lock:
-            self._judged = list(self._watch.items().values())
+            if not self._watch.items().keys() >= set(map(resources.key_of, self._judged)):
+                if self._grace is None:
+                    self._grace = threading.Timer(_DELETION_SECONDS, self._judge)
+                    self._grace.daemon = True
+                    self._grace.start()
+                return
+        self._judge()
+
+    def _judge(self) -> None:
+        with self._lock:
+            if self._grace:
+                self._grace.cancel()
+            self._grace, self._judged = None, list(self._watch.items().values())
             try:
                 site = combine(self._location.namespace, self._judged)
             except SetError as error:

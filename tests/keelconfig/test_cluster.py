@@ -2,9 +2,11 @@
 
 import subprocess
 import sys
+import threading
 
 import pytest
 
+from keel.kube import client, sites
 from tests.bed import agents, controllers, fleets, wait
 from tests.keelconfig.sites import HOME, keelconfig
 
@@ -25,7 +27,9 @@ def fleet(shared_fleet):
     yield shared_fleet
     for each in shared_fleet.list("nodeconfigs"):
         shared_fleet.agents[0].delete(each["metadata"]["name"])
-    shared_fleet.plane.request("DELETE", KEELCONFIGS)
+    if shared_fleet.plane.request("DELETE", KEELCONFIGS)["items"]:
+        for each in (*shared_fleet.agents, shared_fleet.controller):
+            each.wait(lambda each=each: not each.logged("configuration loaded")[-1]["keelconfigs"], "no configuration")
 
 
 def store_context(fleet, name, namespace, **data):
@@ -153,3 +157,16 @@ def test_an_install_without_the_right_goes_on_unless_it_names_the_namespace(flee
     finally:
         agent.close()
         fleet.plane.request("DELETE", "/api/v1/nodes/older")
+
+
+def test_a_keelconfig_that_is_replaced_is_never_missing(fleet, monkeypatch):
+    monkeypatch.setattr(sites, "_DELETION_SECONDS", 3600)
+    seen, api = [], client.connect(fleet.plane.kubeconfig)
+    watched = sites.Sites(api, sites.Location(fleet.namespace, chosen=True), lambda: seen.append(watched.current))
+    fleet.plane.apply(keelconfig("replaced", fleet.namespace, defaultInterval="1h"))
+    watched.load(threading.Event())
+    fleet.plane.kubectl("--namespace", fleet.namespace, "delete", "keelconfig", "replaced")
+    fleet.plane.apply(keelconfig("replaced", fleet.namespace, defaultInterval="2h"))
+    wait.until(lambda: seen[-1].spec.default_interval == "2h", "the replacement")
+    watched.stop()
+    assert {each.spec.default_interval for each in seen} == {"1h", "2h"}
