@@ -50,6 +50,7 @@ class Caches:
             "nodes": self._nodes.is_healthy,
             "nodeconfigs": self._configs.is_healthy,
             "nodereports": self.reports.is_healthy,
+            "keelconfigs": self.sites.is_healthy,
             "configmaps": self.triggers.is_healthy,
         }
 
@@ -71,8 +72,8 @@ class Caches:
 
     def are_current(self) -> bool:
         """A node that is missing from a cache would be missing from a verdict."""
-        watches = self._nodes, self._configs, self.reports
-        return all(each.is_healthy() for each in watches) and self.sites.current is not None
+        watches = self._nodes, self._configs, self.reports, self.sites
+        return all(each.is_healthy() for each in watches)
 
     def config_keys(self) -> list[str]:
         return list(self._configs.items())

@@ -32,7 +32,8 @@ class Pace:
             self.unwritten_since = now
         if self._is_news(found, previous):
             return now
-        longest = _LONGEST_WHILE_RECONCILING if _is_reconciling(found) else _LONGEST_AT_REST
+        # A node that never answers keeps it reconciling for good.
+        longest = _LONGEST_WHILE_RECONCILING if _is_reconciling(found) and _stage(found) < _STAGES else _LONGEST_AT_REST
         lull = min(self.interval * _PATIENCE_GROWS_BY ** min(self.lesser_writes, 20), longest)
         return min(self.changed_at + lull, self.unwritten_since + lull * _RESTLESS_FACTOR)
 

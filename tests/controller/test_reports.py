@@ -53,7 +53,10 @@ def test_r4_a_revision_takes_few_writes_failures_stay_small_and_departed_nodes_a
     sampled, whole = status(fleet, "motd", "--watch"), status(fleet, "motd", "--all-nodes")
     assert (sampled["sampled"], whole["sampled"], len(whole["nodes"])) == (True, False, 42)
     assert (sampled["summary"], sampled["nodes"]) == (whole["summary"], whole["nodes"][: sample.SIZE])
-    assert status(fleet) == [sampled]
+    with monkeypatch.context() as patched:  # Neither long list may be asked for.
+        patched.delattr(survey.Survey, "nodes")
+        patched.delattr(survey.reported, "read")
+        assert status(fleet) == [sampled]
 
     for _ in range(2):
         fleet.plane.request("DELETE", f"/api/v1/nodes/{nodes.pop(0)}")

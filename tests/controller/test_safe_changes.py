@@ -342,7 +342,9 @@ def test_with_the_rights_from_before_rollouts_only_a_config_that_asks_for_one_he
     plane, role = cluster.plane, "/apis/rbac.authorization.k8s.io/v1/clusterroles/keel-controller"
     controllers.shipped_kubeconfig(plane)
     rules = plane.request("GET", role)["rules"]
-    plane.request("PATCH", role, {"rules": rules[:3]})
+    later = {"noderollouts", "nodeadmissions", "completedrevisions", "nodeplans", "nodereports"}
+    reading = [each for each in rules if "watch" in each["verbs"] or "nodeconfigs/status" in each["resources"]]
+    plane.request("PATCH", role, {"rules": [each for each in reading if not later & set(each["resources"])]})
     try:
         right = {"verb": "list", "group": "keel.tlspu.io", "resource": "noderollouts"}
         wait.until(lambda: not agents.is_allowed(plane, controllers.ACCOUNT, **right), "the right to go")
