@@ -1,8 +1,10 @@
 """The NodeConfigs that an agent knows. It watches their metadata, which does not grow with the fleet."""
 
+import random
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 import structlog
 
@@ -18,6 +20,8 @@ from keel.kube.watch import Watch
 from keel.schedule import Schedule
 
 _FETCH = "fetch"
+_RECOUNT = "recount"
+_SUMMED_UP_AFTER = timedelta(minutes=2)
 _MOST_BY_NAME = 3
 
 log = structlog.get_logger()
@@ -91,7 +95,9 @@ class Listing:
         for watch in self._watches.values():
             watch.start()
         failures = 0
-        while self._due.take():
+        while due := self._due.take():
+            if _RECOUNT in due and not self._knows_the_fleet():
+                self._relisted.set()
             failures = 0 if self._fetch() else failures + 1
             if failures:
                 self._due.add(_FETCH, spread.retry(failures, self._error))
@@ -152,6 +158,9 @@ class Listing:
         metadata = watch.get(key)
         return metadata is None or uid not in (None, metadata["uid"])
 
+    def _knows_the_fleet(self) -> bool:
+        return any(each.has_summary for each in self._fetched.values())
+
     def _metadata(self, key: str) -> Object | None:
         watch = self._watch_for(key)
         return watch.get(key) if watch else None
@@ -201,6 +210,8 @@ class Listing:
         behind = {scope for scope, keys in wanted.items() if any(map(self.is_pending, keys))}
         whole = wanted.keys() - behind - self._was_whole
         self._was_whole |= whole
+        if found and not everything and not self._knows_the_fleet():  # A new config is read before it is summed up.
+            self._due.add(_RECOUNT, _SUMMED_UP_AFTER * random.uniform(1, 2))
         for key in [*found, *([""] if whole else [])]:
             self._on_change(key)
         return not failure and not behind

@@ -32,6 +32,7 @@ from keel.schedule import Schedule
 
 # One `kubectl delete` of several configs arrives piece by piece, and so does a rename.
 _REVERT_DELAY = timedelta(seconds=2)
+_HEIR_POLL = timedelta(seconds=1)
 
 log = structlog.get_logger()
 
@@ -60,6 +61,8 @@ class ClusterSource:
     parts: Parts
     stored: dict[str, StoredConfig]
     view: NodeView
+    is_behind: bool = False
+    """Whether some config's spec was still being fetched when the pass began. It may be a deleted one's heir."""
 
     def facts(self) -> Facts:
         return self.view.facts
@@ -140,6 +143,8 @@ class ClusterSource:
         """Most reverts need no inputs, so one that cannot be read is no error yet."""
         was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.has(stored.ref.key)
         delay = _REVERT_DELAY - self.parts.history.deleted_for(stored.ref)
+        if self.is_behind:
+            delay = max(delay, _HEIR_POLL)
         return dataclasses.replace(
             candidate,
             selector=None if was_here else stored.selector,

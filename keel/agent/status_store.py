@@ -11,6 +11,7 @@ from keel.agent import spread
 from keel.agent.listing import Fetched, Listing
 from keel.agent.stores import NotYetError, Store
 from keel.api.nodeconfig import ConfigRef
+from keel.api.reports import NodeReportSpec, ReportEntry
 from keel.api.status import NodeEntry
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
@@ -61,7 +62,11 @@ class StatusStore(Store):
 
     def save(self, place: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
         if self._report:
-            self._take_over(self._report.node_uid)
+            try:
+                self._take_over(self._report.node_uid)
+            except (NotYetError, ApiError):
+                self._keep_the_report_true(self._report, entries)
+                raise
         for ref, entry in entries.items():
             self._write(ref, entry)
         if (fetched := self._listing.fetched(place)) is None:
@@ -82,7 +87,7 @@ class StatusStore(Store):
         return _Seen(fetched.ref, fetched.entry, fetched.version, fetched.has_summary)
 
     def _take_over(self, node_uid: str) -> None:
-        """Nothing else is written until the report is gone, since it would not count."""
+        """No new entry goes to status.nodes until the report is gone, since it would not count."""
         if node_uid == self._sure_node_uid():
             if self._listing.unready():
                 raise NotYetError
@@ -95,6 +100,14 @@ class StatusStore(Store):
             for key in self._written:
                 self._look_again(key)
         self._report = None
+
+    def _keep_the_report_true(self, report: NodeReportSpec, entries: Mapping[ConfigRef, NodeEntry]) -> None:
+        """While it cannot be moved, it is what the controller goes by."""
+        news = {ref.key: ReportEntry.of(each, ref.uid) for ref, each in entries.items()}
+        wanted = report.model_copy(update={"entries": report.entries | news})
+        if wanted != report and report.node_uid == self._node_uid():
+            self._own.write(wanted)
+            self._report = wanted
 
     def _look_again(self, key: str) -> None:
         self.due.add(key, _WATCHFUL_PAUSE + spread.window(self._listing.fleet(), self.writes_a_second))

@@ -20,6 +20,7 @@ SWEEP = ""
 PLAN = "/plan"
 """The key that says that a plan waits to be checked."""
 _LISTING_POLL = timedelta(milliseconds=100)
+_HEIR_POLL = timedelta(seconds=1)
 
 log = structlog.get_logger()
 
@@ -53,12 +54,14 @@ class Worker:
             for key in keys:
                 self._parts.schedule.add(key, _LISTING_POLL)
             return
+        behind = self._parts.configs.is_behind()
         # What failed last time may hang again, so it goes behind the rest.
         keys = sorted({*keys, *self._unmet(view)}, key=lambda key: (self._parts.history.is_failing(key), key))
-        source = ClusterSource(self._parts, {}, view)
+        source = ClusterSource(self._parts, {}, view, behind)
         candidates = source.candidates(key for key in keys if key != SWEEP)
         # One whose spec is being fetched keeps its claims and its history, and its key comes again.
         gone = [key for key in keys if key != SWEEP and key not in source.stored and self._parts.configs.is_gone(key)]
+        self._met -= set(keys) - source.stored.keys() - set(gone)
         for key in gone:
             self._forget(key)
         for key, delay in self._reconciler.run_pass(candidates, source).items():
@@ -98,6 +101,9 @@ class Worker:
         """Remove the records of deleted configs. One that owes a restart stays until a reboot, for a re-created one."""
         gone = [key for key in keys if self._parts.configs.is_gone(key)]
         if not gone:
+            return
+        if self._parts.configs.is_behind() or not self._met.issuperset(self._parts.configs.known()):
+            self._parts.schedule.add(SWEEP, _HEIR_POLL)  # One that has staked no claim yet may inherit originals.
             return
         try:
             with state.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:

@@ -47,6 +47,24 @@ def test_a_config_whose_fetch_fails_is_neither_gone_nor_current_and_holds_up_the
         listing.stop()
 
 
+def test_a_config_that_was_read_before_its_first_summary_is_read_again(control_plane, namespace, monkeypatch):
+    monkeypatch.setattr("keel.agent.listing._SUMMED_UP_AFTER", timedelta(0))
+    client = kube.connect(control_plane.kubeconfig)
+    client.create(NODECONFIGS, samples.nodeconfig("sample", namespace), namespace=namespace)
+
+    def sum_up(key):
+        if key and listing.get(key):
+            summary = {"status": {"summary": {"matched": 5000}}}
+            client.merge_patch(NODECONFIGS, "sample", summary, namespace=namespace, subresource="status")
+
+    listing = Listing(client, "node", [namespace], sum_up)
+    threading.Thread(target=listing.run, daemon=True).start()
+    try:
+        wait.until(lambda: listing.fleet() == 5000, "the size of the fleet")
+    finally:
+        listing.stop()
+
+
 @pytest.mark.parametrize(("nodes", "seconds"), [(0, 0), (20, 0), (520, 5), (5020, 50), (10**6, 60)])
 def test_the_window_grows_with_the_fleet_and_is_bounded(nodes, seconds):
     assert spread.window(nodes, spread.STARTS) == timedelta(seconds=seconds)

@@ -131,3 +131,9 @@ def test_a_revision_takes_about_ten_writes_and_the_last_count_is_among_them(matc
     assert len(counts) <= 14
     assert counts[-1] == answering
     assert max(later - earlier for earlier, later in itertools.pairwise(counts)) <= matched // 5
+
+
+@pytest.mark.parametrize(("applied", "longest"), [(900, 3600), (999, 60)])
+def test_a_straggler_does_not_leave_the_counts_stale(applied, longest):
+    found = progressing(applied, 1000)
+    assert Pace(2, found.revision, lesser_writes=20).due(found, found, "news", 0) == longest

@@ -12,6 +12,7 @@ CODE_OF_A_RUN = [
     "kube/triggers.py",
     "fleet/requests.py",
     "fleet/standing.py",
+    "fleet/judging.py",
 ]
 NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
