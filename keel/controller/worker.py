@@ -23,7 +23,7 @@ _LEFTOVERS = "leftovers"
 _KEELCONFIGS = "keelconfigs"
 _REPORTS = "reports"
 # Judging shares one interpreter with the watches, so it rests for this many times as long as it has worked.
-_REST_FACTOR = 2
+_REST_FACTOR = 10
 _LONGEST_REST_SECONDS = 1.5
 
 log = structlog.get_logger()
