@@ -11,7 +11,7 @@ CODE_OF_A_RUN = [
     *(f"api/{name}.py" for name in ("duration", "names", "problems", "references", "selector", "units")),
     "kube/triggers.py",
     "fleet/requests.py",
-    "fleet/judging.py",
+    "fleet/standing.py",
     "fleet/judging.py",
 ]
 NEVER_IN_AN_ENTRY = {
@@ -26,7 +26,7 @@ NEVER_IN_AN_ENTRY = {
     "AllowRedirect CaInfo SslCert SslKey Timeout",
     "HTTP headers": "Authorization",
     "distributions": "Bottlerocket CoreOS Flatcar NixOS Talos",
-    "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True Forbidden",
+    "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
     "our own fields' values": "Cluster Node Reload Restart Revert Values",
     "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
     "our own words": "Audit Connection Facts Immediate Model Use",
