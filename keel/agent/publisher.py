@@ -120,7 +120,7 @@ class Publisher:
         if at_once and place not in self._failures:
             self._store.due.add(place)
         elif place not in self._waiting:
-            self._store.due.add(place, spread.delay(self._listing.fleet(), self._store.writes_a_second))
+            self._store.due.add(place, self._store.delay())
         self._waiting.add(place)
 
     def _send(self, place: str) -> None:
@@ -135,7 +135,7 @@ class Publisher:
         except ApiError as error:
             log.warning("status was not written", config=", ".join(batch), reason=error.reason, message=error.message)
             self._failures[place] = self._failures.get(place, 0) + 1
-            self._put_off(place, spread.retry(self._failures[place], error))
+            self._put_off(place, spread.retry(self._failures[place], error) + self._store.delay())
         else:
             with self._changed:
                 self._failures.pop(place, None)

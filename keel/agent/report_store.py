@@ -1,6 +1,7 @@
 """--status-mode=reports: all of this node's entries in its NodeReport."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 
 from keel.agent import spread
 from keel.agent.stores import REPORT, NotYetError, Store
@@ -10,7 +11,6 @@ from keel.api.status import NodeEntry
 
 
 class ReportStore(Store):
-    writes_a_second = spread.REPORT_WRITES
     coalesces = True
     _stored: NodeReportSpec | None = None
     """What the API server holds. It differs from `_report` after a failure, or after another writer."""
@@ -18,7 +18,7 @@ class ReportStore(Store):
     def load(self) -> None:
         super().load()
         self._stored = self._report
-        self._own.follow(lambda: self.due.add(REPORT, spread.delay(self._listing.fleet(), self.writes_a_second)))
+        self._own.follow(lambda: self.due.add(REPORT, self.delay()))
 
     def place(self, key: str) -> str:
         return REPORT
@@ -43,6 +43,9 @@ class ReportStore(Store):
             self._own.write(wanted)
             self._stored = wanted
         self._report = wanted
+
+    def _window(self) -> timedelta:
+        return spread.window(self._listing.fleet(), spread.REPORT_WRITES)
 
     def _earlier(self, node_uid: str) -> dict[str, ReportEntry]:
         if self._report and self._report.node_uid == node_uid:

@@ -18,20 +18,21 @@ SMALL_FLEET = 20
 # What the whole fleet asks of the API server in a second.
 READS = 1000
 REPORT_WRITES = 200
-STATUS_WRITES = 10
 STARTS = 100
+# A write to status.nodes handles every node's entry, and writes that overlap make each other begin again.
+STATUS_ENTRIES = 500
 
-_LONGEST = timedelta(minutes=1)
+_LONGEST = timedelta(minutes=5)
 _MOST_DOUBLINGS = 6  # About half a minute between attempts.
 
 log = structlog.get_logger()
 
 
-def window(nodes: int, rate: int) -> timedelta:
+def window(nodes: int, rate: float) -> timedelta:
     return min(timedelta(seconds=max(0, nodes - SMALL_FLEET) / rate), _LONGEST)
 
 
-def delay(nodes: int, rate: int) -> timedelta:
+def delay(nodes: int, rate: float) -> timedelta:
     return window(nodes, rate) * random.random()
 
 

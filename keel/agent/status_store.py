@@ -35,7 +35,6 @@ class _Seen:
 
 
 class StatusStore(Store):
-    writes_a_second = spread.STATUS_WRITES
     coalesces = False
 
     def __init__(self, client: Client, listing: Listing, node_uid: Callable[[], str | None]) -> None:
@@ -77,6 +76,10 @@ class StatusStore(Store):
         if time.monotonic() < self._watchful_until:
             self._look_again(place)
 
+    def _window(self) -> timedelta:
+        nodes = max(1, self._listing.fleet())
+        return spread.window(nodes, spread.STATUS_ENTRIES / nodes)
+
     def _entry_in_status(self, fetched: Fetched) -> NodeEntry | None:
         return self._seen(fetched).entry
 
@@ -110,7 +113,7 @@ class StatusStore(Store):
             self._report = wanted
 
     def _look_again(self, key: str) -> None:
-        self.due.add(key, _WATCHFUL_PAUSE + spread.window(self._listing.fleet(), self.writes_a_second))
+        self.due.add(key, _WATCHFUL_PAUSE + self._window())
 
     def _mend(self, seen: _Seen) -> None:
         try:

@@ -1,6 +1,7 @@
 """Where this node's entries are kept. Its NodeReport, if it has one, is the truth as a whole; else status.nodes is."""
 
 import abc
+import random
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 
@@ -24,7 +25,6 @@ class NotYetError(Exception):
 class Store(abc.ABC):
     """`load` and `save` are for one thread, which takes the places that want a `save` from `due`."""
 
-    writes_a_second: int
     coalesces: bool
 
     def __init__(self, client: Client, listing: Listing, node_uid: Callable[[], str | None]) -> None:
@@ -52,6 +52,13 @@ class Store(abc.ABC):
             return self._entry_in_status(fetched)
         entry = report.entries.get(key)
         return entry.plain() if entry and entry.config_uid == fetched.ref.uid else None
+
+    def delay(self) -> timedelta:
+        """Return this node's turn among the fleet's writes."""
+        return self._window() * random.random()
+
+    @abc.abstractmethod
+    def _window(self) -> timedelta: ...
 
     def _entry_in_status(self, fetched: Fetched) -> NodeEntry | None:
         return fetched.entry

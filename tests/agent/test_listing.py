@@ -65,7 +65,7 @@ def test_a_config_that_was_read_before_its_first_summary_is_read_again(control_p
         listing.stop()
 
 
-@pytest.mark.parametrize(("nodes", "seconds"), [(0, 0), (20, 0), (520, 5), (5020, 50), (10**6, 60)])
+@pytest.mark.parametrize(("nodes", "seconds"), [(0, 0), (20, 0), (520, 5), (5020, 50), (10**6, 300)])
 def test_the_window_grows_with_the_fleet_and_is_bounded(nodes, seconds):
     assert spread.window(nodes, spread.STARTS) == timedelta(seconds=seconds)
 
