@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests import samples
+from tests.agent import rights
 from tests.bed import agents, controlplane, needs
 
 USER = "shipped-agent"
@@ -146,3 +147,19 @@ def test_a_switch_in_either_direction_keeps_a_pending_restart_and_applies_nothin
     agent.edit(namespace, suspend=False)
     agent.switch(agents.REPORTS).wait_for_entry(namespace, lastResult="success", restartPending=False, changed=False)
     assert systemd_host.run("systemctl", "is-active", unit).stdout == "active\n"
+
+
+def test_a_report_that_cannot_be_moved_is_kept_true_meanwhile(control_plane, namespace, new_agent):
+    rights.grant(control_plane, namespace, "patch", "nodeconfigs/status", allowed=False)
+    agent = new_agent(agents.REPORTS, kubeconfig=control_plane.user_kubeconfig(namespace))
+    agent.create("broken", type="nothing")
+    agent.start().wait_for_entry("broken", observedGeneration=1)
+
+    agent.switch().edit("broken", interval="1h")
+    agent.wait(
+        lambda: agent.report()["spec"]["entries"][f"{namespace}/broken"]["observedGeneration"] == 2, "the result"
+    )
+
+    rights.grant(control_plane, namespace, "patch", "nodeconfigs/status", allowed=True)
+    agent.wait(lambda: agent.report() is None, "the report to go")
+    assert agent.entry("broken")["observedGeneration"] == 2
