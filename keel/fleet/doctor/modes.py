@@ -8,7 +8,7 @@ from keel.fleet.doctor.findings import Findings
 from keel.fleet.doctor.subject import Subject, Workload
 from keel.kube import resources
 
-SWITCH_PAST_NODES = 300
+SWITCH_PAST_NODES = 100
 """Up to here status.nodes serves. docs/scale.md has the figures."""
 # An entry takes about 500 bytes, and twice that with a long failure.
 _BYTES_A_NODE = 1000
