@@ -20,6 +20,15 @@ def running(directory, *flags):
         yield Fleet(plane, directory, stack, flags)
 
 
+@contextlib.contextmanager
+def pair(directory, *flags):
+    """A fleet of the nodes first and second, each with its name as the label `name`."""
+    with running(directory, *flags) as fleet:
+        for name in ("first", "second"):
+            fleet.join(name, {"name": name})
+        yield fleet
+
+
 class Fleet:
     def __init__(self, plane, directory, stack, flags):
         self.plane, self.namespace = plane, plane.create_namespace()

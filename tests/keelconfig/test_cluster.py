@@ -16,9 +16,7 @@ WAITING = {"phase": "Waiting", "reason": "AwaitingAdmission"}
 
 @pytest.fixture(scope="module")
 def shared_fleet(tmp_path_factory):
-    with fleets.running(tmp_path_factory.mktemp("fleet")) as running:
-        for name in ("first", "second"):
-            running.join(name, {"name": name})
+    with fleets.pair(tmp_path_factory.mktemp("fleet")) as running:
         yield running
 
 

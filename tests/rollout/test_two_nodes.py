@@ -17,10 +17,8 @@ WAITING = {"phase": "Waiting", "reason": "AwaitingAdmission"}
 
 @pytest.fixture(scope="module", params=["nodes", pytest.param("reports", marks=pytest.mark.slow)])
 def shared_fleet(tmp_path_factory, request):
-    with fleets.running(tmp_path_factory.mktemp("fleet"), f"--status-mode={request.param}") as running:
+    with fleets.pair(tmp_path_factory.mktemp("fleet"), f"--status-mode={request.param}") as running:
         running.open_secrets()
-        for name in ("first", "second"):
-            running.join(name, {"name": name})
         yield running
 
 
