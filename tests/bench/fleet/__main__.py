@@ -52,7 +52,7 @@ def parse(_context, _parameter, trials):
 
 @click.command(help=f"Measure one change, and a restart of all agents. TRIALS defaults to {' '.join(DEFAULT)}.")
 @click.argument("trials", nargs=-1, callback=parse)
-@click.option("--watchers", type=click.IntRange(1), default=500, help="In reports mode, the most agents that watch.")
+@click.option("--watchers", type=click.IntRange(1), default=200, help="In reports mode past 500 nodes: how many watch.")
 def main(trials, watchers):
     click.echo(f"{machine()}\n")
     found = {}

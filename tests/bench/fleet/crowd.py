@@ -1,6 +1,7 @@
 """Thousands of agents in one process: their own watch, status and Event code, with every run an instant success."""
 
 import collections
+import concurrent.futures
 import queue
 import threading
 import time
@@ -12,11 +13,13 @@ from keel.agent.listing import Listing
 from keel.agent.publisher import Publisher
 from keel.agent.report_store import ReportStore
 from keel.agent.status_store import StatusStore
+from keel.agent.stores import REPORT
 from keel.api.nodeconfig import ConfigRef
 from keel.api.site import Site
 from keel.kube import client as kube
 from keel.reconcile import report, resolve
 from keel.reconcile.outcome import Outcome
+from keel.schedule import Schedule
 
 # The API server shares this machine. Without a limit, its queue would turn into thousands of TLS handshakes.
 _IN_FLIGHT = threading.Semaphore(16)
@@ -74,6 +77,32 @@ class _Borrowed:
         return getattr(self._listing, name)
 
 
+class _Turns:
+    """Runs many Publishers' loops on a few threads. Thousands of threads would only fight for the interpreter."""
+
+    def __init__(self):
+        self._due, self._publishers = Schedule(), {}
+        self._pool = concurrent.futures.ThreadPoolExecutor(_SHARED_CLIENTS)
+        _spawn(self._run)
+
+    def start(self, name, publisher):
+        self._publishers[name] = publisher, threading.Lock()
+        publisher._store.due.add = lambda _, delay=timedelta(0): self._due.add(name, delay)
+        self._due.add(name)
+
+    def _run(self):
+        while names := self._due.take():
+            for name in names:
+                self._pool.submit(self._send, *self._publishers[name])
+
+    @staticmethod
+    def _send(publisher, lock):
+        with lock:
+            if publisher.unready():
+                publisher._load()
+            publisher._send(REPORT)
+
+
 class Agent:
     """With a `leader`, it has no watch of its own, and learns of a change when that agent has fetched it."""
 
@@ -93,8 +122,10 @@ class Agent:
 
     def start(self):
         self.started_at = time.monotonic()
-        _spawn(self.publisher.run)
-        if not self._leader:
+        if self._leader:
+            self._crowd.turns.start(self.listing.node_name, self.publisher)
+        else:
+            _spawn(self.publisher.run)
             _spawn(self.listing.run)
         self._crowd.due.put(self)
 
@@ -130,6 +161,7 @@ class Agent:
 class Crowd:
     def __init__(self, kubeconfig, nodes, mode, watchers):
         self.mode, self.due, self._resolved = mode, queue.SimpleQueue(), {}
+        self.turns = _Turns()
         self.watchers = [Agent(self, node, Meter(kubeconfig)) for node in nodes[:watchers]]
         shared = [Meter(kubeconfig) for _ in range(_SHARED_CLIENTS)]
         self.meters = [*shared, *(each.meter for each in self.watchers)]

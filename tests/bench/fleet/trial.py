@@ -26,6 +26,7 @@ from tests.bench.fleet import crowd
 CONFIGS = 20
 NAMESPACE = "default"
 EDITED = "config-0"
+_ALL_WATCH = 500
 _PATIENCE = 300
 _AFTERMATH_SECONDS = 3
 
@@ -53,7 +54,9 @@ class Figures:
 
 def measure(nodes, mode, watchers):
     logs.configure("text")
-    figures = Figures(nodes, mode, min(nodes, watchers) if mode == "reports" else nodes, os.getloadavg()[0])
+    figures = Figures(
+        nodes, mode, min(nodes, watchers) if mode == "reports" and nodes > _ALL_WATCH else nodes, os.getloadavg()[0]
+    )
     with controlplane.running() as plane:
         plane.install_crds()
         admin = kube.connect(plane.kubeconfig, timeout=120)
