@@ -8,7 +8,7 @@ import click
 from tests.bench.__main__ import machine, show
 from tests.bench.fleet import trial
 
-DEFAULT = ("reports:50", "reports:500", "reports:5000", "nodes:50", "nodes:100", "nodes:200")
+DEFAULT = ("reports:50", "reports:500", "reports:5000", "nodes:50", "nodes:100")
 ROWS = {
     "Agents with watches of their own": lambda each: f"{each.watchers}",
     "API writes a node for one change": lambda each: f"{each.writes / each.nodes:.3f}",
