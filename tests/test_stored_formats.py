@@ -1,6 +1,8 @@
 """What a release has stored opens in every later one. The samples are never rewritten: a new format gets a new one."""
 
+import copy
 import json
+import uuid
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,8 @@ import pytest
 from keel.api import crd, revision
 from keel.api.rollouts import CompletedRevisionSpec
 from keel.api.site import EffectiveSpec
-from tests.bed import needs
+from tests import samples
+from tests.bed import controlplane, needs, wait
 from tests.reconcile.passes import Passes
 
 STORED = Path(__file__).parent / "data/stored"
@@ -47,3 +50,33 @@ def test_originals_of_version_1_are_put_back(tmp_path):
 
     assert [each.reason for each in outcomes] == ["Reverted"] * len(names)
     assert {f"etc/{each.name}": each.read_text() for each in (root / "etc").iterdir()} == sample["before"]
+
+
+def test_a_status_from_before_its_nodes_were_atomic_keeps_its_entries_and_takes_both_kinds_of_patch():
+    for name in ("etcd", "kube-apiserver", "kubectl"):
+        needs.tool(name)
+    current = crd.definition(crd.RESOURCES[0])
+    earlier = copy.deepcopy(current)
+    properties = earlier["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
+    del properties["status"]["properties"]["nodes"]["x-kubernetes-map-type"]
+    url = "/apis/keel.tlspu.io/v1/namespaces/default/nodeconfigs/sample/status"
+
+    with controlplane.running() as plane:
+
+        def report(node, reason):
+            return plane.request("PATCH", url, {"status": {"nodes": {node: {"reason": reason}}}})
+
+        def apply(*objects):
+            plane.kubectl("apply", "--server-side", "-f", "-", stdin="\n".join(map(json.dumps, objects)))
+
+        apply(earlier)
+        plane.kubectl("wait", "--for=condition=Established", f"crd/{current['metadata']['name']}")
+        apply(samples.nodeconfig())
+        assert "f:old-node" in json.dumps(report("old-node", "Kept")["metadata"])
+
+        apply(current)
+        wait.until(lambda: "f:old-node" not in json.dumps(report("b", uuid.uuid4().hex)["metadata"]), "the new schema")
+        apply(samples.nodeconfig(interval="1h"))
+        added = [{"op": "add", "path": "/status/nodes/c", "value": {"reason": "Added"}}]
+        nodes = plane.request("PATCH", url, added, "application/json-patch+json")["status"]["nodes"]
+        assert (sorted(nodes), nodes["old-node"]) == (["b", "c", "old-node"], {"reason": "Kept"})
