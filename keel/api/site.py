@@ -21,6 +21,7 @@ REDIRECTED_PARAM = "url"
 
 _USES_CONTEXT = re.compile(r"\.Context\b")
 _OPEN_LOGIN = re.compile(r"(?<=://)[^/]*:[^/]*\Z")  # As in https://user:{{ .Values.password }}@example.com
+_OPEN_HOST = re.compile(r"(?<=://)[^/]*\Z")  # As in https://user-{{ .Node.Name }}:password@example.com
 _IMAGE_CALL = re.compile(r'\bimageRedirect\b(?:\s+"([^"\\]*)")?')
 
 
@@ -123,12 +124,12 @@ def _package_redirects(spec: NodeConfigSpec, redirects: Sequence[PackageRedirect
     """Return those that may be the first to match the URL, going by what comes before its first action."""
     if spec.type not in _REDIRECTED_TYPES or REDIRECTED_PARAM not in spec.params:
         return []
-    start, action, _ = spec.params[REDIRECTED_PARAM].partition("{{")
+    start, action, rest = spec.params[REDIRECTED_PARAM].partition("{{")
     start, found = without_login(start.strip()), []
     if action:
-        start = _OPEN_LOGIN.sub("", start)
+        start = (_OPEN_HOST if "@" in rest else _OPEN_LOGIN).sub("", start)
     for each in redirects:
-        if action and each.old_prefix.startswith(start):
+        if action and without_login(each.old_prefix).startswith(start):
             found.append(each)
         elif each.matches(start):
             return [*found, each]

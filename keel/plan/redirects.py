@@ -49,9 +49,11 @@ def follow(
         return _Secret(f"The Secret {name}, which {title} names,", found[name])
 
     replaced: dict[str, str | None] = {site.REDIRECTED_PARAM: _rewrite(redirect, url, title)}
-    fields = _login(secret(redirect.secret_ref)) if redirect.secret_ref else {}
-    fields |= _certificates(secret(redirect.cert_secret_ref)) if redirect.cert_secret_ref else {}
-    fields |= _proxy(secret(redirect.proxy_secret_ref)) if redirect.proxy_secret_ref else {}
+    fields: dict[str, str] = {}
+    if params.get("state") != "absent":  # A removal asks no server, and may come after the Secrets have gone.
+        fields |= _login(secret(redirect.secret_ref)) if redirect.secret_ref else {}
+        fields |= _certificates(secret(redirect.cert_secret_ref)) if redirect.cert_secret_ref else {}
+        fields |= _proxy(secret(redirect.proxy_secret_ref)) if redirect.proxy_secret_ref else {}
     if config_type.find_param(KEY_PARAM) and (redirect.verify or drop_key):
         replaced[KEY_PARAM] = _signing_key(redirect, title)
         if redirect.verify and redirect.verify.secret_ref:

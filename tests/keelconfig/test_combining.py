@@ -121,6 +121,7 @@ def test_a_default_strategy_gives_way_to_an_explicit_retry_in_a_file_as_in_the_c
 IMAGE = {"params": {"content": '{{ imageRedirect "a.test/pause" }}'}}
 ANY_IMAGE = {"params": {"content": "{{ .Node.Name | imageRedirect }}"}}
 DOWNLOAD = {"type": "download", "params": {"url": "https://a.test/tool"}}
+TEMPLATED_LOGIN = {"type": "download", "params": {"url": "https://node-{{ .Node.Name }}:p@a.test/tool"}}
 TEMPLATED_DOWNLOAD = {"type": "download", "params": {"url": "https://a.test/{{ .Node.Arch }}/tool"}}
 
 
@@ -152,6 +153,8 @@ TEMPLATED_DOWNLOAD = {"type": "download", "params": {"url": "https://a.test/{{ .
         ({"packageRedirects": [redirect("https://a.test/arm64/")]}, DOWNLOAD, False),
         ({"packageRedirects": [redirect("https://a.test/arm64/")]}, TEMPLATED_DOWNLOAD, True),
         ({"packageRedirects": [redirect("https://b.test/")]}, TEMPLATED_DOWNLOAD, False),
+        ({"packageRedirects": [redirect("https://u:p@a.test/arm64/")]}, TEMPLATED_DOWNLOAD, True),
+        ({"packageRedirects": [redirect("https://a.test/")]}, TEMPLATED_LOGIN, True),
     ],
 )
 def test_only_what_a_nodeconfig_uses_gives_it_a_new_revision(settings, spec, is_new):

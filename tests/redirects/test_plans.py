@@ -151,3 +151,8 @@ def test_keel_render_shows_the_mirror_and_heeds_the_flag(tmp_path, monkeypatch):
     assert "key" not in params("--allow-redirect-verify-drop")
     monkeypatch.setenv("KEEL_ALLOW_REDIRECT_VERIFY_DROP", "true")
     assert "key" not in params()
+
+
+def test_a_removal_needs_no_login(plan):
+    planned = plan(redirected.repository(state="absent"), TO_MIRROR | {"secretRef": {"name": "gone"}})
+    assert (planned.params["state"], planned.redirect.username) == ("absent", "")
