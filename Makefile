@@ -26,7 +26,7 @@ demo-cluster: .venv/runtime.stamp ## The same through a throwaway API server, th
 test: setup lint ## Set up, then run the linters and the tests
 	$(BIN)/python $(PYTEST) -m 'not slow'
 
-test-slow: setup ## Run the long scenarios: molecule, the ten jobs, installing the wheel, ten agents
+test-slow: setup ## Run the long scenarios: molecule, the jobs, real restarts, packages and fleets
 	$(BIN)/python $(PYTEST) -m slow
 
 test-newest: debian-packages $(NEWEST)/dev.stamp ## Run the engine's tests on Python 3.13 and ansible-core 2.22

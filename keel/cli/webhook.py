@@ -8,9 +8,7 @@ import click
 from keel import logs
 from keel.api import names
 from keel.cli import options
-from keel.kube import client
 from keel.registry import catalog
-from keel.webhook import site
 from keel.webhook.certificate import Certificate
 from keel.webhook.process import Webhook
 
@@ -50,6 +48,9 @@ def command(
     logs.configure(log_format)
     read_site = None
     if config_namespace:
+        from keel.kube import client  # It costs 40 MiB, which a webhook that reads nothing is spared.
+        from keel.webhook import site
+
         names.check_namespace(config_namespace)
         api = client.connect(kubeconfig, timeout=site.TIMEOUT_SECONDS)
         read_site = functools.partial(site.read, api, config_namespace)

@@ -6,6 +6,8 @@ import pytest
 from keel.agent import drift
 from keel.api import annotations
 
+pytestmark = pytest.mark.slow
+
 PARAMS = {"path": "/etc/deep/file", "content": "text", "mode": "0640"}
 
 

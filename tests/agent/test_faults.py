@@ -6,6 +6,8 @@ import pytest
 from tests import samples
 from tests.bed import proxy
 
+pytestmark = pytest.mark.slow
+
 
 def _gated_role(agent):
     """A type whose run writes its param, then waits for the test to make /open."""

@@ -1,4 +1,8 @@
+import pytest
+
 from tests import samples
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_failed_restart_is_pending_in_status_and_retried_even_with_the_journal_lost(

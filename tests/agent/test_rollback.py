@@ -7,6 +7,8 @@ import pytest
 from tests import samples
 from tests.bed import proxy, wait
 
+pytestmark = pytest.mark.slow
+
 
 class App:
     """A unit that notes the config that each start finds, and stays up unless that is `bad`."""

@@ -1,6 +1,10 @@
 import datetime
 import shutil
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def _times(records):
     return [datetime.datetime.fromisoformat(record["timestamp"]) for record in records]

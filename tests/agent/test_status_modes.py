@@ -8,6 +8,8 @@ from tests import samples
 from tests.agent import rights
 from tests.bed import agents, controlplane, needs
 
+pytestmark = pytest.mark.slow
+
 USER = "shipped-agent"
 WRITES = ("create", "update", "patch", "delete")
 

@@ -23,6 +23,8 @@ from keel.kube.sites import Location
 from tests.bed import agents, controllers, controlplane, wait
 from tests.controller.support import DOWN, FAILED, JSON_PATCH, KEEL, READY
 
+pytestmark = pytest.mark.slow
+
 WORKER = {"role": "worker"}
 OURS = {"key": nodeconfig.UNCONFIGURED_TAINT, "effect": "NoSchedule"}
 THEIRS = {"key": "example.com/cni", "effect": "NoSchedule"}

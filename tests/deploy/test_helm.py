@@ -1,9 +1,13 @@
 import base64
 import ssl
 
+import pytest
+
 from tests import samples
 from tests.bed import agents, commands, controlplane, needs, wait
 from tests.deploy import support
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_release_keeps_its_certificate_over_an_upgrade_and_its_nodeconfigs_after_an_uninstall(tmp_path):

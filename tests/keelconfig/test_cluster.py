@@ -10,6 +10,8 @@ from keel.kube import client, sites
 from tests.bed import agents, controllers, fleets, wait
 from tests.keelconfig.sites import HOME, keelconfig
 
+pytestmark = pytest.mark.slow
+
 KEELCONFIGS = f"/apis/keel.tlspu.io/v1/namespaces/{HOME}/keelconfigs"
 WAITING = {"phase": "Waiting", "reason": "AwaitingAdmission"}
 

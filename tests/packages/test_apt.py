@@ -15,6 +15,8 @@ from tests.engine import support as engine
 from tests.packages import support
 from tests.packages.support import changes, ensure, refusal
 
+pytestmark = pytest.mark.slow
+
 ROLE = resources.ROLES / "package"
 
 

@@ -7,6 +7,8 @@ import pytest
 from tests.bed import packages
 from tests.packages.support import changes, ensure, refusal
 
+pytestmark = pytest.mark.slow
+
 LISTS = {
     "apt": "var/lib/apt/lists",
     "dnf": "var/cache/dnf",

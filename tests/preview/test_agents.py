@@ -9,6 +9,8 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+
 from keel.api import annotations, plans
 from keel.controller.plans import Sweeper
 from keel.kube import client
@@ -16,6 +18,8 @@ from tests import samples
 from tests.bed import agents, wait
 from tests.cli import running
 from tests.preview import support
+
+pytestmark = pytest.mark.slow
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 

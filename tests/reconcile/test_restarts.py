@@ -10,6 +10,8 @@ import pytest
 from keel.host.journal import Journal
 from tests import samples
 
+pytestmark = pytest.mark.slow
+
 
 class Scene:
     """A corner of the shared host: every unit and file has this test's prefix."""

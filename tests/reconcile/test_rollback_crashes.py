@@ -16,6 +16,8 @@ from keel.host.undo import Terms, Transaction
 from tests import samples
 from tests.bed import commands, needs
 
+pytestmark = pytest.mark.slow
+
 DYING = Path(__file__).with_name("dying.py")
 
 

@@ -8,6 +8,8 @@ import pytest
 from tests import samples
 from tests.bed import fleets, wait
 
+pytestmark = pytest.mark.slow
+
 TAINT = {"key": "keel.tlspu.io/unconfigured", "effect": "NoSchedule"}
 # The first node takes the only place, and keeps it.
 ENDLESS_SOAK = {"soak": "1h", "canary": {"matchLabels": {"name": "first"}}}
@@ -15,7 +17,7 @@ NO_SOAK = ENDLESS_SOAK | {"soak": "0s"}
 WAITING = {"phase": "Waiting", "reason": "AwaitingAdmission"}
 
 
-@pytest.fixture(scope="module", params=["nodes", pytest.param("reports", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=["nodes", "reports"])
 def shared_fleet(tmp_path_factory, request):
     with fleets.pair(tmp_path_factory.mktemp("fleet"), f"--status-mode={request.param}") as running:
         running.open_secrets()

@@ -8,6 +8,8 @@ from tests import samples
 from tests.bed import host, needs, packages, pki, supply
 from tests.types import reverting
 
+pytestmark = pytest.mark.slow
+
 CHANGED, REVERTED = ("Changed", True), ("Reverted", True)
 INSTALLABLE = f"{samples.KEEP_RUNNING}[Install]\nWantedBy=multi-user.target\n"
 
