@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pydantic
 import yaml
 
-from keel import errors
+from keel import errors, resources
 from keel.errors import KeelError
 
 _SUFFIXES = (".yml", ".yaml", ".json", "")  # In the order that Ansible tries them.
@@ -22,25 +22,32 @@ class InvalidRoleError(KeelError):
         super().__init__(reason="InvalidRole", message=f"{path}: {fault}")
 
 
-class _RoleLoader(yaml.SafeLoader):
-    """Reads Ansible's YAML, as far as is needed to know each value's type."""
-
-    def construct_integer(self, node: yaml.ScalarNode) -> int | str:
-        # A default such as 0644 is a mode. Were its type int, a user's "0600" would become six hundred.
-        is_octal = len(node.value) > 1 and node.value.startswith("0") and node.value.isdigit()
-        return str(node.value) if is_octal else self.construct_yaml_int(node)
-
-    def construct_untagged(self, node: yaml.Node) -> object:
-        if isinstance(node, yaml.SequenceNode):
-            return self.construct_sequence(node, deep=True)
-        if isinstance(node, yaml.MappingNode):
-            return self.construct_mapping(node, deep=True)
-        return node.value
+def _construct_integer(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | str:
+    # A default such as 0644 is a mode. Were its type int, a user's "0600" would become six hundred.
+    is_octal = len(node.value) > 1 and node.value.startswith("0") and node.value.isdigit()
+    return str(node.value) if is_octal else loader.construct_yaml_int(node)
 
 
-_RoleLoader.add_constructor("tag:yaml.org,2002:int", _RoleLoader.construct_integer)
-for _tag in ("!unsafe", "!vault", "!vault-encrypted", "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"):
-    _RoleLoader.add_constructor(_tag, _RoleLoader.construct_untagged)
+def _construct_untagged(loader: yaml.SafeLoader, node: yaml.Node) -> object:
+    if isinstance(node, yaml.SequenceNode):
+        return loader.construct_sequence(node, deep=True)
+    if isinstance(node, yaml.MappingNode):
+        return loader.construct_mapping(node, deep=True)
+    return node.value
+
+
+def _role_loader(base: type) -> type[yaml.SafeLoader]:
+    """Return a loader that reads Ansible's YAML, as far as is needed to know each value's type."""
+    loader: type[yaml.SafeLoader] = type("RoleLoader", (base,), {})
+    loader.add_constructor("tag:yaml.org,2002:int", _construct_integer)
+    for tag in ("!unsafe", "!vault", "!vault-encrypted", "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"):
+        loader.add_constructor(tag, _construct_untagged)
+    return loader
+
+
+_LOADER = _role_loader(yaml.SafeLoader)
+# libyaml is much faster, but deep nesting overflows its stack. So it reads only Keel's own roles.
+_BUILT_IN_LOADER = _role_loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
 def find(directory: Path, stem: str) -> Path | None:
@@ -54,7 +61,7 @@ def read(path: Path | None) -> dict[Any, Any]:
     if path is None:
         return {}
     try:
-        content = yaml.load(path.read_bytes(), Loader=_RoleLoader)
+        content = yaml.load(path.read_bytes(), _BUILT_IN_LOADER if path.is_relative_to(resources.ROLES) else _LOADER)
     except OSError as error:
         raise InvalidRoleError(path, f"cannot be read: {error.strerror}. Check its permissions.") from error
     except yaml.MarkedYAMLError as error:
