@@ -7,12 +7,15 @@ BIN := .venv/bin
 NEWEST := .tools/newest
 NEWEST_ANSIBLE := ansible-core>=2.22,<2.23
 DEBIAN_PACKAGES := busybox-static debootstrap e2fsprogs git gpg gpg-agent iproute2 openssl procps systemd-container
-PYTEST := -m pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+# One worker more than two cores, since tests also wait for systemd and the API server.
+PYTEST := -m pytest -n 3 --dist loadfile $(PYTEST_ARGS)
+# As pip does for an installed Keel. The engine's processes write no bytecode, and would compile it at each start.
+COMPILE := -m compileall -q keel
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: bench bench-fleet soak e2e image help demo demo-cluster test test-slow test-newest test-cold lint generate setup debian-packages
+.PHONY: bench bench-fleet soak e2e image help demo demo-cluster test test-slow test-newest test-cold lint generate setup bytecode debian-packages
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -30,6 +33,7 @@ test-slow: setup ## Run the long scenarios: molecule, the jobs, real restarts, p
 	$(BIN)/python $(PYTEST) -m slow
 
 test-newest: debian-packages $(NEWEST)/dev.stamp ## Run the engine's tests on Python 3.13 and ansible-core 2.22
+	$(NEWEST)/bin/python $(COMPILE)
 	$(NEWEST)/bin/python $(PYTEST) tests/engine tests/roles
 
 test-cold: setup ## Run the engine's tests without its fork servers
@@ -46,11 +50,11 @@ image: ## Build the container image, named IMAGE, for PLATFORM or else this mach
 soak: setup ## Have one agent make 1,000 runs, and check that it does not grow
 	KEEL_SOAK_RUNS=1000 $(BIN)/pytest -rP -o faulthandler_timeout=0 tests/agent/test_soak.py
 
-bench: .venv/dev.stamp ## Measure Keel beside ansible-playbook, Puppet and CFEngine (installs the last two if root)
+bench: bytecode ## Measure Keel beside ansible-playbook, Puppet and CFEngine (installs the last two if root)
 	@sh tests/bench/install-peers.sh
 	@$(BIN)/python -m tests.bench $(BENCH_ARGS)
 
-bench-fleet: .venv/dev.stamp ## Measure the status of up to 5,000 nodes on a real API server and controller
+bench-fleet: bytecode ## Measure the status of up to 5,000 nodes on a real API server and controller
 	@$(BIN)/python -m tests.bench.fleet $(BENCH_ARGS)
 
 lint: .venv/dev.stamp ## Run ruff, mypy, import-linter and ansible-lint
@@ -66,8 +70,11 @@ generate: .venv/runtime.stamp ## Write the files that are generated from the cod
 	$(BIN)/python -m tests.deploy.generate
 	$(BIN)/python -m tests.docs.generate
 
-setup: .venv/dev.stamp debian-packages ## Install all that the tests need
+setup: bytecode debian-packages ## Install all that the tests need
 	@$(BIN)/python -m tests.bed.tools etcd kube-apiserver kubectl helm lua promtool || echo "The tests that need it will skip."
+
+bytecode: .venv/dev.stamp
+	@$(BIN)/python $(COMPILE)
 
 # Only tests that run as root use these. apt's lists tell the test bed where to get a host's root.
 debian-packages:
