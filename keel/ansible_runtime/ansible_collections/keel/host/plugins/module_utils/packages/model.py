@@ -1,7 +1,8 @@
-"""What is asked for, and what a host has or is offered."""
+"""What is asked for, what a host has or is offered, and what comes of it."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Literal
 
 from keel.errors import KeelError
@@ -9,6 +10,7 @@ from keel.errors import KeelError
 # The role's meta/keel.yml has the same two patterns. A name can end in +, so it is also looked up exactly before use.
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,200}(?<!-)(:[a-z0-9][a-z0-9_-]{0,30}(?<!-))?")
 VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+~^:-]{0,200}(?<!-)")
+_MAX_NAMED = 6
 
 # `damaged` needs its files again, `unconfigured` only its scripts; `remains` is a removed package's configuration.
 State = Literal["installed", "unconfigured", "damaged", "remains"]
@@ -62,6 +64,27 @@ class Package:
     def __str__(self) -> str:
         notes = [note for note in (self.state, "held" if self.held else "") if note not in ("installed", "")]
         return f"{self.name} {self.version}" + (f" ({', '.join(notes)})" if notes else "")
+
+
+@dataclass
+class Outcome:
+    """What left the database and what came into it. A failure can have both."""
+
+    before: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+    refreshed: bool = False
+    warnings: list[str] = field(default_factory=list)
+    error: KeelError | None = None
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.before or self.after)
+
+
+def named(names: Iterable[str]) -> str:
+    listed = list(names)
+    more = f" and {len(listed) - _MAX_NAMED} more" if len(listed) > _MAX_NAMED else ""
+    return ", ".join(listed[:_MAX_NAMED]) + more
 
 
 def split_epoch(version: str) -> tuple[str, str]:
