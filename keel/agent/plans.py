@@ -3,21 +3,19 @@
 import dataclasses
 import functools
 import queue
-import random
 import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import TypeVar
+from datetime import timedelta
 
 import structlog
 
 from keel.agent import proposals
 from keel.agent.configs import StoredConfig
 from keel.agent.node import NodeView
-from keel.agent.source import Parts
+from keel.agent.parts import Parts
+from keel.agent.plan_requests import Request, Requests
 from keel.api import nodeconfig, plans
 from keel.api.nodeconfig import NodeConfig
 from keel.api.plans import NodePlanResultSpec, NodePlanSpec, Prediction
@@ -26,29 +24,14 @@ from keel.errors import CancelledError, KeelError
 from keel.kube import resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
-from keel.kube.resources import Object
-from keel.kube.watch import Watch
 from keel.reconcile import faults
 from keel.reconcile.preview import Previewer, Scene
 from keel.reconcile.resolve import Candidate
 from keel.schedule import Schedule
 
 _RETRY = timedelta(seconds=1)
-_LONGEST_PAUSE = 8
 
 log = structlog.get_logger()
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class _Request:
-    namespace: str
-    name: str
-    uid: str
-    spec: NodePlanSpec
-    deadline: float = dataclasses.field(compare=False)
-    """By the monotonic clock."""
 
 
 class Plans:
@@ -71,23 +54,12 @@ class Plans:
         self._due = Schedule()
         self._checks: queue.SimpleQueue[Callable[[NodeView], None]] = queue.SimpleQueue()
         self._answered: set[str] = set()
-        scopes: Sequence[str | None] = list(namespaces) or [None]
-        self._watches = {
-            scope: Watch(
-                client,
-                resources.PLANS,
-                namespace=scope,
-                transform=functools.partial(self._reduce, scope),
-                on_change=self._due.add,
-            )
-            for scope in scopes
-        }
+        self._requests = Requests(client, namespaces, parts.stopping, self._due.add)
 
     def run(self) -> None:
-        for watch in self._watches.values():
-            watch.start()
+        self._requests.start()
         while keys := self._due.take():
-            self._answered &= {each["request"].uid for w in self._watches.values() for each in w.items().values()}
+            self._answered &= self._requests.uids()
             for key in keys:
                 try:
                     self._answer(key)
@@ -98,36 +70,21 @@ class Plans:
 
     def stop(self) -> None:
         self._due.close()
-        for watch in self._watches.values():
-            watch.stop()
+        self._requests.stop()
 
     def check(self, view: NodeView) -> None:
         """For the worker, between two passes."""
         while not self._checks.empty():
             self._checks.get()(view)
 
-    def _reduce(self, scope: str | None, raw: Object) -> Object:
-        """One that comes over a sound watch is new, whatever this node's clock says."""
-        metadata, spec = raw["metadata"], NodePlanSpec.model_validate(raw["spec"])
-        life = (plans.expiry(raw) - datetime.now(UTC)).total_seconds()
-        life = spec.ttl_seconds if self._watches[scope].is_healthy() else min(life, spec.ttl_seconds)
-        request = _Request(metadata["namespace"], metadata["name"], metadata["uid"], spec, time.monotonic() + life)
-        return {"request": request}
-
-    def _current(self, namespace: str, name: str) -> _Request | None:
-        watch = self._watches.get(None) or self._watches.get(namespace)
-        cached = watch.get(f"{namespace}/{name}") if watch else None
-        return cached["request"] if cached and time.monotonic() < cached["request"].deadline else None
-
-    def _is_over(self, request: _Request) -> bool:
-        return self._parts.stopping.is_set() or self._current(request.namespace, request.name) != request
-
     def _answer(self, key: str) -> None:
-        first = self._current(*key.partition("/")[::2])
+        first = self._requests.current(*key.partition("/")[::2])
         if first is None or first.uid in self._answered:
             return
-        watched = {each for each in first.spec.namespaces if None in self._watches or each in self._watches}
-        requests = [each for name in sorted({first.namespace, *watched}) if (each := self._current(name, first.name))]
+        watched = set(filter(self._requests.are_watched_in, first.spec.namespaces))
+        requests = [
+            each for name in sorted({first.namespace, *watched}) if (each := self._requests.current(name, first.name))
+        ]
         view, live = self._parts.node.view, self._parts.configs.site
         if len(requests) < len(watched) or view is None or live is None or self._parts.configs.is_behind():
             self._due.add(key, _RETRY)
@@ -155,7 +112,7 @@ class Plans:
             for request in concerned:
                 self._publish(request, _share(predictions, request, concerned))
 
-    def _home(self, requests: Sequence[_Request], namespace: str) -> NodePlanSpec | None:
+    def _home(self, requests: Sequence[Request], namespace: str) -> NodePlanSpec | None:
         """Return the request in Keel's namespace, if it matters. This agent may not be watching there."""
         if all(each.spec.config_namespace != namespace for each in requests):
             return None
@@ -163,14 +120,14 @@ class Plans:
             return watched.spec
         query = Query(resources.PLANS, namespace, requests[0].name)
         try:
-            found = self._persist(requests[0], lambda: self._client.list(query))
+            found = self._requests.persist(requests[0], lambda: self._client.list(query))
         except ApiError as error:
             if error.status != 403:
                 raise
             return None
         return NodePlanSpec.model_validate(found[0]["spec"]) if found else None
 
-    def _decline(self, requests: Sequence[_Request], cause: KeelError) -> None:
+    def _decline(self, requests: Sequence[Request], cause: KeelError) -> None:
         words = {"reason": cause.reason, "message": cause.message}
         for request in requests:
             if keys := [f"{request.namespace}/{each.name}" for each in request.spec.configs]:
@@ -180,18 +137,18 @@ class Plans:
         stored = self._parts.configs.get(key)
         return None if stored is None or stored.reverting else stored
 
-    def _proposed(self, request: _Request, labels: Mapping[str, str], site: Site) -> list[Candidate]:
+    def _proposed(self, request: Request, labels: Mapping[str, str], site: Site) -> list[Candidate]:
         found = []
         for proposal in request.spec.configs:
             live = self._live(f"{request.namespace}/{proposal.name}")
             each = proposals.candidate(request.namespace, proposal, live, site)
             if isinstance(each.config, NodeConfig) and proposals.selects(each, labels):
                 read = functools.partial(proposals.inputs, self._client, each.config, request.spec)
-                each = dataclasses.replace(each, inputs=self._persist(request, read))
+                each = dataclasses.replace(each, inputs=self._requests.persist(request, read))
             found.append(each)
         return found
 
-    def _predict(self, requests: Sequence[_Request], proposed: Mapping[str, list[Candidate]]) -> list[Prediction]:
+    def _predict(self, requests: Sequence[Request], proposed: Mapping[str, list[Candidate]]) -> list[Prediction]:
         first, done = requests[0], threading.Event()
         predictions: list[Prediction] = []
         candidates = [each for listed in proposed.values() for each in listed]
@@ -204,9 +161,9 @@ class Plans:
 
         def check(view: NodeView) -> None:
             try:
-                if not self._is_over(first):
+                if not self._requests.is_over(first):
                     scene = self._scene(view, candidates, withheld, first.deadline)
-                    predictions.extend(self._previewer.preview(scene, lambda: self._is_over(first)))
+                    predictions.extend(self._previewer.preview(scene, lambda: self._requests.is_over(first)))
             except CancelledError:
                 pass
             except Exception as error:
@@ -233,7 +190,7 @@ class Plans:
         left = timedelta(seconds=deadline - time.monotonic())
         return Scene(view.facts, view.boot_id, view.paused, live, entries, proposed, withheld, left)
 
-    def _publish(self, request: _Request, predictions: Sequence[Prediction]) -> None:
+    def _publish(self, request: Request, predictions: Sequence[Prediction]) -> None:
         bounded = proposals.bounded(predictions, request.spec.diff_bytes)
         spec = NodePlanResultSpec(planUID=request.uid, node=self._node_name, predictions=bounded)
         kind = {"apiVersion": nodeconfig.API_VERSION, "kind": resources.PLAN_RESULTS.kind}
@@ -243,24 +200,13 @@ class Plans:
             "ownerReferences": [kind | {"kind": resources.PLANS.kind, "name": request.name, "uid": request.uid}],
         }
         body = kind | {"metadata": metadata, "spec": spec.model_dump(mode="json", by_alias=True)}
-        self._persist(request, lambda: self._client.create(resources.PLAN_RESULTS, body, namespace=request.namespace))
+        self._requests.persist(
+            request, lambda: self._client.create(resources.PLAN_RESULTS, body, namespace=request.namespace)
+        )
         log.info("plan answered", plan=f"{request.namespace}/{request.name}")
 
-    def _persist(self, request: _Request, call: Callable[[], T]) -> T:
-        """Thousands of agents answer at once, so a busy API server is asked again."""
-        pause = _RETRY.total_seconds()
-        while not self._is_over(request):
-            try:
-                return call()
-            except ApiError as error:
-                if error.status is not None and error.status < 500 and error.status != 429:
-                    raise
-                self._parts.stopping.wait(error.retry_after + pause * random.uniform(0.5, 1.5))
-                pause = min(2 * pause, _LONGEST_PAUSE)
-        raise CancelledError
 
-
-def _share(predictions: Sequence[Prediction], request: _Request, answered: Sequence[_Request]) -> list[Prediction]:
+def _share(predictions: Sequence[Prediction], request: Request, answered: Sequence[Request]) -> list[Prediction]:
     """The first result also tells of other namespaces' configs, but not of their files."""
     own = [each for each in predictions if each.config.startswith(f"{request.namespace}/")]
     told = tuple(f"{each.namespace}/" for each in answered)

@@ -22,10 +22,10 @@ from keel.agent.history import History
 from keel.agent.listing import Listing
 from keel.agent.metrics import Metrics
 from keel.agent.node import NodeKeeper
+from keel.agent.parts import Parts
 from keel.agent.plans import Plans
 from keel.agent.publisher import Publisher
 from keel.agent.report_store import ReportStore
-from keel.agent.source import Parts
 from keel.agent.spread import FleetSize
 from keel.agent.status_store import StatusStore
 from keel.agent.tickets import Grants, TicketBook

@@ -7,7 +7,8 @@ import structlog
 
 from keel.agent.configs import StoredConfig
 from keel.agent.node import NodeView
-from keel.agent.source import ClusterSource, Parts
+from keel.agent.parts import Parts
+from keel.agent.source import ClusterSource
 from keel.api.site import Site
 from keel.errors import CancelledError, KeelError
 from keel.host import state
@@ -66,7 +67,7 @@ class Worker:
             self._forget(key)
         for key, delay in self._reconciler.run_pass(candidates, source).items():
             self._parts.schedule.add(key, delay)
-        source.answer_rollouts()
+        source.results.answer_rollouts(source.stored.values())
         self._parts.fleet_size.note(self._parts.configs.listing.fleet())
         for key, each in source.stored.items():
             self._parts.drift.follow(key, self._watched_paths(each))
