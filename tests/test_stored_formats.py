@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from keel.agent import spread
 from keel.api import crd, revision
 from keel.api.rollouts import CompletedRevisionSpec
 from keel.api.site import EffectiveSpec
+from keel.host.journal import Journal
+from keel.host.undo import Transaction
 from tests import samples
 from tests.bed import controlplane, needs, wait
 from tests.reconcile.passes import Passes
@@ -23,6 +26,13 @@ def holds(whole, part):
     if isinstance(part, dict):
         return all(key in whole and holds(whole[key], value) for key, value in part.items())
     return whole == part
+
+
+def lay_out(root, files):
+    needs.root()  # The records name their files' owner.
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
 
 
 @pytest.mark.parametrize("kind", OBJECTS)
@@ -39,17 +49,35 @@ def test_a_completed_revision_of_version_1_still_has_its_digest():
 
 
 def test_originals_of_version_1_are_put_back(tmp_path):
-    needs.root()  # They name their owner.
     sample, root = json.loads((STORED / "originals-v1.json").read_text()), tmp_path / "root"
-    for name, text in sample["after"].items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+    lay_out(root, sample["after"])
     names = [each["metadata"]["name"] for each in sample["configs"]]
 
     outcomes = Passes(root, state_dir=root / "var/lib/keel").apply(*sample["configs"], reverting=names)
 
     assert [each.reason for each in outcomes] == ["Reverted"] * len(names)
     assert {f"etc/{each.name}": each.read_text() for each in (root / "etc").iterdir()} == sample["before"]
+
+
+def test_an_open_change_of_version_1_is_undone_and_keeps_its_originals(tmp_path):
+    sample, root = json.loads((STORED / "open-change-v1.json").read_text()), tmp_path / "root"
+    lay_out(root, sample["files"])
+    passes = Passes(root, state_dir=root / "var/lib/keel")
+    [terms] = [json.loads(text) for name, text in sample["files"].items() if name.endswith("/change.json")]
+    [change] = Transaction.all(root, None, passes.state_dir)
+    assert holds(change.terms.model_dump(mode="json", by_alias=True), terms)
+
+    passes.apply()
+
+    assert (root / "etc/app.conf").read_text() == "good\n"
+    assert Journal(passes.state_dir).read("default/app").rolled_back.revision == terms["revision"]
+    assert passes.revert(sample["config"]).reason == "Reverted"
+    assert (root / "etc/app.conf").read_text() == "vendor\n"
+
+
+def test_a_fleet_size_of_version_1_still_spreads_the_start(tmp_path):
+    (tmp_path / "fleet.json").write_text('{"version": 1, "nodes": 5000}')
+    assert spread.FleetSize(tmp_path).start_delay()
 
 
 def test_a_status_from_before_its_nodes_were_atomic_keeps_its_entries_and_takes_both_kinds_of_patch():

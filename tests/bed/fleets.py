@@ -55,10 +55,11 @@ class Fleet:
         self.agents.remove(agent)
         self.plane.request("DELETE", f"/api/v1/nodes/{agent.node}")
 
-    def open_secrets(self):
+    def open_secrets(self, namespace=None):
+        create = ("--namespace", namespace or self.namespace, "create")
         users = ("--user=shipped-agent", f"--user={controllers.ACCOUNT}")
-        self.plane.kubectl("-n", self.namespace, "create", "role", "secrets", "--verb=list,watch", "--resource=secrets")
-        self.plane.kubectl("-n", self.namespace, "create", "rolebinding", "secrets", "--role=secrets", *users)
+        self.plane.kubectl(*create, "role", "secrets", "--verb=list,watch", "--resource=secrets")
+        self.plane.kubectl(*create, "rolebinding", "secrets", "--role=secrets", *users)
 
     def contents(self, path):
         """Return each host's text of the file, or None."""

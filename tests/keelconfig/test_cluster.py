@@ -1,5 +1,6 @@
 """KeelConfigs on a real API server, with the real controller and agents."""
 
+import json
 import subprocess
 import sys
 import threading
@@ -7,8 +8,10 @@ import threading
 import pytest
 
 from keel.kube import client, sites
-from tests.bed import agents, controllers, fleets, wait
+from tests.bed import agents, controllers, fleets, supply, wait
 from tests.keelconfig.sites import HOME, keelconfig
+from tests.redirects import redirected
+from tests.redirects.redirected import LOGIN, TOOL, VENDOR
 
 pytestmark = pytest.mark.slow
 
@@ -98,6 +101,39 @@ def test_a_new_configuration_obeys_the_rollout_and_a_waiting_node_keeps_the_old_
 
     configure("new.test/", "0s")
     wait_for_contents(fleet, "/image", "new.test/pause:2", "new.test/pause:2")
+
+
+def test_a_redirects_secret_reaches_plans_and_runs_and_a_new_one_is_a_new_revision(fleet):
+    first, _ = fleet.agents
+
+    def store_login(password):
+        secret = {"metadata": {"name": "mirror", "namespace": HOME}, "stringData": LOGIN | {"password": password}}
+        fleet.plane.apply({"apiVersion": "v1", "kind": "Secret", **secret})
+
+    fleet.open_secrets(HOME)
+    with supply.serving({"/tool": TOOL}) as mirror:
+        mirror.login = supply.basic(LOGIN["username"], "second-hunter2")
+        redirect = {"oldPrefix": VENDOR, "newPrefix": f"{mirror.url}/", "secretRef": {"name": "mirror"}}
+        fleet.plane.apply(keelconfig(packageRedirects=[redirect]))
+        wait_for_verdict(fleet, "main", "Loaded")
+        for agent in fleet.agents:
+            agent.wait(lambda agent=agent: agent.logged("configuration loaded")[-1]["keelconfigs"], "the redirect")
+        config = redirected.download(spec={"interval": "1h"})
+        config["metadata"]["namespace"] = fleet.namespace
+        store_login("first-hunter2")
+        planned = fleet.keel("plan", "-f-", stdin=json.dumps(config))
+        assert (planned.returncode, "2 nodes" in planned.stdout, mirror.requests) == (3, True, []), planned
+
+        fleet.plane.apply(config)
+        refused = first.wait_for_entry("tool", lastResult="error")
+        assert "401" in refused["message"]
+        store_login("second-hunter2")
+        fleet.wait_for("tool", "Ready")
+
+    assert fleet.contents("/tool") == [TOOL.decode()] * 2
+    assert first.entry("tool")["revision"] != refused["revision"]
+    assert "hunter2" not in repr((planned, refused, first.logged(), first.stored("tool")))
+    assert redirected.files_with("hunter2", first.root) == []
 
 
 def test_a_set_that_does_not_load_is_shown_leaves_the_last_one_and_stops_a_start(fleet):

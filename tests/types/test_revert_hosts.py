@@ -72,6 +72,24 @@ def test_only_a_package_that_keel_installed_goes_and_never_with_another(node):
     assert (node.keel("revert", gone).outcome, versions()) == (REVERTED, ["1.0", "2.0", None])
 
 
+@pytest.mark.parametrize("manager", [each for each in packages.MANAGERS if each != "apt"])
+def test_every_manager_removes_what_keel_installed_and_goes_back_to_what_it_upgraded(debian_root, manager):
+    with needs.skip_if_missing():
+        base = packages.root(manager)
+    with host.running(base) as node, reverting.passes_in(node) as keel:
+
+        def versions():
+            return [packages.installed(node.root, name) for name in ("keel-demo", "keel-app")]
+
+        keel("apply", config("earlier", "package", package_name="keel-demo", version="1.0"))
+        shutil.rmtree(node.root / "var/lib/keel")  # Now it was there before Keel.
+        keel("apply", config("ours", "package", package_name="keel-demo", version="2.0"))
+        ours = config("ours", "package", package_name="keel-demo\nkeel-app")
+        assert (keel("apply", ours).outcome, versions()) == (CHANGED, ["2.0", "1.0"])
+        done = keel("revert", ours)
+        assert (done.outcome, versions()) == (REVERTED, ["1.0", None]), done.message
+
+
 def test_a_revert_script_is_retried_until_it_succeeds_and_passes_to_a_renamed_config(node):
     scripts = {"check": "test -e /done", "apply": ">/done", "revert": "test -e /allowed; rm /done"}
     old, new = (config(name, "script", **scripts) for name in ("old", "new"))
