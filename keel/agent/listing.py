@@ -66,8 +66,14 @@ class Listing:
     """
 
     def __init__(
-        self, client: Client, node_name: str, namespaces: Sequence[str], on_change: Callable[[str], None]
+        self,
+        client: Client,
+        node_name: str,
+        namespaces: Sequence[str],
+        on_change: Callable[[str], None],
+        before_showing: Callable[[], None] = lambda: None,
     ) -> None:
+        self._before_showing = before_showing
         self.node_name = node_name
         self._client = client
         self._on_change = on_change
@@ -205,6 +211,8 @@ class Listing:
                     self._relisted.set()
         if failure and not self._error:
             log.warning("a NodeConfig was not fetched", reason=failure.reason, message=failure.message)
+        if found:
+            self._before_showing()
         before, self._error = self._fetched, failure
         self._fetched = {key: each for key, each in (before | found).items() if not self.is_gone(key)}
         behind = {scope for scope, keys in wanted.items() if any(map(self.is_pending, keys))}

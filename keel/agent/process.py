@@ -90,7 +90,7 @@ class Agent:
         schedule, journal = Schedule(), Journal(settings.state_dir)
         node = NodeKeeper(client, options.node_name, settings.root, options.facts_interval, self._reconsider_all)
         self._sites = Sites(client, options.keelconfigs, lambda: schedule.add(worker.SWEEP))
-        listing = Listing(client, options.node_name, options.namespaces, schedule.add)
+        listing = Listing(client, options.node_name, options.namespaces, schedule.add, self._sites.catch_up)
         reporting = options.status_mode == "reports"
         store = (ReportStore if reporting else StatusStore)(client, listing, node.uid)
         publisher = Publisher(store, listing, is_awaited=lambda: bool(node.view and node.view.unconfigured))

@@ -70,6 +70,10 @@ class Sites:
     def stop(self) -> None:
         self._watch.stop()
 
+    def catch_up(self) -> None:
+        """Call before showing a new spec. A watch that pauses after a failure may lack the KeelConfig meant for it."""
+        self._watch.retry_now()
+
     def unready(self) -> str | None:
         if self.current:
             return None

@@ -18,6 +18,7 @@ _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 30.0
 # Only a request that lasts this long resets the pause: a server may accept each one and drop it at once.
 _HEALTHY_SECONDS = 10.0
+_SECONDS_TO_RETRY = 10.0
 
 _log = structlog.get_logger()
 
@@ -59,6 +60,8 @@ class Watch:
         self._version = ""
         self._pause = _FIRST_PAUSE
         self._stopped = threading.Event()
+        self._woken = threading.Event()
+        self._tried = threading.Event()
 
     def start(self) -> None:
         """Begin to watch. `synced` is set once the cache holds a whole list."""
@@ -66,9 +69,17 @@ class Watch:
 
     def stop(self) -> None:
         """End the watch. This never waits, so it is safe under a lock that `on_change` takes."""
-        self._stopped.set()
+        for event in (self._stopped, self._woken, self._tried):
+            event.set()
         if stream := self._stream:
             stream.interrupt()
+
+    def retry_now(self) -> None:
+        """Cut short the pause after a failure, and wait for what comes of it. For one caller at a time."""
+        self._tried.clear()
+        if (error := self.error) and error.status != 429 and not self._stopped.is_set():
+            self._woken.set()
+            self._tried.wait(_SECONDS_TO_RETRY)
 
     def is_healthy(self) -> bool:
         """Return whether the cache is whole, and the last request worked."""
@@ -118,6 +129,7 @@ class Watch:
                 if self._stopped.is_set():  # stop() came too early to see this stream.
                     return True
                 self._recover()
+                self._tried.set()
                 for event in stream:
                     self._apply(event["type"], event["object"])
         finally:
@@ -189,6 +201,8 @@ class Watch:
             if self.error is None or self.error.reason != error.reason:
                 _log.warning("watch failed", watch=self._what, reason=error.reason, message=error.message)
             self.error = error
+        self._tried.set()
         # The jitter keeps a fleet from coming back all at once.
-        self._stopped.wait((error.retry_after if error else 0) + self._pause * random.uniform(0.5, 1))
+        self._woken.wait((error.retry_after if error else 0) + self._pause * random.uniform(0.5, 1))
+        self._woken.clear()
         self._pause = min(self._pause * 2, _LONGEST_PAUSE)

@@ -16,6 +16,7 @@ from tests.redirects.redirected import LOGIN, TOOL, VENDOR
 pytestmark = pytest.mark.slow
 
 KEELCONFIGS = f"/apis/keel.tlspu.io/v1/namespaces/{HOME}/keelconfigs"
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
 WAITING = {"phase": "Waiting", "reason": "AwaitingAdmission"}
 
 
@@ -162,6 +163,33 @@ def test_a_set_that_does_not_load_is_shown_leaves_the_last_one_and_stops_a_start
     wait_for_contents(fleet, "/kept", "next", "next")
 
 
+def test_a_run_keeps_the_configuration_that_it_began_with_and_a_queued_one_gets_the_next(fleet):
+    first, _ = fleet.agents
+
+    def configure(**spec):
+        loaded = len(first.logged("configuration loaded"))
+        fleet.plane.apply(keelconfig(**spec))
+        first.wait(lambda: len(first.logged("configuration loaded")) > loaded, "the configuration")
+
+    def create(name, apply):
+        image, only = f'{{{{ imageRedirect "a/{name}" }}}}', {"matchLabels": {"name": "first"}}
+        params = {"check": f"grep -qx {image} /seen", "apply": f"{apply}; echo {image} >>/seen"}
+        first.create(name, type="script", params=params, nodeSelector=only, dependsOn=[{"role": "outside"}])
+        first.wait_for_entry(name, phase="Waiting")
+
+    create("held", ">/began; until test -e /go-on; do sleep 0.1; done")
+    create("queued", "true")
+    configure(clusterRoles=["outside"], imageRedirects=[{"oldPrefix": "a/", "newPrefix": "old/"}])
+    first.wait((first.root / "began").exists, "the run")
+    configure(clusterRoles=["outside"], imageRedirects=[{"oldPrefix": "a/", "newPrefix": "new/"}])
+    (first.root / "go-on").touch()
+
+    assert [each["result"] for each in first.wait_for_runs("held", 2) + first.wait_for_runs("queued", 1)] == [
+        "success"
+    ] * 3
+    assert sorted((first.root / "seen").read_text().split()) == ["new/held", "new/queued", "old/held"]
+
+
 def test_a_strategy_that_is_defined_later_ends_the_backoff_and_its_retries_run_out(fleet):
     first, _ = fleet.agents
     fails = {"path": "/missing", "line": "text"}
@@ -187,9 +215,24 @@ def test_an_install_without_the_right_goes_on_unless_it_names_the_namespace(flee
     older = {"node": "older", "kubeconfig": fleet.plane.user_kubeconfig("older")}
     agent = agents.Agent(fleet.plane, fleet.namespace, tmp_path, **older)
     try:
-        agent.start().stop()
         agent.flags.append(f"--config-namespace={HOME}")
         agent.start(ready=False).wait(lambda: "keelconfigs" in agent.probe("/readyz")[1], "the refusal")
+        agent.stop()
+        agent.flags.clear()
+        agent.start()
+
+        # Its watch of KeelConfigs is pausing, and the NodeConfig must not overtake it.
+        fleet.plane.apply(keelconfig(specPatch={"params": {"content": "patched"}}))
+        right = {"apiGroups": ["keel.tlspu.io"], "resources": ["keelconfigs"], "verbs": ["list", "watch"]}
+        granting = [{"op": "add", "path": "/rules/-", "value": right}]
+        fleet.plane.request("PATCH", f"{RBAC}/clusterroles/older", granting, "application/json-patch+json")
+        asked = {"group": "keel.tlspu.io", "resource": "keelconfigs", "verb": "list"}
+        wait.until(lambda: agents.is_allowed(fleet.plane, "older", **asked), "the right")
+        agent.create_file("late")
+        agent.wait_for_runs("late", 1)
+        events = [each["event"] for each in agent.logged()]
+        assert events.index("configuration loaded") < events.index("run started")
+        assert (agent.root / "late").read_text() == "patched"
     finally:
         agent.close()
         fleet.plane.request("DELETE", "/api/v1/nodes/older")
