@@ -13,6 +13,7 @@ from tests.bed import controlplane, needs, ports, tools, wait
 from tests.cli import running
 from tests.deploy import support as deploy
 from tests.fleet import support
+from tests.keelconfig import sites
 
 AGENT = "/apis/apps/v1/namespaces/keel-system/daemonsets/keel-agent"
 CONTROLLER = "/apis/apps/v1/namespaces/keel-system/deployments/keel-controller"
@@ -201,6 +202,22 @@ def test_keelconfigs_that_do_not_load_or_are_never_read_are_named(plane):
         plane.request("DELETE", path)
     assert (code, unloadable.startswith("problem keelconfig"), "absent" in unloadable) == (1, True, True)
     assert "ignores default/site" in stray
+
+
+def test_with_agents_that_are_no_daemonset_the_controller_tells_the_mode_and_the_namespace(plane, monkeypatch):
+    monkeypatch.setattr(modes, "SWITCH_PAST_NODES", 0)
+    fleet, keelconfigs = support.Fleet(plane, "default"), "/apis/keel.tlspu.io/v1/namespaces/default/keelconfigs"
+    fleet.create()
+    plane.apply(sites.keelconfig(namespace="default", defaultContexts=[{"name": "absent"}]))
+    with changed(plane, AGENT, "/metadata/labels", None):
+        before = fleet.keel("doctor").stdout
+        told = {"status": {"statusMode": "reports", "configNamespace": "default"}}
+        plane.request("PATCH", f"{fleet.configs}/motd/status", told)
+        after = fleet.keel("doctor").stdout
+    for each in (fleet.configs, keelconfigs):
+        plane.request("DELETE", each)
+    assert ("There are over 0 nodes" in before, "ignores default/main" in before) == (True, True)
+    assert ("Reports mode serves" in after, "context default/absent does not exist" in after) == (True, True)
 
 
 def test_a_node_that_the_affinity_leaves_out_is_only_a_warning(plane):

@@ -2,6 +2,7 @@
 
 from keel.api import keelconfig
 from keel.api.combining import SetError
+from keel.api.site import Site
 from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
 from keel.fleet.doctor.findings import Findings
@@ -14,7 +15,7 @@ def loading(subject: Subject) -> Findings:
     namespace = subject.config_namespace or keelconfig.DEFAULT_NAMESPACE
     own = subject.client.list(Query(resources.KEELCONFIGS, namespace))
     try:
-        sites.combine(namespace, own)
+        site = sites.combine(namespace, own)
     except SetError as error:
         yield findings.problem(
             f"The KeelConfigs in {namespace} do not load: {error.message}",
@@ -22,8 +23,9 @@ def loading(subject: Subject) -> Findings:
         )
     else:
         yield findings.ok(f"The KeelConfigs in {namespace} load, and there are {len(own)}.")
-    readers = [*subject.require(install.AGENT), *subject.workloads(install.CONTROLLER)]
-    if len(places := sorted({each.config_namespace for each in readers})) > 1:
+        yield from _contexts(subject, site)
+    readers = [*subject.workloads(install.AGENT), *subject.workloads(install.CONTROLLER)]
+    if len(places := sorted({namespace, *(each.config_namespace for each in readers)})) > 1:
         yield findings.problem(
             f"Agents and controller read KeelConfigs in {lookup.some(places)}, so they may disagree on revisions.",
             "Give all of them the same --config-namespace.",
@@ -32,3 +34,13 @@ def loading(subject: Subject) -> Findings:
     if strays := [resources.key_of(each) for each in everywhere if each["metadata"]["namespace"] not in places]:
         message = f"Keel reads only the KeelConfigs in {namespace}, and ignores {lookup.some(strays)}."
         yield findings.warning(message, f"Move each to {namespace}, or delete it.")
+
+
+def _contexts(subject: Subject, site: Site) -> Findings:
+    for each in site.spec.default_contexts:
+        place = each.namespace or site.namespace, each.name
+        if lookup.list_if_allowed(subject.client, Query(resources.CONFIGMAPS, *place, metadata_only=True)) == []:
+            yield findings.problem(
+                f"The default context {'/'.join(place)} does not exist, so every NodeConfig that uses .Context fails.",
+                "Create that ConfigMap, or take it out of defaultContexts.",
+            )

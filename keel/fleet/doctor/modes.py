@@ -38,7 +38,7 @@ def agreement(subject: Subject) -> Findings:
 
 
 def size(subject: Subject) -> Findings:
-    if all(each.status_mode == "reports" for each in subject.require(install.AGENT)):
+    if subject.status_modes == {"reports"}:
         yield findings.ok("Reports mode serves a cluster of any size.")
         return
     most_bytes = SWITCH_PAST_NODES * _BYTES_A_NODE

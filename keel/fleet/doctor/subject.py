@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from keel.api import status
 from keel.errors import KeelError
 from keel.fleet import install
 from keel.fleet.lookup import Scope
@@ -74,10 +75,20 @@ class Subject:
 
     @functools.cached_property
     def config_namespace(self) -> str | None:
-        """Return where the agents read KeelConfigs, if that can be told."""
+        """Return where the agents, or failing that the controller, read KeelConfigs, if that can be told."""
         with contextlib.suppress(KeelError):
-            return next((each.config_namespace for each in self.workloads(install.AGENT)), None)
+            for each in self.workloads(install.AGENT):
+                return each.config_namespace
+        with contextlib.suppress(KeelError):
+            return next(filter(None, (status.overview_of(raw).config_namespace for raw in self.configs)), None)
         return None
+
+    @property
+    def status_modes(self) -> set[str]:
+        """Agents that are no DaemonSet are taken to be in the controller's mode."""
+        if daemonsets := self.workloads(install.AGENT):
+            return {each.status_mode for each in daemonsets}
+        return {status.overview_of(raw).status_mode or "nodes" for raw in self.configs} or {"nodes"}
 
     @functools.cached_property
     def configs(self) -> Sequence[Object]:
