@@ -67,6 +67,8 @@ class Admission(Stored):
     change: str
     """A digest of the revision, the rendered params and the role. Empty once the change has been rolled back."""
     ticket: str = ""
+    before: str = ""
+    """The change that this one replaced, and that a rollback returns the host to."""
 
 
 class RolledBack(Stored):

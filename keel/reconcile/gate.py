@@ -110,7 +110,8 @@ class Gate:
             return Unavailable(_NOT_RUN_HERE)
         change = self._change(earlier)
         untouched = record.admission is None and record.seen is None
-        if not (self._has_run(earlier, change, record, last) or (untouched and completed.node_is_new)):
+        restored = record.admission and (record.admission.change, record.admission.before) == ("", change)
+        if not (restored or self._has_run(earlier, change, record, last) or (untouched and completed.node_is_new)):
             return Unavailable(_NOT_RUN_HERE)
         return Passage(earlier, Admission(change=change, ticket=record.admission.ticket if record.admission else ""))
 

@@ -68,9 +68,13 @@ class Ledger:
 
     def note_admission(self, admission: Admission | None) -> None:
         """A change that is made with no rollout leaves the last admission standing for nothing."""
-        if admission is None and self._record.admission:
-            admission = self._record.admission.model_copy(update={"change": ""})
-        if admission != self._record.admission:
+        known = self._record.admission
+        if known and admission:
+            replaced = known.before if known.change in ("", admission.change) else known.change
+            admission = admission.model_copy(update={"before": replaced})
+        elif known:
+            admission = Admission(change="", ticket=known.ticket)
+        if admission != known:
             self._store(admission=admission)
 
     def begin_run(self, *, checks: bool, guarded: bool) -> None:
