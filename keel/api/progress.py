@@ -33,6 +33,12 @@ class NodeInfo:
     ready_since: datetime | None = None
     unconfigured: bool = False
     """Whether it has the taint that keeps pods off a new Node."""
+    has_condition: bool = True
+
+    @property
+    def is_down(self) -> bool:
+        """A Node that has no Ready condition has no kubelet to give it one, so waiting for that would never end."""
+        return self.has_condition and not self.ready
 
     @classmethod
     def of(cls, raw: Mapping[str, Any]) -> Self:
@@ -51,6 +57,7 @@ class NodeInfo:
             paused=annotations.is_paused(metadata.get("annotations") or {}),
             ready_since=since if ready else None,
             unconfigured=is_unconfigured(raw),
+            has_condition=bool(condition),
         )
 
 

@@ -75,7 +75,7 @@ def _soaked(name: str, place: Place, seen: Situation, now: datetime) -> Place | 
     node = seen.node(name, place.node_uid)
     if node is None:  # The cache has yet to hear of it.
         return place
-    if not node.ready:
+    if node.is_down:
         return place.model_copy(update={"soaking_since": None, "ready_since": None})
     if not seen.rollout.soak_time:
         return None

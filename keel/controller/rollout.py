@@ -95,14 +95,14 @@ class _Turn:
         return Hold("RollingOut", " ".join(parts)) if parts else None
 
     def _is_down(self, name: str) -> bool:
-        return name in self._seen.nodes and not self._seen.nodes[name].ready
+        return name in self._seen.nodes and self._seen.nodes[name].is_down
 
     def _is_candidate(self, name: str) -> bool:
         node, held = self._seen.nodes[name], self.places.get(name)
         if node.paused or (held and not (held.answered and held.node_uid == node.uid)):
             return False
         # A new Node may need this very config to become Ready.
-        return node.ready or node.unconfigured or name in self._hurt or self._last_run_failed(name)
+        return not node.is_down or node.unconfigured or name in self._hurt or self._last_run_failed(name)
 
     def _last_run_failed(self, name: str) -> bool:
         return self._seen.entries[name].last_result == "error"

@@ -110,7 +110,7 @@ class _Judge:
         else:
             words = state, *self._why_waiting(node, entry)
         turn = self.rollout.of_node(node.name) if self.rollout else None
-        if turn == "changing" and state == "waiting" and node.ready:
+        if turn == "changing" and state == "waiting" and not node.is_down:
             words = state, *turns.ADMITTED
         return NodeStanding(node.name, *words, entry, node.paused, node.ready, turn)
 

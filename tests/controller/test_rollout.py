@@ -121,6 +121,13 @@ def test_a_rollout_is_complete_once_every_reachable_node_has_applied_it(case, co
     assert decide(case, max_failures=1).complete == complete
 
 
+@pytest.mark.parametrize(("conditions", "places"), [([], ["b"]), ([{"type": "Ready", "status": "Unknown"}], ["a"])])
+def test_a_node_with_no_ready_condition_is_admitted_and_soaks(conditions, places):
+    made = NodeInfo.of({"metadata": {"name": "a", "uid": "u"}, "status": {"conditions": conditions}})
+    node = {"ready": made.ready, "has_condition": made.has_condition}
+    assert list(decide("soaking, asks", node=node, soak="0s").ledger.places) == places
+
+
 def test_a_soak_is_never_short_and_begins_anew_after_a_flap_that_nobody_saw():
     def at(seconds, ledger, **node):
         return decide("applied used", NOW + timedelta(seconds=seconds), ledger, node, soak="1m")
