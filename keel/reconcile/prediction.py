@@ -113,7 +113,7 @@ class Predictor:
             try:
                 state = self._systemd.state(unit)
             except KeelError as error:
-                return _say(outcome, "failed", error.reason, error.message)
+                return _say(outcome, "failed", error.reason, f"It would restart {', '.join(units)}. {error.message}")
             if state.load == "not-found":
                 warnings.append(f"The host has no unit {unit} yet. Unless this change brings it, the restart fails.")
             if wanted == "Restart" or state.active not in ("inactive", "failed"):

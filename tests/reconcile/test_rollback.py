@@ -127,11 +127,18 @@ def test_a_module_that_timed_out_cannot_write_after_the_restore(passes, tmp_path
     assert (passes.root / "etc/app").read_text() == "old"
 
 
-def test_earlier_restarts_settle_before_a_config_that_runs_alone(passes):
+@pytest.mark.parametrize(
+    "alone",
+    [
+        pytest.param(config("good", "retry", check={"command": "test ! -e /etc/last", "timeout": "1ms"}), id="check"),
+        pytest.param(config("good", check=None), id="rollback"),
+        pytest.param(config("good", "retry", check=None, rollout={}), id="rollout"),
+    ],
+)
+def test_earlier_restarts_settle_before_a_config_that_runs_alone(passes, alone):
     def plain(name):
         return samples.nodeconfig(name, params={"path": f"/etc/{name}", "content": ""}, services=["shared"])
 
-    alone = config("good", check={"command": "test ! -e /etc/last", "timeout": "1ms"})
     outcomes = passes.apply(plain("first"), alone, plain("last"))
     assert [(each.ref.name, each.reason) for each in outcomes] == [
         ("first", "SystemdUnavailable"),

@@ -7,11 +7,14 @@ import yaml
 
 from keel.api.access import DIRECT, Access
 from keel.api.revision import InputVersion
+from keel.engine.request import EnsureResult
+from keel.engine.runner import Engine
 from keel.errors import InputError
 from keel.facts.snapshot import Facts
 from keel.plan import render
 from keel.registry import catalog
 from tests.cli import running
+from tests.keelconfig import sites
 from tests.redirects import redirected
 from tests.redirects.redirected import LOGIN, VENDOR
 
@@ -136,12 +139,7 @@ def test_a_url_from_a_secret_is_redirected_and_stays_sensitive(plan):
 
 
 def test_keel_render_shows_the_mirror_and_heeds_the_flag(tmp_path, monkeypatch):
-    head = {
-        "apiVersion": "keel.tlspu.io/v1",
-        "kind": "KeelConfig",
-        "metadata": {"name": "a", "namespace": "keel-system"},
-    }
-    documents = head | {"spec": {"packageRedirects": [TO_MIRROR]}}, redirected.repository(key=OWN_KEY)
+    documents = sites.keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
     file = running.save(tmp_path, *map(yaml.safe_dump, documents))
 
     def params(*flags):
@@ -151,6 +149,21 @@ def test_keel_render_shows_the_mirror_and_heeds_the_flag(tmp_path, monkeypatch):
     assert "key" not in params("--allow-redirect-verify-drop")
     monkeypatch.setenv("KEEL_ALLOW_REDIRECT_VERIFY_DROP", "true")
     assert "key" not in params()
+
+
+@pytest.mark.parametrize(("flags", "sees_a_key"), [((), True), (("--allow-redirect-verify-drop",), False)])
+def test_keel_apply_heeds_the_flag(tmp_path, monkeypatch, flags, sees_a_key):
+    requests = []
+
+    def ensure(_, request, cancelled):
+        requests.append(request)
+        return EnsureResult(ok=True, changed=False)
+
+    monkeypatch.setattr(Engine, "ensure", ensure)
+    documents = sites.keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
+    file = running.save(tmp_path, *map(yaml.safe_dump, documents))
+    assert running.keel_here("apply", "-f", file, "--root", tmp_path, *flags).returncode == 0
+    assert [("key" in each.variables) for each in requests] == [sees_a_key]
 
 
 def test_a_removal_needs_no_login(plan):
