@@ -38,7 +38,7 @@ def _construct_untagged(loader: yaml.SafeLoader, node: yaml.Node) -> object:
 
 def _role_loader(base: type) -> type[yaml.SafeLoader]:
     """Return a loader that reads Ansible's YAML, as far as is needed to know each value's type."""
-    loader: type[yaml.SafeLoader] = type("RoleLoader", (base,), {})
+    loader: type[yaml.SafeLoader] = type(f"_Role{base.__name__}", (base,), {})
     loader.add_constructor("tag:yaml.org,2002:int", _construct_integer)
     for tag in ("!unsafe", "!vault", "!vault-encrypted", "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"):
         loader.add_constructor(tag, _construct_untagged)

@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import re
 
 import pytest
 
 from keel.errors import KeelError
 from keel.fleet import agentlog
-from keel.fleet.doctor import access, modes
+from keel.fleet.doctor import access, checks, modes
 from keel.kube import client
 from tests.bed import controlplane, needs, ports, tools, wait
 from tests.cli import running
@@ -168,6 +169,11 @@ def test_a_failing_config_is_a_problem(plane):
     assert done.returncode == 1
     assert "default/motd fails on worker: the disk is full" in done.stdout
     assert "keel logs motd -n default --node worker" in done.stdout
+
+
+def test_troubleshooting_lists_every_check():
+    table = (tools.REPOSITORY / "docs/troubleshooting.md").read_text().partition("\n## Reasons\n")[0]
+    assert re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE) == ["server", *checks._CHECKS]
 
 
 def test_reports_mode_needs_a_controller(plane):
