@@ -27,7 +27,7 @@ class Publisher:
         self._listing = listing
         self._is_awaited = is_awaited
         self._unsent: dict[str, tuple[ConfigRef, NodeEntry]] = {}
-        self._sent: set[ConfigRef] = set()
+        self._sent: dict[str, ConfigRef] = {}
         self._waiting: set[str] = set()
         self._failures: dict[str, int] = {}
         self._held = False
@@ -53,7 +53,7 @@ class Publisher:
             if unsent and unsent_ref == ref and unsent.changed and _only_confirms(entry, unsent):
                 return
             # That a change still holds is not worth a write from every node of a large or a restarted fleet.
-            spared = routine and not unsent and (self._store.coalesces or ref not in self._sent)
+            spared = routine and not unsent and (self._store.coalesces or self._sent.get(ref.key) != ref)
             if spared and stored and _only_confirms(entry, stored):
                 self.look_at(ref.key)
             elif report.is_news(entry, previous) or report.is_news(entry, stored):
@@ -67,7 +67,8 @@ class Publisher:
         with self._changed:
             if self._store.wants_a_look(key):
                 self._ask(self._store.place(key))
-            self._sent = {ref for ref in self._sent if ref.key != key or not self._listing.is_gone(key, ref.uid)}
+            if key in self._sent and self._listing.is_gone(key, self._sent[key].uid):
+                del self._sent[key]
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
@@ -140,7 +141,7 @@ class Publisher:
             with self._changed:
                 self._failures.pop(place, None)
                 for key, each in batch.items():
-                    self._sent.add(each[0])
+                    self._sent[key] = each[0]
                     if self._unsent[key] is each:
                         del self._unsent[key]
                 self._changed.notify_all()
