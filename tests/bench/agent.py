@@ -44,12 +44,13 @@ class TimedAgent(agents.Agent):
 
     def time_pass(self, count, interval):
         """Hold the process until every config is due, and return the seconds from its release to the last result."""
+        # Held while it reckons when each is due, it would begin a whole interval once it is released.
+        self.wait(lambda: usage.is_resting(self.process.pid), "the agent to rest")
         self.process.send_signal(signal.SIGSTOP)
         time.sleep(interval + 0.1)
         offset, released = self._log.stat().st_size, time.time()
         self.process.send_signal(signal.SIGCONT)
         last = self.wait_for_results(offset, count)
-        time.sleep(_REST_SECONDS)
         return datetime.fromisoformat(json.loads(last)["timestamp"]).timestamp() - released
 
     def require_no_ansible(self):

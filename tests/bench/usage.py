@@ -51,6 +51,12 @@ def watch(plane, pid, seconds):
     return Usage(len(members), sum(map(_resident, members)), 100 * share, api_writes(plane) - writes)
 
 
+def is_resting(pid):
+    before = _ticks(pid)
+    time.sleep(0.1)
+    return _ticks(pid) == before
+
+
 def _ticks(pid):
     return sum(int(field) for fields in family(pid).values() for field in fields[11:15])
 
