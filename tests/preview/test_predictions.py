@@ -56,11 +56,15 @@ def live(name, reason="Changed", *, born=2020, **options):
     return candidate, NodeEntry(phase=phase, reason=reason, revision=revision, last_run_time=datetime.now(UTC))
 
 
-def predict(root, proposed, stored):
+def preview(root, proposed, stored):
     candidates = {each.ref.key: each for each, _ in stored}
     entries = {each.ref.key: entry for each, entry in stored}
     scene = Scene(Facts(), "", False, candidates, entries, proposed, {}, HOUR)
-    found = Previewer(Settings(root, root / "state", HOUR), REGISTRY, Engine()).preview(scene, lambda: False)
+    return Previewer(Settings(root, root / "state", HOUR), REGISTRY, Engine()).preview(scene, lambda: False)
+
+
+def predict(root, proposed, stored):
+    found = preview(root, proposed, stored)
     return {each.config.removeprefix("default/"): (each.state, each.reason) for each in found}
 
 
@@ -126,6 +130,11 @@ def test_a_revision_that_was_rolled_back_would_stay_so(tmp_path):
     assert predict(tmp_path, [candidate], [(candidate, entry)]) == {"a": ("failed", "RolledBack")}
     mended = config("a", "same", onFailureStrategy="rollback")
     assert predict(tmp_path, [mended], [(candidate, entry)]) == {"a": UNCHANGED}
+
+
+def test_a_root_without_systemd_still_names_the_services(tmp_path):
+    [said] = preview(tmp_path, [config("a", services=["x", "y"])], [])
+    assert said.message.startswith("It would restart x.service, y.service. ")
 
 
 def test_an_owed_health_check_makes_the_result_unknown(tmp_path):
