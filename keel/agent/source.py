@@ -23,7 +23,7 @@ from keel.reconcile.resolve import Candidate, Resolved
 
 # One `kubectl delete` of several configs arrives piece by piece, and so does a rename.
 _REVERT_DELAY = timedelta(seconds=2)
-_HEIR_POLL = timedelta(seconds=1)
+HEIR_POLL = timedelta(seconds=1)
 
 log = structlog.get_logger()
 
@@ -120,7 +120,7 @@ class ClusterSource:
         was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.has(stored.ref.key)
         delay = _REVERT_DELAY - self.parts.history.deleted_for(stored.ref)
         if self.is_behind:
-            delay = max(delay, _HEIR_POLL)
+            delay = max(delay, HEIR_POLL)
         return dataclasses.replace(
             candidate,
             selector=None if was_here else stored.selector,

@@ -8,7 +8,7 @@ import structlog
 from keel.agent.configs import StoredConfig
 from keel.agent.node import NodeView
 from keel.agent.parts import Parts
-from keel.agent.source import ClusterSource
+from keel.agent.source import HEIR_POLL, ClusterSource
 from keel.api.site import Site
 from keel.errors import CancelledError, KeelError
 from keel.host import state
@@ -21,7 +21,6 @@ SWEEP = ""
 PLAN = "/plan"
 """The key that says that a plan waits to be checked."""
 _LISTING_POLL = timedelta(milliseconds=100)
-_HEIR_POLL = timedelta(seconds=1)
 
 log = structlog.get_logger()
 
@@ -104,7 +103,7 @@ class Worker:
         if not gone:
             return
         if self._parts.configs.is_behind() or not self._met.issuperset(self._parts.configs.known()):
-            self._parts.schedule.add(SWEEP, _HEIR_POLL)  # One that has staked no claim yet may inherit originals.
+            self._parts.schedule.add(SWEEP, HEIR_POLL)  # One that has staked no claim yet may inherit originals.
             return
         try:
             with state.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
