@@ -21,8 +21,7 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 
 @pytest.fixture(scope="session")
 def control_plane():
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
     with controlplane.running() as plane:
         plane.install_crds()
         yield plane

@@ -81,8 +81,7 @@ def test_a_fleet_size_of_version_1_still_spreads_the_start(tmp_path):
 
 
 def test_a_status_from_before_its_nodes_were_atomic_keeps_its_entries_and_takes_both_kinds_of_patch():
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
     current = crd.definition(crd.RESOURCES[0])
     earlier = copy.deepcopy(current)
     properties = earlier["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]

@@ -1,16 +1,13 @@
 """An agent's shipped rights, but for one."""
 
-import yaml
-
 from keel.api import nodeconfig
-from tests.bed import agents, tools, wait
+from tests.bed import agents, wait
 
 _RBAC = "rbac.authorization.k8s.io"
 
 
 def grant(plane, user, verb, resource, *, allowed):
-    shipped = yaml.safe_load_all((tools.REPOSITORY / "deploy/base/rbac-agent.yaml").read_text())
-    [rules] = [each["rules"] for each in shipped if each["kind"] == "ClusterRole"]
+    rules = agents.shipped_rules()
     for rule in rules:
         if rule["resources"] == [resource] and not allowed:
             rule["verbs"].remove(verb)

@@ -21,8 +21,7 @@ def audit_log(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def control_plane(audit_log):
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
     with controlplane.running(api_server_flags=controlplane.audit_flags(audit_log, [USER])) as plane:
         plane.install_crds()
         yield plane

@@ -12,14 +12,18 @@ from tests.bed import processes, tools, wait
 REPORTS = "--status-mode=reports"
 
 
+def shipped_rules():
+    shipped = yaml.safe_load_all((tools.REPOSITORY / "deploy/base/rbac-agent.yaml").read_text())
+    [rules] = [each["rules"] for each in shipped if each["kind"] == "ClusterRole"]
+    return rules
+
+
 @functools.cache
 def shipped_kubeconfig(plane):
     """Return the credentials of a user who has the agent's ClusterRole from deploy/, and nothing else."""
     name, rbac = "shipped-agent", "/apis/rbac.authorization.k8s.io/v1"
-    shipped = yaml.safe_load_all((tools.REPOSITORY / "deploy/base/rbac-agent.yaml").read_text())
-    [rules] = [each["rules"] for each in shipped if each["kind"] == "ClusterRole"]
     binding = {"roleRef": {"kind": "ClusterRole", "name": name}, "subjects": [{"kind": "User", "name": name}]}
-    plane.request("POST", f"{rbac}/clusterroles", {"metadata": {"name": name}, "rules": rules})
+    plane.request("POST", f"{rbac}/clusterroles", {"metadata": {"name": name}, "rules": shipped_rules()})
     plane.request("POST", f"{rbac}/clusterrolebindings", {"metadata": {"name": name}, **binding})
     wait.until(lambda: is_allowed(plane, name, verb="watch", resource="nodes"), "the agent's rights")
     return plane.user_kubeconfig(name)

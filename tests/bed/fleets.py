@@ -13,8 +13,7 @@ READY = {"conditions": [{"type": "Ready", "status": "True"}]}
 def running(directory, *flags):
     """`flags` go to the controller and to every agent."""
     needs.root()
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
     with controlplane.running() as plane, contextlib.ExitStack() as stack:
         plane.install_crds()
         yield Fleet(plane, directory, stack, flags)

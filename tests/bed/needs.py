@@ -25,6 +25,11 @@ def tool(name):
         return tools.find(name)
 
 
+def control_plane():
+    for name in ("etcd", "kube-apiserver", "kubectl"):
+        tool(name)
+
+
 @contextlib.contextmanager
 def skip_if_missing():
     try:

@@ -10,8 +10,7 @@ from tests.controller.support import CONFIGS, KEEL, Cluster
 
 @pytest.fixture(scope="module")
 def plane():
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
     with controlplane.running() as own:
         own.install_crds()
         yield own

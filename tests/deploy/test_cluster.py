@@ -29,8 +29,7 @@ def audit_log(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plane(audit_log):
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
     flags = controlplane.audit_flags(audit_log, list(ACCOUNTS.values()), "Request")
     with controlplane.running(api_server_flags=flags) as started:
         started.kubectl("apply", "--warnings-as-errors", "--kustomize", support.DEPLOY)

@@ -11,7 +11,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_release_keeps_its_certificate_over_an_upgrade_and_its_nodeconfigs_after_an_uninstall(tmp_path):
-    for name in ("etcd", "kube-apiserver", "kubectl", "helm", "openssl"):
+    needs.control_plane()
+    for name in ("helm", "openssl"):
         needs.tool(name)
     with controlplane.running() as plane:
 

@@ -24,8 +24,7 @@ ROLES = {
 
 @pytest.fixture(scope="module")
 def plane():
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
     with controlplane.running() as started:
         started.install_crds()  # The API server looks for a policy's paramKind only every 30 s.
         started.kubectl("apply", "--server-side", "--kustomize", support.DEPLOY)

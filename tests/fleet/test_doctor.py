@@ -36,8 +36,7 @@ def doctor(kubeconfig):
 @pytest.fixture(scope="module")
 def installed():
     """Yield the control plane of a sound install, and what the doctor said before there was one."""
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
     with controlplane.running() as plane:
         before = doctor(plane.kubeconfig)
         plane.install_crds()

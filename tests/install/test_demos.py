@@ -22,8 +22,7 @@ def test_the_demo_writes_a_file_then_changes_nothing(tmp_path):
 
 
 def test_the_cluster_demo_writes_a_file_changes_nothing_then_repairs_it(tmp_path):
-    for name in ("etcd", "kube-apiserver", "kubectl"):
-        needs.tool(name)
+    needs.control_plane()
 
     output = run_demo(tmp_path, sys.executable, "-m", "examples.demo_cluster")
 

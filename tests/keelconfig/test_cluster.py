@@ -1,6 +1,7 @@
 """KeelConfigs on a real API server, with the real controller and agents."""
 
 import json
+import operator
 import subprocess
 import sys
 import threading
@@ -39,6 +40,17 @@ def fleet(shared_fleet):
 def store_context(fleet, name, namespace, **data):
     metadata = {"name": name, "namespace": namespace}
     fleet.plane.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
+
+
+def load(fleet, **spec):
+    """Store a KeelConfig, and return once every agent has it."""
+
+    def counts():
+        return [len(each.logged("configuration loaded")) for each in fleet.agents]
+
+    before = counts()
+    fleet.plane.apply(keelconfig(**spec))
+    wait.until(lambda: all(map(operator.gt, counts(), before)), "the agents to load it", timeout=120)
 
 
 def wait_for_verdict(fleet, name, reason):
@@ -115,10 +127,8 @@ def test_a_redirects_secret_reaches_plans_and_runs_and_a_new_one_is_a_new_revisi
     with supply.serving({"/tool": TOOL}) as mirror:
         mirror.login = supply.basic(LOGIN["username"], "second-hunter2")
         redirect = {"oldPrefix": VENDOR, "newPrefix": f"{mirror.url}/", "secretRef": {"name": "mirror"}}
-        fleet.plane.apply(keelconfig(packageRedirects=[redirect]))
+        load(fleet, packageRedirects=[redirect])
         wait_for_verdict(fleet, "main", "Loaded")
-        for agent in fleet.agents:
-            agent.wait(lambda agent=agent: agent.logged("configuration loaded")[-1]["keelconfigs"], "the redirect")
         config = redirected.download(spec={"interval": "1h"})
         config["metadata"]["namespace"] = fleet.namespace
         store_login("first-hunter2")
@@ -166,11 +176,6 @@ def test_a_set_that_does_not_load_is_shown_leaves_the_last_one_and_stops_a_start
 def test_a_run_keeps_the_configuration_that_it_began_with_and_a_queued_one_gets_the_next(fleet):
     first, _ = fleet.agents
 
-    def configure(**spec):
-        loaded = len(first.logged("configuration loaded"))
-        fleet.plane.apply(keelconfig(**spec))
-        first.wait(lambda: len(first.logged("configuration loaded")) > loaded, "the configuration")
-
     def create(name, apply):
         image, only = f'{{{{ imageRedirect "a/{name}" }}}}', {"matchLabels": {"name": "first"}}
         params = {"check": f"grep -qx {image} /seen", "apply": f"{apply}; echo {image} >>/seen"}
@@ -179,9 +184,9 @@ def test_a_run_keeps_the_configuration_that_it_began_with_and_a_queued_one_gets_
 
     create("held", ">/began; until test -e /go-on; do sleep 0.1; done")
     create("queued", "true")
-    configure(clusterRoles=["outside"], imageRedirects=[{"oldPrefix": "a/", "newPrefix": "old/"}])
+    load(fleet, clusterRoles=["outside"], imageRedirects=[{"oldPrefix": "a/", "newPrefix": "old/"}])
     first.wait((first.root / "began").exists, "the run")
-    configure(clusterRoles=["outside"], imageRedirects=[{"oldPrefix": "a/", "newPrefix": "new/"}])
+    load(fleet, clusterRoles=["outside"], imageRedirects=[{"oldPrefix": "a/", "newPrefix": "new/"}])
     (first.root / "go-on").touch()
 
     assert [each["result"] for each in first.wait_for_runs("held", 2) + first.wait_for_runs("queued", 1)] == [
