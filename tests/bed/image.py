@@ -22,7 +22,7 @@ _PIP_SETTINGS = ("index-url", "proxy", "trusted-host", "timeout", "default-timeo
 def builder():
     """Yield a Builder. Its layers stay in the bed's cache, which one process uses at a time."""
     tools.find("buildah")
-    python = roots.debian(("ca-certificates", "python3", "python3-venv"))
+    python = roots.minimal(("ca-certificates", "python3", "python3-venv"))
     storage = cache.directory() / f"images-{python.name}"
     with storage.with_suffix(".in-use").open("w") as lock, janitor.Janitor() as cleaner:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -9,6 +9,11 @@ import stat
 from tests.bed import cache, commands, janitor, tools
 
 BASE_PACKAGES = ("systemd", "systemd-sysv", "dbus", "iproute2", "procps")
+# What Debian's cloud image has besides, less all that needs Python and the network's own daemons.
+CLOUD_PACKAGES = (
+    *("apt-utils", "ca-certificates", "cron", "curl", "iptables", "kmod", "less", "libpam-systemd", "logrotate"),
+    *("netbase", "openssh-server", "psmisc", "sudo", "systemd-timesyncd", "udev", "xz-utils", "zstd"),
+)
 MASKED_UNITS = (
     # The kernel is shared: a boot must not set sysctls, load modules or register binary formats.
     "systemd-sysctl.service",
@@ -22,6 +27,7 @@ MASKED_UNITS = (
     "e2scrub_all.timer",
     "e2scrub_reap.service",
     "fstrim.timer",
+    "logrotate.timer",
     "systemd-tmpfiles-clean.timer",
     "console-getty.service",
 )
@@ -32,15 +38,30 @@ ISOLATED = ("unshare", "--mount", "--pid", "--fork", "--kill-child")
 
 
 def debian(packages=()):
-    """Return a cached, bootable root of this machine's release. Do not change it: use writable_copy."""
-    recipe = repr((RECIPE_VERSION, BASE_PACKAGES, MASKED_UNITS, sorted(packages)))
-    name = f"{_suite()}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
+    """Return a cached, bootable root of this machine's release, as full as a cloud image.
 
+    Do not change it: use writable_copy.
+    """
+    cloud = _with(minimal(), CLOUD_PACKAGES)
+    return _with(cloud, packages) if packages else cloud
+
+
+def minimal(packages=()):
+    """Return a cached, bootable root with little but systemd and these packages."""
+    base = cache.once(_place(RECIPE_VERSION, BASE_PACKAGES, MASKED_UNITS), _bootstrap)
+    return _with(base, packages) if packages else base
+
+
+def _with(base, packages):
     def extend(root):
-        commands.run("cp", "-a", debian(), root)
+        commands.run("cp", "-a", base, root)
         add_packages(root, packages)
 
-    return cache.once(cache.directory() / name, extend if packages else _bootstrap)
+    return cache.once(_place(base.name, sorted(packages)), extend)
+
+
+def _place(*recipe):
+    return cache.directory() / f"{_suite()}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
 
 
 def writable_copy(base, cleaner):
@@ -75,7 +96,12 @@ def add_packages(root, packages):
     if files := [f"/{file.relative_to(root)}" for file in downloads.glob("*.deb")]:
         inside = [*ISOLATED, f"--mount-proc={root}/proc", "chroot", root]
         environment = {"PATH": HOST_PATH, "DEBIAN_FRONTEND": "noninteractive"}
+        # An install script must start no daemon: here it would have this machine's clock and network.
+        policy = root / "usr/sbin/policy-rc.d"
+        policy.write_text("#!/bin/sh\nexit 101\n")
+        policy.chmod(0o755)
         commands.run(*inside, *install, "-oDpkg::Options::=--force-unsafe-io", *files, env=environment, timeout=1800)
+        policy.unlink()
     shutil.rmtree(downloads)
 
 

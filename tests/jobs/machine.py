@@ -39,12 +39,7 @@ def root():
 
     def build(new):
         commands.run("cp", "-a", base, new)
-        # An install script must not start chronyd: here it would have this machine's clock and network.
-        policy = new / "usr/sbin/policy-rc.d"
-        policy.write_text("#!/bin/sh\nexit 101\n")
-        policy.chmod(0o755)
         roots.add_packages(new, PACKAGES)
-        policy.unlink()
         for unit in ("chrony", "containerd", "ssh"):
             (new / f"etc/systemd/system/multi-user.target.wants/{unit}.service").unlink()
 
