@@ -4,8 +4,7 @@ BENCH_ARGS ?=
 IMAGE ?= localhost/keel:$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' keel/__init__.py)
 BUILDER ?= $(notdir $(firstword $(shell command -v docker; command -v podman; command -v buildah) docker))
 BIN := .venv/bin
-NEWEST := .tools/newest
-NEWEST_ANSIBLE := ansible-core>=2.22,<2.23
+OLDEST := .tools/oldest
 DEBIAN_PACKAGES := busybox-static debootstrap e2fsprogs git gpg gpg-agent iproute2 openssl procps systemd-container
 # One worker more than two cores, since tests also wait for systemd and the API server.
 PYTEST := -m pytest -n 3 --dist loadfile $(PYTEST_ARGS)
@@ -15,10 +14,10 @@ COMPILE := -m compileall -q keel
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: bench bench-fleet soak e2e image help demo demo-cluster test test-slow test-newest test-cold lint generate setup bytecode debian-packages
+.PHONY: bench bench-fleet soak e2e chaos test-vm image help demo demo-cluster test test-slow test-oldest test-newest test-cold lint generate setup bytecode debian-packages
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 demo: .venv/runtime.stamp ## Apply examples/quickstart to a temporary root, twice (no cluster, no root)
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
@@ -32,9 +31,12 @@ test: setup lint ## Set up, then run the linters and the tests
 test-slow: setup ## Run the long scenarios: molecule, the jobs, real restarts, packages and fleets
 	$(BIN)/python $(PYTEST) -m slow
 
-test-newest: debian-packages $(NEWEST)/dev.stamp ## Run the engine's tests on Python 3.13 and ansible-core 2.22
-	$(NEWEST)/bin/python $(COMPILE)
-	$(NEWEST)/bin/python $(PYTEST) tests/engine tests/roles
+test-oldest: debian-packages $(OLDEST)/dev.stamp ## Run the engine's tests on Python 3.11 and ansible-core 2.19
+	$(OLDEST)/bin/python $(COMPILE)
+	$(OLDEST)/bin/python $(PYTEST) tests/engine tests/roles
+
+test-newest: setup
+	$(BIN)/python $(PYTEST) tests/engine tests/roles
 
 test-cold: setup ## Run the engine's tests without its fork servers
 	KEEL_ENGINE=cold $(BIN)/python $(PYTEST) tests/engine tests/roles
@@ -42,6 +44,13 @@ test-cold: setup ## Run the engine's tests without its fork servers
 e2e: DEBIAN_PACKAGES += buildah
 e2e: .venv/dev.stamp debian-packages ## Build the image, install deploy/ on a real node, and use it (root)
 	$(BIN)/python -m pytest tests/e2e $(PYTEST_ARGS)
+
+test-vm: DEBIAN_PACKAGES += qemu-system-x86 qemu-utils
+test-vm: setup ## Run the kernel's tests in a virtual machine, alone (root)
+	$(BIN)/python -m pytest tests/vm $(PYTEST_ARGS)
+
+chaos: setup ## Run real agents and the controller under seeded faults, then check every host (root)
+	$(BIN)/python -m pytest tests/chaos $(PYTEST_ARGS)
 
 image: ## Build the container image, named IMAGE, for PLATFORM or else this machine
 	$(BUILDER) build --file deploy/Dockerfile $(if $(BASE),--build-arg BASE=$(BASE)) \
@@ -87,8 +96,10 @@ debian-packages:
 		fi; \
 	fi
 
+# The image's Python if it can be had, so that the tests run on what is shipped.
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	python=$$($(if $(filter file,$(origin PYTHON)),$(PYTHON) -m tests.bed.tools python3.13 ||) echo $(PYTHON)) \
+		&& "$$python" -m venv .venv
 
 .venv/runtime.stamp: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
@@ -98,11 +109,9 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/runtime.stamp
 
-$(NEWEST)/bin/pip:
-	python=$$($(PYTHON) -m tests.bed.tools python3.13) && "$$python" -m venv $(NEWEST)
+$(OLDEST)/bin/pip:
+	python=$$($(PYTHON) -m tests.bed.tools python3.11) && "$$python" -m venv $(OLDEST)
 
-$(NEWEST)/dev.stamp: pyproject.toml constraints.txt Makefile | $(NEWEST)/bin/pip
-	grep -v '^ansible-core==' constraints.txt >$(NEWEST)/constraints.txt
-	$(NEWEST)/bin/pip install --quiet --constraint $(NEWEST)/constraints.txt --editable . \
-		'$(NEWEST_ANSIBLE)' hypothesis pytest pytest-xdist
+$(OLDEST)/dev.stamp: pyproject.toml constraints.txt | $(OLDEST)/bin/pip
+	$(OLDEST)/bin/pip install --quiet --constraint constraints.txt --editable . cryptography hypothesis pytest pytest-xdist
 	@touch $@

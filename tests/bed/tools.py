@@ -22,6 +22,7 @@ CONDA_PACKAGES = {
     "kubectl": f"kubernetes-client={KUBERNETES_VERSION}",
     "kubelet": f"kubernetes-node={KUBERNETES_VERSION}",
     "lua": "lua=5.4",
+    "python3.11": "python=3.11",
     "python3.13": "python=3.13",
 }
 
