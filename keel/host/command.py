@@ -14,7 +14,7 @@ from pathlib import Path
 
 from keel import resources
 from keel.errors import CancelledError, KeelError
-from keel.host import enter
+from keel.host import enter, memfd
 
 # A fresh interpreter enters the host: in a fork of a threaded process, Python code can deadlock.
 _CHILD = "import sys; sys.path.append(sys.argv[1]); from keel.host import command; command._become_the_program()"
@@ -62,7 +62,7 @@ def probe(
         KeelError: The program is missing, or the host cannot be entered.
     """
     deadline, tail = time.monotonic() + timeout, b""
-    with open(os.memfd_create("keel-probe"), "w+b", buffering=0) as stdin:
+    with open(memfd.create("keel-probe"), "w+b", buffering=0) as stdin:
         stdin.write(given.encode())
         stdin.seek(0)
         with _started(root, argv, {}, stdin=stdin.fileno(), stderr=subprocess.STDOUT) as child:
@@ -88,7 +88,7 @@ def probe(
 def _started(
     root: Path, argv: Sequence[str] | None, environment: Mapping[str, str], *, stdin: int, stderr: int
 ) -> Iterator[subprocess.Popen[str]]:
-    with open(os.memfd_create("keel-command"), "w+b", buffering=0) as channel:
+    with open(memfd.create("keel-command"), "w+b", buffering=0) as channel:
         request = {"root": str(root), "argv": list(argv or ()), "env": {**enter.host_environment(), **environment}}
         channel.write(json.dumps(request).encode())
         with subprocess.Popen(

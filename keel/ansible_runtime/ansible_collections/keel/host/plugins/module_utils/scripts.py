@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from keel.engine import diffs
 from keel.errors import KeelError
+from keel.host import memfd
 
 from .packages import commands
 from .progress import Progress
@@ -74,7 +75,7 @@ def _run(script: bytes, *options: str) -> commands.Result:
 @contextlib.contextmanager
 def _readable(script: bytes) -> Iterator[str]:
     """Yield a path to the script. Where there is a /proc, not even a kill leaves it behind."""
-    with open(os.memfd_create("keel-script"), "wb") as memory:
+    with open(memfd.create("keel-script"), "wb") as memory:
         path = f"/proc/{os.getpid()}/fd/{memory.fileno()}"
         if os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(memory.fileno())):
             memory.write(script)

@@ -1,13 +1,12 @@
 """Let one of the host's programs judge a new file before it goes live."""
 
-import os
 import shlex
 import subprocess
 from pathlib import Path
 
 from keel.engine import diffs
 from keel.errors import KeelError
-from keel.host import command, enter
+from keel.host import command, enter, memfd
 
 SECONDS = 120
 _MOST_OUTPUT = 300
@@ -49,7 +48,7 @@ def _run(root: Path, argv: list[str]) -> tuple[int, str]:
         done = command.run(root, argv, timeout=SECONDS)
         return done.returncode, f"{done.stderr} {done.stdout}"
     # In memory, since the output may quote a secret. Not a pipe, which a child left behind would hold open.
-    with open(os.memfd_create("keel-validate"), "w+b") as output:
+    with open(memfd.create("keel-validate"), "w+b") as output:
         status = subprocess.run(
             argv, input=b"", stdout=output, stderr=output, env=enter.host_environment(), timeout=SECONDS, check=False
         ).returncode

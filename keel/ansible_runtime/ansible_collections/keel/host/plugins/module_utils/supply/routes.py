@@ -2,13 +2,13 @@
 
 import base64
 import http.client
-import os
 import ssl
 from pathlib import Path
 from urllib import parse, request
 
 from keel.api.access import DIRECT, Access
 from keel.errors import KeelError
+from keel.host import memfd
 
 from . import stores
 
@@ -103,7 +103,7 @@ class _Proxy(request.BaseHandler):
 
 def _load_client(context: ssl.SSLContext, pem: str) -> None:
     """ssl reads a key only from a path. This one is on no disk."""
-    with open(os.memfd_create("client"), "w") as file:
+    with open(memfd.create("client"), "w") as file:
         file.write(pem)
         file.flush()
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password=lambda: b"")
