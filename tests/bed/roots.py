@@ -94,15 +94,19 @@ def add_packages(root, packages):
     ]
     commands.run(*install, "--download-only", *(f"-o{one}" for one in settings), *packages, timeout=1800)
     if files := [f"/{file.relative_to(root)}" for file in downloads.glob("*.deb")]:
-        inside = [*ISOLATED, f"--mount-proc={root}/proc", "chroot", root]
-        environment = {"PATH": HOST_PATH, "DEBIAN_FRONTEND": "noninteractive"}
         # An install script must start no daemon: here it would have this machine's clock and network.
         policy = root / "usr/sbin/policy-rc.d"
         policy.write_text("#!/bin/sh\nexit 101\n")
         policy.chmod(0o755)
-        commands.run(*inside, *install, "-oDpkg::Options::=--force-unsafe-io", *files, env=environment, timeout=1800)
+        run_inside(root, *install, "-oDpkg::Options::=--force-unsafe-io", *files)
         policy.unlink()
     shutil.rmtree(downloads)
+
+
+def run_inside(root, *argv):
+    """Run a program of a root that is not booted."""
+    environment = {"PATH": HOST_PATH, "DEBIAN_FRONTEND": "noninteractive"}
+    return commands.run(*ISOLATED, f"--mount-proc={root}/proc", "chroot", root, *argv, env=environment, timeout=1800)
 
 
 def busybox(root):
