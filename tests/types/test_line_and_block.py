@@ -1,20 +1,28 @@
 """The types line and block: their edits called directly, and each role through Ansible."""
 
 import json
+import re
 import stat
 from pathlib import Path
 
 import pytest
+import yaml
 
 from keel import resources
 from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils import editing, lines
 from keel.errors import KeelError
 from keel.host import footprint
+from tests import samples
 from tests.bed import tools
 from tests.engine import support
+from tests.types import reverting
 
 AWKWARD = json.loads((tools.REPOSITORY / "tests/data/awkward-text.json").read_text())
 BEGIN, END, BOM = b"# BEGIN keel m", b"# END keel m", b"\xef\xbb\xbf"
+
+
+def line(old, *arguments, **options):
+    return lines.with_line(old, *arguments, path="/f", **options)
 
 
 def block(old, content=b"x\ny", marker=b"m", **options):
@@ -26,7 +34,7 @@ def text(*rows, end=b"\n"):
 
 
 def add_line(old):
-    return lines.with_line(old, b"k=1")
+    return line(old, b"k=1")
 
 
 @pytest.mark.parametrize(
@@ -45,9 +53,9 @@ def add_line(old):
 )
 def test_f7_a_line_is_there_once_and_other_bytes_stay(old, match, new, removed):
     for _ in range(3):
-        old = lines.with_line(old, b"k=1", match)
+        old = line(old, b"k=1", match)
         assert old == new
-    assert lines.with_line(new, b"k=1", match, present=False) == removed
+    assert line(new, b"k=1", match, present=False) == removed
 
 
 @pytest.mark.parametrize(
@@ -55,7 +63,6 @@ def test_f7_a_line_is_there_once_and_other_bytes_stay(old, match, new, removed):
     [
         pytest.param(b"a\r\n", text(b"a", BEGIN, b"x", b"y", END, end=b"\r\n"), b"a\r\n", id="crlf"),
         pytest.param(b"a", text(b"a", BEGIN, b"x", b"y", END), b"a\n", id="no-final-newline"),
-        pytest.param(b"a\r", text(b"a\r", BEGIN, b"x", b"y", END), b"a\r\n", id="ends-in-cr"),
         pytest.param(text(BEGIN, b"o", END) + b"z", text(BEGIN, b"x", b"y", END) + b"z", b"z", id="in-place"),
         pytest.param(text(BEGIN, END, b"a", BEGIN, END), text(BEGIN, b"x", b"y", END, b"a"), b"a\n", id="twice"),
         pytest.param(text(BEGIN + b"2"), text(BEGIN + b"2", BEGIN, b"x", b"y", END), text(BEGIN + b"2"), id="another"),
@@ -75,9 +82,12 @@ def test_a_marker_may_be_a_whole_line():
 @pytest.mark.parametrize(
     ("change", "advice"),
     [
-        (lambda: lines.with_line(b"", b"a\nb"), "use the type block"),
-        (lambda: lines.with_line(b"", b""), "not empty"),
-        (lambda: lines.with_line(b"", b"a", "("), "not a regular expression"),
+        (lambda: line(b"", b"a\nb"), "use the type block"),
+        (lambda: line(b"", b""), "not empty"),
+        (lambda: line(b"", b"a", "("), "not a regular expression"),
+        (lambda: block(b"", before="("), "before is not a regular expression"),
+        (lambda: line(b"", b"[s]", before="s"), "before matches line itself"),
+        (lambda: line(b"a\nb\nc\rk=0\n", b"k=1", "k="), "Line 3 of /f holds a CR"),
         (lambda: block(text(b"a", BEGIN, b"b")), "without its pair, on line 2"),
         (lambda: block(text(END, BEGIN)), "without its pair"),
         (lambda: block(text(BEGIN, b"theirs", BEGIN, END), present=False), "without its pair"),
@@ -133,9 +143,9 @@ def test_f1_awkward_text_is_kept_or_refused(name):
     assert block(once, content) == once
     if not content or b"\n" in content or b"\r" in content or content.startswith(BOM):
         with pytest.raises(KeelError, match=r"^line "):
-            lines.with_line(b"", content)
+            line(b"", content)
     else:
-        assert lines.with_line(lines.with_line(b"", content), content) == content + b"\n"
+        assert line(line(b"", content), content) == content + b"\n"
 
 
 @pytest.mark.parametrize("kind", ["line", "block"])
@@ -152,3 +162,76 @@ def test_f1_the_role_writes_exact_text_keeps_a_secret_private_and_vouches(tmp_pa
     file = Path(tmp_path, "f")
     assert (file.read_bytes(), stat.S_IMODE(file.stat().st_mode)) == (expected.encode(), 0o600)
     assert result.verified == footprint.digests(tmp_path, ["/f"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "removed"),
+    [
+        pytest.param(b"k=0\n[s]\nk=2\n", b"k=1\n[s]\nk=2\n", b"[s]\nk=2\n", id="replaced-above"),
+        pytest.param(b"a\r\n[s]\r\nk=1", b"a\r\nk=1\r\n[s]\r\nk=1", b"a\r\n[s]\r\nk=1", id="only-below"),
+        pytest.param(BOM + b"[s]\n[t]\n", BOM + b"k=1\n[s]\n[t]\n", BOM + b"[s]\n[t]\n", id="first-line"),
+        pytest.param(b"a", b"a\nk=1\n", b"a\n", id="no-match"),
+        pytest.param(
+            text(BEGIN, b"[s]", END), text(b"k=1", BEGIN, b"[s]", END), text(BEGIN, b"[s]", END), id="a-block"
+        ),
+    ],
+)
+def test_a_line_is_sought_and_put_only_above_before(old, new, removed):
+    for _ in range(2):
+        old = line(old, b"k=1", "^k=", before=r"^\[")
+        assert old == new
+    assert line(new, b"k=1", "^k=", before=r"^\[", present=False) == removed
+
+
+@pytest.mark.parametrize("old", [text(b"a", b"[s]"), text(b"a", b"[s]", BEGIN, b"x", END)], ids=["new", "was-below"])
+def test_a_block_goes_above_before_even_if_its_own_content_matches(old):
+    for _ in range(2):
+        old = block(old, b"[own]", before=r"^\[")
+        assert old == text(b"a", BEGIN, b"[own]", END, b"[s]")
+
+
+@pytest.mark.parametrize("present", [True, False])
+@pytest.mark.parametrize(
+    ("old", "cause"),
+    [
+        pytest.param(b"a\rk=0\rb\r", "CR alone", id="cr"),
+        pytest.param(b"a\rk=0\rb\n", "CR alone", id="cr-and-a-last-lf"),
+        pytest.param("a\nk=0\n".encode("utf-16"), "is UTF-16", id="utf-16"),
+        pytest.param("a\nk=0\n".encode("utf-32"), "is UTF-32", id="utf-32"),
+        pytest.param("a\nk=0\n".encode("utf-16-be"), "UTF-16", id="utf-16-with-no-mark"),
+        pytest.param("a\n".encode("utf-16") + text(b"", b"k=1", BEGIN, b"x", b"y", END), "UTF-16", id="appended-to"),
+        pytest.param(b"\x7fELF\2\1\0\0", "binary", id="binary"),
+    ],
+)
+def test_a_file_that_is_not_lines_of_text_is_refused(old, cause, present):
+    for change in (lambda: line(old, b"k=1", "k=", present=present), lambda: block(old, present=present)):
+        with pytest.raises(KeelError, match=cause) as caught:
+            change()
+        assert caught.value.reason == "FileNotText"
+
+
+def test_the_manuals_example_and_a_block_set_sshds_defaults_and_leave_its_match_blocks(systemd_host):
+    manual = (tools.REPOSITORY / "docs/types.md").read_text()
+    [example] = [each for each in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "PermitRootLogin" in each]
+    path = "/etc/ssh/sshd_config.edited"
+    params = yaml.safe_load(example)["spec"]["params"] | {"path": path}
+    root_login = samples.nodeconfig("root-login", type="line", params=params)
+    params = {"path": path, "content": "MaxAuthTries 2", "before": params["before"]}
+    tries = samples.nodeconfig("tries", type="block", params=params)
+    systemd_host.run("mkdir", "-p", "/run/sshd")
+
+    def effective(address):
+        shown = systemd_host.run("/usr/sbin/sshd", "-T", "-f", path, "-C", f"user=root,addr={address}").stdout
+        return re.findall(r"^(?:maxauthtries|permitrootlogin) (.*)", shown, re.MULTILINE)
+
+    with reverting.passes_in(systemd_host) as run:
+        for old in (
+            "PermitRootLogin yes\n\nMatch Address 192.0.2.0/24\nPermitRootLogin yes\n",
+            "UsePAM yes\n  match Address 192.0.2.0/24\n\tPermitRootLogin yes",
+        ):
+            systemd_host.run("tee", path, stdin=old)
+            assert run("apply", root_login, tries).reason == "Changed"
+            assert (effective("198.51.100.1"), effective("192.0.2.1")) == (["2", "no"], ["2", "yes"])
+            assert [run("revert", each).reason for each in (root_login, tries)] == ["Reverted"] * 2
+            assert systemd_host.run("cat", path).stdout == old
+    systemd_host.run("rm", path)

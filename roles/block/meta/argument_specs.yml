@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Keep a marked block of lines in a file that others own
     description:
-      - A missing block is added at the end, between two marker lines.
+      - A missing block is added at the end or above `before`, between two marker lines.
       - The file is replaced atomically, and keeps its other bytes, its line endings, its mode and its owner.
     options:
       path:
@@ -19,6 +19,10 @@ argument_specs:
         description: >-
           The block's name, by default the config's. The marker lines are `# BEGIN keel NAME` and
           `# END keel NAME`. For other comments give the whole line, with `{mark}` for BEGIN and END.
+      before:
+        type: str
+        description: A Python regular expression. A missing block is added just above its first match, and one that is
+          below that match moves there. If nothing matches, the whole file counts.
       validate:
         type: str
         description: A command that must accept the new file before it replaces the old, as in `sshd -t -f %s`. It runs

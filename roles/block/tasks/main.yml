@@ -4,6 +4,7 @@
     path: "{{ path }}"
     content: "{{ content }}"
     marker: "{{ marker | default(keel_config.name | default('block'), true) }}"
+    before: "{{ before | default(omit, true) }}"
     validate: "{{ validate | default(omit, true) }}"
     create: "{{ create | default(omit, true) }}"
     mode: "{{ mode | default(omit) }}"

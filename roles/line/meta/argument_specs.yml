@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Keep one line in a file that others own
     description:
-      - A missing line is added at the end.
+      - A missing line is added at the end, or above `before`.
       - The file is replaced atomically, and keeps its other bytes, its line endings, its mode and its owner.
     options:
       path:
@@ -18,6 +18,10 @@ argument_specs:
         type: str
         description: A Python regular expression, searched for in each line. `line` takes the place of the first that
           matches, and the others are removed. With `state` set to `absent`, all are removed.
+      before:
+        type: str
+        description: A Python regular expression. Only the lines above its first match are searched, and a missing
+          line is added just above that match. If nothing matches, the whole file counts.
       validate:
         type: str
         description: A command that must accept the new file before it replaces the old, as in `sshd -t -f %s`. It runs

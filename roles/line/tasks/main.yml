@@ -4,6 +4,7 @@
     path: "{{ path }}"
     line: "{{ line }}"
     match: "{{ match | default(omit, true) }}"
+    before: "{{ before | default(omit, true) }}"
     validate: "{{ validate | default(omit, true) }}"
     create: "{{ create | default(omit, true) }}"
     mode: "{{ mode | default(omit) }}"

@@ -5,4 +5,4 @@ from ..plugin_utils.exact import ExactAction
 
 class ActionModule(ExactAction):
     module = "keel.host.block"
-    exact = ("content", "marker", "validate")
+    exact = ("content", "marker", "before", "validate")

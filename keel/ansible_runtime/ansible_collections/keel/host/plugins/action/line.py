@@ -5,4 +5,4 @@ from ..plugin_utils.exact import ExactAction
 
 class ActionModule(ExactAction):
     module = "keel.host.line"
-    exact = ("line", "match", "validate")
+    exact = ("line", "match", "before", "validate")

@@ -13,6 +13,7 @@ options:
   path: {description: An absolute path inside the host's root., type: str, required: true}
   content: {description: The block's text., type: str, required: true}
   marker: {description: What tells this block from others., type: str, required: true}
+  before: {description: A regular expression for the line that it stays above., type: str}
   validate: {description: A command that must accept the new file., type: str}
   create: {description: Whether to make a missing file., type: bool, default: false}
   mode: {description: Octal permissions in a string., type: raw}
@@ -26,16 +27,17 @@ def main() -> None:
         argument_spec={
             "content": {"type": "str", "required": True, "no_log": True},
             "marker": {"type": "str", "required": True, "no_log": True},
+            "before": {"type": "str", "no_log": True},
             **task.EDIT_ARGUMENTS,
         },
         supports_check_mode=True,
     )
     content, marker = task.exact(module, "content"), task.exact(module, "marker")
-    present = module.params["state"] == "present"
+    before, present = task.exact_text(module, "before"), module.params["state"] == "present"
     task.run_edit(
         module,
-        lambda old: lines.with_block(old, content, marker, path=module.params["path"], present=present),
-        text.BlockEdit(marker),
+        lambda old: lines.with_block(old, content, marker, path=module.params["path"], before=before, present=present),
+        text.BlockEdit(marker, before),
     )
 
 

@@ -13,6 +13,7 @@ options:
   path: {description: An absolute path inside the host's root., type: str, required: true}
   line: {description: The line., type: str, required: true}
   match: {description: A regular expression for the lines that it replaces., type: str}
+  before: {description: A regular expression for the line that it stays above., type: str}
   validate: {description: A command that must accept the new file., type: str}
   create: {description: Whether to make a missing file., type: bool, default: false}
   mode: {description: Octal permissions in a string., type: raw}
@@ -26,14 +27,17 @@ def main() -> None:
         argument_spec={
             "line": {"type": "str", "required": True, "no_log": True},
             "match": {"type": "str", "no_log": True},
+            "before": {"type": "str", "no_log": True},
             **task.EDIT_ARGUMENTS,
         },
         supports_check_mode=True,
     )
     line, match = task.exact(module, "line"), task.exact_text(module, "match")
-    present = module.params["state"] == "present"
+    before, present = task.exact_text(module, "before"), module.params["state"] == "present"
     task.run_edit(
-        module, lambda old: lines.with_line(old, line, match, present=present), text.LineEdit(line, match, present)
+        module,
+        lambda old: lines.with_line(old, line, match, path=module.params["path"], before=before, present=present),
+        text.LineEdit(line, match, present, before),
     )
 
 
