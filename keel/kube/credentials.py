@@ -1,24 +1,23 @@
-"""Find the cluster and the credentials for it, by way of the Kubernetes client's loaders."""
+"""Find the cluster and the credentials for it."""
 
+import base64
 import contextlib
-import logging
+import dataclasses
+import json
 import os
-import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib import parse
 
 import kubernetes
 import urllib3
-import yaml
-from kubernetes.client import rest
-from kubernetes.config import incluster_config, kube_config
+from kubernetes.config import incluster_config
 
-from keel.kube import errors
+from keel.kube import errors, exec_plugin, kubeconfig, pools, proxies
 from keel.kube.errors import ApiError
-
-# The pool keeps this many idle connections. It never blocks, so watches cannot starve other requests.
-_IDLE_CONNECTIONS = 8
+from keel.kube.kubeconfig import AuthProvider, Cluster, Context, User
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,10 @@ class Source:
 
     kubeconfig: str | None
     context: str | None = None
+    may_prompt: bool = True
 
 
-def find(kubeconfig: Path | None, context: str | None) -> Source:
+def find(kubeconfig: Path | None, context: str | None, *, may_prompt: bool = True) -> Source:
     """Choose the given file, else $KUBECONFIG, else the pod's service account, else ~/.kube/config."""
     if kubeconfig is not None:
         paths = str(kubeconfig)
@@ -44,7 +44,7 @@ def find(kubeconfig: Path | None, context: str | None) -> Source:
             reason="NoKubeconfig",
             message=f"There is no kubeconfig at {paths}. Name one with --kubeconfig or $KUBECONFIG.",
         )
-    return Source(paths, context)
+    return Source(paths, context, may_prompt)
 
 
 def default_namespace(source: Source) -> str:
@@ -54,82 +54,125 @@ def default_namespace(source: Source) -> str:
             return Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip() or "default"
         except OSError:
             return "default"
-    merged = kube_config.KubeConfigMerger(source.kubeconfig).config  # type: ignore[no-untyped-call]
-    loader = kube_config.KubeConfigLoader(merged, source.context)  # type: ignore[no-untyped-call]
-    return str(loader.current_context["context"].get("namespace") or "default")
+    with _explaining_failure(source):
+        return kubeconfig.load(source.kubeconfig, source.context).namespace or "default"
 
 
 class Credentials:
-    """One reading of a source: the server's address, a pool of connections to it, and a token if there is one."""
+    """One reading of a source: the server's address, a pool of connections to it, and who to be there.
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._lock = threading.Lock()
-        self._settings = settings = kubernetes.client.Configuration()
-        settings.retries = False
-        settings.keep_alive = True
-        settings.connection_pool_maxsize = _IDLE_CONNECTIONS
-        with self._explaining_failure():
-            if source.kubeconfig is None:
-                kubernetes.config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
-            else:
-                settings.host = ""  # The default is localhost, which would hide a missing address.
-                kubernetes.config.load_kube_config(  # type: ignore[no-untyped-call]
-                    source.kubeconfig, source.context, settings, persist_config=False
-                )
-            if not settings.host.startswith(("https://", "http://")):
-                raise ValueError("the cluster's server is not an https:// address")
-            self.pool: urllib3.PoolManager = rest.RESTClientObject(settings).pool_manager
-        self.server_url: str = settings.host
+    A credential plugin that nobody attends has `timeout` seconds.
+    """
 
-    def headers(self) -> dict[str, str]:
-        """Return the headers that authenticate a request. The loaders renew a token that is due."""
-        with self._lock, self._explaining_failure():
-            token = (self._settings.get_api_key_with_prefix("BearerToken") or "").strip()
+    def __init__(self, source: Source, timeout: float) -> None:
+        with _explaining_failure(source):
+            context = _in_cluster() if source.kubeconfig is None else kubeconfig.load(source.kubeconfig, source.context)
+            # The context stays the same when this is read again, whichever is the current one by then.
+            self.source = dataclasses.replace(source, context=context.name)
+            server = _parse_server(context.cluster.server)
+            self.server_url = context.cluster.server.rstrip("/")
+            self.compression = not context.cluster.disable_compression
+            self._impersonation = _impersonation(context.user)
+            # Like kubectl, send no credentials in the clear.
+            self._user = context.user if server.scheme == "https" else User.model_validate({})
+            self._token, self._expires_at = self._user.token, float("inf")
+            proxy = proxies.choose(server, context.cluster.proxy_url)
+            self.route = self.server_url + (f" through the proxy {proxy.netloc}" if proxy else "")
+            self.pool = pools.create(context.cluster, self._log_in(context.cluster, timeout), proxy)
+
+    @property
+    def expired(self) -> bool:
+        return time.time() >= self._expires_at
+
+    def headers(self) -> urllib3.HTTPHeaderDict:
+        """Return the headers that say who sends a request."""
+        headers = self._impersonation.copy()
+        if self._user.token_file:
+            with contextlib.suppress(OSError, ValueError):  # While it is being replaced, the last token still serves.
+                self._token = self._user.token_file.read_text() or self._token
+        if token := self._token.strip():
             # The HTTP library would quote the token in its own complaint.
             if not (token.isascii() and token.isprintable()):
-                raise ValueError("the token holds a line break or another character that no token has")
-        return {"Authorization": token} if token else {}
+                raise _unusable(self.source, "the token holds a line break or another character that no token has")
+            headers["Authorization"] = f"Bearer {token}"
+        elif self._user.username:
+            headers["Authorization"] = pools.basic_auth(self._user.username, self._user.password)
+        return headers
 
-    @contextlib.contextmanager
-    def _explaining_failure(self) -> Iterator[None]:
-        complaints = _Complaints()
-        logging.getLogger().addHandler(complaints)
-        try:
-            yield
-        except yaml.YAMLError as error:
-            # The parser's message quotes the line, which may hold a key.
-            mark = getattr(error, "problem_mark", None)
-            raise self._unusable(f"line {mark.line + 1} is not valid YAML" if mark else "it is not YAML") from None
-        except (TypeError, AttributeError, LookupError) as error:
-            raise self._unusable("it does not have the shape of a kubeconfig") from error
-        except Exception as error:  # The loaders pass on whatever their files and providers raise.
-            raise self._unusable(errors.brief(error)) from error
-        finally:
-            logging.getLogger().removeHandler(complaints)
-        if complaints.messages:
-            raise self._unusable(f"its credential plugin failed ({errors.brief(complaints.messages[0])})")
+    def _log_in(self, cluster: Cluster, timeout: float) -> bytes | None:
+        """Get the token, and return the client's certificate and key."""
+        user, key_pair = self._user, self._user.read_key_pair()
+        if self._token or user.username:
+            return key_pair
+        if user.token_file:
+            self._token = user.token_file.read_text()
+        elif user.auth_provider:
+            self._token, self._expires_at = _id_token(user.auth_provider)
+        elif user.exec and not key_pair:
+            status = exec_plugin.run(user.exec, cluster, may_prompt=self.source.may_prompt, timeout=timeout)
+            self._token = status.token or ""
+            if status.expires_at:
+                self._expires_at = status.expires_at.timestamp()
+            if status.key:
+                return f"{status.certificate}\n{status.key}".encode()
+        return key_pair
 
-    def _unusable(self, fault: str) -> ApiError:
-        if self._source.kubeconfig is None:
-            return ApiError(
-                reason="BadServiceAccount",
-                message=f"Cannot use the pod's service account: {fault}. Set automountServiceAccountToken: true.",
-            )
+
+def _in_cluster() -> Context:
+    settings = kubernetes.client.Configuration()
+    kubernetes.config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
+    cluster = Cluster.model_validate({"server": settings.host, "certificate-authority": settings.ssl_ca_cert})
+    return Context("", cluster, User.model_validate({"tokenFile": incluster_config.SERVICE_TOKEN_FILENAME}), "")
+
+
+def _parse_server(address: str) -> urllib3.util.Url:
+    if "@" in address.partition("://")[2].partition("/")[0]:
+        raise ValueError("the cluster's server holds a login, which belongs under users")
+    with contextlib.suppress(urllib3.exceptions.LocationParseError):
+        server = urllib3.util.parse_url(address)
+        if server.scheme in ("https", "http") and server.host:
+            return server
+    raise ValueError("the cluster's server is not an https:// address")
+
+
+def _impersonation(user: User) -> urllib3.HTTPHeaderDict:
+    fields = {"User": [user.as_], "Uid": [user.as_uid], "Group": user.as_groups}
+    fields |= {f"Extra-{parse.quote(key, safe='')}": values for key, values in user.as_user_extra.items()}
+    headers = urllib3.HTTPHeaderDict()
+    for name, values in fields.items():
+        for value in filter(None, values):
+            # The server reads UTF-8, and the HTTP library writes Latin-1.
+            headers.add(f"Impersonate-{name}", value.encode().decode("latin-1"))
+    return headers
+
+
+def _id_token(provider: AuthProvider) -> tuple[str, float]:
+    """Return the token that kubectl has stored, and its expiry. Renewing it here could use up kubectl's login."""
+    if provider.name != "oidc":
+        raise ValueError(f"kubectl and Keel have no auth-provider {provider.name}, so use its exec plugin")
+    token, expires_at = str(provider.config.get("id-token")), 0.0
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        expires_at = float(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"])
+    if expires_at <= time.time():
+        raise ValueError("the id-token of its auth-provider is missing or has expired, and only kubectl renews it")
+    return token, expires_at
+
+
+@contextlib.contextmanager
+def _explaining_failure(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError, kubernetes.config.ConfigException) as error:
+        raise _unusable(source, errors.brief(error)) from error
+
+
+def _unusable(source: Source, fault: str) -> ApiError:
+    if source.kubeconfig is None:
         return ApiError(
-            reason="BadKubeconfig",
-            message=f"Cannot use the kubeconfig {self._source.kubeconfig}: {fault}. Check it with: kubectl version",
+            reason="BadServiceAccount",
+            message=f"Cannot use the pod's service account: {fault}. Set automountServiceAccountToken: true.",
         )
-
-
-class _Complaints(logging.Handler):
-    """When an exec plugin fails, the loader only logs it and goes on as nobody. This hears that."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self._thread = threading.get_ident()
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
-            self.messages.append(record.getMessage())
+    return ApiError(
+        reason="BadKubeconfig",
+        message=f"Cannot use the kubeconfig {source.kubeconfig}: {fault}. Check it with: kubectl version",
+    )

@@ -11,9 +11,11 @@ from keel.errors import KeelError
 _LONGEST_QUOTE = 300
 _LONGEST_RETRY_AFTER = 300
 _CHECK_NETWORK = "Check the address, the network, and that NO_PROXY covers the server if a proxy is set."
+_CHECK_PROXY_LOGIN = "The proxy wants a login. Give it in the proxy's address, as in http://USER:PASSWORD@HOST:PORT."
 _REFUSALS = {
     401: ("Unauthorized", "The server does not accept these credentials. Log in again, or renew them."),
     404: ("NotFound", "Check the name and the namespace."),
+    407: ("BadProxy", _CHECK_PROXY_LOGIN),
     409: ("Conflict", "Read the object again, then retry."),
     410: ("Expired", "List again."),
     413: ("TooLarge", "Make the object smaller."),
@@ -79,6 +81,8 @@ def from_transport(doing: str, server: str, error: Exception) -> ApiError:
     if isinstance(error, exceptions.SSLError):
         reason, fault = "TLSFailed", f"TLS with {server} failed ({cause})"
         advice = "Check the server's address, its certificate authority and the client certificate."
+    elif "Tunnel connection failed: 407" in cause:
+        reason, fault, advice = "BadProxy", f"the connection to {server} was refused ({cause})", _CHECK_PROXY_LOGIN
     # urllib3 files a refused connection under timeouts.
     elif isinstance(error, exceptions.TimeoutError) and not isinstance(error, exceptions.NewConnectionError):
         reason, fault, advice = "ServerSilent", f"{server} did not answer in time", _CHECK_NETWORK

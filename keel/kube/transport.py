@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -43,10 +44,9 @@ class Transport:
     """Sends requests from any number of threads."""
 
     def __init__(self, source: Source, timeout: float) -> None:
-        self._source = source
         self._timeout = timeout
         self._renewal = threading.Lock()
-        self._credentials = Credentials(source)
+        self._credentials = Credentials(source, timeout)
         self.server_url = self._credentials.server_url
 
     def send(self, request: Request) -> Object:
@@ -83,10 +83,19 @@ class Transport:
 
     def _open(self, request: Request, timeout: float, encoding: str) -> urllib3.BaseHTTPResponse:
         credentials = self._credentials
+        if credentials.expired:
+            credentials = self._renew(credentials)
         with self._explaining_failure(request):
-            response = self._ask(credentials, request, timeout, encoding)
+            try:
+                response = self._ask(credentials, request, timeout, encoding)
+            except urllib3.exceptions.SSLError as error:
+                # The CA or the client's certificate may have been rotated on disk.
+                credentials = self._renew(credentials)
+                if not isinstance(error.args[0], ssl.SSLCertVerificationError):  # The request may have been sent.
+                    raise
+                response = self._ask(credentials, request, timeout, encoding)
             if response.status == 401:
-                # A rotated token or certificate is usually on disk well before the loaders would look again.
+                # Newer credentials may be on disk, or the plugin may give them.
                 response.drain_conn()
                 response = self._ask(self._renew(credentials), request, timeout, encoding)
             if response.status >= 300:
@@ -96,14 +105,17 @@ class Transport:
 
     def _ask(self, using: Credentials, request: Request, timeout: float, encoding: str) -> urllib3.BaseHTTPResponse:
         query = parse.urlencode({name: value for name, value in request.query.items() if value})
-        headers = {"Accept": request.accept, "Accept-Encoding": encoding, "User-Agent": f"keel/{keel.__version__}"}
+        headers = using.headers() | {"Accept": request.accept, "User-Agent": f"keel/{keel.__version__}"}
+        headers["Accept-Encoding"] = encoding if using.compression else "identity"
         if request.body is not None:
             headers["Content-Type"] = request.content_type
-        return using.pool.urlopen(
+        # ProxyManager's own method would join repeated headers, and so make one group of several.
+        return urllib3.PoolManager.urlopen(
+            using.pool,
             request.method,
             self.server_url + request.path + (f"?{query}" if query else ""),
             body=None if request.body is None else json.dumps(request.body, separators=(",", ":")).encode(),
-            headers=headers | using.headers(),
+            headers=headers,
             timeout=urllib3.Timeout(connect=min(_CONNECT_TIMEOUT, timeout), read=timeout),
             redirect=False,
             preload_content=False,
@@ -112,8 +124,8 @@ class Transport:
     def _renew(self, refused: Credentials) -> Credentials:
         with self._renewal:
             if self._credentials is refused:
-                renewed = Credentials(self._source)
-                # If someone has switched the kubeconfig's context, its credentials are for another cluster.
+                renewed = Credentials(refused.source, self._timeout)
+                # If the context now names another server, its credentials are for another cluster.
                 if renewed.server_url == self.server_url:
                     self._credentials = renewed
             return self._credentials
@@ -142,7 +154,7 @@ class Transport:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             # What killed this connection has likely killed the idle ones, and each would cost a timeout.
             self.close()
-            raise errors.from_transport(request.doing, self.server_url, error) from error
+            raise errors.from_transport(request.doing, self._credentials.route, error) from error
 
 
 class Stream:

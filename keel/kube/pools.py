@@ -1,0 +1,72 @@
+"""Make a pool of connections to an API server, which trusts the certificates that kubectl does."""
+
+import base64
+import ssl
+import tempfile
+from typing import Any
+from urllib import parse
+
+import urllib3
+from kubernetes.utils import keepalive
+from urllib3.util import Url
+
+from keel.kube.kubeconfig import Cluster
+
+# The pool keeps this many idle connections. It never blocks, so watches cannot starve other requests.
+_IDLE_CONNECTIONS = 8
+
+
+def create(cluster: Cluster, key_pair: bytes | None, proxy: Url | None) -> urllib3.PoolManager:
+    """Raises ValueError or OSError, with a phrase that quotes no credential."""
+    tls = _tls_context(cluster, key_pair)
+    options: dict[str, Any] = {
+        "ssl_context": tls,
+        "server_hostname": cluster.tls_server_name,
+        "retries": False,
+        "maxsize": _IDLE_CONNECTIONS,
+        "socket_options": keepalive.tcp_keepalive_socket_options(),
+    }
+    if proxy is None:
+        return urllib3.PoolManager(**options)
+    user, _, password = map(parse.unquote, (proxy.auth or "").partition(":"))
+    address = proxy._replace(auth=None)
+    if proxy.scheme in ("http", "https"):
+        login = {"Proxy-Authorization": basic_auth(user, password)} if proxy.auth else {}
+        return urllib3.ProxyManager(address.url, proxy_headers=login, proxy_ssl_context=tls, **options)
+    from urllib3.contrib import socks  # It needs PySocks, which is optional.
+
+    # As with kubectl, the proxy looks up the server's name.
+    return socks.SOCKSProxyManager(address._replace(scheme="socks5h").url, user or None, password or None, **options)
+
+
+def basic_auth(user: str, password: str) -> str:
+    """Return the value of a header for HTTP's basic authentication."""
+    return f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"
+
+
+def _tls_context(cluster: Cluster, key_pair: bytes | None) -> ssl.SSLContext:
+    # The default flags differ by Python version. Like Go, trust whatever the CA file holds, be it a root or not, and
+    # do not insist on key identifiers.
+    context = urllib3.util.create_urllib3_context(
+        cert_reqs=ssl.CERT_NONE if cluster.insecure_skip_tls_verify else ssl.CERT_REQUIRED
+    )
+    context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
+    if cluster.insecure_skip_tls_verify:
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    elif (authority := cluster.read_authority()) is None:
+        context.load_default_certs()
+    else:
+        try:
+            # Comments may be in any encoding, and the certificates are ASCII.
+            context.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
+        except (ssl.SSLError, ValueError):
+            raise ValueError("the certificate-authority is not a list of PEM certificates") from None
+    if key_pair:
+        # The ssl module reads a key only from a file. Given no password, OpenSSL would prompt for one.
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(key_pair)
+            try:
+                context.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                raise ValueError("the client's certificate and key are not a matching, unencrypted PEM pair") from None
+    return context
