@@ -71,8 +71,9 @@ def changed(plane, path, pointer, value):
     plane.request("PUT", path, before)
 
 
-def stuck(reason):
-    return {"phase": "Running", "containerStatuses": [{"name": "agent", "state": {"waiting": {"reason": reason}}}]}
+def stuck(reason, message=""):
+    state = {"waiting": {"reason": reason, "message": message}}
+    return {"phase": "Running", "containerStatuses": [{"name": "agent", "state": state}]}
 
 
 FAULTS = {
@@ -84,6 +85,12 @@ FAULTS = {
     "propagation": (AGENT, f"{POD}/containers/0/volumeMounts/0/mountPropagation", None, "problem agent", "later"),
     "pull": (f"{PODS}/agent/status", "/status", stuck("ImagePullBackOff"), "problem agent", "cannot pull the image"),
     "crash": (f"{PODS}/agent/status", "/status", stuck("CrashLoopBackOff"), "problem agent", "logs --previous agent"),
+    "private-root": (
+        f"{PODS}/agent/status",
+        "/status",
+        stuck("CreateContainerError", 'path "/" is mounted on "/" but it is not a shared or slave mount'),
+        *("problem agent", "/ is not a shared mount on worker"),
+    ),
     "unready": (f"{PODS}/controller/status", "/status/conditions", None, "problem controller", "are not ready"),
     "no-agent": (f"{PODS}/agent", "/metadata/labels", None, "problem nodes", "No agent is on worker"),
     "lease": (

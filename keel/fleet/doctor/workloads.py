@@ -16,6 +16,8 @@ from keel.kube.resources import Object
 
 _CLOCK_SKEW = timedelta(seconds=30)
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+# The container runtime refuses the mount's propagation in these words, under a reason that says nothing.
+_NOT_SHARED = re.compile(r"is not a shared (or slave )?mount")
 
 
 def agent(subject: Subject) -> Findings:
@@ -36,6 +38,10 @@ def _host_access(daemonset: Workload) -> Findings:
     mounts = {posixpath.normpath(each["mountPath"]): each for each in container.get("volumeMounts", ())}
     mount = mounts.get(root, {})
     mounted = mount.get("name") in volumes and not mount.get("subPath")
+    security = container.get("securityContext", {})
+    # containerd drops the seLinuxOptions of a privileged container, so one that needs them lists capabilities.
+    added = set(security.get("capabilities", {}).get("add", ()))
+    has_own_label = security.get("seLinuxOptions") and added & {"ALL", "SYS_ADMIN"}
     needs = [
         (mounted, f"does not mount the host's / at {root}", f"Mount a hostPath volume of / at {root}."),
         (not mount.get("readOnly"), "mounts the host read-only", "Remove readOnly from the mount."),
@@ -47,7 +53,7 @@ def _host_access(daemonset: Workload) -> Findings:
         (spec.get("hostPID"), "cannot enter the host or reach systemd", "Set hostPID: true."),
         (spec.get("hostNetwork"), "is not on the host's network", "Set hostNetwork: true."),
         (
-            container.get("securityContext", {}).get("privileged"),
+            security.get("privileged") or has_own_label,
             "is not privileged",
             "Set securityContext.privileged: true on the container.",
         ),
@@ -75,6 +81,10 @@ def pods(subject: Subject, workload: Workload) -> Findings:
         if reason in _PULL_FAULTS:
             fault = f"cannot pull the image {group[0]['spec']['containers'][0]['image']}"
             mend = "Build and push the image, then name it in deploy/components/image/ or in Helm values."
+        elif reason == "MountNotShared":
+            nodes = lookup.some([each["spec"]["nodeName"] for each in group])
+            fault = f"cannot start, since / is not a shared mount on {nodes}"
+            mend = "Run this there, now and at each boot before the container runtime starts: mount --make-rshared /"
         elif reason == "CrashLoopBackOff":
             fault, mend = "keep crashing", f"Read why: {kubectl} logs --previous {names[0]}"
         else:
@@ -90,6 +100,10 @@ def _why_unready(pod: Object) -> str | None:
     if conditions.get("Ready", {}).get("status") == "True":
         return None
     containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+    states = [state for each in containers for key in ("state", "lastState") for state in each.get(key, {}).values()]
+    is_running = any("running" in each.get("state", {}) for each in containers)
+    if not is_running and any(_NOT_SHARED.search(state.get("message", "")) for state in states):
+        return "MountNotShared"
     reasons = [each.get("state", {}).get("waiting", {}).get("reason") for each in containers]
     reasons += [conditions.get(kind, {}).get("reason") for kind in ("PodScheduled", "Ready")]
     return str(next(filter(None, reasons), status.get("phase", "Pending")))
