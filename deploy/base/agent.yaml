@@ -85,9 +85,9 @@ spec:
             - {name: http, containerPort: 9847}
           securityContext:
             privileged: true
-            runAsUser: 0
-            runAsGroup: 0
             readOnlyRootFilesystem: true
+            runAsGroup: 0
+            runAsUser: 0
           volumeMounts:
             # The agent sees the host's later mounts, and holds on to none that the host removes.
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}

@@ -69,8 +69,10 @@ spec:
             timeoutSeconds: 5
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           env:
             - name: KEEL_CONFIG_NAMESPACE
               valueFrom:

@@ -18,6 +18,9 @@ policies:
 rbac:
   aggregateToView: false  # Lets whoever has `view` in a namespace read its NodeConfigs, params included.
 
+openshift:
+  enabled: false  # Adds an SCC for the agent, and leaves the other pods' user IDs to OpenShift.
+
 # Custom types, for the agents and the webhook alike.
 roles:
   # Directories of roles in your image. Setting anything under `roles` overrides the image's KEEL_ROLES_PATH.
@@ -48,6 +51,7 @@ agent:
               - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
               - {key: type, operator: NotIn, values: [virtual-kubelet]}
   podAnnotations: {}
+  securityContext: {}  # Fields that replace the container's own, such as seLinuxOptions.
   extraArgs: []
   extraEnv: []
 
@@ -62,6 +66,7 @@ controller:
     - {key: CriticalAddonsOnly, operator: Exists}
   affinity: {}
   podAnnotations: {}
+  securityContext: {}
   extraArgs: []
   extraEnv: []
 
@@ -79,6 +84,7 @@ webhook:
     - {key: CriticalAddonsOnly, operator: Exists}
   affinity: {}
   podAnnotations: {}
+  securityContext: {}
   extraArgs: []
   extraEnv: []
 

@@ -156,6 +156,32 @@ def test_values_reach_the_pods_as_flags_that_the_commands_accept():
     )
 
 
+def test_on_openshift_the_agent_has_an_scc_and_the_other_pods_fix_no_user():
+    built = support.templated({**WEBHOOK, "openshift": {"enabled": True}}, "elsewhere")
+
+    for workload in WORKLOADS[1:]:
+        pod = support.pod_of(built[workload])
+        fields = pod["securityContext"] | pod["containers"][0]["securityContext"]
+        assert fields["runAsNonRoot"]
+        assert not fields.keys() & {"runAsUser", "runAsGroup", "fsGroup"}
+    constraints = built["SecurityContextConstraints", "keel-agent"]
+    for need in ("PrivilegedContainer", "HostDirVolumePlugin", "HostNetwork", "HostPorts", "HostPID"):
+        assert constraints[f"allow{need}"]
+    binding = built["RoleBinding", "keel-use-scc"]
+    assert binding["subjects"] == [{"kind": "ServiceAccount", "name": "keel-agent", "namespace": "elsewhere"}]
+    [rule] = built["Role", binding["roleRef"]["name"]]["rules"]
+    assert (rule["resourceNames"], rule["verbs"]) == (["keel-agent"], ["use"])
+
+
+def test_a_security_context_in_the_values_replaces_only_its_own_fields():
+    given = {"seLinuxOptions": {"type": "super_t"}, "privileged": False, "runAsGroup": 1000650000}
+    components = {name: {"securityContext": given} for name in ("agent", "controller")}
+    built = support.templated({**components, "webhook": WEBHOOK["webhook"] | {"securityContext": given}})
+    for workload in WORKLOADS:
+        shipped = support.pod_of(support.kustomized("overlays/webhook")[workload])["containers"][0]["securityContext"]
+        assert support.pod_of(built[workload])["containers"][0]["securityContext"] == shipped | given
+
+
 @pytest.mark.parametrize(
     ("values", "named"),
     [
@@ -168,6 +194,7 @@ def test_values_reach_the_pods_as_flags_that_the_commands_accept():
         ({"agent": {"maxUnavailable": 0}}, "maxUnavailable"),
         ({"agent": {"resources": {"request": {}}}}, "request"),
         ({"image": {"repository": "example.com/keel:1.0"}}, "repository"),
+        ({"agent": {"securityContext": {"selinuxOptions": {}}}}, "selinuxOptions"),
         ({"image": {"tag": 1.10}}, "tag"),
         ({"policies": {"configureNodes": None}}, "configureNodes"),
         ({"roles": {"configMaps": [{"role": "a", "name": "a"}]}}, "items"),

@@ -107,12 +107,23 @@ readinessProbe:
   timeoutSeconds: 5
 {{- end }}
 
+{{/* Takes (list FIELDS $ COMPONENT). A field in the values replaces the one of that name. */}}
+{{- define "keel.securityContext" -}}
+{{- $fields := first . }}
+{{- range $name, $value := (get (index . 1).Values (last .)).securityContext }}
+{{- $_ := set $fields $name $value }}
+{{- end }}
+{{- toYaml (dict "securityContext" $fields) }}
+{{- end }}
+
 {{- define "keel.unprivilegedPod" -}}
 {{ include "keel.pod" . }}
 securityContext:
   runAsNonRoot: true
+  {{- if not ((first .).Values.openshift).enabled }}
   runAsUser: 65532
   runAsGroup: 65532
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 topologySpreadConstraints:
   - topologyKey: kubernetes.io/hostname
@@ -125,10 +136,8 @@ topologySpreadConstraints:
 
 {{- define "keel.unprivilegedContainer" -}}
 {{ include "keel.container" . }}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
+{{- $own := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+{{ include "keel.securityContext" (prepend . $own) }}
 {{- with include "keel.env" . | trim }}
 env:
   {{- . | nindent 2 }}

@@ -52,11 +52,8 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: {{ .Values.agent.port }}}
-          securityContext:
-            privileged: true
-            runAsUser: 0
-            runAsGroup: 0
-            readOnlyRootFilesystem: true
+          {{- $own := dict "privileged" true "runAsUser" 0 "runAsGroup" 0 "readOnlyRootFilesystem" true }}
+          {{- include "keel.securityContext" (prepend $agent $own) | nindent 10 }}
           volumeMounts:
             # The agent sees the host's later mounts, and holds on to none that the host removes.
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}
