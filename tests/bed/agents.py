@@ -1,7 +1,6 @@
 """The real agent as a process, with a Node of its own."""
 
 import functools
-import sys
 import uuid
 
 import yaml
@@ -10,6 +9,7 @@ from tests import samples
 from tests.bed import processes, tools, wait
 
 REPORTS = "--status-mode=reports"
+RUN_REQUESTED_AT = "keel.tlspu.io/run-requested-at"
 
 
 def shipped_rules():
@@ -37,8 +37,10 @@ def is_allowed(plane, user, **attributes):
 class Agent(processes.Process):
     """Works on `root`, or in a pod on `host`. It watches one namespace, so tests can share an API server."""
 
-    def __init__(self, plane, namespace, directory, *flags, host=None, node=None, root=None, kubeconfig=None):
-        super().__init__("agent", directory)
+    def __init__(
+        self, plane, namespace, directory, *flags, host=None, node=None, root=None, kubeconfig=None, source=None
+    ):
+        super().__init__("agent", directory, source)
         self.plane, self.namespace, self.host = plane, namespace, host
         self.node = node or f"node-{uuid.uuid4().hex[:8]}"
         self.root = root or (host.root if host else directory / "root")
@@ -50,15 +52,18 @@ class Agent(processes.Process):
             needed.mkdir(parents=True, exist_ok=True)
 
     def start(self, ready=True, **pod):
-        argv = [
-            *(sys.executable, "-m", "keel", "agent", f"--node-name={self.node}", f"--namespace={self.namespace}"),
+        """Without `machine_network`, the pod needs a Proxy on its host, and its probes are out of reach."""
+        argv = self._command(
+            *(f"--node-name={self.node}", f"--namespace={self.namespace}"),
             *(f"--host-root={'/host' if self.host else self.root}", f"--kubeconfig={self._kubeconfig}"),
             *(f"--roles-path={self.roles}", "--http-address=127.0.0.1:0", "--log-format=json", *self.flags),
-        ]
+        )
         if self.host:
-            argv = self.host.pod(
-                "sh", "-c", f'echo $$ >/host{self.pid_file}; exec "$@"', "sh", *argv, machine_network=True, **pod
-            )
+            # As a pod's /dev/shm does, this one outlasts the container and not the boot.
+            shm = f"/host/run/{self.node}.shm"
+            own_shm = f"mkdir -p {shm}; mount --no-mtab --bind {shm} /dev/shm;"
+            script = f'echo $$ >/host{self.pid_file}; {own_shm if pod.get("privileged", True) else ""} exec "$@"'
+            argv = self.host.pod("sh", "-c", script, "sh", *argv, **{"machine_network": True} | pod)
         return self._launch(argv, ready)
 
     def runs(self, name):
@@ -81,6 +86,12 @@ class Agent(processes.Process):
 
     def delete(self, name):
         self.plane.request("DELETE", self._url(name))
+
+    def request_run(self, name):
+        """Do as `keel run` does, and return the request."""
+        request = uuid.uuid4().hex
+        self.plane.request("PATCH", self._url(name), {"metadata": {"annotations": {RUN_REQUESTED_AT: request}}})
+        return request
 
     def stored(self, name):
         return self.plane.request("GET", self._url(name))

@@ -2,7 +2,6 @@
 
 import functools
 import shutil
-import sys
 
 from tests.bed import agents, processes, tools, wait
 
@@ -24,13 +23,12 @@ def shipped_kubeconfig(plane):
 class Controller(processes.Process):
     """It writes to NodeConfigs in every namespace, so give it a control plane that other modules do not share."""
 
-    def __init__(self, plane, directory, *flags, kubeconfig=None):
-        super().__init__("controller", directory)
+    def __init__(self, plane, directory, *flags, kubeconfig=None, source=None):
+        super().__init__("controller", directory, source)
         self.flags = [f"--kubeconfig={kubeconfig or shipped_kubeconfig(plane)}", *flags]
 
     def start(self, ready=True):
-        command = [sys.executable, "-m", "keel", "controller", "--http-address=127.0.0.1:0", "--log-format=json"]
-        return self._launch([*command, *self.flags], ready)
+        return self._launch(self._command("--http-address=127.0.0.1:0", "--log-format=json", *self.flags), ready)
 
     def is_leader(self):
         return self.metrics()["keel_controller_leader",] == 1

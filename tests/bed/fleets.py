@@ -28,6 +28,14 @@ def pair(directory, *flags):
         yield fleet
 
 
+def open_secrets(plane, namespace):
+    """Let agents and the controller use the namespace's Secrets."""
+    create = ("--namespace", namespace, "create")
+    users = ("--user=shipped-agent", f"--user={controllers.ACCOUNT}")
+    plane.kubectl(*create, "role", "secrets", "--verb=list,watch", "--resource=secrets")
+    plane.kubectl(*create, "rolebinding", "secrets", "--role=secrets", *users)
+
+
 class Fleet:
     def __init__(self, plane, directory, stack, flags):
         self.plane, self.namespace = plane, plane.create_namespace()
@@ -55,10 +63,7 @@ class Fleet:
         self.plane.request("DELETE", f"/api/v1/nodes/{agent.node}")
 
     def open_secrets(self, namespace=None):
-        create = ("--namespace", namespace or self.namespace, "create")
-        users = ("--user=shipped-agent", f"--user={controllers.ACCOUNT}")
-        self.plane.kubectl(*create, "role", "secrets", "--verb=list,watch", "--resource=secrets")
-        self.plane.kubectl(*create, "rolebinding", "secrets", "--role=secrets", *users)
+        open_secrets(self.plane, namespace or self.namespace)
 
     def contents(self, path):
         """Return each host's text of the file, or None."""

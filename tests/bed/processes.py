@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import os
 import signal
 import subprocess
+import sys
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 from prometheus_client import parser
 
@@ -13,10 +16,14 @@ from tests.bed import wait
 
 
 class Process:
-    """The command must log JSON, and serve its probes on a loopback port."""
+    """The command must log JSON, and serve its probes on a loopback port.
 
-    def __init__(self, what, directory):
+    `source` is a directory with another copy of Keel, to run in place of this one.
+    """
+
+    def __init__(self, what, directory, source=None):
         self.process = None
+        self.source = source
         self._what = what
         self._log = directory / f"{what}.log"
         self._logged_before = 0
@@ -25,6 +32,13 @@ class Process:
         """Return the exit status."""
         self.process.send_signal(signal.SIGTERM)
         return self.process.wait(timeout=60)
+
+    def kill(self):
+        """SIGKILL it and all that it has started, as the end of a container does."""
+        for pid in _family(self.process.pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.process.wait(timeout=60)
 
     def close(self):
         if self.process and self.process.poll() is None:
@@ -67,6 +81,10 @@ class Process:
         found = (sample for family in families for sample in family.samples)
         return {(each.name, *(each.labels[name] for name in sorted(each.labels))): each.value for each in found}
 
+    def _command(self, *arguments):
+        place = ["env", f"--chdir={self.source}"] if self.source else []  # `-m` looks there first.
+        return [*place, sys.executable, "-m", "keel", self._what, *arguments]
+
     def _launch(self, argv, ready):
         self._logged_before = len(self.logged())
         with self._log.open("ab") as log:
@@ -75,3 +93,14 @@ class Process:
         if ready:
             self.wait(lambda: self.probe("/readyz")[0] == 200, f"the {self._what} to be ready")
         return self
+
+
+def _family(pid):
+    """Stop a process and its descendants, so that none forks or ends meanwhile, and return their ids."""
+    children = []
+    with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+        os.kill(pid, signal.SIGSTOP)
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+                children += map(int, (thread / "children").read_text().split())
+    return [pid, *(each for child in children for each in _family(child))]

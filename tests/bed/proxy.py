@@ -1,18 +1,24 @@
 """A loopback TCP proxy that fails as networks do."""
 
+import concurrent.futures
 import contextlib
 import json
 import socket
 import threading
 import urllib.parse
+from pathlib import Path
 
-from tests.bed import ports
+from tests.bed import pod, ports
 
 
 class Proxy:
-    """Forwards to a URL or a ControlPlane. For the latter, `.kubeconfig` is the admin's, through the proxy."""
+    """Forwards to a URL or a ControlPlane. For the latter, `.kubeconfig` leads through the proxy.
 
-    def __init__(self, target):
+    It has the credentials of `kubeconfig`, or else the admin's. With `host`, the proxy is on that host's loopback.
+    """
+
+    def __init__(self, target, kubeconfig=None, host=None):
+        self._host = host
         parts = urllib.parse.urlsplit(target if isinstance(target, str) else target.server)
         self._target = (parts.hostname, parts.port)
         self._reservation = ports.reserve()
@@ -24,7 +30,7 @@ class Proxy:
         self._sockets = []
         self._silence = threading.Event()
         if not isinstance(target, str):
-            content = json.loads(target.kubeconfig.read_text())
+            content = json.loads(Path(kubeconfig or target.kubeconfig).read_text())
             content["clusters"][0]["cluster"]["server"] = self.url
             self.kubeconfig = target.directory / f"proxy-{self.port}.kubeconfig"
             self.kubeconfig.write_text(json.dumps(content))
@@ -63,8 +69,15 @@ class Proxy:
 
     def _listen(self):
         if self._listener is None:
-            self._listener = socket.create_server(("127.0.0.1", self.port))
+            # Only that thread joins the host's network, and the socket stays there.
+            with concurrent.futures.ThreadPoolExecutor(1, initializer=self._join_network) as pool:
+                self._listener = pool.submit(socket.create_server, ("127.0.0.1", self.port)).result()
             threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
+
+    def _join_network(self):
+        if self._host:
+            with open(f"/proc/{self._host.pid}/ns/net") as namespace:
+                pod.checked(pod.libc.setns(namespace.fileno(), 0))
 
     def _accept(self, listener):
         while True:
