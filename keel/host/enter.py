@@ -9,7 +9,8 @@ from keel.errors import KeelError
 
 _HOST_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy")
-_NAMESPACES = ("net", "uts", "mnt")
+# A process cannot change its own PID namespace, and a pod with hostPID has the host's user namespace.
+_NAMESPACES = ("cgroup", "ipc", "net", "time", "uts", "mnt")
 _CLONE_NEWUSER = 0x10000000
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -69,7 +70,7 @@ def shares_processes(root: Path) -> bool:
 
 def foreign_namespaces(root: Path) -> list[Path]:
     """Return the namespaces of a live host that this process has yet to join."""
-    theirs = [root / "proc/1/ns" / name for name in _NAMESPACES]
+    theirs = [root / "proc/1/ns" / name for name in _NAMESPACES if os.path.exists(f"/proc/self/ns/{name}")]
     return [path for path in theirs if not os.path.samefile(path, f"/proc/self/ns/{path.name}")]
 
 

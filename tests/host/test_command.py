@@ -49,7 +49,7 @@ def test_a_timeout_ends_the_command_and_its_children(busybox_root):
 
 
 def test_from_a_pod_a_command_runs_in_the_hosts_namespaces(systemd_host):
-    argv = ["readlink", *(f"/proc/self/ns/{name}" for name in ("net", "uts", "mnt"))]
+    argv = ["readlink", *(f"/proc/self/ns/{name}" for name in ("cgroup", "ipc", "mnt", "net", "pid", "uts"))]
     script = f"""
 import pathlib
 from keel.host import command
