@@ -57,7 +57,9 @@ def test_f2_any_other_mode_is_an_error(value, advice):
         pytest.param(0o4755, b"old\n", 0o755, False, 0o4755, False, id="special-bits-are-not-compared"),
         pytest.param(0o644, b"old\n", 0o600, True, 0o600, False, id="mode-only"),
         pytest.param(0o600, b"new\n", None, True, 0o644, True, id="the-default-widens"),
-        pytest.param(0o755, b"new\n", None, True, 0o644, False, id="the-default-narrows"),
+        pytest.param(0o755, b"new\n", None, True, 0o644, True, id="the-default-narrows"),
+        pytest.param(0o4755, b"new\n", 0o755, True, 0o755, True, id="new-content-drops-setuid"),
+        pytest.param(0o2755, b"old\n", 0o750, True, 0o750, True, id="a-new-mode-drops-setgid"),
         pytest.param(0o600, b"new\n", 0o644, True, 0o644, False, id="widened-on-purpose"),
         pytest.param(0o644, b"old", None, True, 0o644, False, id="a-prefix-is-not-a-match"),
     ],
@@ -67,6 +69,14 @@ def test_the_mode_follows_the_spec(root, old_mode, content, mode, changed, new_m
     outcome = files.ensure(root, "/f", content, mode=mode)
     assert (outcome.changed, bool(outcome.warnings)) == (changed, warned)
     assert (file.read_bytes(), mode_of(file)) == (content, new_mode)
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_file_that_replaces_a_link_warns_of_the_mode_that_readers_lose(root, check):
+    existing(root, mode=0o755)
+    (root / "link").symlink_to("/f")
+    outcome = files.ensure(root, "/link", b"new\n", symlink="replace", check=check)
+    assert outcome.warnings == ('/link goes from mode 0755 to the default 0644. Set mode: "0755" to keep it.',)
 
 
 def test_a_match_rewrites_nothing(root):

@@ -18,7 +18,7 @@ argument_specs:
         type: str
         description: Octal permissions, as in "644", "0644" or "0o644". Setuid, setgid and sticky bits are ignored.
           Without it, a file whose content already matches keeps its permissions, and a written file gets 0644, or
-          0600 if the config uses a Secret.
+          0600 if the config uses a Secret. If that changes its mode, or a write clears a special bit, Keel warns.
       symlink:
         type: str
         choices: [follow, replace]

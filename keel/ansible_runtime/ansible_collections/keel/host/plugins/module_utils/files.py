@@ -18,6 +18,7 @@ from . import accounts, validation
 DEFAULT_MODE = 0o644
 _MOST_BYTES_TO_READ = 64 << 20
 _KINDS = {stat.S_IFDIR: "a directory", stat.S_IFIFO: "a FIFO", stat.S_IFSOCK: "a socket"}
+_SPECIAL_BITS = {stat.S_ISUID: "setuid", stat.S_ISGID: "setgid", stat.S_ISVTX: "sticky"}
 _CAUSES = {
     errno.EBUSY: ("PathIsMountPoint", "it is a mount point, such as a bind mount. Unmount it, or manage its source"),
     errno.EROFS: ("ReadOnlyFilesystem", "its file system is read-only. Remount it, or choose another path"),
@@ -26,7 +27,7 @@ _CAUSES = {
     errno.EPERM: ("NotPermitted", "it or its directory is immutable, append-only or another user's. Check lsattr"),
     errno.EACCES: ("PermissionDenied", "permission is denied. Run as root, or check the modes along the path"),
     errno.ENOTDIR: ("InvalidPath", "one of its parents is not a directory. Remove that, or choose another path"),
-    errno.ELOOP: ("InvalidPath", "its symbolic links form a loop. Mend them"),
+    errno.ELOOP: ("InvalidPath", "its symbolic links form a loop. Fix them"),
     errno.ENAMETOOLONG: ("InvalidPath", "its name is too long. Shorten it"),
 }
 
@@ -116,6 +117,7 @@ def ensure(
             atomic.remove_stale_temporaries(target)
         if wanted.matches(old):
             return Outcome(changed=False)
+        old_mode = _mode_behind(root, path)
         same_content = old is not None and old.content == content
         new_mode = default_mode if mode is None else mode
         special_bits = 0
@@ -134,9 +136,25 @@ def ensure(
                 atomic.write(target, content, new_mode | special_bits, uid=wanted.uid, gid=wanted.gid, approve=approve)
     return Outcome(
         changed=True,
-        warnings=_widening(path, old, new_mode) if old and mode is None else (),
+        warnings=mode_warnings(path, old_mode, new_mode | special_bits, asked=mode is not None),
         diff=_diff(path, old, wanted, new_mode) if diff else "",
     )
+
+
+def mode_warnings(path: str, old: int | None, new: int, *, asked: bool) -> tuple[str, ...]:
+    """Tell of each change of a file's mode that the config did not ask for. `asked` says that it has a `mode`."""
+    if old is None:
+        return ()
+    warnings = []
+    if not asked and (before := old & 0o777) != (after := new & 0o777):
+        default = "wider default" if after & ~before else "default"
+        advice = f'Set mode: "{before:04o}" to keep it.'
+        warnings.append(f"{path} goes from mode {before:04o} to the {default} {after:04o}. {advice}")
+    if lost := [name for bit, name in _SPECIAL_BITS.items() if bit & old & ~new]:
+        warnings.append(
+            f"{path} loses its {' and '.join(lost)} bit, which mode cannot set. Use a script if it needs it."
+        )
+    return tuple(warnings)
 
 
 @contextlib.contextmanager
@@ -209,11 +227,12 @@ def _read(file: Path, name: str, wanted_size: int) -> _Existing | None:
     return _Existing(content, found.st_mode & 0o777, found.st_mode & 0o7000, found.st_uid, found.st_gid)
 
 
-def _widening(path: str, old: _Existing, mode: int) -> tuple[str, ...]:
-    if not mode & ~old.mode:
-        return ()
-    advice = f'Set mode: "{old.mode:04o}" to keep it.'
-    return (f"{path} goes from mode {old.mode:04o} to the wider default {mode:04o}. {advice}",)
+def _mode_behind(root: Path, path: str) -> int | None:
+    """Return the mode of the regular file that the path leads to, through a link that is to be replaced too."""
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG(mode := paths.resolve(root, path).lstat().st_mode):
+            return stat.S_IMODE(mode)
+    return None
 
 
 def _diff(path: str, old: _Existing | None, wanted: _Wanted, mode: int) -> str:
