@@ -13,7 +13,7 @@ from pathlib import Path
 
 from keel.ansible_runtime import imports
 from keel.errors import KeelError
-from keel.host import enter, notebook
+from keel.host import enter, notebook, selinux
 
 CANNOT_ENTER = 125  # The exit status. Standard error then has the marked message.
 ROOT_VARIABLE = "KEEL_ROOT"
@@ -27,8 +27,12 @@ def marked(reason: str, message: str) -> str:
 def move_into(root: Path, *, user_namespace: bool = True) -> None:
     finder = imports.ImageFinder()
     imports.pin_name_services()
+    selinux.library()
     enter.enter(root, user_namespace=user_namespace)
     finder.install()
+    # libselinux settled whether SELinux is on when it was loaded, from the agent's own files.
+    if selinux.follow_host() and (binding := sys.modules.get("ansible.module_utils.compat.selinux")):
+        vars(binding)["is_selinux_enabled"] = lambda: 1
 
 
 def _run_module(source: bytes, assignments: list[str]) -> None:

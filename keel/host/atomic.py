@@ -9,6 +9,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from keel.host import selinux
+
 _ACL = "system.posix_acl_access"
 _DIGESTS_OF_THE_OLD_CONTENT = ("security.ima", "security.evm")
 
@@ -28,6 +30,8 @@ def write(
 ) -> None:
     """Keep the extended attributes of a file that is there, and its owner unless one is given.
 
+    A new file gets the SELinux label that the policy has for its name.
+
     `approve` gets the finished file just before the rename, and may raise. A failure leaves nothing behind.
     """
     with _parents_made(path.parent) as made:
@@ -40,6 +44,9 @@ def write(
                 _own(descriptor, old, uid, gid)  # First, as it clears security.capability.
                 if old:
                     _inherit_attributes(path, descriptor)
+                else:
+                    with _explained("its SELinux label cannot be set"):
+                        selinux.set_label(Path(temporary), selinux.default_label(path, stat.S_IFREG))
                 os.fchmod(descriptor, mode)
                 os.fsync(descriptor)
             if approve:
@@ -53,13 +60,14 @@ def write(
         _sync(directory)
 
 
-def link(path: Path, target: str, uid: int, gid: int) -> None:
-    """Make `path` a symbolic link."""
+def link(path: Path, target: str, uid: int, gid: int, label: str = "") -> None:
+    """Make `path` a symbolic link. `label` is SELinux's."""
     temporary = path.with_name(f"{_temporary_prefix(path)}link.tmp")
     with _parents_made(path.parent):
         try:
             temporary.symlink_to(target)
             os.lchown(temporary, uid, gid)
+            selinux.set_label(temporary, label or selinux.default_label(path, stat.S_IFLNK))
             temporary.rename(path)
         finally:
             temporary.unlink(missing_ok=True)

@@ -12,11 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from keel.host import atomic
+from keel.host import atomic, selinux
 
 MOST_BYTES = 256 << 20
 _DERIVED = ("security.ima", "security.evm")  # The kernel works these out from the rest.
-_LABEL = "security.selinux"  # It can be changed, but not removed.
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,8 @@ class Snapshot:
     size: int = 0
     attributes: dict[str, str] = field(default_factory=dict)
     """The extended ones, in hexadecimal."""
+    link_label: str = field(default="", compare=False)
+    """A link's SELinux label. Earlier releases stored none."""
 
     @property
     def is_regular(self) -> bool:
@@ -43,7 +44,7 @@ def take(file: Path) -> Snapshot:
         return Snapshot()
     access = stat.S_IMODE(found.st_mode), found.st_uid, found.st_gid
     if stat.S_ISLNK(found.st_mode):
-        return Snapshot("link", *access, os.readlink(file))
+        return Snapshot("link", *access, os.readlink(file), link_label=selinux.label_of(file))
     if stat.S_ISDIR(found.st_mode):
         return Snapshot("directory", *access, attributes=_attributes(file))
     if not stat.S_ISREG(found.st_mode):
@@ -81,7 +82,7 @@ def restore(file: Path, snapshot: Snapshot, copies: Path) -> bool:
             file, content, snapshot.mode, uid=snapshot.uid, gid=snapshot.gid, approve=lambda new: _dress(new, snapshot)
         )
     elif snapshot.kind == "link":
-        atomic.link(file, snapshot.content, snapshot.uid, snapshot.gid)
+        atomic.link(file, snapshot.content, snapshot.uid, snapshot.gid, snapshot.link_label)
     elif snapshot.kind == "directory":
         file.mkdir(0o700, parents=True, exist_ok=True)
         os.chown(file, snapshot.uid, snapshot.gid)
@@ -91,7 +92,7 @@ def restore(file: Path, snapshot: Snapshot, copies: Path) -> bool:
 
 def _dress(file: Path, snapshot: Snapshot) -> None:
     present = _attributes(file)
-    for name in present.keys() - snapshot.attributes.keys() - {_LABEL}:
+    for name in present.keys() - snapshot.attributes.keys() - {selinux.ATTRIBUTE}:  # A label cannot be removed.
         os.removexattr(file, name)
     for name, value in snapshot.attributes.items():
         if present.get(name) != value:
