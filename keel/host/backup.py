@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import hashlib
 import os
 import shlex
 import shutil
@@ -9,13 +10,13 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from keel.host import footprint, state
+from keel.host import footprint, selinux, state
 
 
 class Backup:
     """It is planned before it is taken, so that a crash leaves no copy that the plan does not name.
 
-    Planning and taking raise OSError.
+    Taking it adds to the steps what each copy must still be at the undo. Planning and taking raise OSError.
     """
 
     def __init__(self, root: Path, host_paths: Iterable[str], home: Path, *, files_only: bool = False) -> None:
@@ -23,7 +24,7 @@ class Backup:
         self._root = root
         self._home = home
         self._stashes: dict[Path, str] = {}
-        self._copies: dict[Path, Path] = {}
+        self._copies: dict[Path, tuple[Path, int]] = {}  # Each with the number of its step.
         ends = {end for path in host_paths for end in footprint.ends(root, path)}
         if files_only:  # A directory there is a slip in the config, and all that is in it is others'.
             ends = {end for end in ends if end.is_symlink() or not end.is_dir()}
@@ -32,7 +33,7 @@ class Backup:
         conditions = {top: self._condition(top) for top in tops}
         for number, parent in enumerate(filter(Path.is_dir, parents)):
             with self._only_if(next(conditions[top] for top in tops if parent in top.parents)):
-                self._step("parent", parent, *_access(parent.stat()), str(number))
+                self._step("parent", parent, *_access(parent), str(number))
         for top in tops:
             with self._only_if(conditions[top]):
                 self._plan(top)
@@ -49,8 +50,9 @@ class Backup:
     def take(self) -> None:
         for stash in self._stashes:
             stash.mkdir(0o700)
-        for original, copy in self._copies.items():
+        for original, (copy, step) in self._copies.items():
             _copy(original, copy)
+            self.steps[step] += f" {shlex.join(_fingerprint(copy))}"
         for stash in self._stashes:
             state.sync(stash)
             state.sync(stash.parent)
@@ -62,11 +64,12 @@ class Backup:
         entries = [(top, top.lstat())] if top.is_symlink() else footprint.entries(self._root, self._name(top))
         for path, found in entries:
             if stat.S_ISDIR(found.st_mode):
-                self._step("directory", path, *_access(found))
+                self._step("directory", path, *_access(path))
                 self._step("only", path, *map(shlex.quote, os.listdir(path)))
             elif stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
                 stash = self._stash(top.parent)
-                copy = self._copies[path] = stash / str(len(self._copies))
+                copy = stash / str(len(self._copies))
+                self._copies[path] = copy, len(self.steps)
                 self._step("file", path, f"{self._stashes[stash]}/{copy.name}", str(found.st_ctime_ns // 10**9))
 
     def _condition(self, top: Path) -> str:
@@ -100,8 +103,23 @@ class Backup:
         return "".join(f"/{part}" for part in path.relative_to(self._root).parts)
 
 
-def _access(found: os.stat_result) -> tuple[str, str]:
-    return f"{stat.S_IMODE(found.st_mode):o}", f"{found.st_uid}:{found.st_gid}"
+def _access(directory: Path) -> tuple[str, str, str]:
+    found = directory.stat()
+    return (
+        f"{stat.S_IMODE(found.st_mode):o}",
+        f"{found.st_uid}:{found.st_gid}",
+        shlex.quote(selinux.label_of(directory)),
+    )
+
+
+def _fingerprint(copy: Path) -> tuple[str, str]:
+    """Return it as undo.sh's is_original takes it."""
+    found = copy.lstat()
+    status = f"{found.st_mode:x} {found.st_uid} {found.st_gid} {found.st_size}"
+    if stat.S_ISLNK(found.st_mode):
+        return status, os.readlink(copy)
+    with copy.open("rb") as file:
+        return status, hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _share_a_mount(home: Path, directory: Path) -> bool:

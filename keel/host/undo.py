@@ -115,9 +115,10 @@ class Transaction:
         self.amend()
         try:
             backup = Backup(self._root, self.terms.footprint, self._home, files_only=self.terms.files_only)
-            state.write(self._home / "plan.sh", os.fsencode(self._plan(backup, units)))
+            self._write_plan(backup, units)
             state.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
             backup.take()
+            self._write_plan(backup, units)
             deadline = time.monotonic() + allowance.total_seconds()
             state.write(self._home / "armed", b"")
             if units:
@@ -125,7 +126,7 @@ class Transaction:
             self.amend(deadline=deadline)
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
-            raise _unavailable(f"{cause}. Mend that") from error
+            raise _unavailable(f"{cause}. Fix that") from error
 
     def commit(self) -> bool:
         """Return False if the undo has won."""
@@ -145,7 +146,8 @@ class Transaction:
                 self._units().run(self._seconds_to_undo)
         said = "" if self._has("undone") else self._run_script()
         if not self._has("undone"):
-            raise KeelError(reason="RollbackFailed", message=f"Mend this on the node: {said}.")
+            fault = said or f"{SCRIPT.name} is damaged in {self._home}"
+            raise KeelError(reason="RollbackFailed", message=f"Fix this on the node: {fault}.")
 
     def remove(self) -> None:
         """Leave nothing of one that has ended, or never began. A later pass removes what this cannot."""
@@ -180,7 +182,7 @@ class Transaction:
     def _has(self, name: str) -> bool:
         return (self._home / name).exists()
 
-    def _plan(self, backup: Backup, units: UndoUnits | None) -> str:
+    def _write_plan(self, backup: Backup, units: UndoUnits | None) -> None:
         actions = [
             f"unit {n} {action} {shlex.quote(unit)}" for n, (unit, action) in enumerate(self.terms.units.items())
         ]
@@ -191,10 +193,10 @@ class Transaction:
             "service": self._service if units else "",
             "made_wants": "yes" if units and units.makes_a_directory else "",
         }
-        lines = ["# version 1", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
+        lines = ["# version 2", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
         for name, steps in functions.items():
             lines += [f"{name}() {{", *(f"    {step}" for step in steps or [":"]), "}"]
-        return "\n".join(lines) + "\n"
+        state.write(self._home / "plan.sh", os.fsencode("\n".join([*lines, "whole=yes", ""])))
 
     def _run_script(self) -> str:
         """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""

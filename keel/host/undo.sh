@@ -26,10 +26,18 @@ is_direct() {
     done
 }
 
-is_same() {
-    one=$(stat -c '%f %u %g' "$1") && other=$(stat -c '%f %u %g' "$2") && [ "$one" = "$other" ] || return 1
-    if [ -L "$1" ]; then [ "$(readlink "$1")" = "$(readlink "$2")" ]; else cmp -s "$1" "$2"; fi
+# is_original FILE STATUS CONTENT: whether it has the type, mode, owner, size, and sha256 or target of the backup.
+is_original() {
+    [ "$(stat -c '%f %u %g %s' "$1")" = "$2" ] || return 1
+    if [ -L "$1" ]; then [ "$(readlink "$1" && echo .)" = "$3
+." ]; else [ "$(sha256sum <"$1")" = "$3  -" ]; fi
 } 2>/dev/null
+
+# lost PATH BACKUP HOW
+lost() {
+    noted skip-lost && return
+    fail "$1, as its backup ${2#"$root"} is $3. Put it back, or touch ${here#"$root"}/skip-lost to go on without it"
+}
 
 replace() {
     if [ -d "$2" ]; then # A plain mv would move it inside.
@@ -50,20 +58,26 @@ at_hand() {
         waited=$((waited + 1))
     done
     [ -d "$2" ] && return
-    fail "$1, as its backup ${2#"$root"} is missing or not mounted"
+    lost "$1" "$2" "missing or not mounted"
     return 1
 }
 
-# file PATH COPY CTIME: the copy is on the path's mount, so this is one rename. Once it is gone, the file is back.
+# file PATH COPY CTIME STATUS CONTENT: the copy is on the path's mount, so this is one rename. The note tells a copy
+# that has been renamed from one that is lost.
 file() {
-    exists "$2" || return 0
+    noted "file-${2##*/}" && ! exists "$2" && return
     if ! is_direct "$1"; then
         fail "$1"
-    elif ! is_same "$2" "$root$1"; then
+    elif is_original "$root$1" "$4" "$5"; then # Its extended attributes may still differ.
+        [ "$(stat -c %Z "$root$1")" != "$3" ] && is_original "$2" "$4" "$5" || return 0
+        note "file-${2##*/}"
+        replace "$2" "$root$1" && sync "$root${1%/*}/"
+    elif is_original "$2" "$4" "$5"; then
         change
+        note "file-${2##*/}"
         replace "$2" "$root$1" && sync "$root${1%/*}/" || fail "$1"
-    elif [ "$(stat -c %Z "$root$1")" != "$3" ]; then # Its extended attributes may differ.
-        replace "$2" "$root$1"
+    else
+        lost "$1" "$2" "damaged or gone"
     fi
 }
 
@@ -73,20 +87,27 @@ absent() {
     rm -rf "$root$1" && sync "$root${1%/*}/" || fail "$1"
 }
 
-# parent PATH MODE OWNER NUMBER: a directory above the footprint. It is left alone unless the change has removed it.
+# parent PATH MODE OWNER LABEL NUMBER: a directory above the footprint. It is left alone unless the change removed it.
 parent() {
-    exists "$root$1" && ! noted "parent-$4" && return
-    note "parent-$4"
+    exists "$root$1" && ! noted "parent-$5" && return
+    note "parent-$5"
     directory "$@"
 }
 
-# directory PATH MODE OWNER
+# has_label DIRECTORY LABEL. The label is SELinux's, and is empty if that was off.
+has_label() {
+    [ -n "$2" ] && [ -e /sys/fs/selinux/enforce ] && command -v chcon >/dev/null || return 0
+    [ "$(stat -c %C "$1")" = "$2" ]
+}
+
+# directory PATH MODE OWNER LABEL
 directory() {
     is_direct "$1" || { fail "$1" && return; }
-    is_directory "$root$1" && [ "$(stat -c '%a %u:%g' "$root$1")" = "$2 $3" ] && return
+    is_directory "$root$1" && [ "$(stat -c '%a %u:%g' "$root$1")" = "$2 $3" ] && has_label "$root$1" "$4" && return
     change
     is_directory "$root$1" || { rm -f "$root$1" && mkdir "$root$1"; } || { fail "$1" && return; }
-    chown "$3" "$root$1" && chmod "0000$2" "$root$1" || fail "$1"
+    has_label "$root$1" "$4" || chcon "$4" "$root$1" || fail "$1"
+    chown "$3" "$root$1" && chmod "0000$2" "$root$1" && sync "$root$1" "$root${1%/*}/" || fail "$1"
 }
 
 # only PATH NAME...: remove whatever else is in a directory.
@@ -179,6 +200,10 @@ clean() {
 main() {
     # shellcheck source=/dev/null
     . "$here/plan.sh"
+    if [ "${whole-}" != yes ]; then
+        echo "${here#"$root"}/plan.sh is damaged" >&2
+        return 1
+    fi
     mv "$here/armed" "$here/undoing" 2>/dev/null && sync "$here"
     if noted armed; then
         echo "cannot rename $here/armed" >&2
