@@ -13,6 +13,7 @@ import shlex
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 from tests.bed import commands, janitor, tools, vm_disks, vm_worker, wait
 
@@ -86,6 +87,11 @@ class Machine:
 
     def write(self, path, text):
         self.run(f"mkdir -p {shlex.quote(os.path.dirname(path))}; cat >{shlex.quote(path)}", stdin=text)
+
+    def add_roles(self, directory):
+        """Copy the text files of this machine's directory of roles, for `apply` to find."""
+        for file in filter(Path.is_file, directory.rglob("*")):
+            self.write(f"{ROLES}/{file.relative_to(directory)}", file.read_text())
 
     def pod(self, script, **options):
         """Run `sh -e` in a new privileged pod with hostPID and hostNetwork. The guest's / is at /host."""

@@ -6,7 +6,8 @@ The fixture `vm` is a tests.bed.vm.Machine. It boots once, and each test starts 
     vm.output("sysctl -n vm.swappiness")    The same, returning stripped standard output
     vm.write("/etc/motd", "text")
     vm.apply(config, ..., options=["--check"]).outcomes["name"].reason
-                                            `keel apply` in a pod, of dictionaries or YAML. Roles go in /srv/roles
+                                            `keel apply` in a pod, of dictionaries or YAML
+    vm.add_roles(tmp_path)                  Those that samples.write_role wrote there
     vm.call(function, *arguments)           A module-level function of the checkout, test files included, called in
                                             that pod, where the guest is /host. It may enter the host
     vm.pod("keel facts --root /host")       `sh -e` in a new pod
