@@ -99,6 +99,8 @@ class Record(Stored):
     """The paths that it owned in its last run."""
     rivals: dict[str, str] = {}
     """Configs whose edit this one's undoes, each with a digest of both their params."""
+    undone: dict[str, str] = {}
+    """Configs whose live value this one's has moved, with the same digest. They are rivals once that is mutual."""
     admission: Admission | None = None
     rolled_back: RolledBack | None = None
     check: OwedCheck | None = None

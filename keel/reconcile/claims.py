@@ -32,6 +32,7 @@ class Claims:
     def __init__(self) -> None:
         self._claims: dict[str, Claim] = {}
         self._claimants: dict[str, set[str]] = {}
+        self._accusers: dict[str, set[str]] = {}  # Each config, and those that have it for a rival.
         self._conflicts: dict[str, str] = {}
         self._unsettled: set[str] = set()
 
@@ -47,17 +48,25 @@ class Claims:
             self._claimants[path].discard(key)
             if not self._claimants[path]:
                 del self._claimants[path]
+        for rival in old.rivals if old else ():
+            self._accusers[rival].discard(key)
+            if not self._accusers[rival]:
+                del self._accusers[rival]
         self._claims.pop(key, None)
         if claim:
             self._claims[key] = claim
             for path in claim.paths:
                 self._claimants.setdefault(path, set()).add(key)
+            for rival in claim.rivals:
+                self._accusers.setdefault(rival, set()).add(key)
             self._unsettled.update(self.sharers(key))
 
     def sharers(self, key: str) -> dict[str, Claim]:
-        """Return the other configs that write one of this one's paths, oldest first."""
+        """Return the other configs that write one of this one's paths, or have fought with it, oldest first."""
         claim = self._claims.get(key)
         others = {other for path in (claim.paths if claim else ()) for other in self._claimants[path]} - {key}
+        if claim:
+            others |= {other for other in (*claim.rivals, *self._accusers.get(key, ())) if other in self._claims}
         return {other: self._claims[other] for other in sorted(others, key=lambda each: self._claims[each].seniority)}
 
     def settle(self) -> list[str]:
@@ -92,8 +101,9 @@ class Claims:
             elif path := min(ours.owns & theirs.edits, default=None):
                 fault = f"{path} is edited by the older NodeConfig {other}"
             elif rivalry(ours, theirs) in (ours.rivals.get(other), theirs.rivals.get(key)):
-                path = min(ours.edits & theirs.edits)
-                fault = f"This config and the older NodeConfig {other} keep undoing each other's edit of {path}"
+                path = min(ours.edits & theirs.edits, default=None)
+                what = f"edit of {path}" if path else "values in the kernel, where one setting sets another"
+                fault = f"This config and the older NodeConfig {other} keep undoing each other's {what}"
             else:
                 continue
             return f"{fault}. Change or delete one of the two."

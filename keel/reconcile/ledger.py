@@ -124,6 +124,9 @@ class Ledger:
     def add_rival(self, rival: str, rivalry: str) -> None:
         self._try_to_store(rivals=self._record.rivals | {rival: rivalry})
 
+    def add_undone(self, other: str, rivalry: str) -> None:
+        self._try_to_store(undone=self._record.undone | {other: rivalry})
+
     def begin_restart(self, unit: str, invocation_id: str) -> None:
         debt = self._record.debt or Debt(boot_id=self._boot_id)
         begun = {"restarting": debt.restarting | {unit: invocation_id}, "tried": tuple(sorted({*debt.tried, unit}))}
