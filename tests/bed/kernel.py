@@ -1,4 +1,6 @@
-"""A stand-in kernel of plain files, since the real one is shared. Nothing here reaches the real one.
+"""A stand-in kernel of plain files, for tests that cannot have a virtual machine. Nothing here reaches the real one.
+
+It serves the molecule scenarios and the jobs on a host. tests/vm has the kernel types on a real kernel.
 
 prepare(root) fits out a directory root; its modprobe needs a shell there, as in roots.busybox.
 cover(host) lays the same files over a booted host's own, until it reboots. Its net.* keys stay real.
@@ -22,12 +24,10 @@ FILES = {
 }
 MODULES = ("algif_aead", "br_netfilter", "dccp", "iscsi_tcp", "nf_conntrack", "sctp")
 MODPROBE = f"""#!/bin/sh
-echo "$*" >>/modprobe.log
 for name; do :; done
-if [ "$1" = -r ]; then
-    rm -rf "/sys/module/$name"
-    exit
-fi
+case "$*" in
+    *--resolve-alias*|*--show-depends*) exit ;;
+esac
 case " {" ".join(MODULES)} " in
     *" $name "*) ;;
     *) echo "modprobe: FATAL: Module $name not found in directory /lib/modules/{RELEASE}" >&2; exit 1 ;;
@@ -90,5 +90,7 @@ def loaded(root):
 
 def _replace_modprobe(root):
     for directory in ("bin", "sbin", "usr/bin", "usr/sbin"):
-        (root / directory / "modprobe").unlink(missing_ok=True)
+        for program in ("modprobe", "rmmod", "modinfo"):
+            (root / directory / program).unlink(missing_ok=True)
     put(root, "/usr/sbin/modprobe", MODPROBE, 0o755)
+    put(root, "/usr/sbin/rmmod", '#!/bin/sh\nrm -rf "/sys/module/$1"\n', 0o755)

@@ -14,8 +14,8 @@ def set_sysctl(root, settings, state="present", config="default/a", **flags):
     return _attempt(sysctl.ensure, Change(root, **flags), config, settings, state)
 
 
-def set_sysfs(root, path, value, **flags):
-    return _attempt(sysfs.ensure, Change(root, **flags), path, value)
+def set_sysfs(root, path, value, config="default/a", **flags):
+    return _attempt(sysfs.ensure, Change(root, **flags), path, value, config)
 
 
 def set_module(root, name, options="", state="present", config="default/a", **flags):

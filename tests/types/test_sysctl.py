@@ -1,4 +1,5 @@
-import stat
+"""tests/vm has the rest, on a kernel of its own."""
+
 import sys
 
 import pytest
@@ -8,7 +9,6 @@ from tests import samples
 from tests.bed import agents, commands, kernel
 from tests.types.kernel_support import AWKWARD, persisted, set_sysctl
 
-OWN = "etc/sysctl.d/zz-keel-default_a.conf"
 TTL = "/proc/sys/net/ipv4/ip_default_ttl"
 
 
@@ -17,37 +17,25 @@ def root(tmp_path):
     return kernel.prepare(tmp_path)
 
 
+@pytest.fixture
+def apply(fresh_host, tmp_path):
+    def apply(**configs):
+        documents = [samples.nodeconfig(name, type="sysctl", params={"settings": s}) for name, s in configs.items()]
+        (tmp_path / "in.yaml").write_text(yaml.safe_dump_all(documents))
+        argv = (sys.executable, "-m", "keel", "apply", "--root=/host", "-f", tmp_path / "in.yaml")
+        done = commands.run(*fresh_host.pod(*argv), check=False)
+        return done.stdout + done.stderr
+
+    return apply
+
+
 def swappiness(root):
     return (root / "proc/sys/vm/swappiness").read_text().strip()
-
-
-def test_a_value_is_checked_set_persisted_and_left_live_when_absent(root):
-    settings = "# why\n\nvm/swappiness=10\n"
-    checked = set_sysctl(root, settings, check=True)
-    assert (checked.result, swappiness(root), persisted(root, "sysctl.d")) == ((None, True), "60", [])
-    assert "-60\n+10\n" in checked.diff
-    assert "+vm.swappiness = 10\n" in checked.diff
-
-    assert [set_sysctl(root, settings, sensitive=True).changed for _ in range(2)] == [True, False]
-    assert (swappiness(root), persisted(root, "sysctl.d")) == ("10", ["vm.swappiness = 10"])
-    assert stat.S_IMODE((root / OWN).stat().st_mode) == 0o600
-
-    assert [set_sysctl(root, settings, "absent").changed for _ in range(2)] == [True, False]
-    assert (swappiness(root), (root / OWN).exists()) == ("10", False)
-
-
-@pytest.mark.parametrize("key", ["net.ipv4.conf.eth0/100.rp_filter", "net/ipv4/conf/eth0.100/rp_filter"])
-def test_an_interface_may_have_a_dot_in_its_name(root, key):
-    file = kernel.put(root, "/proc/sys/net/ipv4/conf/eth0.100/rp_filter", "0\n")
-    set_sysctl(root, f"{key} = 2")
-    assert (file.read_text(), persisted(root, "sysctl.d")) == ("2\n", ["net.ipv4.conf.eth0/100.rp_filter = 2"])
 
 
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("vm.swapiness = 1", "KernelSettingMissing"),
-        ("vm.drop_caches = 3", "KernelValueRefused"),
         ("vm.swappiness = 2", "InvalidParam"),
         ("vm.max_map_count", "InvalidParam"),
         ("net.ipv4.conf.*.rp_filter = 1", "InvalidParam"),
@@ -56,44 +44,13 @@ def test_an_interface_may_have_a_dot_in_its_name(root, key):
     ],
 )
 def test_a_bad_line_sets_and_persists_nothing(root, line, reason):
-    kernel.put(root, "/proc/sys/vm/drop_caches", "", 0o200)
     assert set_sysctl(root, f"{line}\nvm.swappiness = 1").result == (reason, False)
     assert (swappiness(root), persisted(root, "sysctl.d")) == ("60", [])
 
 
-@pytest.mark.parametrize(
-    ("files", "reason"),
-    [
-        pytest.param({"/etc/sysctl.d/99-z.conf": "vm.swappiness=1"}, None, id="earlier"),
-        pytest.param({"/usr/lib/sysctl.d/zzz.conf": "-vm/swappiness=1"}, "SysctlOverridden", id="later"),
-        pytest.param({"/etc/sysctl.d/zzz.conf": "vm.swappiness=1\nvm.swappiness=10"}, None, id="agrees"),
-        pytest.param({"/etc/sysctl.d/zzz.conf.bak": "vm.swappiness=1"}, None, id="not-read"),
-        pytest.param({"/run/sysctl.d/zzz.conf": "vm.swappiness=1", "/etc/sysctl.d/zzz.conf": ""}, None, id="hidden"),
-        pytest.param({"/etc/sysctl.conf": "vm.swappiness=1"}, "SysctlOverridden", id="read-last-without-systemd"),
-        pytest.param({"/etc/sysctl.conf": "vm.swappiness=1", "/lib/systemd/systemd-sysctl": ""}, None, id="systemd"),
-    ],
-)
-def test_k3_keel_wins_at_boot_or_names_the_file_and_reloads_no_other_key(root, files, reason):
-    for path, text in files.items():
-        kernel.put(root, path, f"vm.max_map_count = 7\n{text}\n")
-
-    change = set_sysctl(root, "vm.swappiness = 10")
-
-    assert change.result == (reason, reason is None)
-    assert (next(iter(files)) in change.message) == bool(reason)
-    assert (root / "proc/sys/vm/max_map_count").read_text() == "65530\n"
-
-
-@pytest.mark.parametrize("second", ["a/a", "z/z"])
-def test_the_config_that_has_a_key_keeps_it(root, second):
-    set_sysctl(root, "vm.swappiness = 10")
-
-    refused = set_sysctl(root, "vm.swappiness = 20", config=second)
-
-    assert refused.result == ("Conflict", False)
-    assert "default/a" in refused.message
-    assert set_sysctl(root, "vm.swappiness = 10", config=second).result == (None, True)
-    assert set_sysctl(root, "vm.swappiness = 10").result == (None, False)
+def test_without_systemd_sysctl_conf_is_read_last(root):
+    kernel.put(root, "/etc/sysctl.conf", "vm.swappiness=1\n")
+    assert set_sysctl(root, "vm.swappiness = 10").result == ("SysctlOverridden", False)
 
 
 def test_awkward_text_is_set_exactly_or_refused(root):
@@ -108,22 +65,31 @@ def test_awkward_text_is_set_exactly_or_refused(root):
                 assert live.read_text().split() == value.split(), name
 
 
-def test_k1_the_real_kernels_own_spelling_is_no_change_and_what_it_refuses_is_not_persisted(fresh_host, tmp_path):
-    def apply(**configs):
-        documents = [samples.nodeconfig(name, type="sysctl", params={"settings": s}) for name, s in configs.items()]
-        (tmp_path / "in.yaml").write_text(yaml.safe_dump_all(documents))
-        argv = (sys.executable, "-m", "keel", "apply", "--root=/host", "-f", tmp_path / "in.yaml")
-        done = commands.run(*fresh_host.pod(*argv), check=False)
-        return done.stdout + done.stderr
-
+def test_k1_the_real_kernels_own_spelling_is_no_change_and_what_it_refuses_is_not_persisted(fresh_host, apply):
     ports = "net.ipv4.ip_local_port_range = 20000 50000\nnet.ipv4.ip_local_reserved_ports = 9001,8000,9000"
     first = apply(ports=ports, refused="net.ipv4.ip_default_ttl = 999", cut="net.ipv4.tcp_syn_retries = 4 5")
 
     assert fresh_host.run("cat", "/proc/sys/net/ipv4/ip_local_port_range").stdout == "20000\t50000\n"
     assert 'did not take "999" for net.ipv4.ip_default_ttl (Invalid argument)' in first
-    assert 'did not take "4 5" for net.ipv4.tcp_syn_retries, and has "4"' in first
+    assert 'did not take "4 5" for net.ipv4.tcp_syn_retries: it gave "4"' in first
     assert persisted(fresh_host.root, "sysctl.d") == ports.split("\n")
     assert apply(ports=ports) == "unchanged default/ports: no changes\n"
+
+
+@pytest.mark.slow
+def test_two_sysctls_that_set_each_other_are_in_conflict_but_not_one_that_only_resets_another(fresh_host, apply):
+    harden, cni = "net.ipv4.ip_forward = 0", "net.ipv4.conf.all.forwarding = 1"
+    configs = {"redirects": "net.ipv4.conf.all.accept_redirects = 1", "harden": harden, "cni": cni}
+    fresh_host.run("sysctl", "net.ipv4.ip_forward=0")
+    rounds = [apply(**configs) for _ in range(3)]
+
+    assert "older NodeConfig default/harden keep undoing" in rounds[-1]
+    assert rounds[-1].count("keep undoing") == 1
+    assert "changed default/" not in apply(**configs).replace("unchanged", "")
+    assert fresh_host.run("sysctl", "-n", "net.ipv4.ip_forward").stdout == "0\n"
+
+    assert "keep undoing" not in apply(cni=cni)
+    assert fresh_host.run("sysctl", "-n", "net.ipv4.ip_forward").stdout == "1\n"
 
 
 def test_k2_a_live_edit_is_repaired_and_a_reboot_makes_a_run_due(

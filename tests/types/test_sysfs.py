@@ -1,6 +1,9 @@
+"""tests/vm has the rest, on a kernel of its own."""
+
 import pytest
 
 from keel import resources
+from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils.kernel import spelling
 from tests.bed import kernel
 from tests.engine import support
 from tests.types.kernel_support import AWKWARD, set_sysfs
@@ -25,14 +28,36 @@ from tests.types.kernel_support import AWKWARD, set_sysfs
         ("1,2", "2,1", True),
     ],
 )
-def test_a_value_is_written_in_place_only_if_it_means_something_else(tmp_path, live, wanted, changed):
-    file = kernel.put(tmp_path, "/sys/knob", f"{live}\n")
-    inode = file.stat().st_ino
+def test_a_value_differs_only_if_it_means_something_else(live, wanted, changed):
+    assert spelling.is_same("knob", live.strip(), wanted.strip()) != changed
 
-    assert set_sysfs(tmp_path, "/sys/knob", wanted, check=True).result == (None, changed)
-    assert file.read_text() == f"{live}\n"
-    assert set_sysfs(tmp_path, "/sys/knob", wanted).result == (None, changed)
-    assert (file.read_text(), file.stat().st_ino) == (f"{wanted if changed else live}\n", inode)
+
+@pytest.mark.parametrize(
+    ("name", "wanted", "shown", "same", "altered"),
+    [
+        ("rps_cpus", "000000fe", "fe", True, False),
+        ("knob", "000000fe", "fe", True, False),
+        ("rps_cpus", "00000010", "10", True, False),
+        ("rps_cpus", "00000010", "8", False, True),
+        ("rps_cpus", "1,0", "00000001,00000000", True, False),
+        ("cpumask", "ff", "0f", False, True),
+        ("knob", "010", "10", False, False),
+        ("max_part", "16", "31", False, False),
+        ("knob", "1", "4096", False, False),
+        ("knob", "2000", "1024", False, True),
+        ("knob", "5", "1", False, True),
+        ("knob", "1", "0", False, True),
+        ("nr_hugepages", "607", "606", False, True),
+        ("knob", "1G", "1073741824", False, False),
+        ("knob", "1G", "1", False, True),
+        ("knob", "b a", "a b", False, False),
+        ("knob", "0-7", "0-3", False, True),
+        ("scheduler", "deadline", "none [mq-deadline]", False, False),
+        ("scheduler", "none", "none [mq-deadline]", False, True),
+    ],
+)
+def test_the_kernels_own_spelling_is_told_from_a_value_that_it_has_cut(name, wanted, shown, same, altered):
+    assert (spelling.is_same(name, shown, wanted), spelling.is_altered(name, shown, wanted)) == (same, altered)
 
 
 @pytest.mark.parametrize(

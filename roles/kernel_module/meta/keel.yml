@@ -6,6 +6,7 @@ footprint:
   owns:
     - /etc/modules-load.d/zz-keel-{keel_config_namespace}_{keel_config_name}.conf
     - /etc/modprobe.d/zz-keel-{keel_config_namespace}_{keel_config_name}.conf
+    - /etc/modprobe.d/00-keel-{keel_config_namespace}_{keel_config_name}.conf
 params:
   module:
     rules:

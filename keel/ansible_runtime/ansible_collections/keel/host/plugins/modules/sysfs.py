@@ -12,6 +12,7 @@ description: It is written in place, and read back.
 options:
   path: {description: A file under /sys., type: str, required: true}
   value: {description: One line of text., type: str, required: true}
+  config: {description: "The namespace/name of the config, to find conflicts with others.", type: str}
 """
 
 
@@ -20,11 +21,12 @@ def main() -> None:
         argument_spec={
             "path": {"type": "str", "required": True},
             "value": {"type": "str", "required": True, "no_log": True},
+            "config": {"type": "str"},
         },
         supports_check_mode=True,
     )
     value = task.exact_text(module, "value")
-    running.run(module, lambda change: sysfs.ensure(change, module.params["path"], value))
+    running.run(module, lambda change: sysfs.ensure(change, module.params["path"], value, module.params["config"]))
 
 
 if __name__ == "__main__":

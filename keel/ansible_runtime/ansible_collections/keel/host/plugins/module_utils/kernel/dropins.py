@@ -1,6 +1,7 @@
 """Directories such as sysctl.d: files count in the order of their names, and /etc hides the same name elsewhere."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from keel.errors import KeelError
 from keel.host import paths
 
 _PREFIX = "zz-keel-"  # After the numbered files, and after those that are named for a package.
+_FIRST_PREFIX = "00-keel-"
 _PARENTS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 
 
@@ -16,9 +18,14 @@ def own_path(directory: str, config: str) -> str:
     return f"/etc/{directory}/{_PREFIX}{config.replace('/', '_')}.conf"
 
 
+def first_path(directory: str, config: str) -> str:
+    """Return the config's file for lines of which the first counts."""
+    return own_path(directory, config).replace(_PREFIX, _FIRST_PREFIX, 1)
+
+
 def owner(path: str) -> str | None:
-    name = os.path.basename(path)
-    return name.removeprefix(_PREFIX).removesuffix(".conf").replace("_", "/") if name.startswith(_PREFIX) else None
+    match = re.fullmatch(rf"(?:{_PREFIX}|{_FIRST_PREFIX})(.*)\.conf", os.path.basename(path))
+    return match[1].replace("_", "/") if match else None
 
 
 def content(config: str, lines: Sequence[str]) -> bytes | None:
@@ -27,14 +34,21 @@ def content(config: str, lines: Sequence[str]) -> bytes | None:
     return "".join(f"{line}\n" for line in (f"# Keel writes this file for the NodeConfig {config}.", *lines)).encode()
 
 
-def others(root: Path, directory: str, config: str) -> list[str]:
+def directories(root: Path, directory: str) -> list[str]:
+    return [path for parent in _PARENTS if paths.is_directory(root, path := f"{parent}/{directory}")]
+
+
+def all_files(root: Path, directory: str) -> list[str]:
     found: dict[str, str] = {}
-    for parent in _PARENTS:
-        if paths.is_directory(root, f"{parent}/{directory}"):
-            for name in os.listdir(paths.resolve(root, f"{parent}/{directory}")):
-                found.setdefault(name, f"{parent}/{directory}/{name}")
-    names = [name for name in sorted(found) if name.endswith(".conf") and not name.startswith(".")]
-    return [found[name] for name in names if found[name] != own_path(directory, config)]
+    for path in directories(root, directory):
+        for name in os.listdir(paths.resolve(root, path)):
+            found.setdefault(name, f"{path}/{name}")
+    return [found[name] for name in sorted(found) if name.endswith(".conf") and not name.startswith(".")]
+
+
+def others(root: Path, directory: str, config: str) -> list[str]:
+    own = own_path(directory, config), first_path(directory, config)
+    return [path for path in all_files(root, directory) if path not in own]
 
 
 def lines(text: str | None) -> Iterator[str]:

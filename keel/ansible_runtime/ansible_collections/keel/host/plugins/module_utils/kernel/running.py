@@ -26,4 +26,10 @@ def run(module: Any, converge: Callable[[Change], None]) -> None:
     for warning in change.warnings:
         module.warn(warning)
     finish = module.fail_json if failure else module.exit_json
-    finish(changed=change.changed, diff={"prepared": change.diff if module._diff else ""}, **failure)
+    finish(
+        changed=change.changed,
+        diff={"prepared": change.diff if module._diff else ""},
+        keel_needs_restart=change.needs_restart,
+        keel_undone=sorted(change.undone),
+        **failure,
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 from keel.errors import KeelError
 from keel.host import paths
 
-from . import dropins, values
+from . import dropins, spelling, values
 from .change import Change
 
 _DIRECTORY = "sysctl.d"
@@ -17,21 +17,17 @@ _SETTING = re.compile(r"([a-z][\w:@+-]*(?:[./][\w:@+-]+)+)[ \t]*=[ \t]*([^\x00-\
 
 
 def ensure(change: Change, config: str, settings: str, state: str) -> None:
+    live = values.Values(change, config)
     if state == "absent":
         change.persist(dropins.own_path(_DIRECTORY, config), None)
+        live.remember()
         return
     wanted = _parse(settings)
-    live = {key: _locate(change.root, key) for key in wanted}
-    for file in live.values():
-        values.want(change, file)
+    located = [values.Setting(_locate(change.root, key), key, value) for key, value in wanted.items()]
+    live.want(located)
     _check_other_files(change, config, wanted)
-    # The kernel comes first, so that nothing is persisted that it refuses.
-    for key, value in wanted.items():
-        values.ensure(change, live[key], key, value)
-    for key, value in wanted.items():
-        if not change.check and not values.holds(live[key], key, value):
-            message = f"Setting a later key changed {key} again. Put it last, or remove one of the two."
-            raise KeelError(reason="KernelValueRefused", message=message)
+    live.ensure(located)  # The kernel comes first, so that nothing is persisted that it refuses.
+    live.remember()
     lines = [f"{key} = {value}".rstrip(" ") for key, value in wanted.items()]
     change.persist(dropins.own_path(_DIRECTORY, config), dropins.content(config, lines))
 
@@ -74,7 +70,7 @@ def _check_other_files(change: Change, config: str, wanted: dict[str, str]) -> N
     if not any(paths.resolve(change.root, f"{lib}/systemd/systemd-sysctl").exists() for lib in ("/usr/lib", "/lib")):
         later.append(_LEGACY)
     elif keys := _differences(change.root, _LEGACY, wanted):
-        change.warnings.append(f"{_LEGACY} sets {keys} to another value, which sysctl --system would put back.")
+        change.warn(f"{_LEGACY} sets {keys} to another value, which sysctl --system would put back.")
     for path in later:
         if keys := _differences(change.root, path, wanted):
             message = f"{path} sets {keys} to another value, and would win at boot. Remove the key from that file."
@@ -84,5 +80,5 @@ def _check_other_files(change: Change, config: str, wanted: dict[str, str]) -> N
 def _differences(root: Path, path: str, wanted: dict[str, str]) -> str:
     """A pattern is no rival: it never applies to a key that some file names."""
     pairs = (line.partition("=") for line in dropins.lines(paths.read_text(root, path)))
-    theirs = {_dotted(key.strip().removeprefix("-")): value.split() for key, equals, value in pairs if equals}
-    return ", ".join(key for key, value in wanted.items() if theirs.get(key, value.split()) != value.split())
+    theirs = {_dotted(key.strip().removeprefix("-")): value.strip() for key, equals, value in pairs if equals}
+    return ", ".join(key for key, value in wanted.items() if not spelling.agree(theirs.get(key, value), value))

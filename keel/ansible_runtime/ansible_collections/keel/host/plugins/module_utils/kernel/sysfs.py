@@ -10,7 +10,7 @@ from . import values
 from .change import Change
 
 
-def ensure(change: Change, path: str, value: str) -> None:
+def ensure(change: Change, path: str, value: str, config: str | None = None) -> None:
     if not re.fullmatch(r"[^\x00-\x08\x0a-\x1f]+", value := value.strip(" \t\r\n")):
         raise KeelError(reason="InvalidParam", message="value is not one line of text. Give one, as in never.")
     file = paths.resolve(change.root, path)
@@ -20,4 +20,6 @@ def ensure(change: Change, path: str, value: str) -> None:
     if not os.path.isfile(file):
         message = f"This kernel has no file {path}. Check its spelling, or load its module first with dependsOn."
         raise KeelError(reason="KernelSettingMissing", message=message)
-    values.ensure(change, file, path, value)
+    live = values.Values(change, config or path)
+    live.ensure([values.Setting(file, path, value)])
+    live.remember()

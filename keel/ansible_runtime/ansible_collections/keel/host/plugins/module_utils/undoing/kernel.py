@@ -1,6 +1,5 @@
 """Put back live values and modules. What the kernel will not take back ends with the next boot."""
 
-import os
 from pathlib import Path
 
 from keel.errors import KeelError
@@ -8,21 +7,40 @@ from keel.host import notebook, paths
 
 from ..kernel import modprobe, values
 from ..kernel.change import Change
+from ..kernel.initramfs import Initramfs
+from ..kernel.memory import Memory
 from ..progress import Progress
 
 
 def undo(progress: Progress, root: Path) -> None:
-    # In the order in which they were set, since a sysctl such as ip_forward resets those that follow it.
-    for place, note in reversed(notebook.current.of_kind("value").items()):
-        change = Change(root)
-        try:
-            if os.path.isfile(file := paths.resolve(root, place)):  # It goes with its module or its device.
-                values.ensure(change, file, place, note.found)
-        except KeelError:
-            progress.kept.append(f"The kernel does not take back the earlier value of {place}. Reboot the node.")
-        progress.changes += [f"set {place}\n"] * change.changed
-    for name, note in notebook.current.of_kind("module").items():
+    _restore_values(progress, root)
+    modules = notebook.current.of_kind("module")
+    for name, note in modules.items():
         _restore_module(progress, root, name, loaded=note.found)
+    if modules or notebook.current.page.type == "kernel_module":  # The files in modprobe.d are back by now.
+        initramfs = Initramfs(change := Change(root))
+        if advice := initramfs.rebuild(initramfs.outdated(None, {})):
+            progress.kept.append(advice)
+        progress.changes += [change.diff] * change.changed
+
+
+def _restore_values(progress: Progress, root: Path) -> None:
+    # In the order in which they were set, since a sysctl such as ip_forward resets those that follow it.
+    found = {place: note.found for place, note in reversed(notebook.current.of_kind("value").items())}
+    if not found:
+        return
+    files = {place: paths.resolve(root, place) for place in found}
+    before = {place: values.read(file) for place, file in files.items()}
+    stuck = values.restore({files[place]: value for place, value in found.items() if value is not None})
+    memory = Memory(root)
+    for place, file in files.items():
+        now = values.read(file)  # A file goes with its module or its device.
+        if file in stuck or (found[place] is None and now is not None):
+            progress.kept.append(f"The kernel does not take back the earlier value of {place}. Reboot the node.")
+        if now != before[place]:
+            progress.changes.append(f"set {place}\n")
+        memory.forget(place)
+    memory.save()
 
 
 def _restore_module(progress: Progress, root: Path, name: str, *, loaded: bool) -> None:
@@ -32,8 +50,8 @@ def _restore_module(progress: Progress, root: Path, name: str, *, loaded: bool) 
     if now.get(name):
         progress.kept.append(f"The module {name} is in use, so it stays loaded until the node reboots.")
         return
-    complaint = modprobe.run(root, *([] if loaded else ["-r"]), name)
+    verb, act = ("load", modprobe.load) if loaded else ("unload", modprobe.unload)
+    complaint = act(root, name)
     if (name in modprobe.loaded(root)) != loaded:
-        message = f"Cannot {'load' if loaded else 'unload'} {name}: {complaint}. See dmesg on the node."
-        raise KeelError(reason="ModprobeFailed", message=message)
-    progress.changes.append(f"modprobe {'' if loaded else '-r '}{name}\n")
+        raise KeelError(reason="ModprobeFailed", message=f"Cannot {verb} {name}: {complaint}. See dmesg on the node.")
+    progress.changes.append(f"{verb} {name}\n")

@@ -1,0 +1,42 @@
+"""Run the host's own programs, whether or not this process has entered it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from keel.errors import KeelError
+from keel.host import paths
+
+_DIRECTORIES = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+
+Result = subprocess.CompletedProcess[str]
+
+
+def find(root: Path, name: str) -> str | None:
+    programs = (f"{directory}/{name}" for directory in _DIRECTORIES)
+    return next((each for each in programs if paths.resolve(root, each).is_file()), None)
+
+
+def run(root: Path, name: str, *arguments: str, package: str, reason: str, directory: str = "/") -> Result:
+    """Raise KeelError, with `reason`, only if the program cannot be started."""
+    if not (program := find(root, name)):
+        raise KeelError(reason="HostCommandMissing", message=f"The host has no {name}. Install the package {package}.")
+    try:
+        return subprocess.run(
+            [program, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            cwd=paths.resolve(root, directory),
+            preexec_fn=None if root == Path("/") else lambda: os.chroot(root),
+            check=False,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        message = f"Cannot run the host's {program}: {error}. Check it, and that Keel runs as root."
+        raise KeelError(reason=reason, message=message) from error
+
+
+def complaint(done: Result) -> str:
+    said = " ".join(done.stderr.split())[-250:].rstrip(".")
+    return said or f"{os.path.basename(done.args[0])} exited with status {done.returncode}"
