@@ -4,7 +4,7 @@ argument_specs:
     short_description: Keep a kernel module loaded, unloaded or blocked
     description:
       - It uses the host's modprobe, and persists the state in `/etc/modules-load.d` and `/etc/modprobe.d`. A loaded
-        module is never reloaded.
+        module is never reloaded. An initramfs that holds the module is rebuilt when its options or its block change.
     options:
       module:
         type: str
@@ -12,7 +12,7 @@ argument_specs:
         description: The module's own name, not an alias. `-` and `_` are alike.
       options:
         type: str
-        description: Words of the form `name=value`, parted by spaces or lines. A loaded module gets those that the
+        description: Words of the form `name=value`, separated by spaces or lines. A loaded module gets those that the
           kernel lets change; another that differs fails with `RebootRequired`.
       state:
         type: str
