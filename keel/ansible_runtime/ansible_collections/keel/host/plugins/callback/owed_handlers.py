@@ -1,6 +1,7 @@
 """Notes each handler from its notification until it has run. Ansible itself forgets them when a run ends."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,12 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._path = Path(os.environ[handlers.PATH_VARIABLE])
         self._owed = set(handlers.load(self._path))
         self._running: set[str] = set()
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        """Ansible names the role's handlers by its path, which may have been another in the run that noted them."""
+        role = str(play.get_variable_manager().extra_vars["keel_role"])
+        earlier = re.compile(rf"^/.*?/{re.escape(os.path.basename(role))} : ")
+        self._update({earlier.sub(lambda _: f"{role} : ", name) for name in self._owed})
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
         # The role may have lost a handler that is owed, or have yet to include it.
