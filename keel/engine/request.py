@@ -35,5 +35,6 @@ class EnsureResult:
     warnings: tuple[str, ...] = ()
     diff: str = ""  # Unified.
     kept: tuple[str, ...] = ()  # A sentence for each thing that a revert could not undo.
+    undone: tuple[str, ...] = ()  # The configs whose live value this run has moved.
     unchecked: tuple[str, ...] = ()  # The tasks that check mode left out. They may change something.
     verified: Mapping[str, str] = field(default_factory=dict)  # Footprint digests that modules vouch for, by path.

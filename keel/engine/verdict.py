@@ -42,6 +42,7 @@ class Verdict:
         self._unchecked: dict[str, None] = {}
         self._diffs: list[str] = []
         self._kept: list[str] = []
+        self._undone: list[str] = []
         self._verified: dict[str, str] = {}
         self._output = ""
 
@@ -69,6 +70,7 @@ class Verdict:
             self._restart_votes.add(result.get("keel_needs_restart") is not False)
         if isinstance(verified := result.get("keel_verified"), dict):
             self._verified |= {path: str(digest) for path, digest in verified.items()}
+        self._undone += map(str, result.get("keel_undone") or ())
         self._kept += map(_one_line, result.get("keel_kept") or ())
         self._warnings.update({_one_line(warning): None for warning in result.get("warnings") or ()})
         # A no_log task that changed something and then failed shows it in neither events nor stats.
@@ -92,6 +94,7 @@ class Verdict:
             verified=self._verified,
             needs_restart=self._restart_votes != {False},
             kept=tuple(self._kept),
+            undone=tuple(self._undone),
         )
         if failure := self._failure(exit_status, stop):
             unfinished = self._stats is None and bool(stop or self.task or exit_status is None)

@@ -109,6 +109,8 @@ class Execution:
                 ensurer.ensure(job, plan, ledger)
             if earlier and plan.edited_paths and job.result and job.result.changed:
                 self._look_for_a_rival(job, ledger, earlier)
+            for other in job.result.undone if job.result else ():
+                self._note_undone(job, ledger, other)
 
     def _meets_an_open_change(self, job: Job) -> bool:
         """Another config's counts too, if its undo would write one of this one's paths."""
@@ -126,6 +128,17 @@ class Execution:
         ours, sharers = self._planner.claims.get(key), self._planner.claims.sharers(key)
         others = {other: record.seen for other in sharers if (record := self._journal.read(other)) and record.seen}
         if ours and ledger.seen and (rival := sighting.rival(earlier, ledger.seen, others)):
-            job.rival = rival
-            ledger.add_rival(rival, claims.rivalry(ours, sharers[rival]))
-            self._planner.add_rival(key, rival, claims.rivalry(ours, sharers[rival]))
+            self._add_rival(job, ledger, rival, claims.rivalry(ours, sharers[rival]))
+
+    def _note_undone(self, job: Job, ledger: Ledger, other: str) -> None:
+        """One that only resets another's value is no rival: that one's repair ends it."""
+        key = job.resolved.ref.key
+        if (ours := self._planner.claims.get(key)) and (theirs := self._planner.claims.get(other)):
+            ledger.add_undone(other, rivalry := claims.rivalry(ours, theirs))
+            if self._planner.record(other).undone.get(key) == rivalry:
+                self._add_rival(job, ledger, other, rivalry)
+
+    def _add_rival(self, job: Job, ledger: Ledger, rival: str, rivalry: str) -> None:
+        job.rival = rival
+        ledger.add_rival(rival, rivalry)
+        self._planner.add_rival(job.resolved.ref.key, rival, rivalry)

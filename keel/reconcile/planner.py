@@ -118,7 +118,7 @@ class Planner:
             return faults.explain(error, [resolved.ref.key])
 
     def _claim(self, resolved: Resolved, plan: Plan) -> Claim:
-        rivals = self.record(resolved.ref.key).rivals if plan.edited_paths else {}
+        rivals = self.record(resolved.ref.key).rivals if plan.edited_paths or not plan.complete else {}
         owns, edits = (
             footprint.places(self._root, plan.owned_paths or ()),
             footprint.places(self._root, plan.edited_paths),
