@@ -133,8 +133,9 @@ def _suite():
     return platform.freedesktop_os_release().get("VERSION_CODENAME", "unknown")
 
 
-def _bootstrap(root):
-    debootstrap = tools.find("debootstrap")
+def debootstrap(root, suite, packages):
+    """Make a root of any Debian release, from the mirror that this machine uses."""
+    program = tools.find("debootstrap")
     selection = ["--format", "$(REPO_URI)", "Origin: Debian", f"Codename: {_suite()}"]
     mirrors = commands.run(tools.find("apt-get"), "indextargets", *selection).stdout.split()
     if not mirrors:
@@ -142,11 +143,14 @@ def _bootstrap(root):
     environment = dict(os.environ)
     if proxy := commands.run("apt-config", "dump", "--format", "%v%n", "Acquire::http::Proxy").stdout.split("\n")[0]:
         environment["http_proxy"] = proxy
-    arguments = ["--variant=minbase", f"--include={','.join(BASE_PACKAGES)}", _suite(), root, mirrors[0]]
-    commands.run(*ISOLATED, "--mount-proc", debootstrap, *arguments, env=environment, timeout=1800)
-
+    arguments = ["--variant=minbase", f"--include={','.join(packages)}", suite, root, mirrors[0]]
+    commands.run(*ISOLATED, "--mount-proc", program, *arguments, env=environment, timeout=1800)
     for download in (*root.glob("var/cache/apt/archives/*.deb"), *root.glob("var/lib/apt/lists/*_*")):
         download.unlink()
+
+
+def _bootstrap(root):
+    debootstrap(root, _suite(), BASE_PACKAGES)
     for name in ("etc/apt/sources.list", "etc/resolv.conf", "etc/machine-id"):
         (root / name).unlink(missing_ok=True)
         (root / name).touch()
