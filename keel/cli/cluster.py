@@ -35,16 +35,15 @@ class Target:
         kubeconfig, context, namespace = (params.pop(name, None) for name in ("kubeconfig", "context", "namespace"))
         return cls(kubeconfig, context, namespace, bool(params.pop("everywhere", False)))
 
-    def connect(self, timeout: float = 30) -> Scope:
-        return lookup.connect(
-            self.kubeconfig, self.context, self.namespace, everywhere=self.everywhere, timeout=timeout
-        )
+    def connect(self, timeout: float = 30, *, may_prompt: bool = True) -> Scope:
+        place = (self.kubeconfig, self.context, self.namespace)
+        return lookup.connect(*place, everywhere=self.everywhere, timeout=timeout, may_prompt=may_prompt)
 
 
 def _completer(names: Callable[[Scope], Iterable[str]]) -> Completer:
     def complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
         try:
-            found = names(Target.take_from(dict(ctx.params)).connect(_COMPLETION_SECONDS))
+            found = names(Target.take_from(dict(ctx.params)).connect(_COMPLETION_SECONDS, may_prompt=False))
             return sorted({name for name in found if name.startswith(incomplete)})
         except KeelError:  # An error would land in the middle of the line being typed.
             return []

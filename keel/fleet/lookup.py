@@ -24,9 +24,15 @@ class Scope:
 
 
 def connect(
-    kubeconfig: Path | None, context: str | None, namespace: str | None, *, everywhere: bool, timeout: float = 30
+    kubeconfig: Path | None,
+    context: str | None,
+    namespace: str | None,
+    *,
+    everywhere: bool,
+    timeout: float = 30,
+    may_prompt: bool = True,
 ) -> Scope:
-    source = credentials.find(kubeconfig, context)
+    source = credentials.find(kubeconfig, context, may_prompt=may_prompt)
     client = Client(source, timeout)
     return Scope(client, namespace or credentials.default_namespace(source), everywhere)
 
