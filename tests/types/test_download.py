@@ -161,3 +161,12 @@ def test_the_role_uses_the_trust_store_and_the_accounts_of_the_host(tmp_path):
     assert _ensure(root, url, group="7").changed
     found = (root / "tool").stat()
     assert ((root / "tool").read_text(), found.st_uid, found.st_gid) == ("new", 1234, 7)
+
+
+def test_a_new_version_warns_that_it_drops_the_setuid_bit(tmp_path, server):
+    server.files["/a"], file = b"new", tmp_path / "tool"
+    file.write_text("old")
+    file.chmod(0o4755)
+    [warning] = _ensure(tmp_path, f"{server.url}/a", b"new").warnings
+    assert "/tool loses its setuid bit" in warning
+    assert file.stat().st_mode & 0o7777 == 0o755

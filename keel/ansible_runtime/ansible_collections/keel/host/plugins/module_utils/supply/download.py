@@ -76,7 +76,11 @@ def ensure(wanted: Request, root: Path, /, *, check: bool = False, diff: bool = 
     lines.append(
         f"+{_described(after, mode, uid, gid)}, from {f'{wanted.member} in ' if wanted.member else ''}{source}"
     )
-    return files.Outcome(changed=True, diff=diffs.printable("\n".join(lines) + "\n") if diff else "")
+    return files.Outcome(
+        changed=True,
+        warnings=files.mode_warnings(wanted.path, old.st_mode if old else None, mode, asked=wanted.mode is not None),
+        diff=diffs.printable("\n".join(lines) + "\n") if diff else "",
+    )
 
 
 def _existing(target: Path, path: str) -> os.stat_result | None:
