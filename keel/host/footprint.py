@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,6 +13,8 @@ from keel.host import paths
 MOST_ENTRIES = 10_000
 MOST_BYTES = 1 << 30
 _UNREADABLE = "unreadable"
+# Whichever /proc they are read through, these are the values of the reader's IPC namespace, and so the pod's.
+_OF_THE_READER = re.compile(r"/proc/sys/(kernel/(shm|msg|sem|auto_msgmni)|fs/mqueue)")
 
 
 def digests(root: Path, host_paths: Iterable[str]) -> dict[str, str]:
@@ -78,6 +81,8 @@ def _digest(root: Path, path: str) -> str:
     try:
         for entry, found in entries(root, path):
             name = str(entry).removeprefix(str(root).rstrip("/"))
+            if _OF_THE_READER.match(name):
+                return _UNREADABLE
             digest.update(repr((name, found.st_mode, found.st_uid, found.st_gid, _content(entry, found))).encode())
     except OSError:
         return _UNREADABLE
