@@ -33,6 +33,7 @@ class EnsureResult:
     message: str = ""  # One line; empty when ok.
     detail: str = ""  # The failure in full.
     warnings: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()  # The warnings that also go in the status message of a success.
     diff: str = ""  # Unified.
     kept: tuple[str, ...] = ()  # A sentence for each thing that a revert could not undo.
     undone: tuple[str, ...] = ()  # The configs whose live value this run has moved.

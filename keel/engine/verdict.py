@@ -43,6 +43,7 @@ class Verdict:
         self._diffs: list[str] = []
         self._kept: list[str] = []
         self._undone: list[str] = []
+        self._notices: list[str] = []
         self._verified: dict[str, str] = {}
         self._output = ""
 
@@ -72,6 +73,7 @@ class Verdict:
             self._verified |= {path: str(digest) for path, digest in verified.items()}
         self._undone += map(str, result.get("keel_undone") or ())
         self._kept += map(_one_line, result.get("keel_kept") or ())
+        self._notices += map(_one_line, result.get("keel_notices") or ())
         self._warnings.update({_one_line(warning): None for warning in result.get("warnings") or ()})
         # A no_log task that changed something and then failed shows it in neither events nor stats.
         # If its failure is ignored, the stats do count it.
@@ -95,6 +97,7 @@ class Verdict:
             needs_restart=self._restart_votes != {False},
             kept=tuple(self._kept),
             undone=tuple(self._undone),
+            notices=tuple(self._notices),
         )
         if failure := self._failure(exit_status, stop):
             unfinished = self._stats is None and bool(stop or self.task or exit_status is None)

@@ -28,6 +28,8 @@ def outcome_of(job: Job, settings: Settings) -> Outcome:
     if settings.check and not failure and (unsettled := _unsettled(job, differs)):
         then = f", would restart {', '.join(job.owed)}" if job.owed and settings.restart else ""
         reason, message, differs = unsettled, UNSETTLED[unsettled] + then, True
+    if result and result.notices and not (failure or job.resolved.reverting):
+        message = f"{message}. {' '.join(result.notices)}"
     if failure and job.is_last_try and settings.heeds_rollbacks and not settings.check:
         message = f"No retries are left; use keel run. {message}"
     return Outcome(

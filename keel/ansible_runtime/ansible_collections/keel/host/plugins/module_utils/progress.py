@@ -22,6 +22,12 @@ class Progress:
     warnings: list[str] = field(default_factory=list)
     output: str = ""  # A failure in full.
     kept: list[str] = field(default_factory=list)  # A sentence for each thing that a revert cannot undo.
+    notices: list[str] = field(default_factory=list)  # Warnings that also belong in the config's status.
+    no_restart: set[str] = field(default_factory=set)  # The changes that alone restart nothing.
+
+    @property
+    def needs_restart(self) -> bool:
+        return not self.no_restart.issuperset(self.changes)
 
 
 @contextlib.contextmanager
@@ -32,8 +38,20 @@ def reported(module: AnsibleModule) -> Iterator[Progress]:
         yield progress
     except KeelError as error:
         detail = {"stdout": progress.output} if progress.output else {}
-        module.fail_json(msg=error.message, keel_reason=error.reason, changed=bool(progress.changes), **detail)
-    for warning in progress.warnings:
+        module.fail_json(
+            msg=error.message,
+            keel_reason=error.reason,
+            changed=bool(progress.changes),
+            keel_needs_restart=progress.needs_restart,
+            **detail,
+        )
+    for warning in (*progress.warnings, *progress.notices):
         module.warn(warning)
     diff = "".join(progress.changes) if module._diff else ""
-    module.exit_json(changed=bool(progress.changes), diff={"prepared": diff}, keel_kept=progress.kept)
+    module.exit_json(
+        changed=bool(progress.changes),
+        diff={"prepared": diff},
+        keel_kept=progress.kept,
+        keel_notices=progress.notices,
+        keel_needs_restart=progress.needs_restart,
+    )
