@@ -8,13 +8,32 @@ from pathlib import Path
 
 from keel.api import duration
 from keel.errors import CancelledError, KeelError
-from keel.host import command, paths, waiting
+from keel.host import command, enter, paths, waiting
 
 SETTLE_TIME = timedelta(seconds=2)
 _QUERY_TIMEOUT = timedelta(minutes=2)
 _POLL_SECONDS = 0.1
-_ENVIRONMENT = {"SYSTEMD_IGNORE_CHROOT": "1", "SYSTEMD_IN_CHROOT": "0", "SYSTEMD_COLORS": "0", "LC_ALL": "C"}
+ENVIRONMENT = {"SYSTEMD_IGNORE_CHROOT": "1", "SYSTEMD_IN_CHROOT": "0", "SYSTEMD_COLORS": "0", "LC_ALL": "C"}
 _PROPERTIES = "LoadState,ActiveState,SubState,InvocationID,Job,Type,Result,ConditionResult,ConditionTimestampMonotonic"
+
+
+def runs_in(root: Path) -> bool:
+    """Return whether systemd is the PID 1 of this very root."""
+    return _has_a_systemds_run(root) and enter.is_live(root) and paths.read_text(root, "/proc/1/comm") == "systemd\n"
+
+
+def refuse_foreign(root: Path, consequence: str) -> None:
+    """Raise KeelError if systemctl, run in this root, would act on another's units, as from a chroot."""
+    if _has_a_systemds_run(root) and not runs_in(root):
+        raise KeelError(
+            reason="SystemdUnavailable",
+            message=f"{consequence}: the root is not the one that the systemd in its /run runs, as in a chroot. "
+            "Unmount its /run, or give the booted host's root with its /proc.",
+        )
+
+
+def _has_a_systemds_run(root: Path) -> bool:
+    return paths.is_directory(root, "/run/systemd/system")
 
 
 @dataclass(frozen=True)
@@ -46,7 +65,7 @@ class Systemd:
         self._cancelled = cancelled
 
     def is_running(self) -> bool:
-        return paths.is_directory(self._root, "/run/systemd/system")
+        return runs_in(self._root)
 
     def started_at(self) -> float:
         """Return when systemd itself started, on the monotonic clock."""
@@ -146,6 +165,7 @@ class Systemd:
         if self._cancelled():
             raise CancelledError
         if not self.is_running():
+            refuse_foreign(self._root, "Services cannot be restarted")
             raise KeelError(
                 reason="SystemdUnavailable",
                 message=f"No systemd is running in {self._root}, so services cannot be restarted. "
@@ -155,7 +175,7 @@ class Systemd:
             self._root,
             ["systemctl", "--no-ask-password", "--no-pager", *arguments],
             timeout=timeout.total_seconds(),
-            environment=_ENVIRONMENT,
+            environment=ENVIRONMENT,
             cancelled=lambda: cancellable and self._cancelled(),
         )
         if check and done.returncode:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from keel.errors import KeelError
+from keel.host import systemd
 from keel.reconcile import dependencies, faults, report, settle
 from keel.reconcile.dependencies import Dependencies
 from keel.reconcile.job import Job
@@ -73,6 +74,8 @@ class Batch:
             return
         job.started_at = time.monotonic()
         with faults.failing_only(job):
+            self._refuse_a_foreign_systemd(job)
+        with faults.failing_only(job):
             self.ensure(job)
         if job.guarded or not (job.owed and self.settings.restart) or self.settings.check or job.resolved.audit:
             self._report(job)
@@ -81,6 +84,14 @@ class Batch:
         self._held[job.resolved.ref.key] = job
         if job.resolved.alone:
             self._settle()
+
+    def _refuse_a_foreign_systemd(self, job: Job) -> None:
+        if not job.plan or job.resolved.audit:
+            return
+        if job.units and self.settings.restart:
+            systemd.refuse_foreign(self.settings.root, f"{', '.join(job.units)} cannot be restarted")
+        if job.resolved.rolls_back:
+            systemd.refuse_foreign(self.settings.root, "The rollback's timer cannot be started")
 
     def _settle_unless_more_come(self) -> None:
         if time.monotonic() - self._held_since < _LONGEST_GATHERING and (more := self.gather(GATHER_SECONDS)):

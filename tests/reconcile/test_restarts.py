@@ -35,6 +35,11 @@ class Scene:
         params = {"path": path or self.path, "content": content}
         return samples.nodeconfig(f"{self.prefix}-{name}", type=type, params=params, services=services, **spec)
 
+    def of_type(self, kind, *services, **params):
+        return samples.nodeconfig(
+            f"{self.prefix}-{kind.replace('_', '-')}", type=kind, params=params, services=services
+        )
+
     def apply(self, *configs, flags=()):
         """Return the results, or None if Keel was killed."""
         keel = [sys.executable, "-m", "keel", "apply", "-f-", "--root=/host", "-ojson", f"--roles-path={self.roles}"]
@@ -227,12 +232,13 @@ def test_correcting_a_misspelled_service_makes_the_restart_that_was_owed(scene):
 def test_s8_a_corrected_config_starts_a_unit_that_has_used_up_its_start_limit(scene):
     limit = "[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=2"
     unit = scene.unit("app", f"ExecStartPre=/bin/grep -q good {scene.path}\n{limit}", start=False)
-    for _ in range(3):
-        scene.host.run("systemctl", "start", unit, check=False)
-    assert scene.starts(unit) == 2
+    # A daemon-reload clears the limit too, so it is used up after that: by the unit that is restarted first.
+    thrice = f"for try in 1 2 3; do systemctl restart {unit} || touch /run/{unit}.refused; done"
+    earlier = scene.unit("earlier", "Type=oneshot", f"/bin/sh -c '{thrice}'", start=False)
 
-    scene.expect(scene.config(unit, content="good"), "success", True)
+    scene.expect(scene.config(earlier, unit, content="good"), "success", True)
 
+    assert scene.host.run("test", "-e", f"/run/{unit}.refused", check=False).returncode == 0
     assert scene.host.run("systemctl", "is-active", unit).stdout == "active\n"
 
 
@@ -302,3 +308,85 @@ def test_a_dependent_starts_after_the_restart_that_its_dependency_owes(scene):
     )
 
     assert ([each["result"] for each in results], scene.starts(unit)) == (["success", "success"], 2)
+
+
+def test_only_keels_own_change_to_a_unit_file_restarts_it(scene):
+    unit = scene.unit("app")
+    file = scene.host.root / f"etc/systemd/system/{unit}.service"
+    whole = scene.of_type("systemd_unit", unit, unit=file.name, content=file.read_text())
+    dropin = scene.config(content="[Service]\nNice=4\n", path=f"/etc/systemd/system/{file.name}.d/other.conf")
+
+    assert [each["result"] for each in scene.apply(dropin, whole)] == ["success", "success"]
+    assert scene.host.run("systemctl", "show", "--value", "--property=Nice", unit).stdout == "4\n"
+    file.touch()
+    assert "restart" not in scene.expect(whole, "success", True, ["--check"])
+    scene.expect(whole, "success", True)
+    assert scene.starts(unit) == 1
+
+    whole["spec"]["params"]["content"] += "# Edited.\n"
+    scene.expect(whole, "success", True)
+    assert scene.starts(unit) == 2
+
+
+def test_a_kill_between_writing_a_unit_and_the_reload_still_restarts_it(scene):
+    unit = scene.unit("app")
+    config = scene.of_type("systemd_unit", unit, unit=f"{unit}.service", dropin="nice", content="[Service]\nNice=5\n")
+    wrapper = scene.host.root / "usr/local/bin/systemctl"
+    kill = f"kill -KILL $(cat {scene.pid_file}) $PPID; exit 1"
+    wrapper.write_text(f'#!/bin/sh\n[ "$3" != daemon-reload ] || {{ {kill}; }}\nexec /bin/systemctl "$@"\n')
+    wrapper.chmod(0o755)
+    try:
+        assert scene.apply(config) is None
+    finally:
+        wrapper.unlink()
+
+    scene.expect(config, "success", True)
+
+    assert scene.starts(unit) == 2
+
+
+def test_the_message_of_a_stop_names_the_socket_that_will_start_the_unit(scene):
+    unit = scene.unit("app", start=False)
+    scene.host.add_unit(f"{unit}.socket", f"[Socket]\nListenStream=/run/{unit}.sock\n")
+
+    message = scene.expect(scene.of_type("service", unit=unit, state="stopped"), "success", False)
+
+    assert f"{unit}.socket will start" in message
+
+
+@pytest.mark.parametrize("proc", ["mount -t proc proc proc", ""], ids=["with-proc", "without-proc"])
+def test_a_chroot_with_run_bound_in_never_reaches_the_outer_systemd(fresh_host, tmp_path, proc):
+    scene = Scene(fresh_host, tmp_path)
+    unit = scene.unit("outer")
+    binds = "for each in usr dev run; do mount --rbind /$each $each; done"
+    build = f"mkdir /srv/image; cd /srv/image; mkdir usr dev run proc tmp var; cp -a /etc /bin /sbin /lib* .; {binds}"
+    fresh_host.run("sh", "-ec", f"{build}; {proc}")
+    stop = {"name": unit, "state": "stopped"}
+    samples.write_role(scene.roles, "stock_systemd", {"ansible.builtin.systemd_service": stop})
+    samples.write_role(scene.roles, "stock_service", {"ansible.builtin.service": stop})
+    refused = [
+        scene.of_type("service", unit=unit, state="stopped"),
+        scene.of_type("systemd_unit", unit=f"{unit}.service", dropin="a", content="[Service]\n", active="true"),
+        scene.config(unit),
+        scene.config(name="guarded", path=f"{scene.path}.guarded", onFailureStrategy="rollback"),
+        scene.of_type("stock_systemd"),
+        scene.of_type("stock_service"),
+    ]
+    root = "--root=/host/srv/image"
+
+    def reloads():
+        return fresh_host.run("journalctl", "_PID=1", "--grep=Reloading").stdout
+
+    before = reloads()
+    for flags in ([root, "--check"], [root]):
+        for each in scene.apply(*refused, flags=flags):
+            assert (each["result"], each["changed"], "Unmount" in each["message"]) == ("error", False, True), each
+    assert not list((fresh_host.root / "srv/image/etc").glob(f"{scene.prefix}*"))
+
+    # What needs no running systemd works, as in any root that is not booted.
+    text = f"{samples.KEEP_RUNNING}[Install]\nWantedBy=multi-user.target\n"
+    offline = scene.of_type("systemd_unit", unit, unit="inner.service", content=text, enabled="true")
+    scene.expect(offline, "success", True, [root, "--no-restart"])
+    assert (fresh_host.root / "srv/image/etc/systemd/system/multi-user.target.wants/inner.service").is_symlink()
+    assert (fresh_host.run("systemctl", "is-active", unit).stdout, scene.starts(unit)) == ("active\n", 1)
+    assert reloads() == before

@@ -69,7 +69,8 @@ def _serve(root):
             {"service": _service, "systemd_unit": _systemd_unit, "script": _script}[kind](done, **params)
         except KeelError as error:
             failure = {"reason": error.reason, "message": error.message}
-        print(json.dumps(dataclasses.asdict(done) | failure), flush=True)
+        said = dataclasses.asdict(done) | failure | {"needs_restart": done.needs_restart}
+        print(json.dumps(said, default=list), flush=True)
 
 
 if __name__ == "__main__":

@@ -65,6 +65,76 @@ def test_no_dropin_restarts_the_unit_and_a_refused_file_is_taken_back(systemd_ho
     assert (shown(systemd_host, "tuned", "SubState"), systemd_host.invocation_id("tuned")) == ("running", invocation)
 
 
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("touched", "touch $E"),
+        ("extended", "mkdir $E.d; echo [Service] >$E.d/other.conf"),
+        ("postdated", "mkdir $E.d; echo [Service] >$E.d/other.conf; touch -d tomorrow $E.d/other.conf"),
+    ],
+)
+def test_the_reload_for_anothers_change_restarts_nothing(systemd_host, ensure, name, edit):
+    systemd_host.add_unit(name, samples.KEEP_RUNNING)
+    systemd_host.run("sh", "-ec", f"E=/etc/systemd/system/{name}.service; {edit}")
+    results = [ensure(unit=f"{name}.service", content=samples.KEEP_RUNNING, dry=dry) for dry in (True, False, False)]
+    assert [(each.reason, each.needs_restart) for each in results] == [(None, False)] * 3
+    assert results[-1].outcome == UNCHANGED
+    assert shown(systemd_host, name, "NeedDaemonReload") == "no" or name == "postdated"
+
+
+def test_anothers_bad_dropin_is_an_error_that_leaves_no_restart_pending(systemd_host, ensure, directory):
+    systemd_host.add_unit("spoilt", samples.KEEP_RUNNING)
+    (directory / "spoilt.service.d").mkdir()
+    (directory / "spoilt.service.d/other.conf").write_text("[Service]\nExecStart=/bin/second\n")
+    result = ensure(unit="spoilt.service", content=samples.KEEP_RUNNING)
+    assert (result.reason, result.needs_restart) == ("UnitInvalid", False)
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [
+        pytest.param({"content": samples.KEEP_RUNNING, "enabled": True}, "[Install]", id="static"),
+        pytest.param({"content": f"{samples.KEEP_RUNNING}[Install]\n#WantedBy=a.target", "enabled": True}, "[Install]"),
+        pytest.param({"content": "[Service]\nType=oneshot\nExecStart=/bin/true", "active": True}, "RemainAfterExit"),
+        pytest.param(
+            {"content": "\ufeff[Unit]\r\nRefuseManualStart = on\r\n[Service]\r\nExecStart=/bin/true", "active": True},
+            "RefuseManualStart",
+            id="as-saved-on-windows",
+        ),
+    ],
+)
+def test_a_file_whose_state_cannot_be_had_is_not_written(ensure, directory, params, words):
+    for dry in (True, False):
+        result = ensure(unit="never.service", dry=dry, **params)
+        assert (result.outcome, words in result.message) == (("UnitNotSwitchable", False), True)
+    assert not (directory / "never.service").exists()
+
+
+def test_a_dropin_is_judged_with_the_rest_of_its_unit(systemd_host, ensure, directory):
+    dropin = functools.partial(ensure, unit="whole.service", dropin="b", active=True, enabled=True)
+    mended = "[Service]\nRemainAfterExit=yes\n[Install]\nWantedBy=multi-user.target\n"
+    assert dropin(content=mended).outcome == ("UnitNotFound", False)
+    systemd_host.add_unit("whole", "[Service]\nType=oneshot\nExecStart=/bin/true\n", start=False)
+    assert dropin(content=mended.replace("yes", "no")).outcome == ("UnitNotSwitchable", False)
+    assert not (directory / "whole.service.d").exists()
+    assert [dropin(content=mended, dry=dry).outcome for dry in (True, False, False)] == [CHANGED, CHANGED, UNCHANGED]
+
+
+def test_a_unit_that_refuses_a_stop_is_not_removed(systemd_host, ensure, directory):
+    systemd_host.add_unit("stubborn", f"[Unit]\nRefuseManualStop=yes\n{samples.KEEP_RUNNING}")
+    assert [ensure(unit="stubborn.service", dry=dry).outcome for dry in (True, False)] == [
+        ("UnitNotSwitchable", False)
+    ] * 2
+    assert (directory / "stubborn.service").exists()
+
+
+def test_an_inactive_unit_names_its_timer(systemd_host, ensure):
+    systemd_host.add_unit("timed", samples.KEEP_RUNNING)
+    systemd_host.add_unit("timed.timer", TIMER)
+    [notice] = ensure(unit="timed.service", content=samples.KEEP_RUNNING, active=False).notices
+    assert notice.startswith("timed.timer will start")
+
+
 def test_a_reload_that_was_missed_is_made_and_reported(systemd_host, ensure, directory):
     systemd_host.add_unit("late", samples.KEEP_RUNNING)
     late = functools.partial(ensure, unit="late.service", content=f"{samples.KEEP_RUNNING}Nice=3\n")
@@ -82,7 +152,7 @@ def test_a_failed_reload_stays_owed_even_if_systemd_does_not_ask_for_it(systemd_
         assert owed().outcome == ("SystemctlFailed", True)
     finally:
         stand_in.unlink()
-    assert [owed().outcome, owed().outcome] == [CHANGED, UNCHANGED]
+    assert [(each.outcome, each.needs_restart) for each in (owed(), owed())] == [(CHANGED, True), (UNCHANGED, False)]
 
 
 def test_removing_a_template_stops_and_disables_its_instances(systemd_host, ensure, directory):

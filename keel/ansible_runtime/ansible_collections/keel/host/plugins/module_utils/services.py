@@ -8,20 +8,11 @@ from keel.api import units
 from keel.errors import KeelError
 from keel.host import notebook
 
-from . import systemctl
+from . import systemctl, unit_checks, unit_settings
 from .progress import Progress
 
+RELOAD = "systemctl daemon-reload\n"
 _SETTLE_SECONDS = 2.0
-_RUNNING = ("active", "reloading", "refreshing")
-_AT_REST = ("inactive", "failed")
-_MASKED = ("masked", "masked-runtime")
-_UNIT_DIRECTORIES = ("/etc/systemd/system", "/run/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
-_NOT_SWITCHABLE = {
-    "static": "it has no [Install] section",
-    "indirect": "it is only enabled through other units",
-    "generated": "a generator makes it",
-    "transient": "it is transient",
-}
 
 
 def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | None, masked: bool | None) -> None:
@@ -29,15 +20,24 @@ def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | 
     active = state == "started" if state else not masked
     want(unit, active=active, enabled=enabled, masked=masked)
     systemctl.require_for(unit, active)
+    found = systemctl.file_state(unit)
+    if masked:
+        unit_checks.require_maskable(unit)
+    elif masked is False and found in unit_checks.MASKED:
+        unit_checks.require_unmaskable(progress, unit, enabled=enabled, active=active)
+    if not (masked or active) and (masked is False or found not in unit_checks.MASKED):
+        unit_checks.refuse_upheld(unit)
+
     if masked is False and unmask(progress, unit) and progress.check:
         return  # The mask hides all else about the unit.
-    if not (masked or active or enabled) and systemctl.file_state(unit) == "not-found":
+    if not (masked or active or enabled) and found == "not-found":
         progress.warnings.append(f"The host has no file for {unit}. Check the name if it should have one.")
     if masked:
-        _refuse_alias(unit, systemctl.file_state(unit))
+        _stop_and_mask(progress, unit, enabled)
+        return
     switch(progress, unit, enabled=enabled, active=active)
-    if masked:
-        mask(progress, unit)
+    if not active:
+        unit_checks.name_activators(progress, unit)
 
 
 def want(unit: str, **sides: bool | None) -> None:
@@ -46,45 +46,50 @@ def want(unit: str, **sides: bool | None) -> None:
 
 def switch(progress: Progress, unit: str, *, enabled: bool | None, active: bool | None) -> None:
     """None leaves that side of the unit alone."""
-    if active:
-        _refuse_unstartable(progress, unit)
+    unit_checks.as_loaded(progress, unit, enabled=enabled, active=active)
     if enabled:
-        _enable(progress, unit)
+        _enable(progress, unit_checks.real_name(unit))
     elif enabled is False:
         _disable(progress, unit)
     if active:
         _start(progress, unit)
-    elif active is False and systemctl.is_running():
+    elif active is False:
         _stop(progress, unit)
+        _require_stopped(progress, unit)
 
 
-def masked_error(unit: str) -> KeelError:
-    message = f"{unit} is masked. Unmask it with masked: false in a config of the type service."
-    return KeelError(reason="UnitMasked", message=message)
+def _stop_and_mask(progress: Progress, unit: str, enabled: bool | None) -> None:
+    unit_checks.as_loaded(progress, unit, enabled=enabled, active=False)
+    if enabled is False:
+        _disable(progress, unit)
+    _stop(progress, unit)  # The mask will hide its ExecStop.
+    mask(progress, unit)
+    if not progress.check:
+        _stop(progress, unit)  # Another unit may have started it in between.
+    _require_stopped(progress, unit)
 
 
 def _enable(progress: Progress, unit: str) -> None:
-    if (found := systemctl.file_state(unit)) == "alias":
-        unit = _real_name(unit)
-        found = systemctl.file_state(unit)
-    if found in _MASKED:
-        raise masked_error(unit)
-    if found in _NOT_SWITCHABLE and found != "indirect":  # A disabled unit with an alias is indirect too.
-        message = f"{unit} cannot be enabled: {_NOT_SWITCHABLE[found]}. Leave out enabled, or enable what starts it."
-        raise KeelError(reason="UnitNotSwitchable", message=message)
-    if found == "not-found":
-        _missing(progress, unit)
-    if found != "enabled":
+    if (found := systemctl.file_state(unit)) != "enabled":
         _change_links(progress, "enable", unit, found, lambda now: now == "enabled")
 
 
 def _disable(progress: Progress, unit: str) -> None:
     found = systemctl.file_state(unit)
-    _refuse_alias(unit, found)
     if found in ("enabled", "enabled-runtime"):
+        outside = _linked_file(unit)
         _change_links(progress, "disable", unit, found, lambda now: not now.startswith("enabled"))
-    elif found in _NOT_SWITCHABLE:
-        progress.warnings.append(f"{unit} has nothing to disable: {_NOT_SWITCHABLE[found]}. Other units can start it.")
+        if outside and not progress.check:  # `disable` also removes the link through which systemd finds the unit.
+            systemctl.tell("link", "--", outside)
+    elif why := unit_checks.NOT_SWITCHABLE.get(found):
+        progress.warnings.append(f"{unit} has nothing to disable: {why}. Other units can start it.")
+
+
+def _linked_file(unit: str) -> str | None:
+    """Return the unit's file if `systemctl link` has brought it in from elsewhere."""
+    target = os.path.realpath(f"{unit_settings.PERSISTENT}/{unit}")
+    outside = os.path.dirname(target) not in map(os.path.realpath, unit_settings.DIRECTORIES)
+    return target if outside and os.path.basename(target) == unit else None
 
 
 def mask(progress: Progress, unit: str) -> None:
@@ -94,17 +99,18 @@ def mask(progress: Progress, unit: str) -> None:
 
 
 def unmask(progress: Progress, unit: str) -> bool:
-    if (found := systemctl.file_state(unit)) in _MASKED:
-        _change_links(progress, "unmask", unit, found, lambda now: now not in _MASKED)
+    if (found := systemctl.file_state(unit)) in unit_checks.MASKED:
+        _change_links(progress, "unmask", unit, found, lambda now: now not in unit_checks.MASKED)
         return True
     return _load_mask(progress, unit, masked=False)
 
 
 def _load_mask(progress: Progress, unit: str, *, masked: bool) -> bool:
-    """Finish for a run that died between the link and the reload."""
+    """Load a link that was made without a reload. If a run died between the two, the journal has its restart."""
     if not systemctl.is_running() or (systemctl.show(unit)["LoadState"] == "masked") == masked:
         return False
-    progress.changes.append("systemctl daemon-reload\n")
+    progress.changes.append(RELOAD)
+    progress.no_restart.add(RELOAD)
     if not progress.check:
         systemctl.tell("daemon-reload")
     return True
@@ -130,30 +136,14 @@ def _change_links(progress: Progress, verb: str, unit: str, before: str, is_righ
         raise KeelError(reason="UnitNotSwitchable", message=message)
 
 
-def _refuse_unstartable(progress: Progress, unit: str) -> None:
-    shown = systemctl.show(unit)
-    if shown["ActiveState"] in _RUNNING:
-        return
-    if shown["LoadState"] == "masked":
-        raise masked_error(unit)
-    if shown["LoadState"] == "not-found":
-        _missing(progress, unit)
-    if shown.get("Type") == "oneshot" and shown.get("RemainAfterExit") == "no":
-        message = (
-            f"{unit} is a one-shot that does not stay active, so every run would start it again. "
-            "Give it RemainAfterExit=yes, or start it from a timer."
-        )
-        raise KeelError(reason="UnitNotSwitchable", message=message)
-
-
 def _start(progress: Progress, unit: str) -> None:
     shown, step = systemctl.show(unit), f"systemctl start {unit}\n"
-    if shown["ActiveState"] in _RUNNING:
+    if shown["ActiveState"] in systemctl.RUNNING:
         if not progress.check:
             _require_steady(unit, shown)  # A unit that keeps crashing is up for a moment each time.
         return
     if not progress.check:
-        notebook.current.keep(f"active:{unit}", shown["ActiveState"] not in _AT_REST)
+        notebook.current.keep(f"active:{unit}", shown["ActiveState"] not in systemctl.AT_REST)
         systemctl.run("reset-failed", "--", unit)  # Clears the start limit. It fails for a unit not in memory.
         done = systemctl.run("start", "--", unit)
         shown = systemctl.show(unit)
@@ -171,7 +161,7 @@ def _require_steady(unit: str, first: dict[str, str]) -> None:
     if first["SubState"] == "running" and unit.endswith(".service") and age < _SETTLE_SECONDS:
         time.sleep(_SETTLE_SECONDS - max(age, 0))
         last = systemctl.show(unit)
-    running = last["ActiveState"] in _RUNNING
+    running = last["ActiveState"] in systemctl.RUNNING
     if last["SubState"].startswith("auto-restart") or (
         running and last.get("InvocationID") != first.get("InvocationID")
     ):
@@ -182,34 +172,23 @@ def _require_steady(unit: str, first: dict[str, str]) -> None:
 
 
 def _stop(progress: Progress, unit: str) -> None:
-    if systemctl.show(unit)["ActiveState"] in _AT_REST:
+    if _is_stopped(unit):
         return
     if not progress.check:
         notebook.current.keep(f"active:{unit}", True)
         systemctl.tell("stop", "--", unit)
     progress.changes.append(f"systemctl stop {unit}\n")
-    if not progress.check and systemctl.show(unit)["ActiveState"] not in _AT_REST:
-        raise _unit_error(unit, "is running again after its stop, so something else starts it")
 
 
-def _missing(progress: Progress, unit: str) -> None:
-    """In check mode it is no error, as the config that brings the unit has not run either."""
-    message = f"The host has no unit {unit}. Correct the name, or install it first."
-    if not progress.check:
-        raise KeelError(reason="UnitNotFound", message=message)
-    if message not in progress.warnings:
-        progress.warnings.append(message)
+def _require_stopped(progress: Progress, unit: str) -> None:
+    if not progress.check and not _is_stopped(unit):
+        shown = systemctl.show(unit)
+        starters = " or ".join(f"{shown.get('TriggeredBy', '')} {shown.get('UpheldBy', '')}".split())
+        raise _unit_error(unit, f"is running again after its stop, so {starters or 'something else'} starts it")
 
 
-def _refuse_alias(unit: str, found: str) -> None:
-    if found == "alias":  # Disabling would take the name away, and a mask would leave the real unit free.
-        message = f"{unit} is an alias of {_real_name(unit)}. Give that name to disable or mask it."
-        raise KeelError(reason="UnitNotSwitchable", message=message)
-
-
-def _real_name(alias: str) -> str:
-    links = (path for directory in _UNIT_DIRECTORIES if os.path.islink(path := f"{directory}/{alias}"))
-    return os.path.basename(os.path.realpath(next(links, alias)))
+def _is_stopped(unit: str) -> bool:
+    return not systemctl.is_running() or systemctl.show(unit)["ActiveState"] in systemctl.AT_REST
 
 
 def _unit_error(unit: str, fault: str) -> KeelError:

@@ -1,28 +1,33 @@
 """Ask and tell systemd, from inside the host. Without a running systemd, only unit files can be worked on."""
 
-import os
 import shutil
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import enter
+from keel.host import enter, systemd
 
 from .packages import commands
 
-_ENVIRONMENT = {"SYSTEMD_IGNORE_CHROOT": "1", "SYSTEMD_IN_CHROOT": "0", "SYSTEMD_COLORS": "0", "LC_ALL": "C"}
+RUNNING = ("active", "reloading", "refreshing")
+AT_REST = ("inactive", "failed")
+_ROOT = Path("/")
 _PROPERTIES = (
     "LoadState,LoadError,ActiveState,SubState,InvocationID,Type,RemainAfterExit,Result,ConditionResult,"
-    "ActiveEnterTimestampMonotonic,NeedDaemonReload"
+    "ActiveEnterTimestampMonotonic,NeedDaemonReload,DropInPaths,RefuseManualStart,CanStop,TriggeredBy,UpheldBy,WantedBy,"
+    "Requires,BindsTo"
 )
 
 
 def is_running() -> bool:
-    return os.path.isdir("/run/systemd/system")
+    return systemd.runs_in(_ROOT)
 
 
 def require_for(unit: str, active: bool | None) -> None:
     """Refuse a live state that cannot be had or checked. In a root that is not booted, every unit is stopped."""
-    if active is not None and not is_running() and (active or enter.is_live(Path("/"))):
+    if active is None or is_running():
+        return
+    systemd.refuse_foreign(_ROOT, f"{unit} cannot be {'started' if active else 'stopped'}")
+    if active or enter.is_live(_ROOT):
         raise KeelError(
             reason="SystemdUnavailable",
             message=f"No systemd is running on the host, so {unit} cannot be {'started' if active else 'stopped'}. "
@@ -30,12 +35,16 @@ def require_for(unit: str, active: bool | None) -> None:
         )
 
 
-def run(*arguments: str) -> commands.Result:
+def require_installed() -> None:
     if not shutil.which("systemctl"):
         message = "The host has no systemctl. Install systemd, or leave this node out of the selector."
         raise KeelError(reason="HostCommandMissing", message=message)
+
+
+def run(*arguments: str) -> commands.Result:
+    require_installed()
     offline = [] if is_running() else ["--root=/"]
-    return commands.direct(["systemctl", "--no-ask-password", "--no-pager", *offline, *arguments], _ENVIRONMENT)
+    return commands.direct(["systemctl", "--no-ask-password", "--no-pager", *offline, *arguments], systemd.ENVIRONMENT)
 
 
 def tell(*arguments: str) -> None:
@@ -58,6 +67,13 @@ def show(unit: str) -> dict[str, str]:
         message = f"systemctl ignored the call for {unit}. Check that the host's systemd can be reached."
         raise KeelError(reason="SystemdUnavailable", message=message)
     return shown
+
+
+def load_fault(shown: dict[str, str]) -> str | None:
+    """A drop-in may come before its unit, so a missing unit is no fault."""
+    if shown["LoadState"] not in ("bad-setting", "error"):
+        return None
+    return shown.get("LoadError", "").partition('"')[2].rstrip('".') or shown["LoadState"]
 
 
 def file_state(unit: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from keel.errors import KeelError
 from keel.host import atomic, notebook
 
-from . import files, services, systemctl
+from . import files, services, systemctl, unit_checks, unit_settings
 from .progress import Progress
 
 _ROOT = Path("/")
@@ -25,7 +25,7 @@ class UnitFile:
 
     @property
     def path(self) -> str:
-        return f"/etc/systemd/system/{self.unit}" + (f".d/{self.dropin}.conf" if self.dropin else "")
+        return f"{unit_settings.PERSISTENT}/{self.unit}" + (f".d/{self.dropin}.conf" if self.dropin else "")
 
     @property
     def note(self) -> str:
@@ -51,32 +51,48 @@ def ensure(
     services.want(file.unit, active=active, enabled=enabled)
     systemctl.require_for(file.unit, active)
     if _is_mask(file):
-        raise services.masked_error(file.unit)
-    old, earlier = files.read(_ROOT, file.path), len(progress.changes)
-    interrupted = os.path.exists(file.note)
-    _write(progress, file, content, default_mode)
+        raise unit_checks.masked_error(file.unit)
+    old, interrupted = files.read(_ROOT, file.path), os.path.exists(file.note)
+    relink = not file.dropin and old is not None and (interrupted or _install_section(old) != _install_section(content))
+    if enabled is not None:
+        systemctl.require_installed()
+    if active is False:
+        unit_checks.refuse_upheld(file.unit)
+    if enabled is False and file.dropin:
+        unit_checks.refuse_alias(file.unit)
+    if old != content:
+        enabling = enabled and (relink or systemctl.file_state(file.unit) != "enabled")
+        unit_checks.as_planned(progress, file.unit, {file.path: content}, enabled=enabling, active=active)
+
+    _write_and_load(progress, file, old, content, default_mode)
     if progress.check and old != content:
         with contextlib.suppress(KeelError):  # What systemd holds against the old file says nothing of the new one.
             services.switch(Progress(True, progress.changes), file.unit, enabled=enabled, active=active)
+    else:
+        if enabled and relink and not progress.check:
+            notebook.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) == "enabled")
+            systemctl.tell("disable", "--", file.unit)  # With the old links there, it would pass for enabled.
+        services.switch(progress, file.unit, enabled=enabled, active=active)
+    if active is False:
+        unit_checks.name_activators(progress, file.unit)
+
+
+def _write_and_load(progress: Progress, file: UnitFile, old: bytes | None, content: bytes, default_mode: int) -> None:
+    """A file that systemd cannot load is taken back."""
+    earlier, interrupted = len(progress.changes), os.path.exists(file.note)
+    _write(progress, file, content, default_mode)
+    if not systemctl.is_running() or (progress.check and old != content):
         return
-    if systemctl.is_running():
-        _reload(progress, file)
-        if fault := _load_fault(file):
-            if old != content:
-                _write(progress, file, old, default_mode)
-                _reload(progress, file)
-                if not interrupted:
-                    del progress.changes[earlier:]
-            outcome = "" if old == content else f" {file.path} is as it was."
-            message = (
-                f"systemd cannot load {file.unit} ({fault}).{outcome} See `journalctl -u {file.instance('keel')}`."
-            )
-            raise KeelError(reason="UnitInvalid", message=message)
-    relink = old is not None and (interrupted or _install_section(old) != _install_section(content))
-    if enabled and relink and not file.dropin and not progress.check:
-        notebook.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) == "enabled")
-        systemctl.tell("disable", "--", file.unit)  # With the old links there, it would pass for enabled.
-    services.switch(progress, file.unit, enabled=enabled, active=active)
+    _reload(progress, file)
+    if fault := systemctl.load_fault(systemctl.show(file.instance("keel"))):
+        if old != content:
+            _write(progress, file, old, default_mode)
+            _reload(progress, file)
+            if not interrupted:
+                del progress.changes[earlier:]
+        outcome = "" if old == content else f" {file.path} is as it was."
+        message = f"systemd cannot load {file.unit} ({fault}).{outcome} See `journalctl -u {file.instance('keel')}`."
+        raise KeelError(reason="UnitInvalid", message=message)
 
 
 def remove(progress: Progress, file: UnitFile) -> None:
@@ -84,10 +100,13 @@ def remove(progress: Progress, file: UnitFile) -> None:
     if _is_mask(file):
         return
     whole = not file.dropin and files.read(_ROOT, file.path) is not None
+    if whole and file.instance("*") == file.unit:
+        unit_checks.as_loaded(progress, file.unit, enabled=None, active=False)
+        unit_checks.refuse_upheld(file.unit)
     if whole:
         retire(progress, file)
     _write(progress, file, None)
-    if os.path.exists(file.note):
+    if os.path.exists(file.note) and systemctl.is_running():
         _reload(progress, file)
     if whole and not progress.check and systemctl.is_running():
         systemctl.run("reset-failed", "--", file.instance("*"))
@@ -151,28 +170,30 @@ def _is_new(file: UnitFile) -> bool:
 
 
 def _reload(progress: Progress, file: UnitFile) -> None:
-    if not os.path.exists(file.note) and not _is_stale(file):
+    """Load what Keel wrote, and what others changed. Only the first is a reason to restart."""
+    ours = os.path.exists(file.note)
+    if not ours and not _is_stale(file):
         return
     if not progress.check:
         systemctl.tell("daemon-reload")
-    progress.changes.append("systemctl daemon-reload\n")
-    if not progress.check:
+        if not ours and _is_stale(file):  # A drop-in that is dated in the future looks new after every reload.
+            return
+    progress.changes.append(services.RELOAD)
+    if not ours:
+        progress.no_restart.add(services.RELOAD)
+    elif not progress.check:
         files.ensure(_ROOT, file.note, None)
 
 
 def _is_stale(file: UnitFile) -> bool:
-    # A newer systemd says yes for every unit, even the root slice, after any `enable --no-reload`.
-    unit, root_slice = (systemctl.show(each).get("NeedDaemonReload") for each in (file.instance("keel"), "-.slice"))
-    return unit == "yes" and root_slice != "yes"
-
-
-def _load_fault(file: UnitFile) -> str | None:
-    """A drop-in may come before its unit, so a missing unit is no fault."""
     shown = systemctl.show(file.instance("keel"))
-    if shown["LoadState"] not in ("bad-setting", "error"):
-        return None
-    return shown.get("LoadError", "").partition('"')[2].rstrip('".') or shown["LoadState"]
+    # systemd does not look into a drop-in directory that has been made since its last reload.
+    dropins = Path(f"{unit_settings.PERSISTENT}/{file.unit}.d").glob("[!.]*.conf")
+    if shown["LoadState"] == "loaded" and any(f"/{each.name}" not in shown.get("DropInPaths", "") for each in dropins):
+        return True
+    # A newer systemd says yes for every unit, even the root slice, after any `enable --no-reload`.
+    return shown.get("NeedDaemonReload") == "yes" and systemctl.show("-.slice").get("NeedDaemonReload") != "yes"
 
 
-def _install_section(content: bytes) -> list[bytes]:
-    return content.partition(b"[Install]")[2].partition(b"\n[")[0].split()
+def _install_section(content: bytes) -> list[tuple[str, str]]:
+    return [pair for pair in unit_settings.assignments(content) if pair[0].startswith("Install.")]
