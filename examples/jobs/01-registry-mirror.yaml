@@ -30,20 +30,24 @@ spec:
   dependsOn: [{name: registry-mirror}]
   params:
     path: /etc/containerd/config.toml
-    format: toml
-    # The table's name depends on the file's version: 2 for containerd 1, and 3 or later from containerd 2.
+    choose_by: version # The file's own, which names the table. containerd 2 reads version 2 as well.
     content: |
-      {{- $cri := "cri.v1.images" }}
-      {{- if contains .Node.ContainerRuntime "://1." }}{{ $cri = "grpc.v1.cri" }}{{ end -}}
-      [plugins."io.containerd.{{ $cri }}".registry]
+      --- 2
+      [plugins."io.containerd.grpc.v1.cri".registry]
       config_path = "/etc/containerd/certs.d"
-    # containerd would start after either of the first two faults: without the mirror, or without its CRI plugin.
+      --- 3 4
+      [plugins."io.containerd.cri.v1.images".registry]
+      config_path = "/etc/containerd/certs.d"
+    # With the older registry settings too, containerd would start without its CRI plugin.
     validate: |
       sh -ec '
-        grep -Eq "^version *= *{{ if contains .Node.ContainerRuntime "://1." }}2{{ else }}[3-9]{{ end }}" "$0" ||
-          { echo "The table name does not suit the version of this file." >&2; exit 1; }
         ! grep -Eq "^[^#]*registry\.(mirrors\.|configs\..*\.tls)" "$0" ||
           { echo "Move registry.mirrors and TLS settings to hosts.toml first." >&2; exit 1; }
         containerd --config "$0" config dump >/dev/null
       ' %s
   services: [containerd]
+  timeout: 1m
+  healthCheck: # containerd also runs when its CRI plugin has failed.
+    command: ctr plugins ls | grep -E '^io.containerd.grpc.v1 +cri .* ok'
+  onFailureStrategy: rollback
+  rollout: {maxUnavailable: 1, soak: 1m}

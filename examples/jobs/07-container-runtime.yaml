@@ -27,25 +27,29 @@ spec:
   dependsOn: [{name: crun-binary}]
   params:
     path: /etc/containerd/config.toml
-    format: toml
-    # The tables' names depend on the file's version: 2 for containerd 1, and 3 or later from containerd 2.
+    choose_by: version # The file's own, which names the tables. containerd 2 reads version 2 as well.
     # runc is named too, since a list of runtimes can replace the built-in one.
     content: |
-      {{- $cri := "cri.v1.runtime" }}
-      {{- if contains .Node.ContainerRuntime "://1." }}{{ $cri = "grpc.v1.cri" }}{{ end -}}
-      [plugins."io.containerd.{{ $cri }}".containerd.runtimes.runc]
+      --- 2
+      [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
       runtime_type = "io.containerd.runc.v2"
-
-      [plugins."io.containerd.{{ $cri }}".containerd.runtimes.crun]
+      [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.crun]
       runtime_type = "io.containerd.runc.v2"
-
-      [plugins."io.containerd.{{ $cri }}".containerd.runtimes.crun.options]
+      [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.crun.options]
       BinaryName = "/usr/local/bin/crun"
       SystemdCgroup = true
-    validate: |
-      sh -ec '
-        grep -Eq "^version *= *{{ if contains .Node.ContainerRuntime "://1." }}2{{ else }}[3-9]{{ end }}" "$0" ||
-          { echo "The table names do not suit the version of this file." >&2; exit 1; }
-        containerd --config "$0" config dump >/dev/null
-      ' %s
+      --- 3 4
+      [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
+      runtime_type = "io.containerd.runc.v2"
+      [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.crun]
+      runtime_type = "io.containerd.runc.v2"
+      [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.crun.options]
+      BinaryName = "/usr/local/bin/crun"
+      SystemdCgroup = true
+    validate: containerd --config %s config dump
   services: [containerd]
+  timeout: 1m
+  healthCheck: # containerd also runs when its CRI plugin has failed.
+    command: ctr plugins ls | grep -E '^io.containerd.grpc.v1 +cri .* ok'
+  onFailureStrategy: rollback
+  rollout: {maxUnavailable: 1, soak: 1m}

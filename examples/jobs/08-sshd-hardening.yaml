@@ -1,4 +1,5 @@
 # Allow SSH logins by key only, and none as root. Check first that another user can log in with a key.
+# A Match block keeps its exceptions. `sshd -T -C user=NAME` shows what holds for one user.
 apiVersion: keel.tlspu.io/v1
 kind: NodeConfig
 metadata: {name: sshd-hardening, namespace: keel-system}

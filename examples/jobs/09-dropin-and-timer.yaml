@@ -1,4 +1,6 @@
-# Set containerd's limit on open files, which containers inherit, and trim the journal every day.
+# Set containerd's limit on open files, and trim the journal every day.
+# New containers inherit the limit, unless config.toml has a base_runtime_spec that sets their own. On EKS it does:
+# there, change the rlimits in that file instead.
 apiVersion: keel.tlspu.io/v1
 kind: NodeConfig
 metadata: {name: containerd-limits, namespace: keel-system}
@@ -11,7 +13,11 @@ spec:
       [Service]
       LimitNOFILE=1048576
   services: [containerd]
-  serviceAction: TryRestart
+  timeout: 1m
+  healthCheck: # containerd also runs when its CRI plugin has failed.
+    command: ctr plugins ls | grep -E '^io.containerd.grpc.v1 +cri .* ok'
+  onFailureStrategy: rollback
+  rollout: {maxUnavailable: 1, soak: 1m}
 ---
 apiVersion: keel.tlspu.io/v1
 kind: NodeConfig

@@ -26,6 +26,15 @@ def manifests(*numbers, url, certificate, key):
     return f"{sources(certificate=certificate, key=key)}---\n{joined}"
 
 
+def unguarded(manifests):
+    """Return the same without what makes a config run alone, or wait for the controller."""
+    documents = list(yaml.safe_load_all(manifests))
+    for document in documents:
+        for guard in ("healthCheck", "onFailureStrategy", "rollout"):
+            document.get("spec", {}).pop(guard, None)
+    return yaml.safe_dump_all(documents)
+
+
 def sources(*, certificate, key):
     login = {"username": "nodes", "password": PASSWORD}
     objects = [

@@ -10,9 +10,23 @@ from tests.bed import cache, commands, host, kernel, pki, roots, supply
 from tests.cli import running
 from tests.jobs import jobs
 
-PACKAGES = ("ca-certificates", "chrony", "containerd", "openssh-server")
+PACKAGES = ("containerd", "tzdata", "ucf")  # chrony needs the last two.
+OFFERED = "srv/offered"
 # chronyd must never run: the clock is shared.
-STAND_INS = ("chrony", "containerd", "iscsid", "kubelet")
+STAND_INS = ("chrony", "iscsid", "kubelet")
+COUNTED = (*STAND_INS, "containerd")
+# The stock unit loads a module, asks for an OOM score that needs CAP_SYS_RESOURCE, and names the program's place.
+CONTAINERD_DROPIN = """\
+[Unit]
+StartLimitIntervalSec=0
+[Service]
+ExecStartPre=
+ExecStartPre=/bin/sh -c 'echo >>/var/tmp/%N.starts'
+ExecStart=
+ExecStart=/usr/bin/env containerd
+OOMScoreAdjust=0
+TemporaryFileSystem=/var/lib/containerd
+"""
 STAND_IN = """\
 [Unit]
 StartLimitIntervalSec=0
@@ -34,37 +48,42 @@ version = 2
 
 
 def root():
-    """Return a cached root with the real sshd, chronyd and containerd, none of which starts by itself."""
-    base = roots.debian()
+    """Return a cached root with sshd and containerd, which do not start by themselves, and with chrony on offer."""
+    base = roots.debian(PACKAGES)
 
     def build(new):
         commands.run("cp", "-a", base, new)
-        roots.add_packages(new, PACKAGES)
-        for unit in ("chrony", "containerd", "ssh"):
-            (new / f"etc/systemd/system/multi-user.target.wants/{unit}.service").unlink()
+        (new / OFFERED).mkdir()
+        commands.run("apt-get", "download", "chrony", cwd=new / OFFERED, timeout=600)
+        [archive] = (new / OFFERED).iterdir()
+        data = archive.read_bytes()
+        fields = f"Filename: {archive.name}\nSize: {len(data)}\nSHA256: {hashlib.sha256(data).hexdigest()}\n"
+        (new / OFFERED / "Packages").write_text(commands.run("dpkg-deb", "--field", archive).stdout + fields)
+        (new / "etc/apt/sources.list.d/offered.list").write_text(f"deb [trusted=yes] file:/{OFFERED} ./\n")
+        for unit in ("containerd", "ssh"):
+            (new / f"etc/systemd/system/multi-user.target.wants/{unit}.service").unlink(missing_ok=True)
 
-    recipe = hashlib.sha256(repr((base.name, PACKAGES)).encode()).hexdigest()[:12]
-    return cache.once(cache.directory() / f"jobs-{recipe}", build)
+    return cache.once(cache.directory() / f"{base.name}-for-jobs", build)
 
 
 @contextlib.contextmanager
 def booted(directory):
     def prepare(new):
-        (new / "etc/systemd/system/chronyd.service").unlink()
         for unit in STAND_INS:
             (new / f"etc/systemd/system/{unit}.service").write_text(STAND_IN)
+        kernel.put(new, "/etc/systemd/system/containerd.service.d/bed.conf", CONTAINERD_DROPIN)
+        kernel.put(new, "/etc/containerd/config.toml", CONTAINERD_CONFIG)
 
     with host.running(root(), prepare=prepare) as node, supply.signing() as signer:
         files = {"/crun-1.21-linux-amd64": jobs.CRUN, **supply.apt_repository(signer, "vendor-agent", prefix="/deb")}
         with supply.serving(files, node) as server:
-            node.run("systemctl", "start", "chrony", "containerd", "kubelet")
-            yield Machine(node, server, signer, directory)
+            node.run("systemctl", "start", "containerd", "kubelet")
+            yield Machine(node, directory, server, signer, kernel.cover(node))
 
 
 class Machine:
-    def __init__(self, node, server, signer, directory):
-        self.host, self.server, self.signer = node, server, signer
-        self.kernel = kernel.cover(node)
+    def __init__(self, node, directory, server=None, signer=None, kernel_files=None):
+        self.host, self.server, self.signer, self.kernel = node, server, signer, kernel_files
         self.authority = pki.Authority(directory)
         self._facts = directory / "facts.yaml"
 
@@ -86,10 +105,10 @@ class Machine:
         """Apply twice. Return the names that the first run changed, in its order; the second must change nothing."""
         first = self.apply(self.manifests(*numbers), "--diff", **options)
         assert [each for each in first.values() if each["result"] == "error"] == []
-        starts = [self.starts(unit) for unit in STAND_INS]
+        starts = [self.starts(unit) for unit in COUNTED]
         second = self.apply(self.manifests(*numbers), "--always-run", **options)
         assert [each for each in second.values() if each["changed"] or each["result"] == "error"] == []
-        assert [self.starts(unit) for unit in STAND_INS] == starts
+        assert [self.starts(unit) for unit in COUNTED] == starts
         return [name for name, each in first.items() if each["changed"]]
 
     def path(self, path):
@@ -111,9 +130,11 @@ class Machine:
         return self.host.run("systemctl", "show", "--value", f"--property={name}", unit).stdout.strip()
 
     def cri_settings(self):
-        """Return what the real containerd makes of its config."""
+        """Return what the real containerd makes of its config. containerd 2 has split the plugin in three."""
         dumped = self.host.run("containerd", "--config", "/etc/containerd/config.toml", "config", "dump").stdout
-        return tomllib.loads(dumped)["plugins"]["io.containerd.grpc.v1.cri"]
+        plugins = tomllib.loads(dumped)["plugins"]
+        names = ("grpc.v1.cri", "cri.v1.images", "cri.v1.runtime")
+        return {key: value for name in names for key, value in plugins.get(f"io.containerd.{name}", {}).items()}
 
     def undo_containerd_jobs(self):
         self.write("/etc/containerd/config.toml", CONTAINERD_CONFIG)

@@ -38,9 +38,10 @@ def test_one_keelconfig_takes_the_ten_jobs_to_the_mirror(node):
         connected = jobs.sources(certificate=ca, key=node.signer.key)
         air_gapped = f"{connected}---\n{site(password=redirected.PASSWORD, key=signer.key, **{'ca.crt': ca})}"
 
-        results = node.apply(air_gapped, "--diff", "-f", jobs.DIRECTORY, facts=facts)
+        with supply.serving({"/healthz": b"ok"}, node.host, port=10248):  # For kubelet's stand-in.
+            results = node.apply(air_gapped, "--diff", "-f", jobs.DIRECTORY, facts=facts)
         assert [each for each in results.values() if each["result"] == "error"] == []
-        assert [name for name, each in results.items() if each["result"] == "skipped"] == ["chrony-package"]
+        assert [name for name, each in results.items() if each["result"] == "skipped"] == []
         assert "hunter2" not in repr(results)
         assert {headers["Host"] for _, headers in server.requests} == {MIRROR}
         test_on_a_host.assert_crun_is_a_runtime(node)

@@ -1,9 +1,9 @@
 """What can be said of the jobs without a host, also for the systems that the bed lacks."""
 
 import json
-import tomllib
 
 import pytest
+import yaml
 
 from tests.bed import pki, tools
 from tests.cli import running
@@ -56,7 +56,17 @@ def test_names_follow_the_distribution(render, system, package, path, services):
     assert configs["chrony-servers"]["services"] + configs["sshd-hardening"]["services"] == services
 
 
-def test_containerd_2_gets_its_own_table_names(render):
-    configs = render(1, 7, runtime="containerd://2.1.4")
-    for name, plugin in {"registry-config-path": "images", "crun-runtime": "runtime"}.items():
-        assert list(tomllib.loads(configs[name]["params"]["content"])["plugins"]) == [f"io.containerd.cri.v1.{plugin}"]
+def restarting_the_nodes_daemons():
+    for path in sorted((tools.REPOSITORY / "examples").rglob("*.yaml")):
+        for document in yaml.safe_load_all(path.read_text()):
+            services = str(document.get("spec", {}).get("services"))
+            if "kubelet" in services or "containerd" in services:
+                yield pytest.param(document["spec"], id=document["metadata"]["name"])
+
+
+@pytest.mark.parametrize("spec", list(restarting_the_nodes_daemons()))
+def test_an_example_that_restarts_kubelet_or_containerd_has_every_guard(spec):
+    assert {"healthCheck", "rollout", "timeout"} <= spec.keys()
+    assert spec["onFailureStrategy"] == "rollback"
+    if spec["params"].get("path") == "/etc/containerd/config.toml":  # kubelet has no flag that only checks a file.
+        assert "config dump" in spec["params"]["validate"]

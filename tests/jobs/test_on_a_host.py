@@ -1,17 +1,20 @@
 """Each job on one booted host. `converge` also checks that a second run changes and restarts nothing."""
 
+import re
+import shutil
 import stat
-import tomllib
 
 import pytest
 
-from tests.bed import agents, kernel, supply, wait
-from tests.jobs import jobs, machine
+from tests.bed import agents, kernel, needs, supply, wait
+from tests.jobs import jobs, machine, newer_containerd
 
 pytestmark = pytest.mark.slow
 
 CONTAINERD_CONFIG = "/etc/containerd/config.toml"
-CONTAINERD_JOBS = {"registry-mirror", "registry-config-path", "company-ca", "crun-binary", "crun-runtime"}
+CONTAINERD_JOBS = {
+    *("registry-mirror", "registry-config-path", "company-ca", "company-ca-containerd", "crun-binary", "crun-runtime")
+}
 KUBELET_CONFIG = """\
 # Written by kubeadm.
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -26,17 +29,34 @@ staticPodPath: /etc/kubernetes/manifests
 
 
 def assert_mirror_is_used(node):
-    hosts = node.path(node.cri_settings()["registry"]["config_path"]) / "docker.io/hosts.toml"
-    mirror = tomllib.loads(hosts.read_text())["host"]["https://mirror.example.com"]
-    assert mirror["header"] == {"Authorization": jobs.AUTHORIZATION}
-    assert stat.S_IMODE(hosts.stat().st_mode) == 0o600
+    """containerd's own client asks for an image, with the directory that containerd finds in its config."""
+    directory, names = node.cri_settings()["registry"]["config_path"], ["mirror.example.com", "registry-1.docker.io"]
+    assert directory == "/etc/containerd/certs.d"
+    node.write("/etc/hosts", f"127.0.0.1 localhost {' '.join(names)}\n")
+    node.write("/srv/site-ca.crt", node.authority.certificate.read_text())
+    pull = ["ctr", "images", "pull", f"--hosts-dir={directory}", "docker.io/library/absent:1"]
+    with supply.serving({}, node.host, node.authority, 443, names) as server:
+        said = node.host.run("env", "SSL_CERT_FILE=/srv/site-ca.crt", *pull, check=False).stderr
+    asked = [(headers["Host"], headers["Authorization"]) for _, headers in server.requests]
+    assert asked == [(names[0], jobs.AUTHORIZATION), (names[1], None)], said
+    assert stat.S_IMODE(node.path(f"{directory}/docker.io/hosts.toml").stat().st_mode) == 0o600
 
 
-def assert_crun_is_a_runtime(node):
+def assert_crun_is_a_runtime(node, original=machine.CONTAINERD_CONFIG):
     runtimes = node.cri_settings()["containerd"]["runtimes"]
     assert node.host.run(runtimes["crun"]["options"]["BinaryName"]).stdout == "crun version 1.21\n"
     assert runtimes["runc"]["options"]["SystemdCgroup"] is True
-    assert set(machine.CONTAINERD_CONFIG.splitlines()) <= set(node.path(CONTAINERD_CONFIG).read_text().splitlines())
+    assert set(original.splitlines()) <= set(node.path(CONTAINERD_CONFIG).read_text().splitlines())
+
+
+def real_modprobe_would(node, module):
+    """kmod itself reads the host's modprobe.d, beside an index that has the module. A dry run loads nothing."""
+    directory = "/srv/index/lib/modules/0"
+    node.write(f"{directory}/kernel/{module}.ko", "")
+    node.host.run("sh", "-ec", "ln -sf /bin/kmod /srv/modprobe; ln -sf /bin/kmod /srv/depmod")
+    node.host.run("/srv/depmod", "--basedir=/srv/index", "0")
+    said = node.host.run("/srv/modprobe", "--dry-run", "--verbose", "--dirname=/srv/index", "--set-version=0", module)
+    return [line.strip() for line in said.stdout.splitlines()]
 
 
 def trusts_the_company(node):
@@ -54,7 +74,7 @@ def test_job_1_sets_a_mirror_with_its_password(node):
 def test_job_2_trusts_the_authority_and_restarts_containerd(node):
     node.undo_containerd_jobs()
     assert not trusts_the_company(node)
-    assert node.converge(2) == ["company-ca"]
+    assert node.converge(2) == ["company-ca", "company-ca-containerd"]
     assert trusts_the_company(node)
     assert node.starts("containerd") == 1
 
@@ -81,18 +101,22 @@ def test_job_4_sets_up_iscsi_in_order(node):
     assert (node.show("iscsid", "ActiveState"), node.show("iscsid", "UnitFileState")) == ("active", "enabled")
 
 
-def test_job_5_gives_chrony_the_server_of_its_zone(node):
-    before, starts = node.path("/etc/chrony/chrony.conf").read_text(), node.starts("chrony")
-    assert node.converge(5, facts=jobs.facts(**{"topology.kubernetes.io/zone": "north-1b"})) == ["chrony-servers"]
+def test_job_5_replaces_timesyncd_with_a_chrony_that_has_the_server_of_its_zone(node):
+    timesyncd = node.path("/lib/systemd/systemd-timesyncd")
+    assert timesyncd.exists()
+    changed = node.converge(5, facts=jobs.facts(**{"topology.kubernetes.io/zone": "north-1b"}))
+    assert changed == ["remove-timesyncd", "chrony-package", "chrony-servers"]
     assert "server ntp.north-1b.example.com iburst prefer" in node.host.run("chronyd", "-p").stdout.splitlines()
-    assert node.path("/etc/chrony/chrony.conf").read_text().startswith(before)
-    assert node.starts("chrony") == starts + 1
+    stock = node.path("/usr/share/chrony/chrony.conf").read_text()
+    assert node.path("/etc/chrony/chrony.conf").read_text().startswith(stock)
+    assert (timesyncd.exists(), node.show("chrony", "ActiveState")) == (False, "active")
 
 
 def test_job_6_changes_one_line_of_the_kubelet_config(node):
     node.write("/var/lib/kubelet/config.yaml", KUBELET_CONFIG)
     starts = node.starts("kubelet")
-    assert node.converge(6) == ["kubelet-log-size"]
+    with supply.serving({"/healthz": b"ok"}, node.host, port=10248):
+        assert node.converge(6) == ["kubelet-log-size"]
     assert node.path("/var/lib/kubelet/config.yaml").read_text() == KUBELET_CONFIG.replace("10Mi", "50Mi")
     assert node.starts("kubelet") == starts + 1
 
@@ -119,6 +143,19 @@ def test_job_8_hardens_a_running_sshd_without_a_restart(node):
     assert node.host.invocation_id("ssh") == invocation
 
 
+def test_job_8_holds_for_all_but_the_exceptions_of_a_match_block(node):
+    def effective(user):
+        return set(node.host.run("/usr/sbin/sshd", "-T", "-C", f"user={user}").stdout.splitlines())
+
+    main, exception = node.path("/etc/ssh/sshd_config"), "Match User backup\n  PasswordAuthentication yes\n"
+    main.write_text(f"{main.read_text()}PermitRootLogin yes\n{exception}")
+    node.write("/etc/ssh/sshd_config.d/00-earlier.conf", "Match User games\n  X11Forwarding yes\n")
+    node.path("/etc/ssh/sshd_config.d/00-hardening.conf").unlink(missing_ok=True)
+    assert node.converge(8) == ["sshd-hardening"]
+    assert {"permitrootlogin no", "passwordauthentication no", "x11forwarding no"} <= effective("root")
+    assert {"passwordauthentication yes", "x11forwarding no"} <= effective("backup")
+
+
 def test_job_9_adds_a_dropin_and_a_running_timer(node):
     starts = node.starts("containerd")
     assert set(node.converge(9)) == {"containerd-limits", "journal-vacuum-service", "journal-vacuum-timer"}
@@ -137,17 +174,21 @@ def test_job_10_pins_a_vendors_package_and_blocks_a_module(node):
     assert set(node.converge(10)) == {"vendor-repository", "vendor-agent", "block-dccp"}
     assert node.path("/usr/share/vendor-agent/version").read_text() == "1.0\n"  # 2.0 is on offer too.
     assert node.host.run("apt-mark", "showhold").stdout == "vendor-agent\n"
-    assert node.host.run("modprobe", "dccp", check=False).returncode
     assert "dccp" not in kernel.loaded(node.kernel)
+    updated = node.host.run("apt-get", "update", "--error-on=any")
+    assert (f"{node.server.url}/deb stable" in updated.stdout, updated.stderr) == (True, "")
+    assert real_modprobe_would(node, "dccp") == ["install /bin/false"]
+    assert real_modprobe_would(node, "sctp")[0].startswith("insmod ")
 
 
 def test_a_config_that_fails_its_check_never_goes_live(node):
     node.undo_containerd_jobs()
+    node.apply(node.manifests(5))
     node.host.run("systemctl", "stop", "ssh")  # That removes /run/sshd.
     legacy = '[plugins."io.containerd.grpc.v1.cri".registry.mirrors."docker.io"]\nendpoint = ["https://example.com"]\n'
     node.write(CONTAINERD_CONFIG, machine.CONTAINERD_CONFIG + legacy)
     files = [node.path(CONTAINERD_CONFIG), node.path("/etc/chrony/chrony.conf")]
-    before = [file.read_text() for file in files], [node.starts(unit) for unit in machine.STAND_INS]
+    before = [file.read_text() for file in files], [node.starts(unit) for unit in machine.COUNTED]
 
     mistyped = node.manifests(1, 5, 8).replace("iburst", "ibirst").replace("X11Forwarding", "X12Forwarding")
     results = node.apply(mistyped)
@@ -159,16 +200,56 @@ def test_a_config_that_fails_its_check_never_goes_live(node):
     }.items():
         assert (results[name]["result"], results[name]["changed"]) == ("error", False)
         assert said in results[name]["message"]
-    assert ([file.read_text() for file in files], [node.starts(unit) for unit in machine.STAND_INS]) == before
+    assert ([file.read_text() for file in files], [node.starts(unit) for unit in machine.COUNTED]) == before
     node.host.run("/usr/sbin/sshd", "-t")
 
 
 def test_tables_that_containerd_would_ignore_are_refused(node):
     node.undo_containerd_jobs()
+    node.write(CONTAINERD_CONFIG, first_format := "[plugins.cri]\n")
+    results = node.apply(node.manifests(1, 7))
+    for name in ("registry-config-path", "crun-runtime"):
+        assert "has no version" in results[name]["message"]
+    assert node.path(CONTAINERD_CONFIG).read_text() == first_format
+
+
+@pytest.fixture
+def containerd_2(node):
+    with needs.skip_if_missing():
+        shutil.copy(newer_containerd.program(), node.path("/usr/local/bin"))
+    yield
+    node.path("/usr/local/bin/containerd").unlink()
+
+
+@pytest.mark.usefixtures("containerd_2")
+@pytest.mark.parametrize(
+    "original",
+    [
+        pytest.param(machine.CONTAINERD_CONFIG, id="version-2-as-on-aks"),
+        pytest.param(
+            machine.CONTAINERD_CONFIG.replace("= 2", "= 3").replace("grpc.v1.cri", "cri.v1.runtime"), id="version-3"
+        ),
+    ],
+)
+def test_containerd_2_runs_with_jobs_1_and_7(node, original):
+    node.undo_containerd_jobs()
+    node.write(CONTAINERD_CONFIG, original)
     results = node.apply(node.manifests(1, 7), facts=jobs.facts(runtime="containerd://2.1.4"))
     for name in ("registry-config-path", "crun-runtime"):
-        assert "suit the version" in results[name]["message"]
+        assert results[name]["message"].endswith("health check passed"), results[name]
+    assert re.search(r"Server:\s+Version:\s+v?2\.", node.host.run("ctr", "version").stdout)
+    assert_mirror_is_used(node)
+    assert_crun_is_a_runtime(node, original)
+
+
+def test_a_change_that_leaves_containerd_without_its_cri_plugin_is_rolled_back(node):
+    node.undo_containerd_jobs()
+    table = '[plugins."io.containerd.grpc.v1.cri".containerd'
+    mistaken = node.manifests(7).replace("--- 2\n", f'--- 2\n      {table}]\n      default_runtime_name = "absent"\n')
+    results = node.apply(mistaken.replace("    command: ctr", "    timeout: 3s\n    command: ctr"))
+    assert (results["crun-runtime"]["reason"], results["crun-runtime"]["rolledBack"]) == ("HealthCheckFailed", True)
     assert node.path(CONTAINERD_CONFIG).read_text() == machine.CONTAINERD_CONFIG
+    assert re.search(r"grpc.v1 +cri .* ok", node.host.run("ctr", "plugins", "ls").stdout)
 
 
 def test_flatcar_skips_what_it_cannot_do(node):
@@ -176,9 +257,9 @@ def test_flatcar_skips_what_it_cannot_do(node):
     assert {each["result"] for each in results.values()} == {"skipped"}
 
 
-def test_jobs_1_2_and_7_restart_containerd_once_in_keel_apply(node):
+def test_unguarded_jobs_1_2_and_7_restart_containerd_once_in_keel_apply(node):
     node.undo_containerd_jobs()
-    results = node.apply(node.manifests(1, 2, 7))
+    results = node.apply(jobs.unguarded(node.manifests(1, 2, 7)))
     assert {name: (each["result"], each["changed"]) for name, each in results.items()} == dict.fromkeys(
         CONTAINERD_JOBS, ("success", True)
     )
@@ -187,7 +268,7 @@ def test_jobs_1_2_and_7_restart_containerd_once_in_keel_apply(node):
     assert_crun_is_a_runtime(node)
 
 
-def test_jobs_1_2_and_7_restart_containerd_once_in_the_agent(node, control_plane, namespace, new_agent):
+def test_unguarded_jobs_1_2_and_7_restart_containerd_once_in_the_agent(node, control_plane, namespace, new_agent):
     node.undo_containerd_jobs()
     info = {"architecture": "amd64", "containerRuntimeVersion": jobs.RUNTIME}
     agent = new_agent(host=node.host, status={"nodeInfo": info})
@@ -198,7 +279,8 @@ def test_jobs_1_2_and_7_restart_containerd_once_in_the_agent(node, control_plane
     wait.until(lambda: agents.is_allowed(control_plane, user, **right), "the right to read Secrets")
     agent.start()
 
-    control_plane.kubectl("apply", "-f", "-", stdin=node.manifests(1, 2, 7).replace("keel-system", namespace))
+    manifests = jobs.unguarded(node.manifests(1, 2, 7))
+    control_plane.kubectl("apply", "-f", "-", stdin=manifests.replace("keel-system", namespace))
     for name in CONTAINERD_JOBS:
         agent.wait_for_entry(name, phase="Applied", changed=True, restartPending=False)
     assert agent.stop() == 0
