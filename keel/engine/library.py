@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import subprocess
 from typing import Any
 
 
@@ -29,4 +30,22 @@ def _interface() -> Any:
         close(child, force)
 
     pexpect.spawn.close = close_without_a_pause
+    pexpect.spawn._spawnpty = _spawn_without_a_fork
     return interface
+
+
+def _spawn_without_a_fork(_: Any, argv: list[bytes], *, env: dict[str, str], cwd: str, **__: Any) -> Any:
+    """pexpect runs Python in a fork, where a finalizer can wait for ever for another thread's lock. Popen runs none."""
+    ptyprocess = importlib.import_module("ptyprocess")
+    ours, theirs = os.openpty()
+    try:
+        child = subprocess.Popen(
+            argv, stdin=theirs, stdout=theirs, stderr=theirs, env=env, cwd=cwd, start_new_session=True
+        )
+    except BaseException:
+        os.close(ours)
+        raise
+    finally:
+        os.close(theirs)
+    child.returncode = 0  # PtyProcess collects it, so Popen must not.
+    return ptyprocess.PtyProcess(child.pid, ours)
