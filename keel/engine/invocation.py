@@ -61,7 +61,7 @@ def common_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
         **plugin_environment(roles_paths),
         "ANSIBLE_CALLBACK_PLUGINS": library.callback_directory(),
         "ANSIBLE_CALLBACKS_ENABLED": "keel.host.owed_handlers,keel.host.unchecked",
-        "ANSIBLE_STDOUT_CALLBACK": "awx_display",
+        "ANSIBLE_STDOUT_CALLBACK": "keel.host.events",
         "ANSIBLE_INVENTORY_ENABLED": "host_list",
         "ANSIBLE_DEPRECATION_WARNINGS": "0",
         "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.004",  # The default spends a tenth of a core on waiting for a module.

@@ -10,6 +10,7 @@ from typing import Any
 from keel.engine import diffs
 from keel.engine.invocation import HOST
 from keel.engine.request import EnsureResult
+from keel.host import output
 
 _RESULT_EVENTS = re.compile(r"runner_(item_)?on_(ok|failed|skipped|unreachable)")
 # An exception in the connection plugin reaches us only as text, so its reason travels in the text.
@@ -18,6 +19,21 @@ _UNCHECKED = re.compile(r"\[keel:Unchecked\] (.*)")
 _REASON = re.compile(r"[A-Z][A-Za-z0-9]{0,63}")
 _MAX_CAUSE = 350
 _MAX_DETAIL = 16_000
+_STREAMS = ("stdout", "stderr", "module_stdout", "module_stderr")
+_OTHER_KEYS = ("rc", "path", "warnings", "censored", "failed", "unreachable", "timedout", "_ansible_no_log")
+
+
+def summary(result: Mapping[str, Any]) -> dict[str, Any]:
+    """In Ansible's process: return what a Verdict reads of a task's result. It is never empty."""
+    kept = {key: value for key, value in result.items() if key in _OTHER_KEYS or str(key).startswith("keel_")}
+    kept |= {key: output.tail(str(result[key] or ""), _MAX_DETAIL) for key in _STREAMS if key in result}
+    if result.get("msg"):
+        kept["msg"] = output.abridged(str(result["msg"]), _MAX_DETAIL)
+    if isinstance(items := result.get("results"), list):
+        kept["results"] = [summary(each) for each in items if isinstance(each, Mapping) and each.get("unreachable")][:1]
+    if isinstance(modules := result.get("failed_modules"), Mapping):
+        kept["failed_modules"] = {name: summary(each) for name, each in modules.items()}
+    return kept | {"changed": bool(result.get("changed"))}
 
 
 @dataclass(frozen=True)
@@ -61,14 +77,24 @@ class Verdict:
             self._diffs += _diffs(data.get("diff"))
         elif _RESULT_EVENTS.fullmatch(kind):
             self._observe_result(kind, data)
+        elif kind == "runner_retry":  # Ansible reports only the last try's change.
+            self._observe_change(data.get("res") or {})
+        elif not kind:  # Its file was lost, so it may have been any result.
+            self._observe_change({})
         return False
+
+    def _observe_change(self, result: Mapping[str, Any]) -> None:
+        """A result that was emptied, that is not JSON or that did not come in time may hide a change."""
+        unread = not result or "timedout" in result or "module_stdout" in result
+        if unread or result.get("changed"):
+            self._changed = True
+            self._restart_votes.add(result.get("keel_needs_restart") is not False)
 
     def _observe_result(self, kind: str, data: Mapping[str, Any]) -> None:
         result = data.get("res") or {}
         self._reached_the_role |= bool(data.get("role"))
-        self._changed |= bool(result.get("changed"))
-        if result.get("changed"):
-            self._restart_votes.add(result.get("keel_needs_restart") is not False)
+        if not kind.endswith("_skipped"):
+            self._observe_change(result)
         if isinstance(verified := result.get("keel_verified"), dict):
             self._verified |= {path: str(digest) for path, digest in verified.items()}
         self._undone += map(str, result.get("keel_undone") or ())
@@ -77,7 +103,8 @@ class Verdict:
         self._warnings.update({_one_line(warning): None for warning in result.get("warnings") or ()})
         # A no_log task that changed something and then failed shows it in neither events nor stats.
         # If its failure is ignored, the stats do count it.
-        self._changed |= kind == "runner_on_failed" and "censored" in result and not data.get("ignore_errors")
+        if kind == "runner_on_failed" and "censored" in result and not data.get("ignore_errors"):
+            self._observe_change({})
         if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
             self._failures.append(_task_failure(data.get("task", ""), self._failed_item or result))
         if kind == "runner_item_on_failed":  # The loop's own result says only that some item failed.
@@ -147,24 +174,25 @@ def _task_failure(task: str, result: Mapping[str, Any]) -> Failure:
         return _task_failure(task, inner)
     message = str(result.get("msg") or "")
     if _REASON.fullmatch(reason := str(result.get("keel_reason", ""))):
-        return Failure(reason, _one_line(message, limit=500), str(result.get("stdout") or "")[-_MAX_DETAIL:] or message)
+        return Failure(reason, _one_line(message, limit=500), str(result.get("stdout") or "") or message)
     if marked := _MARKED_MESSAGE.search(message):
         return Failure(marked[1], f'Task "{_one_line(task)}" failed: {_one_line(marked[2])}', marked[2])
     parts = [f"{key}: {result[key]}" for key in ("msg", "rc", "stdout", "stderr", "module_stderr") if result.get(key)]
-    detail = "\n".join(part[-_MAX_DETAIL:] for part in parts)
-    return Failure("RoleFailed", f'Task "{_one_line(task)}" failed: {_one_line(_cause(result))}', detail)
+    return Failure("RoleFailed", f'Task "{_one_line(task)}" failed: {_one_line(_cause(result))}', "\n".join(parts))
 
 
 def _cause(result: Mapping[str, Any]) -> str:
     if "censored" in result:
         return "no_log hides the cause. Remove it from the task to see more."
-    output = str(result.get("stderr") or result.get("module_stderr") or result.get("stdout") or "").strip()
-    last_line = output.rpartition("\n")[2]
+    printed = str(result.get("stderr") or result.get("module_stderr") or result.get("stdout") or "").strip()
+    last_line = output.abridged(printed.rpartition("\n")[2], _MAX_CAUSE - 50)
     message = str(result.get("msg") or "").removeprefix("Task failed: ")
     if result.get("rc") and (last_line or not message or "non-zero return code" in message):
         return f"exit status {result['rc']}" + (f": {last_line}" if last_line else "")
     if message and isinstance(path := result.get("path"), str) and path not in message:
         return f"{path}: {message}"
+    if not result:
+        return "its result was too large to read. Have the task return less."
     return message or last_line or "its failed_when condition holds"
 
 

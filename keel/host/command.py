@@ -14,12 +14,12 @@ from pathlib import Path
 
 from keel import resources
 from keel.errors import CancelledError, KeelError
-from keel.host import enter, memfd
+from keel.host import enter, memfd, output
 
 # A fresh interpreter enters the host: in a fork of a threaded process, Python code can deadlock.
 _CHILD = "import sys; sys.path.append(sys.argv[1]); from keel.host import command; command._become_the_program()"
-_POLL_SECONDS = 0.1
-_MOST_OUTPUT = 4096
+_MOST_OUTPUT = 1 << 20
+_MOST_OUTPUT_OF_A_PROBE = 4096
 
 
 def run(
@@ -30,25 +30,20 @@ def run(
     environment: Mapping[str, str] | None = None,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> subprocess.CompletedProcess[str]:
-    """Return the program's status and output, whatever the status.
+    """Return the program's status and the last MiB of its output, whatever the status.
 
     Raises:
         KeelError: The program is missing or took too long, or the host cannot be entered.
     """
-    deadline = time.monotonic() + timeout
     with _started(root, argv, environment or {}, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
-        while True:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                stdout, stderr = child.communicate(timeout=_POLL_SECONDS)
-                break
-            if cancelled():
-                raise CancelledError
-            if time.monotonic() > deadline:
-                raise KeelError(
-                    reason="HostCommandTimeout",
-                    message=f"{argv[0]} did not finish within {timeout:g}s on the host. Look at the host's logs.",
-                )
-    return subprocess.CompletedProcess(list(argv), child.returncode, stdout, stderr)
+        printed = _read(child, _MOST_OUTPUT, timeout, cancelled)
+        if not printed.exited:
+            raise KeelError(
+                reason="HostCommandTimeout",
+                message=f"{argv[0]} did not finish within {timeout:g}s on the host. Look at the host's logs.",
+            )
+        child.wait()
+    return subprocess.CompletedProcess(list(argv), child.returncode, printed.stdout, printed.stderr)
 
 
 def probe(
@@ -61,33 +56,29 @@ def probe(
     Raises:
         KeelError: The program is missing, or the host cannot be entered.
     """
-    deadline, tail = time.monotonic() + timeout, b""
     with open(memfd.create("keel-probe"), "w+b", buffering=0) as stdin:
         stdin.write(given.encode())
         stdin.seek(0)
         with _started(root, argv, {}, stdin=stdin.fileno(), stderr=subprocess.STDOUT) as child:
-            assert child.stdout
-            os.set_blocking(pipe := child.stdout.fileno(), False)
-            while True:
-                # It is not collected yet, so its process group cannot have become another's by the time of the kill.
-                ended = os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-                block = b""
-                with contextlib.suppress(BlockingIOError):
-                    block = os.read(pipe, 1 << 20)
-                tail = (tail + block)[-_MOST_OUTPUT:]
-                if cancelled():
-                    raise CancelledError
-                if ended or time.monotonic() > deadline:
-                    break
-                if not block:
-                    time.sleep(_POLL_SECONDS / 5)
-    return child.returncode if ended else None, tail.decode(errors="replace")
+            printed = _read(child, _MOST_OUTPUT_OF_A_PROBE, timeout, cancelled)
+    return child.returncode if printed.exited else None, printed.stdout
+
+
+def _read(child: subprocess.Popen[bytes], limit: int, timeout: float, cancelled: Callable[[], bool]) -> output.Output:
+    deadline = time.monotonic() + timeout
+
+    def stop() -> bool:
+        if cancelled():
+            raise CancelledError
+        return time.monotonic() > deadline
+
+    return output.read(child, limit, stop)
 
 
 @contextlib.contextmanager
 def _started(
     root: Path, argv: Sequence[str] | None, environment: Mapping[str, str], *, stdin: int, stderr: int
-) -> Iterator[subprocess.Popen[str]]:
+) -> Iterator[subprocess.Popen[bytes]]:
     with open(memfd.create("keel-command"), "w+b", buffering=0) as channel:
         request = {"root": str(root), "argv": list(argv or ()), "env": {**enter.host_environment(), **environment}}
         channel.write(json.dumps(request).encode())
@@ -99,8 +90,6 @@ def _started(
             stderr=stderr,
             pass_fds=[channel.fileno()],
             start_new_session=True,
-            encoding="utf-8",
-            errors="replace",
         ) as child:
             try:
                 yield child

@@ -1,9 +1,11 @@
 import concurrent.futures
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 
+from keel.engine import processes
 from keel.errors import KeelError
 from keel.host import command, enter
 from tests.bed import wait
@@ -57,3 +59,21 @@ print(command.run(pathlib.Path("/host"), {argv}, timeout=60).stdout, end="")
 """
     output = subprocess.check_output(systemd_host.pod(sys.executable, "-c", script, machine_network=True), text=True)
     assert output == systemd_host.run(*argv).stdout
+
+
+def test_only_the_end_of_a_commands_output_is_held(busybox_root):
+    tracemalloc.start()
+    try:
+        done = command.run(busybox_root, ["sh", "-c", "yes | head -c 30000000; echo the end"], timeout=60)
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20
+    finally:
+        tracemalloc.stop()
+    assert done.stdout.startswith("[earlier output is left out]\ny\n")
+    assert done.stdout.endswith("y\nthe end\n")
+
+
+def test_a_child_that_keeps_the_output_open_does_not_hold_up_a_command(busybox_root):
+    try:
+        assert command.run(busybox_root, ["sh", "-c", "sleep 600 & echo started"], timeout=60).stdout == "started\n"
+    finally:
+        processes.kill(support.processes_in(busybox_root))

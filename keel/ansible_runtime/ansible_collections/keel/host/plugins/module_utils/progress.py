@@ -32,7 +32,7 @@ class Progress:
 
 @contextlib.contextmanager
 def reported(module: AnsibleModule) -> Iterator[Progress]:
-    """End the module with what the block did, whether or not it raised KeelError."""
+    """End the module with what the block did, whatever it raised."""
     progress = Progress(module.check_mode)
     try:
         yield progress
@@ -45,6 +45,8 @@ def reported(module: AnsibleModule) -> Iterator[Progress]:
             keel_needs_restart=progress.needs_restart,
             **detail,
         )
+    except Exception as error:  # Ansible's own handler would not say that the host has changed.
+        module.fail_json(msg=f"{type(error).__name__}: {error}", changed=bool(progress.changes))
     for warning in (*progress.warnings, *progress.notices):
         module.warn(warning)
     diff = "".join(progress.changes) if module._diff else ""

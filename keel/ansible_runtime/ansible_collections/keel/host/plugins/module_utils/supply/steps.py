@@ -58,6 +58,8 @@ def run(module: AnsibleModule, converge: Callable[[Progress], None]) -> None:
     except KeelError as error:
         changed = progress.changed or isinstance(error.__cause__, atomic.NotDurableError)
         module.fail_json(msg=error.message, keel_reason=error.reason, changed=changed)
+    except Exception as error:  # Ansible's own handler would not say that the host has changed.
+        module.fail_json(msg=f"{type(error).__name__}: {error}", changed=progress.changed)
     for warning in progress.warnings:
         module.warn(warning)
     diff = {"prepared": progress.diff if module._diff else ""}

@@ -1,0 +1,86 @@
+"""However much a task prints, and whether or not its result arrives, the run is judged rightly."""
+
+import pytest
+
+from keel import resources
+from keel.engine.verdict import Verdict
+from tests.engine import support
+
+FLOOD = "yes output | head -c 400000; echo; echo the end"
+LOUD_FAILURE = {"shell": f"{FLOOD}; exit 1"}
+WITHOUT_A_RESULT = "from ansible.module_utils import basic\nimport os\nopen('/written', 'w').close()\nos._exit(3)"
+CHANGES_AT_FIRST = {
+    "shell": "[ -e /tried ] || { touch /tried; exit 1; }",
+    "register": "tried",
+    "changed_when": "tried.rc == 1",
+    "until": "tried.rc == 0",
+    "delay": 0,
+}
+
+
+def test_a_script_that_prints_much_and_fails_is_a_change_and_its_end_is_shown(shell_root):
+    params = {"check": "test -e /done", "apply": f"touch /done; {FLOOD}; exit 1"}
+    result = support.ensure(shell_root, resources.ROLES / "script", params)
+    assert (result.reason, result.changed) == ("ScriptFailed", True)
+    assert result.message.startswith("apply exited with 1: the end.")
+    assert result.detail.endswith("\nthe end")
+    assert len(result.detail) <= 16_000
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param(LOUD_FAILURE, id="task"),
+        pytest.param(LOUD_FAILURE | {"loop": [1]}, id="loop"),
+        pytest.param({"debug": {}, "changed_when": True, "notify": "Shout"}, id="handler"),
+    ],
+)
+def test_a_stock_module_that_prints_much_and_fails_is_a_change_and_its_end_is_shown(shell_root, role, task):
+    handlers = f"- {{name: Shout, shell: '{LOUD_FAILURE['shell']}'}}"
+    result = support.ensure(shell_root, role(task, files={"handlers/main.yml": handlers}))
+    assert (result.reason, result.changed) == ("RoleFailed", True)
+    assert result.message.endswith("exit status 1: the end")
+    assert "\noutput\n" in result.detail
+    assert len(result.detail) < 17_000
+
+
+def test_a_large_result_that_changed_nothing_is_no_change_and_the_role_gets_all_of_it(shell_root, role):
+    read = {"shell": FLOOD, "register": "seen", "changed_when": False}
+    tasks = role(read, {"debug": {"var": "seen"}}, {"assert": {"that": "seen.stdout | length == 400008"}})
+    support.assert_succeeded(support.ensure(shell_root, tasks), changed=False)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param({"own": {}}, id="module-ends-without-a-result"),
+        pytest.param({"own": {}, "ignore_errors": True}, id="and-that-is-ignored"),
+        pytest.param({"shell": "touch /written; sleep 600", "timeout": 1}, id="task-timeout"),
+        pytest.param(CHANGES_AT_FIRST, id="an-earlier-try"),
+    ],
+)
+def test_a_task_whose_result_does_not_tell_all_counts_as_a_change(shell_root, role, task):
+    assert support.ensure(shell_root, role(task, files={"library/own.py": WITHOUT_A_RESULT})).changed
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        pytest.param({"event": "runner_on_failed", "event_data": {"res": {}}}, id="emptied"),
+        pytest.param({"event": "runner_item_on_ok", "event_data": {"res": {}}}, id="emptied-item"),
+        pytest.param({"uuid": "1", "stdout": "changed: [node]"}, id="its-file-was-lost"),
+    ],
+)
+def test_an_event_that_cannot_be_read_counts_as_a_change_that_needs_a_restart(event):
+    verdict = Verdict()
+    verdict.observe({"event": "runner_on_ok", "event_data": {"res": {"changed": True, "keel_needs_restart": False}}})
+    verdict.observe(event)
+    assert verdict.result(2, None).needs_restart
+    (alone := Verdict()).observe(event)
+    assert alone.result(2, None).changed
+
+
+def test_a_validate_command_that_prints_much_has_its_end_shown(shell_root):
+    params = {"path": "/f", "content": "", "validate": f"sh -c '{FLOOD}; exit 1' %s"}
+    result = support.ensure(shell_root, support.FILE, params)
+    assert (result.reason, "output the end." in result.message) == ("ValidationFailed", True)
