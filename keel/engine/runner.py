@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel.api import duration
-from keel.engine import handlers, invocation, leftovers, library, processes, warm, workspace
+from keel.engine import handlers, invocation, leftovers, library, processes, scratch, warm, workspace
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.engine.verdict import Failure, Verdict
 from keel.errors import KeelError
@@ -35,6 +35,7 @@ class Engine:
         self._roles_paths = tuple(roles_paths)
         self._state_dir = state_dir.absolute() if state_dir else None
         self._leftovers = leftovers.Leftovers(self._state_dir)
+        self._scratch_may_remain = True
         workspace.remove_stale()
 
     def wait_for_leftovers(self, owner: str, cancelled: Callable[[], bool]) -> None:
@@ -44,6 +45,7 @@ class Engine:
             KeelError: StillRunning, if a module of this owner had to be spared.
         """
         self._leftovers.wait(owner, cancelled)
+        self._remove_scratch()
 
     def ensure(self, request: EnsureRequest, cancelled: Callable[[], bool]) -> EnsureResult:
         """Run the role. Every fault comes back in the result."""
@@ -54,9 +56,12 @@ class Engine:
                 raise enter.root_missing(self._root)
             with workspace.private_directory() as home, self._serving() as sockets:
                 try:
-                    return self._run(home, request, cancelled, sockets)
+                    with scratch.in_use(self._root):
+                        return self._run(home, request, cancelled, sockets)
                 finally:
                     self._leftovers.collect(home / "modules")
+                    self._scratch_may_remain = True
+                    self._remove_scratch()
         except KeelError as error:
             return EnsureResult(ok=False, changed=False, reason=error.reason, message=error.message)
 
@@ -65,6 +70,10 @@ class Engine:
         if self._servers:
             self._servers.close()
         self._leftovers.collect()
+
+    def _remove_scratch(self) -> None:
+        if self._scratch_may_remain:
+            self._scratch_may_remain = not scratch.remove_stale(self._root)
 
     def _serving(self) -> contextlib.AbstractContextManager[dict[str, str]]:
         return self._servers.serving(self._roles_paths) if self._servers else contextlib.nullcontext({})

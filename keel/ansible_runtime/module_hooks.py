@@ -1,0 +1,70 @@
+"""What a stock or third-party module needs in order to behave the same on every host and every Python."""
+
+import contextlib
+import functools
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from keel.engine import scratch
+
+
+@contextlib.contextmanager
+def installed() -> Iterator[None]:
+    """Inside the host, around one module: give it a scratch directory for its code and its `tmpdir`."""
+    construct, public, private = AnsibleModule.__init__, tempfile.tempdir, scratch.make_directory()
+
+    @functools.wraps(construct)
+    def construct_and_adjust(module: Any, *arguments: Any, **keywords: Any) -> None:
+        tempfile.tempdir = public  # The code is unpacked. What a module such as `tempfile` makes there is to stay.
+        construct(module, *arguments, **keywords)
+        module._remote_tmp, module._keep_remote_files = private, True
+        if "ansible.module_utils.urls" in sys.modules:
+            _make_requests_as_curl()
+
+    AnsibleModule.__init__ = construct_and_adjust
+    AnsibleModule.atomic_move = _keeping_attributes(AnsibleModule.atomic_move)
+    tempfile.tempdir = private
+    try:
+        yield
+    finally:
+        shutil.rmtree(private, ignore_errors=True)
+
+
+def _keeping_attributes(move: Callable[..., None]) -> Callable[..., None]:
+    """Between two mounts, Ansible's move drops the old file's ACL and other extended attributes. So start beside it."""
+
+    @functools.wraps(move)
+    def move_from_beside(module: Any, src: Any, dest: Any, *arguments: Any, **keywords: Any) -> None:
+        directory = Path(os.path.abspath(os.fsdecode(dest))).parent
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError):  # Ansible's own move then meets the fault, and words it.
+                if set(os.listxattr(dest)) - {"security.selinux"}:  # It sets the label itself.
+                    descriptor, beside = tempfile.mkstemp(prefix=".ansible_tmp", dir=directory)
+                    os.close(descriptor)
+                    stack.callback(Path(beside).unlink, missing_ok=True)
+                    src = shutil.move(os.fsdecode(src), beside)
+            move(module, src, dest, *arguments, **keywords)
+
+    return move_from_beside
+
+
+@functools.cache
+def _make_requests_as_curl() -> None:
+    """For `get_url`, `uri` and the like. Other modules are spared these imports."""
+    import ssl
+    from urllib import request
+
+    from keel.host import outbound
+
+    client: Any = request
+    tls: Any = ssl
+    bypass, create = client.proxy_bypass, ssl.create_default_context
+    client.proxy_bypass = lambda server: outbound.skips_proxy(server) or bypass(server)
+    tls.create_default_context = lambda *arguments, **keywords: outbound.verify_as_curl(create(*arguments, **keywords))

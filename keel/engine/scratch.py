@@ -1,0 +1,66 @@
+"""Where modules keep their temporary files in the host, and the removal of those that a killed run left.
+
+Every run and every operation holds a shared lock on the host's root directory. So whoever gets it exclusively knows
+that no scratch directory is in use.
+"""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from keel.host import paths
+
+PREFIX = ".keel-scratch-"
+_PARENTS = ("/tmp", "/var/tmp", "/var/lib", "/", "/run", "/dev/shm")
+_ENOUGH_BYTES = 16 << 20
+
+
+def make_directory(name: str = "") -> str:
+    """Inside the host: return a new 0700 directory, in the best place that takes one."""
+    *better, last = sorted(filter(os.path.isdir, _PARENTS), key=_drawbacks)
+    for parent in better:
+        with contextlib.suppress(OSError):
+            return tempfile.mkdtemp(prefix=PREFIX + name, dir=parent)
+    return tempfile.mkdtemp(prefix=PREFIX + name, dir=last)
+
+
+def _drawbacks(parent: str) -> tuple[bool, ...]:
+    """The worst comes first. A script must be able to run there, and a file to be renamed from there into place."""
+    found = os.statvfs(parent)
+    free = found.f_bavail * found.f_frsize
+    elsewhere = os.stat(parent).st_dev != os.stat("/").st_dev
+    return not free, free < _ENOUGH_BYTES, bool(found.f_flag & os.ST_NOEXEC), elsewhere
+
+
+@contextlib.contextmanager
+def in_use(root: Path) -> Iterator[None]:
+    with _locked(root, fcntl.LOCK_SH):
+        yield
+
+
+def remove_stale(root: Path) -> bool:
+    """Tell whether it could look. It cannot while any run or module is at work in this root."""
+    with _locked(root, fcntl.LOCK_EX) as alone:
+        for parent in _PARENTS if alone else ():
+            with contextlib.suppress(OSError):
+                for stale in paths.resolve(root, parent).glob(f"{PREFIX}*"):
+                    with contextlib.suppress(OSError):
+                        if stale.lstat().st_uid == os.geteuid():
+                            (shutil.rmtree if stale.is_dir() else os.unlink)(stale)
+        return alone
+
+
+@contextlib.contextmanager
+def _locked(root: Path, how: int) -> Iterator[bool]:
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.callback(os.close, descriptor := os.open(root, os.O_RDONLY | os.O_DIRECTORY))
+            fcntl.flock(descriptor, how | fcntl.LOCK_NB)
+            locked = True
+        except OSError:
+            locked = False
+        yield locked
