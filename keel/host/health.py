@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel.errors import CancelledError
-from keel.host import command
+from keel.host import command, shelltext
 
 _SECONDS_BETWEEN_TRIES = 1
 _SHORTEST_TRY, _USUAL_TRY = 3, 10
@@ -23,7 +23,7 @@ class Fault:
 
 def try_command(root: Path, text: str, seconds: float, cancelled: Callable[[], bool]) -> Fault | None:
     # Every user can read a command line. The shell reads all of one `eval` first, so the command's own input is empty.
-    return _try(root, ["/bin/sh", "-s"], f"eval {shlex.quote(text)}", seconds, cancelled)
+    return _try(root, ["/bin/sh", "-s"], f"eval {shlex.quote(shelltext.as_it_reads(text))}", seconds, cancelled)
 
 
 def try_url(root: Path, url: str, seconds: float, cancelled: Callable[[], bool]) -> Fault | None:

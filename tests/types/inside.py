@@ -58,6 +58,10 @@ def _script(done, check, apply):
     scripts.ensure(done, check=check.encode(), apply=apply.encode())
 
 
+def _revert(done, script):
+    scripts.revert(done, script.encode())
+
+
 def _serve(root):
     launcher.move_into(root)
     os.environ.clear()
@@ -66,7 +70,9 @@ def _serve(root):
         kind, dry, params = json.loads(line)
         done, failure = progress.Progress(dry), {"reason": None, "message": ""}
         try:
-            {"service": _service, "systemd_unit": _systemd_unit, "script": _script}[kind](done, **params)
+            {"service": _service, "systemd_unit": _systemd_unit, "script": _script, "revert": _revert}[kind](
+                done, **params
+            )
         except KeelError as error:
             failure = {"reason": error.reason, "message": error.message}
         said = dataclasses.asdict(done) | failure | {"needs_restart": done.needs_restart}

@@ -3,21 +3,24 @@
 import contextlib
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 
-from keel.engine import diffs
+from keel.engine import diffs, scratch
 from keel.errors import KeelError
-from keel.host import memfd
+from keel.host import memfd, output, shelltext
 
 from .packages import commands
 from .progress import Progress
 
 _SHELL = ["/bin/sh", "-e"]
 _LONGEST_QUOTE = 300
+_MOST_OUTPUT = 7000  # Of each stream. Both fit in a failure's detail.
 
 
 def ensure(progress: Progress, *, check: bytes, apply: bytes) -> None:
+    check, apply = _as_it_reads(check), _as_it_reads(apply)
     for name, script in {"check": check, "apply": apply}.items():
         _require_runnable(name, script)
     if not (found := _run(check)).status:
@@ -34,6 +37,7 @@ def ensure(progress: Progress, *, check: bytes, apply: bytes) -> None:
 
 
 def revert(progress: Progress, script: bytes) -> None:
+    script = _as_it_reads(script)
     if not script.strip():
         progress.kept.append("The config has no params.revert, so what apply did is left as it is.")
         return
@@ -41,6 +45,10 @@ def revert(progress: Progress, script: bytes) -> None:
     progress.changes.append("run revert\n")
     if not progress.check and (done := _run(script)).status:
         raise _failure(progress, "ScriptFailed", f"revert {_ending(done)}", done)
+
+
+def _as_it_reads(script: bytes) -> bytes:
+    return shelltext.as_it_reads(script.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _require_runnable(name: str, script: bytes) -> None:
@@ -55,7 +63,7 @@ def _require_runnable(name: str, script: bytes) -> None:
             message = f"The host has no {diffs.printable(program)} to run {name}. Install it, or change the #! line."
             raise KeelError(reason="HostCommandMissing", message=message)
     if not script.startswith(b"#!") and (parsed := _run(script, "-n")).status:
-        message = f"The host's /bin/sh cannot parse {name}: {_last_line(parsed)}. Mend it, or add a #! line."
+        message = f"The host's /bin/sh cannot parse {name}: {_last_line(parsed)}. Fix it, or add a #! line."
         raise KeelError(reason="InvalidParam", message=message)
 
 
@@ -67,9 +75,17 @@ def _interpreter(script: bytes) -> list[str]:
 
 
 def _run(script: bytes, *options: str) -> commands.Result:
+    interpreter, pipe = _interpreter(script), subprocess.PIPE
     with _readable(script) as path:
-        done = commands.direct([*_interpreter(script), *options, path], {})
-    return commands.Result(done.status, done.stdout, done.stderr.replace(f"{path}: ", ""))
+        try:
+            child = subprocess.Popen([*interpreter, *options, path], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe)
+        except OSError as error:
+            return commands.Result(127, stderr=f"Error: cannot run {interpreter[0]}: {error.strerror}")
+        with child:
+            printed = output.read(child, _MOST_OUTPUT)
+            with contextlib.suppress(OSError):
+                output.discard_the_rest(child)
+    return commands.Result(child.returncode, printed.stdout, printed.stderr.replace(f"{path}: ", ""))
 
 
 @contextlib.contextmanager
@@ -82,7 +98,7 @@ def _readable(script: bytes) -> Iterator[str]:
             memory.flush()
             yield path
             return
-    with tempfile.NamedTemporaryFile(prefix="keel-script-") as file:
+    with tempfile.NamedTemporaryFile(prefix=scratch.PREFIX) as file:
         file.write(script)
         file.flush()
         yield file.name
@@ -94,10 +110,10 @@ def _ending(done: commands.Result) -> str:
 
 def _last_line(done: commands.Result) -> str:
     lines = (done.stderr.strip() or done.stdout.strip()).splitlines() or [""]
-    return diffs.printable(lines[-1].strip()[:_LONGEST_QUOTE]).rstrip(".")
+    return diffs.printable(output.abridged(lines[-1].strip(), _LONGEST_QUOTE)).rstrip(".")
 
 
 def _failure(progress: Progress, reason: str, what: str, done: commands.Result) -> KeelError:
     progress.output = done.output.strip()
     said = f": {line}" if (line := _last_line(done)) else ""
-    return KeelError(reason=reason, message=f"{what}{said}. Mend the script, or what it needs on the host.")
+    return KeelError(reason=reason, message=f"{what}{said}. Fix the script, or what it needs on the host.")

@@ -2,20 +2,23 @@
 
 import shlex
 import subprocess
+import time
 from pathlib import Path
 
 from keel.engine import diffs
 from keel.errors import KeelError
-from keel.host import command, enter, memfd
+from keel.host import command, enter, output, shelltext
 
 SECONDS = 120
-_MOST_OUTPUT = 300
+_LONGEST_QUOTE = 300
+_MOST_OUTPUT = 1 << 16
 
 
 def parse(text: str | None) -> list[str]:
     """Return the command's words, or none if there is no command."""
     try:
-        words = shlex.split(text or "")
+        # Quoted lines are a script for `sh -c`, and no data.
+        words = shlex.split(shelltext.as_it_reads(text or "").replace("\r\n", "\n"))
     except ValueError:
         message = "validate has an unclosed quote or ends in a backslash. Quote it as for a shell."
         raise KeelError(reason="InvalidParam", message=message) from None
@@ -30,7 +33,7 @@ def require_valid(root: Path, path: str, words: list[str], candidate: Path) -> N
     inside = str("/" / candidate.resolve().relative_to(root.resolve()))
     argv = [word.replace("%s", inside) for word in words]
     try:
-        status, output = _run(root, argv)
+        status, printed = _run(root, argv)
     except subprocess.TimeoutExpired:
         fault = f"did not finish within {SECONDS}s. Use a command that only checks"
     except OSError as error:
@@ -38,7 +41,8 @@ def require_valid(root: Path, path: str, words: list[str], candidate: Path) -> N
     else:
         if status == 0:
             return
-        said = diffs.printable(" ".join(output.replace(inside, path).split()))[:_MOST_OUTPUT].rstrip(".")
+        said = output.abridged(diffs.printable(" ".join(printed.replace(inside, path).split())), _LONGEST_QUOTE)
+        said = said.rstrip(".")
         fault = f"refused the new content with status {status}: {said or 'no output'}. Correct the content"
     raise KeelError(reason="ValidationFailed", message=f"{path} is left as it was, because {words[0]} {fault}.")
 
@@ -47,10 +51,15 @@ def _run(root: Path, argv: list[str]) -> tuple[int, str]:
     if root != Path("/"):  # An ordinary user's module stays outside the root.
         done = command.run(root, argv, timeout=SECONDS)
         return done.returncode, f"{done.stderr} {done.stdout}"
-    # In memory, since the output may quote a secret. Not a pipe, which a child left behind would hold open.
-    with open(memfd.create("keel-validate"), "w+b") as output:
-        status = subprocess.run(
-            argv, input=b"", stdout=output, stderr=output, env=enter.host_environment(), timeout=SECONDS, check=False
-        ).returncode
-        output.seek(0)
-        return status, output.read(1 << 16).decode(errors="replace")
+    deadline = time.monotonic() + SECONDS
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        argv, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=enter.host_environment()
+    ) as child:
+        assert child.stdin
+        child.stdin.close()  # The root may have no /dev/null.
+        printed = output.read(child, _MOST_OUTPUT, lambda: time.monotonic() > deadline)
+        if not printed.exited:
+            child.kill()
+            raise subprocess.TimeoutExpired(argv, SECONDS)
+    return child.returncode, printed.stdout

@@ -1,0 +1,57 @@
+"""A script as its author reads it, whatever an editor has added.
+
+A shell takes a byte order mark or a carriage return for part of a word: with CRLF, `touch ready` makes `ready\\r`.
+"""
+
+import re
+from collections.abc import Iterator
+
+_TOKEN = re.compile(
+    r"""
+    \\[^\r\n] | '[^']*' | "(?:\\.|[^"\\])*"
+    | (?<![^\s;&|(]) \#[^\r\n]*
+    | (?<!<) <<-? [ \t]* \\? (?P<quote>['"]?) (?P<delimiter>[A-Za-z_][\w.-]*) (?P=quote)
+    | (?P<payload> ^ (?:exit|exec\ [a-z/"$]) [^\r\n]* \n (?! .*? ^[ \t]* (?:fi|done|esac|\}) \s*? $ ) .* )
+    | (?P<ending> \r*\n | \r+ )
+    """,
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+
+
+def as_it_reads(script: str) -> str:
+    """Return the script with LF at the end of each command.
+
+    The first command's line ending is the editor's, and is replaced throughout. If that is LF, a carriage return in
+    quotes, in a here-document or after the script's last `exit` or `exec` is the author's data, and stays.
+    """
+    script = script.removeprefix("\ufeff")
+    if "\r" not in script:
+        return script
+    endings = list(_line_endings(script))
+    first = endings[0][0] if endings else "\n"
+    if first == "\r" and "\n" not in script.removesuffix("\n"):
+        return re.sub(r"\r\n?", "\n", script)
+    if first.endswith("\r\n") or (first == "\r" and endings[0].end() == len(script)):
+        return re.sub(r"\r+$", "", script, flags=re.MULTILINE)
+    pieces, position = [], 0
+    for ending in endings:
+        if ending[0].endswith("\n") or ending.end() == len(script):
+            pieces += [script[position : ending.start()], "\n"]
+            position = ending.end()
+    return "".join(pieces) + script[position:]
+
+
+def _line_endings(script: str) -> Iterator[re.Match[str]]:
+    """Yield those that the shell reads as code."""
+    position = 0
+    delimiters: list[str] = []
+    while token := _TOKEN.search(script, position):
+        position = token.end()
+        if token["delimiter"]:
+            delimiters.append(token["delimiter"])
+        elif token["ending"]:
+            yield token
+            for delimiter in delimiters:
+                if last := re.compile(rf"^\t*{re.escape(delimiter)}(?=\r*$)", re.MULTILINE).search(script, position):
+                    position = last.end()
+            delimiters.clear()
