@@ -7,11 +7,11 @@ import os
 import re
 import shutil
 import ssl
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import notebook
+from keel.host import notebook, output
 
 from .. import files
 from ..packages import commands
@@ -20,7 +20,13 @@ from . import notes, steps, stores
 
 _KIND = "ca_certificate"
 _BLOCK = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]*)-----END CERTIFICATE-----")
+# In a bundle, TLS libraries pass over a block that does not begin a line.
+_BLOCK_IN_A_FILE = re.compile(rf"(?m)^\ufeff?{_BLOCK.pattern}")
 _LINKS = Path("/etc/ssl/certs")
+
+
+class _SpoiltBundleError(KeelError):
+    """The refresh has been taken back."""
 
 
 def parse(content: str) -> list[bytes]:
@@ -63,7 +69,10 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
     for path, text in plan.items():
         preview.put(path, text)
     owed = notes.load(steps.HOST, _KIND, name) is not None
-    if not (preview.changed or owed or needed - trusted or banned & trusted):
+    old_bundle = files.read(steps.HOST, store.bundle)
+    if not (
+        preview.changed or owed or needed - trusted or banned & trusted or (old_bundle and not _loads(store.bundle))
+    ):
         return
     if not shutil.which(store.refresh[0]):
         message = f"This host has no {store.refresh[0]}. Install the package ca-certificates first."
@@ -82,10 +91,16 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
     )
     if preview.changed:
         notes.save(steps.HOST, _KIND, name)  # The bundle cannot show that a dropped certificate was once ours.
+    old_anchors = {path: files.read(steps.HOST, path) for path in plan}
     try:
         for path, text in plan.items():
-            progress.changed |= files.ensure(steps.HOST, path, text, mode=0o644, symlink="replace").changed
-        _refresh(store, plan)
+            progress.changed |= _put(path, text)
+        _refresh(store, plan, old_bundle, old_anchors, may_be_empty=not needed)
+    except _SpoiltBundleError:
+        progress.changed = False
+        if not owed:
+            notes.drop(steps.HOST, _KIND, name)
+        raise
     finally:
         now = _held_in([store.bundle])
         progress.changed |= now != trusted
@@ -103,10 +118,10 @@ def undo(progress: Progress) -> None:
         trusted = _held_in([store.bundle])
         plan = dict.fromkeys(set(_files_of(store, name)) - {note.path}) | note.found
         for path, text in plan.items():
-            if files.ensure(steps.HOST, path, text and text.encode(), mode=0o644, symlink="replace").changed:
+            if _put(path, text and text.encode()):
                 progress.changes.append(f"put back {path}\n")
         if shutil.which(store.refresh[0]):
-            _refresh(store, [note.path, *plan])
+            _refresh(store, [note.path, *plan], files.read(steps.HOST, store.bundle), {}, may_be_empty=True)
         if _held_in([store.bundle]) != trusted:
             progress.changes.append(f"refresh {store.bundle}\n")
         notes.drop(steps.HOST, _KIND, name)
@@ -117,7 +132,56 @@ def _files_of(store: stores.Store, name: str) -> list[str]:
     return [str(path) for path in sorted(Path(store.anchors).glob("*")) if path.is_file() and ours.fullmatch(path.name)]
 
 
-def _refresh(store: stores.Store, anchors: Iterable[str]) -> None:
+def _put(path: str, content: bytes | None) -> bool:
+    return files.ensure(steps.HOST, path, content, mode=0o644, symlink="replace").changed
+
+
+def _refresh(
+    store: stores.Store,
+    anchors: Collection[str],
+    old_bundle: bytes | None,
+    old_anchors: Mapping[str, bytes | None],
+    *,
+    may_be_empty: bool,
+) -> None:
+    """If that spoils the bundle, put back the old one, and the old anchors too, or the next refresh would spoil it."""
+    failure = _run_refresh(store, anchors)
+    if files.read(steps.HOST, store.bundle):
+        spoilt = not _loads(store.bundle)
+    else:
+        spoilt = bool(old_bundle and (failure or not may_be_empty))
+    if spoilt:
+        advice = _advice(store) or (f"{failure}. Fix that" if failure else f"Check the files in {store.anchors}")
+        if [path for path, text in old_anchors.items() if _put(path, text)]:
+            _run_refresh(store, anchors)  # For its links, and its bundles in other formats.
+        files.ensure(steps.HOST, store.bundle, old_bundle, keep_mode=True, symlink="follow")
+        fault = f"After {store.refresh[0]}, TLS clients could not load {store.bundle}, so it is put back as it was"
+        raise _SpoiltBundleError(reason="TrustRefreshFailed", message=f"{fault}. {advice}.")
+    if failure:
+        raise KeelError(reason="TrustRefreshFailed", message=f"{failure}. Fix that on the host.")
+
+
+def _loads(path: Path | str) -> bool:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError:
+        return False
+    return True
+
+
+def _advice(store: stores.Store) -> str:
+    """Name the other anchor that spoils a bundle, if there is one."""
+    for path in sorted(Path(store.anchors).glob(f"*{store.suffix}")):
+        text = path.read_bytes() if path.is_file() else b""
+        if b"-----BEGIN" in text and not text.endswith(b"\n"):
+            return f"Add a newline at the end of {path}"
+        if b"-----BEGIN" in text and not _loads(path):
+            return f"Fix or remove {path}, which is damaged"
+    return ""
+
+
+def _run_refresh(store: stores.Store, anchors: Iterable[str]) -> str:
+    """Return what went wrong, if anything."""
     # Debian makes its hashed links and runs its hooks only for a name that has no link yet, and leaves dead ones.
     names = {f"{Path(path).stem}.pem" for path in anchors}
     for link in _LINKS.glob("*") if store.anchors.startswith("/usr/local/") else ():
@@ -125,15 +189,14 @@ def _refresh(store: stores.Store, anchors: Iterable[str]) -> None:
             if link.is_symlink() and names & {link.name, os.readlink(link)}:
                 link.unlink()
     result = commands.direct(store.refresh, {"LC_ALL": "C"})
-    if result.status:
-        said = " ".join((result.stderr or result.stdout).split())[-300:].rstrip(".") or "no output"
-        message = f"{store.refresh[0]} exited with {result.status}: {said}. Mend that on the host."
-        raise KeelError(reason="TrustRefreshFailed", message=message)
+    said = output.abridged(" ".join((result.stderr or result.stdout)[-1000:].split()), 200).rstrip(".") or "no output"
+    return f"{store.refresh[0]} exited with {result.status}: {said}" if result.status else ""
 
 
 def _require_agreement(store: stores.Store, lacking: set[str], kept: set[str]) -> None:
     if lacking:
-        fault = f"lacks the certificate {min(lacking)[:16]}. Check that it is a CA's, and not on the host's blocklist"
+        advice = _advice(store) or "Check that it is a CA's, and not on the host's blocklist"
+        fault = f"lacks the certificate {min(lacking)[:16]}. {advice}"
     elif kept:
         fault = (
             f"still holds the certificate {min(kept)[:16]}. Remove its other source, such as the distribution's list"
@@ -146,7 +209,7 @@ def _require_agreement(store: stores.Store, lacking: set[str], kept: set[str]) -
 def _held_in(paths: Iterable[str]) -> set[str]:
     found = set()
     for path in paths:
-        for block in _BLOCK.findall((files.read(steps.HOST, path) or b"").decode(errors="replace")):
+        for block in _BLOCK_IN_A_FILE.findall((files.read(steps.HOST, path) or b"").decode(errors="replace")):
             with contextlib.suppress(ValueError):
                 found.add(_fingerprint(base64.b64decode(block)))
     return found
