@@ -18,10 +18,12 @@ class KeyPair(NamedTuple):
 
 
 class Authority:
-    def __init__(self, directory):
-        self._directory = directory
+    """With a `parent` it is an intermediate. Without `identifiers`, no certificate names its key or its issuer's."""
+
+    def __init__(self, directory, parent=None, *, identifiers=True):
+        self._directory, self._identifiers = directory, identifiers
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self._name = _subject("keel-bed")
+        self._name = _subject("keel-bed-intermediate" if parent else "keel-bed")
         # Python 3.13 verifies strictly: an authority needs key usage, and every certificate key identifiers.
         usage = x509.KeyUsage(
             digital_signature=True,
@@ -35,7 +37,7 @@ class Authority:
             decipher_only=False,
         )
         authority = x509.BasicConstraints(ca=True, path_length=None)
-        self.certificate = self._issue(self._name, [authority, usage], self._key).certificate
+        self.certificate = (parent or self)._issue(self._name, [authority, usage], self._key).certificate
 
     def client(self, name, groups=()):
         return self._issue(_subject(name, groups), [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])])
@@ -56,9 +58,11 @@ class Authority:
             .serial_number(x509.random_serial_number())
             .not_valid_before(now - datetime.timedelta(days=1))
             .not_valid_after(now + datetime.timedelta(days=30))
-            .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), critical=False)
         )
+        if self._identifiers:
+            builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+            issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
+            builder = builder.add_extension(issuer, critical=False)
         for extension in critical_extensions:
             builder = builder.add_extension(extension, critical=True)
         stem = self._directory / uuid.uuid4().hex

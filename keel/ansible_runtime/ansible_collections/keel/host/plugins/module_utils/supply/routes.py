@@ -4,11 +4,12 @@ import base64
 import http.client
 import ssl
 from pathlib import Path
+from typing import Any
 from urllib import parse, request
 
 from keel.api.access import DIRECT, Access
 from keel.errors import KeelError
-from keel.host import memfd
+from keel.host import memfd, outbound
 
 from . import stores
 
@@ -20,7 +21,8 @@ class Route:
 
     def __init__(self, access: Access = DIRECT) -> None:
         self.access = access
-        self._own, self._others = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._own, self._others = (outbound.verify_as_curl(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)) for _ in range(2))
+        self._proxy = _Proxy(access) if access.proxy else _EnvironmentProxy()
         if access.insecure:
             self._own.check_hostname = False
             self._own.verify_mode = ssl.CERT_NONE
@@ -29,7 +31,7 @@ class Route:
             raise KeelError(reason="RedirectUnsupported", message=message)
         try:
             for context in (self._own, self._others) if access.ca else ():
-                context.load_verify_locations(cadata=access.ca)
+                context.load_verify_locations(cadata=access.ca.encode("ascii", "ignore").decode())  # As a BOM.
             if access.client_pem:
                 _load_client(self._own, access.client_pem)
         except ssl.SSLError:
@@ -40,12 +42,13 @@ class Route:
             raise KeelError(reason="InvalidRedirect", message=message) from None
 
     def handlers(self, root: Path, url: parse.SplitResult) -> list[request.BaseHandler]:
-        if bundle := stores.bundle_of(root):
-            for context in (self._own, self._others):
-                context.load_verify_locations(bundle)
-        proxy = _Proxy(self.access) if self.access.proxy else request.ProxyHandler(_proxies())
         own = _origin(url.geturl())
-        return [proxy, _Tls(own, self._own, self._others), _Credentials(own, self._authorization(url))]
+        return [self._proxy, _Tls(root, own, self._own, self._others), _Credentials(own, self._authorization(url))]
+
+    @property
+    def used_the_agents_proxy(self) -> bool:
+        """Tell whether the last request did."""
+        return isinstance(self._proxy, _EnvironmentProxy) and self._proxy.used
 
     def _authorization(self, url: parse.SplitResult) -> str:
         if self.access.bearer_token:
@@ -73,12 +76,18 @@ class _Credentials(request.BaseHandler):
 
 
 class _Tls(request.AbstractHTTPHandler):
-    def __init__(self, own: _Origin, own_context: ssl.SSLContext, other_context: ssl.SSLContext) -> None:
+    def __init__(self, root: Path, own: _Origin, own_context: ssl.SSLContext, other_context: ssl.SSLContext) -> None:
         super().__init__()
-        self._contexts, self._other_context = {own: own_context}, other_context
+        self._root, self._contexts, self._other_context = root, {own: own_context}, other_context
 
     def https_open(self, asked: request.Request) -> http.client.HTTPResponse:
         context = self._contexts.get(_origin(asked.full_url), self._other_context)
+        if bundle := stores.bundle_of(self._root):
+            try:
+                context.load_verify_locations(bundle)
+            except ssl.SSLError:
+                message = f"The host's /{bundle.relative_to(self._root)} is empty or damaged. Refresh its trust store."
+                raise KeelError(reason="DownloadFailed", message=message) from None
         return self.do_open(http.client.HTTPSConnection, asked, context=context)
 
     https_request = request.AbstractHTTPHandler.do_request_
@@ -99,6 +108,21 @@ class _Proxy(request.BaseHandler):
         asked.set_proxy(parse.urlsplit(self._access.proxy).netloc, "http")
 
     https_open = http_open
+
+
+class _EnvironmentProxy(request.ProxyHandler):
+    """The stock one knows no address ranges in no_proxy."""
+
+    def __init__(self) -> None:
+        super().__init__(_proxies())
+        self.used = False
+
+    def proxy_open(self, asked: request.Request, proxy: str, scheme: str) -> Any:
+        self.used = not (outbound.skips_proxy(asked.host) or request.proxy_bypass(asked.host))
+        if self.used and proxy.lower().startswith("socks"):
+            message = f"download cannot use a SOCKS proxy. Set {scheme}_proxy to an HTTP proxy, or add to no_proxy."
+            raise KeelError(reason="DownloadFailed", message=message)
+        return super().proxy_open(asked, proxy, scheme) if self.used else None  # type: ignore[misc]
 
 
 def _load_client(context: ssl.SSLContext, pem: str) -> None:

@@ -41,7 +41,11 @@ def pieces(root: Path, url: str, route: routes.Route) -> Iterator[bytes]:
             if response.length:
                 raise http.client.IncompleteRead(b"")
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise KeelError(reason="DownloadFailed", message=f"Cannot download {name}: {_fault(error, seconds)}.") from None
+        fault = _fault(error, seconds)
+        message = f"Cannot download {name}: {fault}."
+        if route.used_the_agents_proxy:
+            message = f"Cannot download {name} through the proxy: {fault}, or add the server to the agent's no_proxy."
+        raise KeelError(reason="DownloadFailed", message=message) from None
 
 
 def _opener(handlers: list[request.BaseHandler]) -> request.OpenerDirector:
