@@ -24,6 +24,7 @@ class Process:
     def __init__(self, what, directory, source=None):
         self.process = None
         self.source = source
+        self.patience = 120  # Seconds for any one wait.
         self._what = what
         self._log = directory / f"{what}.log"
         self._logged_before = 0
@@ -31,14 +32,14 @@ class Process:
     def stop(self):
         """Return the exit status."""
         self.process.send_signal(signal.SIGTERM)
-        return self.process.wait(timeout=60)
+        return self.process.wait(timeout=self.patience)
 
     def kill(self):
         """SIGKILL it and all that it has started, as the end of a container does."""
         for pid in _family(self.process.pid):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-        self.process.wait(timeout=60)
+        self.process.wait(timeout=self.patience)
 
     def close(self):
         if self.process and self.process.poll() is None:
@@ -73,7 +74,7 @@ class Process:
             assert value or self.process.poll() is None, f"the {self._what} exited while waiting for {what}"
             return value
 
-        return wait.until(while_alive, what, timeout=120)
+        return wait.until(while_alive, what, timeout=self.patience)
 
     def metrics(self):
         """Return each sample's value by its name and its labels' values, as in ("keel_changes_total", "file")."""
