@@ -1,6 +1,6 @@
 # Build from the top of the repository: docker build -f deploy/Dockerfile -t localhost/keel:VERSION .
 # BASE is a Debian-based image with Python 3.11 to 3.13 as python3.
-ARG BASE=python:3.11-slim
+ARG BASE=python:3.13-slim
 
 # A stage of its own, so that no other edit of pyproject.toml installs the dependencies again.
 FROM ${BASE} AS requirements

@@ -11,6 +11,7 @@ import sys
 from tests.bed import cache, commands, janitor, roots, tools
 
 BASE = "localhost/keel-bed-python:latest"
+_BASE_SUITE = "trixie"  # Its python3 is 3.13.
 # Runs nothing but `sleep`, so it also serves as every pod's sandbox.
 BUSYBOX = "localhost/keel-bed-busybox:latest"
 _BUNDLE = "/run/keel-bed-ca.crt"
@@ -22,12 +23,11 @@ _PIP_SETTINGS = ("index-url", "proxy", "trusted-host", "timeout", "default-timeo
 def builder():
     """Yield a Builder. Its layers stay in the bed's cache, which one process uses at a time."""
     tools.find("buildah")
-    python = roots.minimal(("ca-certificates", "python3", "python3-venv"))
-    storage = cache.directory() / f"images-{python.name}"
+    storage = cache.directory() / f"images-{_BASE_SUITE}"
     with storage.with_suffix(".in-use").open("w") as lock, janitor.Janitor() as cleaner:
         fcntl.flock(lock, fcntl.LOCK_EX)
         images = Builder(storage, cleaner.directory(cache.directory()))
-        cache.once(storage, lambda _: images.add_bases(python))
+        cache.once(storage, lambda _: images.add_bases())
         yield images
         images.prune()
 
@@ -37,11 +37,10 @@ class Builder:
         self._storage = storage
         self._scratch = scratch
 
-    def add_bases(self, python):
+    def add_bases(self):
         slim = self._scratch / "slim"
-        commands.run("cp", "-a", python, slim)
         # As in a slim Python image, there is no systemctl, ip or ps for Keel to lean on, and no bytecode.
-        commands.run(*roots.ISOLATED, "chroot", slim, "dpkg", "--purge", "--force-depends", *roots.BASE_PACKAGES)
+        roots.debootstrap(slim, _BASE_SUITE, ("ca-certificates", "python3", "python3-venv"))
         for bytecode in list(slim.glob("usr/lib/python3*/**/__pycache__")):
             shutil.rmtree(bytecode)
         self._pack(slim, BASE, "python3")
@@ -89,7 +88,9 @@ class Builder:
         hooks = ("DPkg::Pre-Install-Pkgs", "DPkg::Pre-Invoke", "DPkg::Post-Invoke", "APT::Update")
         own = "".join(f"#clear {hook};\n" for hook in hooks) + f'Acquire::https::CaInfo "{_BUNDLE}";\n'
         (apt / "apt.conf.d/zz-keel-bed").write_text(own)
-        mounts = {pip: "/etc/pip.conf", bundle: _BUNDLE, apt: "/etc/apt", "/usr/share/keyrings": "/usr/share/keyrings"}
+        mounts = {pip: "/etc/pip.conf", bundle: _BUNDLE}
+        # The image keeps its own sources, since this machine may be of another release.
+        mounts |= {path: f"/etc/apt/{path.name}" for path in apt.glob("*.conf*")}
         return [f"--volume={source}:{target}:ro" for source, target in mounts.items()]
 
     def _buildah(self, *args):

@@ -42,6 +42,13 @@ class Operator:
                 error.add_note(self.report())
                 raise
 
+    def run_as_unknown_user(self, workload):
+        """Give the pods a user that the image does not know, as OpenShift does."""
+        user = {"runAsUser": 1000650000, "runAsGroup": 0}
+        self.kubectl(
+            "patch", workload, "--patch", json.dumps({"spec": {"template": {"spec": {"securityContext": user}}}})
+        )
+
     def apply(self, name, type="file", **spec):
         self.cluster.plane.apply(samples.nodeconfig(name, NAMESPACE, type, **spec))
 

@@ -145,7 +145,7 @@ def test_the_agent_runs_under_an_init_and_leaves_no_zombie(operator, node):
     assert all(json.loads(line) for line in operator.kubectl("logs", AGENT).splitlines())
 
 
-def test_the_webhook_judges_a_config_as_an_ordinary_user(operator):
+def test_the_webhook_judges_a_config_as_any_user(operator):
     plane = operator.cluster.plane
     pair = plane.authority.server(["127.0.0.1"])
     files = {"tls.crt": pair.certificate, "tls.key": pair.key, "ca.crt": plane.ca_file}
@@ -155,6 +155,7 @@ def test_the_webhook_judges_a_config_as_an_ordinary_user(operator):
     workload = f"--filename={tools.REPOSITORY}/deploy/components/webhook/webhook.yaml"
     operator.kubectl("apply", workload)
     try:
+        operator.run_as_unknown_user("deployment/keel-webhook")
         operator.kubectl("rollout", "status", "deployment/keel-webhook", PATIENCE)
         kind = {"group": "keel.tlspu.io", "version": "v1", "kind": "NodeConfig"}
         request = {"uid": "1", "kind": kind, "operation": "CREATE", "object": samples.nodeconfig(type="fille")}
@@ -165,6 +166,13 @@ def test_the_webhook_judges_a_config_as_an_ordinary_user(operator):
     response = json.loads(answer)["response"]
     assert not response["allowed"]
     assert "fille" in response["status"]["message"]
+
+
+def test_the_image_runs_python_3_13_and_ansible_core_2_22(operator):
+    program = "import platform, ansible.release; print(platform.python_version(), ansible.release.__version__)"
+    python, ansible = operator.inside(AGENT, "python", "-c", program).split()
+    assert (python.rpartition(".")[0], ansible.rpartition(".")[0]) == ("3.13", "2.22")
+    assert "ARG BASE=python:3.13-slim\n" in (tools.REPOSITORY / "deploy/Dockerfile").read_text()
 
 
 def test_the_image_is_lean_and_ready_for_a_read_only_root(operator):
