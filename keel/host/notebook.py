@@ -3,10 +3,12 @@
 The agent lays out a page before the run and takes it back afterwards. Modules write to it from inside the host.
 """
 
+import contextlib
 import hashlib
 import json
 import os
 import time
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -14,6 +16,14 @@ from keel.errors import KeelError
 
 _VERSION = 1
 UNDONE = "undone"  # The kind of note in which a revert says how far it has come.
+EDITS = ("line", "block", "key")  # The kinds of note on a part of a file.
+WRITES = "writes"
+"""The kind of note that traces an edited file back to its bytes before the first edit.
+
+`found` is the sha256 that names the copy of those, or "". `left` has the sha256 before and after each write.
+"""
+MOST_WRITES = 200
+_SHORTEST_SECRET = 4  # A shorter text is in most files by chance.
 
 
 @dataclass
@@ -40,6 +50,15 @@ class Page:
     """Files whose text may hold another config's Secret."""
     required: bool = False
     """Whether a change must wait until its note is safe."""
+    secrets: dict[str, int] = field(default_factory=dict)
+    """The digest and length of each text that a Secret gives this config."""
+
+    def holds_secret(self, text: str) -> bool:
+        return any(
+            digest(text[start : start + size]) in self.secrets
+            for size in set(self.secrets.values())
+            for start in range(len(text) - size + 1)
+        )
 
     def encode(self) -> bytes:
         return json.dumps({"version": _VERSION, **asdict(self)}).encode()
@@ -52,8 +71,36 @@ def decode(content: bytes) -> Page:
     return Page(**stored | {"notes": {subject: Note(**note) for subject, note in stored["notes"].items()}})
 
 
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def digest(text: str | bytes) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass") if isinstance(text, str) else text).hexdigest()[:32]
+    return sha256(text.encode(errors="surrogatepass") if isinstance(text, str) else text)[:32]
+
+
+def secrets_of(values: Iterable[bytes]) -> dict[str, int]:
+    """Return `Page.secrets`: each line of the values, also as JSON, YAML and TOML quote it."""
+    texts = {line.strip() for value in values for line in value.decode(errors="surrogateescape").splitlines()}
+    texts |= {json.dumps(text)[1:-1] for text in texts}
+    return {digest(text): len(text) for text in texts if len(text) >= _SHORTEST_SECRET}
+
+
+def is_edit(subject: str) -> bool:
+    return subject.partition(":")[0] in EDITS
+
+
+def edits_of(notes: Mapping[str, Note], place: str) -> list[Note]:
+    """Return the notes on a file's content, newest first."""
+    found = (note for subject, note in notes.items() if note.path == place and is_edit(subject))
+    return sorted(found, key=lambda each: -each.at)
+
+
+def joined_writes(one: Note, other: Note) -> Note:
+    """The later note's copy holds the earlier edits, so only the earlier one's can count."""
+    older, newer = sorted((one, other), key=lambda each: each.at)
+    writes = older.left + [each for each in newer.left if each not in older.left]
+    return Note(older.found, writes[-MOST_WRITES:], older.path, at=older.at)
 
 
 def own_subject(type_name: str, name: str) -> str:
@@ -67,6 +114,7 @@ class Notebook:
     def __init__(self) -> None:
         self.page = Page()
         self._file: tuple[int, str] | None = None
+        self._deferring = False
 
     def attach(self, path: str) -> None:
         """Call it outside the host. The descriptor still reaches the page from inside, and closes on exec."""
@@ -78,38 +126,71 @@ class Notebook:
     def want(self, *subjects: str) -> None:
         if self._file and (new := set(map(digest, subjects)) - set(self.page.wants)):
             self.page.wants += sorted(new)
-            self._save(*self._file)
+            self.save()
 
     def keep(self, subject: str, found: object, *, left: object = None, path: str = "", alias: str = "") -> None:
         """The first `found` of a subject stays for good."""
         if self._file:
             first = self.page.notes.get(subject) or Note(found)
             self.page.notes[subject] = Note(first.found, left, path, alias, first.at)
-            self._save(*self._file)
+            self.save()
 
     def of_kind(self, kind: str) -> dict[str, Note]:
         """Return the notes on the subjects `kind:name` by name, newest first."""
         newest = sorted(self.page.notes.items(), key=lambda each: -each[1].at)
         return {subject.partition(":")[2]: note for subject, note in newest if subject.startswith(f"{kind}:")}
 
-    def _save(self, directory: int, name: str) -> None:
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Write the page once, for all the notes that are kept inside."""
+        self._deferring = True
         try:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-            with open(os.open(f"{name}.new", flags, 0o600, dir_fd=directory), "wb") as file:
-                file.write(self.page.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            os.rename(f"{name}.new", name, src_dir_fd=directory, dst_dir_fd=directory)
-            os.fsync(directory)
-        except OSError as error:
-            if self.page.required:
-                raise not_saved("what the role found", error.strerror or "it cannot be written") from error
+            yield
+        finally:
+            self._deferring = False
+        self.save()
+
+    def save(self) -> None:
+        if self._file and not self._deferring:
+            try:
+                _write(*self._file, self.page.encode())
+            except OSError as error:
+                if self.page.required:
+                    raise not_saved("what the role found", error.strerror or "it cannot be written") from error
+
+    def keep_copy(self, content: bytes) -> str:
+        """Store bytes beside the page. Return their sha256, or nothing if there is no room for them."""
+        if self._file:
+            with contextlib.suppress(OSError):
+                disk = os.fstatvfs(self._file[0])
+                if len(content) <= disk.f_bavail * disk.f_frsize // 2:
+                    _write(self._file[0], sha256(content), content)
+                    return sha256(content)
+        return ""
+
+    def copy(self, name: str) -> bytes | None:
+        """Return what `keep_copy` stored, unless it is missing or damaged."""
+        if self._file and name:
+            flags = os.O_RDONLY | os.O_NONBLOCK
+            with contextlib.suppress(OSError), open(os.open(name, flags, dir_fd=self._file[0]), "rb") as file:
+                if sha256(content := file.read() or b"") == name:
+                    return content
+        return None
+
+
+def _write(directory: int, name: str, content: bytes) -> None:
+    with open(os.open(f"{name}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600, dir_fd=directory), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    os.rename(f"{name}.new", name, src_dir_fd=directory, dst_dir_fd=directory)
+    os.fsync(directory)
 
 
 def not_saved(what: str, cause: str) -> KeelError:
     return KeelError(
         reason="OriginalNotSaved",
-        message=f"Cannot save {what} for a later revert: {cause}. Mend that, or set deletionPolicy: Orphan.",
+        message=f"Cannot save {what} for a later revert: {cause}. Fix that, or set deletionPolicy: Orphan.",
     )
 
 

@@ -8,18 +8,19 @@ from pathlib import Path
 
 from keel import logs
 from keel.errors import KeelError
-from keel.host import footprint, notebook, paths, snapshots, state
+from keel.host import footprint, notebook, originals, paths, snapshots, state
 from keel.host.findings import Original, Record, Role, Run
 from keel.host.originals import Originals
 from keel.host.sensitive import SensitivePaths
 from keel.host.snapshots import Snapshot
 from keel.plan import footprint as declared
+from keel.plan import values
 from keel.plan.render import Plan
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
 from keel.reconcile.settings import Settings
 
-PAGE = "notes.json"
+PAGE = originals.PAGE
 PREDATES = "this config ran here before Keel saved originals"
 _KERNEL = ("/proc/", "/sys/")  # These hold values, which no copy puts back.
 
@@ -58,6 +59,7 @@ class Saver:
             self._originals.write(record)
             if role.reverts and not record.predates:
                 page = notebook.Page(plan.type.name, role.notes, [], plan.sensitive, hidden, required)
+                page.secrets = notebook.secrets_of(_secrets(job))
                 state.write(self._originals.directory(key) / PAGE, page.encode())
                 return self._originals.directory(key) / PAGE
         return None
@@ -104,6 +106,8 @@ class Saver:
             record.wants += page.wants
             if changed:
                 role.notes |= page.notes
+            for subject in role.notes.keys() & page.notes.keys():  # A module takes out Secrets that were once noted.
+                role.notes[subject].found = page.notes[subject].found
         record.run = None
 
     def _still_ours(self, record: Record, plan: Plan) -> list[str]:
@@ -165,6 +169,14 @@ def _has_run(job: Job, ledger: Ledger) -> bool:
     if ledger.seen:
         return ledger.seen.verified == "run" or ledger.seen.change is not None
     return bool(job.last and (job.last.changed or job.last.last_result == "success"))
+
+
+def _secrets(job: Job) -> list[bytes]:
+    config, inputs = job.resolved.candidate.config, job.resolved.candidate.inputs
+    if isinstance(config, KeelError) or not config.spec.sensitive or not isinstance(inputs, tuple):
+        return []
+    known = values.collect(config, inputs)
+    return [value for name, value in known.every.items() if name not in known.public]
 
 
 def _describe(role: Role, job: Job, plan: Plan) -> Role:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from keel import resources
 from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils.merging import merge, toml_file
 from keel.errors import KeelError
-from tests.bed import tools
+from tests.bed import commands, needs, tools
 from tests.engine import support
 
 DATA = tools.REPOSITORY / "tests/data"
@@ -90,6 +90,21 @@ def test_only_the_fragments_values_change_in_a_real_config(name, bom, newline):
         ("yaml", "a: &x 1\nb: *x\n", "b: 2", "a: &x 1\nb: 2\n"),
         ("yaml", "z: 0\n", "a: &x {b: 1}\nc: {<<: *x}", "z: 0\na:\n  b: 1\nc:\n  b: 1\n"),
         ("yaml", "a:\n- 1 # one\n# two\n- 2\n", "a: [2, 1, 3]", "a:\n# two\n- 2\n- 1 # one\n- 3\n"),
+        ("yaml", "{}", "a: b", '{\n  "a": "b"\n}'),
+        (
+            "yaml",
+            '\n{"a":"\\/"}',
+            "a: /\nb: [0x10, 2024-01-02, ~, 'no']",
+            '\n{"a":"\\/","b":[16, "2024-01-02", null, "no"]}',
+        ),
+        (
+            "yaml",
+            '{\n\t"a": 1\n}',
+            "m: &m {1: x}\nk: {<<: *m}",
+            '{\n\t"a": 1,\n\t"m": {\n\t\t"1": "x"\n\t},\n\t"k": {\n\t\t"1": "x"\n\t}\n}',
+        ),
+        ("yaml", "{a: 1}", "b: x\nc: 2", "{a: 1, b: x, c: 2}"),
+        ("yaml", "a:\n  b: 1", "c: 1\na: {d: 1, e: 1}\nf: 1", "a:\n  b: 1\n  d: 1\n  e: 1\nc: 1\nf: 1\n"),
         ("json", "", "{}", "{}\n"),
         ("json", "", '{"a": 1}', '{\n  "a": 1\n}\n'),
         ("json", '{"a":1}', '{"a": true, "b": null}', '{"a":true,"b":null}'),
@@ -138,6 +153,11 @@ def test_absent_removes_the_fragments_keys_and_the_maps_that_they_leave_empty(ki
         ("json", "{\n// no\n}", "", "ConfigUnparsable", "line 2: JSON has no comments"),
         ("json", "", '{"a": NaN}', "InvalidParam", "not finite"),
         ("toml", "a = 1\na = 2\n", "", "ConfigUnparsable", "line 2"),
+        ("yaml", '{"a": 1}', "b: 1\nfailSwapOn: no", "InvalidParam", "line 2: no has no single meaning in JSON"),
+        ("yaml", '{"a": 1}', "mode: 0644", "InvalidParam", "0644 has no single meaning"),
+        ("yaml", '{"a": 1}', "a: .inf", "InvalidParam", ".inf has no single meaning"),
+        ("toml", "# a\rb = 1\r", "", "ConfigUnparsable", "CR alone"),
+        ("json", "{\0}\0", "", "ConfigUnparsable", "UTF-16"),
         ("json", '{"a": 1,}', "", "ConfigUnparsable", "comma"),
         ("yaml", "a: 1\rb: 2\r", "", "ConfigUnparsable", "CR alone"),
         ("yaml", "", "a:\u00a01\nb: 2", "InvalidParam", "line 1 has a no-break space"),
@@ -211,3 +231,38 @@ def test_the_role_merges_in_a_host_without_python(tmp_path):
     secret = {"path": "/new.yml", "content": "a: 1\n", "create": True, "keel_sensitive": True}
     support.assert_succeeded(support.ensure(tmp_path, role, secret), changed=True)
     assert ((tmp_path / "new.yml").read_text(), (tmp_path / "new.yml").stat().st_mode & 0o777) == ("a: 1\n", 0o600)
+
+
+def test_kubelet_loads_its_json_config_after_a_fragment_of_yaml(tmp_path):
+    needs.root()
+    file = tmp_path / "config.yaml"
+    old = json.dumps({"kind": "KubeletConfiguration", "apiVersion": "kubelet.config.k8s.io/v1beta1"}, indent=4)
+    # kubelet quotes the value that it refuses, and stops there, before it touches anything.
+    file.write_text(merged("yaml", old, "containerLogMaxSize: 50Mi\nimageGCHighThresholdPercent: 0x7b\n"))
+    nobody = ["unshare", "--net", "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs"]
+    kubelet = [needs.tool("kubelet"), "--max-pods=-1", "--config", "/dev/fd/3"]
+    said = commands.run("sh", "-c", 'exec "$@" 3<"$0"', file, *nobody, *kubelet, check=False).stderr
+    assert "(--image-gc-high-threshold) 123 must be" in said
+
+
+@pytest.mark.parametrize("kind", LOAD)
+def test_a_file_is_read_as_often_for_many_keys_as_for_a_few(kind, monkeypatch):
+    def readings(count):
+        def tables(name, value):
+            return {f"{name}{number}": {"k": value} for number in range(count)}
+
+        old = {"m": tables("t", 1) | tables("gone", 1), "flat": {"a": 1}, "empty": {}}
+        new = {
+            "m": tables("t", [2]) | tables("new", 2),
+            "flat": dict.fromkeys(tables("k", 0), 1),
+            "empty": tables("e", 1),
+        }
+        write, sizes, read = WRITERS[kind][kind == "json"], [], merge.FORMATS[kind].__init__
+        with monkeypatch.context() as patch:
+            patch.setattr(merge.FORMATS[kind], "__init__", lambda self, text: sizes.append(text) or read(self, text))
+            text = merged(kind, write(old), write(new))
+            assert LOAD[kind](text) == overlay(old, new)
+            assert "gone" not in merged(kind, text, write({"m": tables("gone", 0)}), absent=True)
+        return len(sizes)
+
+    assert readings(30) == readings(4)

@@ -246,3 +246,47 @@ def test_live_values_and_modules_go_back(busybox_root):
     assert [node.revert(each).reason for each in (new, *others)] == ["Reverted"] * 4
     assert (swappiness.read_text(), (root / kernel.HUGE_PAGES[1:]).read_text()) == ("60\n", "madvise\n")
     assert (kernel.loaded(root), list(root.glob("etc/*/zz-keel-*"))) == (["dccp"], [])
+
+
+def test_a_secret_that_is_a_key_is_in_no_record_even_if_an_earlier_release_stored_it(node):
+    file = put(node, "c.json", '{"theirs": 1}')
+    ours = config("a", "config_merge", {"valuesFrom": FROM_SECRET}, path="/c.json", content='{"{{ .Values.key }}": 1}')
+    change(node, ours, inputs=SECRET)
+    assert MARKER.encode() not in stored(node)
+
+    record = Originals(node.state_dir).read("default/a")
+    notes = record.roles["config_merge"].notes
+    del notes["writes:/c.json"]
+    [note] = notes.values()
+    note.found = {"format": "json", "keys": [MARKER], "made": 1, "existed": False}
+    Originals(node.state_dir).write(record)
+    assert [each.changed for each in node.apply(ours, inputs=SECRET, always_run=True)] == [False]
+    assert MARKER.encode() not in stored(node)
+    assert (node.revert(ours).reason, file.read_text()) == ("Reverted", '{"theirs": 1}')
+
+
+def test_a_damaged_copy_or_record_is_never_installed(node):
+    put(node, "f", "vendor").chmod(0o600)
+    change(node, ours := config(path="/f", content="ours", mode="0644"))
+    directory = Originals(node.state_dir).directory("default/a")
+    [copy], record = directory.glob("?" * 64), directory / "record.json"
+    for file, damaged, reason in (
+        (copy, "vandal", "RestoreFailed"),
+        (record, record.read_text().replace(f'"mode": {0o600}', f'"mode": {0o607}'), "OriginalsUnreadable"),
+    ):
+        whole = file.read_text()
+        file.write_text(damaged)
+        outcome = node.revert(ours)
+        assert (outcome.reason, "damaged" in outcome.message, (node.root / "f").read_text()) == (reason, True, "ours")
+        file.write_text(whole)
+    assert (node.revert(ours).reason, (node.root / "f").read_text()) == ("Reverted", "vendor")
+
+
+def test_a_file_that_two_configs_edited_gets_its_bytes_back_when_the_first_goes_first(node):
+    before = "# why\na: 1 # one\nm: {}\nz: 2"
+    file = put(node, "c.yaml", before)
+    first = config("a", "config_merge", path="/c.yaml", content="a: 0", state="absent")
+    second = config("b", "config_merge", path="/c.yaml", content="m: {k: 1}")
+    change(node, first, second)
+    assert (node.revert(first, second).reason, node.revert(second).reason) == ("Reverted", "Reverted")
+    assert file.read_text() == before

@@ -5,6 +5,8 @@ argument_specs:
     description:
       - Maps merge, and lists and other values replace. A file that already holds the values is not written. Otherwise
         its comments, key order, indentation, line endings, mode and owner stay.
+      - A YAML file that holds JSON stays JSON, as kubelet needs. Values that YAML's readers disagree on, such as `no`
+        and `0644`, cannot go into it.
     options:
       path:
         type: str

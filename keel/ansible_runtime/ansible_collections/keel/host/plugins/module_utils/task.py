@@ -12,6 +12,7 @@ from keel.errors import KeelError
 from keel.host import atomic, footprint, notebook, paths
 
 from . import editing, files, root
+from .undoing import writes
 
 EDIT_ARGUMENTS: dict[str, dict[str, Any]] = {
     "path": {"type": "str", "required": True},
@@ -66,7 +67,9 @@ def run_edit(module: AnsibleModule, transform: Callable[[bytes], bytes], edit: E
             if not check:
                 _keep_file(host, file, mode)
                 if new != old:
-                    edit.keep(place, old)
+                    with notebook.current.together():
+                        writes.keep(place, old, new)
+                        edit.keep(place, old)
             return new
 
         return editing.edit(

@@ -19,7 +19,7 @@ options:
   early: {description: Do only what must come before owned files go back., type: bool, default: false}
 """
 
-_NEED_NO_PROGRAM = {"line", "block", "key", "mode", "created"}
+_NEED_NO_PROGRAM = {"line", "block", "key", "mode", "created", notebook.WRITES, notebook.UNDONE}
 _KERNEL = {"value", "module"}
 
 

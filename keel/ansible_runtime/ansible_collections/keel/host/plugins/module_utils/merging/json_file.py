@@ -3,10 +3,11 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from typing import Any, Self
 
 from . import source, values
-from .source import Node, ParseError, Source
+from .source import Edit, Node, ParseError, Source, Splice
 from .values import Data, Keys
 
 _DECODER = json.JSONDecoder()
@@ -17,7 +18,7 @@ class JsonFile:
     def __init__(self, text: str) -> None:
         if not text.strip(" \t\r\n"):
             text = "{}" + (text or "\n")
-        self._source = Source(text)
+        self.text, self._source = text, Source(text)
         try:
             json.loads(text)
         except json.JSONDecodeError as error:
@@ -34,28 +35,34 @@ class JsonFile:
     def line_of(self, keys: Keys) -> int:
         return self._root.line_of(self._source, keys)
 
-    def put(self, keys: Keys, fragment: Self) -> str:
+    def edited(self, changes: Mapping[Keys, Self | None]) -> tuple[str, list[Keys]]:
+        return self._source.edited(
+            Edit([keys], [self._put(keys, fragment)] if fragment else self._remove(keys), order=-len(keys))
+            for keys, fragment in changes.items()
+        )
+
+    def extract(self, keys: Keys, under: Keys) -> str:
+        node = self._root.at(keys)
+        opening = "".join(f"{{{json.dumps(key)}: " for key in under)
+        return opening + self._source.text[node.start : node.end] + "}" * len(under)
+
+    def _put(self, keys: Keys, fragment: Self) -> Splice:
         text, parent, value = self._source, self._root.at(keys[:-1]), values.at(fragment.data, keys)
         if keys[-1] in parent.entries:
             key, old = parent.entries[keys[-1]]
-            on_one_line = bool(old.items) and text.line(old.start) == text.line(old.end)
+            on_one_line = bool(old.items) and not text.spans_lines(old)
             spread = text.starts_line(key.start) and not on_one_line
             return text.splice(old.start, old.end, self._render(value, key.start, spread=spread))
         if not parent.entries:
-            spread = parent is self._root or text.line(self._root.start) != text.line(self._root.end)
+            spread = parent is self._root or text.spans_lines(self._root)
             return text.splice(parent.start, parent.end, self._render({keys[-1]: value}, parent.start, spread=spread))
-        key, last = list(parent.entries.values())[-1]
+        key, last = parent.last
         entry = json.dumps(keys[-1], ensure_ascii=False) + (text.rest_of_line(key.end)[: last.start - key.end] or ": ")
         entry += self._render(value, key.start, spread=text.starts_line(key.start))
         return source.add_in_braces(text, parent, entry)
 
-    def remove(self, keys: Keys) -> str:
+    def _remove(self, keys: Keys) -> list[Splice]:
         return source.remove_in_braces(self._source, self._root.at(keys[:-1]), keys[-1])
-
-    def extract(self, keys: Keys) -> str:
-        node = self._root.at(keys)
-        opening = "".join(f"{{{json.dumps(key)}: " for key in keys)
-        return opening + self._source.text[node.start : node.end] + "}" * len(keys)
 
     def _render(self, value: Any, beside: int, *, spread: bool) -> str:
         steps = (self._source.indent(key.start) for key, _ in self._root.entries.values())

@@ -1,27 +1,44 @@
 """Merge a fragment into a file's bytes, and prove each edit by reading the result."""
 
 import codecs
+import contextlib
+import functools
+import json
 import posixpath
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from keel.errors import KeelError
 
+from .. import lines
 from . import json_file, toml_file, values, yaml_file
 from .source import ParseError
 from .values import Data, Keys
 
 
 class Document(Protocol):
-    """Parsed text. `put` and `remove` return new text; the map above `keys` exists. All may raise ParseError."""
+    """Parsed text. All may raise ParseError."""
 
+    text: str
     data: Data
 
     def __init__(self, text: str) -> None: ...
     def line_of(self, keys: Keys) -> int: ...
-    def put(self, keys: Keys, fragment: Any) -> str: ...
-    def remove(self, keys: Keys) -> str: ...
-    def extract(self, keys: Keys) -> str:
-        """Return a document that holds only the value at `keys`."""
+    def edited(self, changes: Mapping[Keys, Any]) -> tuple[str, list[Keys]]:
+        """Return new text with as many changes as can be made at once, and their keys. The map above each exists."""
+
+    def extract(self, keys: Keys, under: Keys) -> str:
+        """Return a document that holds only the value at `keys`, and has it at `under`."""
+
+
+Changes = Mapping[Keys, Document | None]
+"""The fragment that has the new value for some keys, or None to remove them. No keys lie below others."""
+
+
+class UnsafeError(Exception):
+    def __init__(self, keys: Keys) -> None:
+        super().__init__("it is written in a form that Keel cannot edit")
+        self.keys = keys
 
 
 FORMATS: dict[str, type[Document]] = {
@@ -36,31 +53,56 @@ class Merge:
     def __init__(self, path: str, content: bytes, *, format_name: str | None = None, absent: bool = False) -> None:
         self._path, self.absent = path, absent
         self.format = format_name or _format_of(path)
-        self.fragment = parse(self.format, content, "content", reason="InvalidParam", advice="Mend the fragment")
+        self.fragment = parse(self.format, content, "content", reason="InvalidParam", advice="Fix the fragment")
+        self.read = functools.lru_cache(maxsize=1)(functools.partial(read, self.format, path=path))
 
-    def read(self, old: bytes) -> Document:
-        return parse(self.format, old, self._path)
+    def fragment_for(self, document: Document) -> Document:
+        """Return the fragment in the document's own format."""
+        try:
+            return converted(self.fragment, type(document), keys_only=self.absent)
+        except ParseError as error:
+            advice = "Write true, false or a decimal number, or quote it"
+            message = f"{self._path} holds JSON, so content cannot be merged into it: {error}. {advice}."
+            raise KeelError(reason="InvalidParam", message=message) from error
 
     def apply(self, old: bytes) -> bytes:
         """Return `old` itself if it already holds the values."""
         document = self.read(old)
-        bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
-        new, find = old, values.to_remove if self.absent else values.to_set
-        first = document
-        if not old and not self.absent and self.format == "json":
-            new = b"{}\n"  # Even with no key to add, a file that is made must be JSON.
-        while keys := next(find(document.data, self.fragment.data), None):
-            try:
-                text, document = edit(document, keys, None if self.absent else self.fragment)
-                new = bom + text.encode()
-            except (ParseError, UnicodeEncodeError) as error:
-                cause = "an anchor or alias shares it, or " if self.format == "yaml" else ""
-                raise KeelError(
-                    reason="MergeUnsafe",
-                    message=f"Cannot change only {'.'.join(keys)!r} at line {first.line_of(keys)} of {self._path}: "
-                    f"{cause}it is written in a form that Keel cannot edit. Write it out plainly, or use type file.",
-                ) from error
-        return new
+        fragment = self.fragment_for(document)
+        tops = (values.to_remove if self.absent else values.to_set)(document.data, fragment.data)
+        if not (changes := dict.fromkeys(tops, None if self.absent else fragment)):
+            # Even with no key to add, a file that is made must be JSON.
+            return b"{}\n" if not old and not self.absent and self.format == "json" else old
+        try:
+            return encode(edit(document, changes), like=old)
+        except UnsafeError as error:
+            cause = "an anchor or alias shares it, or " if isinstance(document, yaml_file.YamlFile) else ""
+            raise KeelError(
+                reason="MergeUnsafe",
+                message=f"Cannot change only {'.'.join(error.keys)!r} at line {document.line_of(error.keys)} "
+                f"of {self._path}: {cause}{error}. Write it out plainly, or use type file.",
+            ) from error
+
+
+def read(name: str, content: bytes, path: str) -> Document:
+    """Read a host's file. YAML that is JSON stays JSON: kubelet reads a file that starts with { as nothing else."""
+    if name == "yaml" and content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        with contextlib.suppress(KeelError):
+            return parse("json", content, path)
+    return parse(name, content, path)
+
+
+def converted(fragment: Document, kind: type[Document], *, keys_only: bool = False) -> Document:
+    """Return a fragment of YAML as JSON, or the reverse."""
+    if isinstance(fragment, kind):
+        return fragment
+    if isinstance(fragment, yaml_file.YamlFile):
+        return kind(fragment.as_json(keys_only=keys_only))
+    return kind(json.dumps(fragment.data, ensure_ascii=False))
+
+
+def encode(document: Document, *, like: bytes) -> bytes:
+    return (codecs.BOM_UTF8 if like.startswith(codecs.BOM_UTF8) else b"") + document.text.encode()
 
 
 def parse(
@@ -69,7 +111,7 @@ def parse(
     path: str,
     *,
     reason: str = "ConfigUnparsable",
-    advice: str = "Mend the file, or check format",
+    advice: str = "Fix the file, or check format",
 ) -> Document:
     try:
         return FORMATS[name](_decode(content))
@@ -78,13 +120,28 @@ def parse(
         raise KeelError(reason=reason, message=f"Cannot read {path} as {name.upper()}: {problem}. {advice}.") from error
 
 
-def edit(document: Document, keys: Keys, fragment: Document | None) -> tuple[str, Document]:
-    """Give `keys` the fragment's value, or with no fragment remove them."""
-    text = document.put(keys, fragment) if fragment else document.remove(keys)
-    edited = type(document)(text)
-    if not values.same(edited.data, values.changed(document.data, keys, fragment.data if fragment else None)):
-        raise ParseError(document.line_of(keys), "the edit has another meaning")
-    return text, edited
+def edit(document: Document, changes: Changes) -> Document:
+    """Raises UnsafeError, for the first keys whose change would mean something else."""
+    try:
+        return _edit_together(document, changes)
+    except (ParseError, UnicodeEncodeError, LookupError) as error:  # An edit with another meaning can lose a map.
+        if len(changes) == 1:
+            raise UnsafeError(*changes) from error
+    each = list(changes.items())
+    return edit(edit(document, dict(each[: len(each) // 2])), dict(each[len(each) // 2 :]))
+
+
+def _edit_together(document: Document, changes: Changes) -> Document:
+    wanted = values.changed(document.data, {keys: each.data if each else None for keys, each in changes.items()})
+    left = dict(changes)
+    while left:
+        text, done = document.edited(left)
+        document = type(document)(text.encode().decode())  # A lone surrogate cannot be written.
+        for keys in done:
+            del left[keys]
+    if not values.same(document.data, wanted):
+        raise ParseError(1, "the edit has another meaning")
+    return document
 
 
 def _format_of(path: str) -> str:
@@ -104,8 +161,13 @@ def _hint(content: bytes, line: int) -> str:
 
 def _decode(content: bytes) -> str:
     content = content.removeprefix(codecs.BOM_UTF8)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:2]:
-        raise ParseError(1, "it looks like UTF-16, and must be UTF-8")
+    if encoding := lines.wide_encoding(content):
+        raise ParseError(1, f"it is {encoding}, and must be UTF-8")
+    if (nul := content.find(b"\0")) >= 0:
+        problem = "it has a NUL byte, as binary, UTF-16 and UTF-32 files do, and must be UTF-8 text"
+        raise ParseError(content.count(b"\n", 0, nul) + 1, problem)
+    if b"\r" in content and b"\n" not in content:
+        raise ParseError(1, "its lines end in CR alone, not in LF or CRLF")
     try:
         return content.decode()
     except UnicodeDecodeError as error:

@@ -2,17 +2,41 @@
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from .values import Keys
+
+_INSERTED, _REPLACED = b"\1", b"\2"
 
 
 class ParseError(Exception):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {' '.join(problem.split()).rstrip('.')}")
         self.line = line
+
+
+@dataclass(frozen=True)
+class Splice:
+    start: int
+    end: int
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What changes some keys. Edits that do not clash are made together, so that the text is read once for all."""
+
+    keys: list[Keys]
+    """Those that need no further edit."""
+    splices: list[Splice]
+    order: int = 0
+    """Of the edits that insert at one place, the lowest comes first."""
+    creates: Hashable = None
+    """Two edits that create the same thing clash."""
 
 
 class Source:
@@ -42,12 +66,46 @@ class Source:
     def starts_line(self, index: int) -> bool:
         return self.column(index) == len(self.indent(index))
 
-    def splice(self, start: int, end: int, new: str = "") -> str:
-        return self.text[:start] + new.replace("\n", self.newline) + self.text[end:]
+    def spans_lines(self, node: Node) -> bool:
+        return self.text.find("\n", node.start, node.end) >= 0
 
-    def insert_lines(self, index: int, lines: list[str]) -> str:
-        unended = index > 0 and self.text[index - 1] != "\n"
-        return self.splice(index, index, "\n" * unended + "".join(f"{line}\n" for line in lines))
+    def splice(self, start: int, end: int, new: str = "") -> Splice:
+        return Splice(start, end, new.replace("\n", self.newline))
+
+    def insert_lines(self, index: int, lines: list[str]) -> Splice:
+        new = "".join(f"{line}\n" for line in lines)
+        if (
+            index > 0 and self.text[index - 1] != "\n"
+        ):  # It takes in the last character, so that only one ends the line.
+            return self.splice(index - 1, index, f"{self.text[index - 1]}\n{new}")
+        return self.splice(index, index, new)
+
+    def edited(self, edits: Iterable[Edit]) -> tuple[str, list[Keys]]:
+        """Make each edit that clashes with no earlier one. Return the text, and the keys that are done."""
+        taken, created, chosen = bytearray(2 * len(self.text) + 1), set(), []
+        for edit in edits:
+            # An odd position stands for a character, and an even one for the gap in which an insertion goes.
+            spans = [
+                (2 * each.start + (each.start < each.end), 2 * each.end + (each.start == each.end))
+                for each in edit.splices
+            ]
+            marks = [_INSERTED if each.start == each.end else _REPLACED for each in edit.splices]
+            clashes = (
+                taken.find(_REPLACED, *span) >= 0 or (mark == _REPLACED and taken.find(_INSERTED, *span) >= 0)
+                for span, mark in zip(spans, marks, strict=True)
+            )
+            if edit.creates in created or any(clashes):
+                continue
+            for (start, end), mark in zip(spans, marks, strict=True):
+                taken[start:end] = mark * (end - start)
+            created |= {edit.creates} - {None}
+            chosen.append(edit)
+        pieces, position = [], 0
+        splices = [splice for edit in sorted(chosen, key=lambda edit: edit.order) for splice in edit.splices]
+        for splice in sorted(splices, key=lambda each: (each.start, each.end)):
+            pieces += [self.text[position : splice.start], splice.text]
+            position = splice.end
+        return "".join([*pieces, self.text[position:]]), [keys for edit in chosen for keys in edit.keys]
 
 
 @dataclass
@@ -63,6 +121,16 @@ class Node:
     anchor: str = ""
     tag: str = ""
     alias_of: Node | None = None
+
+    @functools.cached_property
+    def neighbors(self) -> dict[str, tuple[str | None, str | None]]:
+        """The names of the entries before and after each one."""
+        names = [None, *self.entries, None]
+        return {name: (names[place], names[place + 2]) for place, name in enumerate(self.entries)}
+
+    @property
+    def last(self) -> tuple[Node, Node]:
+        return next(reversed(self.entries.values()))
 
     def at(self, keys: Keys) -> Node:
         return self.entries[keys[0]][1].at(keys[1:]) if keys else self
@@ -84,9 +152,9 @@ class Node:
         self.entries[name] = key, value
 
 
-def add_in_braces(source: Source, parent: Node, entry: str) -> str:
+def add_in_braces(source: Source, parent: Node, entry: str) -> Splice:
     """Add an entry to a map that has some, set off as its last is."""
-    key, value = list(parent.entries.values())[-1]
+    key, value = parent.last
     if not source.starts_line(key.start):
         tight = source.text[key.start - 1] == "," or source.text[key.end : value.start] == ":"
         return source.splice(value.end, value.end, f",{'' if tight else ' '}{entry}")
@@ -96,19 +164,19 @@ def add_in_braces(source: Source, parent: Node, entry: str) -> str:
     return source.splice(value.end, value.end + len(kept), f"{comma}{kept}\n{source.indent(key.start)}{entry}")
 
 
-def remove_in_braces(source: Source, parent: Node, name: str) -> str:
-    entries, place = list(parent.entries.values()), list(parent.entries).index(name)
-    key, value = entries[place]
-    last = place == len(entries) - 1
-    if len(entries) == 1:
-        return source.splice(source.text.index("{", parent.start) + 1, parent.end - 1)
-    if source.starts_line(key.start) and (rest := re.fullmatch(r"\s*(,?)\s*(#.*)?", source.rest_of_line(value.end))):
-        text = source.splice(source.line_start(key.start), source.next_line(value.end))
-        if rest[1]:
-            return text
-        if last:
-            before = entries[place - 1][1].end
-            return text[:before] + re.sub(r"\A(\s*),", r"\1", text[before:])
-    if last:
-        return source.splice(entries[place - 1][1].end, value.end)
-    return source.splice(key.start, entries[place + 1][0].start)
+def remove_in_braces(source: Source, parent: Node, name: str) -> list[Splice]:
+    (key, value), (previous, following) = parent.entries[name], parent.neighbors[name]
+    if previous is None and following is None:
+        return [Splice(source.text.index("{", parent.start) + 1, parent.end - 1)]
+    rest = source.starts_line(key.start) and re.fullmatch(r"\s*(,?)\s*(#.*)?", source.rest_of_line(value.end))
+    if rest and rest[1]:
+        return [Splice(source.line_start(key.start), source.next_line(value.end))]
+    if following is not None:
+        return [Splice(key.start, parent.entries[following][0].start)]
+    assert previous is not None
+    before = parent.entries[previous][1].end
+    if not rest:
+        return [Splice(before, value.end)]
+    comma = re.compile(r"\s*,").match(source.text, before)
+    line = Splice(source.line_start(key.start), source.next_line(value.end))
+    return [Splice(comma.end() - 1, comma.end()), line] if comma else [line]

@@ -1,7 +1,6 @@
 """What a merge means, whatever the format."""
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 Keys = tuple[str, ...]
@@ -46,13 +45,19 @@ def at(data: Any, keys: Keys) -> Any:
     return data
 
 
-def changed(data: Data, keys: Keys, fragment: Data | None) -> Data:
-    """Return a copy with the fragment's value at `keys`, or without them. Maps that aliases share stay as they are."""
-    result, first = copy.copy(data), keys[0]
-    if len(keys) > 1:
-        result[first] = changed(data[first], keys[1:], None if fragment is None else fragment[first])
-    elif fragment is None:
-        del result[first]
-    else:
-        result[first] = fragment[first]
-    return result
+def changed(data: Data, changes: Mapping[Keys, Data | None]) -> Data:
+    """Return a copy with each fragment's value at its keys, or without them. Maps that aliases share stay."""
+    result, below = dict(data), dict[str, dict[Keys, Data | None]]()
+    for keys, fragment in changes.items():
+        if len(keys) > 1:
+            below.setdefault(keys[0], {})[keys[1:]] = None if fragment is None else fragment[keys[0]]
+        elif fragment is None:
+            del result[keys[0]]
+        else:
+            result[keys[0]] = fragment[keys[0]]
+    return result | {key: changed(data[key], each) for key, each in below.items()}
+
+
+def prefixes(keys: Keys) -> list[Keys]:
+    """Return the keys of each map above, from the top, and then `keys`."""
+    return [keys[:size] for size in range(len(keys) + 1)]

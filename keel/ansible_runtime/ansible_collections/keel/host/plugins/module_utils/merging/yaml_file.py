@@ -1,12 +1,15 @@
 """YAML, edited where its values stand. New values are spelled as in the fragment, and indented as in the file."""
 
+import datetime
+import functools
 import json
+import math
 import re
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 from . import source, values, yaml_tree
-from .source import Node, ParseError, Source
+from .source import Edit, Node, ParseError, Source, Splice
 from .values import Data, Keys
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -14,16 +17,50 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\
 
 class YamlFile:
     def __init__(self, text: str) -> None:
-        self._source = Source(text)
+        self.text, self._source = text, Source(text)
         self._root = yaml_tree.read(self._source)
         self.data: Data = self._root.value
 
     def line_of(self, keys: Keys) -> int:
         return self._root.line_of(self._source, keys)
 
-    def put(self, keys: Keys, fragment: Self) -> str:
+    def edited(self, changes: Mapping[Keys, Self | None]) -> tuple[str, list[Keys]]:
+        return self._source.edited(
+            Edit([keys], [self._put(keys, fragment)] if fragment else self._remove(keys), order=-len(keys))
+            for keys, fragment in changes.items()
+        )
+
+    def extract(self, keys: Keys, under: Keys) -> str:
+        writer, (key, value) = _Writer(self._source, *self._layout), self._entry(keys)
+        *above, name = (f"{'  ' * depth}{json.dumps(each, ensure_ascii=False)}:" for depth, each in enumerate(under))
+        if under == keys:
+            return "".join(f"{line}\n" for line in (*above, *writer.entry(key, value, 2 * len(above))))
+        head, body = writer.value(value, 2 * len(above))
+        return "".join(f"{line}\n" for line in (*above, f"{name} {head}", *body))
+
+    def as_json(self, *, keys_only: bool = False) -> str:
+        """Raises ParseError for a value that JSON lacks, or that YAML's readers do not agree on."""
+
+        def plain(node: Node) -> Any:
+            node = node.alias_of or node
+            if isinstance(node.value, dict):
+                return {name: plain(child) for name, (_, child) in _entries(node).items()}
+            if keys_only:
+                return None
+            if isinstance(node.value, list):
+                return list(map(plain, node.items))
+            if isinstance(node.value, datetime.date):
+                return _Writer(self._source, 0, 0).inline(node)
+            if isinstance(node.value, tuple) or (isinstance(node.value, float) and not math.isfinite(node.value)):
+                spelled = self.text[node.start : node.end]
+                raise ParseError(self._source.line(node.start), f"{spelled[:40]} has no single meaning in JSON")
+            return node.value
+
+        return json.dumps(plain(self._root))
+
+    def _put(self, keys: Keys, fragment: Self) -> Splice:
         text, parent = self._source, self._written(keys[:-1])
-        writer = _Writer(fragment._source, *(self._layout() if self._root.entries else fragment._layout()))
+        writer = _Writer(fragment._source, *(self._layout if self._root.entries else fragment._layout))
         new_key, new = fragment._entry(keys)
         if keys[-1] in parent.entries:
             key, old = parent.entries[keys[-1]]
@@ -31,30 +68,24 @@ class YamlFile:
                 return self._replace(key, old, new, writer)
             return self._replace_inline(old, writer.inline(new))
         if parent.block:
-            last = [key for key, _ in parent.entries.values()][-1:]
-            lines = writer.entry(new_key, new, len(text.indent(last[0].start)) if last else 0)
-            return text.insert_lines(text.next_line(parent.end) if last else parent.end, lines)
+            lines = writer.entry(new_key, new, len(text.indent(parent.last[0].start)) if parent.entries else 0)
+            return text.insert_lines(text.next_line(parent.end) if parent.entries else parent.end, lines)
         entry = f"{writer.inline(new_key)}: {writer.inline(new)}"
         if parent.entries:
             return source.add_in_braces(text, parent, entry)
         if len(keys) > 1 and self._written(keys[:-2]).block:
             only = Node(0, 0, {keys[-1]: new.value}, {keys[-1]: (new_key, new)})  # An empty {} gives way to a block.
             return self._replace(*self._entry(keys[:-1]), only, writer)
-        return text.splice(parent.end - 1, parent.end - 1, entry)
+        return text.splice(parent.end - 1, parent.end, f"{entry}}}")
 
-    def remove(self, keys: Keys) -> str:
+    def _remove(self, keys: Keys) -> list[Splice]:
         text, parent = self._source, self._written(keys[:-1])
         if keys[-1] not in parent.entries:
             raise ParseError(self.line_of(keys), "the value comes from an alias")
         if not parent.block:
             return source.remove_in_braces(text, parent, keys[-1])
         key, value = parent.entries[keys[-1]]
-        return text.splice(text.line_start(key.start), text.next_line(value.end))
-
-    def extract(self, keys: Keys) -> str:
-        writer, (key, value) = _Writer(self._source, *self._layout()), self._entry(keys)
-        above = [f"{'  ' * depth}{json.dumps(name, ensure_ascii=False)}:" for depth, name in enumerate(keys[:-1])]
-        return "".join(f"{line}\n" for line in (*above, *writer.entry(key, value, 2 * len(above))))
+        return [Splice(text.line_start(key.start), text.next_line(value.end))]
 
     def _written(self, keys: Keys) -> Node:
         """Return the map at `keys`, if it is written out there."""
@@ -70,11 +101,11 @@ class YamlFile:
             entry = _entries(entry[1])[key]
         return entry
 
-    def _replace_inline(self, old: Node, new: str) -> str:
+    def _replace_inline(self, old: Node, new: str) -> Splice:
         gap = " " * (old.start == old.end)
         return self._source.splice(old.start, old.end, gap + (f"&{old.anchor} " if old.anchor else "") + new)
 
-    def _replace(self, key: Node, old: Node, new: Node, writer: "_Writer") -> str:
+    def _replace(self, key: Node, old: Node, new: Node, writer: "_Writer") -> Splice:
         text, colon = self._source, yaml_tree.after_colon(self._source, key)
         head, body = writer.value(new, len(text.indent(key.start)))
         if not body and not old.block:
@@ -86,7 +117,7 @@ class YamlFile:
         lines = [first + (comment[0] if comment else ""), *body]
         return text.splice(colon, text.next_line(old.end), "".join(f"{line}\n" for line in lines))
 
-    def _replace_items(self, old: Node, dash: int, items: list[Node], writer: "_Writer") -> str:
+    def _replace_items(self, old: Node, dash: int, items: list[Node], writer: "_Writer") -> Splice:
         """An item that stays keeps its text and its comments."""
         text, lines = self._source, []
         edges = [text.line_start(dash), *(text.next_line(item.end) for item in old.items)]
@@ -103,8 +134,9 @@ class YamlFile:
         found = re.compile(r"^ *-", re.MULTILINE).search(self._source.text, key.end, node.end)
         return found.end() - 1 if found else None
 
+    @functools.cached_property
     def _layout(self) -> tuple[int, int]:
-        """Return how far the file indents a map and a list under their key."""
+        """How far the file indents a map and a list under their key."""
         maps, lists = [], []
         for key, node in _blocks(self._root):
             column = self._source.column(key.start)
@@ -126,11 +158,12 @@ def _blocks(node: Node) -> Iterator[tuple[Node, Node]]:
 def _entries(node: Node) -> dict[str, tuple[Node, Node]]:
     """Return a map's entries, with those that `<<` brings."""
     node = node.alias_of or node
+    if "<<" not in node.entries or "<<" in node.value:
+        return node.entries
     own = dict(node.entries)
-    if "<<" in own and "<<" not in node.value:
-        bases = own.pop("<<")[1]
-        for base in (bases.alias_of or bases).items or [bases]:
-            own = _entries(base) | own
+    bases = own.pop("<<")[1]
+    for base in (bases.alias_of or bases).items or [bases]:
+        own = _entries(base) | own
     return own
 
 

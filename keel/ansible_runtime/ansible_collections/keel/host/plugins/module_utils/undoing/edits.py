@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
+import itertools
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from keel.host import notebook, paths
@@ -11,22 +11,16 @@ from keel.host.notebook import Note
 
 from .. import editing, files
 from ..progress import Progress
-from . import keys, text
-
-_KINDS: dict[str, Callable[..., bytes]] = {
-    "line": text.without_line,
-    "block": text.without_block,
-    "key": keys.without_key,
-}
+from . import keys, text, writes
 
 
 def undo(progress: Progress, root: Path) -> None:
     book = notebook.current
-    steps = [(note, inverse) for kind, inverse in _KINDS.items() for note in book.of_kind(kind).values()]
-    steps.sort(key=lambda each: -each[0].at)
+    steps = [(kind, note) for kind in notebook.EDITS for note in book.of_kind(kind).values()]
+    steps.sort(key=lambda each: -each[1].at)
     modes, created = book.of_kind("mode"), book.of_kind("created")
-    for place in dict.fromkeys([*(note.path for note, _ in steps), *modes, *created]):
-        transform = functools.partial(_taken_out, progress, place, [each for each in steps if each[0].path == place])
+    for place in dict.fromkeys([*(note.path for _, note in steps), *modes, *created]):
+        transform = functools.partial(_taken_out, progress, place, [each for each in steps if each[1].path == place])
         # A mode that was narrowed for a Secret stays until the Secret is out.
         if editing.edit(root, place, transform, removing=True).changed:
             progress.changes.append(f"edit {place}\n")
@@ -36,21 +30,39 @@ def undo(progress: Progress, root: Path) -> None:
             _remove_if_empty(progress, root, place, created[place])
 
 
-def _taken_out(progress: Progress, place: str, steps: list[tuple[Note, Callable[..., bytes]]], content: bytes) -> bytes:
-    book, kept = notebook.current, len(progress.kept)
-    if (done := book.of_kind(notebook.UNDONE).get(place)) and done.left == notebook.digest(content):
+def _taken_out(progress: Progress, place: str, steps: list[tuple[str, Note]], content: bytes) -> bytes:
+    book = notebook.current
+    if not steps or ((done := book.of_kind(notebook.UNDONE).get(place)) and done.left == notebook.digest(content)):
         return content  # A second go would take another's identical line for ours.
-    for note, inverse in steps:
-        try:
-            content = inverse(content, note)
-        except text.LostError:
-            progress.kept.append(
-                f"An edit of {note.path} is left in it: what it replaced was not kept, being a Secret, "
-                "beside one, or a YAML alias."
-            )
-    if len(progress.kept) == kept:
-        book.keep(f"{notebook.UNDONE}:{place}", None, left=notebook.digest(content), path=place)
-    return content
+    original = writes.original(place, content)
+    new, lost = _edit_by_edit(content, steps) if original is None else (original, False)
+    if lost:
+        progress.kept.append(
+            f"An edit of {place} is left in it: what it replaced is damaged, or was not kept, being a Secret, "
+            f"beside one, a YAML alias or over {text.MOST_LINES:,} lines."
+        )
+        return new
+    with book.together():
+        writes.keep(place, content, new)
+        book.keep(f"{notebook.UNDONE}:{place}", None, left=notebook.digest(new), path=place)
+    return new
+
+
+def _edit_by_edit(content: bytes, steps: list[tuple[str, Note]]) -> tuple[bytes, bool]:
+    """Return the file with others' edits still in it, and whether any of the config's is too."""
+    lost = False
+    for (kind, _), group in itertools.groupby(steps, lambda each: (each[0], each[1].found.get("format"))):
+        notes = [note for _, note in group]
+        if kind == "key":
+            content, some_lost = keys.without_keys(content, notes)
+            lost |= some_lost
+            continue
+        for note in notes:
+            try:
+                content = (text.without_line if kind == "line" else text.without_block)(content, note)
+            except text.LostError:
+                lost = True
+    return content, lost
 
 
 def _restore_mode(progress: Progress, root: Path, place: str, note: Note) -> None:

@@ -34,7 +34,13 @@ class LineEdit:
         return f"line:{setting}:{place}", f"line:{notebook.digest(self.line)}:{place}"
 
     def want(self, place: str) -> None:
-        notebook.current.want(*self.subjects(place))
+        book = notebook.current
+        book.want(*self.subjects(place))
+        for note in book.of_kind("line").values() if book.page.secrets else ():
+            for each in note.found["lines"]:  # An earlier release kept a line that had the Secret in it.
+                if book.page.holds_secret(each["text"] or ""):
+                    each["text"] = None
+                    book.save()
 
     def keep(self, place: str, old: bytes) -> None:
         book, (subject, alias), was = notebook.current, self.subjects(place), Lines(old)
@@ -149,12 +155,13 @@ def _own_occurrence(places: dict[str, Sequence[int]], written: dict[str, Any], c
 def _displaced(was: Lines, indexes: Sequence[int], hide: Callable[[bytes], bool]) -> dict[str, Any]:
     if len(indexes) > MOST_LINES:
         return {"lines": [], "unended": was.unended, "lost": True}
+    secret = notebook.current.page.holds_secret
     found = [
         {
             "index": index,
             "after": _anchor(was, index),
             "digest": notebook.digest(text := was.text(index)),
-            "text": None if hide(text) else text.decode(errors="surrogateescape"),
+            "text": None if secret(decoded := text.decode(errors="surrogateescape")) or hide(text) else decoded,
             "end": was.end(index).decode(),
         }
         for index in indexes
