@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
+from keel import terminal
+
 LogFormat = Literal["text", "json"]
 
 _put_off: list[Callable[[], None]] = []
@@ -55,6 +57,7 @@ def configure(log_format: LogFormat, *, level: str = "info") -> None:
         structlog.processors.JSONRenderer()
         if log_format == "json"
         else structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"], bool_as_flag=False),
+        lambda _logger, _method, line: terminal.printable(str(line)),
     ]
     structlog.configure(
         processors=[*stamp, *render],

@@ -7,9 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PlainSerializer, ValidationError
 
+from keel import terminal
 from keel.api.model import LenientModel
 
 MESSAGE_BYTES = 512
+SHORT_OF_REVERTED = ("PartlyReverted", "NothingRecorded")
+NEVER_CHANGED = "The host is left alone: no change by this config is recorded."
 _ELLIPSIS = "..."
 
 
@@ -172,10 +175,15 @@ def entry_of(raw_object: Mapping[str, Any], node_name: str) -> NodeEntry | None:
         return None
 
 
+def leaves_something(entry: NodeEntry) -> bool:
+    """Return whether the entry is of a revert that could not undo all that the config did."""
+    return entry.phase == Phase.REVERTED and entry.reason in SHORT_OF_REVERTED and entry.message != NEVER_CHANGED
+
+
 def one_line(text: str) -> str:
     """Return `text` as a status message: printable, on one line, and at most MESSAGE_BYTES of UTF-8."""
     words = " ".join(text.split())[: MESSAGE_BYTES + 1]
-    encoded = "".join(each if each.isprintable() else "?" for each in words).encode()
+    encoded = terminal.printable(words).encode()
     if len(encoded) <= MESSAGE_BYTES:
         return encoded.decode()
     return encoded[: MESSAGE_BYTES - len(_ELLIPSIS)].decode(errors="ignore") + _ELLIPSIS

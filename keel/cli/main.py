@@ -13,7 +13,7 @@ import click
 from click.shell_completion import CompletionItem
 
 import keel
-from keel import errors
+from keel import errors, terminal
 from keel.cli import output
 from keel.cli.output import ExitCode
 from keel.errors import KeelError
@@ -93,6 +93,7 @@ def main(program: str = "keel") -> NoReturn:
     try:
         code = group.main(prog_name=program, standalone_mode=False)
     except click.ClickException as error:
+        error.message = terminal.printable(error.message)
         error.show()
         code = error.exit_code
     except KeelError as error:

@@ -3,13 +3,12 @@
 import enum
 import json
 import os
-import re
 import sys
 from typing import TextIO
 
 import click
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from keel import terminal
 
 
 class ExitCode(enum.IntEnum):
@@ -61,14 +60,13 @@ def note(message: str) -> None:
 
 def detail(text: str) -> None:
     """Print the long form of the error just shown."""
-    for line in text.splitlines():
+    for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
         _write(sys.stderr, "", f"  {line}", None)
 
 
 def _write(stream: TextIO, label: str, text: str, colour: str | None) -> None:
-    if stream.isatty():  # Content must not move the cursor, or hide a line of a diff. A pipe gets it as it is.
-        text = _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
-    parts = [label, text] if label else [text]
+    # A pipe often ends at a terminal too. JSON and YAML have escaped these characters already.
+    parts = [terminal.printable(each) for each in ([label, text] if label else [text])]
     if colour and is_terminal(stream) and not os.environ.get("NO_COLOR"):
         parts[0] = click.style(parts[0], fg=colour)
     stream.write(" ".join(parts) + "\n")

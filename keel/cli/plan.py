@@ -14,7 +14,6 @@ from keel.api.nodeconfig import NodeConfig
 from keel.cli import cluster, home, inputs, options, output, plan_sites, site_files
 from keel.cli.cluster import Target
 from keel.cli.progress import Progress
-from keel.engine import diffs
 from keel.errors import InputError
 from keel.fleet import lookup, plan_change, plan_summary
 from keel.fleet.plan_change import Part
@@ -170,7 +169,7 @@ def _show_group(group: Group) -> None:
     lines = [] if said.reason in ("WouldChange", "Unchanged") else [f"{said.reason}: {said.message}"]
     lines += [f"{verb} {', '.join(of)}" for verb, of in (("restarts", said.restarts), ("reloads", said.reloads)) if of]
     for line in (*lines, *(f"warning: {each}" for each in said.warnings)):
-        output.result(f"    {diffs.printable(line)}")
+        output.result(f"    {line}")
     if said.diff:
         output.diff(said.diff)
 

@@ -3,6 +3,7 @@
 import sys
 from typing import TYPE_CHECKING
 
+from keel import terminal
 from keel.cli import output
 
 if TYPE_CHECKING:
@@ -26,7 +27,9 @@ class Progress:
         from rich.text import Text
 
         console = Console(stderr=True, force_terminal=True, color_system=None)
-        spinner = Spinner("dots" if console.encoding.startswith("utf") else "simpleDots", Text(text))
+        spinner = Spinner(
+            "dots" if console.encoding.startswith("utf") else "simpleDots", Text(terminal.printable(text))
+        )
         self._live = Live(spinner, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
         self._live.start(refresh=True)
 

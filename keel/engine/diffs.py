@@ -3,14 +3,12 @@
 import difflib
 import re
 
+from keel.terminal import printable
+
+__all__ = ["MAX_BYTES", "printable", "unified"]
+
 MAX_BYTES = 256 * 1024
 _MAX_LINES = 10_000  # difflib is quadratic at worst.
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """Spell out what a terminal would obey, or hide."""
-    return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def unified(name: str, before: bytes | None, after: bytes, *, notes: tuple[str, ...] = ()) -> str:

@@ -45,7 +45,7 @@ def test_an_unreadable_entry_counts_as_none(raw):
     ("text", "line"),
     [
         pytest.param(" a\r\n\tb ", "a b", id="white-space"),
-        pytest.param("a\x1b\udcff", "a??", id="unprintable"),
+        pytest.param("a\x1b\udcff", r"a\x1b\udcff", id="unprintable"),
         pytest.param("a" * 512, "a" * 512, id="just-fits"),
         pytest.param("é" * 257, "é" * 254 + "...", id="cut-between-characters"),
     ],
