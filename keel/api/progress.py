@@ -96,6 +96,13 @@ def _has_run(entry: Entry, revision: str, generation: int) -> bool:
     return entry.last_result == "error" and entry.observed_generation == generation
 
 
+def has_applied(entry: Entry) -> bool:
+    """Return whether the node has the entry's revision, restarts included. This is the one rule for "applied"."""
+    # Waiting keeps the last run's fields. A phase from a later release is never taken for a success.
+    done = (Phase.APPLIED, Phase.REVERTED, Phase.WAITING)
+    return entry.last_result == "success" and not entry.restart_pending and entry.phase in done
+
+
 def _result_of(entry: Entry) -> State:
     if entry.last_result == "error":
         return State.FAILED
@@ -103,8 +110,4 @@ def _result_of(entry: Entry) -> State:
         return State.WAITING
     if entry.phase == Phase.DRIFTED:
         return State.DRIFTED
-    # Waiting keeps the last run's fields. A phase from a later release is never taken for a success.
-    done = (Phase.APPLIED, Phase.REVERTED, Phase.WAITING)
-    if entry.last_result == "success" and not entry.restart_pending and entry.phase in done:
-        return State.APPLIED
-    return State.WAITING
+    return State.APPLIED if has_applied(entry) else State.WAITING

@@ -65,7 +65,7 @@ def command(
     tables.point_to_logs(config, answers)
     if standing.count(answers)["waiting"]:
         output.error("Not every node answered in time. The request still stands.")
-    output.exit_with(bad_input=False, failed=any(each.state != "applied" for each in answers))
+    output.exit_with(bad_input=False, failed=any(each.state not in ("applied", "drifted") for each in answers))
 
 
 def _wait(reader: Survey, config: Standing, request: Request, timeout: timedelta | None) -> list[NodeStanding]:

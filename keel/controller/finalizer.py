@@ -22,7 +22,7 @@ def concerned(stored: Stored, roster: Roster) -> list[NodeInfo]:
 
 
 def has_reverted(config_uid: str, node: NodeInfo, entry: Entry | None) -> bool:
-    if entry is None or entry.restart_pending or entry.last_result == "error":
+    if entry is None or not progress.has_applied(entry):
         return False
     return (entry.phase, entry.node_uid, entry.revision) == (Phase.REVERTED, node.uid, revision.of_revert(config_uid))
 

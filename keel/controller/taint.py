@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import structlog
 
-from keel.api import nodeconfig, revision
+from keel.api import nodeconfig, progress, revision
 from keel.api.compact import Entry
 from keel.api.progress import NodeInfo
 from keel.api.status import Phase
@@ -35,8 +35,7 @@ def has_applied(node: NodeInfo, entry: Entry | None, revisions: Collection[str])
     if entry is None or entry.node_uid != node.uid or entry.revision not in revisions:
         return False
     # A node that waits for its turn shows its last run, which was of the completed revision.
-    ran = entry.last_result == "success" and entry.phase in (Phase.APPLIED, Phase.WAITING)
-    return entry.phase == Phase.SKIPPED or (ran and not entry.restart_pending)
+    return entry.phase == Phase.SKIPPED or progress.has_applied(entry)
 
 
 def operations(node: NodeInfo, positions: Sequence[int]) -> list[Object]:

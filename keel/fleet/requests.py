@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from keel.api import annotations
+from keel.api import annotations, progress
 from keel.errors import InputError
 from keel.fleet import lookup, standing
 from keel.fleet.standing import NodeStanding, Standing
@@ -75,7 +75,7 @@ def _answer(request: Request, config: Standing, name: str, node: NodeStanding | 
     if entry and entry.run_requested_at and entry.run_requested_at in (request.token, latest):
         if node.asks or behind:
             return replace(node, state="waiting")
-        state = "applied" if entry.last_result == "success" else "failed"
+        state = "failed" if entry.last_result == "error" else "applied" if progress.has_applied(entry) else "drifted"
         return replace(node, state=state, reason=entry.reason, message=entry.message)
     if latest is None:
         return replace(

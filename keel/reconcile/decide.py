@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from keel.api import annotations
+from keel.api import annotations, progress
 from keel.api.status import NodeEntry, Phase
 from keel.reconcile.resolve import Resolved
 
@@ -84,9 +84,7 @@ def decide(
 
 def has_applied(resolved: Resolved, last: LastRun | None) -> bool:
     """Return whether the node has this revision, restarts included."""
-    entry = last.entry if last else NodeEntry()
-    done = Phase.REVERTED if resolved.reverting else Phase.APPLIED
-    return (entry.phase, entry.revision, entry.restart_pending) == (done, resolved.revision, False)
+    return last is not None and last.entry.revision == resolved.revision and progress.has_applied(last.entry)
 
 
 def is_last_try(resolved: Resolved, last: LastRun | None) -> bool:
