@@ -62,8 +62,11 @@ class FleetSize:
     def note(self, nodes: int) -> None:
         if abs(nodes - self._nodes) <= max(SMALL_FLEET, self._nodes // 10):
             return
-        self._nodes = nodes
         try:
-            state.write(self._path, json.dumps({"version": 1, "nodes": nodes}).encode())
+            with state.lock(self._path.parent, cancelled=lambda: True) as held:  # Or else after a later pass.
+                if held:
+                    state.write(self._path, json.dumps({"version": 1, "nodes": nodes}).encode())
+                    self._nodes = nodes
         except KeelError as error:
+            self._nodes = nodes
             log.warning("the fleet's size was not stored", message=error.message)

@@ -43,7 +43,7 @@ def lock(state_dir: Path, cancelled: Callable[[], bool]) -> Iterator[bool]:
     except OSError as error:
         raise StateError(state_dir, error) from error
     try:
-        if not (held := _try_lock(state_dir, descriptor)):
+        if not (held := _try_lock(state_dir, descriptor)) and not cancelled():
             log.warning("waiting for another Keel process on this host", state_dir=str(state_dir))
         while not held and not cancelled():
             time.sleep(_LOCK_POLL_SECONDS)
