@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from keel.api import nodeconfig
+from keel.api import nodeconfig, status
 from keel.api.nodeconfig import ConfigRef
 from keel.api.status import NodeEntry
 from keel.kube import resources
@@ -56,8 +56,8 @@ class Events:
         self._unsent: queue.Queue[Object] = queue.Queue(BURST)
 
     def record(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:
-        """Never blocks. A failure is news once, however often it is retried."""
-        failed = entry.last_result == "error"
+        """Never blocks. A failure is news once, however often it is retried, and so is a revert that falls short."""
+        failed = entry.last_result == "error" or status.leaves_something(entry)
         news = (ref, entry.revision, entry.reason)
         repeated = previous is not None and news == (ref, previous.revision, previous.reason)
         chosen = random.random() * self._sampled_from() < SAMPLE

@@ -13,6 +13,7 @@ from keel.agent.node import NodeKeeper
 from keel.agent.publisher import Publisher
 from keel.agent.spread import FleetSize
 from keel.host.originals import Originals
+from keel.host.systemd import Systemd
 from keel.kube.triggers import Triggers
 from keel.schedule import Schedule
 
@@ -31,4 +32,5 @@ class Parts:
     originals: Originals
     fleet_size: FleetSize
     schedule: Schedule
+    systemd: Systemd
     stopping: threading.Event

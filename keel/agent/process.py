@@ -36,6 +36,7 @@ from keel.errors import KeelError
 from keel.host import access
 from keel.host.journal import Journal
 from keel.host.originals import Originals
+from keel.host.systemd import Systemd
 from keel.kube.client import Client
 from keel.kube.sites import Location, Sites
 from keel.kube.triggers import Triggers
@@ -118,6 +119,7 @@ class Agent:
             originals=Originals(settings.state_dir),
             fleet_size=FleetSize(settings.state_dir),
             schedule=schedule,
+            systemd=Systemd(settings.root, lambda: False),
             stopping=self._lifetime.stopping,
         )
         reconciler = Reconciler(settings, registry, self._engine, self._cancelled.is_set, admissions)

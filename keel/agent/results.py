@@ -62,8 +62,8 @@ class Results:
         self.parts.metrics.in_pass.discard(resolved.ref.key)
         _log_outcome(outcome)
         self.parts.admissions.finish(resolved.ref)
+        self.parts.events.record(resolved.ref, entry, previous)  # First, as the result of a revert ends the object.
         self._publish(resolved.ref, entry, previous, routine=not (last and last.doubt))
-        self.parts.events.record(resolved.ref, entry, previous)
         self.parts.schedule.add(resolved.ref.key)  # The next pass decides how long it waits.
 
     def amend(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:

@@ -1,5 +1,6 @@
 """The cluster, as the source of one pass."""
 
+import contextlib
 import dataclasses
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
@@ -45,6 +46,12 @@ class ClusterSource:
 
     def paused(self) -> bool:
         return self.view.paused
+
+    def is_shutting_down(self) -> bool:
+        with contextlib.suppress(KeelError):
+            if self.parts.systemd.is_shutting_down():
+                return True
+        return self.parts.stopping.is_set()
 
     def reaches_cluster(self) -> bool:
         return self.parts.node.reaches_cluster()

@@ -20,6 +20,7 @@ SWEEP = ""
 """The key that asks for the journal to be cleared of deleted NodeConfigs."""
 PLAN = "/plan"
 """The key that says that a plan waits to be checked."""
+_AFTER_A_STOP = timedelta(seconds=10)
 _LISTING_POLL = timedelta(milliseconds=100)
 
 log = structlog.get_logger()
@@ -46,7 +47,10 @@ class Worker:
                     with self._parts.publisher.together():
                         self._work([key for key in keys if key != PLAN], view)
                 except CancelledError:
-                    log.warning("stopped in the middle of a run; the next agent finishes it")
+                    log.warning("stopped in the middle of a run; it is taken up again")
+                    self._parts.metrics.in_pass.clear()
+                    for key in (SWEEP, *self._parts.configs.known()):  # In case this agent outlives the cause.
+                        self._parts.schedule.add(key, _AFTER_A_STOP)
                 self._check_plans(view)
 
     def _work(self, keys: list[str], view: NodeView) -> None:
@@ -109,6 +113,7 @@ class Worker:
             with state.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
                 for key in gone if held else ():
                     self._parts.originals.release(key, self._reconciler.planner.interests())
+                    self._reconciler.forget_handlers(key)
                     record = self._journal.read(key)
                     if record and (record.boot_id != view.boot_id or not record.unfinished):
                         self._journal.remove(key)

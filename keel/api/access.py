@@ -35,6 +35,12 @@ class Access:
         return json.dumps(dataclasses.asdict(self))
 
     @property
+    def credentials(self) -> list[bytes]:
+        return [
+            each.encode() for each in (self.password, self.bearer_token, self.client_pem, self.proxy_password) if each
+        ]
+
+    @property
     def has_secrets(self) -> bool:
         return dataclasses.replace(self, timeout=0, insecure=False) != DIRECT
 

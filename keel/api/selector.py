@@ -1,6 +1,6 @@
 """Kubernetes label selectors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -67,3 +67,21 @@ class LabelSelector(Model):
         return all(labels.get(key) == value for key, value in self.match_labels.items()) and all(
             each.matches(labels) for each in self.match_expressions
         )
+
+    @staticmethod
+    def can_all_match(selectors: Iterable["LabelSelector | None"]) -> bool:
+        """Return whether one node could have labels that all of these match."""
+        by_key: dict[str, list[Requirement]] = {}
+        for selector in filter(None, selectors):
+            exact = (
+                Requirement(key=key, operator="In", values=[value]) for key, value in selector.match_labels.items()
+            )
+            for each in (*exact, *selector.match_expressions):
+                by_key.setdefault(each.key, []).append(each)
+
+        def can_meet(key: str, requirements: list[Requirement]) -> bool:
+            values = ["?", *(value for each in requirements for value in each.values)]  # "?" is in no list.
+            tried = [{}, *({key: value} for value in values)]
+            return any(all(each.matches(labels) for each in requirements) for labels in tried)
+
+        return all(can_meet(key, requirements) for key, requirements in by_key.items())

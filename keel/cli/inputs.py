@@ -16,6 +16,7 @@ from keel.facts.snapshot import Facts
 from keel.host import facts as host_facts
 from keel.manifests import Document, Manifests, Placed, SiteDocument
 from keel.plan import validate
+from keel.reconcile import together
 from keel.registry.catalog import Registry
 
 _NO_SITE = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Mend them first."
@@ -60,6 +61,8 @@ def read_manifests(
 
     lenient = validating and not combined.given
     checked = [_check(each, loaded, combined.site, registry, lenient=lenient) for each in loaded.documents]
+    if validating:
+        _add_what_nodes_would_find(checked, registry)
     for each in checked:
         for message in each.errors:
             if message != _NO_SITE:
@@ -94,6 +97,16 @@ def _check(document: Document, loaded: Manifests, site: Site | None, registry: R
         return Checked(document, errors, [])
     warnings = list(map(document.describe, [*doubts, *validate.warnings(config, registry)]))
     return Checked(document, errors, warnings, None if errors else config, loaded.inputs_of(config, site))
+
+
+def _add_what_nodes_would_find(checked: Sequence[Checked], registry: Registry) -> None:
+    """What may still run somewhere is only a warning."""
+    sound = {each.config.ref.key: (each, each.config) for each in checked if each.config}
+    found = [(key, *doubt) for key, (_, config) in sound.items() for doubt in validate.unknown_names(config)]
+    shared = together.findings([config for _, config in sound.values()], registry)
+    for key, error, is_certain in (*found, *((each.key, each.error, each.is_certain) for each in shared)):
+        each, _ = sound[key]
+        (each.errors if is_certain else each.warnings).append(each.document.describe(error))
 
 
 def read_facts(facts_file: str | None, root: Path | None) -> Facts:

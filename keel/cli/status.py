@@ -10,7 +10,7 @@ import click
 from keel.cli import cluster, options, output, tables
 from keel.cli.cluster import Target
 from keel.errors import KeelError
-from keel.fleet import lookup, survey
+from keel.fleet import lookup, remains, survey
 from keel.fleet.lookup import Scope
 from keel.fleet.standing import Standing
 from keel.fleet.survey import Survey
@@ -49,18 +49,18 @@ def command(
     config = reader.of(lookup.config(scope, name))
     _warn_of_gaps([config])
     if watch:
-        if (latest := _wait(reader, config, timeout)) is None:
-            _show_gone(config, output_format)
+        config, is_gone = _wait(reader, config, timeout)
+        if is_gone:
+            _show_gone(config, _what_stayed(scope, config), output_format)
             return
-        config = latest
     _show_one(config, output_format)
     if watch and config.verdict is None:
         output.error(f"{config.ref.key} did not reach every node in time.")
     output.exit_with(bad_input=False, failed=watch and config.verdict != "applied")
 
 
-def _wait(reader: Survey, config: Standing, timeout: timedelta | None) -> Standing | None:
-    """Return None once a config that was reverting is gone."""
+def _wait(reader: Survey, config: Standing, timeout: timedelta | None) -> tuple[Standing, bool]:
+    """Return the last reading, and whether the config has been reverted and is gone since."""
     if not config.can_finish:
         message = f"Cannot tell when every node has {config.ref.key}. Ask for the right to list what is named above."
         raise KeelError(reason="Forbidden", message=message)
@@ -73,17 +73,29 @@ def _wait(reader: Survey, config: Standing, timeout: timedelta | None) -> Standi
                     break
         except KeelError as error:
             if error.reason == "ConfigGone" and latest.reverting:
-                return None
+                return latest, True
             raise
-    return latest
+    return latest, False
 
 
-def _show_gone(config: Standing, output_format: str) -> None:
+def _what_stayed(scope: Scope, config: Standing) -> dict[str, str]:
+    found = remains.in_status(config)
+    try:
+        found |= remains.in_events(scope.client, config)
+    except KeelError as error:
+        output.warning(f"Whether something stayed on the last nodes is not known. {error.message}")
+    return dict(sorted(found.items()))
+
+
+def _show_gone(config: Standing, stayed: dict[str, str], output_format: str) -> None:
     if output_format == "json":
         nothing = dataclasses.replace(config, nodes=(), rollout=None, reverting=False)
-        output.result_json(nothing.to_json() | {"state": "deleted"})
+        output.result_json(nothing.to_json() | {"state": "deleted", "stayed": stayed})
     else:
         output.result(f"{config.ref.key} ({config.type}) is gone.")
+    for message in dict.fromkeys(stayed.values()):
+        nodes = [name for name, said in stayed.items() if said == message]
+        output.warning(f"Not all was undone on {lookup.some(nodes)}. {message}")
 
 
 def _show_one(config: Standing, output_format: str) -> None:

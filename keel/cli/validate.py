@@ -18,9 +18,10 @@ def command(
 ) -> None:
     """Check NodeConfigs and KeelConfigs, with no cluster and no host.
 
-    Checks fields, types, params, unit names and template syntax. A value that holds a template can still fail on a
-    node's facts: try those with `keel render`. With no KeelConfig among the files, an unknown strategy is only a
-    warning, since the cluster may define it.
+    Checks fields, types, params, unit names, templates' syntax and names, cycles in dependsOn, and two configs that
+    write one path. What could still run on some node is only a warning. A template can still fail on a node's facts:
+    try it with `keel render`. With no KeelConfig among the files, an unknown strategy is only a warning, since the
+    cluster may define it.
     """
     checked = inputs.read_manifests(sources, catalog.load(roles_paths), config_namespace, validating=True)
     if output_format == "json":

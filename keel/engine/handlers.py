@@ -41,6 +41,11 @@ def save(path: Path, names: Iterable[str]) -> None:
         temporary.replace(path)
 
 
+def forget_all(state_dir: Path, owner: str, type_names: Iterable[str]) -> None:
+    for name in type_names:
+        forget(path_for(state_dir, owner, name))
+
+
 def forget(path: Path) -> None:
     with contextlib.suppress(OSError):
         path.unlink()

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel import resources
-from keel.engine import library
+from keel.engine import library, rolecopy
 from keel.engine.request import EnsureRequest
 from keel.errors import KeelError
 from keel.host import enter
@@ -72,11 +72,12 @@ def common_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
 
 def arguments(home: Path, request: EnsureRequest, settings: Mapping[str, JsonValue]) -> list[str]:
     """Write the variables file, and return the interpreter's arguments, which hold no param."""
+    playbook = rolecopy.write(request.version, home) if request.version else resources.PLAYBOOKS / "ensure.yml"
     variables: dict[str, JsonValue] = {
         **request.variables,
         **settings,
         "keel_facts": dict(request.facts),
-        "keel_role": os.path.abspath(request.role),
+        "keel_role": request.role.name if request.version else os.path.abspath(request.role),
         "keel_tasks": request.tasks,
         "keel_notebook": str(request.notebook.absolute()) if request.notebook else "",
         "keel_gather_facts": request.gather_facts,
@@ -87,7 +88,7 @@ def arguments(home: Path, request: EnsureRequest, settings: Mapping[str, JsonVal
     (home / "variables.json").write_text(json.dumps({name: _as_text(each) for name, each in variables.items()} | traps))
     return [
         *("-Ps", "-m", "keel.ansible_runtime.playbook", str(os.getpid())),
-        str(resources.PLAYBOOKS / "ensure.yml"),
+        str(playbook),
         # A task that `when` skips still costs a fork.
         *([] if settings.get("keel_owes_handlers") else ["--skip-tags", "keel_owed_handlers"]),
         *("--inventory", f"{HOST},", "--extra-vars", f"@{home / 'variables.json'}"),

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from keel.registry.versions import RoleVersion
+
 
 @dataclass(frozen=True)
 class EnsureRequest:
@@ -21,6 +23,7 @@ class EnsureRequest:
     tasks: str = "main"  # Which of the role's task files runs.
     notebook: Path | None = None  # The page for its notes.
     missing: tuple[str, ...] = ()  # Params that came from a Secret which is gone. To use one fails the run.
+    version: RoleVersion | None = None  # The role's files as they were read. Without it the role runs where it is.
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel.api import duration
-from keel.engine import handlers, invocation, leftovers, library, processes, scratch, warm, workspace
+from keel.engine import handlers, invocation, leftovers, library, processes, rolecopy, scratch, warm, workspace
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.engine.verdict import Failure, Verdict
 from keel.errors import KeelError
@@ -57,7 +57,7 @@ class Engine:
             with workspace.private_directory() as home, self._serving() as sockets:
                 try:
                     with scratch.in_use(self._root):
-                        return self._run(home, request, cancelled, sockets)
+                        return rolecopy.with_own_paths(self._run(home, request, cancelled, sockets), home)
                 finally:
                     self._leftovers.collect(home / "modules")
                     self._scratch_may_remain = True

@@ -90,7 +90,9 @@ class OwedCheck(Stored):
 class Record(Stored):
     version: Literal[1] = 1
     config: str
-    """namespace/name. There is no UID: a re-created NodeConfig inherits the restart that the host still needs."""
+    """namespace/name. A re-created NodeConfig inherits the restart that the host still needs."""
+    uid: str = ""
+    """That of the object which last ran. Its pending handlers are not inherited."""
     boot_id: str = ""
     intent: Intent | None = None
     debt: Debt | None = None

@@ -10,6 +10,7 @@ from keel.api import duration
 from keel.errors import CancelledError, KeelError
 from keel.host import command, enter, paths, waiting
 
+NO_UNIT = "The host has no unit"
 SETTLE_TIME = timedelta(seconds=2)
 _QUERY_TIMEOUT = timedelta(minutes=2)
 _POLL_SECONDS = 0.1
@@ -67,6 +68,9 @@ class Systemd:
     def is_running(self) -> bool:
         return runs_in(self._root)
 
+    def is_shutting_down(self) -> bool:
+        return self.is_running() and self._systemctl("is-system-running", check=False).strip() == "stopping"
+
     def started_at(self) -> float:
         """Return when systemd itself started, on the monotonic clock."""
         shown = self._systemctl("show", "--property=UserspaceTimestampMonotonic").partition("=")[2].strip()
@@ -105,7 +109,7 @@ class Systemd:
     def restart(self, unit: str, before: UnitState, timeout: timedelta) -> None:
         """Return once the unit has started anew and stayed up."""
         if before.load == "not-found":
-            raise _restart_error(f"The host has no unit {unit}. Correct the name in spec.services, or install it.")
+            raise _restart_error(f"{NO_UNIT} {unit}. Correct the name in spec.services, or install it.")
         # This also clears the start limit, which a bad config may have used up. It fails for a unit not in memory.
         self._systemctl("reset-failed", "--", unit, check=False)
         try:

@@ -1,5 +1,6 @@
 """A NodeConfig and one node's facts -> all that a run needs, checked before anything runs."""
 
+import dataclasses
 import functools
 import hashlib
 import json
@@ -36,6 +37,7 @@ class Plan:
     probe: safety.Probe | None = None
     can_roll_back: bool = False
     redirect: access.Access = access.DIRECT
+    secrets: tuple[bytes, ...] = dataclasses.field(default=(), repr=False)  # The values that it has from Secrets.
 
     @property
     def role_variables(self) -> dict[str, JsonValue]:
@@ -124,6 +126,7 @@ def render(
     tells_its_files = bool(known and (owns or edits))
     if safety.demands_rollback(config) and not tells_its_files:
         raise safety.cannot_roll_back(config_type, "These params do not tell which files it writes.")
+    redirect = redirected.access if redirected else access.DIRECT
     return Plan(
         type=config_type,
         params=params,
@@ -140,7 +143,8 @@ def render(
         | {"keel_config": {"name": ref.name, "namespace": ref.namespace}, "keel_sensitive": config.spec.sensitive},
         probe=_probe(config, facts, known_values),
         can_roll_back=tells_its_files and not (config_type.no_rollback or validate.why_no_rollback(given, config_type)),
-        redirect=redirected.access if redirected else access.DIRECT,
+        redirect=redirect,
+        secrets=(*known_values.secret, *redirect.credentials),
     )
 
 

@@ -1,7 +1,7 @@
 """Params and service names as Go templates over the facts."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -13,7 +13,7 @@ from keel.facts.snapshot import Facts
 from keel.gotemplate import errors as faults
 from keel.gotemplate import executor, nodes, parser, runes
 from keel.gotemplate.values import Map, Slice, Struct, Value
-from keel.plan import context, helpers
+from keel.plan import context, helpers, references
 
 _MAX_CACHED_LENGTH = 16_384
 _MAX_NAMES_COMPARED = 500
@@ -65,6 +65,18 @@ def render(
             "Look for a slice that cuts a character in two, or a \\x escape; pass a binary value through b64enc."
         )
         raise InputError(reason="RenderFailed", message=message, field=field) from None
+
+
+def unknown_names(text: str, field: FieldPath, value_names: Sequence[str]) -> Iterator[tuple[InputError, bool]]:
+    """Yield each name that no node can have, and whether that is sure to fail whatever the KeelConfigs add."""
+    try:
+        found = list(references.unknown(_parse(text, field), value_names)) if "{{" in text else []
+    except InputError:  # `check` reports it.
+        return
+    for each in {each.message: each for each in sorted(found, key=lambda each: each.is_certain)}.values():
+        line = text.count("\n", 0, each.position) + 1
+        error = InputError(reason="RenderFailed", message=f"{_name(field)}, line {line}: {each.message}", field=field)
+        yield error, each.is_certain and not each.is_value
 
 
 def literal(text: str) -> str | None:

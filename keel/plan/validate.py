@@ -120,9 +120,41 @@ def _meant(params: Mapping[str, str], config_type: ConfigType) -> set[str]:
 
 
 def warnings(config: NodeConfig, registry: Registry) -> list[InputError]:
-    """Return the params that a role with no argument spec takes, but that look like slips."""
+    """Return what does not keep the config from running, but is unlikely to be meant."""
     config_type = registry.types.get(config.spec.type)
-    if config_type is None or not config_type.takes_any_param:
+    return [*_near_misses(config, config_type), *_revert_doubts(config, config_type)] if config_type else []
+
+
+def unknown_names(config: NodeConfig) -> Iterator[tuple[InputError, bool]]:
+    """Yield each name in a template that no node can have, and whether every node will fail on it."""
+    spec = config.spec
+    texts: list[tuple[str, FieldPath]] = [(text, ("spec", "params", name)) for name, text in spec.params.items()]
+    texts += [(text, ("spec", "services", index)) for index, text in enumerate(spec.services)]
+    texts += [safety.template_of(spec.health_check)] if spec.health_check else []
+    value_names = [each.name for each in spec.values_from]
+    yield from templates.unknown_names(spec.when or "", ("spec", "when"), value_names)
+    for text, field in texts:
+        for error, is_certain in templates.unknown_names(text, field, value_names):
+            yield error, is_certain and spec.when is None
+
+
+def _revert_doubts(config: NodeConfig, config_type: ConfigType) -> Iterator[InputError]:
+    if config.spec.deletion_policy != "Revert" or config.spec.enforcement == "Audit":
+        return
+    needed = config_type.revert_needs
+    if needed and not config.spec.params.get(needed, "").strip():
+        fault = f"the type {config_type.name} undoes nothing without params.{needed}. Add it"
+    elif stays := config_type.stays_after_revert:
+        fault = f"the type {config_type.name} has no tasks/revert.yml, so {stays} will stay. Add that file"
+    else:
+        return
+    message = f"spec.deletionPolicy is Revert, but {fault}, or use Orphan."
+    yield InputError(reason="CannotRevert", message=message, field=("spec", "deletionPolicy"))
+
+
+def _near_misses(config: NodeConfig, config_type: ConfigType) -> list[InputError]:
+    """Return the params that a role with no argument spec takes, but that look like mistakes."""
+    if not config_type.takes_any_param:
         return []
     known = {name.casefold(): name for name in config_type.params}
     found = []

@@ -19,6 +19,10 @@ class Values:
     """Those that come from no Secret."""
     shared: Shared = field(default_factory=Shared)
 
+    @property
+    def secret(self) -> list[bytes]:
+        return [value for name, value in self.every.items() if name not in self.public]
+
 
 def collect(config: NodeConfig, inputs: Sequence[InputVersion], *, secrets: bool = True) -> Values:
     """Raise an InputError that names the first object or key that is missing."""

@@ -1,5 +1,6 @@
 """The due configs of one pass, taken through ensure, settle and report in an order that restarts each unit once."""
 
+import heapq
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -29,19 +30,23 @@ class Batch:
     """Waits at most so many seconds for more due configs."""
     is_outdated: Callable[[str], bool]
     """Whether a config has changed since it was last decided on."""
+    describe: Callable[[Job], Outcome]
     _queue: dict[str, Job] = field(default_factory=dict)
     _held: dict[str, Job] = field(default_factory=dict)
     """Ensured, and waiting for their restarts."""
     _held_since: float = 0
+    _untried: list[tuple[int, str]] = field(default_factory=list)
+    """A heap of the queued configs that are not known to wait for another, by their position."""
+    _waiting_for: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
 
     def run(self, jobs: list[Job], resumer: Job | None = None) -> None:
         """`resumer` takes up an open change, so it goes first. Its dependencies were met when that began."""
         self._enqueue(jobs)
         if resumer:
-            del self._queue[resumer.resolved.ref.key]
+            self._dequeue(resumer)
             self._run(resumer)
         while self._queue or self._held:
-            job = next(filter(self._is_free, self._queue.values()), None)
+            job = self._first_free()
             if self._held and job and job.resolved.alone:
                 self._settle()
             elif self._held and not (job and settle.is_shared(self._held.values(), self._queue.values())):
@@ -51,13 +56,33 @@ class Batch:
 
     def _enqueue(self, jobs: list[Job]) -> None:
         self._queue |= {job.resolved.ref.key: job for job in jobs}
+        self._untried, self._waiting_for = list(enumerate(self._queue)), {}
 
-    def _is_free(self, job: Job) -> bool:
-        return not any(key in self._queue or key in self._held for key in self.dependencies.of(job.resolved.ref.key))
+    def _first_free(self) -> Job | None:
+        """Return the first job with no dependency left in this batch."""
+        while self._untried:
+            _, key = self._untried[0]
+            first = next(
+                (each for each in self.dependencies.of(key) if each in self._queue or each in self._held), None
+            )
+            if key in self._queue and first is None:
+                return self._queue[key]
+            passed_over = heapq.heappop(self._untried)
+            if first:
+                self._waiting_for.setdefault(first, []).append(passed_over)
+        return None
+
+    def _dequeue(self, job: Job) -> None:
+        del self._queue[job.resolved.ref.key]
+        self._wake_dependents(job)
+
+    def _wake_dependents(self, job: Job) -> None:
+        for each in self._waiting_for.pop(job.resolved.ref.key, ()):
+            heapq.heappush(self._untried, each)
 
     def _take(self, job: Job) -> None:
         ref = job.resolved.ref
-        del self._queue[ref.key]
+        self._dequeue(job)
         for key in self.dependencies.of(ref.key):
             if self.is_outdated(key):
                 self.dependencies.finish(key, applied=False)
@@ -104,10 +129,11 @@ class Batch:
         with faults.failing_only(*held):
             self.restart(held)
         for job in held:
+            self._wake_dependents(job)
             self._report(job)
 
     def _report(self, job: Job) -> None:
-        outcome = report.outcome_of(job, self.settings)
+        outcome = self.describe(job)
         applied = (
             outcome.result == "success" and outcome.reason != report.DRIFTED and not job.resolved.candidate.superseded
         )

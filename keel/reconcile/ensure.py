@@ -10,17 +10,15 @@ from keel import resources
 from keel.api import site
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError
-from keel.facts.snapshot import Facts
 from keel.host import footprint
 from keel.host.sensitive import SensitivePaths
 from keel.plan.render import Plan
-from keel.reconcile import decide, masking, revert, saving, sighting
+from keel.reconcile import decide, masking, revert, rolecode, saving, sighting
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
 from keel.reconcile.planner import Planner
-from keel.reconcile.rolecode import RoleCode
 from keel.reconcile.settings import Settings
-from keel.registry.catalog import Registry
+from keel.reconcile.source import Source
 
 _NOTHING_TO_DO = EnsureResult(ok=True, changed=False)
 
@@ -41,28 +39,21 @@ class Ensurer:
     """Serves one pass."""
 
     def __init__(
-        self,
-        engine: Engine,
-        registry: Registry,
-        settings: Settings,
-        facts: Facts,
-        planner: Planner,
-        cancelled: Callable[[], bool],
+        self, engine: Engine, settings: Settings, source: Source, planner: Planner, cancelled: Callable[[], bool]
     ) -> None:
         self._engine = engine
-        self._registry = registry
         self._settings = settings
         self._saver = saving.Saver(settings)
-        self._facts = facts
+        self._source = source
+        self._facts = source.facts()
         self._planner = planner
         self._sensitive_paths = SensitivePaths(settings.state_dir)
         self._cancelled = cancelled
-        self._code = RoleCode(registry)
 
     def ensure(self, job: Job, plan: Plan, ledger: Ledger, *, before_role: Callable[[], None] = lambda: None) -> None:
         """Leave the result in the job. `before_role` is called only if the role is about to run and may write."""
         check = self._settings.check or job.resolved.audit
-        inputs = self._code.inputs(plan)
+        inputs = rolecode.inputs(plan)
         ledger.note_owned(() if check else plan.owned_paths or ())
         if self._may_skip(job, plan, ledger) and sighting.proves(ledger.seen, inputs, self._look(plan), check=check):
             job.result, job.from_footprint = _NOTHING_TO_DO, True
@@ -92,7 +83,7 @@ class Ensurer:
             )
         elif not self._settings.check:
             ledger.end_audit(seen)
-        if result.interrupted and self._cancelled():
+        if (result.interrupted and self._cancelled()) or (not result.ok and self._source.is_shutting_down()):
             raise CancelledError
 
     def revert(self, job: Job, ledger: Ledger) -> None:
@@ -102,7 +93,7 @@ class Ensurer:
             raise CancelledError
         run_role = functools.partial(self._engine.ensure, cancelled=self._cancelled)
         undoing = revert.Revert(
-            job, self._settings, self._registry, self._facts, self._planner, run_role, self._cancelled
+            job, self._settings, self._planner.registry, self._facts, self._planner, run_role, self._cancelled
         )
         job.result = undoing.run(ledger)
         if job.result.interrupted and self._cancelled():
@@ -139,6 +130,7 @@ class Ensurer:
         return EnsureRequest(
             owner=job.resolved.ref.key,
             role=plan.type.role,
+            version=plan.type.version,
             variables=plan.role_variables,
             facts=self._facts.to_json(),
             gather_facts=plan.type.gather_facts,

@@ -3,43 +3,47 @@
 import contextlib
 from collections.abc import Callable
 
+from keel import logs
+from keel.engine import handlers
 from keel.errors import CancelledError
 from keel.host import facts as host_facts
 from keel.host import footprint, state, undo
 from keel.host.journal import Journal, Sighting
+from keel.host.secret_values import SecretValues
 from keel.host.systemd import Systemd
-from keel.reconcile import claims, ensure, settle, sighting
+from keel.reconcile import claims, ensure, report, settle, sighting
 from keel.reconcile.batch import Batch
 from keel.reconcile.dependencies import Dependencies
 from keel.reconcile.guard import Guard
 from keel.reconcile.job import Job
 from keel.reconcile.ledger import Ledger
+from keel.reconcile.outcome import Outcome
 from keel.reconcile.planner import Planner
 from keel.reconcile.recovery import Recovery
 from keel.reconcile.rollback import Rollbacks
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
-from keel.registry.catalog import Registry
+
+log = logs.logger
 
 
 class Execution:
     def __init__(
         self,
         settings: Settings,
-        registry: Registry,
         engine: ensure.Engine,
         planner: Planner,
         dependencies: Dependencies,
         cancelled: Callable[[], bool],
     ) -> None:
         self._settings = settings
-        self._registry = registry
         self._engine = engine
         self._planner = planner
         self._dependencies = dependencies
         self._cancelled = cancelled
         self._journal = Journal(settings.state_dir)
         self._systemd = Systemd(settings.root, cancelled)
+        self.secrets = SecretValues(settings.state_dir)
 
     def run(
         self,
@@ -49,9 +53,7 @@ class Execution:
         gather: Callable[[float], list[Job]],
         is_outdated: Callable[[str], bool],
     ) -> None:
-        ensurer = ensure.Ensurer(
-            self._engine, self._registry, self._settings, source.facts(), self._planner, self._cancelled
-        )
+        ensurer = ensure.Ensurer(self._engine, self._settings, source, self._planner, self._cancelled)
         boot_id = host_facts.read(self._settings.root).boot_id
         rollbacks = Rollbacks(self._settings, self._systemd, self._engine, boot_id, self._cancelled)
         guard = Guard(self._settings, source, ensurer, self._systemd, rollbacks, self._cancelled)
@@ -74,11 +76,34 @@ class Execution:
                 restart=lambda held: settle.settle(held, self._systemd, self._settings.timeout),
                 gather=gather,
                 is_outdated=is_outdated,
+                describe=lambda job: self._describe(job, source),
             ).run(queue, resumer)
 
     def has_open_change(self) -> bool:
         """Return whether `run` has work even with no job: a change with an undo that no process has ended."""
         return not self._settings.check and undo.any_open(self._settings.state_dir)
+
+    def forget_handlers(self, key: str) -> None:
+        handlers.forget_all(self._settings.state_dir, key, self._planner.registry.types)
+
+    def _take_over(self, job: Job, ledger: Ledger) -> None:
+        """Store whose record this is, and the Secrets' values that the host may be about to get."""
+        ref = job.resolved.ref
+        if ledger.is_of_another_object(ref.uid):
+            self.forget_handlers(ref.key)
+        ledger.note_object(ref.uid)
+        try:
+            if job.plan and job.plan.secrets:
+                self.secrets.store()
+        except state.StateError as error:  # A full disk must not stop the run that would free it.
+            log.warning("the digests of Secrets' values were not stored", message=error.message)
+
+    def _describe(self, job: Job, source: Source) -> Outcome:
+        """Raise CancelledError for a failure that a shutdown may have caused. The journal has what is left to do."""
+        if job.result and job.failure and source.is_shutting_down():
+            raise CancelledError
+        dependents = self._dependencies.dependents(job.resolved.ref.key) if job.errors else []
+        return report.outcome_of(job, self._settings, self.secrets.hide, dependents)
 
     def _ledger(self, key: str, boot_id: str, *, pending_in_status: bool = False) -> Ledger:
         return Ledger(self._journal, self._settings.root, key, boot_id=boot_id, pending_in_status=pending_in_status)
@@ -89,6 +114,8 @@ class Execution:
         ledger = job.ledger = self._ledger(resolved.ref.key, boot_id, pending_in_status=job.pending_in_status)
         job.change_open = self._settings.check and self._meets_an_open_change(job)
         enforcing = not (self._settings.check or resolved.audit)
+        if enforcing:
+            self._take_over(job, ledger)
         if enforcing and self._settings.heeds_rollbacks:
             job.rolled_back = ledger.holds_back(resolved.revision, resolved.candidate.run_request)
             if job.rolled_back:

@@ -9,11 +9,10 @@ from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.host.journal import Admission, Record
 from keel.plan.render import Plan
-from keel.reconcile import decide, resolve
+from keel.reconcile import decide, resolve, rolecode
 from keel.reconcile.decide import LastRun
 from keel.reconcile.planner import Planner
 from keel.reconcile.resolve import Candidate, Resolved
-from keel.reconcile.rolecode import RoleCode
 from keel.reconcile.settings import Settings
 
 AWAITING_ADMISSION = "AwaitingAdmission"
@@ -73,7 +72,6 @@ class Gate:
     planner: Planner
     settings: Settings
     facts: Facts
-    code: RoleCode
 
     def review(self, resolved: Resolved, record: Record, last: LastRun | None, *, due: bool) -> Passage:
         """Judge a config that has a rollout, and would change this node."""
@@ -118,7 +116,7 @@ class Gate:
     def _change(self, resolved: Resolved) -> str:
         """Return a digest of all that decides what the run does to the host."""
         plan = None if resolved.reverting else self.planner.render(resolved, self.facts)
-        rendered = (plan.params_digest, plan.units, self.code.of(plan)) if isinstance(plan, Plan) else ()
+        rendered = (plan.params_digest, plan.units, rolecode.digest(plan)) if isinstance(plan, Plan) else ()
         return hashlib.sha256(repr((resolved.revision, rendered)).encode()).hexdigest()
 
     def _has_run(self, resolved: Resolved, change: str, record: Record, last: LastRun | None) -> bool:
@@ -128,8 +126,7 @@ class Gate:
         plan: Plan | KeelError | None = None if resolved.reverting else self.planner.render(resolved, self.facts)
         return (
             isinstance(plan, Plan)
-            and last is not None
-            and (last.entry.revision, last.entry.last_result) == (resolved.revision, "success")
+            and decide.has_applied(resolved, last)
             and record.seen is not None
-            and record.seen.inputs == self.code.inputs(plan)
+            and record.seen.inputs == rolecode.inputs(plan)
         )

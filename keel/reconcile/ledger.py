@@ -62,6 +62,15 @@ class Ledger:
     def has_tried(self, unit: str) -> bool:
         return unit in self._tried
 
+    def is_of_another_object(self, uid: str) -> bool:
+        return bool(uid) and self._record.uid not in ("", uid)
+
+    def note_object(self, uid: str) -> None:
+        """A record that names no object yet gets this one with its next change."""
+        if self.is_of_another_object(uid):
+            self._store(uid=uid)
+        self._record = self._record.model_copy(update={"uid": uid or self._record.uid})
+
     def note_owned(self, paths: Sequence[str]) -> None:
         """They are stored with the next change."""
         self._record = self._record.model_copy(update={"owns": tuple(paths)})

@@ -36,6 +36,9 @@ class LocalSource:
     def paused(self) -> bool:
         return False
 
+    def is_shutting_down(self) -> bool:
+        return False
+
     def reaches_cluster(self) -> bool:
         return False
 

@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.api.nodeconfig import ConfigRef
+from keel.api.nodeconfig import ConfigRef, NodeConfig
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.host import footprint
@@ -16,6 +17,7 @@ from keel.reconcile import faults
 from keel.reconcile.claims import Claim, Claims
 from keel.reconcile.resolve import Resolved
 from keel.registry.catalog import Registry
+from keel.registry.types import ConfigType
 
 _KEPT_RENDERINGS = 2  # The present revision, and the last completed one of a rollout.
 
@@ -26,33 +28,41 @@ class _Rendered:
     generation: int
     revision: str
     facts: Facts
+    role: ConfigType | KeelError | None
     plan: Plan | KeelError | None
 
-    def is_of(self, resolved: Resolved, facts: Facts) -> bool:
+    def is_of(self, resolved: Resolved, facts: Facts, role: ConfigType | KeelError | None) -> bool:
         wanted = resolved.ref, resolved.candidate.generation, resolved.revision
         # A malformed config has no revision, and a KeelConfig can change what is wrong with it.
-        return bool(self.revision) and self.facts is facts and (self.ref, self.generation, self.revision) == wanted
+        same = self.facts is facts and self.role is role
+        return bool(self.revision) and same and (self.ref, self.generation, self.revision) == wanted
 
 
 class Planner:
     def __init__(self, root: Path, registry: Registry, journal: Journal, *, drop_key: bool = False) -> None:
         self.claims = Claims()
         self._root = root
-        self._registry = registry
+        self.registry = registry
         self._journal = journal
         self._drop_key = drop_key
         self._rendered: dict[str, list[_Rendered]] = {}
         self._plans: dict[str, Plan] = {}
         self._awaited: dict[str, tuple[Plan, Claim]] = {}
 
+    def refresh_types(self, configs: Iterable[NodeConfig | KeelError]) -> None:
+        """Read these configs' added roles again. What was rendered for another version is rendered anew."""
+        names = {each.spec.type for each in configs if isinstance(each, NodeConfig)}
+        self.registry = self.registry.refreshed(names)
+
     def render(self, resolved: Resolved, facts: Facts) -> Plan | KeelError | None:
         """Return the plan of a config that selects this node, or None if spec.when is false."""
         ref = resolved.ref
         if any(each.ref != ref for each in self._rendered.get(ref.key, ())):
             self.forget(ref.key)
-        kept = self._rendered.get(ref.key, [])
-        known = next((each for each in kept if each.is_of(resolved, facts)), None) or _Rendered(
-            ref, resolved.candidate.generation, resolved.revision, facts, self._render(resolved, facts)
+        kept, config = self._rendered.get(ref.key, []), resolved.candidate.config
+        role = None if isinstance(config, KeelError) else self.registry.find(config.spec.type)
+        known = next((each for each in kept if each.is_of(resolved, facts, role)), None) or _Rendered(
+            ref, resolved.candidate.generation, resolved.revision, facts, role, self._render(resolved, facts)
         )
         others = [each for each in kept if each is not known] if resolved.rolls_out else []
         self._rendered[ref.key] = [known, *others][:_KEPT_RENDERINGS]
@@ -113,7 +123,7 @@ class Planner:
         try:
             if not render.applies(config, facts, known):
                 return None
-            return render.render(config, self._registry, facts, known, drop_key=self._drop_key)
+            return render.render(config, self.registry, facts, known, drop_key=self._drop_key)
         except Exception as error:
             return faults.explain(error, [resolved.ref.key])
 

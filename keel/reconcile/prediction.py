@@ -21,6 +21,7 @@ from keel.reconcile.settings import Settings
 CONFLICT = "Conflict"
 SECRET_WITHHELD = "SecretWithheld"
 KEELCONFIG_UNSEEN = "KeelConfigUnseen"
+_UNSURE: tuple[State, ...] = ("changed", "unknown")
 _TASKS_NAMED = 3
 _MOST_WARNINGS = 10
 
@@ -47,6 +48,8 @@ class Predictor:
         self._dependencies = Dependencies()
         self._evidence: dict[str, Evidence] = {}
         self._found: dict[str, Prediction] = {}
+        self._behind: dict[str, dict[State, str]] = {}
+        """For each config, one that it depends on in each state that bears on its prediction."""
 
     def add(self, evidence: Evidence) -> None:
         """Take dependencies before their dependents."""
@@ -57,6 +60,7 @@ class Predictor:
     def predictions(self) -> list[Prediction]:
         for key, evidence in self._evidence.items():
             self._found[key] = self._predict(evidence)
+            self._behind[key] = {state: first for state in _UNSURE if (first := self._earlier(key, state))}
         return list(self._found.values())
 
     def _predict(self, evidence: Evidence) -> Prediction:
@@ -93,7 +97,7 @@ class Predictor:
         if evidence.unchecked:
             return _say(outcome, "unknown", "NoCheckMode", f"{_left_out(evidence)} Then: {outcome.message}")
         role_ran = outcome.type and outcome.reason != "DependencyCycle"
-        if role_ran and (first := self._earlier(outcome.ref.key, "changed", "unknown")):
+        if role_ran and (first := self._earlier(outcome.ref.key, *_UNSURE)):
             message = f"It runs after {first}, and cannot be checked without that change: {outcome.message}"
             return _say(outcome, "unknown", "AfterDependency", message)
         return _say(outcome, "failed")
@@ -132,10 +136,12 @@ class Predictor:
 
     def _earlier(self, key: str, *states: State) -> str | None:
         """Return a config in one of these states that this one depends on, however distantly."""
-        chain = [key]
-        for each in chain:
-            chain += [other for other in dict.fromkeys(self._dependencies.of(each)) if other not in chain]
-        return next((each for each in chain[1:] if each in self._found and self._found[each].state in states), None)
+        direct = self._dependencies.of(key)
+        found = [each for each in direct if each in self._found and self._found[each].state in states]
+        found += [
+            distant for each in direct for state, distant in self._behind.get(each, {}).items() if state in states
+        ]
+        return next(iter(found), None)
 
 
 def _left_out(evidence: Evidence) -> str:

@@ -18,7 +18,6 @@ from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.planner import Planner
 from keel.reconcile.resolve import Candidate, Resolved
-from keel.reconcile.rolecode import RoleCode
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.registry.catalog import Registry
@@ -36,13 +35,12 @@ class Reconciler:
         admissions: Admissions | None = None,
     ) -> None:
         """Without `admissions`, spec.rollout holds nothing back."""
-        self._registry = registry
         self._admissions = admissions
         self._settings = settings
         self._journal = Journal(settings.state_dir)
         self.planner = Planner(settings.root, registry, self._journal, drop_key=settings.allow_redirect_verify_drop)
         self._dependencies = Dependencies()
-        self._execution = Execution(settings, registry, engine, self.planner, self._dependencies, cancelled)
+        self._execution = Execution(settings, engine, self.planner, self._dependencies, cancelled)
         self._decided: dict[str, Candidate] = {}
 
     def forget(self, key: str) -> None:
@@ -50,6 +48,10 @@ class Reconciler:
         self.planner.forget(key)
         self._dependencies.forget(key)
         self._decided.pop(key, None)
+
+    def forget_handlers(self, key: str) -> None:
+        """Drop the handlers that a deleted config has left pending. The caller holds the lock."""
+        self._execution.forget_handlers(key)
 
     def run_pass(self, candidates: Sequence[Candidate], source: Source) -> dict[str, timedelta]:
         """Run the due candidates, dependencies first. Return, by key, how long the others have to wait.
@@ -73,8 +75,12 @@ class Reconciler:
     def _decide(self, candidates: Sequence[Candidate], source: Source, waits: dict[str, timedelta]) -> list[Job]:
         """Return the jobs that are due, and note in `waits` when to come back to the rest."""
         facts, now = source.facts(), datetime.now(UTC)
+        self.planner.refresh_types(each.config for each in candidates)
         passages = self._review(candidates, source, now)
         plans = self._prepare(passages, facts, source)
+        self._execution.secrets.learn(
+            each for plan in plans.values() if isinstance(plan, Plan) for each in plan.secrets
+        )
         jobs = []
         for candidate, passage in zip(candidates, passages, strict=True):
             resolved, key = passage.resolved, candidate.ref.key
@@ -129,7 +135,7 @@ class Reconciler:
         configs = [resolve.resolve(candidate, self._settings.default_interval) for candidate in candidates]
         if self._admissions is None:
             return [Passage(resolved) for resolved in configs]
-        gate = Gate(self._admissions, self.planner, self._settings, source.facts(), RoleCode(self._registry))
+        gate = Gate(self._admissions, self.planner, self._settings, source.facts())
         passages = []
         for resolved in configs:
             record = self.planner.record(resolved.ref.key) if resolved.rolls_out else None

@@ -1,11 +1,13 @@
 """Stage five: put a run into words, and into a status entry."""
 
 import time
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from keel.api import status
 from keel.api.status import NodeEntry, Phase
 from keel.engine.request import EnsureResult
+from keel.host import systemd
 from keel.reconcile import dependencies
 from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
@@ -20,7 +22,8 @@ UNSETTLED = {
 }
 
 
-def outcome_of(job: Job, settings: Settings) -> Outcome:
+def outcome_of(job: Job, settings: Settings, hide: Callable[[str], str], dependents: Sequence[str]) -> Outcome:
+    """`hide` takes Secrets' values out of a text, and `dependents` are the configs that wait for this one."""
     result = job.result
     differs = bool(result and result.changed)
     failure = job.rolled_back or job.failure
@@ -32,11 +35,13 @@ def outcome_of(job: Job, settings: Settings) -> Outcome:
         message = f"{message}. {' '.join(result.notices)}"
     if failure and job.is_last_try and settings.heeds_rollbacks and not settings.check:
         message = f"No retries are left; use keel run. {message}"
+    if dependents and reason == "RestartFailed" and systemd.NO_UNIT in message:
+        message += f" If {' or '.join(dependents)} brings it, reverse the dependsOn: each now waits for the other."
     return Outcome(
         ref=job.resolved.ref,
         result="error" if failure else "success",
         reason=reason,
-        message=status.one_line(message),
+        message=status.one_line(hide(message) if failure or job.resolved.reverting else message),
         type=job.plan.type.name if job.plan else "",
         seconds=time.monotonic() - job.started_at,
         from_footprint=job.from_footprint,
@@ -44,9 +49,9 @@ def outcome_of(job: Job, settings: Settings) -> Outcome:
         needs_restart=job.needs_restart,
         restart_pending=job.ledger.pending if job.ledger else job.pending_in_status,
         restarted=tuple(job.restarted),
-        detail=job.check_output or (result.detail if result else ""),
-        warnings=(*(job.plan.warnings if job.plan else ()), *(result.warnings if result else ())),
-        diff=result.diff if result else "",
+        detail=hide(job.check_output or (result.detail if result else "")),
+        warnings=(*(job.plan.warnings if job.plan else ()), *map(hide, result.warnings if result else ())),
+        diff=hide(result.diff) if result else "",
         rolled_back=job.rolled_back is not None,
     )
 
@@ -120,12 +125,14 @@ def waiting_entry(resolved: Resolved, outcome: Outcome, node_uid: str, previous:
         and previous.phase not in (Phase.WAITING, Phase.SKIPPED)
     ):
         return previous
-    news = {
+    news: dict[str, object] = {
         "phase": Phase.WAITING,
         "reason": outcome.reason,
         "message": status.one_line(outcome.message),
         "node_uid": node_uid,
     }
+    if previous and previous.phase == Phase.DRIFTED:  # Waiting after a success would read as applied.
+        news |= {"phase": Phase.DRIFTED} if previous.revision == resolved.revision else {"last_result": None}
     return (previous or NodeEntry()).model_copy(update=news)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel import resources
+from keel.api import status
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError, KeelError
 from keel.facts.snapshot import Facts
@@ -158,8 +159,8 @@ class Revert:
                 SensitivePaths(self.settings.state_dir).discard(place)
 
     def _run_tasks(self, record: Record, name: str, tasks: str) -> None:
-        role, directory = record.roles[name], self.registry.get(name).role
-        if not saving.has_tasks(directory, tasks):
+        role, config_type = record.roles[name], self.registry.get(name)
+        if not config_type.has_tasks(tasks):
             if tasks == "revert":
                 _keep(record, f"The type {name} has lost its tasks/revert.yml, so what it changed is left as it is.")
             return
@@ -178,7 +179,7 @@ class Revert:
         for sentence in result.kept:
             _keep(record, f"The type {name} could not undo all that it did." if _may_quote(role) else sentence)
         if role.withheld and result.reason != "SecretUnavailable":
-            result = masking.without_output(result, built_in=directory.parent == resources.ROLES)
+            result = masking.without_output(result, built_in=config_type.role.parent == resources.ROLES)
         self._result = dataclasses.replace(result, changed=result.changed or self._result.changed)
         if not result.ok:
             self._keep_progress(record, role)
@@ -205,7 +206,14 @@ class Revert:
         config_type, timeout = self.registry.get(name), self.job.resolved.timeout or self.settings.timeout
         facts = self.facts.to_json()
         return EnsureRequest(
-            owner, config_type.role, variables, facts, config_type.gather_facts, timeout, notebook=file
+            owner,
+            config_type.role,
+            variables,
+            facts,
+            config_type.gather_facts,
+            timeout,
+            notebook=file,
+            version=config_type.version,
         )
 
     def _still_there(self, units: tuple[str, ...]) -> tuple[str, ...]:
@@ -231,7 +239,6 @@ def _keep(record: Record, sentence: str) -> None:
 def _summary(record: Record) -> tuple[str, str]:
     passed = [f"What {', '.join(record.passed)} also wants is left to it."] if record.passed else []
     if not record.undone:
-        why = saving.PREDATES if record.predates else "no change by this config is recorded"
-        said = " ".join(record.kept) or f"The host is left alone: {why}."
-        return "NothingRecorded", said
+        otherwise = f"The host is left alone: {saving.PREDATES}." if record.predates else status.NEVER_CHANGED
+        return "NothingRecorded", " ".join(record.kept) or otherwise
     return "PartlyReverted" if record.kept else "", " ".join([*record.kept, *passed])

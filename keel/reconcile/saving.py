@@ -27,10 +27,6 @@ _KERNEL = ("/proc/", "/sys/")  # These hold values, which no copy puts back.
 log = logs.logger
 
 
-def has_tasks(role: Path, name: str) -> bool:
-    return any((role / "tasks" / f"{name}{suffix}").is_file() for suffix in (".yml", ".yaml"))
-
-
 class Saver:
     """Only a config that asks for Revert fails when something cannot be saved."""
 
@@ -180,9 +176,9 @@ def _secrets(job: Job) -> list[bytes]:
 
 
 def _describe(role: Role, job: Job, plan: Plan) -> Role:
-    role.reverts, role.inputs = has_tasks(plan.type.role, "revert"), plan.params_digest
+    role.reverts, role.inputs = plan.type.has_tasks("revert"), plan.params_digest
     unreached = ", ".join(plan.edited_paths) if plan.owned_paths is not None else "what it changed"
-    role.beyond_reach = "" if role.reverts else unreached
+    role.beyond_reach = "" if role.reverts else unreached or plan.type.stays_after_revert
     config, role.withheld = job.resolved.candidate.config, []
     if plan.sensitive and not isinstance(config, KeelError):
         templated = (name for name, text in config.spec.params.items() if "{{" in text)

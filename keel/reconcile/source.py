@@ -18,6 +18,9 @@ class Source(Protocol):
     def paused(self) -> bool:
         """Return whether all runs on this node are held back."""
 
+    def is_shutting_down(self) -> bool:
+        """Return whether a failure may be due to this process's or the host's stop, and a later run will follow."""
+
     def reaches_cluster(self) -> bool:
         """Return whether the API server answers now, on a new connection. With no cluster it never does."""
 

@@ -1,18 +1,20 @@
 """Finding the roles that serve as types."""
 
+import dataclasses
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from keel import errors, resources
 from keel.api import wording
 from keel.errors import InputError, KeelError
-from keel.registry import argspec, files, keelmeta
+from keel.registry import argspec, files, keelmeta, uses
 from keel.registry.files import InvalidRoleError
 from keel.registry.types import ConfigType
 
+_MOST_READINGS = 3
 _TYPE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 
 
@@ -24,12 +26,31 @@ class Registry:
     roles_paths: tuple[Path, ...]
     # Directories that would run nothing, and so report a false success. Other roles may still include from them.
     without_tasks: Mapping[str, Path]
+    # Roles that an edit since the start has made unfit. Each keeps its last good entry in `types`.
+    broken: Mapping[str, InputError] = dataclasses.field(default_factory=dict)
 
     def __iter__(self) -> Iterator[ConfigType]:
         return (self.types[name] for name in sorted(self.types))
 
+    def find(self, name: str) -> ConfigType | InputError | None:
+        return self.broken.get(name) or self.types.get(name)
+
+    def refreshed(self, names: Iterable[str]) -> "Registry":
+        """Return the registry with these added roles as they are now. One that is unchanged keeps its identity."""
+        types, broken = dict(self.types), dict(self.broken)
+        for name in names:
+            if name in types and types[name].role.parent != resources.ROLES:
+                try:
+                    types[name] = _read_again(types[name], self.roles_paths)
+                    broken.pop(name, None)
+                except KeelError as error:
+                    broken[name] = InputError(reason=error.reason, message=error.message, field=("spec", "type"))
+        return dataclasses.replace(self, types=types, broken=broken)
+
     def get(self, name: str) -> ConfigType:
         """Return the type that `spec.type` names."""
+        if name in self.broken:
+            raise self.broken[name].with_traceback(None)
         if name in self.types:
             return self.types[name]
         if name in self.without_tasks:
@@ -88,6 +109,21 @@ def _read_role(role: Path) -> ConfigType:
         return keelmeta.extend(argspec.describe(role))
     except OSError as error:
         raise InvalidRoleError(role, f"cannot be read: {error.strerror}. Check its permissions.") from error
+
+
+def _read_again(known: ConfigType, roles_paths: Sequence[Path]) -> ConfigType:
+    """Read the metadata between two equal readings of the files, so that both are of one version."""
+    version = uses.read(known.role, roles_paths)
+    if version == known.version:
+        return known
+    for _ in range(_MOST_READINGS):
+        config_type, has_work = _read_role(known.role), _has_work(known.role)
+        earlier, version = version, uses.read(known.role, roles_paths)
+        if version == earlier and has_work:
+            return dataclasses.replace(config_type, version=version)
+        if version == earlier:
+            raise InvalidRoleError(known.role, "has lost its tasks/main.yml. Put it back.")
+    raise InvalidRoleError(known.role, "keeps changing while it is read. Stop whatever writes there.")
 
 
 def _has_work(role: Path) -> bool:

@@ -61,6 +61,7 @@ class _Meta(_Strict):
     params: dict[str, _Param] = {}
     refuse: list[_Refusal] = []
     rollback: _Rollback = _Rollback()
+    revert_needs: str | None = None
 
 
 def extend(config_type: ConfigType) -> ConfigType:
@@ -87,6 +88,7 @@ def extend(config_type: ConfigType) -> ConfigType:
         gather_facts=meta.gather_facts,
         footprint=footprint,
         refusals=refusals,
+        revert_needs=meta.revert_needs and _param_named(meta.revert_needs, config_type, path).name,
         no_rollback=_why_no_rollback(meta.rollback, footprint or Footprint(), path),
         rollback_refusals=tuple(
             dataclasses.replace(

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from keel.registry.versions import RoleVersion
+
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
 NO_FOOTPRINT = "Its meta/keel.yml does not say that its files are all that it changes."
 
@@ -77,10 +79,31 @@ class ConfigType:
     refusals: tuple[Refusal, ...] = ()
     no_rollback: str = NO_FOOTPRINT  # Why restoring its files does not undo it. Empty if it does.
     rollback_refusals: tuple[Refusal, ...] = ()  # Params with which it does not.
+    revert_needs: str | None = None  # A param without which its tasks/revert.yml undoes nothing.
+    version: RoleVersion | None = None  # For an added role: the files that all of the above was read from.
 
     @property
     def files_only(self) -> bool:
         return bool(self.footprint and self.footprint.files_only)
+
+    def has_tasks(self, name: str) -> bool:
+        paths = [f"tasks/{name}{suffix}" for suffix in (".yml", ".yaml")]
+        if self.version:
+            return any(each.name in paths for each in self.version.roles[self.role.name].files)
+        return any((self.role / each).is_file() for each in paths)
+
+    @property
+    def stays_after_revert(self) -> str:
+        """Return the words for what a revert cannot undo, or nothing if it undoes all."""
+        if self.has_tasks("revert"):
+            return ""
+        if not (self.footprint and self.footprint.owns):
+            return "all that it changes"
+        if self.footprint.edits:
+            return "its edits of files that it does not own"
+        return (
+            "" if self.footprint.complete or not self.no_rollback else "all that it changes besides the files it owns"
+        )
 
     def find_param(self, name: str) -> Param | None:
         """Return the known param that has this name or alias."""

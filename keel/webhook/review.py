@@ -93,7 +93,8 @@ def _judge_spec(spec: object, site: Site, registry: Registry) -> Verdict:
                 config = _parse({name: spec[name] for name in _FIELDS_OF_THE_PLAN if name in spec}, site)
     if config is None:
         return Verdict(problems)
-    warnings = [each.message for each in validate.warnings(config, registry)]
+    doubts = [*validate.warnings(config, registry), *(error for error, _ in validate.unknown_names(config))]
+    warnings = [each.message for each in doubts]
     return Verdict([*problems, *validate.problems(config, registry)], warnings)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from datetime import timedelta
 
 from keel.api import nodeconfig
@@ -14,7 +15,7 @@ from tests.engine import support as engines
 
 
 class Passes(contextlib.AbstractContextManager):
-    """Each call is a `keel apply`, but for sharing one engine, which saves its start."""
+    """Each call is a `keel apply`, but for sharing one engine and, as an agent does, one registry."""
 
     def __init__(self, root, *roles_paths, state_dir=None):
         root.mkdir(exist_ok=True)
@@ -24,6 +25,14 @@ class Passes(contextlib.AbstractContextManager):
         self._roles_paths = roles_paths
         self._engine = engines.new_engine(root, state_dir=self.state_dir, roles_paths=roles_paths)
 
+    @functools.cached_property
+    def _registry(self):
+        return catalog.load(self._roles_paths)
+
+    def restart(self):
+        """Find the roles that were added since the first pass."""
+        del self._registry
+
     def __exit__(self, *_):
         """The servers are shared with later tests."""
 
@@ -31,7 +40,7 @@ class Passes(contextlib.AbstractContextManager):
         """`reverting` has the names of those that are deleted and held."""
         outcomes = []
         settings = Settings(self.root, self.state_dir, timedelta(minutes=2), **settings)
-        reconciler = Reconciler(settings, catalog.load(self._roles_paths), self, lambda: False, admissions)
+        reconciler = Reconciler(settings, self._registry, self, lambda: False, admissions)
         source = local.LocalSource(Facts(), lambda _: None, outcomes.append)
         candidates = local.candidates(list(map((site or nodeconfig).parse, configs)), lambda _: inputs)
         reconciler.run_pass(

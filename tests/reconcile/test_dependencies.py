@@ -1,8 +1,13 @@
+import cProfile
+import pstats
+
 import pytest
 
 from keel.api import nodeconfig
 from keel.reconcile.dependencies import Dependencies
 from tests import samples
+from tests.bed import commands
+from tests.cli.running import KEEL, manifest
 from tests.reconcile.passes import Passes
 
 A, NTP = {"name": "a"}, {"role": "ntp"}
@@ -113,3 +118,36 @@ def test_a_role_passes_from_a_deleted_provider_to_its_heir():
 def test_a_cycle_holds_no_revert():
     known = noted(a={"dependsOn": [{"name": "b"}]}, b={"dependsOn": [A]}, reverting={"a", "b"})
     assert known.check("default/a") is known.check("default/b") is None
+
+
+@pytest.mark.parametrize("order", [list, reversed], ids=["dependencies-first", "dependents-first"])
+@pytest.mark.parametrize("link", ["name", "role"])
+def test_the_work_for_a_blocked_chain_grows_with_its_length(tmp_path, order, link):
+    def calls(length):
+        chain = [
+            samples.nodeconfig(
+                f"c{n}", params={"path": f"/{n}", "content": ""}, provides=[f"c{n}"], dependsOn=[{link: f"c{n - 1}"}]
+            )
+            for n in range(length)
+        ]
+        with cProfile.Profile() as profile:
+            outcomes = Passes(tmp_path / "root").apply(*order(chain))
+        assert [each.reason for each in outcomes] == ["DependencyNotReady"] * length
+        counts = pstats.Stats(profile).stats.items()
+        return sum(count for (file, _, _), (count, *_) in counts if "keel/reconcile" in file)
+
+    assert calls(200) < 2.2 * calls(100)
+
+
+def test_a_restart_of_a_unit_that_a_dependent_would_bring_names_the_way_out(systemd_host, tmp_path):
+    program = manifest("program", path="/var/tmp/exporter", spec={"services": ["exporter"]})
+    unit = manifest(
+        "unit", type="systemd_unit", unit="exporter.service", content=samples.KEEP_RUNNING,
+        spec={"dependsOn": [{"name": "program"}]},
+    )  # fmt: skip
+    apply = [*KEEL, "apply", "--root=/host", f"--state-dir={tmp_path}", "-f", "-"]
+
+    said = commands.run(*systemd_host.pod(*apply), stdin=f"{program}---\n{unit}", check=False).stdout
+
+    assert "The host has no unit exporter.service" in said
+    assert "If default/unit brings it, reverse the dependsOn" in said

@@ -6,7 +6,7 @@ import pytest
 
 from keel.engine.request import EnsureResult
 from keel.reconcile import sighting
-from keel.registry import catalog, fingerprint
+from keel.registry import uses
 from tests import samples
 from tests.bed import needs
 from tests.reconcile.passes import Passes
@@ -170,8 +170,9 @@ def test_an_edit_to_a_collection_outdates_what_added_types_have_verified(tmp_pat
     module.parent.mkdir(parents=True)
     module.write_text("old")
     monkeypatch.setenv("ANSIBLE_COLLECTIONS_PATH", str(tmp_path))
-    before = fingerprint.of_all_roles(catalog.load())
+    role = samples.write_role(tmp_path / "roles", "app", {"team.tools.tool": {}})
+    before = uses.read(role, [role.parent]).digest
 
     module.write_text("new")
 
-    assert fingerprint.of_all_roles(catalog.load()) != before
+    assert uses.read(role, [role.parent]).digest != before

@@ -13,3 +13,4 @@ params:
         message: Give the script that makes the change.
 rollback:
   why_not: A script can change anything.
+revert_needs: revert

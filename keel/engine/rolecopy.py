@@ -1,0 +1,69 @@
+"""A run's own copy of its roles, so that an update in the middle of the run does not reach it."""
+
+import contextlib
+import dataclasses
+import os
+import shutil
+from pathlib import Path
+
+from keel import resources
+from keel.engine.request import EnsureResult
+from keel.errors import KeelError
+from keel.registry.versions import RoleVersion, Tree
+
+_MIRROR = "copy"
+
+
+def write(version: RoleVersion, home: Path) -> Path:
+    """Return a playbook with the roles beside it, which is where Ansible looks first.
+
+    Each copy is at its role's own path below one directory, among links to the role's neighbours. So a path that leads
+    out of a role still finds its file.
+    """
+    mirror = home / _MIRROR
+    try:
+        (home / "roles").mkdir()
+        for name, tree in version.roles.items():
+            if not (copy := mirror / tree.path.relative_to("/")).exists():
+                _write_tree(tree, copy)
+            (home / "roles" / name).symlink_to(copy)
+        for directory in {parent for tree in version.roles.values() for parent in tree.path.parents}:
+            _link_the_rest(directory, mirror / directory.relative_to("/"))
+        return Path(shutil.copy(resources.PLAYBOOKS / "ensure.yml", home))
+    except OSError as error:
+        message = f"Cannot copy the role to {home}: {error.strerror}. Give /dev/shm more room."
+        raise KeelError(reason="NoRunDirectory", message=message) from error
+
+
+def with_own_paths(result: EnsureResult, home: Path) -> EnsureResult:
+    """Name the files that the user knows, and not their copies."""
+
+    def restore(text: str) -> str:
+        return text.replace(f"{home / _MIRROR}/", "/")
+
+    message, detail, diff, *warnings = map(restore, (result.message, result.detail, result.diff, *result.warnings))
+    return dataclasses.replace(result, message=message, detail=detail, diff=diff, warnings=tuple(warnings))
+
+
+def _write_tree(tree: Tree, top: Path) -> None:
+    def is_own(name: str) -> bool:
+        return not any(f"{name}/".startswith(f"{link}/") for link in tree.links)
+
+    top.mkdir(parents=True)
+    for name in filter(is_own, tree.directories):
+        (top / name).mkdir()
+    for name, target in tree.links.items():
+        if is_own(os.path.dirname(name)):
+            (top / name).symlink_to(target)
+    for file in (each for each in tree.files if is_own(each.name)):
+        if file.content is None:
+            (top / file.name).symlink_to(tree.path / file.name)
+        else:
+            (top / file.name).write_bytes(file.content)
+            (top / file.name).chmod(file.mode)
+
+
+def _link_the_rest(directory: Path, copy: Path) -> None:
+    with contextlib.suppress(FileNotFoundError, PermissionError):  # A ConfigMap's directory goes with its version.
+        for name in set(os.listdir(directory)) - set(os.listdir(copy)):
+            (copy / name).symlink_to(directory / name)

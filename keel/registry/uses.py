@@ -1,0 +1,116 @@
+"""Finds the roles and collections that a role uses, so that no other bears on its version."""
+
+import functools
+import importlib.util
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import yaml
+
+from keel import resources
+from keel.registry import versions
+from keel.registry.versions import RoleVersion, Tree
+
+_ANY = "*"
+_INCLUDES = re.compile(r"(\w+\.\w+\.)?(include|import)_role")
+_PATH_TO_A_ROLE = re.compile(r"(?:\.\./|\broles/)(\{\{|\w[\w.-]*)")
+_COLLECTION = re.compile(r"\b(?=([a-z]\w*\.[a-z]\w*))")
+_KEY_OR_FILTER = re.compile(r"(?:(?<=\|)\s*|lookup\(.|\bwith_|\b(?=\w+[\"']?:(?:\s|$)))(\w+)")
+_REDIRECT = re.compile(r"(\w+):\n\s+redirect: (?:ansible_collections\.)?(\w+\.\w+)")
+
+
+def read(role: Path, roles_paths: Sequence[Path]) -> RoleVersion:
+    trees, names = {role.name: Tree.read(role)}, [role.name]
+    for user in names:
+        for path in _roles_named(set(_named_in(trees[user])), roles_paths):
+            if path.name not in trees:
+                trees[path.name] = Tree.read(path)
+                names.append(path.name)
+    digests = [(name, tree.digest) for name, tree in trees.items()] + list(_collections(trees.values()))
+    added = {name: tree for name, tree in trees.items() if tree.path.parent != resources.ROLES}
+    return RoleVersion(added, versions.digest_of_pairs(digests))
+
+
+def _roles_named(names: set[str], roles_paths: Sequence[Path]) -> Iterator[Path]:
+    for directory in roles_paths:
+        found = directory.glob("[!.]*") if _ANY in names else (directory / name for name in names)
+        yield from sorted(filter(os.path.isdir, found))
+
+
+def _named_in(tree: Tree) -> Iterator[str]:
+    """Yield what may be the name of a role. A name that only Ansible can work out may be any role's."""
+    for file, text in tree.texts():
+        names = _PATH_TO_A_ROLE.findall(text)
+        if file.startswith("meta/main"):
+            names += _dependencies(_parse(text))
+        elif file.startswith(("tasks/", "handlers/")) and "_role" in text:
+            names += _included(_parse(text))
+        yield from (_ANY if "{{" in name else name for each in names if (name := Path(each).name) not in ("", ".."))
+
+
+@functools.lru_cache(maxsize=256)
+def _parse(text: str) -> object:
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):  # Ansible says what is wrong with it.
+        return None
+
+
+def _dependencies(meta: object) -> Iterator[str]:
+    listed = meta.get("dependencies") if isinstance(meta, dict) else None
+    for each in listed if isinstance(listed, list) else ():
+        name = (each.get("role") or each.get("name") or each.get("src")) if isinstance(each, dict) else each
+        yield str(name).partition(",")[0]
+
+
+def _included(tasks: object) -> Iterator[str]:
+    for task in tasks if isinstance(tasks, list) else ():
+        for key, value in task.items() if isinstance(task, dict) else ():
+            if key in ("block", "rescue", "always"):
+                yield from _included(value)
+            elif _INCLUDES.fullmatch(key) or (key == "action" and "_role" in str(value)):
+                given = value.get("name") or value.get("role") if isinstance(value, dict) else None
+                inline = re.search(r"\b(?:name|role)=['\"]?([^\s'\"]+)", str(value))
+                yield str(given or (inline[1] if inline else "{{"))
+
+
+def _collections(trees: Iterable[Tree]) -> Iterator[tuple[str, str]]:
+    """Yield the name and digest of each collection that these name, and of those that it names in turn."""
+    if not (installed := _installed()):
+        return
+    texts = [text for tree in trees for _, text in tree.texts()]
+    found: set[str] = set()
+    for text in texts:
+        moved = (_redirects().get(word) for word in set(_KEY_OR_FILTER.findall(text)))
+        for name in {*_COLLECTION.findall(text), *filter(None, moved)} & installed.keys() - found:
+            found.add(name)
+            # One that ansible-galaxy installed can be large. Its manifest has its files' checksum, and its needs.
+            if (manifest := installed[name] / "MANIFEST.json").is_file():
+                texts.append(manifest.read_text(errors="replace"))
+                yield name, versions.digest_of({name: manifest})
+            else:
+                tree = Tree.read(installed[name])
+                texts += [each for _, each in tree.texts()]
+                yield name, tree.digest
+
+
+def _installed() -> dict[str, Path]:
+    """Of two with one name, Ansible takes the first."""
+    paths = [
+        Path(each).expanduser() for each in os.environ.get("ANSIBLE_COLLECTIONS_PATH", "").split(os.pathsep) if each
+    ]
+    found = (each for path in reversed(paths) for each in path.glob("ansible_collections/*/*"))
+    return {f"{each.parent.name}.{each.name}": each for each in found}
+
+
+@functools.cache
+def _redirects() -> Mapping[str, str]:
+    """Return the collection that Ansible takes each short name from, such as ansible.posix for sysctl."""
+    spec = importlib.util.find_spec("ansible")
+    assert spec
+    assert spec.origin
+    routing = (Path(spec.origin).parent / "config/ansible_builtin_runtime.yml").read_text()
+    sections = re.findall(r"^  (?:modules|filter|lookup):\n(?:(?:    .*)?\n)+", routing, re.MULTILINE)
+    return dict(_REDIRECT.findall("".join(sections)))

@@ -1,0 +1,103 @@
+"""A role's files as they were at one moment. A mounted ConfigMap can be replaced at any other."""
+
+import contextlib
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+_MOST_HELD_OF_A_FILE = 256 << 10
+_MOST_HELD_OF_A_ROLE = 4 << 20
+_CONFIGMAP_LINK = "..data/"
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    """Relative to the tree's top."""
+    mode: int
+    digest: str
+    content: bytes | None = field(repr=False, compare=False)
+    """None for one that is too large to hold, or cannot be read."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A directory. What its links lead to is among its files."""
+
+    path: Path
+    files: tuple[File, ...]
+    directories: tuple[str, ...]
+    links: Mapping[str, str]
+    """But for those that a mounted ConfigMap is made of."""
+
+    @classmethod
+    def read(cls, top: Path) -> Self:
+        files, directories, links, room = [], [], {}, _MOST_HELD_OF_A_ROLE
+        for name, path in _entries(top):
+            if os.path.islink(path) and not (target := os.readlink(path)).startswith(_CONFIGMAP_LINK):
+                links[name] = target
+            if os.path.isdir(path):
+                directories.append(name)
+            else:
+                files.append(_read_file(name, path, min(room, _MOST_HELD_OF_A_FILE)))
+                room -= len(files[-1].content or b"")
+        return cls(Path(os.path.realpath(top)), tuple(files), tuple(directories), links)
+
+    @property
+    def digest(self) -> str:
+        """It is the same wherever the directory is."""
+        return digest_of_pairs((each.name, each.digest) for each in self.files)
+
+    def texts(self) -> Iterator[tuple[str, str]]:
+        return ((each.name, each.content.decode(errors="replace")) for each in self.files if each.content)
+
+
+@dataclass(frozen=True)
+class RoleVersion:
+    roles: Mapping[str, Tree]
+    """The role, and the added roles that it uses, by name."""
+    digest: str
+    """Of those, and of the built-in roles and the collections that they use."""
+
+
+def digest_of(places: Mapping[str, Path]) -> str:
+    """Return a digest of files and directories. It holds their names here, and not their paths."""
+    return digest_of_pairs(
+        (f"{name}/{below}", _read_file(below, path, 0).digest)
+        for name, top in places.items()
+        for below, path in (_entries(top) if top.is_dir() else [("", str(top))])
+    )
+
+
+def digest_of_pairs(pairs: Iterable[tuple[str, str]]) -> str:
+    return hashlib.sha256(repr(sorted(pairs)).encode()).hexdigest()
+
+
+def _entries(top: Path) -> Iterator[tuple[str, str]]:
+    """Yield each entry's relative name and path. Links are followed, but no directory is entered twice."""
+    entered = set()
+    for parent, directories, names in os.walk(top, followlinks=True):
+        if (real := os.path.realpath(parent)) in entered:
+            directories.clear()
+            continue
+        entered.add(real)
+        kept = (name for name in directories if name not in (".git", "__pycache__") and name[:2] != "..")
+        # Links go last, so that a directory is entered under its own name.
+        directories[:] = sorted(kept, key=lambda name: (os.path.islink(os.path.join(parent, name)), name))
+        for name in (*directories, *sorted(names)):
+            path = os.path.join(parent, name)
+            yield path[len(str(top)) + 1 :], path
+
+
+def _read_file(name: str, path: str, most_held: int) -> File:
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG((found := os.stat(path)).st_mode):
+            with open(path, "rb") as file:
+                content = file.read() if found.st_size <= most_held else None
+                digest = hashlib.file_digest(file, "sha256") if content is None else hashlib.sha256(content)
+            return File(name, stat.S_IMODE(found.st_mode), digest.hexdigest(), content)
+    return File(name, 0, "", None)
