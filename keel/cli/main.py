@@ -93,8 +93,8 @@ def main(program: str = "keel") -> NoReturn:
     try:
         code = group.main(prog_name=program, standalone_mode=False)
     except click.ClickException as error:
-        error.message = terminal.printable(error.message)
-        error.show()
+        context = error.ctx if isinstance(error, click.UsageError) else None
+        click.UsageError(terminal.printable(error.format_message()), context).show()
         code = error.exit_code
     except KeelError as error:
         # A run's fault is a result, so one that gets here kept the command from starting its work.

@@ -37,11 +37,12 @@ def outcome_of(job: Job, settings: Settings, hide: Callable[[str], str], depende
         message = f"No retries are left; use keel run. {message}"
     if dependents and reason == "RestartFailed" and systemd.NO_UNIT in message:
         message += f" If {' or '.join(dependents)} brings it, reverse the dependsOn: each now waits for the other."
+    quotes_the_host = failure or job.resolved.reverting or (result and result.notices)
     return Outcome(
         ref=job.resolved.ref,
         result="error" if failure else "success",
         reason=reason,
-        message=status.one_line(hide(message) if failure or job.resolved.reverting else message),
+        message=status.one_line(hide(message) if quotes_the_host else message),
         type=job.plan.type.name if job.plan else "",
         seconds=time.monotonic() - job.started_at,
         from_footprint=job.from_footprint,

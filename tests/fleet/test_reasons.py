@@ -17,7 +17,7 @@ CODE_OF_A_RUN = [
 NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
     "TriggerChanged ConflictChanged DependencyChanged",
-    "before any run, or with no cluster": "DuplicateType InvalidRole InvalidRolesPath HostNetworkMissing WouldChange",
+    "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange",
     "only in check mode": "ChangeOpen HealthCheckOwed",
     "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
