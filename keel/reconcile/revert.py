@@ -60,6 +60,7 @@ class Revert:
             self._restore(record)
             for name in reversed(list(record.roles)):
                 self._run_tasks(record, name, "revert")
+                self._originals.pass_on_writes(record, name)
                 del record.roles[name]
                 self._originals.write(record)
         except _RoleFailedError:
