@@ -3,6 +3,7 @@
 Standard input holds the request as a line of JSON, and then the operation's data: a module or a file.
 """
 
+import importlib
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from keel.ansible_runtime import imports
+from keel.engine import scratch
 from keel.errors import KeelError
 from keel.host import enter, notebook, selinux
 
@@ -49,9 +51,10 @@ def host_temporary_directory() -> str:
 def _operate(operation: list[str], data: bytes) -> int:
     match operation:
         case ["module", *assignments]:
-            _run_module(data, assignments)
+            with importlib.import_module("keel.ansible_runtime.module_hooks").installed():  # It imports Ansible.
+                _run_module(data, assignments)
         case ["mkdtemp", name]:
-            print(f"{name}={tempfile.mkdtemp(prefix=name)}")
+            print(f"{name}={scratch.make_directory(name)}")
         case ["remove", path]:
             (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
         case ["chmod", "u+rwx" | "u+x", *paths]:
@@ -96,7 +99,8 @@ def main() -> int:
         return CANNOT_ENTER
     tempfile.tempdir = host_temporary_directory()
     try:
-        return _operate(request["operation"], data)
+        with scratch.in_use(Path("/")):
+            return _operate(request["operation"], data)
     except OSError as error:
         sys.exit(str(error))
 
