@@ -41,9 +41,10 @@ test-newest: setup
 test-cold: setup ## Run the engine's tests without its fork servers
 	KEEL_ENGINE=cold $(BIN)/python $(PYTEST) tests/engine tests/roles
 
+# The first test also waits for the images, which can take longer than any other test may.
 e2e: DEBIAN_PACKAGES += buildah
 e2e: .venv/dev.stamp debian-packages ## Build the image, install deploy/ on a real node, and use it (root)
-	$(BIN)/python -m pytest tests/e2e $(PYTEST_ARGS)
+	$(BIN)/python -m pytest tests/e2e -o faulthandler_timeout=1800 $(PYTEST_ARGS)
 
 test-vm: DEBIAN_PACKAGES += qemu-system-x86 qemu-utils
 test-vm: setup ## Run the kernel's tests in a virtual machine, alone (root)
