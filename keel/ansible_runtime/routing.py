@@ -14,7 +14,7 @@ from ansible.plugins.action import ActionBase
 
 from keel.ansible_runtime import launcher, stock_packages
 from keel.errors import KeelError
-from keel.host import enter
+from keel.host import enter, systemd
 
 Arguments = dict[str, Any]
 Result = dict[str, Any]
@@ -94,6 +94,8 @@ def _route(action: Any, execute: Execute, name: str, arguments: Arguments) -> Re
         return _naming_the_task(execute("keel.host.package", stock_packages.translate(stock, arguments)))
     if stock in _REFUSED:
         raise KeelError(reason="UnsupportedTask", message=f"Keel cannot run {stock}, which {_REFUSED[stock]}")
+    if stock in _SERVICE_MODULES:
+        systemd.refuse_foreign(Path(action._connection.get_option("root")), f"Keel cannot run {stock}")
     if stock in _SERVICE_MODULES and arguments.get("state") in ("started", "restarted", "reloaded"):
         return _start_service(Path(action._connection.get_option("root")), stock, execute, name, arguments)
     return execute(_REPLACED.get(stock, name), arguments)

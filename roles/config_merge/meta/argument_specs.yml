@@ -21,6 +21,10 @@ argument_specs:
         type: str
         choices: [yaml, json, toml]
         description: Needed unless the path ends in `.yaml`, `.yml`, `.json` or `.toml`.
+      choose_by:
+        type: str
+        description: A top-level key of the file, such as containerd's `version`. `content` then holds several
+          fragments, each below a line such as `--- 3 4` with the values that it is for. Any other value is an error.
       validate:
         type: str
         description: A command that must accept the merged file, `%s`, before it replaces the old, as in

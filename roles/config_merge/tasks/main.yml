@@ -4,6 +4,7 @@
     path: "{{ path }}"
     content: "{{ content }}"
     format: "{{ format | default(omit, true) }}"
+    choose_by: "{{ choose_by | default(omit, true) }}"
     validate: "{{ validate | default(omit, true) }}"
     create: "{{ create | default(omit, true) }}"
     mode: "{{ mode | default(omit) }}"

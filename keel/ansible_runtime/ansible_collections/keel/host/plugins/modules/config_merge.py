@@ -5,7 +5,7 @@ from ansible.module_utils.basic import AnsibleModule
 from keel.errors import KeelError
 
 from ..module_utils import task
-from ..module_utils.merging import merge
+from ..module_utils.merging import choices, merge
 from ..module_utils.undoing import keys
 
 DOCUMENTATION = """
@@ -16,6 +16,7 @@ options:
   path: {description: An absolute path inside the host's root., type: str, required: true}
   content: {description: The fragment., type: str, required: true}
   format: {description: By default the path's extension., type: str, choices: [yaml, json, toml]}
+  choose_by: {description: A key of the file whose value picks one of several fragments., type: str}
   validate: {description: A command that must accept the merged file., type: str}
   create: {description: Whether a missing file counts as empty., type: bool, default: false}
   mode: {description: Octal permissions in a string., type: raw}
@@ -29,16 +30,22 @@ def main() -> None:
         argument_spec={
             "content": {"type": "str", "required": True, "no_log": True},
             "format": {"type": "str", "choices": list(merge.FORMATS)},
+            "choose_by": {"type": "str"},
             **task.EDIT_ARGUMENTS,
         },
         supports_check_mode=True,
     )
     params, fragment = module.params, task.exact(module, "content")
+    options = {"format_name": params["format"], "absent": params["state"] == "absent"}
     try:
-        wanted = merge.Merge(params["path"], fragment, format_name=params["format"], absent=params["state"] == "absent")
+        wanted = (
+            choices.parse(params["path"], fragment, params["choose_by"], **options)
+            if params["choose_by"]
+            else merge.Merge(params["path"], fragment, **options)
+        )
     except KeelError as error:
         module.fail_json(msg=error.message, keel_reason=error.reason)
-    task.run_edit(module, wanted.apply, keys.KeysEdit(wanted))
+    task.run_edit(module, wanted.apply, wanted if isinstance(wanted, choices.Choices) else keys.KeysEdit(wanted))
 
 
 if __name__ == "__main__":
