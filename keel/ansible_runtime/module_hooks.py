@@ -63,8 +63,17 @@ def _make_requests_as_curl() -> None:
 
     from keel.host import outbound
 
+    bypass, create, load = request.proxy_bypass, ssl.create_default_context, ssl.SSLContext.load_default_certs
+
+    def load_the_hosts_too(context: ssl.SSLContext, *arguments: Any, **keywords: Any) -> None:
+        """OpenSSL's defaults are paths of the agent's image, which other distributions lack."""
+        load(context, *arguments, **keywords)
+        if bundle := next(filter(os.path.isfile, outbound.BUNDLES), None):
+            with contextlib.suppress(ssl.SSLError):  # This also runs for a request that needs no TLS.
+                context.load_verify_locations(bundle)
+
     client: Any = request
     tls: Any = ssl
-    bypass, create = client.proxy_bypass, ssl.create_default_context
     client.proxy_bypass = lambda server: outbound.skips_proxy(server) or bypass(server)
     tls.create_default_context = lambda *arguments, **keywords: outbound.verify_as_curl(create(*arguments, **keywords))
+    tls.SSLContext.load_default_certs = load_the_hosts_too

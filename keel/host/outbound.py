@@ -6,6 +6,14 @@ import os
 import ssl
 from urllib import parse
 
+# Where distributions keep all that they trust.
+BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/var/lib/ca-certificates/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
+
 
 def verify_as_curl(context: ssl.SSLContext) -> ssl.SSLContext:
     """Let any trusted certificate end a chain, even an intermediate, and ask for no key identifiers."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from keel.errors import KeelError
 from keel.facts import osrelease
-from keel.host import paths
+from keel.host import outbound, paths
 
 
 @dataclass(frozen=True)
@@ -46,5 +46,5 @@ def bundle_of(root: Path) -> Path | None:
     try:
         candidates = [of(root).bundle]
     except KeelError:
-        candidates = [*(store.bundle for store in FAMILIES.values()), "/etc/ssl/cert.pem"]
+        candidates = list(outbound.BUNDLES)
     return next((file for path in candidates if (file := paths.resolve(root, path)).is_file()), None)
