@@ -1,11 +1,12 @@
 """What a program prints, in bounded memory: only the end is kept, since that is where a failure shows."""
 
+import contextlib
 import os
 import select
 import subprocess
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import IO, Any, NamedTuple
 
 _CUT = "[earlier output is left out]\n"
 _PIPE_BYTES = 1 << 20  # The most that a pipe holds.
@@ -16,6 +17,16 @@ class Output(NamedTuple):
     exited: bool
     stdout: str
     stderr: str
+
+
+def run(argv: Sequence[str], limit: int, **options: Any) -> subprocess.CompletedProcess[str]:
+    """As `subprocess.run` with no input, but keep the last `limit` bytes of each stream, and wait for no daemon."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **options) as child:
+        printed = read(child, limit)
+        with contextlib.suppress(OSError):
+            _discard_the_rest(child)
+    return subprocess.CompletedProcess(argv, child.returncode, printed.stdout, printed.stderr)
 
 
 def read(child: subprocess.Popen[bytes], limit: int, stop: Callable[[], bool] = lambda: False) -> Output:
@@ -44,6 +55,13 @@ def read(child: subprocess.Popen[bytes], limit: int, stop: Callable[[], bool] = 
             time.sleep(_POLL_SECONDS / 10)
 
 
+def read_file(file: IO[bytes], limit: int) -> str:
+    """Return the last `limit` bytes of a file that a program printed to."""
+    size = file.seek(0, os.SEEK_END)
+    start = file.seek(max(0, size - limit - 1))
+    return _decoded(file.read(size - start), limit)
+
+
 def _decoded(data: bytes, limit: int) -> str:
     text = data.decode(errors="replace")
     return _marked(text, limit) if len(data) > limit else text
@@ -66,7 +84,7 @@ def abridged(line: str, limit: int) -> str:
     return f"{line[:half]} ... {line[-half:]}" if len(line) > limit else line
 
 
-def discard_the_rest(child: subprocess.Popen[bytes]) -> None:
+def _discard_the_rest(child: subprocess.Popen[bytes]) -> None:
     """Have the host's `cat` read each pipe that a daemon still holds, which would otherwise die when it next prints."""
     for pipe in filter(None, (child.stdout, child.stderr)):
         poller = select.poll()

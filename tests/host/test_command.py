@@ -1,4 +1,5 @@
 import concurrent.futures
+import io
 import subprocess
 import sys
 import tracemalloc
@@ -7,7 +8,7 @@ import pytest
 
 from keel.engine import processes
 from keel.errors import KeelError
-from keel.host import command, enter
+from keel.host import command, enter, output
 from tests.bed import wait
 from tests.engine import support
 
@@ -57,8 +58,8 @@ import pathlib
 from keel.host import command
 print(command.run(pathlib.Path("/host"), {argv}, timeout=60).stdout, end="")
 """
-    output = subprocess.check_output(systemd_host.pod(sys.executable, "-c", script, machine_network=True), text=True)
-    assert output == systemd_host.run(*argv).stdout
+    seen = subprocess.check_output(systemd_host.pod(sys.executable, "-c", script, machine_network=True), text=True)
+    assert seen == systemd_host.run(*argv).stdout
 
 
 def test_only_the_end_of_a_commands_output_is_held(busybox_root):
@@ -77,3 +78,10 @@ def test_a_child_that_keeps_the_output_open_does_not_hold_up_a_command(busybox_r
         assert command.run(busybox_root, ["sh", "-c", "sleep 600 & echo started"], timeout=60).stdout == "started\n"
     finally:
         processes.kill(support.processes_in(busybox_root))
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"), [(400, "line\n" * 80), (44, "[earlier output is left out]\nline\nline\n")]
+)
+def test_only_the_last_whole_lines_of_a_file_of_output_are_read(limit, expected):
+    assert output.read_file(io.BytesIO(b"line\n" * 80), limit) == expected

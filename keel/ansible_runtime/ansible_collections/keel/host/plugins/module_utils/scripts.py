@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 
@@ -75,17 +74,13 @@ def _interpreter(script: bytes) -> list[str]:
 
 
 def _run(script: bytes, *options: str) -> commands.Result:
-    interpreter, pipe = _interpreter(script), subprocess.PIPE
+    interpreter = _interpreter(script)
     with _readable(script) as path:
         try:
-            child = subprocess.Popen([*interpreter, *options, path], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe)
+            done = output.run([*interpreter, *options, path], _MOST_OUTPUT)
         except OSError as error:
             return commands.Result(127, stderr=f"Error: cannot run {interpreter[0]}: {error.strerror}")
-        with child:
-            printed = output.read(child, _MOST_OUTPUT)
-            with contextlib.suppress(OSError):
-                output.discard_the_rest(child)
-    return commands.Result(child.returncode, printed.stdout, printed.stderr.replace(f"{path}: ", ""))
+    return commands.Result(done.returncode, done.stdout, done.stderr.replace(f"{path}: ", ""))
 
 
 @contextlib.contextmanager

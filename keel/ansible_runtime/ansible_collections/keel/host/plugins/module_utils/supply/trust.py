@@ -14,7 +14,6 @@ from keel.errors import KeelError
 from keel.host import notebook, output
 
 from .. import files
-from ..packages import commands
 from ..progress import Progress
 from . import notes, steps, stores
 
@@ -22,6 +21,7 @@ _KIND = "ca_certificate"
 _BLOCK = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]*)-----END CERTIFICATE-----")
 # In a bundle, TLS libraries pass over a block that does not begin a line.
 _BLOCK_IN_A_FILE = re.compile(rf"(?m)^\ufeff?{_BLOCK.pattern}")
+_MOST_OUTPUT = 4096
 _LINKS = Path("/etc/ssl/certs")
 
 
@@ -188,9 +188,12 @@ def _run_refresh(store: stores.Store, anchors: Iterable[str]) -> str:
         with contextlib.suppress(OSError):
             if link.is_symlink() and names & {link.name, os.readlink(link)}:
                 link.unlink()
-    result = commands.direct(store.refresh, {"LC_ALL": "C"})
-    said = output.abridged(" ".join((result.stderr or result.stdout)[-1000:].split()), 200).rstrip(".") or "no output"
-    return f"{store.refresh[0]} exited with {result.status}: {said}" if result.status else ""
+    try:
+        done = output.run(store.refresh, _MOST_OUTPUT, env={**os.environ, "LC_ALL": "C"})
+    except OSError as error:
+        return f"{store.refresh[0]} cannot be run: {error.strerror}"
+    said = output.abridged(" ".join((done.stderr or done.stdout).split()), 200).rstrip(".") or "no output"
+    return f"{store.refresh[0]} exited with {done.returncode}: {said}" if done.returncode else ""
 
 
 def _require_agreement(store: stores.Store, lacking: set[str], kept: set[str]) -> None:
