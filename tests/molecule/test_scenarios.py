@@ -47,6 +47,7 @@ def test_a_scenario_converges_is_idempotent_and_verifies(tmp_path, name):
     assert status == 0, said
     assert "changed: [node]" in said  # Create and destroy are delegated, so this is the role.
     assert "All assertions passed" in said
+    assert "DEPRECATION WARNING" not in said
     assert not list(tmp_path.glob(".ansible/tmp/*/root"))
 
 
