@@ -5,9 +5,10 @@ import subprocess
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import paths
+from keel.host import output, paths
 
 _DIRECTORIES = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_MOST_OUTPUT = 8 << 20  # Far more than the listing of an initramfs.
 
 Result = subprocess.CompletedProcess[str]
 
@@ -22,15 +23,11 @@ def run(root: Path, name: str, *arguments: str, package: str, reason: str, direc
     if not (program := find(root, name)):
         raise KeelError(reason="HostCommandMissing", message=f"The host has no {name}. Install the package {package}.")
     try:
-        return subprocess.run(
+        return output.run(
             [program, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
+            _MOST_OUTPUT,
             cwd=paths.resolve(root, directory),
             preexec_fn=None if root == Path("/") else lambda: os.chroot(root),
-            check=False,
         )
     except (OSError, subprocess.SubprocessError) as error:
         message = f"Cannot run the host's {program}: {error}. Check it, and that Keel runs as root."

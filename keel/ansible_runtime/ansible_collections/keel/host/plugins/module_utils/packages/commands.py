@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -12,10 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import enter
+from keel.host import enter, output
 
 UNIT = "keel-package.service"
 _DIRECTORY = Path("/run/keel-package")
+_MOST_OUTPUT = 1 << 20  # Of a transaction, whose packages' scripts can print anything.
 _POLL_SECONDS = 0.2
 _SECONDS_FOR_SYSTEMD_TO_ANSWER = 120
 
@@ -31,7 +33,7 @@ class Result:
         return f"{self.stdout}\n{self.stderr}"
 
 
-def direct(argv: Sequence[str], environment: Mapping[str, str]) -> Result:
+def direct(argv: Sequence[str], environment: Mapping[str, str], limit: int = sys.maxsize) -> Result:
     # Files, since a daemon that a package starts would hold a pipe open.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
@@ -40,14 +42,12 @@ def direct(argv: Sequence[str], environment: Mapping[str, str]) -> Result:
             )
         except OSError as error:
             return Result(127, stderr=f"Error: cannot run {argv[0]}: {error.strerror}")
-        stdout.seek(0)
-        stderr.seek(0)
-        return Result(status, stdout.read().decode(errors="replace"), stderr.read().decode(errors="replace"))
+        return Result(status, output.read_file(stdout, limit), output.read_file(stderr, limit))
 
 
 def detached(argv: Sequence[str], environment: Mapping[str, str]) -> Result:
     if not _has_systemd():
-        return direct(argv, environment)
+        return direct(argv, environment, _MOST_OUTPUT)
     wait_for_unit()
     shutil.rmtree(_DIRECTORY, ignore_errors=True)
     _DIRECTORY.mkdir(mode=0o700)
@@ -66,7 +66,8 @@ def detached(argv: Sequence[str], environment: Mapping[str, str]) -> Result:
                 reason="PackageManagerFailed",
                 message=f"{argv[0]} did not finish in {UNIT}: {cause}. See journalctl -u {UNIT} on the host.",
             )
-        return Result(int(status), read(_DIRECTORY / "stdout"), read(_DIRECTORY / "stderr"))
+        with open(_DIRECTORY / "stdout", "rb") as stdout, open(_DIRECTORY / "stderr", "rb") as stderr:
+            return Result(int(status), output.read_file(stdout, _MOST_OUTPUT), output.read_file(stderr, _MOST_OUTPUT))
     finally:
         shutil.rmtree(_DIRECTORY, ignore_errors=True)
 
