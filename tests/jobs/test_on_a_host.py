@@ -51,11 +51,11 @@ def assert_crun_is_a_runtime(node, original=machine.CONTAINERD_CONFIG):
 
 def real_modprobe_would(node, module):
     """kmod itself reads the host's modprobe.d, beside an index that has the module. A dry run loads nothing."""
-    directory = "/srv/index/lib/modules/0"
+    directory = "/srv/index/lib/modules/6.1"
     node.write(f"{directory}/kernel/{module}.ko", "")
     node.host.run("sh", "-ec", "ln -sf /bin/kmod /srv/modprobe; ln -sf /bin/kmod /srv/depmod")
-    node.host.run("/srv/depmod", "--basedir=/srv/index", "0")
-    said = node.host.run("/srv/modprobe", "--dry-run", "--verbose", "--dirname=/srv/index", "--set-version=0", module)
+    node.host.run("/srv/depmod", "--basedir=/srv/index", "6.1")
+    said = node.host.run("/srv/modprobe", "--dry-run", "--verbose", "--dirname=/srv/index", "--set-version=6.1", module)
     return [line.strip() for line in said.stdout.splitlines()]
 
 
@@ -247,7 +247,7 @@ def test_a_change_that_leaves_containerd_without_its_cri_plugin_is_rolled_back(n
     table = '[plugins."io.containerd.grpc.v1.cri".containerd'
     mistaken = node.manifests(7).replace("--- 2\n", f'--- 2\n      {table}]\n      default_runtime_name = "absent"\n')
     results = node.apply(mistaken.replace("    command: ctr", "    timeout: 3s\n    command: ctr"))
-    assert (results["crun-runtime"]["reason"], results["crun-runtime"]["rolledBack"]) == ("HealthCheckFailed", True)
+    assert results["crun-runtime"]["message"].startswith("Rolled back. The health check did not pass")
     assert node.path(CONTAINERD_CONFIG).read_text() == machine.CONTAINERD_CONFIG
     assert re.search(r"grpc.v1 +cri .* ok", node.host.run("ctr", "plugins", "ls").stdout)
 

@@ -16,10 +16,10 @@ def merged(old, content=CONTENT):
     return choices.parse("/a.toml", content.encode(), "version", format_name=None, absent=False).apply(old.encode())
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["plain", "as-saved-on-windows"])
 @pytest.mark.parametrize(("version", "table"), [("2", "old"), ("3", "new"), ('"4"', "new")])
-def test_the_files_value_picks_the_fragment(version, table, newline):
-    result = tomllib.loads(merged(f"version = {version}{newline}", CONTENT.replace("\n", newline)).decode())
+def test_the_files_value_picks_the_fragment(version, table, mark, newline):
+    result = tomllib.loads(merged(f"version = {version}{newline}", mark + CONTENT.replace("\n", newline)).decode())
     assert result == tomllib.loads(f"version = {version}\n{table}.key = 1")
 
 
@@ -33,6 +33,7 @@ def test_the_files_value_picks_the_fragment(version, table, newline):
         pytest.param("version = 2", "--- # 2\na = 1", "InvalidParam", "No heading", id="no-value"),
         pytest.param("version = 2", f"{CONTENT}--- 2\na = 1", "InvalidParam", "Two fragments", id="repeated"),
         pytest.param("version = 2", "--- 2\nversion = 3", "InvalidParam", "changes version", id="changes-the-key"),
+        pytest.param("version = 2", "--- 2\ra = 1\r", "InvalidParam", "Cannot read content", id="cr-alone"),
         pytest.param("version = 2", f"{CONTENT}oops\n", "InvalidParam", "line 8", id="a-mistake-in-another"),
     ],
 )

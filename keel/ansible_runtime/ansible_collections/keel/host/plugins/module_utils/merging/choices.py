@@ -1,5 +1,6 @@
 """Several fragments, of which a value in the file picks one: containerd names its tables by the file's `version`."""
 
+import codecs
 import json
 import re
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from keel.errors import KeelError
 from ..undoing import keys
 from . import merge
 
-_HEADING = re.compile(rb"^---[ \t]+(\S.*)$", re.MULTILINE)
+_HEADING = re.compile(rb"^---[ \t]+(\S[^\r\n]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Choices:
 
 def parse(path: str, content: bytes, key: str, *, format_name: str | None, absent: bool) -> Choices:
     """Every fragment is checked, so that a mistake shows on the first node, whichever it needs."""
-    preamble, *parts = _HEADING.split(content)
+    preamble, *parts = _HEADING.split(content.removeprefix(codecs.BOM_UTF8))
     if not parts or any(line.strip() and not line.lstrip().startswith(b"#") for line in preamble.splitlines()):
         raise _invalid(f"With choose_by, each fragment needs a heading with its values of {key}. Begin with: --- 2")
     by_value: dict[str, merge.Merge] = {}
