@@ -75,14 +75,14 @@ def test_a_block_of_an_earlier_release_is_added_to_only_if_it_fails_and_restarts
 @in_the_guest
 def test_what_cannot_work_is_refused_first_in_check_mode_too():
     put("hardening.conf", "install dccp /bin/true")
-    put("zzz.conf", "options brd rd_nr=2")
+    put("zzz.conf", "options virtio_net csum=1")
     before = loaded()
     for name, options, wanted, reason, said in (
         ("sctq", "", "present", "ModprobeFailed", "not found"),
         ("dccp", "", "present", "ModprobeFailed", "/bin/true"),
         ("rtnl-link-dummy", "", "present", "InvalidParam", "alias of dummy"),
         ("rtnl-link-dummy", "", "blocked", "InvalidParam", "alias of dummy"),
-        ("brd", "rd_nr=1", "present", "ModuleOverridden", "zzz.conf"),
+        ("virtio_net", "csum=0", "present", "ModuleOverridden", "zzz.conf"),
         ("virtio_blk", "queue_depth=deep", "present", "InvalidParam", "number"),
         ("virtio_blk", "", "blocked", "ModuleNeededToBoot", "mount /"),
         ("virtio_ring", "", "blocked", "ModuleNeededToBoot", "mount /"),

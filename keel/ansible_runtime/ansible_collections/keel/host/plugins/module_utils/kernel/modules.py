@@ -34,6 +34,7 @@ def ensure(change: Change, config: str, module: str, given: str, state: str) -> 
 def _provide(change: Change, config: str, name: str, line: str) -> None:
     root, wanted = change.root, options.parse(line)
     _check_rules(change, config, name, wanted)
+    overridden = _overridden(root, config, name, wanted)
     rules = {
         dropins.own_path(_RULES, config): dropins.content(config, [f"options {name} {line}"] if line else []),
         dropins.first_path(_RULES, config): None,
@@ -50,9 +51,15 @@ def _provide(change: Change, config: str, name: str, line: str) -> None:
 
     live, pending = values.Values(change, config), options.Pending(change, config, name, line)
     settings = [] if loads and change.check else options.shown(change, name, wanted)
-    differing = [each for each in settings if not live.holds(each) and not (loads and live.learn(each))]
+    writable = [each for each in settings if values.is_writable(each.file)]
+    for option, place in overridden.items():
+        message = f"{place} gives {name} another {option}, which wins when it loads. Remove it there."
+        if not (loads and change.check) and option not in (each.file.name for each in writable):
+            raise KeelError(reason="ModuleOverridden", message=message)
+        change.warn(message)
+    differing = [each for each in settings if not (live.holds(each) or (loads and not overridden and live.learn(each)))]
     # Never a reload: a network or disk driver can look unused while the node depends on it.
-    stuck = [each for each in differing if not values.is_writable(each.file)]
+    stuck = [each for each in differing if each not in writable]
     if stuck and built_in:
         message = f"{name} is built into this kernel. Set {_names(stuck)} on the kernel's command line instead."
         raise KeelError(reason="ModuleBuiltIn", message=message)
@@ -60,11 +67,12 @@ def _provide(change: Change, config: str, name: str, line: str) -> None:
     given = loads or (
         bool(stuck)
         and not any(map(live.knows, stuck))
+        and all(files.read(root, path) == content for path, content in rules.items())
         and pending.were_loaded(lambda: _booted_with(root, name, wanted) and initramfs.is_as_booted(name))
         and not outdated
     )
     stuck = [each for each in stuck if not (given and live.learn(each))]
-    live.ensure([each for each in settings if values.is_writable(each.file)])
+    live.ensure(writable)
     live.remember()
 
     _persist(change, config, rules)
@@ -208,27 +216,28 @@ def _rebuild(change: Change, initramfs: Initramfs, outdated: list[str], *, urgen
 
 
 def _check_rules(change: Change, config: str, name: str, wanted: dict[str, str]) -> None:
-    own_name = os.path.basename(dropins.own_path(_RULES, config))
-    later: dict[str, tuple[str, str]] = {}
     for path, words in _lines(change.root, dropins.others(change.root, _RULES, config)):
         if _is_about(words, "blacklist", name):
             if dropins.owner(path):
                 raise dropins.conflict(path, f"blocks {name}")
             change.warn(f"{path} blacklists {name}, so it will not load at boot until Keel runs.")
-        elif _is_about(words, "options", name):
+        elif _is_about(words, "options", name) and dropins.owner(path):
             for option, value in options.parse(" ".join(words[2:])).items():
-                if dropins.owner(path) and wanted.get(option, value) != value:
+                if not spelling.agree(wanted.get(option, value), value):
                     raise dropins.conflict(path, f"gives {name} another {option}")
-                if os.path.basename(path) > own_name:
-                    later[option] = value, path
-    arguments = options.parse(paths.read_text(change.root, "/proc/cmdline") or "")
-    for option, value in wanted.items():
-        if (argument := arguments.get(f"{name}.{option}")) is not None:
-            later[option] = argument, "The kernel's command line"
-        theirs, place = later.get(option, (value, ""))
-        if not spelling.agree(theirs, value):
-            message = f"{place} gives {name} another {option}, and would win when it loads. Remove it there."
-            raise KeelError(reason="ModuleOverridden", message=message)
+
+
+def _overridden(root: Path, config: str, name: str, wanted: dict[str, str]) -> dict[str, str]:
+    """Return the options that modprobe takes from a later place, and that place."""
+    own_name = os.path.basename(dropins.own_path(_RULES, config))
+    later: dict[str, tuple[str, str]] = {}
+    for path, words in _lines(root, dropins.others(root, _RULES, config)):
+        if _is_about(words, "options", name) and os.path.basename(path) > own_name:
+            later |= {option: (value, path) for option, value in options.parse(" ".join(words[2:])).items()}
+    for argument, value in options.parse(paths.read_text(root, "/proc/cmdline") or "").items():
+        if argument.startswith(f"{name}."):
+            later[argument.removeprefix(f"{name}.")] = value, "The kernel's command line"
+    return {key: place for key, (value, place) in later.items() if not spelling.agree(wanted.get(key, value), value)}
 
 
 def _is_about(words: list[str], verb: str, name: str) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from .change import Change
 from .memory import Memory
 
 _UNSET = "(not set)"
-_NOT_SETTINGS = ("stat_refresh", "ns_last_pid")  # Reading the first is an action, and the second is a counter.
+_NOT_SETTINGS = ("stat_refresh", "ns_last_pid", "binfmt_misc")  # An action, a counter and an automount.
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Values:
         self._config = config
         self._memory = Memory(change.root)
         self._held: dict[str, tuple[str, str]] = {}
+        self._written: list[Path] = []
 
     def want(self, settings: Iterable[Setting]) -> None:
         notebook.current.want(*(self._subject(each.file) for each in settings))
@@ -103,6 +104,7 @@ class Values:
                 continue
             before = read(setting.file)
             notebook.current.keep(self._subject(setting.file), None if before is None else spelling.to_write(before))
+            self._written.append(setting.file)
             refusal = _write(setting.file, setting.wanted)
             if refusal or not self.learn(setting):
                 cause = refusal or f': it gave "{_text(read(setting.file))}"'
@@ -126,15 +128,15 @@ class Values:
                 continue
             self._change.undone |= self._memory.keepers(self._place(file), shown) - {self._config}
             # vm.dirty_bytes zeroes vm.dirty_ratio, and goes back only by way of that.
-            if twin := next((each.file for each in settings if _are_twins(each.file, file)), None):
+            twin = next((each for each in self._written if _are_twins(each, file)), None)
+            if twin and file not in self._written:
                 notebook.current.keep(self._subject(file), spelling.to_write(shown), alias=self._subject(twin))
 
     def _neighbours(self, settings: Sequence[Setting]) -> list[Path]:
         """Return the sysctls of the same parts of the kernel. Under /sys, even reading a file can be an action."""
         parts = (re.match(r"/proc/sys/(net/)?[^/]+/", self._place(each.file)) for each in settings)
         trees = {paths.resolve(self._change.root, part[0]) for part in parts if part}
-        found = (Path(parent, name) for tree in trees for parent, _, names in os.walk(tree) for name in names)
-        return sorted(file for file in found if file.name not in _NOT_SETTINGS and is_writable(file))
+        return sorted(file for tree in trees for file in _settings_below(tree))
 
     def _place(self, file: Path) -> str:
         return f"/{file.relative_to(self._change.root)}"
@@ -168,6 +170,12 @@ def restore(earlier: Mapping[Path, str]) -> list[Path]:
         if differs(file):
             _write(file, earlier[file])
     return list(filter(differs, earlier))
+
+
+def _settings_below(tree: Path) -> Iterator[Path]:
+    for parent, directories, names in os.walk(tree):
+        directories[:] = [name for name in directories if name not in _NOT_SETTINGS]
+        yield from filter(is_writable, (Path(parent, name) for name in names if name not in _NOT_SETTINGS))
 
 
 def _read_setting(setting: Setting) -> str | None:
@@ -211,7 +219,7 @@ def _require_memory(root: Path, setting: Setting) -> None:
 
 
 def _are_twins(one: Path, other: Path) -> bool:
-    return one != other and one.parent == other.parent and one.name.split("_")[0] == other.name.split("_")[0]
+    return one.parent == other.parent and one.name.split("_")[0] == other.name.split("_")[0]
 
 
 def _text(shown: str | None) -> str:
