@@ -122,7 +122,7 @@ class _EnvironmentProxy(request.ProxyHandler):
         if self.used and proxy.lower().startswith("socks"):
             message = f"download cannot use a SOCKS proxy. Set {scheme}_proxy to an HTTP proxy, or add to no_proxy."
             raise KeelError(reason="DownloadFailed", message=message)
-        return super().proxy_open(asked, proxy, scheme) if self.used else None  # type: ignore[misc]
+        return super().proxy_open(asked, proxy, scheme) if self.used else None
 
 
 def _load_client(context: ssl.SSLContext, pem: str) -> None:
