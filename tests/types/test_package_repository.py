@@ -6,7 +6,7 @@ import pytest
 
 from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils.supply import sources
 from keel.errors import KeelError
-from tests.bed import host, needs, packages, supply, tools
+from tests.bed import commands, host, needs, packages, supply, tools
 from tests.cli import running
 from tests.packages import support
 from tests.types import inside, supplied
@@ -61,6 +61,35 @@ def test_apt_takes_a_repository_only_with_its_key_and_then_offers_its_versions(d
         assert "2.0-1" not in node.run("apt-cache", "policy", "keel-vendor").stdout
 
 
+def test_apt_fills_in_its_variable_and_a_source_that_a_package_adds_is_named(debian_root, signer):
+    architecture = commands.run(tools.find("dpkg"), "--print-architecture").stdout.strip()
+    files = supply.apt_repository(signer, prefix=f"/{architecture}/apt")
+    with booted("apt") as (node, call), supply.serving(files, node) as server:
+        server.login = supply.basic("user", "hunter2")
+        url, access = f"{server.url}/$(ARCH)/apt", {"username": "user", "password": "hunter2"}
+        ensure = functools.partial(call, name="vendor", url=url, suite="stable", key=signer.key, access=access)
+        assert ensure().outcome == CHANGED
+        assert support.changes(node, "keel-vendor") == ["+keel-vendor 2.0-1"]
+
+        other = "/etc/apt/sources.list.d/vendor.list"
+        (node.root / "usr/share/keyrings/vendor.asc").write_text(signer.key)
+        for text, cause in (
+            (f"deb [signed-by=/usr/share/keyrings/vendor.asc] {url} stable main", "Signed-By"),
+            ("deb", "malformed"),
+        ):
+            (node.root / other[1:]).write_text(text)
+            assert node.run("apt-get", "update", check=False).returncode
+            for failed in (ensure(), ensure(dry=True)):
+                assert failed.outcome == TAKEN_BACK
+                assert other in failed.message
+                assert cause in failed.message
+        assert support.changes(node, "keel-vendor") == []
+
+        (node.root / other[1:]).write_text(f"deb [signed-by=/etc/apt/keyrings/keel-vendor.asc] {url} stable main")
+        assert ensure().outcome == UNCHANGED
+        node.run("apt-get", "update", "--error-on=any")
+
+
 @pytest.mark.parametrize("manager", ["dnf", "zypper", "pacman"])
 def test_other_managers_offer_a_new_repository_and_survive_a_dead_one(debian_root, signer, manager):
     listing = {"dnf": ["repoquery"], "zypper": ["search"], "pacman": ["-Sl"]}[manager]
@@ -82,6 +111,19 @@ def test_other_managers_offer_a_new_repository_and_survive_a_dead_one(debian_roo
         assert ensure(url="file:///srv/gone").outcome == TAKEN_BACK
         assert ensure().outcome == UNCHANGED
         assert "keel-extra" in node.run(manager, *listing).stdout
+
+        other, section = {
+            "dnf": ("/etc/yum.repos.d/a.repo", "keel-keel-demo"),
+            "zypper": ("/etc/zypp/repos.d/a.repo", "keel-keel-demo"),
+            "pacman": ("/etc/pacman.conf", "keel-demo"),
+        }[manager]
+        twin = node.root / other[1:]
+        original = twin.read_text() if twin.exists() else ""
+        twin.write_text(f"{original}[{section}]\r\n")
+        assert (ensure(dry=True).outcome, other in ensure().message) == (TAKEN_BACK, True)
+        twin.write_text(original)
+        assert ensure(url="file:///srv/$(ARCH)", dry=True).reason == "InvalidParam"
+
         assert ensure(state="absent").outcome == CHANGED
         assert "keel-extra" not in node.run(manager, *listing, check=False).stdout
 
@@ -96,6 +138,17 @@ def test_apk_gets_a_list_and_a_key_under_the_signatures_name(busybox_root):
     assert (busybox_root / "seen").read_text() == f"file:///srv/apk\n{key}"
 
 
+@pytest.mark.parametrize("cause", ["No such file or directory", "UNTRUSTED signature"])
+def test_apk_takes_back_a_local_repository_that_it_only_warns_of(busybox_root, cause):
+    (busybox_root / "etc/os-release").write_text("ID=alpine\n")
+    (busybox_root / "bin/apk").write_text(f"#!/bin/sh\necho 'WARNING: opening file:///srv/apk: {cause}' >&2\n")
+    (busybox_root / "bin/apk").chmod(0o755)
+    with inside.calling(supplied.command(busybox_root)) as call:
+        failed = call("package_repository", name="vendor", url="file:///srv/apk")
+    assert (failed.outcome, cause in failed.message) == (TAKEN_BACK, True)
+    assert not list(busybox_root.glob("etc/apk/repositories.d/*"))
+
+
 @pytest.mark.parametrize("manager", ["apt", "dnf", "yum", "zypper", "apk", "pacman"])
 def test_no_value_adds_a_line_or_switches_signatures_off(manager):
     plain = {"name": "a", "url": "file:///a", "suite": "s", "components": ("c",)}
@@ -106,6 +159,14 @@ def test_no_value_adds_a_line_or_switches_signatures_off(manager):
         for change in ({"name": f"a{text}"}, {"url": f"file:///a{text}"}, {"suite": text}, {"components": (text,)}):
             with contextlib.suppress(KeelError):
                 assert len(sources.of(manager, sources.Repository(**plain | change)).text.split()) <= len(usual.split())
+
+
+@pytest.mark.parametrize("place", ["$(ARCH)", "$releasever/${basearch}", "${releasever_major:-15}", "$repo/os/$arch"])
+def test_a_managers_variable_passes_both_checks_as_it_is(tmp_path, place):
+    url = f"https://example.invalid/{place}"
+    config = running.manifest(type="package_repository", repository_name="a", url=url, suite="$(ARCH)/")
+    assert running.keel_here("validate", "-f", running.save(tmp_path, config)).returncode == 0
+    assert url in sources.of("apt", sources.Repository("a", url, suite="$(ARCH)/")).text
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ argument_specs:
       url:
         type: str
         required: true
-        description: The base URL, with http, https or file. The manager expands its own variables, such as `$basearch`.
+        description: The base URL, with http, https or file. The manager expands its own variables, such as `$basearch`
+          or apt's `$(ARCH)`.
       key:
         type: str
         description: The text of the armored PGP public key, or for apk the PEM one. Without it, the repository must be

@@ -3,7 +3,7 @@ version: 1
 gather_facts: false
 footprint:
   files_only: true
-  # Not complete: a refresh may be owed.
+  # Not complete: a refresh may be pending, and each run compares the repository with the host's others.
   owns:
     - /etc/apt/sources.list.d/keel-{repository_name}.sources
     - /etc/apt/keyrings/keel-{repository_name}.asc
@@ -20,6 +20,8 @@ footprint:
     - /etc/ssl/keel-{repository_name}.redirect-ca.pem
     - /etc/ssl/keel-{repository_name}.redirect-client.pem
   edits: [/etc/pacman.conf]
+  # Where a package may list the same repository again.
+  reads: [/etc/apt/sources.list, /etc/apt/sources.list.d, /etc/yum.repos.d, /etc/zypp/repos.d]
 params:
   repository_name:
     rules:
@@ -27,15 +29,15 @@ params:
         message: Use up to 100 letters, digits, dots, hyphens and underscores, as in vendor.
   suite:
     rules:
-      - pattern: '[A-Za-z0-9._+~/-]*'
+      - pattern: '(\$\(ARCH\)|[A-Za-z0-9._+~/-])*'
         message: Give one suite, as in stable.
   components:
     rules:
-      - pattern: '[A-Za-z0-9._+~/ -]+'
+      - pattern: '(\$\(ARCH\)|[A-Za-z0-9._+~/ -])+'
         message: Give plain words, as in main.
 # Unlike a rule, these do not quote the value, which may hold a secret.
 refuse:
-  - when: {url: '(?!(https?://(?!/)|file:///)[A-Za-z0-9._~:/?@!$&*+=%{}\[\]-]+\Z).*'}
+  - when: {url: '(?!(https?://(?!/)|file:///)(\$\(ARCH\)|[A-Za-z0-9._~:/?@!$&*+=%{}\[\]-])+\Z).*'}
     message: is not one http, https or file URL. Percent-encode spaces and other special characters.
   - when: {key: '.*PRIVATE KEY.*'}
     message: holds a private key. Give only the public one, and treat that key as exposed.

@@ -96,7 +96,9 @@ def _apt(url: str, access: Access, at: Places) -> Mirror:
     parts, host = parse.urlsplit(url), apt_host(url)
     if " " in access.username + access.password:
         raise _unsupported("apt cannot read a username or password with a space. Change the redirect's Secret.")
-    login = f"machine {parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}/ login {access.username} password "
+    # apt compares this prefix with the URL in which it has filled in its variable.
+    prefix = f"{parts.path.rstrip('/')}/".partition("$(ARCH)")[0]
+    login = f"machine {parts.scheme}://{parts.netloc}{prefix} login {access.username} password "
     own = {
         "CaInfo": access.ca and at.ca,
         **dict.fromkeys(("SslCert", "SslKey"), access.client_pem and at.client),
@@ -153,7 +155,7 @@ def _in_the_url(url: str, access: Access, _: Places) -> Mirror:
 
 _MANAGERS: dict[str, tuple[Callable[[str, Access, Places], Mirror], str]] = {
     "apt": (_apt, "username ca client_pem proxy timeout insecure"),
-    **dict.fromkeys(("dnf", "yum"), (_dnf, "username ca client_pem proxy timeout insecure")),
+    **dict.fromkeys(("dnf", "yum", "tdnf"), (_dnf, "username ca client_pem proxy timeout insecure")),
     "zypper": (_zypper, "username client_pem proxy timeout insecure"),
     "pacman": (_in_the_url, "username"),
     "apk": (_in_the_url, ""),  # Some versions send a login on to any host that an HTTP redirect names.

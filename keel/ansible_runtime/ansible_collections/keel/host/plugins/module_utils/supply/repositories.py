@@ -13,12 +13,15 @@ from .. import accounts, files
 from ..packages import commands, detect, model
 from ..packages.manager import Manager
 from ..progress import Progress
-from . import mirrors, notes, sources, steps
+from . import clashes, mirrors, notes, sources, steps
 
 _KIND = "package_repository"
 _CREDENTIALS = re.compile(r"(?<=://)\S*@|\?[^\s']+")
 # Exit 0 hides these: an apt before 2.1.16 only warns, as does any apt of a component that is not there.
-_HIDDEN_FAILURE = re.compile(r"(?m)^W: (Failed to fetch|Skipping acquire|GPG error).*|.*database already registered")
+# apk only warns of a file:// repository that it cannot open or trust.
+_HIDDEN_FAILURE = re.compile(
+    r"(?m)^W: (Failed to fetch|Skipping acquire|GPG error)|database already registered|^WARNING: (opening|Ignoring) "
+)
 
 
 class _File(NamedTuple):
@@ -47,6 +50,8 @@ def ensure(
     progress.needs_restart = owed or repository.access == DIRECT or not _is_same_repository(source, wanted)
     if manager.name == "apt":
         progress.warnings += _rivals(repository, source)
+    if state == "present":
+        clashes.refuse(manager, source)
     if progress.check or not (preview.changed or owed):
         progress.changed = preview.changed or owed
         return

@@ -11,8 +11,9 @@ from keel.errors import KeelError
 from . import mirrors, steps
 
 # The role's meta/keel.yml has the same patterns. None lets through a space, a line break or a comment sign.
-_URL = re.compile(r"(https?://(?!/)|file:///)[A-Za-z0-9._~:/?@!$&*+=%{}\[\]-]+")
-_WORDS = r"[A-Za-z0-9._+~/-]+"
+_URL = re.compile(r"(https?://(?!/)|file:///)(\$\(ARCH\)|[A-Za-z0-9._~:/?@!$&*+=%{}\[\]-])+")
+_APT_VARIABLE = "$(ARCH)"
+_WORDS = r"(\$\(ARCH\)|[A-Za-z0-9._+~/-])+"
 _PGP_KEY = re.compile(
     r"(\s*-----BEGIN PGP PUBLIC KEY BLOCK-----\r?\n((?!-----).)+-----END PGP PUBLIC KEY BLOCK-----)+\s*", re.S
 )
@@ -56,6 +57,8 @@ def require_usable(manager: str, repository: Repository) -> None:
     pattern, kind = (_RSA_KEY, "PUBLIC KEY") if manager == "apk" else (_PGP_KEY, "PGP PUBLIC KEY BLOCK")
     if repository.key and not pattern.fullmatch(repository.key):
         raise _invalid(f"key is not a public key that {manager} reads. Give the text from BEGIN {kind} to its END.")
+    if manager != "apt" and _APT_VARIABLE in repository.url:
+        raise _invalid(f"{manager} does not fill in {_APT_VARIABLE}, which is apt's. Use its own variable in url.")
     if manager == "apt" and repository.components and (repository.suite or "./").endswith("/"):
         raise _invalid("A flat apt repository has no components. Remove them, or give a suite such as stable.")
     if manager == "pacman" and repository.name in ("options", "local"):
@@ -75,8 +78,7 @@ def _apt(repository: Repository) -> Source:
         lines.append(f"Signed-By: {key}")
     alone = [f"-oDir::Etc::SourceList={path}", "-oDir::Etc::SourceParts=-", "-oAPT::Get::List-Cleanup=false"]
     update = ["apt-get", "--quiet", "-oAPT::Update::Error-Mode=any", *alone, "update"]
-    # The first reads all sources, and fails if this one contradicts another.
-    return Source(path, _text(lines), [["apt-get", "indextargets", "--format=-"], update], key)
+    return Source(path, _text(lines), [update], key)
 
 
 def _rpm(repository: Repository, directory: str, *settings: str) -> tuple[str, str, str]:
@@ -120,6 +122,7 @@ _FORMATS: dict[str, Callable[[Repository], Source]] = {
     "apt": _apt,
     "dnf": _dnf,
     "yum": lambda repository: _dnf(repository, "yum"),
+    "tdnf": lambda repository: _dnf(repository, "tdnf"),
     "zypper": _zypper,
     "apk": _apk,
     "pacman": _pacman,
