@@ -22,10 +22,14 @@ class Package:
     name: str
     version: str = "1.0"
     depends: str = ""
+    tied: bool = False  # Whether it needs its own version of what it depends on.
     conflicts: str = ""
     provides: str = ""
     recommends: str = ""
     script: str = ""
+
+    def dependency(self, spelling):
+        return spelling.format(self.depends, f"{self.version}-1") if self.tied else self.depends
 
 
 PACKAGES = (
@@ -33,12 +37,15 @@ PACKAGES = (
     Package("keel-demo", "2.0"),
     Package("keel-extra", provides="keel-virtual"),
     Package("keel-app", depends="keel-demo"),
+    Package("keel-tool", depends="keel-demo", tied=True),
+    Package("keel-tool", "2.0", depends="keel-demo", tied=True),
     Package("keel-rival", conflicts="keel-demo"),
     Package("keel-c++"),
     Package("keel-lib1.2"),
 )
 APT_PACKAGES = (
     Package("htop"),
+    Package("keel-clock", conflicts="time-daemon", provides="time-daemon"),  # As chrony does.
     Package("keel-suite", recommends="keel-extra"),
     Package("keel-broken", script="echo the script gave up >&2; exit 1"),
     Package("keel-slow", script=f"env >{GATE}.reached; until [ -e {GATE}.open ]; do sleep 0.05; done"),
@@ -86,6 +93,16 @@ def installed(where, name):
     return file.read_text().strip() if file.exists() else None
 
 
+def database(where):
+    """Return every file of the package databases, with their holds and marks, as a name and its content."""
+    listed = (
+        *("var/lib/dpkg/status", "var/lib/apt/extended_states", "var/lib/pacman/local/*/desc"),
+        *("var/lib/rpm/rpmdb.sqlite", "var/lib/rpm/rpmdb.sqlite-wal", "var/lib/zypp/AutoInstalled", "etc/zypp/locks"),
+        "etc/dnf/plugins/versionlock.list",
+    )
+    return {file: content for pattern in listed for file in where.glob(pattern) if (content := file.read_bytes())}
+
+
 def _put(where, path, text, mode=0o644):
     file = where / path.lstrip("/")
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -113,7 +130,7 @@ def _offer_debs(where):
             Version=f"{package.version}-1",
             Architecture="all",
             Maintainer="Keel <keel@example.invalid>",
-            Depends=package.depends,
+            Depends=package.dependency("{} (= {})"),
             Conflicts=package.conflicts,
             Provides=package.provides,
             Recommends=package.recommends,
@@ -147,7 +164,7 @@ def _offer_rpms(where, repositories):
             Summary="demo",
             License="none",
             BuildArch="noarch",
-            Requires=package.depends,
+            Requires=package.dependency("{} = {}"),
             Conflicts=package.conflicts,
             Provides=package.provides,
         )
@@ -180,7 +197,7 @@ def _set_up_zypper(where):
 
 
 def _set_up_pacman(where):
-    """A pacman repository holds one version of a package, so keel-demo 1.0-1 is only in the host's cache."""
+    """A pacman repository holds one version of a package, so the older ones are only in the host's cache."""
     newest = {}
     for package in PACKAGES:
         directory = _stage(where, package)
@@ -191,7 +208,7 @@ def _set_up_pacman(where):
             pkgdesc="demo",
             arch="any",
             size="4",
-            depend=package.depends,
+            depend=package.dependency("{}={}"),
             conflict=package.conflicts,
             provides=package.provides,
         )
@@ -200,7 +217,8 @@ def _set_up_pacman(where):
         inside(where, "tar", "-C", directory, "-czf", newest[package.name], ".PKGINFO", "usr")
     for name in ("var/lib/pacman", "var/cache/pacman/pkg"):
         (where / name).mkdir(parents=True, exist_ok=True)
-    inside(where, "mv", f"{REPOSITORY}/keel-demo-1.0-1-any.pkg.tar.gz", "/var/cache/pacman/pkg")
+    older = (f"{REPOSITORY}/{name}-1.0-1-any.pkg.tar.gz" for name in ("keel-demo", "keel-tool"))
+    inside(where, "mv", *older, "/var/cache/pacman/pkg")
     inside(where, "repo-add", f"{REPOSITORY}/keel-demo.db.tar.gz", *newest.values())
     options = "[options]\nArchitecture = auto\nSigLevel = Never\n"
     _put(where, "/etc/pacman.conf", f"{options}[keel-demo]\nServer = file://{REPOSITORY}\n")

@@ -189,6 +189,18 @@ def test_p8_needrestart_is_not_started(apt_host):
     assert (apt_host.root / "restarted").exists()
 
 
+def test_a_time_daemon_replaces_timesyncd_by_the_steps_that_the_refusal_gives(apt_host):
+    for check in (True, False):
+        refused = refusal(apt_host, "keel-clock", check=check)
+        assert refused.startswith("PackageConflict: Installing keel-clock would remove systemd-timesyncd")
+        assert "state: absent" in refused
+        assert "dependsOn" in refused
+    gone = changes(apt_host, "systemd-timesyncd", state="absent")
+    assert [line.split()[0] for line in gone] == ["-systemd-timesyncd", "+systemd-timesyncd"]
+    assert changes(apt_host, "keel-clock") == ["+keel-clock 1.0-1"]
+    assert changes(apt_host, "systemd-timesyncd", state="absent") == []
+
+
 def test_a_success_that_the_database_does_not_show_is_a_failure(apt_host):
     (apt_host.root / "etc/apt/apt.conf.d/99idle").write_text('APT::Get::Download-Only "true";\n')
     assert refusal(apt_host, "htop").startswith("PackageStateWrong")

@@ -1,4 +1,7 @@
-"""apk, yum 3 and dnf5 cannot be installed here. Their output is model-written, after their manuals and reports."""
+"""Debian 12 has no apk, yum 3, tdnf or dnf5, so their output is played back.
+
+That of apk follows what 2.14 and 3.0 print. The rest is model-written, after manuals and reports.
+"""
 
 import pytest
 
@@ -8,11 +11,13 @@ from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils.pac
     converge,
     detect,
     dnf,
+    tdnf,
     yum,
 )
 from tests.packages import support
 
 APK_DATABASE = "/lib/apk/db/installed"
+APK_WORLD = "/etc/apk/world"
 OLD_HTOP = "C:Q1abc=\nP:htop\nV:3.2.2-r1\nA:x86_64\np:cmd:htop=3.2.2-r1 viewer\nF:usr/bin\nR:htop\n\n"
 NEW_HTOP = OLD_HTOP.replace("3.2.2-r1", "3.3.0-r0")
 NCURSES = "P:ncurses\nV:6.4-r2\n\n"
@@ -27,7 +32,7 @@ Repo        : updates
 def play(monkeypatch, tmp_path):
     """Run against a script: a piece of a command line -> its output, or a change to the database."""
 
-    def run(manager, database, script, *packages, **options):
+    def run(manager, database, script, *packages, world="htop\nncurses\n", **options):
         state = {"database": database}
 
         def answer(argv, _environment):
@@ -44,10 +49,13 @@ def play(monkeypatch, tmp_path):
         monkeypatch.setattr(commands, "direct", answer)
         monkeypatch.setattr(commands, "detached", answer)
         monkeypatch.setattr(commands, "wait_for_unit", lambda: None)
-        monkeypatch.setattr(commands, "read", lambda path: state["database"] if path == APK_DATABASE else "")
+        monkeypatch.setattr(
+            commands, "read", lambda path: {APK_DATABASE: state["database"], APK_WORLD: world}.get(path, "")
+        )
         monkeypatch.setattr(detect, "manager_of", lambda *_: manager)
         monkeypatch.setattr(manager, "lists", str(tmp_path))
         outcome = converge.ensure(support.request(*packages, **options))
+        run.outcome = outcome
         return outcome.error and outcome.error.reason, outcome.before, outcome.after
 
     return run
@@ -84,6 +92,39 @@ def test_apk_removes_only_what_it_is_asked_to(play):
     assert refused == ("PackageConflict", [], [])
 
 
+def test_apk_removes_a_provider_with_the_virtual_name_that_brought_it(play):
+    kept = "World updated, but the following packages are not removed due to:\n  htop: viewer\n\nOK: 7 MiB\n"
+    script = {
+        "--simulate del htop viewer": "(1/1) Purging htop (3.2.2-r1)\nOK: 7 MiB\n",
+        "--simulate del htop": kept,
+        "del htop viewer": {"database": ""},
+    }
+    assert play(apk.Apk, OLD_HTOP, script, "htop", state="absent", world="viewer\n") == (None, ["htop 3.2.2-r1"], [])
+
+
+def test_apk_names_the_packages_of_a_conflict(play):
+    error = "ERROR: unable to select packages:\n  ncurses-6.4-r2:\n    breaks: htop-3.3.0-r0[!ncurses]\n"
+    script = {"search": "htop-3.3.0-r0\n", "--simulate add": commands.Result(3, "", error)}
+    assert play(apk.Apk, NCURSES, script, "htop")[0] == "PackageConflict"
+    assert "ncurses-6.4-r2: breaks: htop-3.3.0-r0" in play.outcome.error.message
+
+
+@pytest.mark.parametrize(
+    ("world", "marked"), [("other\n", ["htop"]), ("htop@edge>=3\n", []), ("viewer\n", []), ("!htop\n", ["htop"])]
+)
+def test_apk_counts_a_package_as_a_dependency_unless_the_world_asks_for_it(play, world, marked):
+    assert play(apk.Apk, OLD_HTOP, {}, "htop", world=world, check=True) == (None, [], [])
+    assert play.outcome.marked == marked
+
+
+def test_tdnf_is_named_when_there_is_work_for_it(play):
+    database = "vim-enhanced x86_64 2:9.0-1 vim-enhanced vim\n"
+    assert play(tdnf.Tdnf, database, {}, "vim-enhanced 9.0", "vim") == (None, [], [])
+    for name, state in (("htop", "present"), ("vim-enhanced", "absent"), ("vim-enhanced", "latest")):
+        assert play(tdnf.Tdnf, database, {}, name, state=state) == ("NoPackageManager", [], [])
+        assert "tdnf" in play.outcome.error.message
+
+
 @pytest.mark.parametrize(("installed", "verb"), [("", "install"), ("vim-enhanced x86_64 2:9.0-1 vim\n", "downgrade")])
 def test_yum_needs_another_verb_to_go_back(play, installed, verb):
     script = {
@@ -105,4 +146,5 @@ def test_yum_needs_another_verb_to_go_back(play, installed, verb):
     ],
 )
 def test_a_transactions_table_shows_what_it_removes(table, removed):
-    assert dnf.removed_in(f" Package Arch Version\n{table}\nTransaction Summary:\n Installing: 1 package\n") == removed
+    whole = f" Package Arch Version\n{table}\nTransaction Summary:\n Installing: 1 package\n"
+    assert dnf.transaction_in(whole).removed == removed

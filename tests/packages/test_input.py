@@ -36,7 +36,7 @@ def _refused_by_the_module(*packages, **options):
     "name",
     [
         *("htop-", "htop:amd64-", "-oDebug::X=1", "--purge", "!htop", "+htop", "~htop", "lib*", "lib?", "?name(a)"),
-        *("^task", "task^", "@group", "a b", "a,b", "a=1", "a>1", "a/stable", "./a.deb", "a;b", "$(a)", "a:", "é"),
+        *("^task", "task^", "@group", "a b", "a,b", "a>1", "a/stable", "./a.deb", "a;b", "$(a)", "a:", "é"),
     ],
 )
 def test_p6_a_name_that_could_be_an_option_a_pattern_or_a_removal_is_refused_twice(name):
@@ -48,12 +48,14 @@ def test_p6_a_name_that_could_be_an_option_a_pattern_or_a_removal_is_refused_twi
 def test_p6_so_is_such_a_version(version):
     assert _blamed(package_name="htop", version=version) == ["version"]
     assert _refused_by_the_module(["htop", version])
+    assert _blamed(package_name=json.dumps([f"htop={version}"])) == ["package_name"]
 
 
 @pytest.mark.parametrize("name", ["g++", "libstdc++6", "libc6:i386", "containerd.io", "NetworkManager", "0ad"])
 @pytest.mark.parametrize("version", ["1:2.0~rc1+dfsg-1.el9_2", "r12.ab^3"])
 def test_real_names_and_versions_pass(name, version):
     assert _blamed(package_name=name, version=version) == []
+    assert _blamed(package_name=f"{name}={version}\r\nother=1") == []
     assert not _refused_by_the_module([name, version])
 
 
@@ -64,6 +66,13 @@ def test_real_names_and_versions_pass(name, version):
         ({"package_name": "[a, b]", "version": "1"}, ["version"]),
         ({"package_name": "a", "version": "1", "state": "absent"}, ["version"]),
         ({"package_name": "a", "hold": "yes", "state": "absent"}, ["hold"]),
+        ({"package_name": "a=1", "version": "1"}, ["version"]),
+        ({"package_name": "a\nb=1", "state": "absent"}, ["package_name"]),
+        ({"package_name": "a="}, ["package_name"]),
+        ({"package_name": "a=1\nb\na=1.0"}, ["package_name"]),
+        ({"package_name": "a\na=1"}, ["package_name"]),
+        ({"package_name": "a=1\na"}, ["package_name"]),
+        ({"package_name": "a=1\nab=2\nba=3\na=1\nc\nc"}, []),
         ({"package_name": " "}, ["package_name"]),
         ({"package_name": "a\nb", "version": ""}, []),
         ({"package_name": "a\n", "version": "1"}, []),
@@ -133,6 +142,22 @@ ALL = [f"usr/bin/{name}" for name in ("apt-get", "dnf", "yum", "zypper", "apk", 
 )
 def test_p9_id_and_then_id_like_decide_through_an_absolute_link(tmp_path, release, programs, manager):
     assert detect.manager_of(_host(tmp_path, release, *programs)).name == manager
+
+
+@pytest.mark.parametrize(
+    ("release", "link", "target", "lists"),
+    [
+        ("ID=azurelinux", "yum", "tdnf", "/var/cache/tdnf"),
+        ("ID=mariner", "dnf", "tdnf", "/var/cache/tdnf"),
+        ("ID=photon", "unrelated", "tdnf", "/var/cache/tdnf"),
+        ("ID=fedora", "dnf", "dnf5", "/var/cache/libdnf5"),
+        ("ID=fedora", "dnf", "dnf-3", "/var/cache/dnf"),
+    ],
+)
+def test_a_manager_is_known_by_the_program_that_its_name_leads_to(tmp_path, release, link, target, lists):
+    root = _host(tmp_path, release, f"usr/bin/{target}")
+    (root / "usr/bin" / link).symlink_to(target)
+    assert detect.manager_of(root, "dnf").lists == lists
 
 
 @pytest.mark.parametrize(

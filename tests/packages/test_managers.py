@@ -72,7 +72,7 @@ def test_p6_an_unknown_name_is_never_read_as_a_pattern_and_differs_from_an_unkno
 @every_manager
 def test_p10_check_mode_touches_nothing_and_p7_empty_lists_are_refreshed(boot, manager):
     host = boot(manager)
-    lists = _lists(host, manager)
+    lists, database = _lists(host, manager), packages.database(host.root)
     planned = ensure(host, "keel-demo 1.0", check=True, refresh=True)
     assert (planned.diff, planned.warnings, planned.reason) == (["+keel-demo 1.0-1"], [], None)
     assert _lists(host, manager) == lists
@@ -82,9 +82,10 @@ def test_p10_check_mode_touches_nothing_and_p7_empty_lists_are_refreshed(boot, m
     planned = ensure(host, "keel-extra", check=True)
     assert (planned.diff, len(planned.warnings), planned.reason) == (["+keel-extra (newest)"], 1, None)
     assert _lists(host, manager) == {}
-    assert packages.installed(host.root, "keel-demo") is None
+    assert packages.database(host.root) == database
 
     assert changes(host, "keel-extra") == ["+keel-extra 1.0-1"]
+    assert packages.database(host.root) != database
 
 
 @pytest.mark.parametrize(
@@ -105,7 +106,8 @@ def test_p3_a_held_package_changes_only_for_a_config_that_states_hold(boot, mana
     assert refusal(host, "keel-demo", state="absent").startswith("PackageHeld")
     assert changes(host, "keel-demo", hold=False, check=True) == ["-keel-demo 1.0-1 (held)", "+keel-demo 1.0-1"]
     assert changes(host, "keel-demo 2.0", hold=True) == ["-keel-demo 1.0-1 (held)", "+keel-demo 2.0-1 (held)"]
-    assert changes(host, "keel-demo", hold=False) == ["-keel-demo 2.0-1 (held)", "+keel-demo 2.0-1"]
+    released = ensure(host, "keel-demo", hold=False)
+    assert (released.diff, released.needs_restart) == (["-keel-demo 2.0-1 (held)", "+keel-demo 2.0-1"], False)
 
 
 def test_p3_pacman_respects_ignorepkg_but_cannot_set_it(boot):
@@ -114,7 +116,10 @@ def test_p3_pacman_respects_ignorepkg_but_cannot_set_it(boot):
     changes(host, "keel-demo 1.0")
     settings = host.root / "etc/pacman.conf"
     settings.write_text(settings.read_text().replace("[options]", "[options]\nIgnorePkg = keel-d*"))
-    assert refusal(host, "keel-demo 2.0").startswith("PackageHeld")
+    held = refusal(host, "keel-demo 2.0")
+    assert held.startswith("PackageHeld")
+    assert "IgnorePkg" in held
+    assert 'hold: "false"' not in held
 
 
 def test_dnf_takes_an_architecture_and_needs_its_plugin_for_a_hold(boot):

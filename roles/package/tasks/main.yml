@@ -4,8 +4,11 @@
     packages: "{{ package_entries | from_json }}"
     state: "{{ state | default('present') }}"
     hold: "{{ hold | default(omit) }}"
+  register: package_result
+  changed_when: package_result is changed or package_result.marked | default([]) | length > 0
   vars:
     package_entries: >-
-      [{% for name in [package_name] | flatten %}
-      {{ {'name': name, 'version': version | default('')} | to_json }}{{ '' if loop.last else ',' }}
+      [{% for entry in [package_name] | flatten %}
+      {% set name, _, pin = entry.partition('=') %}
+      {{ {'name': name, 'version': pin or version | default('')} | to_json }}{{ '' if loop.last else ',' }}
       {% endfor %}]

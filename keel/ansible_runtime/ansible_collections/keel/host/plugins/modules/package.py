@@ -7,7 +7,9 @@ from ..module_utils.packages import converge, manager, model
 DOCUMENTATION = """
 module: package
 short_description: Install, pin, hold or remove packages with apt, dnf, yum, zypper, apk or pacman
-description: It needs no Python bindings on the host, and never removes a package that it was not asked to.
+description:
+  - It needs no Python bindings on the host, and never removes a package that it was not asked to.
+  - A named package that came as a dependency is marked as wanted. That is no change; the result's marked lists it.
 options:
   packages:
     description: Exact names. The list may be empty.
@@ -49,7 +51,16 @@ def main() -> None:
     for warning in outcome.warnings:
         module.warn(warning)
     lines = [*(f"-{line}\n" for line in outcome.before), *(f"+{line}\n" for line in outcome.after)]
-    result = {"changed": outcome.changed, "cache_updated": outcome.refreshed, "diff": {"prepared": "".join(lines)}}
+    lines += [f"mark {name} as wanted\n" for name in outcome.marked]
+    # As in the stock apt module, a mark alone is no change, so that it notifies no handler.
+    result: dict[str, object] = {
+        "changed": outcome.changed,
+        "marked": outcome.marked,
+        "cache_updated": outcome.refreshed,
+    }
+    result["diff"] = {"prepared": "".join(lines)}
+    if lines:
+        result["keel_needs_restart"] = outcome.needs_restart
     if isinstance(outcome.error, manager.CommandError):
         result["stdout"] = outcome.error.output
     if outcome.error:

@@ -1,13 +1,18 @@
 """Alpine and Wolfi."""
 
+import fcntl
 import re
 from collections.abc import Sequence
+from pathlib import Path
+
+from keel.host import atomic
 
 from . import commands
 from .manager import Manager
-from .model import Package, Wanted
+from .model import Package, Transaction, Wanted
 
 _APK = ("apk", "--no-progress")
+_WORLD = "/etc/apk/world"
 
 
 class Apk(Manager):
@@ -17,6 +22,7 @@ class Apk(Manager):
     locked = r"Unable to lock database: (Resource temporarily|temporary error)"
     download_failed = r"package mentioned in index not found|temporary error|network error|remote server|DNS"
     conflict = r"conflicts:|breaks:"
+    complaint = r"ERROR|WARNING|\s"  # The packages follow an error in indented lines.
 
     def query(self) -> list[Package]:
         found = []
@@ -48,20 +54,43 @@ class Apk(Manager):
 
     def remove(self, names: Sequence[str]) -> None:
         # apk drops the dependencies that nothing else needs, unless they are asked for by name.
-        if orphans := _purged(self._simulate("remove", "del", *names)) - set(names):
+        entries = self._entries(names)
+        if orphans := _purged(self._simulate("remove", "del", *entries)) - set(names):
             self.checked(self.run(*_APK, "add", *sorted(orphans)), "keep the dependencies")
-        self.checked(self.run(*_APK, "del", *(["--purge"] if self.request.purge else []), *names), "remove")
+        self.checked(self.run(*_APK, "del", *(["--purge"] if self.request.purge else []), *entries), "remove")
 
-    def removed_by_install(self, targets: Sequence[Wanted]) -> set[str]:
-        return _purged(self._simulate("install", *self._add(targets)))
+    def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
+        steps = self._simulate("install", *self._add(targets))
+        return Transaction(_purged(steps), _steps("Installing|Upgrading|Downgrading", steps))
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
         """Return the dependents. apk would keep a package for their sake, and exit with 0."""
-        kept = re.search(r"not removed due to:\n((?: .*\n)+)", self._simulate("remove", "del", *names))
+        kept = re.search(r"not removed due to:\n((?: .*\n)+)", self._simulate("remove", "del", *self._entries(names)))
         return {word for word in kept[1].split() if not word.endswith(":")} if kept else set()
+
+    def automatic(self) -> set[str]:
+        world = _world()
+        return {each.name for each in self.query() if world.isdisjoint({each.name, *each.provides})}
+
+    def set_automatic(self, names: Sequence[str], automatic: bool) -> None:
+        if automatic:  # apk removes at once what nothing needs, so such a package stays wanted.
+            names = [name for name in names if not _purged(self._simulate("mark a package", "del", name))]
+        # apk add and apk del would also carry out whatever else the file has come to ask for.
+        with open("/lib/apk/db/lock", "ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            others = [entry for entry in commands.read(_WORLD).split() if _name_in(entry) not in names]
+            entries = others if automatic else sorted([*others, *names])
+            atomic.write(Path(_WORLD), "".join(f"{entry}\n" for entry in entries).encode(), 0o644)
 
     def why_no_hold(self) -> str | None:
         return "apk has no holds. Give a version, which apk keeps, and remove hold."
+
+    def _entries(self, names: Sequence[str]) -> list[str]:
+        """Return the names, and the virtual names in the world that only they provide. Those would keep them."""
+        database = self.query()
+        leaving = {name for each in database if each.name in names for name in each.provides}
+        staying = {name for each in database if each.name not in names for name in (each.name, *each.provides)}
+        return [*names, *sorted(_world() & (leaving - staying))]
 
     def _add(self, targets: Sequence[Wanted]) -> list[str]:
         if self.request.state == "latest":  # A version would stay in /etc/apk/world as a pin.
@@ -73,4 +102,17 @@ class Apk(Manager):
 
 
 def _purged(output: str) -> set[str]:
-    return set(re.findall(r"(?m)^\( *\d+/\d+\) Purging (\S+)", output))
+    return _steps("Purging", output)
+
+
+def _steps(verbs: str, output: str) -> set[str]:
+    return set(re.findall(rf"(?m)^\( *\d+/\d+\) (?:{verbs}) ([^\s@]+)", output))
+
+
+def _world() -> set[str]:
+    return set(map(_name_in, commands.read(_WORLD).split()))
+
+
+def _name_in(entry: str) -> str:
+    """Return the name of an entry such as htop@edge>=3."""
+    return re.split(r"[@<>=~]", entry)[0]

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from . import commands
 from .manager import Manager
-from .model import Package, State, Wanted
+from .model import Exclusion, Package, State, Transaction, Wanted
 
 _FORMAT = r"${db:Status-Abbrev}|${Package}|${Architecture}|${Version}|${Provides}\n"
 _STATES: dict[str, State] = {"i": "installed", "c": "remains", "H": "damaged"}
@@ -16,6 +17,11 @@ _EXACT = "-oAPT::Cmd::Pattern-Only=true"
 _APT_GET = (
     *("apt-get", "--yes", "--quiet", _EXACT, "-oAPT::Get::AutomaticRemove=false", "-oDpkg::Use-Pty=false"),
     *(f"-oDpkg::Options::={option}" for option in _KEEP_CONFIGURATION),
+)
+# Without the sources it is quicker, and a broken source does not stop it.
+_APT_MARK = (
+    *("apt-mark", "-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=-"),
+    *("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache="),
 )
 
 
@@ -33,7 +39,7 @@ class Apt(Manager):
     record_locks = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock")
     locked = r"(?m)^E: Could not get lock|^dpkg: error: .* locked by another process"
     download_failed = r"Failed to fetch|Unable to fetch|index files failed"
-    conflict = r"unmet dependencies|remove is disabled|Held packages were changed"
+    conflict = r"(?i)unmet dependencies|remove is disabled|Held packages were changed"
 
     def query(self) -> list[Package]:
         found = []
@@ -66,8 +72,7 @@ class Apt(Manager):
 
     def latest(self, name: str, offers: Sequence[Package]) -> str:
         """The candidate respects the host's preferences, and passes over backports."""
-        policy = self.checked(self.ask("apt-cache", _EXACT, "policy", "--", name), "read its lists")
-        candidate = re.search(r"Candidate: (\d\S*)", policy)
+        candidate = re.search(r"Candidate: (\d\S*)", self._policy(name))
         return candidate[1] if candidate else self.newest(offers)
 
     def is_older(self, version: str, other: str) -> bool:
@@ -80,7 +85,7 @@ class Apt(Manager):
     def recover(self, database: Sequence[Package]) -> bool:
         unfinished = any(package.state in ("unconfigured", "damaged") for package in database)
         if interrupted := unfinished or any(Path("/var/lib/dpkg/updates").glob("[0-9]*")):
-            # What this cannot mend, the install or removal that follows may.
+            # What this cannot fix, the install or removal that follows may.
             self.run("dpkg", *_KEEP_CONFIGURATION, "--configure", "--pending")
         return interrupted
 
@@ -90,21 +95,52 @@ class Apt(Manager):
     def remove(self, names: Sequence[str]) -> None:
         self.checked(self.run(*_APT_GET, "purge" if self.request.purge else "remove", "--", *names), "remove")
 
-    def removed_by_install(self, targets: Sequence[Wanted]) -> set[str]:
+    def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
         return self._simulate("install", self._install(targets))
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
-        return self._simulate("remove", ["remove", "--", *names])
+        return self._simulate("remove", ["remove", "--", *names]).removed
 
     def set_hold(self, names: Sequence[str], held: bool) -> None:
         self.checked(self.run("apt-mark", "hold" if held else "unhold", "--", *names), "change a hold")
+
+    def automatic(self) -> set[str]:
+        return set(self.checked(self.ask(*_APT_MARK, "showauto"), "list the dependencies").split())
+
+    def set_automatic(self, names: Sequence[str], automatic: bool) -> None:
+        self.checked(self.run(*_APT_MARK, "auto" if automatic else "manual", "--", *names), "mark a package")
+
+    def exclusions(self) -> list[Exclusion]:
+        found = []
+        for file in (Path("/etc/apt/preferences"), *sorted(Path("/etc/apt/preferences.d").glob("*"))):
+            if file.is_file() and file.suffix in ("", ".pref"):
+                for stanza in re.split(r"\n\s*\n", commands.read(file)):
+                    priority = re.search(r"(?mi)^Pin-Priority: *(-\d+)", stanza)
+                    if priority and (names := re.search(r"(?mi)^Package:(.*)", stanza)):
+                        setting = f"Pin-Priority: {priority[1]} in {file}"
+                        found += [Exclusion(pattern, setting) for pattern in names[1].split()]
+        return found
+
+    def why_excluded(self, wanted: Wanted, *, offered: bool) -> list[str]:
+        if self.request.state == "absent" or not offered:
+            return []
+        status = self.ask("dpkg-query", "-W", "-f", "${db:Status-Abbrev}", "--", wanted.name).stdout
+        if status.startswith(("hn", "hc")):
+            return ["a hold that apt-mark showhold lists"]
+        # A version that is asked for outranks a pin. A virtual name has no candidate either, but also no versions.
+        if not wanted.version and re.search(r"Candidate: \(none\)\n.*\n +\S+ -\d", self._policy(wanted.name)):
+            return self.settings_for(wanted.name.partition(":")[0]) or ["a Pin-Priority in /etc/apt/preferences.d"]
+        return []
+
+    def _policy(self, name: str) -> str:
+        return self.checked(self.ask("apt-cache", _EXACT, "policy", "--", name), "read its lists")
 
     @functools.cached_property
     def _native(self) -> str:
         return self.checked(self.ask("dpkg", "--print-architecture"), "name the architecture").strip()
 
     def _install(self, targets: Sequence[Wanted]) -> list[str]:
-        # Only that mends a damaged package. For an unconfigured one it ends in an internal error that hides the cause.
+        # Only that fixes a damaged package. For an unconfigured one it ends in an internal error that hides the cause.
         options = ["--reinstall"] if any(package.state == "damaged" for package in self.query()) else []
         if self.request.allow_downgrade:
             options.append("--allow-downgrades")
@@ -112,6 +148,8 @@ class Apt(Manager):
             options.append(f"-oAPT::Install-Recommends={int(self.request.install_recommends)}")
         return [*options, "install", "--", *(f"{t.name}={t.version}" if t.version else t.name for t in targets)]
 
-    def _simulate(self, action: str, arguments: Sequence[str]) -> set[str]:
+    def _simulate(self, action: str, arguments: Sequence[str]) -> Transaction:
         result = self.run(*_APT_GET, "--simulate", "--allow-change-held-packages", *arguments)
-        return set(re.findall(r"(?m)^(?:Remv|Purg) (\S+)", self.checked(result, action)))
+        steps = self.checked(result, action)
+        removed, installed = (set(re.findall(rf"(?m)^(?:{verb}) (\S+)", steps)) for verb in ("Remv|Purg", "Inst"))
+        return Transaction(removed, installed)

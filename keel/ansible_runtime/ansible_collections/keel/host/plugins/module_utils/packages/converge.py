@@ -2,7 +2,8 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from keel.errors import KeelError
@@ -10,7 +11,7 @@ from keel.host import notebook
 
 from . import commands, detect, model
 from .database import Database
-from .manager import Manager
+from .manager import CommandError, Manager
 from .model import Outcome, Package, Request, Wanted, named
 from .offers import Offers
 
@@ -44,8 +45,14 @@ class _Run:
             if self.offers.refresh_error:
                 raise self.offers.refresh_error
         self.database.query()
-        if not self.database.unmet() and not self.database.wrong_holds():
-            return
+        automatic = self.database.automatic()
+        if self.database.unmet() or self.database.wrong_holds():
+            with self._explained():
+                self._change(automatic)
+        if automatic and self.request.state != "absent":
+            self._mark(automatic)
+
+    def _change(self, automatic: Mapping[str, Wanted]) -> None:
         if self.request.check:
             self._refuse_held()
             self._record(self.database.packages, self._predict())
@@ -56,20 +63,53 @@ class _Run:
         self._refuse_held()
         unmet = self.database.unmet()
         self._note(unmet)
+        _note_marks(automatic)
         try:
             self._act()
         finally:
             # If the last query fails too, nothing shows that the host is as it was.
-            self.outcome.after = ["(unknown)"]
+            self.outcome.after, self.outcome.needs_restart = ["(unknown)"], True
             self.database.query()
             self._record(before, self.database.packages)
             self._note_providers(unmet, before)
         if wrong := [*map(str, self.database.unmet()), *self.database.wrong_holds()]:
-            raise KeelError(
-                reason="PackageStateWrong",
-                message=f"{self.manager.name} reported success, but left {named(wrong)} not as wanted. "
-                "Look for a lock, an exclusion or a replacement in its settings.",
-            )
+            raise self._state_wrong(wrong)
+
+    def _mark(self, automatic: Mapping[str, Wanted]) -> None:
+        """Otherwise the manager's removal of unused dependencies would take them."""
+        names = sorted(automatic)
+        if not self.request.check:
+            self.manager.wait_for_locks()
+            _note_marks(automatic)
+            self.manager.set_automatic(names, False)
+            if wrong := sorted(self.manager.automatic().intersection(names)):
+                raise self._state_wrong([f"the mark of {name}" for name in wrong])
+        self.outcome.marked = names
+
+    def _state_wrong(self, wrong: Sequence[str]) -> KeelError:
+        return KeelError(
+            reason="PackageStateWrong",
+            message=f"{self.manager.name} reported success, but left {named(wrong)} not as wanted. "
+            "Look for a lock, an exclusion or a replacement in its settings.",
+        )
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        """A manager names the package that it cannot change, but not the hold or the setting that is the cause."""
+        try:
+            yield
+        except CommandError as error:
+            if error.reason not in ("PackageConflict", "PackageExcluded"):
+                raise
+            words = re.findall(r"\w[\w.+-]*", error.output)
+            names = {*words, *(re.sub(r"-\d.*", "", word) for word in words)}
+            held = {each.name for each in self.database.packages if each.held} & names
+            held -= set(self.database.held(self.database.wanted))
+            causes = [f"This host has {named(settings)}."] if (settings := self.manager.settings_for(*names)) else []
+            causes += [f"{named(sorted(held))} is held on this host."] if held else []
+            raise CommandError(
+                reason=error.reason, message=" ".join([error.message, *causes]), output=error.output
+            ) from error
 
     def _note(self, unmet: Sequence[Wanted]) -> None:
         for wanted in unmet:
@@ -103,7 +143,7 @@ class _Run:
         targets = [self._target(wanted) for wanted in unmet]
         try:
             with self._released(unmet):
-                self._refuse_removals(self.manager.removed_by_install(targets), "Installing", unmet)
+                self._refuse_side_effects(unmet, targets)
                 self.manager.install(targets)
         except KeelError as error:
             # Stale lists name files that the repository has dropped.
@@ -111,18 +151,35 @@ class _Run:
                 raise
             self._install(unmet)
 
+    def _refuse_side_effects(self, unmet: Sequence[Wanted], targets: Sequence[Wanted]) -> None:
+        transaction = self.manager.simulate_install(targets)
+        installing = f"Installing {named(map(str, unmet))}"
+        if moved := transaction.installed & self.database.pinned():
+            raise _conflict(f"{installing} would change the version of {named(sorted(moved))}. Give versions that fit.")
+        if others := named(sorted(transaction.removed)):
+            fix = f"remove {others} in a config of its own, with state: absent, and name that in this one's dependsOn"
+            if any(map(self.database.called, unmet)):
+                fix += "; if their versions are tied, list both here as name=version items"
+            raise _conflict(f"{installing} would remove {others}, as they conflict. If that is meant, {fix}.")
+
     def _remove(self, unmet: Sequence[Wanted]) -> None:
+        self.offers.refuse_excluded(unmet)
         with self._released(unmet):
             self.manager.remove(self._removable(unmet))
 
     def _removable(self, unmet: Sequence[Wanted]) -> list[str]:
         names = [wanted.name for wanted in unmet]
         asked = {each.name for wanted in unmet for each in self.database.called(wanted)}
-        self._refuse_removals(self.manager.removed_by_removal(names) - asked, "Removing", unmet)
+        if others := self.manager.removed_by_removal(names) - asked:
+            raise _conflict(
+                f"Removing {named(map(str, unmet))} would remove {named(sorted(others))}. "
+                "If that is meant, list those with state: absent."
+            )
         return names
 
     def _predict(self) -> list[Package]:
         unmet = self.database.unmet()
+        self.offers.refuse_excluded(unmet)
         leaving = [each for wanted in unmet for each in self.database.called(wanted)]
         flipped = self.database.wrong_holds()
         after = [
@@ -134,6 +191,8 @@ class _Run:
             if unmet and not any(each.held for each in leaving):
                 self._removable(unmet)
             return after
+        if unmet and all(map(self.offers.matching, unmet)) and not any(each.held for each in leaving):
+            self._refuse_side_effects(unmet, [self._target(wanted) for wanted in unmet])
         for wanted in unmet:
             version = wanted.version or "(newest)"
             if not self.offers.matching(wanted):
@@ -146,10 +205,9 @@ class _Run:
     def _refuse_held(self) -> None:
         held = self.database.held(self.database.unmet())
         if held and self.request.hold is None:
-            raise KeelError(
-                reason="PackageHeld",
-                message=f'{named(held)} is held on this host. Release it there, or set hold: "false" to release it.',
-            )
+            fix = self.manager.why_no_hold() or 'Release it there, or set hold: "false" to release it.'
+            by = f" by {named(settings)}" if (settings := self.manager.settings_for(*held)) else ""
+            raise KeelError(reason="PackageHeld", message=f"{named(held)} is held on this host{by}. {fix}")
         if (self.request.hold or held or self.database.wrong_holds()) and (fault := self.manager.why_no_hold()):
             raise KeelError(reason="HoldUnsupported", message=f"Keel cannot change a hold: {fault}")
 
@@ -167,14 +225,6 @@ class _Run:
                 with contextlib.suppress(KeelError):
                     self.manager.set_hold(held, True)
             raise
-
-    def _refuse_removals(self, others: set[str], verb: str, packages: Sequence[Wanted]) -> None:
-        if others:
-            raise KeelError(
-                reason="PackageConflict",
-                message=f"{verb} {named(map(str, packages))} would remove {named(sorted(others))}. "
-                "If that is meant, list those with state: absent.",
-            )
 
     def _target(self, wanted: Wanted) -> Wanted:
         present, offers = self.database.called(wanted), self.offers.real(wanted)
@@ -195,3 +245,17 @@ class _Run:
     def _record(self, before: Sequence[Package], after: Sequence[Package]) -> None:
         self.outcome.before = sorted(map(str, set(before) - set(after)))
         self.outcome.after = sorted(map(str, set(after) - set(before)))
+        self.outcome.needs_restart = _without_holds(before) != _without_holds(after)
+
+
+def _without_holds(packages: Iterable[Package]) -> set[Package]:
+    return {dataclasses.replace(each, held=False) for each in packages}
+
+
+def _note_marks(automatic: Mapping[str, Wanted]) -> None:
+    for name, wanted in automatic.items():
+        notebook.current.keep(f"mark:{name}", "automatic", alias=f"package:{wanted.name}")
+
+
+def _conflict(message: str) -> KeelError:
+    return KeelError(reason="PackageConflict", message=message)

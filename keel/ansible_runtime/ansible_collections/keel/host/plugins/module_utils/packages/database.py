@@ -39,6 +39,18 @@ class Database:
     def held(self, packages: Iterable[Wanted]) -> list[str]:
         return sorted({each.name for wanted in packages for each in self.called(wanted) if each.held})
 
+    def automatic(self) -> dict[str, Wanted]:
+        """Return each package that is installed only as a dependency, with the item that it stands for."""
+        standing = {wanted: {each.name for each in self._standing_for(wanted)} for wanted in self.wanted}
+        automatic = self.manager.automatic() if self.request.mark and any(standing.values()) else set()
+        # Of several providers, one is enough.
+        return {min(names): wanted for wanted, names in standing.items() if names and names <= automatic}
+
+    def pinned(self) -> set[str]:
+        """Return the packages that already have the version that is asked for."""
+        met = (wanted for wanted in self.wanted if wanted.version and self._is_met(wanted))
+        return {each.name for wanted in met for each in self.called(wanted)}
+
     def _standing_for(self, wanted: Wanted) -> list[Package]:
         """A provider stands for a name only if no real package has it."""
         if (called := self.called(wanted)) or wanted.version or self.request.state == "absent":

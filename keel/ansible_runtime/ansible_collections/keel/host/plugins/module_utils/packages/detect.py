@@ -7,16 +7,20 @@ from keel.errors import KeelError
 from keel.facts import osrelease
 from keel.host import enter, paths
 
-from . import apk, apt, dnf, pacman, yum, zypper
+from . import apk, apt, dnf, pacman, tdnf, yum, zypper
 from .manager import Manager
 
 _FAMILIES: dict[tuple[type[Manager], ...], str] = {
     (apt.Apt,): "debian ubuntu",
-    (dnf.Dnf, yum.Yum): "fedora rhel centos amzn ol rocky almalinux openeuler mageia openmandriva azurelinux mariner",
+    (dnf.Dnf, yum.Yum, tdnf.Tdnf): (
+        "fedora rhel centos amzn ol rocky almalinux openeuler mageia openmandriva azurelinux mariner photon"
+    ),
     (zypper.Zypper,): "suse opensuse opensuse-leap opensuse-tumbleweed sles sled sles_sap",
     (apk.Apk,): "alpine wolfi chainguard",
     (pacman.Pacman,): "arch archlinux artix manjaro",
 }
+# What a program of another name is a link to.
+_LINKED: dict[str, type[Manager]] = {"dnf5": dnf.Dnf5, "tdnf": tdnf.Tdnf}
 _IMAGES = {
     "flatcar": "Flatcar",
     "coreos": "CoreOS",
@@ -68,8 +72,9 @@ def _detect(root: Path) -> type[Manager]:
 def _installed(root: Path, managers: tuple[type[Manager], ...], title: str) -> type[Manager]:
     directories = enter.host_environment()["PATH"].split(":")
     for manager in managers:
-        if any(os.path.isfile(paths.resolve(root, f"{directory}/{manager.program}")) for directory in directories):
-            return manager
+        for directory in directories:
+            if os.path.isfile(program := paths.resolve(root, f"{directory}/{manager.program}")):
+                return _LINKED.get(program.name, manager)
     raise _no_manager(f"This {title} host has no package manager: {managers[0].program} is missing")
 
 

@@ -13,15 +13,12 @@ from keel.errors import KeelError
 
 from . import commands
 from .commands import Result
-from .model import Package, Request, Wanted
+from .model import Exclusion, Package, Request, Transaction, Wanted
 
 LOCK_SECONDS = 300
 _RETRY_SECONDS = 0.5
 _MAX_OUTPUT = 8000
 _FLOCK = struct.Struct("hhqqi4x")
-_COMPLAINT = re.compile(
-    r"\s*(E: |error|problem[ \d]*:|dpkg: error|failed|:: |- |\S+ : (Depends|Conflicts|Breaks))", re.I
-)
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|[?&]proxy\w*=[^&\s']*")  # zypper has its proxy in the query.
 
 
@@ -46,6 +43,11 @@ class Manager(abc.ABC):
     locked: ClassVar[str]
     download_failed: ClassVar[str]
     conflict: ClassVar[str]
+    excluded: ClassVar[str | None] = None
+    # How the lines that give the cause begin.
+    complaint: ClassVar[str] = (
+        r"(?i)\s*(E: |error|problem[ \d]*:|dpkg: error|failed|:: |- |(\S+ : )?(Depends|Conflicts|Breaks): )"
+    )
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -72,10 +74,28 @@ class Manager(abc.ABC):
     def remove(self, names: Sequence[str]) -> None: ...
 
     @abc.abstractmethod
-    def removed_by_install(self, targets: Sequence[Wanted]) -> set[str]: ...
+    def simulate_install(self, targets: Sequence[Wanted]) -> Transaction: ...
 
     @abc.abstractmethod
     def removed_by_removal(self, names: Sequence[str]) -> set[str]: ...
+
+    @abc.abstractmethod
+    def automatic(self) -> set[str]:
+        """Return the names that are installed only as dependencies, and go when nothing needs them."""
+
+    @abc.abstractmethod
+    def set_automatic(self, names: Sequence[str], automatic: bool) -> None: ...
+
+    def exclusions(self) -> list[Exclusion]:
+        """Return the settings that can keep a package from changing. They serve to explain a failure."""
+        return []
+
+    def why_excluded(self, wanted: Wanted, *, offered: bool) -> list[str]:
+        """Return the settings that are certain to prevent this change."""
+        return []
+
+    def settings_for(self, *names: str) -> list[str]:
+        return list(dict.fromkeys(each.setting for each in self.exclusions() if any(map(each.covers, names))))
 
     def latest(self, name: str, offers: Sequence[Package]) -> str:
         return self.newest(offers)
@@ -125,16 +145,25 @@ class Manager(abc.ABC):
 
     def checked(self, result: Result, action: str) -> str:
         """Return standard output, or raise the command's failure."""
-        if result.status in self.good_statuses:
-            return result.stdout
+        if result.status not in self.good_statuses:
+            raise self.failure(result, action)
+        return result.stdout
+
+    def failure(self, result: Result, action: str) -> CommandError:
         if re.search(self.download_failed, result.output):
             reason, advice = "DownloadFailed", "Check the host's repositories, network and proxy."
+        elif self.excluded and re.search(self.excluded, result.output):
+            reason, advice = "PackageExcluded", "Remove the exclusion on the host."
         elif re.search(self.conflict, result.output):
-            reason, advice = "PackageConflict", "Keel removes nothing unasked: resolve that first."
+            reason = "PackageConflict"
+            advice = (
+                "Remove a conflicting package first, in a config with state: absent, "
+                "or list packages whose versions are tied as name=version items."
+            )
         else:
             reason, advice = "PackageManagerFailed", "Read its output; on a cluster, `keel logs` has it."
-        message = f"{self.name} could not {action}: {_cause(result)}. {advice}"
-        raise CommandError(reason=reason, message=message, output=result.output)
+        message = f"{self.name} could not {action}: {_cause(result, self.complaint)}. {advice}"
+        return CommandError(reason=reason, message=message, output=result.output)
 
     def _busy(self, lock: str) -> KeelError:
         return KeelError(
@@ -143,9 +172,9 @@ class Manager(abc.ABC):
         )
 
 
-def _cause(result: Result) -> str:
+def _cause(result: Result, complaint: str) -> str:
     lines = [line for line in result.output.splitlines() if line.strip()]
-    complaints = [line for line in lines if _COMPLAINT.match(line) and not line.endswith("...")]
+    complaints = [line for line in lines if re.match(complaint, line) and not line.endswith("...")]
     text = " ".join(" ".join(complaints or lines[-3:]).split()) or f"it exited with {result.status}"
     return _CREDENTIALS.sub("", text)[:300].rstrip(".")
 

@@ -1,5 +1,6 @@
 """What is asked for, what a host has or is offered, and what comes of it."""
 
+import fnmatch
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -36,6 +37,7 @@ class Request:
     install_recommends: bool | None = None
     allow_downgrade: bool = True
     manager: str | None = None
+    mark: bool = True  # Whether a named package that came as a dependency is marked as wanted.
     check: bool = False
 
 
@@ -66,12 +68,33 @@ class Package:
         return f"{self.name} {self.version}" + (f" ({', '.join(notes)})" if notes else "")
 
 
+@dataclass(frozen=True)
+class Transaction:
+    """The names that an install would remove, and those that it would add, upgrade or downgrade."""
+
+    removed: set[str]
+    installed: set[str]
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """A setting of the host's that keeps the packages which match a glob from changing."""
+
+    pattern: str
+    setting: str
+
+    def covers(self, name: str) -> bool:
+        return fnmatch.fnmatchcase(name, self.pattern)
+
+
 @dataclass
 class Outcome:
     """What left the database and what came into it. A failure can have both."""
 
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
+    marked: list[str] = field(default_factory=list)
+    needs_restart: bool = False  # A hold or a mark changes no file that a service uses.
     refreshed: bool = False
     warnings: list[str] = field(default_factory=list)
     error: KeelError | None = None

@@ -57,10 +57,20 @@ class Offers:
             return self.of(wanted)
         return [each for each in self.real(wanted) if each.has_version(wanted.version)]
 
+    def refuse_excluded(self, unmet: Sequence[Wanted]) -> None:
+        for wanted in unmet:
+            offered = self.request.state != "absent" and bool(self.matching(wanted))
+            if settings := self.manager.why_excluded(wanted, offered=offered):
+                raise KeelError(
+                    reason="PackageExcluded",
+                    message=f"{wanted} is excluded on this host by {named(settings)}. Remove that first.",
+                )
+
     def require(self, unmet: Sequence[Wanted]) -> None:
         """Raise unless all are on offer, after a refresh if need be."""
         if not all(map(self.matching, unmet)):
             self.refresh()
+        self.refuse_excluded(unmet)
         missing = [wanted for wanted in unmet if not self.matching(wanted)]
         if not missing:
             return
