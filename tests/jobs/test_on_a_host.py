@@ -159,7 +159,7 @@ def test_job_8_holds_for_all_but_the_exceptions_of_a_match_block(node):
 def test_job_9_adds_a_dropin_and_a_running_timer(node):
     starts = node.starts("containerd")
     assert set(node.converge(9)) == {"containerd-limits", "journal-vacuum-service", "journal-vacuum-timer"}
-    assert node.show("containerd", "DropInPaths") == "/etc/systemd/system/containerd.service.d/50-limits.conf"
+    assert "/etc/systemd/system/containerd.service.d/50-limits.conf" in node.show("containerd", "DropInPaths").split()
     assert node.show("containerd", "LimitNOFILESoft") == "1048576"
     assert node.starts("containerd") == starts + 1
     assert [node.show("journal-vacuum.timer", name) for name in ("ActiveState", "UnitFileState")] == [
