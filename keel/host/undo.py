@@ -18,7 +18,7 @@ import pydantic
 
 from keel import logs
 from keel.errors import KeelError
-from keel.host import command, enter, state
+from keel.host import command, enter, footprint, state
 from keel.host.backup import Backup
 from keel.host.checkpoint import Checkpoint
 from keel.host.journal import Stored
@@ -130,6 +130,8 @@ class Transaction:
 
     def commit(self) -> bool:
         """Return False if the undo has won."""
+        for path in self.terms.footprint:
+            _sync(self._root, path)
         try:
             (self._home / "armed").rename(self._home / "committed")
             state.sync(self._home)
@@ -224,6 +226,23 @@ class Transaction:
 
 def any_open(state_dir: Path) -> bool:
     return any(state_dir.glob("undo/*/"))
+
+
+def _sync(root: Path, path: str) -> None:
+    """Stock modules and scripts sync nothing, so a power cut could lose their files along with the backup."""
+    places: set[Path] = set()
+    with contextlib.suppress(OSError):  # It may have grown too large to list.
+        places.update(
+            above for end in footprint.ends(root, path) for above in end.parents if above.is_relative_to(root)
+        )
+        places.update(entry for entry, _ in footprint.entries(root, path) if entry.is_file() or entry.is_dir())
+    for place in places:
+        with contextlib.suppress(OSError):  # It is a link or is gone, or its file system has nothing to sync.
+            descriptor = os.open(place, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def _read_terms(home: Path) -> Terms:

@@ -189,6 +189,7 @@ clean() {
     units=$root/etc/systemd/system
     rm -f "$units/sysinit.target.wants/$service-boot.service" "$units/$service-boot.service" || return
     [ -z "$made_wants" ] || rmdir "$units/sysinit.target.wants" 2>/dev/null
+    sync "$units" # Else a power cut could leave the unit without this script, and every boot would wait for it.
     if has_systemd && [ "$when" != boot ]; then
         noted changed && ! noted reloaded && systemctl daemon-reload && note reloaded
         systemctl stop "$service.timer" 2>/dev/null
