@@ -11,6 +11,7 @@ from typing import Any
 
 ATTRIBUTE = "security.selinux"
 _FILE_SYSTEM = "/sys/fs/selinux"
+_SELABEL_CTX_FILE = 0
 
 _host: list[ctypes.CDLL] = []  # The library, once this process is in a host that has SELinux on.
 
@@ -36,14 +37,15 @@ def follow_host() -> bool:
 
 def default_label(path: Path, kind: int) -> str:
     """Return what `matchpathcon` does for a stat.S_IF* at the path, or "" if it has nothing or SELinux is off."""
-    if not _host:
+    if not (_host and (rules := _file_contexts())):
         return ""
+    # The library's own matchpathcon() would follow a link that is about to be replaced.
     found, real = ctypes.c_char_p(), os.path.join(os.path.realpath(path.parent), path.name)
-    if _host[0].matchpathcon(os.fsencode(real), kind, ctypes.byref(found)):
+    if _host[0].selabel_lookup_raw(rules, ctypes.byref(found), os.fsencode(real), kind):
         return ""
     label = os.fsdecode(found.value or b"")
     _host[0].freecon(found)
-    return "" if label == "<<none>>" else label
+    return label
 
 
 def label_of(path: Path) -> str:
@@ -66,6 +68,13 @@ def set_label(path: Path, label: str) -> None:
             raise
 
 
+@functools.cache
+def _file_contexts() -> ctypes.c_void_p:
+    """Return a null pointer if the policy has none."""
+    _host[0].selabel_open.restype = ctypes.c_void_p
+    return ctypes.c_void_p(_host[0].selabel_open(_SELABEL_CTX_FILE, None, 0))
+
+
 def _is_on() -> bool:
     return os.path.exists(f"{_FILE_SYSTEM}/enforce")
 
@@ -83,4 +92,4 @@ def _label_what_is_created(event: str, arguments: tuple[Any, ...]) -> None:
     path = Path(os.fsdecode(name))
     # A relative name may be relative to a descriptor.
     label = default_label(path, kind) if path.is_absolute() and not os.path.lexists(path) else ""
-    _host[0].setfscreatecon(os.fsencode(label) or None)
+    _host[0].setfscreatecon_raw(os.fsencode(label) or None)
