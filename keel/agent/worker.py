@@ -14,6 +14,7 @@ from keel.errors import CancelledError, KeelError
 from keel.host import state
 from keel.host.journal import Journal
 from keel.reconcile.reconciler import Reconciler
+from keel.reconcile.saving import Saver
 from keel.reconcile.settings import Settings
 
 SWEEP = ""
@@ -112,6 +113,7 @@ class Worker:
         try:
             with state.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
                 for key in gone if held else ():
+                    Saver(self._settings).remove_temporaries(key)
                     self._parts.originals.release(key, self._reconciler.planner.interests())
                     self._reconciler.forget_handlers(key)
                     record = self._journal.read(key)

@@ -45,6 +45,8 @@ class Run:
     paths: list[str]
     found: dict[str, Original]
     files_only: bool = False
+    written: list[str] = field(default_factory=list)
+    """The places that it owns or edits, beside which a kill can leave a temporary file."""
 
 
 @dataclass

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keel import logs
 from keel.errors import KeelError
-from keel.host import footprint, notebook, originals, paths, snapshots, state
+from keel.host import atomic, footprint, notebook, originals, paths, snapshots, state
 from keel.host.findings import Original, Record, Role, Run
 from keel.host.originals import Originals
 from keel.host.sensitive import SensitivePaths
@@ -51,7 +51,8 @@ class Saver:
             files_only = plan.type.files_only
             places = [place for place in self._places(owned, files_only, required) if place not in record.paths]
             found = {place: self._save(record, place, place in hidden, required) for place in places}
-            record.run = Run(plan.type.name, [*owned, *self._still_ours(record, plan)], found, files_only)
+            written = sorted(footprint.places(self._root, plan.written_paths or ()))
+            record.run = Run(plan.type.name, [*owned, *self._still_ours(record, plan)], found, files_only, written)
             self._originals.write(record)
             if role.reverts and not record.predates:
                 page = notebook.Page(plan.type.name, role.notes, [], plan.sensitive, hidden, required)
@@ -81,9 +82,18 @@ class Saver:
         """Return the record, with a run that was cut off counted in."""
         record = self._originals.read(key)
         if record.run:
+            self.remove_temporaries(key)
             self._settle(record, record.run, changed=True)
             self._originals.write(record)
         return record
+
+    def remove_temporaries(self, key: str) -> None:
+        """Remove those of a run that was cut off. They may hold a Secret, and no later write need come."""
+        with contextlib.suppress(KeelError):  # Whoever needs the record reports that it cannot be read.
+            run = self._originals.read(key).run
+            for place in run.written if run else ():
+                with contextlib.suppress(OSError):
+                    atomic.remove_stale_temporaries(self._file(place))
 
     def _settle(self, record: Record, run: Run, *, changed: bool) -> None:
         # Whatever differs after a run that has reported no change is another writer's.
