@@ -131,7 +131,8 @@ def test_a_secrets_value_stays_in_its_file_alone(upgrade):
     assert scenario.PASSWORD not in json.dumps([installed.agent.logged(), upgrade.after.configs])
 
 
-def test_drift_is_repaired_after_a_completed_rollout_with_no_new_admission(upgrade):
+def test_drift_is_repaired_after_a_completed_rollout_with_no_further_admission(upgrade):
+    """The upgrade itself takes one, since the new code may do something else."""
     installed, names = upgrade.installed, sorted(upgrade.before.completed)
     assert names == ([] if upgrade.release == releases.OLDEST else sorted(scenario.ROLLOUTS))
     for name in names:
@@ -141,7 +142,7 @@ def test_drift_is_repaired_after_a_completed_rollout_with_no_new_admission(upgra
         installed.agent.wait_for_entry(name, phase="Applied", changed=True)
 
     tickets = {name: installed.agent.entry(name).get("rollout") for name in names}
-    assert tickets == {name: entry_of(upgrade.before.configs[name]).get("rollout") for name in names}
+    assert tickets == {name: entry_of(upgrade.after.configs[name]).get("rollout") for name in names}
 
 
 def test_a_revert_puts_back_the_originals_that_the_release_saved_and_touches_nothing_without_them(upgrade):
