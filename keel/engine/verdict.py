@@ -16,6 +16,8 @@ _RESULT_EVENTS = re.compile(r"runner_(item_)?on_(ok|failed|skipped|unreachable)"
 # An exception in the connection plugin reaches us only as text, so its reason travels in the text.
 _MARKED_MESSAGE = re.compile(r"\[keel:(\w+)\] (.*)")
 _UNCHECKED = re.compile(r"\[keel:Unchecked\] (.*)")
+# Ansible drops what a module did when it reports one of these errors.
+_RESULT_DROPPED = re.compile(r"Task failed: (Module failed: |Refusing to deserialize|An 'until' expression failed)")
 _REASON = re.compile(r"[A-Z][A-Za-z0-9]{0,63}")
 _MAX_CAUSE = 350
 _MAX_DETAIL = 16_000
@@ -49,6 +51,7 @@ class Verdict:
     def __init__(self) -> None:
         self.task = ""
         self._changed = False
+        self._result_dropped = False
         self._restart_votes: set[bool] = set()
         self._reached_the_role = False
         self._stats: Mapping[str, Any] | None = None
@@ -107,6 +110,7 @@ class Verdict:
             self._observe_change({})
         if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
             self._failures.append(_task_failure(data.get("task", ""), self._failed_item or result))
+            self._result_dropped |= bool(_RESULT_DROPPED.match(str((self._failed_item or result).get("msg"))))
         if kind == "runner_item_on_failed":  # The loop's own result says only that some item failed.
             self._failed_item = self._failed_item or result
         elif kind.startswith("runner_on_"):
@@ -114,6 +118,9 @@ class Verdict:
 
     def result(self, exit_status: int | None, stop: Failure | None) -> EnsureResult:
         """`stop` says why Keel ended the run, if it did."""
+        failure = self._failure(exit_status, stop)
+        if failure and self._result_dropped:  # A role that gets over it would otherwise restart its units on every run.
+            self._observe_change({})
         result = EnsureResult(
             ok=True,
             changed=self._changed or bool(self._count("changed")),
@@ -126,7 +133,7 @@ class Verdict:
             undone=tuple(self._undone),
             notices=tuple(self._notices),
         )
-        if failure := self._failure(exit_status, stop):
+        if failure:
             unfinished = self._stats is None and bool(stop or self.task or exit_status is None)
             return dataclasses.replace(
                 result,

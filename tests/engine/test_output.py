@@ -64,6 +64,23 @@ def test_a_task_whose_result_does_not_tell_all_counts_as_a_change(shell_root, ro
 
 
 @pytest.mark.parametrize(
+    ("task", "changed"),
+    [
+        pytest.param({"shell": "touch /written; printf '\\377'"}, True, id="output-that-is-not-utf-8"),
+        pytest.param({"own": {}, "loop": [1]}, True, id="module-raises"),
+        pytest.param({"shell": "touch /written", "until": "typo"}, True, id="until-cannot-be-evaluated"),
+        pytest.param({"block": [{"own": {}}], "rescue": [{"debug": {}}]}, False, id="the-role-expects-it"),
+    ],
+)
+def test_a_run_that_fails_with_an_error_in_place_of_a_modules_result_counts_as_a_change(
+    shell_root, role, task, changed
+):
+    raises = WITHOUT_A_RESULT.replace("os._exit(3)", "raise ValueError('x')")
+    result = support.ensure(shell_root, role(task, files={"library/own.py": raises}))
+    assert ((shell_root / "written").exists(), result.ok, result.changed) == (True, not changed, changed)
+
+
+@pytest.mark.parametrize(
     "event",
     [
         pytest.param({"event": "runner_on_failed", "event_data": {"res": {}}}, id="emptied"),
