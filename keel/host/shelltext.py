@@ -21,28 +21,30 @@ _TOKEN = re.compile(
 def as_it_reads(script: str) -> str:
     """Return the script with LF at the end of each command.
 
-    The first command's line ending is the editor's, and is replaced throughout. If that is LF, a carriage return in
-    quotes, in a here-document or after the script's last `exit` or `exec` is the author's data, and stays.
+    The first command's line ending is the editor's, and is replaced throughout. If that is LF, each command goes by
+    its own. With LF, a carriage return in quotes, in a here-document or after the script's last `exit` or `exec` is
+    the author's data, and stays.
     """
     script = script.removeprefix("\ufeff")
     if "\r" not in script:
         return script
-    endings = list(_line_endings(script))
-    first = endings[0][0] if endings else "\n"
+    endings = dict(_line_endings(script))
+    first = next((ending[0] for ending in endings), "\n")
     if first == "\r" and "\n" not in script.removesuffix("\n"):
         return re.sub(r"\r\n?", "\n", script)
-    if first.endswith("\r\n") or (first == "\r" and endings[0].end() == len(script)):
+    if first.endswith("\r\n") or (first == "\r" and next(iter(endings)).end() == len(script)):
         return re.sub(r"\r+$", "", script, flags=re.MULTILINE)
     pieces, position = [], 0
-    for ending in endings:
+    for ending, end in endings.items():
         if ending[0].endswith("\n") or ending.end() == len(script):
-            pieces += [script[position : ending.start()], "\n"]
-            position = ending.end()
+            command = script[position:end]
+            pieces.append(command if ending[0] == "\n" else re.sub(r"\r+(\n|\Z)", "\n", command))
+            position = end
     return "".join(pieces) + script[position:]
 
 
-def _line_endings(script: str) -> Iterator[re.Match[str]]:
-    """Yield those that the shell reads as code."""
+def _line_endings(script: str) -> Iterator[tuple[re.Match[str], int]]:
+    """Yield those that the shell reads as code, each with the end of the here-documents that follow it."""
     position = 0
     delimiters: list[str] = []
     while token := _TOKEN.search(script, position):
@@ -50,8 +52,8 @@ def _line_endings(script: str) -> Iterator[re.Match[str]]:
         if token["delimiter"]:
             delimiters.append(token["delimiter"])
         elif token["ending"]:
-            yield token
             for delimiter in delimiters:
                 if last := re.compile(rf"^\t*{re.escape(delimiter)}(?=\r*$)", re.MULTILINE).search(script, position):
                     position = last.end()
             delimiters.clear()
+            yield token, position

@@ -99,6 +99,8 @@ def test_a_script_runs_as_it_reads_however_it_was_saved(systemd_host, script, fo
         pytest.param("printf 'a\r\n\r\n' >/root/out", b"a\r\n\r\n", id="in-quotes"),
         pytest.param('printf "a\rb" | tr -d "\r" >/root/out', b"ab", id="alone-in-quotes"),
         pytest.param("cat >/root/out <<END\nit's\r\nEND\ntrue\r\n", b"it's\r\n", id="in-a-here-document"),
+        pytest.param("true\ncat >/root/out <<END\r\na\r\nEND\r\n", b"a\n", id="a-pasted-here-document"),
+        pytest.param("true\necho 'a\r\nb' >/root/out\r\n", b"a\nb\n", id="pasted-lines-in-quotes"),
     ],
 )
 def test_in_a_script_with_lf_a_carriage_return_stays_only_where_it_is_data(systemd_host, script, apply, written):
