@@ -3,6 +3,7 @@
 import json
 import re
 import stat
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -188,6 +189,36 @@ def test_a_block_goes_above_before_even_if_its_own_content_matches(old):
     for _ in range(2):
         old = block(old, b"[own]", before=r"^\[")
         assert old == text(b"a", BEGIN, b"[own]", END, b"[s]")
+
+
+@pytest.mark.parametrize("marker", [b"n", b"# {mark} ANSIBLE MANAGED BLOCK"])
+def test_two_blocks_that_each_open_a_section_do_not_keep_passing_each_other(marker):
+    def both(old):
+        return block(block(old, b"Match User a", before="^Match"), b"Match User b", marker, before="^Match")
+
+    once = both(text(b"k=0", b"Match all"))
+    assert block(once, b"Match User a", before="^Match") == both(once) == once
+    assert once.endswith(text(END, b"Match all"))
+
+
+@pytest.mark.parametrize("marker", [b"# {mark} ANSIBLE MANAGED BLOCK", b"  ; {mark} other"])
+def test_before_puts_nothing_inside_a_block_with_another_kind_of_marker(marker):
+    theirs = text(marker.replace(b"{mark}", b"BEGIN"), b"[s]", marker.replace(b"{mark}", b"END"))
+    assert line(theirs, b"k=1", before=r"^\[") == b"k=1\n" + theirs
+    assert block(theirs, before=r"^\[") == block(b"") + theirs
+    assert b"[s]\nk=1\n" in line(theirs, b"k=1", before="END")
+    assert line(b"# BEGIN here\n[s]\n", b"k=1", before=r"^\[") == b"# BEGIN here\nk=1\n[s]\n"
+
+
+@pytest.mark.parametrize("change", [lambda old: line(old, b"k=1", "^k=", before="^z"), block], ids=["line", "block"])
+def test_an_edit_of_a_large_file_needs_only_a_few_times_its_size(change):
+    old = b"a=1234\n" * 20_000
+    tracemalloc.start()
+    try:
+        assert change(old).startswith(old)
+        assert tracemalloc.get_traced_memory()[1] < 4 * len(old)
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("present", [True, False])

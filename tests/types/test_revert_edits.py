@@ -31,7 +31,7 @@ def block(content, present=True, marker=b"m", before=""):
     change = functools.partial(
         lines.with_block, content=content, marker=marker, path="/f", before=before, present=present
     )
-    return text.BlockEdit(marker, before), change
+    return text.BlockEdit(marker, before, content), change
 
 
 def merged(name, fragment, absent=False):
@@ -304,6 +304,15 @@ def test_the_saved_bytes_never_take_out_what_a_person_or_another_config_wrote(tm
     node.file.write_bytes(b"by hand\n" + node.file.read_bytes())
     node.apply("a", line(b"again"))
     assert node.revert("a") == b"by hand\ntop\nb\n"
+
+
+def test_a_file_gets_its_original_bytes_after_a_later_revision_was_rolled_back(tmp_path, monkeypatch):
+    node = Configs(tmp_path / "node", monkeypatch, content := b"a: [1,\n    2] # why\nb: 0")
+    node.apply("a", merged("yaml", "a: {k: 1}"))
+    good = node.file.read_bytes()
+    node.apply("a", merged("yaml", "a: {k: 2}"))
+    node.file.write_bytes(good)
+    assert node.revert("a") == content
 
 
 def test_a_damaged_copy_of_an_edited_file_is_not_installed(tmp_path, monkeypatch):

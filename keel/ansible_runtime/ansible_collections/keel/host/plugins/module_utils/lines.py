@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from keel.errors import KeelError
 
 _MARK = b"{mark}"
-_BEGIN, _END = b"# BEGIN keel ", b"# END keel "
+_END = b"# END keel "
 
 
 class Lines:
@@ -85,20 +85,32 @@ def matching(lines: Lines, line: bytes, match: str, limit: int) -> Sequence[int]
     return array.array("I", (index for index, text in searched if text == line or _finds(pattern, text)))
 
 
-def limit_of(lines: Lines, before: str, own: Sequence[range] = ()) -> int:
+def limit_of(lines: Lines, before: str, own: Sequence[range] = (), content: bytes = b"") -> int:
     """Return how many lines lie above the first that `before` finds outside the config's own block.
 
-    If that is in another config's block, the limit is above the block: its next run would remove what is put in it.
+    If that is in another's block, the limit is above the block: its next run would remove what is put in it.
+    Once a block whose own `content` matches is in the file, it ignores other blocks, or two would swap for ever.
     """
-    pattern, opened = _compile("before", before), None
-    for index, text in enumerate(lines if pattern else ()):
-        if any(index in span for span in own):
-            continue
-        if _finds(pattern, text):
-            return index if opened is None else opened
-        if text.startswith((_BEGIN, _END)):
-            opened = index if text.startswith(_BEGIN) else None
+    if not (pattern := _compile("before", before)):
+        return len(lines)
+    blocks, settled = _marked_blocks(lines), own and any(_finds(pattern, text) for text in Lines(content))
+    for index, text in enumerate(lines):
+        if _finds(pattern, text) and not any(index in span for span in own):
+            around = [span.start for span in blocks if index in span]
+            if not (around and settled):
+                return min(around, default=index)
     return len(lines)
+
+
+def _marked_blocks(lines: Lines) -> list[range]:
+    """Return what lies between two comments that differ only in BEGIN and END, as Keel's and Ansible's markers do."""
+    opened, blocks = dict[bytes, int](), []
+    for index, text in enumerate(map(bytes.strip, lines) if b"BEGIN" in lines.content else ()):
+        if text in opened:  # To name another's END marker is to ask for a place inside.
+            blocks.append(range(opened.pop(text), index + text.startswith(_END)))
+        elif b"BEGIN" in text and not text[:1].isalnum():
+            opened[text.replace(b"BEGIN", b"END")] = index
+    return blocks
 
 
 def with_block(
@@ -111,7 +123,7 @@ def with_block(
     lines = Lines(old)
     spans = spans_of(lines, begin, end, path)
     require_text(lines.edited(itertools.chain(*spans), {}) if spans else old, path)
-    limit = limit_of(lines, before, spans)
+    limit = limit_of(lines, before, spans, content)
     if not present:
         return lines.edited(itertools.chain(*spans), {})
     if spans and spans[0].start < limit:

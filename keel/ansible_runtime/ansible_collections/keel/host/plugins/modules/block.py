@@ -37,7 +37,7 @@ def main() -> None:
     task.run_edit(
         module,
         lambda old: lines.with_block(old, content, marker, path=module.params["path"], before=before, present=present),
-        text.BlockEdit(marker, before),
+        text.BlockEdit(marker, before, content),
     )
 
 

@@ -69,6 +69,7 @@ class LineEdit:
 class BlockEdit:
     marker: bytes
     before: str = ""
+    content: bytes = b""
 
     def subject(self, place: str) -> str:
         return f"block:{notebook.digest(lines.markers(self.marker)[0])}:{place}"
@@ -83,7 +84,8 @@ class BlockEdit:
         found = _displaced(was, indexes, lambda _: book.page.sensitive or place in book.page.hidden)
         left = list(map(notebook.digest, marks))
         earlier = book.page.notes.get(self.subject(place))
-        if not spans or spans[0].start >= lines.limit_of(was, self.before, spans) or (earlier and earlier.left[2:]):
+        limit = lines.limit_of(was, self.before, spans, self.content)
+        if not spans or spans[0].start >= limit or (earlier and earlier.left[2:]):
             left.append("moved")  # It no longer marks the place of the block that was there before.
         book.keep(self.subject(place), found, left=left, path=place)
 

@@ -16,9 +16,9 @@ def keep(place: str, old: bytes, new: bytes) -> None:
     if not earlier:
         book.keep(subject, "" if _may_hold_a_secret(place, old) else book.keep_copy(old), left=[write], path=place)
         return
-    writes = [*earlier.left, write]
     if earlier.left and earlier.left[-1][1] == write[0]:
-        writes[-2:] = [[earlier.left[-1][0], write[1]]]
+        write[0] = earlier.left[-1][0]  # So it needs no older write, which stays only for the sake of a rollback.
+    writes = [*(each for each in earlier.left if each != write), write]
     book.keep(subject, earlier.found, left=writes[-notebook.MOST_WRITES :], path=place)
 
 
