@@ -266,3 +266,13 @@ def test_a_file_is_read_as_often_for_many_keys_as_for_a_few(kind, monkeypatch):
         return len(sizes)
 
     assert readings(30) == readings(4)
+
+
+def test_the_work_to_replace_a_list_grows_with_its_length(monkeypatch):
+    compared, same = [], merge.values.same
+    monkeypatch.setattr(merge.values, "same", lambda *pair: compared.append(pair) or same(*pair))
+    old, new = ("l:\n" + "".join(f"- {name}{number}\n" for number in range(100)) for name in "ab")
+    assert (
+        merged("yaml", f"{old}- {{x: 1, z: 2}} # why\n", f"{new}- {{z: 2, x: 1}}\n") == f"{new}- {{x: 1, z: 2}} # why\n"
+    )
+    assert len(compared) < 500

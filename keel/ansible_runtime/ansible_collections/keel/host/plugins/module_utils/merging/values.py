@@ -18,6 +18,15 @@ def same(one: Any, other: Any) -> bool:
     return bool(one == other or (one != one and other != other))  # NaN is unequal to itself.
 
 
+def identity(value: Any) -> str:
+    """Return a text that two values share if they are the same."""
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key!r}:{identity(value[key])}' for key in sorted(value))}}}"
+    if isinstance(value, list | tuple):
+        return f"{type(value).__name__}({','.join(map(identity, value))})"
+    return repr(value)
+
+
 def to_set(data: Data, fragment: Data) -> Iterator[Keys]:
     for key, wanted in fragment.items():
         if isinstance(wanted, dict) and isinstance(data.get(key), dict):

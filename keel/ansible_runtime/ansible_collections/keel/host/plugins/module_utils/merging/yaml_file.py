@@ -1,5 +1,6 @@
 """YAML, edited where its values stand. New values are spelled as in the fragment, and indented as in the file."""
 
+import collections
 import datetime
 import functools
 import json
@@ -121,13 +122,14 @@ class YamlFile:
         """An item that stays keeps its text and its comments."""
         text, lines = self._source, []
         edges = [text.line_start(dash), *(text.next_line(item.end) for item in old.items)]
-        spare = [(item.value, text.text[edges[place] : edges[place + 1]]) for place, item in enumerate(old.items)]
+        spare = collections.defaultdict[str, list[str]](list)
+        for place, item in reversed(list(enumerate(old.items))):
+            spare[values.identity(item.value)].append(text.text[edges[place] : edges[place + 1]])
         for item in items:
-            place = next((place for place, (value, _) in enumerate(spare) if values.same(value, item.value)), None)
-            if place is None:
-                lines += writer.item(item, text.column(dash))
+            if alike := spare[values.identity(item.value)]:
+                lines.append(alike.pop().replace("\r\n", "\n").removesuffix("\n"))
             else:
-                lines.append(spare.pop(place)[1].replace("\r\n", "\n").removesuffix("\n"))
+                lines += writer.item(item, text.column(dash))
         return text.splice(edges[0], edges[-1], "".join(f"{line}\n" for line in lines))
 
     def _first_dash(self, key: Node, node: Node) -> int | None:
