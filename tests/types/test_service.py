@@ -217,3 +217,27 @@ def test_a_unit_that_has_used_up_its_start_limit_is_started(systemd_host, servic
     assert systemd_host.run("systemctl", "restart", "limited", check=False).returncode
     assert service(unit="limited").outcome == CHANGED
     assert states(systemd_host, "limited")[0] == "active"
+
+
+def test_a_unit_that_requires_one_with_an_escaped_name_is_started(systemd_host, service):
+    """An instance requires its template's slice, here system-wg\\x2dquick.slice."""
+    systemd_host.add_unit("wg-quick@", samples.KEEP_RUNNING, start=False)
+    assert [service(unit="wg-quick@wg0", dry=dry).outcome for dry in (True, False)] == [CHANGED, CHANGED]
+
+
+def test_a_stop_names_a_unit_with_an_escaped_name_that_wants_it(systemd_host, service):
+    systemd_host.add_unit("needed", samples.KEEP_RUNNING)
+    systemd_host.add_unit(r"my\x2dapp", f"[Unit]\nWants=needed.service\n{samples.KEEP_RUNNING}")
+    [notice] = service(unit="needed", state="stopped").notices
+    assert r"start of my\x2dapp.service." in notice
+
+
+@pytest.mark.parametrize("relation", ["Requires", "BindsTo"])
+def test_a_stop_names_the_units_that_stop_with_it(systemd_host, service, relation):
+    base, user = f"base-{relation}", f"user-{relation}"
+    systemd_host.add_unit(base, samples.KEEP_RUNNING)
+    systemd_host.add_unit(user, f"[Unit]\n{relation}={base}.service\n{samples.KEEP_RUNNING}")
+    for dry in (True, False):
+        [notice] = service(unit=base, state="stopped", dry=dry).notices
+        assert f"{user}.service" in notice
+    assert states(systemd_host, user)[0] != "active"

@@ -174,6 +174,7 @@ def _require_steady(unit: str, first: dict[str, str]) -> None:
 def _stop(progress: Progress, unit: str) -> None:
     if _is_stopped(unit):
         return
+    unit_checks.name_dependents(progress, unit)
     if not progress.check:
         notebook.current.keep(f"active:{unit}", True)
         systemctl.tell("stop", "--", unit)
@@ -183,7 +184,7 @@ def _stop(progress: Progress, unit: str) -> None:
 def _require_stopped(progress: Progress, unit: str) -> None:
     if not progress.check and not _is_stopped(unit):
         shown = systemctl.show(unit)
-        starters = " or ".join(f"{shown.get('TriggeredBy', '')} {shown.get('UpheldBy', '')}".split())
+        starters = " or ".join(systemctl.related(shown, "TriggeredBy", "UpheldBy"))
         raise _unit_error(unit, f"is running again after its stop, so {starters or 'something else'} starts it")
 
 

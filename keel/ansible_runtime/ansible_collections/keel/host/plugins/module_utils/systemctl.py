@@ -1,5 +1,6 @@
 """Ask and tell systemd, from inside the host. Without a running systemd, only unit files can be worked on."""
 
+import shlex
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,7 @@ _ROOT = Path("/")
 _PROPERTIES = (
     "LoadState,LoadError,ActiveState,SubState,InvocationID,Type,RemainAfterExit,Result,ConditionResult,"
     "ActiveEnterTimestampMonotonic,NeedDaemonReload,DropInPaths,RefuseManualStart,CanStop,TriggeredBy,UpheldBy,WantedBy,"
-    "Requires,BindsTo"
+    "Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf"
 )
 
 
@@ -67,6 +68,12 @@ def show(unit: str) -> dict[str, str]:
         message = f"systemctl ignored the call for {unit}. Check that the host's systemd can be reached."
         raise KeelError(reason="SystemdUnavailable", message=message)
     return shown
+
+
+def related(shown: dict[str, str], *relations: str) -> list[str]:
+    """Return the units in these properties. systemctl quotes a name that has an escape, as a shell would."""
+    words = (word for relation in relations for word in shown.get(relation, "").split())
+    return sorted({shlex.split(word)[0] if word.startswith('"') else word for word in words})
 
 
 def load_fault(shown: dict[str, str]) -> str | None:

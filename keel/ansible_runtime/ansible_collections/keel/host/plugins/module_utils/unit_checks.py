@@ -93,12 +93,18 @@ def name_activators(progress: Progress, unit: str) -> None:
     """Say what will start a stopped unit again."""
     if not systemctl.is_running() or (shown := systemctl.show(unit))["LoadState"] == "masked":
         return
-    if triggers := [each for each in shown.get("TriggeredBy", "").split() if _is_running(each) or _is_enabled(each)]:
+    if triggers := [each for each in systemctl.related(shown, "TriggeredBy") if _is_running(each) or _is_enabled(each)]:
         names = " and ".join(triggers)
         progress.notices.append(f"{names} will start {unit} again. Stop and disable {names} too.")
     # A target's wish is what `enabled` is about.
     if users := [each for each in _running(shown, "WantedBy") if not each.endswith(".target")]:
         progress.notices.append(f"{unit} will start again with the next start of {' or '.join(users)}.")
+
+
+def name_dependents(progress: Progress, unit: str) -> None:
+    """Say what systemd is about to stop together with a unit."""
+    if dependents := _running(systemctl.show(unit), "RequiredBy", "BoundBy", "ConsistsOf"):
+        progress.notices.append(f"Stopping {unit} also stops {' and '.join(dependents)}.")
 
 
 def masked_error(unit: str) -> KeelError:
@@ -128,7 +134,7 @@ def _require_startable(progress: Progress, unit: str) -> None:
         raise _not_switchable(unit, _NO_START)
     elif shown.get("Type") == "oneshot" and shown.get("RemainAfterExit") == "no":
         raise _not_switchable(unit, _ONE_SHOT)
-    for required in f"{shown.get('Requires', '')} {shown.get('BindsTo', '')}".split():
+    for required in systemctl.related(shown, "Requires", "BindsTo"):
         theirs = systemctl.show(required)
         if theirs["ActiveState"] in systemctl.AT_REST and theirs["LoadState"] == "masked":
             raise masked_error(f"{required}, which {unit} requires,")
@@ -155,8 +161,8 @@ def _needs_a_file(unit: str) -> bool:
     return kind not in ("slice", "device", "mount", "swap") and not os.path.exists(f"/etc/init.d/{name}")
 
 
-def _running(shown: dict[str, str], relation: str) -> list[str]:
-    return sorted(filter(_is_running, shown.get(relation, "").split()))
+def _running(shown: dict[str, str], *relations: str) -> list[str]:
+    return list(filter(_is_running, systemctl.related(shown, *relations)))
 
 
 def _is_running(unit: str) -> bool:

@@ -66,8 +66,9 @@ def ensure(
 
     _write_and_load(progress, file, old, content, default_mode)
     if progress.check and old != content:
+        planned = Progress(True, progress.changes, notices=progress.notices)
         with contextlib.suppress(KeelError):  # What systemd holds against the old file says nothing of the new one.
-            services.switch(Progress(True, progress.changes), file.unit, enabled=enabled, active=active)
+            services.switch(planned, file.unit, enabled=enabled, active=active)
     else:
         if enabled and relink and not progress.check:
             notebook.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) == "enabled")
