@@ -70,9 +70,10 @@ def common_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
     }
 
 
-def arguments(home: Path, request: EnsureRequest, settings: Mapping[str, JsonValue]) -> list[str]:
+def arguments(
+    home: Path, request: EnsureRequest, settings: Mapping[str, JsonValue], playbook: Path = rolecopy.PLAYBOOK
+) -> list[str]:
     """Write the variables file, and return the interpreter's arguments, which hold no param."""
-    playbook = rolecopy.write(request.version, home) if request.version else resources.PLAYBOOKS / "ensure.yml"
     variables: dict[str, JsonValue] = {
         **request.variables,
         **settings,

@@ -4,17 +4,30 @@ import contextlib
 import dataclasses
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from keel import resources
-from keel.engine.request import EnsureResult
+from keel.engine import workspace
+from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import KeelError
 from keel.registry.versions import RoleVersion, Tree
 
 _MIRROR = "copy"
+PLAYBOOK = resources.PLAYBOOKS / "ensure.yml"
 
 
-def write(version: RoleVersion, home: Path) -> Path:
+@contextlib.contextmanager
+def playbook_for(request: EnsureRequest, root: Path) -> Iterator[Path]:
+    """Yield the playbook to run. A template may print its own path, so a config's copy is always in one place."""
+    if request.version is None:
+        yield PLAYBOOK
+    else:
+        with workspace.private_directory(f"{root} {request.owner}") as home:
+            yield _write(request.version, home)
+
+
+def _write(version: RoleVersion, home: Path) -> Path:
     """Return a playbook with the roles beside it, which is where Ansible looks first.
 
     Each copy is at its role's own path below one directory, among links to the role's neighbours. So a path that leads
@@ -29,17 +42,17 @@ def write(version: RoleVersion, home: Path) -> Path:
             (home / "roles" / name).symlink_to(copy)
         for directory in {parent for tree in version.roles.values() for parent in tree.path.parents}:
             _link_the_rest(directory, mirror / directory.relative_to("/"))
-        return Path(shutil.copy(resources.PLAYBOOKS / "ensure.yml", home))
+        return Path(shutil.copy(PLAYBOOK, home))
     except OSError as error:
         message = f"Cannot copy the role to {home}: {error.strerror}. Give /dev/shm more room."
         raise KeelError(reason="NoRunDirectory", message=message) from error
 
 
-def with_own_paths(result: EnsureResult, home: Path) -> EnsureResult:
+def with_own_paths(result: EnsureResult, playbook: Path) -> EnsureResult:
     """Name the files that the user knows, and not their copies."""
 
     def restore(text: str) -> str:
-        return text.replace(f"{home / _MIRROR}/", "/")
+        return text.replace(f"{playbook.parent / _MIRROR}/", "/")
 
     message, detail, diff, *warnings = map(restore, (result.message, result.detail, result.diff, *result.warnings))
     return dataclasses.replace(result, message=message, detail=detail, diff=diff, warnings=tuple(warnings))
@@ -61,6 +74,7 @@ def _write_tree(tree: Tree, top: Path) -> None:
         else:
             (top / file.name).write_bytes(file.content)
             (top / file.name).chmod(file.mode)
+            os.utime(top / file.name, (file.modified, file.modified))  # A template may print it.
 
 
 def _link_the_rest(directory: Path, copy: Path) -> None:

@@ -54,10 +54,14 @@ class Engine:
                 raise KeelError(reason="Cancelled", message="The run was cancelled before it began. Run it again.")
             if not os.path.isdir(self._root):
                 raise enter.root_missing(self._root)
-            with workspace.private_directory() as home, self._serving() as sockets:
+            with (
+                workspace.private_directory() as home,
+                rolecopy.playbook_for(request, self._root) as playbook,
+                self._serving() as sockets,
+            ):
                 try:
                     with scratch.in_use(self._root):
-                        return rolecopy.with_own_paths(self._run(home, request, cancelled, sockets), home)
+                        return rolecopy.with_own_paths(self._run(home, playbook, request, cancelled, sockets), playbook)
                 finally:
                     self._leftovers.collect(home / "modules")
                     self._scratch_may_remain = True
@@ -79,7 +83,12 @@ class Engine:
         return self._servers.serving(self._roles_paths) if self._servers else contextlib.nullcontext({})
 
     def _run(
-        self, home: Path, request: EnsureRequest, cancelled: Callable[[], bool], sockets: Mapping[str, str]
+        self,
+        home: Path,
+        playbook: Path,
+        request: EnsureRequest,
+        cancelled: Callable[[], bool],
+        sockets: Mapping[str, str],
     ) -> EnsureResult:
         verdict = Verdict()
         deadline = time.monotonic() + request.timeout.total_seconds()
@@ -98,7 +107,7 @@ class Engine:
             return stop is not None
 
         try:
-            arguments = invocation.arguments(home, request, settings)
+            arguments = invocation.arguments(home, request, settings, playbook)
             if "playbook" in sockets:
                 arguments = invocation.through_server(sockets["playbook"], arguments)
             runner = library.init_runner(

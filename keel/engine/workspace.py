@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import shutil
 import tempfile
@@ -21,9 +22,9 @@ def _parents() -> list[Path]:
 
 
 @contextlib.contextmanager
-def private_directory() -> Iterator[Path]:
-    """Yield a new 0700 directory, locked for as long as its run lasts."""
-    directory, lock = _create()
+def private_directory(key: str | None = None) -> Iterator[Path]:
+    """Yield a new 0700 directory, locked while its run lasts. A key always gives one path, unless that is in use."""
+    directory, lock = _create(key)
     try:
         yield directory
     finally:
@@ -43,19 +44,30 @@ def remove_stale() -> None:
                     os.close(lock)
 
 
-def _create() -> tuple[Path, int]:
+def _create(key: str | None) -> tuple[Path, int]:
     for parent in _parents():
         for _ in range(3):  # Until it is locked, another Keel can take it for stale.
             with contextlib.suppress(OSError):
                 if shutil.disk_usage(parent).free < _MIN_FREE_BYTES:
                     break
-                directory = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+                directory = _make_directory(parent, key)
                 directory.chmod(0o700)
                 return directory, _lock(directory)
     raise KeelError(
         reason="NoRunDirectory",
         message=f"None of {', '.join(map(str, _parents()))} is writable with 16 MiB free. Mount a tmpfs at /dev/shm.",
     )
+
+
+def _make_directory(parent: Path, key: str | None) -> Path:
+    if key:
+        directory = parent / f"{_PREFIX}{hashlib.sha256(os.fsencode(key)).hexdigest()[:16]}"
+        if os.path.lexists(directory):
+            remove_stale()
+        with contextlib.suppress(FileExistsError):
+            directory.mkdir(mode=0o700)
+            return directory
+    return Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
 
 
 def _lock(directory: Path) -> int:

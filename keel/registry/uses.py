@@ -15,6 +15,7 @@ from keel.registry.versions import RoleVersion, Tree
 
 _ANY = "*"
 _INCLUDES = re.compile(r"(\w+\.\w+\.)?(include|import)_role")
+_ROLES_DIRECTORY = re.compile(r"role_path\s*\|\s*dirname")
 _PATH_TO_A_ROLE = re.compile(r"(?:\.\./|\broles/)(\{\{|\w[\w.-]*)")
 _COLLECTION = re.compile(r"\b(?=([a-z]\w*\.[a-z]\w*))")
 _KEY_OR_FILTER = re.compile(r"(?:(?<=\|)\s*|lookup\(.|\bwith_|\b(?=\w+[\"']?:(?:\s|$)))(\w+)")
@@ -23,37 +24,44 @@ _REDIRECT = re.compile(r"(\w+):\n\s+redirect: (?:ansible_collections\.)?(\w+\.\w
 
 def read(role: Path, roles_paths: Sequence[Path]) -> RoleVersion:
     trees, names = {role.name: Tree.read(role)}, [role.name]
+    plain_files = set()
     for user in names:
         for path in _roles_named(set(_named_in(trees[user])), roles_paths):
             if path.name not in trees:
                 trees[path.name] = Tree.read(path)
                 names.append(path.name)
+                plain_files |= {path.name} if os.path.isfile(path) else set()
     digests = [(name, tree.digest) for name, tree in trees.items()] + list(_collections(trees.values()))
-    added = {name: tree for name, tree in trees.items() if tree.path.parent != resources.ROLES}
+    added = {
+        name: tree for name, tree in trees.items() if name not in plain_files and tree.path.parent != resources.ROLES
+    }
     return RoleVersion(added, versions.digest_of_pairs(digests))
 
 
 def _roles_named(names: set[str], roles_paths: Sequence[Path]) -> Iterator[Path]:
     for directory in roles_paths:
         found = directory.glob("[!.]*") if _ANY in names else (directory / name for name in names)
-        yield from sorted(filter(os.path.isdir, found))
+        yield from sorted(filter(os.path.exists, found))
 
 
 def _named_in(tree: Tree) -> Iterator[str]:
-    """Yield what may be the name of a role. A name that only Ansible can work out may be any role's."""
+    """Yield what may be a name in a roles path. A name that only Ansible can work out may be any."""
     for file, text in tree.texts():
         names = _PATH_TO_A_ROLE.findall(text)
-        if file.startswith("meta/main"):
+        if _ROLES_DIRECTORY.search(text):
+            yield _ANY
+        if "/meta/main" in f"/{file}":
             names += _dependencies(_parse(text))
-        elif file.startswith(("tasks/", "handlers/")) and "_role" in text:
+        elif versions.is_code(file) and ("include_role" in text or "import_role" in text):
             names += _included(_parse(text))
-        yield from (_ANY if "{{" in name else name for each in names if (name := Path(each).name) not in ("", ".."))
+        for name in names:  # A role can be in a directory of a roles path, as group/inner is.
+            yield from (_ANY if "{{" in part else part for part in name.split("/") if part not in ("", ".", ".."))
 
 
 @functools.lru_cache(maxsize=256)
 def _parse(text: str) -> object:
     try:
-        return yaml.load(text, yaml.BaseLoader)
+        return yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError):  # Ansible says what is wrong with it.
         return None
 

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from typing import Self
 
 _MOST_HELD_OF_A_FILE = 256 << 10
 _MOST_HELD_OF_A_ROLE = 4 << 20
+_MOST_HELD_OF_CODE = 16 << 20
+_CODE = re.compile(r"(?!files/|templates/)((.*/)?(tasks|handlers|meta)/.*|.*\.ya?ml)", re.DOTALL)
 _CONFIGMAP_LINK = "..data/"
 
 
@@ -22,11 +25,12 @@ class File:
     digest: str
     content: bytes | None = field(repr=False, compare=False)
     """None for one that is too large to hold, or cannot be read."""
+    modified: float = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
 class Tree:
-    """A directory. What its links lead to is among its files."""
+    """A directory, or a single file. What its links lead to is among its files."""
 
     path: Path
     files: tuple[File, ...]
@@ -42,6 +46,8 @@ class Tree:
                 links[name] = target
             if os.path.isdir(path):
                 directories.append(name)
+            elif is_code(name):  # It says which other roles are used.
+                files.append(_read_file(name, path, _MOST_HELD_OF_CODE))
             else:
                 files.append(_read_file(name, path, min(room, _MOST_HELD_OF_A_FILE)))
                 room -= len(files[-1].content or b"")
@@ -50,7 +56,9 @@ class Tree:
     @property
     def digest(self) -> str:
         """It is the same wherever the directory is."""
-        return digest_of_pairs((each.name, each.digest) for each in self.files)
+        # A directory's files are listed under one name only, so its other names count by where they lead.
+        aliases = [(name, to) for name, to in self.links.items() if name in self.directories and not os.path.isabs(to)]
+        return digest_of_pairs([*((each.name, each.digest) for each in self.files), *aliases])
 
     def texts(self) -> Iterator[tuple[str, str]]:
         return ((each.name, each.content.decode(errors="replace")) for each in self.files if each.content)
@@ -64,12 +72,17 @@ class RoleVersion:
     """Of those, and of the built-in roles and the collections that they use."""
 
 
+def is_code(name: str) -> bool:
+    """Return whether Ansible may read tasks or dependencies from a role's file."""
+    return bool(_CODE.fullmatch(name))
+
+
 def digest_of(places: Mapping[str, Path]) -> str:
     """Return a digest of files and directories. It holds their names here, and not their paths."""
     return digest_of_pairs(
         (f"{name}/{below}", _read_file(below, path, 0).digest)
         for name, top in places.items()
-        for below, path in (_entries(top) if top.is_dir() else [("", str(top))])
+        for below, path in _entries(top)
     )
 
 
@@ -79,6 +92,8 @@ def digest_of_pairs(pairs: Iterable[tuple[str, str]]) -> str:
 
 def _entries(top: Path) -> Iterator[tuple[str, str]]:
     """Yield each entry's relative name and path. Links are followed, but no directory is entered twice."""
+    if os.path.isfile(top):
+        yield top.name, str(top)
     entered = set()
     for parent, directories, names in os.walk(top, followlinks=True):
         if (real := os.path.realpath(parent)) in entered:
@@ -99,5 +114,5 @@ def _read_file(name: str, path: str, most_held: int) -> File:
             with open(path, "rb") as file:
                 content = file.read() if found.st_size <= most_held else None
                 digest = hashlib.file_digest(file, "sha256") if content is None else hashlib.sha256(content)
-            return File(name, stat.S_IMODE(found.st_mode), digest.hexdigest(), content)
+            return File(name, stat.S_IMODE(found.st_mode), digest.hexdigest(), content, found.st_mtime)
     return File(name, 0, "", None)

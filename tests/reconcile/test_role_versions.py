@@ -159,3 +159,65 @@ def test_the_digest_of_keel_covers_all_that_its_modules_import():
     assert {each.split(".")[1] for each in imported} <= {
         each.removesuffix(".py") for each in fingerprint.RUN_BY_MODULES
     }
+
+
+def test_a_template_that_names_its_own_file_changes_nothing_in_a_second_run(busybox_root, tmp_path):
+    header = "# {{ template_fullpath }} {{ template_mtime }} {{ role_path }} {{ playbook_dir }}\n"
+    task = {"ansible.builtin.template": {"src": "t.j2", "dest": "/app"}}
+    role = samples.write_role(tmp_path / "roles", "app", task, files={"templates/t.j2": header})
+    passes = Passes(busybox_root, role.parent)
+    assert [passes.apply(APP)[0].reason for _ in range(2)] == ["Changed", "Unchanged"]
+
+
+INCLUDES_TWO = json.dumps([{"include_role": {"name": "two"}}])
+
+
+@pytest.mark.parametrize(
+    ("task", "files", "edited"),
+    [
+        pytest.param({"include_role": {"name": "group/inner"}}, {}, "group/inner/tasks/main.yml", id="nested-role"),
+        pytest.param({"include_role": {"name": "group/inner"}}, {}, "two/tasks/main.yml", id="through-a-nested-role"),
+        pytest.param({"include_tasks": "{{ role_path }}/../shared.yml"}, {}, "shared.yml", id="file-beside-the-roles"),
+        pytest.param({"include_tasks": "../../shared.yml"}, {}, "two/tasks/main.yml", id="through-that-file"),
+        pytest.param({"include_tasks": "{{ role_path | dirname }}/shared.yml"}, {}, "shared.yml", id="by-dirname"),
+        pytest.param(NOTHING, {"steps/a.yml": INCLUDES_TWO}, "two/tasks/main.yml", id="tasks-in-another-directory"),
+        pytest.param(NOTHING, {"tasks/a.yml": INCLUDES_TWO + " " * 300_000}, "two/tasks/main.yml", id="long-tasks"),
+        pytest.param(
+            {"include_role": {"name": "two"}},
+            {f"files/{n}": "x" * (256 << 10) for n in range(16)},
+            "two/tasks/main.yml",
+            id="many-files",
+        ),
+    ],
+)
+def test_a_roles_version_covers_what_it_reaches_in_a_less_usual_way(tmp_path, task, files, edited):
+    app = samples.write_role(tmp_path, "app", task, files=files)
+    samples.write_role(tmp_path, "two", NOTHING)
+    samples.write_role(tmp_path / "group", "inner", *json.loads(INCLUDES_TWO))
+    (tmp_path / "shared.yml").write_text(INCLUDES_TWO)
+    before = uses.read(app, [tmp_path]).digest
+    (tmp_path / edited).write_text("[]")
+    assert uses.read(app, [tmp_path]).digest != before
+
+
+def test_a_nested_role_and_a_file_beside_the_roles_run(busybox_root, tmp_path):
+    def writes(path):
+        return {"keel.host.file": {"path": path, "content": "x"}}
+
+    roles = tmp_path / "roles"
+    samples.write_role(roles / "group", "inner", writes("/inner"))
+    tasks = {"include_role": {"name": "group/inner"}}, {"include_tasks": "{{ role_path }}/../shared.yml"}
+    samples.write_role(roles, "app", *tasks)
+    (roles / "shared.yml").write_text(json.dumps([writes("/shared")]))
+    assert Passes(busybox_root, roles).apply(APP)[0].message == "configuration applied"
+    assert [(busybox_root / name).exists() for name in ("inner", "shared")] == [True, True]
+
+
+def test_a_link_that_is_pointed_at_another_of_the_roles_directories_is_a_new_version(tmp_path):
+    app = samples.write_role(tmp_path, "app", NOTHING, files={"files/v1/a": "1", "files/v2/a": "2"})
+    digests = set()
+    for target in ("v1", "v2"):
+        (app / "files/current").unlink(missing_ok=True)
+        (app / "files/current").symlink_to(target)
+        digests.add(uses.read(app, [tmp_path]).digest)
+    assert len(digests) == 2
