@@ -12,6 +12,7 @@ from keel.api import crd, revision
 from keel.api.rollouts import CompletedRevisionSpec
 from keel.api.site import EffectiveSpec
 from keel.host.journal import Journal
+from keel.host.secret_values import SecretValues
 from keel.host.undo import Transaction
 from tests import samples
 from tests.bed import controlplane, needs, wait
@@ -78,6 +79,12 @@ def test_an_open_change_of_version_1_is_undone_and_keeps_its_originals(tmp_path)
 def test_a_fleet_size_of_version_1_still_spreads_the_start(tmp_path):
     (tmp_path / "fleet.json").write_text('{"version": 1, "nodes": 5000}')
     assert spread.FleetSize(tmp_path).start_delay()
+
+
+def test_secret_values_of_version_1_are_still_hidden(tmp_path):
+    (tmp_path / "secret-values.json").write_bytes((STORED / "secret-values-v1.json").read_bytes())
+    shown = SecretValues(tmp_path).hide("https://example.test/made-up/token/deb bWFkZS11cC90b2tlbg== made-up/to...")
+    assert shown == "https://example.test/[hidden]/deb [hidden] [hidden]..."
 
 
 def test_a_status_from_before_its_nodes_were_atomic_keeps_its_entries_and_takes_both_kinds_of_patch():

@@ -81,7 +81,9 @@ def _marked(text: str, limit: int) -> str:
 def abridged(line: str, limit: int) -> str:
     """Return the line, or its two ends, in at most `limit` characters."""
     half = (limit - len(" ... ")) // 2
-    return f"{line[:half]} ... {line[-half:]}" if len(line) > limit else line
+    # A part of a Secret's value is recognised only by dots right after it, so the end begins with a whole word.
+    end = line[-half:].partition(" ")[2].strip() or line[-half:]
+    return f"{line[:half]}... {end}" if len(line) > limit else line
 
 
 def _discard_the_rest(child: subprocess.Popen[bytes]) -> None:

@@ -7,6 +7,7 @@ its length and a digest.
 import base64
 import hashlib
 import json
+import re
 import urllib.parse
 import zlib
 from collections.abc import Iterable, Iterator
@@ -18,9 +19,11 @@ from keel.host import state
 HIDDEN = "[hidden]"
 _VERSION = 1
 _SHORTEST = 4  # A shorter value is in too many words to be told from them.
+_SHORTEST_PART = 8
 _SHORTEST_LINE = 12
 _MOST_REMEMBERED = 10_000
 _CUT = "..."
+_PERCENT = re.compile("%..")
 
 
 class _Trace(NamedTuple):
@@ -73,9 +76,22 @@ def _forms(value: bytes) -> Iterator[str]:
     """Yield the value as programs print it: whole, a line at a time, in a URL, in JSON and in base64."""
     text = value.decode(errors="replace").strip()
     if len(text) >= _SHORTEST:
-        yield from {text, " ".join(text.split()), urllib.parse.quote(text, safe=""), json.dumps(text)[1:-1]}
+        in_urls = {urllib.parse.quote(text, safe=""), urllib.parse.quote(text), urllib.parse.quote_plus(text)}
+        in_urls |= {_PERCENT.sub(lambda match: match[0].lower(), each) for each in in_urls}
+        in_json = {json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+        as_a_host = {text.lower()} if len(text) >= _SHORTEST_PART else set()
+        yield from {text, " ".join(text.split()), *in_urls, *in_json, *as_a_host}
         yield base64.b64encode(value).decode()
+        yield from _inside_base64(value.strip())
         yield from (line for each in text.splitlines() if len(line := each.strip()) >= _SHORTEST_LINE)
+
+
+def _inside_base64(value: bytes) -> Iterator[str]:
+    """Yield what a longer text, such as user:password, has of the value in base64, for each place it can start at."""
+    for before in range(3):
+        encoded = base64.b64encode(bytes(before) + value).decode()
+        if len(part := encoded[(before * 4 + 2) // 3 : (before + len(value)) * 4 // 3]) >= _SHORTEST_PART:
+            yield part
 
 
 def _end_of(trace: _Trace, text: str, at: int) -> int:

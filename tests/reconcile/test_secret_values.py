@@ -1,11 +1,14 @@
 """No config's output shows a value that a Secret gave this node."""
 
+import base64
 import json
+import re
 import urllib.parse
 
 import pytest
 import yaml
 
+from keel.host import output
 from keel.host.secret_values import SecretValues
 from tests.cli.running import keel, manifest
 
@@ -45,6 +48,11 @@ def test_another_configs_failure_hides_the_value_though_its_secret_is_rotated_an
         pytest.param(TOKEN, f"a{TOKEN}b {TOKEN}", "a[hidden]b [hidden]", id="inside-a-word"),
         pytest.param(f"{TOKEN}\n", f"<{TOKEN}>", "<[hidden]>", id="saved-with-a-newline"),
         pytest.param(TOKEN, urllib.parse.quote(TOKEN, safe=""), "[hidden]", id="percent-encoded"),
+        pytest.param(TOKEN, urllib.parse.quote(TOKEN), "[hidden]", id="in-a-urls-path"),
+        pytest.param("a b/c+d=e", "a+b%2Fc%2Bd%3De", "[hidden]", id="in-a-query"),
+        pytest.param(TOKEN, "s3cr3t/t0ken%2b0123456789", "[hidden]", id="as-apt-encodes-it"),
+        pytest.param("Key-AbC123", "https://key-abc123.example.test", "https://[hidden].example.test", id="as-a-host"),
+        pytest.param('pä"sswort', r'"pä\"sswort"', '"[hidden]"', id="quoted-by-go"),
         pytest.param("hunter22", "aHVudGVyMjI=", "[hidden]", id="base64"),
         pytest.param(f"user: a\n  key: {TOKEN}\n", f"near key: {TOKEN}", "near [hidden]", id="one-of-its-lines"),
         pytest.param(TOKEN, f"cannot get {TOKEN[:15]}...", "cannot get [hidden]...", id="cut-short"),
@@ -67,3 +75,22 @@ def test_a_file_that_cannot_be_read_is_kept_and_present_values_are_still_hidden(
     values.learn([TOKEN.encode()])
     values.store()
     assert (values.hide(TOKEN), file.read_text()) == ("[hidden]", content)
+
+
+def test_no_part_of_a_value_shows_wherever_a_long_message_is_cut(tmp_path):
+    values = SecretValues(tmp_path)
+    values.learn([TOKEN.encode()])
+    line = f"E: Failed to fetch https://example.test/{TOKEN}/deb/Release 401 Unauthorized"
+    parts = [TOKEN[start : start + 4] for start in range(len(TOKEN) - 3)]
+    for padding in range(100):
+        for text in (f"{'w' * padding} {line} {'w ' * 100}", f"{'w ' * 100} {line} {'w' * padding}"):
+            shown = values.hide(output.abridged(text, 200))
+            assert not [each for each in parts if each in shown], shown
+
+
+@pytest.mark.parametrize("user", ["a", "ab", "abc"])
+def test_a_value_is_hidden_inside_a_longer_text_in_base64(tmp_path, user):
+    values = SecretValues(tmp_path)
+    values.learn([TOKEN.encode()])
+    shown = values.hide(f"Basic {base64.b64encode(f'{user}:{TOKEN}'.encode()).decode()}")
+    assert re.fullmatch(r"Basic .{,7}\[hidden\].{,4}", shown)

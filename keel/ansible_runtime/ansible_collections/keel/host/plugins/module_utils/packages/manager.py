@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from keel.errors import KeelError
+from keel.host.output import abridged, tail
 
 from . import commands
 from .commands import Result
@@ -27,7 +28,7 @@ class CommandError(KeelError):
 
     def __init__(self, *, reason: str, message: str, output: str) -> None:
         super().__init__(reason=reason, message=message)
-        self.output = _CREDENTIALS.sub("", output)[-_MAX_OUTPUT:]
+        self.output = tail(_CREDENTIALS.sub("", output), _MAX_OUTPUT)
 
 
 class Manager(abc.ABC):
@@ -176,7 +177,7 @@ def _cause(result: Result, complaint: str) -> str:
     lines = [line for line in result.output.splitlines() if line.strip()]
     complaints = [line for line in lines if re.match(complaint, line) and not line.endswith("...")]
     text = " ".join(" ".join(complaints or lines[-3:]).split()) or f"it exited with {result.status}"
-    return _CREDENTIALS.sub("", text)[:300].rstrip(".")
+    return abridged(_CREDENTIALS.sub("", text), 300).rstrip(".")
 
 
 def _is_locked(path: str) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from keel.api.access import DIRECT, Access
 from keel.errors import KeelError
 from keel.host import notebook
+from keel.host.output import abridged
 
 from .. import accounts, files
 from ..packages import commands, detect, model
@@ -178,7 +179,7 @@ def _refresh(manager: Manager, source: sources.Source, access: Access) -> None:
         hidden = _HIDDEN_FAILURE.search(result.output)
         if result.status or hidden:
             said = mirrors.hidden_in_output(_CREDENTIALS.sub("", result.stderr.strip() or result.stdout), access)
-            cause = " ".join(said.split())[:400].rstrip(".") or f"it exited with {result.status}"
+            cause = abridged(" ".join(said.split()), 400).rstrip(".") or f"it exited with {result.status}"
             raise KeelError(
                 reason="RefreshFailed",
                 message=f"{manager.name} cannot use the repository, so Keel took the change back: {cause}. "
