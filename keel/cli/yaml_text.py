@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import yaml
 
+from keel import terminal
 from keel.manifests import scalars
 
 
@@ -11,8 +12,8 @@ class _Dumper(yaml.SafeDumper):
     """Shows text of several lines as a block, the way that it was likely written."""
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        # YAML reads these as line breaks unless they are escaped, which only double quotes do.
-        style = '"' if set(text) & set("\x85\u2028\u2029") else "|" if "\n" in text else None
+        # The output spells out what a terminal would obey, and only in double quotes does YAML read that back.
+        style = '"' if terminal.printable(text) != text else "|" if "\n" in text else None
         if style is None and scalars.plain(text) != text:  # kubectl takes y for true, and 1e3 for a number.
             style = "'"
         return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)

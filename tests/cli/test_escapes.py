@@ -1,9 +1,10 @@
 """What users and hosts wrote is shown, and never obeyed by a terminal."""
 
 import pytest
+import yaml
 
 from keel import logs
-from tests.cli.running import keel, keel_on_terminal, manifest, save
+from tests.cli.running import keel, keel_here, keel_on_terminal, manifest, save
 
 CLEAR, REVERSE = "\x1b[2J", "\u202e"
 
@@ -33,3 +34,10 @@ def test_the_log_spells_it_out(capsys):
     logs.configure("text")
     logs.logger.warning("run warned", detail=f"a{CLEAR}\r")
     assert r"detail=a\x1b[2J\r" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("content", [f"a{REVERSE}b\n", "a\u200fb", f"{CLEAR}\r\n", "a\u2028b"], ids=ascii)
+def test_rendered_yaml_reads_back_as_the_text_that_a_node_would_write(tmp_path, content):
+    shown = keel_here("render", "-f", save(tmp_path, manifest(content=content))).stdout
+    assert shown.isascii()
+    assert yaml.safe_load(shown)["params"]["content"] == content
