@@ -10,6 +10,10 @@ from keel.gotemplate.errors import excerpt
 
 _SHAPE = Facts().to_json()
 
+_Names = tuple[str, ...]
+_Reference = tuple[int, _Names, bool]
+"""A position, the names that are looked up from the top, and whether every rendering does so."""
+
 
 @dataclass(frozen=True)
 class Unknown:
@@ -21,9 +25,9 @@ class Unknown:
 
 
 def unknown(template: nodes.Template, value_names: Sequence[str]) -> Iterator[Unknown]:
-    for chain, is_certain in _in_body(template.body, at_top=True, is_certain=True):
-        if message := _fault(chain.names, value_names):
-            yield Unknown(chain.position, message, chain.names[0] == "Values", is_certain)
+    for position, names, is_certain in _in_body(template.body, (), is_certain=True):
+        if message := _fault(names, value_names):
+            yield Unknown(position, message, names[0] == "Values", is_certain)
 
 
 def _fault(names: Sequence[str], value_names: Sequence[str]) -> str | None:
@@ -37,38 +41,54 @@ def _fault(names: Sequence[str], value_names: Sequence[str]) -> str | None:
         return f'.Values has no key "{name}", since spec.valuesFrom does not name it. {advice}'
     if section in _SHAPE and name and name not in _SHAPE[section]:
         return f'.{section} has no field "{name}". {errors.suggestion(name, _SHAPE[section])}'
+    if section in _SHAPE and names[2:] and not isinstance(_SHAPE[section][names[1]], dict):
+        return f'.{section}.{name} has no fields, so remove ".{excerpt(names[2])}".'
     return None
 
 
-def _in_body(body: nodes.Body, *, at_top: bool, is_certain: bool) -> Iterator[tuple[nodes.Chain, bool]]:
-    """Yield the chains that start at the top. `at_top` says whether the dot is there."""
+def _in_body(body: nodes.Body, dot: _Names | None, *, is_certain: bool) -> Iterator[_Reference]:
+    """`dot` has the names that lead to it from the top, if those are known."""
     for statement in body:
         match statement:
             case nodes.Pipeline():
-                yield from _in_operand(statement, at_top=at_top, is_certain=is_certain)
+                yield from _in_operand(statement, dot, is_certain=is_certain)
             case nodes.Include(pipeline=nodes.Pipeline() as pipeline):
-                yield from _in_operand(pipeline, at_top=at_top, is_certain=is_certain)
+                yield from _in_operand(pipeline, dot, is_certain=is_certain)
             case nodes.Range():
-                yield from _in_operand(statement.pipeline, at_top=at_top, is_certain=is_certain)
-                yield from _in_body(statement.body, at_top=False, is_certain=False)
-                yield from _in_body(statement.otherwise, at_top=at_top, is_certain=False)
+                yield from _in_operand(statement.pipeline, dot, is_certain=is_certain)
+                yield from _in_body(statement.body, None, is_certain=False)
+                yield from _in_body(statement.otherwise, dot, is_certain=False)
             case nodes.Conditional():
                 for index, (pipeline, branch) in enumerate(statement.branches):
-                    yield from _in_operand(pipeline, at_top=at_top, is_certain=is_certain and not index)
-                    yield from _in_body(branch, at_top=at_top and not statement.sets_dot, is_certain=False)
-                yield from _in_body(statement.otherwise, at_top=at_top, is_certain=False)
+                    yield from _in_operand(pipeline, dot, is_certain=is_certain and not index)
+                    inner = _names(pipeline, dot) if statement.sets_dot else dot
+                    yield from _in_body(branch, inner, is_certain=False)
+                yield from _in_body(statement.otherwise, dot, is_certain=False)
 
 
-def _in_operand(operand: nodes.Operand, *, at_top: bool, is_certain: bool) -> Iterator[tuple[nodes.Chain, bool]]:
+def _in_operand(operand: nodes.Operand, dot: _Names | None, *, is_certain: bool) -> Iterator[_Reference]:
     match operand:
-        case nodes.Chain(base=nodes.Dot()) if at_top and operand.names:
-            yield operand, is_certain
-        case nodes.Chain(base=nodes.Variable(name="$")) if operand.names:
-            yield operand, False  # A template can assign to $.
+        case nodes.Chain() if names := _names(operand, dot):
+            # A template can assign to $.
+            yield operand.position, names, is_certain and isinstance(operand.base, nodes.Dot)
         case nodes.Chain():
-            yield from _in_operand(operand.base, at_top=at_top, is_certain=is_certain)
+            yield from _in_operand(operand.base, dot, is_certain=is_certain)
         case nodes.Pipeline():
             for command in operand.commands:
                 is_lazy = isinstance(command.head, nodes.FunctionName) and command.head.name in ("and", "or")
                 for index, each in enumerate((command.head, *command.arguments)):
-                    yield from _in_operand(each, at_top=at_top, is_certain=is_certain and not (is_lazy and index > 1))
+                    yield from _in_operand(each, dot, is_certain=is_certain and not (is_lazy and index > 1))
+
+
+def _names(operand: nodes.Operand, dot: _Names | None) -> _Names | None:
+    """Return the names that lead from the top to the operand's value, if it is nothing but a lookup."""
+    match operand:
+        case nodes.Dot():
+            return dot
+        case nodes.Variable(name="$"):
+            return ()
+        case nodes.Chain() if (base := _names(operand.base, dot)) is not None:
+            return *base, *operand.names
+        case nodes.Pipeline(commands=[nodes.Command(head=head, arguments=[])]):
+            return _names(head, dot)
+    return None
