@@ -46,7 +46,7 @@ class Revert:
     def __post_init__(self) -> None:
         self._key = self.job.resolved.ref.key
         self._originals = Originals(self.settings.state_dir)
-        self._result = EnsureResult(ok=True, changed=False)
+        self._result = EnsureResult(ok=True, changed=False, needs_restart=False)
 
     def run(self, ledger: Ledger) -> EnsureResult:
         record = saving.Saver(self.settings).read(self._key)
@@ -68,9 +68,9 @@ class Revert:
         except KeelError as error:
             self._result = dataclasses.replace(self._result, ok=False, reason=error.reason, message=error.message)
         result = self._result
-        if result.ok and units and (result.changed or owed):
+        if result.ok and units and (result.needs_restart or owed):
             units = self.job.reverted_units = self._still_there(units)
-        ledger.end_ensure(units, changed=result.changed, ok=result.ok, interrupted=result.interrupted)
+        ledger.end_ensure(units, changed=result.needs_restart, ok=result.ok, interrupted=result.interrupted)
         reason, message = _summary(record) if result.ok else (result.reason, result.message)
         return dataclasses.replace(result, reason=reason, message=message)
 
@@ -153,9 +153,8 @@ class Revert:
             try:
                 snapshots.restore(file, original.found, self._originals.directory(self._key))
             finally:
-                self._result = dataclasses.replace(
-                    self._result, changed=self._result.changed or snapshots.take(file) != now
-                )
+                if snapshots.take(file) != now:
+                    self._result = dataclasses.replace(self._result, changed=True, needs_restart=True)
             if original.found.kind != "directory":
                 SensitivePaths(self.settings.state_dir).discard(place)
 
@@ -181,7 +180,9 @@ class Revert:
             _keep(record, f"The type {name} could not undo all that it did." if _may_quote(role) else sentence)
         if role.withheld and result.reason != "SecretUnavailable":
             result = masking.without_output(result, built_in=config_type.role.parent == resources.ROLES)
-        self._result = dataclasses.replace(result, changed=result.changed or self._result.changed)
+        restart = self._result.needs_restart or (result.changed and result.needs_restart)
+        changed = self._result.changed or result.changed
+        self._result = dataclasses.replace(result, changed=changed, needs_restart=restart)
         if not result.ok:
             self._keep_progress(record, role)
             raise _RoleFailedError

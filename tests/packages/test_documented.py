@@ -120,7 +120,8 @@ def test_apk_counts_a_package_as_a_dependency_unless_the_world_asks_for_it(play,
 def test_tdnf_is_named_when_there_is_work_for_it(play):
     database = "vim-enhanced x86_64 2:9.0-1 vim-enhanced vim\n"
     assert play(tdnf.Tdnf, database, {}, "vim-enhanced 9.0", "vim") == (None, [], [])
-    for name, state in (("htop", "present"), ("vim-enhanced", "absent"), ("vim-enhanced", "latest")):
+    work = {"present": ("htop", "vim 9.0", "vim-enhanced 8"), "absent": ("vim-enhanced",), "latest": ("vim-enhanced",)}
+    for name, state in ((name, state) for state, names in work.items() for name in names):
         assert play(tdnf.Tdnf, database, {}, name, state=state) == ("NoPackageManager", [], [])
         assert "tdnf" in play.outcome.error.message
 

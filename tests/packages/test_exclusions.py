@@ -1,7 +1,9 @@
 """A setting of the host's that keeps a package out is named, with its file."""
 
 import pytest
+import yaml
 
+from tests.bed import packages
 from tests.packages.support import changes, refusal
 
 pytestmark = pytest.mark.slow
@@ -36,6 +38,20 @@ def test_dnf_names_its_own_exclusions_a_list_of_included_packages_and_a_lock(boo
     _names(refusal(host, "keel-demo 2.0"), "versionlock.list")
     _append(host, "/etc/yum.repos.d/keel-demo.repo", "includepkgs=keel-demo\n")
     _names(refusal(host, "keel-c++"), "includepkgs", "keel-demo.repo")
+
+
+def test_dnf_names_a_module_that_hides_a_package(boot):
+    host = boot("dnf")
+    module = {"name": "tools", "stream": "old", "version": 1, "context": "a", "arch": "noarch", "summary": "a"}
+    module |= {"description": "a", "license": {"module": ["MIT"]}, "artifacts": {"rpms": ["keel-extra-0:0.5-1.noarch"]}}
+    documents = [
+        {"document": "modulemd", "version": 2, "data": module},
+        {"document": "modulemd-defaults", "version": 1, "data": {"module": "tools", "stream": "old"}},
+    ]
+    _append(host, "/srv/modules.yaml", yaml.safe_dump_all(documents, sort_keys=False))
+    host.run("modifyrepo_c", "--mdtype=modules", "/srv/modules.yaml", f"{packages.REPOSITORY}/repodata")
+    host.run("dnf", "makecache", "--refresh")
+    _names(refusal(host, "keel-extra"), "dnf module")
 
 
 def test_apt_names_a_pin_and_a_hold_on_a_package_that_is_not_installed(apt_host):

@@ -85,7 +85,10 @@ def test_p10_check_mode_touches_nothing_and_p7_empty_lists_are_refreshed(boot, m
     assert packages.database(host.root) == database
 
     assert changes(host, "keel-extra") == ["+keel-extra 1.0-1"]
-    assert packages.database(host.root) != database
+    installed = packages.database(host.root)
+    assert installed != database
+    assert changes(host, "keel-extra", state="absent", check=True) == ["-keel-extra 1.0-1"]
+    assert packages.database(host.root) == installed
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ def test_a_package_that_cannot_move_alone_says_how_to_name_both(apt_host):
     changes(apt_host, "keel-tool 1.0", "keel-demo 1.0", hold=True)
     assert "name=version" in refusal(apt_host, "keel-demo 2.0", hold=True)
     assert "keel-demo is held" in refusal(apt_host, "keel-tool 2.0", hold=True)
+    assert "keel-demo is held" in refusal(apt_host, "keel-tool 2.0", "keel-demo", hold=True)
 
 
 def test_pacman_takes_packages_from_its_cache_and_its_repository_in_one_transaction(boot):

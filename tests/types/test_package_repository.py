@@ -85,9 +85,24 @@ def test_apt_fills_in_its_variable_and_a_source_that_a_package_adds_is_named(deb
                 assert cause in failed.message
         assert support.changes(node, "keel-vendor") == []
 
+        (node.root / other[1:]).write_text("deb [trusted=yes] file:/srv/a ./\ndeb [trusted=no] file:/srv/a ./\n")
+        assert f"{other} gives one repository different values for Trusted" in ensure().message
+
         (node.root / other[1:]).write_text(f"deb [signed-by=/etc/apt/keyrings/keel-vendor.asc] {url} stable main")
         assert ensure().outcome == UNCHANGED
         node.run("apt-get", "update", "--error-on=any")
+
+
+def test_apts_sources_are_compared_without_its_lists_its_cache_or_its_default_release(debian_root, signer):
+    with booted("apt") as (node, call), supply.serving(supply.apt_repository(signer), node) as server:
+        ensure = functools.partial(call, name="vendor", url=f"{server.url}/apt", suite="stable", key=signer.key)
+        (node.root / "etc/apt/apt.conf.d/99release").write_text('APT::Default-Release "bookworm";\n')
+        assert ensure().outcome == CHANGED
+        for file in node.root.glob("var/cache/apt/*.bin"):
+            file.unlink()
+        next(node.root.glob("var/lib/apt/lists/*keel-demo*Packages*")).write_text("damaged: list\n\n")
+        assert [ensure(dry=True).outcome, ensure().outcome] == [UNCHANGED, UNCHANGED]
+        assert not list(node.root.glob("var/cache/apt/*.bin"))
 
 
 @pytest.mark.parametrize("manager", ["dnf", "zypper", "pacman"])

@@ -61,7 +61,7 @@ class Apk(Manager):
 
     def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
         steps = self._simulate("install", *self._add(targets))
-        return Transaction(_purged(steps), _steps("Installing|Upgrading|Downgrading", steps))
+        return Transaction(_purged(steps), _steps("Upgrading|Downgrading", steps))
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
         """Return the dependents. apk would keep a package for their sake, and exit with 0."""

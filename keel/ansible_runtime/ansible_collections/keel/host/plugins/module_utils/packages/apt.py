@@ -18,11 +18,10 @@ _APT_GET = (
     *("apt-get", "--yes", "--quiet", _EXACT, "-oAPT::Get::AutomaticRemove=false", "-oDpkg::Use-Pty=false"),
     *(f"-oDpkg::Options::={option}" for option in _KEEP_CONFIGURATION),
 )
+# A command that sees only some sources must not write the cache, and would fail for want of the default release.
+WITH_SOME_SOURCES = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=", "-oAPT::Default-Release=")
 # Without the sources it is quicker, and a broken source does not stop it.
-_APT_MARK = (
-    *("apt-mark", "-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=-"),
-    *("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache="),
-)
+_APT_MARK = ("apt-mark", "-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=-", *WITH_SOME_SOURCES)
 
 
 class Apt(Manager):
@@ -151,5 +150,5 @@ class Apt(Manager):
     def _simulate(self, action: str, arguments: Sequence[str]) -> Transaction:
         result = self.run(*_APT_GET, "--simulate", "--allow-change-held-packages", *arguments)
         steps = self.checked(result, action)
-        removed, installed = (set(re.findall(rf"(?m)^(?:{verb}) (\S+)", steps)) for verb in ("Remv|Purg", "Inst"))
-        return Transaction(removed, installed)
+        removed = re.findall(r"(?m)^(?:Remv|Purg) (\S+)", steps)
+        return Transaction(set(removed), set(re.findall(r"(?m)^Inst (\S+) \[", steps)))

@@ -49,6 +49,8 @@ class _Run:
         if self.database.unmet() or self.database.wrong_holds():
             with self._explained():
                 self._change(automatic)
+            if not self.request.check and self.request.state != "absent":
+                automatic = self.database.automatic()  # An install can set marks itself.
         if automatic and self.request.state != "absent":
             self._mark(automatic)
 
@@ -104,7 +106,7 @@ class _Run:
             words = re.findall(r"\w[\w.+-]*", error.output)
             names = {*words, *(re.sub(r"-\d.*", "", word) for word in words)}
             held = {each.name for each in self.database.packages if each.held} & names
-            held -= set(self.database.held(self.database.wanted))
+            held -= set(self.database.held(self.database.unmet()))
             causes = [f"This host has {named(settings)}."] if (settings := self.manager.settings_for(*names)) else []
             causes += [f"{named(sorted(held))} is held on this host."] if held else []
             raise CommandError(
@@ -154,7 +156,7 @@ class _Run:
     def _refuse_side_effects(self, unmet: Sequence[Wanted], targets: Sequence[Wanted]) -> None:
         transaction = self.manager.simulate_install(targets)
         installing = f"Installing {named(map(str, unmet))}"
-        if moved := transaction.installed & self.database.pinned():
+        if moved := transaction.moved & self.database.pinned():
             raise _conflict(f"{installing} would change the version of {named(sorted(moved))}. Give versions that fit.")
         if others := named(sorted(transaction.removed)):
             fix = f"remove {others} in a config of its own, with state: absent, and name that in this one's dependsOn"

@@ -41,10 +41,16 @@ class Database:
 
     def automatic(self) -> dict[str, Wanted]:
         """Return each package that is installed only as a dependency, with the item that it stands for."""
-        standing = {wanted: {each.name for each in self._standing_for(wanted)} for wanted in self.wanted}
+        standing = {wanted: self._standing_for(wanted) for wanted in self.wanted}
         automatic = self.manager.automatic() if self.request.mark and any(standing.values()) else set()
-        # Of several providers, one is enough.
-        return {min(names): wanted for wanted, names in standing.items() if names and names <= automatic}
+        found = {}
+        for wanted, packages in standing.items():
+            names = {each.name for each in packages}
+            if exact := automatic & {name for each in packages if wanted.name in each.aliases for name in each.aliases}:
+                found[min(exact)] = wanted  # The item names an architecture, which has a mark of its own.
+            elif names and names <= automatic:
+                found[min(names)] = wanted  # Of several providers, one is enough.
+        return found
 
     def pinned(self) -> set[str]:
         """Return the packages that already have the version that is asked for."""

@@ -24,18 +24,19 @@ class Dnf(rpm.RpmManager):
     plugins = "/etc/dnf/plugins"
     settings = "/etc/dnf/dnf.conf"
     no_excludes = "--disableexcludes=all"
+    no_modules = "--disable-modular-filtering"
     marks = ("install", "remove")  # Its words for wanted and for automatic.
     locked = r"Failed to obtain rpm transaction lock|can't create transaction lock"
     download_failed = r"(?i)error downloading|failed to download|no more mirrors|error opening|could not open"
     conflict = r"conflicts with|conflicting requests|protected packages"
-    excluded = r"filtered out by exclude filtering|matches only (excluded packages|packages excluded)"
+    excluded = r"filtered out by (exclude|modular) filtering|matches only (excluded packages|packages excluded)"
 
     def held_names(self) -> set[str]:
         return set(_LOCK_ENTRY.findall(commands.read(f"{self.plugins}/versionlock.list")))
 
     def offers(self, name: str, *options: str) -> list[Package]:
         question = ["--whatprovides", rpm.split_architecture(name)[0], "--qf", "%{name} %{arch} %{evr}\n"]
-        rows = map(str.split, self.look_up(*options, "repoquery", *question).splitlines())
+        rows = map(str.split, self.look_up("repoquery", *options, *question).splitlines())
         return rpm.answering(name, [rpm.package(*row) for row in rows if len(row) == 3 and row[1] != "src"])
 
     def look_up(self, *arguments: str) -> str:
@@ -57,7 +58,7 @@ class Dnf(rpm.RpmManager):
     def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
         steps = [self._simulate("install", step) for step in self.steps(targets)]
         removed = {name for step in steps for name in step.removed}
-        return Transaction(removed, {name for step in steps for name in step.installed})
+        return Transaction(removed, {name for step in steps for name in step.moved})
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
         return self._simulate("remove", _removal(names)).removed
@@ -74,8 +75,12 @@ class Dnf(rpm.RpmManager):
         self.checked(self.run(self.program, "-y", "versionlock", "add" if held else "delete", *names), "change a hold")
 
     def automatic(self) -> set[str]:
-        result = self.ask(*self._offline(), "repoquery", "--installed", "--qf", "%{name} %{reason}\n")
-        return set(re.findall(r"(?mi)^(\S+) .*dependency$", self.checked(result, "list the dependencies")))
+        result = self.ask(*self._offline(), "repoquery", "--installed", "--qf", "%{name} %{arch} %{reason}\n")
+        # Each architecture has its own mark, and a bare name stands for them all.
+        found: dict[bool, set[str]] = {True: set(), False: set()}
+        for name, arch, reason in re.findall(r"(?m)^(\S+) (\S+) (.*)", self.checked(result, "list the dependencies")):
+            found[reason.lower().endswith("dependency")] |= {name, f"{name}.{arch}"}
+        return found[True] - found[False]
 
     def set_automatic(self, names: Sequence[str], automatic: bool) -> None:
         self.checked(self.run(*self._offline(), "-y", "mark", self.marks[automatic], *names), "mark a package")
@@ -96,11 +101,14 @@ class Dnf(rpm.RpmManager):
     def why_excluded(self, wanted: Wanted, *, offered: bool) -> list[str]:
         if offered or self.request.state == "absent":
             return []
-        unfiltered = self.offers(wanted.name, self.no_excludes)
-        if not (hidden := [each.name for each in unfiltered if each.has_version(wanted.version)]):
-            return []
+        if not (hidden := self._found_with(self.no_excludes, wanted)):
+            by_a_module = self.no_modules and self._found_with(self.no_modules, wanted)
+            return ["a module's stream that dnf module list shows as enabled or default"] if by_a_module else []
         included = [f"{key} in {file}" for file, key, _ in self._filters() if key == "includepkgs"]
         return self.settings_for(*hidden) or included or [f"an exclusion in {self.name}'s settings"]
+
+    def _found_with(self, option: str, wanted: Wanted) -> list[str]:
+        return [each.name for each in self.offers(wanted.name, option) if each.has_version(wanted.version)]
 
     def _filters(self) -> Iterator[tuple[Path, str, list[str]]]:
         for file in (Path(self.settings), *sorted(Path("/etc/yum.repos.d").glob("*.repo"))):
@@ -156,12 +164,15 @@ def transaction_in(table: str) -> Transaction:
     """Read a transaction's table. A package that one of another name replaces counts as removed."""
     leaving: set[str] = set()
     arriving: set[str] = set()
+    moved: set[str] = set()
     heading = ""
     for line in table.partition("Transaction Summary")[0].splitlines():
         if replaced := re.match(r" +replacing +(\S+)", line):
             leaving.add(rpm.split_architecture(replaced[1])[0])
         elif (row := re.match(r" (\S+)", line)) and heading and not heading.startswith("Skipping"):
             (leaving if heading.startswith("Removing") else arriving).add(row[1])
+            if heading.startswith(("Upgrading", "Updating", "Downgrading")):
+                moved.add(row[1])
         elif line.endswith(":"):
             heading = line
-    return Transaction(leaving - arriving, arriving)
+    return Transaction(leaving - arriving, moved)

@@ -70,10 +70,10 @@ class Package:
 
 @dataclass(frozen=True)
 class Transaction:
-    """The names that an install would remove, and those that it would add, upgrade or downgrade."""
+    """The names that an install would remove, and those that it would upgrade or downgrade."""
 
     removed: set[str]
-    installed: set[str]
+    moved: set[str]
 
 
 @dataclass(frozen=True)

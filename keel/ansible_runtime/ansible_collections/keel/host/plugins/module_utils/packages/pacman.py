@@ -64,7 +64,7 @@ class Pacman(Manager):
             if words:
                 listed = self.ask(*_PACMAN, operation, "--print-format=%n", "--", *words).stdout
                 installed.update(re.findall(r"(?m)^\S+$", listed))
-        return Transaction(set(), installed)
+        return Transaction(set(), installed & {each.name for each in self.query()})
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
         result = self.ask(*_PACMAN, "-R", "--cascade", "--print-format=%n", "--", *names)

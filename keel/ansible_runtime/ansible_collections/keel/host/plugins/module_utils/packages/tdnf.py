@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from keel.errors import KeelError
 
 from . import yum
-from .model import Package
+from .model import Package, Wanted
 
 
 class Tdnf(yum.Yum):
@@ -16,8 +16,9 @@ class Tdnf(yum.Yum):
     lists = "/var/cache/tdnf"
 
     def offers(self, name: str) -> list[Package]:
-        if any(name in each.provides and not each.is_called(name) for each in self.query()):
-            return []  # An installed provider meets the name.
+        provided = any(name in each.provides and not each.is_called(name) for each in self.query())
+        if provided and Wanted(name) in self.request.packages:
+            return []  # An installed provider meets a name that has no version.
         raise _unsupported(f"install {name}")
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:

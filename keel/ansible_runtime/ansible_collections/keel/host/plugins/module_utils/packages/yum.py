@@ -19,7 +19,7 @@ class Yum(dnf.Dnf):
     lists = "/var/cache/yum"
     plugins = "/etc/yum/pluginconf.d"
     settings = "/etc/yum.conf"
-    no_excludes = "--disableexcludes=all"
+    no_modules = ""
 
     def offers(self, name: str, *options: str) -> list[Package]:
         listed = self.look_up(*options, "--showduplicates", "provides", rpm.split_architecture(name)[0])

@@ -100,9 +100,9 @@ class Zypper(rpm.RpmManager):
             self.checked(self.run(*_ZYPPER, *command), verb)  # Again, for a message that is not XML.
         summary = self.checked(result, verb)
         removed = {row["name"] for row in _elements(summary, ".//to-remove/solvable")}
-        return Transaction(
-            removed, {row["name"] for row in _elements(summary, ".//install-summary/*/solvable")} - removed
-        )
+        kinds = ("upgrade", "downgrade", "upgrade-change-arch", "downgrade-change-arch")
+        moved = {row["name"] for kind in kinds for row in _elements(summary, f".//to-{kind}/solvable")}
+        return Transaction(removed, moved)
 
 
 def _lock(pattern: str) -> Exclusion:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keel.errors import KeelError
 
-from ..packages import commands
+from ..packages import apt, commands
 from ..packages.manager import Manager
 from .sources import Source
 
@@ -45,29 +45,34 @@ def _refuse_apt(manager: Manager, source: Source) -> None:
     others = [file for file in (_APT_LIST, *sorted(own.parent.glob("*"))) if file != own and file.is_file()]
     if not (complaint := _apt_complaint(manager, source, others)):
         return
-    for file in others:
-        if not (alone := _apt_complaint(manager, source, [file])):
-            continue
-        if option := _APT_OPTION.search(alone):
+    # If apt fails without the others too, none of them is the cause.
+    for file in () if _apt_complaint(manager, source, []) else others:
+        if alone := _apt_complaint(manager, None, [file]):
+            option = _APT_OPTION.search(alone)
+            fault = f"gives one repository different values for {option[1]}" if option else "is malformed"
+            raise _clash(f"apt cannot read its sources, as {file} {fault}. Correct or remove that file.")
+        if option := _APT_OPTION.search(_apt_complaint(manager, source, [file])):
             raise _clash(
                 f"apt cannot read its sources, as {file} conflicts with this repository over {option[1]}. "
                 "Remove the repository from that file, or set this config to state: absent."
             )
-        raise _clash(f"apt cannot read its sources, as {file} is malformed. Correct or remove that file.")
     option = _APT_OPTION.search(complaint)
     cause = f"two others give one repository different values for {option[1]}" if option else "of another fault"
     raise _clash(f"apt cannot read its sources, because {cause}. Run apt-get update on the host to see it.")
 
 
-def _apt_complaint(manager: Manager, source: Source, others: Sequence[Path]) -> str:
+def _apt_complaint(manager: Manager, source: Source | None, others: Sequence[Path]) -> str:
     """Return why apt cannot read `source` with these files. They keep their names, since their order matters."""
-    with tempfile.TemporaryDirectory() as parts:
-        Path(parts, Path(source.path).name).write_text(source.text)
+    with tempfile.TemporaryDirectory() as parts, tempfile.TemporaryDirectory() as empty:
+        if source:
+            Path(parts, Path(source.path).name).write_text(source.text)
         for file in others:
             if file != _APT_LIST:
                 Path(parts, file.name).symlink_to(file)
         listed = _APT_LIST if _APT_LIST in others else "/dev/null"
         places = [f"-oDir::Etc::SourceList={listed}", f"-oDir::Etc::SourceParts={parts}"]
+        # It would otherwise index every package in the lists, on each run.
+        places += [f"-oDir::State::lists={empty}", "-oDir::State::status=/dev/null", *apt.WITH_SOME_SOURCES]
         result = manager.ask("apt-get", *places, "indextargets", "--no-release-info", "--format=-")
     return result.stderr if result.status else ""
 

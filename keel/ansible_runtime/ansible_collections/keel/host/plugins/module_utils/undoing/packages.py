@@ -12,7 +12,7 @@ from ..progress import Progress
 
 # Trying again would not help.
 _FOR_GOOD = {
-    "PackageConflict": "other packages would have to go",
+    "PackageConflict": "other packages would have to go or change",
     "PackageExcluded": "the host's settings exclude it",
     "PackageHeld": "it is held",
     "PackageNotFound": "no repository offers it",
@@ -81,7 +81,10 @@ def _manager() -> Manager:
 def _attempt(progress: Progress, request: Request) -> str:
     """Return why it cannot be done, if it cannot. A fault that may pass is raised."""
     outcome = converge.ensure(dataclasses.replace(request, mark=False))
-    progress.changes += [*(f"-{each}\n" for each in outcome.before), *(f"+{each}\n" for each in outcome.after)]
+    if diff := "".join([*(f"-{each}\n" for each in outcome.before), *(f"+{each}\n" for each in outcome.after)]):
+        progress.changes.append(diff)
+        if not outcome.needs_restart:
+            progress.no_restart.add(diff)
     if outcome.error and outcome.error.reason not in _FOR_GOOD:
         progress.output = getattr(outcome.error, "output", "")
         raise outcome.error
