@@ -24,7 +24,7 @@ SWEEP = {
 def _would_be_swept(host, manager):
     output = host.run(*SWEEP[manager].split(), check=False).stdout
     assert "keel-app" in output
-    return "keel-demo" in output
+    return "keel-demo" in output.replace("@keel-demo", "")  # dnf also prints the repository, which has that name.
 
 
 @pytest.mark.parametrize("manager", packages.MANAGERS)
