@@ -85,6 +85,8 @@ def test_p10_check_mode_touches_nothing_and_p7_empty_lists_are_refreshed(boot, m
     assert packages.database(host.root) == database
 
     assert changes(host, "keel-extra") == ["+keel-extra 1.0-1"]
+    if manager == "zypper":  # Its first command after the first install makes the file of marks.
+        host.run("zypper", "--no-refresh", "search")
     installed = packages.database(host.root)
     assert installed != database
     assert changes(host, "keel-extra", state="absent", check=True) == ["-keel-extra 1.0-1"]
