@@ -7,7 +7,8 @@ import os
 import signal
 import subprocess
 import sys
-from typing import Any, Literal, TextIO
+import tempfile
+from typing import IO, Any, Literal, TextIO
 
 import pydantic
 from pydantic import Field
@@ -53,19 +54,21 @@ def run(plugin: Exec, cluster: Cluster, *, may_prompt: bool, timeout: float) -> 
     request = json.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}, default=str)
     environment = os.environ | {each.name: each.value for each in plugin.env} | {"KUBERNETES_EXEC_INFO": request}
     attended = interactive or (may_prompt and _is_terminal(sys.stderr))
-    try:
-        process = subprocess.Popen(
-            [plugin.command, *plugin.args],
-            env=environment,
-            stdin=None if interactive else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=None if attended else subprocess.PIPE,
-            start_new_session=not attended,
-        )
-    except OSError as error:
-        fault = f"its credential plugin {plugin.command} cannot be run ({error.strerror}). {plugin.install_hint}"
-        raise ValueError(fault) from None
-    return _read(plugin, _wait(process, None if attended else timeout))
+    # Not a pipe, which a program that the plugin leaves running would hold open.
+    with tempfile.TemporaryFile() as said:
+        try:
+            process = subprocess.Popen(
+                [plugin.command, *plugin.args],
+                env=environment,
+                stdin=None if interactive else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=None if attended else said,
+                start_new_session=not attended,
+            )
+        except OSError as error:
+            fault = f"its credential plugin {plugin.command} cannot be run ({error.strerror}). {plugin.install_hint}"
+            raise ValueError(fault) from None
+        return _read(plugin, _wait(process, said, None if attended else timeout))
 
 
 def _is_terminal(stream: TextIO | None) -> bool:
@@ -81,25 +84,26 @@ def _describe(cluster: Cluster) -> dict[str, Any]:
     return described
 
 
-def _wait(process: subprocess.Popen[bytes], timeout: float | None) -> bytes:
+def _wait(process: subprocess.Popen[bytes], said: IO[bytes], timeout: float | None) -> bytes:
     with process:
         try:
-            output, said = process.communicate(timeout=timeout)
+            output, _ = process.communicate(timeout=timeout)
         except BaseException as error:
             if timeout is not None:  # It has a session of its own, which not even Ctrl-C reaches.
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
             if not isinstance(error, subprocess.TimeoutExpired):
                 raise
-            fault = f"gave no answer in {timeout:g} s{_quote(error.stderr)}. Log in at a terminal first"
+            fault = f"gave no answer in {timeout:g} s{_quote(said)}. Log in at a terminal first"
             raise ValueError(f"its credential plugin {fault}") from None
     if process.returncode:
         raise ValueError(f"its credential plugin failed with exit code {process.returncode}{_quote(said)}")
     return output
 
 
-def _quote(said: bytes | None) -> str:
-    return f" ({errors.brief(said[-_QUOTED_BYTES:].decode(errors='replace'))})" if said else ""
+def _quote(said: IO[bytes]) -> str:
+    said.seek(max(0, said.seek(0, os.SEEK_END) - _QUOTED_BYTES))
+    return f" ({errors.brief(end.decode(errors='replace'))})" if (end := said.read()) else ""
 
 
 def _read(plugin: Exec, output: bytes) -> Status:

@@ -168,9 +168,17 @@ def load(paths: str, name: str | None) -> Context:
     return Context(str(name), cluster, user, references.namespace)
 
 
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    def resolve(self, kind: type, value: str | None, implicit: object) -> str:
+        """To kubectl, a date, 12:30 and = are text."""
+        tag: str = super().resolve(kind, value, implicit)
+        is_text = tag.endswith((":timestamp", ":value")) or (tag.endswith((":int", ":float")) and ":" in str(value))
+        return yaml.resolver.BaseResolver.DEFAULT_SCALAR_TAG if is_text else tag
+
+
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
+        content = next(yaml.load_all(path.read_bytes(), _Loader), None) or {}
     except yaml.YAMLError as error:
         # The parser's message quotes the line, which may hold a key.
         mark = getattr(error, "problem_mark", None)

@@ -1,6 +1,8 @@
 """Make a pool of connections to an API server, which trusts the certificates that kubectl does."""
 
 import base64
+import contextlib
+import re
 import ssl
 import tempfile
 from typing import Any
@@ -14,6 +16,7 @@ from keel.kube.kubeconfig import Cluster
 
 # The pool keeps this many idle connections. It never blocks, so watches cannot starve other requests.
 _IDLE_CONNECTIONS = 8
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 
 
 def create(cluster: Cluster, key_pair: bytes | None, proxy: Url | None) -> urllib3.PoolManager:
@@ -56,11 +59,11 @@ def _tls_context(cluster: Cluster, key_pair: bytes | None) -> ssl.SSLContext:
     elif (authority := cluster.read_authority()) is None:
         context.load_default_certs()
     else:
-        try:
-            # Comments may be in any encoding, and the certificates are ASCII.
-            context.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
-        except (ssl.SSLError, ValueError):
-            raise ValueError("the certificate-authority is not a list of PEM certificates") from None
+        for certificate in _CERTIFICATE.findall(authority):
+            with contextlib.suppress(ssl.SSLError):  # Like Go, pass over one that is damaged.
+                context.load_verify_locations(cadata=certificate.decode("ascii", errors="ignore"))
+        if not context.cert_store_stats()["x509"]:
+            raise ValueError("the certificate-authority is not a list of PEM certificates")
     if key_pair:
         # The ssl module reads a key only from a file. Given no password, OpenSSL would prompt for one.
         with tempfile.NamedTemporaryFile(buffering=0) as file:

@@ -356,3 +356,31 @@ def test_the_variables_choose_the_proxy(monkeypatch, server, variables, chosen):
         monkeypatch.setenv(name, value)
     proxy = proxies.choose(urllib3.util.parse_url(server), None)
     assert (proxy and proxy.host) == chosen
+
+
+@pytest.mark.parametrize("password", ["2020-01-01", "12:30", "1:2.5", "="])
+def test_a_plain_scalar_that_only_python_gives_a_type_is_text(config, password):
+    path = config({"username": "u", "password": "PASSWORD"})
+    path.write_text(yaml.safe_dump(json.loads(path.read_text())).replace("PASSWORD", password))
+    assert seen_by_both(path)["authorization"] == f"Basic {encoded(f'u:{password}'.encode())}"
+
+
+def test_only_the_first_document_counts(config):
+    path = config()
+    path.write_text(f"{path.read_text()}\n---\n")
+    assert seen_by_both(path)["authorization"] == "Bearer t"
+
+
+def test_a_damaged_certificate_in_the_ca_file_does_not_spoil_the_others(site, config):
+    damaged = b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+    authority = encoded(damaged + site.root.certificate.read_bytes())
+    assert seen_by_both(config(certificate_authority=None, certificate_authority_data=authority))
+
+
+def test_a_plugin_may_leave_a_program_running_that_holds_its_standard_error(config, tmp_path):
+    helper = f"(until test -e {tmp_path}/go; do sleep .1; done) >/dev/null &"
+    try:
+        path = config(plugin(f"{helper} echo '{answer(token='x')}'"))
+        assert kube.connect(path, timeout=10).version()["authorization"] == "Bearer x"
+    finally:
+        (tmp_path / "go").touch()
