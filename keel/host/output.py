@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import subprocess
 import time
@@ -82,7 +83,7 @@ def abridged(line: str, limit: int) -> str:
     """Return the line, or its two ends, in at most `limit` characters."""
     half = (limit - len(" ... ")) // 2
     # A part of a Secret's value is recognised only by dots right after it, so the end begins with a whole word.
-    end = line[-half:].partition(" ")[2].strip() or line[-half:]
+    end = line[-half:].partition(" ")[2].strip() or re.split("[\"',]", line[-half:], maxsplit=1)[-1]
     return f"{line[:half]}... {end}" if len(line) > limit else line
 
 

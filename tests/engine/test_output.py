@@ -4,6 +4,8 @@ import pytest
 
 from keel import resources
 from keel.engine.verdict import Verdict
+from keel.host import output
+from keel.host.secret_values import SecretValues
 from tests.engine import support
 
 FLOOD = "yes output | head -c 400000; echo; echo the end"
@@ -101,3 +103,14 @@ def test_a_validate_command_that_prints_much_has_its_end_shown(shell_root):
     params = {"path": "/f", "content": "", "validate": f"sh -c '{FLOOD}; exit 1' %s"}
     result = support.ensure(shell_root, support.FILE, params)
     assert (result.reason, "output the end." in result.message) == ("ValidationFailed", True)
+
+
+@pytest.mark.parametrize("form", ["GET https://example.test/{}/deb failed", '{{"token":"{}","status":403}}'])
+def test_a_long_line_is_not_cut_so_that_a_part_of_a_secret_shows(tmp_path, form):
+    token, secrets = "QZXJ" * 8, SecretValues(tmp_path)
+    secrets.learn([token.encode()])
+    line = "a," * 10 + form.format(token) + ",b" * 10
+    for limit in range(30, len(line)):
+        assert len(short := output.abridged(line, limit)) <= limit
+        assert "QZXJ" not in secrets.hide(short), limit
+        assert short.endswith(",b,b")
