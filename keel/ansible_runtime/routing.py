@@ -5,16 +5,18 @@ connection hooks the one method through which every module goes. Tasks on other 
 """
 
 import functools
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ansible import constants
 from ansible.plugins import loader
 from ansible.plugins.action import ActionBase
 
 from keel.ansible_runtime import launcher, stock_packages
 from keel.errors import KeelError
-from keel.host import enter, systemd
+from keel.host import enter, shelltext, systemd
 
 Arguments = dict[str, Any]
 Result = dict[str, Any]
@@ -77,8 +79,22 @@ def _hook(action: Any) -> None:
         return routed(task_vars=task_vars, wrap_async=action._task.async_val)
 
     action._execute_module, action._update_module_args = routed, with_the_hosts_tmp
-    if _stock_name(action, action._task.action) in (*_PACKAGE_MODULES, *_REFUSED):
+    stock = _stock_name(action, action._task.action)
+    if stock in (*_PACKAGE_MODULES, *_REFUSED):
         action.run = run_without_the_stock_action
+    elif stock == "script":
+        action._transfer_file = functools.partial(_transfer_as_it_reads, action._transfer_file)
+
+
+def _transfer_as_it_reads(transfer: Callable[[str, str], str], source: str, destination: str) -> str:
+    saved = Path(source).read_bytes()
+    script = saved if b"\0" in saved else shelltext.bytes_as_they_read(saved)
+    if script == saved:
+        return transfer(source, destination)
+    with tempfile.NamedTemporaryFile(dir=constants.DEFAULT_LOCAL_TMP) as file:
+        file.write(script)
+        file.flush()
+        return transfer(file.name, destination)
 
 
 def _stock_name(action: Any, name: str) -> str:

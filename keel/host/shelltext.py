@@ -43,6 +43,10 @@ def as_it_reads(script: str) -> str:
     return "".join(pieces) + script[position:]
 
 
+def bytes_as_they_read(script: bytes) -> bytes:
+    return as_it_reads(script.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
 def _line_endings(script: str) -> Iterator[tuple[re.Match[str], int]]:
     """Yield those that the shell reads as code, each with the end of the here-documents that follow it."""
     position = 0

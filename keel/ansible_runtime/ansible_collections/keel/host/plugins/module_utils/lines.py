@@ -109,7 +109,7 @@ def _marked_blocks(lines: Lines) -> list[range]:
         if text in opened:  # To name another's END marker is to ask for a place inside.
             blocks.append(range(opened.pop(text), index + text.startswith(_END)))
         elif b"BEGIN" in text and not text[:1].isalnum():
-            opened[text.replace(b"BEGIN", b"END")] = index
+            opened[text.replace(b"BEGIN", b"END", 1)] = index
     return blocks
 
 

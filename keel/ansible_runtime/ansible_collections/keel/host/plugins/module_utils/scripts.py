@@ -19,7 +19,7 @@ _MOST_OUTPUT = 7000  # Of each stream. Both fit in a failure's detail.
 
 
 def ensure(progress: Progress, *, check: bytes, apply: bytes) -> None:
-    check, apply = _as_it_reads(check), _as_it_reads(apply)
+    check, apply = shelltext.bytes_as_they_read(check), shelltext.bytes_as_they_read(apply)
     for name, script in {"check": check, "apply": apply}.items():
         _require_runnable(name, script)
     if not (found := _run(check)).status:
@@ -36,7 +36,7 @@ def ensure(progress: Progress, *, check: bytes, apply: bytes) -> None:
 
 
 def revert(progress: Progress, script: bytes) -> None:
-    script = _as_it_reads(script)
+    script = shelltext.bytes_as_they_read(script)
     if not script.strip():
         progress.kept.append("The config has no params.revert, so what apply did is left as it is.")
         return
@@ -44,10 +44,6 @@ def revert(progress: Progress, script: bytes) -> None:
     progress.changes.append("run revert\n")
     if not progress.check and (done := _run(script)).status:
         raise _failure(progress, "ScriptFailed", f"revert {_ending(done)}", done)
-
-
-def _as_it_reads(script: bytes) -> bytes:
-    return shelltext.as_it_reads(script.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _require_runnable(name: str, script: bytes) -> None:
