@@ -15,6 +15,7 @@ from keel.registry.versions import RoleVersion, Tree
 
 _ANY = "*"
 _INCLUDES = re.compile(r"(\w+\.\w+\.)?(include|import)_role")
+_HOLDS_TASKS = re.compile(r"block|rescue|always")
 _ROLES_DIRECTORY = re.compile(r"role_path\s*\|\s*dirname")
 _PATH_TO_A_ROLE = re.compile(r"(?:\.\./|\broles/)(\{\{|\w[\w.-]*)")
 _COLLECTION = re.compile(r"\b(?=([a-z]\w*\.[a-z]\w*))")
@@ -76,7 +77,7 @@ def _dependencies(meta: object) -> Iterator[str]:
 def _included(tasks: object) -> Iterator[str]:
     for task in tasks if isinstance(tasks, list) else ():
         for key, value in task.items() if isinstance(task, dict) else ():
-            if key in ("block", "rescue", "always"):
+            if _HOLDS_TASKS.fullmatch(key):
                 yield from _included(value)
             elif _INCLUDES.fullmatch(key) or (key == "action" and "_role" in str(value)):
                 given = value.get("name") or value.get("role") if isinstance(value, dict) else None
