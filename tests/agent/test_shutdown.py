@@ -1,5 +1,6 @@
 """A node that shuts down in the middle of a run has not failed."""
 
+import contextlib
 import os
 import signal
 
@@ -16,7 +17,8 @@ def test_a_run_that_ends_together_with_its_agent_is_no_failure(new_agent, busybo
     wait.until((busybox_root / "began").exists, "the script to begin")
 
     for pid in reversed(family(agent.process.pid)):  # As systemd ends a container's scope.
-        os.kill(pid, signal.SIGTERM)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
     agent.process.wait(timeout=60)
     assert (agent.entry("slow"), agent.runs("slow")) == (None, [])
 

@@ -10,7 +10,7 @@ import ctypes
 import email.utils
 import hashlib
 import http.server
-import select
+import selectors
 import socket
 import ssl
 import tempfile
@@ -58,8 +58,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 self.send_response(200)
                 self.end_headers()
                 ends = {self.connection: far, far: self.connection}
-                with contextlib.suppress(ConnectionError):
-                    while data := (ready := select.select(list(ends), [], [])[0][0]).recv(1 << 16):
+                with selectors.DefaultSelector() as selector, contextlib.suppress(ConnectionError):
+                    for end in ends:
+                        selector.register(end, selectors.EVENT_READ)
+                    while data := (ready := selector.select()[0][0].fileobj).recv(1 << 16):
                         ends[ready].sendall(data)
 
     def answer(self, status, body=b"", headers=None):

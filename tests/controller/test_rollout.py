@@ -178,5 +178,6 @@ def test_a_config_holds_the_taint_unless_it_will_never_change_the_node(spec, met
 )
 def test_only_a_whole_revert_releases_a_share(flaw):
     whole = {"phase": "Reverted", "revision": revision.of_revert("config"), "node_uid": "u"}
+    whole["last_result"] = "success"
     found = [finalizer.has_reverted("config", NodeInfo("a", "u"), NodeEntry(**whole | each)) for each in ({}, flaw)]
     assert found == [True, False]

@@ -21,15 +21,19 @@ NEVER_IN_AN_ENTRY = {
     "only in check mode": "ChangeOpen HealthCheckOwed",
     "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
-    "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type",
+    "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type "
+    "Alias BindsTo BoundBy CanStop ConsistsOf DropInPaths RefuseManualStart RequiredBy Requires TriggeredBy UpheldBy "
+    "WantedBy",
+    "the kernel's words": "Hugepagesize MemAvailable SwapFree",
     "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version "
-    "AllowRedirect CaInfo SslCert SslKey Timeout",
+    "AllowRedirect CaInfo SslCert SslKey Timeout "
+    "Downgrading Groups IgnoreGroup Purging Skipping Updating Upgrading",
     "HTTP headers": "Authorization",
-    "distributions": "Bottlerocket CoreOS Flatcar NixOS Talos",
+    "distributions": "Bottlerocket BusyBox CoreOS Flatcar NixOS Talos",
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
     "our own fields' values": "Cluster Node Reload Restart Revert Values",
     "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
-    "our own words": "Audit Connection Facts Immediate Model Use",
+    "our own words": "Audit Connection Facts Immediate Model Registry Use",
 }
 
 

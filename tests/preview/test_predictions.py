@@ -53,7 +53,8 @@ def live(name, reason="Changed", *, born=2020, **options):
     candidate = config(name, born=born, **options)
     phase = {"Changed": Phase.APPLIED, "DependencyNotReady": Phase.WAITING}.get(reason, Phase.FAILED)
     revision = resolve.resolve(candidate, HOUR).revision
-    return candidate, NodeEntry(phase=phase, reason=reason, revision=revision, last_run_time=datetime.now(UTC))
+    run = {"last_run_time": datetime.now(UTC), "last_result": "success" if phase == Phase.APPLIED else "error"}
+    return candidate, NodeEntry(phase=phase, reason=reason, revision=revision, **run)
 
 
 def preview(root, proposed, stored):

@@ -55,9 +55,9 @@ def test_each_setting_works_and_leaves_with_the_redirect(debian_root, signer, tm
             return done
 
         def secret_files():
-            return [
-                file for word in ("hunter2", "PRIVATE KEY") for file in redirected.files_with(word, node.root / "etc")
-            ]
+            etc = node.root / "etc"
+            found = (file for word in ("hunter2", "PRIVATE KEY") for file in redirected.files_with(word, etc))
+            return [file for file in found if not file.match("ssh/ssh_host_*")]
 
         assert (ensure(dry=True).outcome, secret_files()) == (CHANGED, [])
         added = ensure()
