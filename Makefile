@@ -76,7 +76,7 @@ lint: .venv/dev.stamp ## Run ruff, mypy, import-linter and ansible-lint
 		roles playbooks molecule examples/command/roles keel/molecule/playbooks keel/scaffold/sample_type
 
 generate: .venv/runtime.stamp ## Write the files that are generated from the code
-	$(BIN)/python -m keel.api.crd
+	$(BIN)/python -m keel.api.crd.generate
 	$(BIN)/python -m tests.deploy.generate
 	$(BIN)/python -m tests.docs.generate
 

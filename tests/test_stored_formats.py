@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from keel.agent import spread
-from keel.api import crd, revision
-from keel.api.rollouts import CompletedRevisionSpec
-from keel.api.site import EffectiveSpec
-from keel.host.journal import Journal
-from keel.host.secret_values import SecretValues
-from keel.host.undo import Transaction
+from keel.api.crd import generate as crd
+from keel.api.effective.config import EffectiveSpec
+from keel.api.v1 import revision
+from keel.api.v1.nodeadmission import CompletedRevisionSpec
+from keel.rollback.transaction import Transaction
+from keel.state.journal import Journal
+from keel.state.secret_values import SecretValues
 from tests import samples
 from tests.bed import controlplane, needs, wait
 from tests.reconcile.passes import Passes

@@ -7,13 +7,13 @@ from datetime import timedelta
 
 import structlog
 
-from keel.agent.configs import StoredConfig
-from keel.agent.node import NodeView
-from keel.api.nodeconfig import ConfigRef
-from keel.api.status import NodeEntry
+from keel.agent.inputs.configs import StoredConfig
+from keel.agent.inputs.node import NodeView
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
-from keel.host.journal import Journal
-from keel.reconcile.decide import LastRun
+from keel.reconcile.select.decide import LastRun
+from keel.state.journal import Journal
 
 log = structlog.get_logger()
 

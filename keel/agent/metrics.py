@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from keel.api.status import NodeEntry
+from keel.api.v1.status import NodeEntry
 from keel.reconcile.outcome import Outcome
 
 _BUCKETS = (0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 600)

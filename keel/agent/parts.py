@@ -3,19 +3,19 @@
 import threading
 from dataclasses import dataclass
 
-from keel.agent.admissions import ClusterAdmissions
-from keel.agent.configs import Configs
-from keel.agent.drift import Drift
-from keel.agent.events import Events
 from keel.agent.history import History
+from keel.agent.inputs.configs import Configs
+from keel.agent.inputs.drift import Drift
+from keel.agent.inputs.node import NodeKeeper
 from keel.agent.metrics import Metrics
-from keel.agent.node import NodeKeeper
-from keel.agent.publisher import Publisher
+from keel.agent.rollout.admissions import ClusterAdmissions
 from keel.agent.spread import FleetSize
-from keel.host.originals import Originals
+from keel.agent.status.events import Events
+from keel.agent.status.publisher import Publisher
 from keel.host.systemd import Systemd
 from keel.kube.triggers import Triggers
 from keel.schedule import Schedule
+from keel.state.originals import Originals
 
 
 @dataclass(frozen=True)

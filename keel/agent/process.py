@@ -13,39 +13,39 @@ import structlog
 import keel
 from keel import metrics, probes
 from keel.agent import worker
-from keel.agent.admissions import ClusterAdmissions
-from keel.agent.completed import CompletedRevisions
-from keel.agent.configs import Configs
-from keel.agent.drift import Drift
-from keel.agent.events import Events
 from keel.agent.history import History
-from keel.agent.listing import Listing
+from keel.agent.inputs.configs import Configs
+from keel.agent.inputs.drift import Drift
+from keel.agent.inputs.listing import Listing
+from keel.agent.inputs.node import NodeKeeper
 from keel.agent.metrics import Metrics
-from keel.agent.node import NodeKeeper
 from keel.agent.parts import Parts
-from keel.agent.plans import Plans
-from keel.agent.publisher import Publisher
-from keel.agent.report_store import ReportStore
+from keel.agent.preview.responder import Plans
+from keel.agent.rollout.admissions import ClusterAdmissions
+from keel.agent.rollout.completed import CompletedRevisions
+from keel.agent.rollout.tickets import Grants, TicketBook
 from keel.agent.spread import FleetSize
-from keel.agent.status_store import StatusStore
-from keel.agent.tickets import Grants, TicketBook
-from keel.api.reports import StatusMode
+from keel.agent.status.events import Events
+from keel.agent.status.publisher import Publisher
+from keel.agent.status.report_store import ReportStore
+from keel.agent.status.status_store import StatusStore
+from keel.api.v1.nodereport import StatusMode
 from keel.engine.runner import Engine
 from keel.engine.warm import Servers
 from keel.errors import KeelError
 from keel.host import access
-from keel.host.journal import Journal
-from keel.host.originals import Originals
 from keel.host.systemd import Systemd
 from keel.kube.client import Client
-from keel.kube.sites import Location, Sites
+from keel.kube.keelconfigs import Location, Sites
 from keel.kube.triggers import Triggers
-from keel.reconcile.preview import Previewer
+from keel.reconcile.preview.run import Previewer
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
 from keel.registry.catalog import Registry
 from keel.schedule import Schedule
 from keel.service import Lifetime
+from keel.state.journal import Journal
+from keel.state.originals import Originals
 
 # Together they stay well inside a pod's default grace period of 30 seconds.
 _FINISH_SECONDS = 5

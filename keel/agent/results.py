@@ -6,15 +6,16 @@ from datetime import UTC, datetime
 
 import structlog
 
-from keel.agent.configs import StoredConfig
-from keel.agent.node import NodeView
+from keel.agent.inputs.configs import StoredConfig
+from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
-from keel.api.nodeconfig import ConfigRef
-from keel.api.status import NodeEntry, Phase
-from keel.reconcile import gate, report
-from keel.reconcile.decide import LastRun
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.status import NodeEntry, Phase
+from keel.reconcile import report
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.resolve import Resolved
+from keel.reconcile.select import admission as gate
+from keel.reconcile.select.decide import LastRun
+from keel.reconcile.select.resolve import Resolved
 
 log = structlog.get_logger()
 

@@ -8,19 +8,19 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from keel.agent.configs import StoredConfig
-from keel.agent.node import NodeView
+from keel.agent.inputs.configs import StoredConfig
+from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
 from keel.agent.results import Results
-from keel.api.nodeconfig import NodeConfig
-from keel.api.revision import InputVersion
-from keel.api.status import Phase
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.revision import InputVersion
+from keel.api.v1.status import Phase
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.reconcile import report
-from keel.reconcile.decide import LastRun
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.resolve import Candidate, Resolved
+from keel.reconcile.select.decide import LastRun
+from keel.reconcile.select.resolve import Candidate, Resolved
 
 # One `kubectl delete` of several configs arrives piece by piece, and so does a rename.
 _REVERT_DELAY = timedelta(seconds=2)

@@ -9,10 +9,10 @@ from pathlib import Path
 import structlog
 
 from keel.errors import KeelError
-from keel.host import state
-from keel.host.journal import Journal
 from keel.kube.errors import ApiError
-from keel.reconcile import decide
+from keel.reconcile.select import decide
+from keel.state import directory as state
+from keel.state.journal import Journal
 
 SMALL_FLEET = 20
 # What the whole fleet asks of the API server in a second.

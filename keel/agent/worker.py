@@ -5,17 +5,17 @@ from datetime import timedelta
 
 import structlog
 
-from keel.agent.configs import StoredConfig
-from keel.agent.node import NodeView
+from keel.agent.inputs.configs import StoredConfig
+from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
 from keel.agent.source import HEIR_POLL, ClusterSource
-from keel.api.site import Site
+from keel.api.effective.config import Site
 from keel.errors import CancelledError, KeelError
-from keel.host import state
-from keel.host.journal import Journal
 from keel.reconcile.reconciler import Reconciler
-from keel.reconcile.saving import Saver
 from keel.reconcile.settings import Settings
+from keel.reconcile.steps.originals import Saver
+from keel.state import directory as state
+from keel.state.journal import Journal
 
 SWEEP = ""
 """The key that asks for the journal to be cleared of deleted NodeConfigs."""

@@ -15,7 +15,8 @@ from pathlib import Path
 from keel.ansible_runtime import imports
 from keel.engine import scratch
 from keel.errors import KeelError
-from keel.host import enter, notebook, selinux
+from keel.host import enter, selinux
+from keel.state import notes as notebook
 
 CANNOT_ENTER = 125  # The exit status. Standard error then has the marked message.
 ROOT_VARIABLE = "KEEL_ROOT"

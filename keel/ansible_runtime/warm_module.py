@@ -16,9 +16,9 @@ _PRELOADED = (
     "encodings.cp437",
     "keel.host.footprint",
     "zipfile",
-    f"{_PLUGINS}.module_utils.editing",
-    f"{_PLUGINS}.module_utils.root",
-    f"{_PLUGINS}.module_utils.task",
+    "keel.builtin.editing",
+    "keel.builtin.root",
+    "keel.builtin.task",
 )
 
 

@@ -31,7 +31,7 @@ _WHOLE_KINDS = ("become", "callback", "connection", "shell")  # Every run loads 
 _PLUGINS = {
     "action": ["keel.host.file"],
     "cache": ["memory"],
-    "callback": ["awx_display", "keel.host.events", "keel.host.owed_handlers", "keel.host.unchecked"],
+    "callback": ["awx_display", "keel.host.events", "keel.host.pending_handlers", "keel.host.unchecked"],
     "connection": ["keel.host.root"],
     "inventory": ["host_list"],
     "shell": ["keel.host.root"],

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from keel.api.status import NodeEntry, Tickets, Time
+from keel.api.v1.status import NodeEntry, Tickets, Time
 
 _SHARED_VALUES = 8192
 _SHARED_ENTRIES = 1024

@@ -6,9 +6,9 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
-from keel.api import annotations, nodeconfig
 from keel.api.compact import Entry
-from keel.api.status import Phase
+from keel.api.v1 import annotations, nodeconfig
+from keel.api.v1.status import Phase
 
 
 class State(StrEnum):

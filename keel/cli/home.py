@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from keel.api import keelconfig, names
+from keel.api.v1 import keelconfig
+from keel.api.validation import names
 from keel.kube.client import Client
-from keel.kube.sites import Location
+from keel.kube.keelconfigs import Location
 
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 

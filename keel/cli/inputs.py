@@ -5,19 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel import manifests
-from keel.api import keelconfig, names, nodeconfig
-from keel.api.nodeconfig import NodeConfig
-from keel.api.revision import InputVersion
-from keel.api.site import Site
-from keel.cli import output, site_files
+from keel.api.effective.config import Site
+from keel.api.v1 import keelconfig, nodeconfig
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.revision import InputVersion
+from keel.api.validation import names
+from keel.cli import keelconfig_files as site_files
+from keel.cli import output
 from keel.errors import InputError
 from keel.facts import collect, snapshot
 from keel.facts.snapshot import Facts
 from keel.host import facts as host_facts
 from keel.manifests import Document, Manifests, Placed, SiteDocument
-from keel.plan import validate
-from keel.reconcile import together
+from keel.reconcile.select import together
 from keel.registry.catalog import Registry
+from keel.render import validate
 
 _NO_SITE = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Mend them first."
 

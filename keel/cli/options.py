@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from keel.api import duration
+from keel.api.validation import duration
 from keel.errors import InputError
 
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from keel.api import status
+from keel.api.v1 import status
 from keel.cli import cluster, output
 from keel.cli.progress import Progress
-from keel.fleet import standing
-from keel.fleet.standing import NodeStanding, Standing
+from keel.fleet.status import model as standing
+from keel.fleet.status.model import NodeStanding, Standing
 
 _COLOURS = {"applied": "green", "failed": "red", "stalled": "red", "drifted": "yellow"}
 _BAR_WIDTH = 24

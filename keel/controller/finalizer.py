@@ -2,13 +2,14 @@
 
 from datetime import datetime
 
-from keel.api import nodeconfig, progress, revision
+from keel.api import progress
 from keel.api.compact import Entry
 from keel.api.progress import NodeInfo
-from keel.api.status import Phase
+from keel.api.v1 import nodeconfig, revision
+from keel.api.v1.status import Phase
 from keel.controller import writing
-from keel.controller.roster import Roster
-from keel.controller.stored import Stored
+from keel.controller.cache.entries import Roster
+from keel.controller.cache.nodeconfig import Stored
 from keel.kube.resources import Object
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from keel.api import status
-from keel.api.combining import SetError
-from keel.api.keelconfig import KeelConfigStatus
-from keel.api.status import Condition
+from keel.api.effective.merge import SetError
+from keel.api.v1 import status
+from keel.api.v1.keelconfig import KeelConfigStatus
+from keel.api.v1.status import Condition
 from keel.kube.client import Client
+from keel.kube.keelconfigs import Sites
 from keel.kube.resources import KEELCONFIGS, Object
-from keel.kube.sites import Sites
 
 _KEPT = "Running agents keep the previous configuration, and none can start."
 

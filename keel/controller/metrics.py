@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from keel.api.ledger import NodeRolloutSpec
 from keel.api.progress import State
-from keel.api.status import NodeConfigStatus
+from keel.api.v1.noderollout import NodeRolloutSpec
+from keel.api.v1.status import NodeConfigStatus
 
 
 class Verdicts(Collector):

@@ -11,17 +11,17 @@ import structlog
 
 import keel
 from keel import metrics, probes
-from keel.api.combining import SetError
+from keel.api.effective.merge import SetError
 from keel.controller import keelconfigs, worker
-from keel.controller.caches import Caches
+from keel.controller.cache.caches import Caches
+from keel.controller.gc.plans import Sweeper
 from keel.controller.metrics import Verdicts
-from keel.controller.plans import Sweeper
 from keel.controller.worker import Worker
 from keel.kube import resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
+from keel.kube.keelconfigs import Location
 from keel.kube.lease import Elector, Timing
-from keel.kube.sites import Location
 from keel.schedule import Schedule
 from keel.service import Lifetime
 

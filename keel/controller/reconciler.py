@@ -9,15 +9,18 @@ from datetime import UTC, datetime, timedelta
 import structlog
 
 from keel.api.progress import NodeInfo
-from keel.api.status import NodeConfigStatus
-from keel.controller import finalizer, pruning, targets, verdict, writing
-from keel.controller.caches import Caches
-from keel.controller.conductor import Conductor
-from keel.controller.publishing import Outlet, Publisher
-from keel.controller.roster import Roster
-from keel.controller.situation import Hold, Situation
-from keel.controller.stored import Stored
-from keel.controller.verdict import Target
+from keel.api.v1.status import NodeConfigStatus
+from keel.controller import finalizer, writing
+from keel.controller.cache.caches import Caches
+from keel.controller.cache.entries import Roster
+from keel.controller.cache.nodeconfig import Stored
+from keel.controller.gc import pruning
+from keel.controller.rollout.reconciler import Conductor
+from keel.controller.rollout.snapshot import Hold, Situation
+from keel.controller.status import conditions as verdict
+from keel.controller.status import targets
+from keel.controller.status.conditions import Target
+from keel.controller.status.publishing import Outlet, Publisher
 from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
 from keel.kube.client import Client, Query

@@ -5,14 +5,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import structlog
 
-from keel.api import nodeconfig, progress, revision
+from keel.api import progress
 from keel.api.compact import Entry
 from keel.api.progress import NodeInfo
-from keel.api.status import Phase
+from keel.api.v1 import nodeconfig, revision
+from keel.api.v1.status import Phase
 from keel.controller import writing
-from keel.controller.caches import Caches
-from keel.controller.reports import Report
-from keel.controller.stored import Stored
+from keel.controller.cache.caches import Caches
+from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.reports import Report
 from keel.controller.writing import NotYetError
 from keel.errors import KeelError
 from keel.kube.client import Client, Query

@@ -6,10 +6,12 @@ from datetime import timedelta
 
 import structlog
 
-from keel.controller import caches, keelconfigs, orphans, writing
-from keel.controller.caches import Caches
-from keel.controller.conductor import Conductor
+from keel.controller import keelconfigs, writing
+from keel.controller.cache import caches
+from keel.controller.cache.caches import Caches
+from keel.controller.gc import orphans
 from keel.controller.reconciler import Reconciler
+from keel.controller.rollout.reconciler import Conductor
 from keel.controller.taint import Lifter
 from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError

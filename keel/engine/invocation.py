@@ -60,7 +60,7 @@ def common_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
         "PYTHONDONTWRITEBYTECODE": "1",
         **plugin_environment(roles_paths),
         "ANSIBLE_CALLBACK_PLUGINS": library.callback_directory(),
-        "ANSIBLE_CALLBACKS_ENABLED": "keel.host.owed_handlers,keel.host.unchecked",
+        "ANSIBLE_CALLBACKS_ENABLED": "keel.host.pending_handlers,keel.host.unchecked",
         "ANSIBLE_STDOUT_CALLBACK": "keel.host.events",
         "ANSIBLE_INVENTORY_ENABLED": "host_list",
         "ANSIBLE_DEPRECATION_WARNINGS": "0",

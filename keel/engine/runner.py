@@ -11,12 +11,14 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from keel.api import duration
-from keel.engine import handlers, invocation, leftovers, library, processes, rolecopy, scratch, warm, workspace
+from keel.api.validation import duration
+from keel.engine import invocation, library, rolecopy, scratch, warm, workspace
+from keel.engine import orphans as leftovers
 from keel.engine.request import EnsureRequest, EnsureResult
-from keel.engine.verdict import Failure, Verdict
+from keel.engine.result import Failure, Verdict
 from keel.errors import KeelError
-from keel.host import enter
+from keel.host import enter, processes
+from keel.state import handlers
 
 
 class Engine:

@@ -11,8 +11,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from keel import logs
-from keel.engine import invocation, processes, workspace
+from keel.engine import invocation, workspace
 from keel.errors import KeelError
+from keel.host import processes
 
 _FLAGS = {"playbook": ("-Ps",), "module": invocation.LAUNCHER_FLAGS}
 

@@ -4,11 +4,12 @@ import contextlib
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from keel.api import status
-from keel.api.status import NodeEntry
+from keel.api.v1 import status
+from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
-from keel.fleet import agentlog, lookup, reported
+from keel.fleet import agentlog, lookup
 from keel.fleet.agentlog import AgentLog, Record
+from keel.fleet.status import entries as reported
 from keel.kube import resources
 from keel.kube.client import Client
 from keel.kube.errors import ApiError

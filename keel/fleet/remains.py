@@ -1,7 +1,7 @@
 """What a revert has left on the nodes. The status goes with the object, so Events have the last word."""
 
-from keel.api import status
-from keel.fleet.standing import Standing
+from keel.api.v1 import status
+from keel.fleet.status.model import Standing
 from keel.kube import client as kube
 from keel.kube import resources
 from keel.kube.client import Client, Query

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from keel.api import annotations, progress
+from keel.api import progress
+from keel.api.v1 import annotations
 from keel.errors import InputError
-from keel.fleet import lookup, standing
-from keel.fleet.standing import NodeStanding, Standing
-from keel.fleet.survey import Survey
-from keel.fleet.turns import Turns
+from keel.fleet import lookup
+from keel.fleet.status import model as standing
+from keel.fleet.status.model import NodeStanding, Standing
+from keel.fleet.status.poll import Survey
+from keel.fleet.status.rollout import Turns
 from keel.kube import resources
 from keel.kube.client import Client
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from keel.api import duration
+from keel.api.validation import duration
 from keel.errors import CancelledError, KeelError
 from keel.host import command, enter, paths, waiting
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from keel.api import nodeconfig, reports
-from keel.api.reports import NodeReportSpec
+from keel.api.v1 import nodeconfig
+from keel.api.v1 import nodereport as reports
+from keel.api.v1.nodereport import NodeReportSpec
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
 from keel.kube.resources import NODES, REPORTS, Object

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib import parse
 
-from keel.api import keelconfig, nodeconfig
+from keel.api.v1 import keelconfig, nodeconfig
 from keel.kube.errors import ApiError
 
 Object = dict[str, Any]

@@ -1,7 +1,7 @@
 """Write one node's entry in a NodeConfig's status: never another node's, and never on a re-created object."""
 
-from keel.api.nodeconfig import ConfigRef
-from keel.api.status import NodeEntry
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
 from keel.kube.client import Client
 from keel.kube.errors import ApiError

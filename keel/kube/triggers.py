@@ -5,9 +5,9 @@ import functools
 import threading
 from collections.abc import Callable, Iterable
 
-from keel.api import references, revision
-from keel.api.references import Input
-from keel.api.revision import InputVersion
+from keel.api.v1 import references, revision
+from keel.api.v1.references import Input
+from keel.api.v1.revision import InputVersion
 from keel.errors import KeelError
 from keel.kube import resources
 from keel.kube.client import Client, Query

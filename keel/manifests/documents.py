@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from keel.api import keelconfig, nodeconfig, problems, revision, wording
-from keel.api.nodeconfig import InvalidConfigError, NodeConfig
-from keel.api.revision import InputVersion
+from keel.api.v1 import keelconfig, nodeconfig, revision
+from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
+from keel.api.v1.revision import InputVersion
+from keel.api.validation import problems, wording
 from keel.errors import InputError
 from keel.manifests import kinds, source, stream, tree
 from keel.manifests.kinds import Category

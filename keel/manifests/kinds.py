@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any
 
-from keel.api import keelconfig, nodeconfig, wording
+from keel.api.v1 import keelconfig, nodeconfig
+from keel.api.validation import wording
 from keel.errors import InputError
 
 _KINDS = (nodeconfig.KIND, keelconfig.KIND)

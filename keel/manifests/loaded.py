@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from keel.api import references
-from keel.api.keelconfig import KeelConfigSpec
-from keel.api.nodeconfig import NodeConfig
-from keel.api.revision import InputVersion
-from keel.api.site import Site
+from keel.api.effective.config import Site
+from keel.api.v1 import references
+from keel.api.v1.keelconfig import KeelConfigSpec
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.revision import InputVersion
 from keel.errors import InputError
 
 ObjectKey = tuple[str, str, str]

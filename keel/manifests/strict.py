@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from keel.api.keelconfig import KeelConfig
-from keel.api.nodeconfig import Metadata, NodeConfig
-from keel.api.selector import LabelKey, LabelValue
+from keel.api.v1.keelconfig import KeelConfig
+from keel.api.v1.nodeconfig import Metadata, NodeConfig
+from keel.api.v1.selector import LabelKey, LabelValue
 
 
 class _StrictMetadata(Metadata):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from keel.api import wording
+from keel.api.validation import wording
 from keel.errors import FieldPath
 from keel.manifests import source
 from keel.manifests.source import PlacedError, Source

@@ -13,8 +13,8 @@ from keel.cli import inputs
 from keel.engine import invocation
 from keel.engine.request import EnsureRequest
 from keel.errors import InputError
-from keel.plan import render
 from keel.registry import catalog
+from keel.render import render
 
 
 class Platform(pydantic.BaseModel, frozen=True, extra="forbid"):

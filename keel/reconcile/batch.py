@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 
 from keel.errors import KeelError
 from keel.host import systemd
-from keel.reconcile import dependencies, faults, report, settle
-from keel.reconcile.dependencies import Dependencies
+from keel.reconcile import faults, report
 from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
+from keel.reconcile.select import dependencies
+from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
+from keel.reconcile.steps import restart as settle
 
 # One `kubectl apply` of several configs arrives piece by piece.
 GATHER_SECONDS = 1

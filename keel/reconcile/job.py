@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from keel.api.status import NodeEntry
+from keel.api.v1.status import NodeEntry
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
-from keel.host.journal import Admission, RolledBack
-from keel.plan.render import Plan
-from keel.reconcile.ledger import Ledger
-from keel.reconcile.resolve import Resolved
+from keel.reconcile.record import Ledger
+from keel.reconcile.select.resolve import Resolved
+from keel.render.render import Plan
+from keel.state.journal import Admission, RolledBack
 
 
 @dataclass

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from keel.api.nodeconfig import ConfigRef, NodeConfig
-from keel.api.revision import InputVersion
+from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
+from keel.api.v1.revision import InputVersion
 from keel.engine.runner import Engine
 from keel.engine.warm import Servers
 from keel.facts.snapshot import Facts
-from keel.host import state
-from keel.reconcile import dependencies
-from keel.reconcile.decide import LastRun
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.reconciler import Reconciler
-from keel.reconcile.resolve import Candidate, Resolved
+from keel.reconcile.select import dependencies
+from keel.reconcile.select.decide import LastRun
+from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
 from keel.registry.catalog import Registry
+from keel.state import directory as state
 
 InputsOf = Callable[[NodeConfig], tuple[InputVersion, ...]]
 

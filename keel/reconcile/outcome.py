@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from keel.api.nodeconfig import ConfigRef
+from keel.api.v1.nodeconfig import ConfigRef
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,22 @@ from datetime import UTC, datetime, timedelta
 
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
-from keel.host.journal import Journal
-from keel.host.originals import Originals
-from keel.plan.render import Plan
-from keel.reconcile import decide, dependencies, ensure, report, resolve
-from keel.reconcile.dependencies import Dependencies
-from keel.reconcile.execution import Execution
-from keel.reconcile.gate import Admissions, Gate, Passage
+from keel.reconcile import report
 from keel.reconcile.job import Job
+from keel.reconcile.loop import Execution
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.planner import Planner
-from keel.reconcile.resolve import Candidate, Resolved
+from keel.reconcile.select import decide, dependencies, resolve
+from keel.reconcile.select.admission import Admissions, Gate, Passage
+from keel.reconcile.select.dependencies import Dependencies
+from keel.reconcile.select.renders import Planner
+from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
+from keel.reconcile.steps import ensure
 from keel.registry.catalog import Registry
+from keel.render.render import Plan
+from keel.state.journal import Journal
+from keel.state.originals import Originals
 
 _HELD_POLL = timedelta(seconds=10)  # A watch that is refused sends no event.
 

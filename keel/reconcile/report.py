@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from keel.api import status
-from keel.api.status import NodeEntry, Phase
+from keel.api.v1 import status
+from keel.api.v1.status import NodeEntry, Phase
 from keel.engine.request import EnsureResult
 from keel.host import systemd
-from keel.reconcile import dependencies
 from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.resolve import Resolved
+from keel.reconcile.select import dependencies
+from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.settings import Settings
 
 DRIFTED = "Drifted"

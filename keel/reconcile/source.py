@@ -4,9 +4,9 @@ from collections.abc import Container
 from typing import Protocol
 
 from keel.facts.snapshot import Facts
-from keel.reconcile import decide
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.resolve import Candidate, Resolved
+from keel.reconcile.select import decide
+from keel.reconcile.select.resolve import Candidate, Resolved
 
 
 class Source(Protocol):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel import errors, resources
-from keel.api import wording
+from keel.api.validation import wording
 from keel.errors import InputError, KeelError
 from keel.registry import argspec, files, keelmeta, uses
 from keel.registry.files import InvalidRoleError

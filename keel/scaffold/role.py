@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from keel.api import wording
+from keel.api.validation import wording
 from keel.errors import InputError, KeelError
 from keel.registry import catalog, names
 

@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from keel.api import nodeconfig, wording
-from keel.api.model import LenientModel
-from keel.api.nodeconfig import InvalidConfigError, NodeConfig
-from keel.api.site import Site
+from keel.api.effective.config import Site
+from keel.api.v1 import nodeconfig
+from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
+from keel.api.validation import wording
+from keel.api.validation.model import LenientModel
 from keel.errors import InputError, KeelError
-from keel.plan import validate
 from keel.registry.catalog import Registry
+from keel.render import validate
 
 SiteReader = Callable[[], Site | KeelError]
 

@@ -1,6 +1,6 @@
 """An agent's shipped rights, but for one."""
 
-from keel.api import nodeconfig
+from keel.api.v1 import nodeconfig
 from tests.bed import agents, wait
 
 _RBAC = "rbac.authorization.k8s.io"

@@ -1,6 +1,6 @@
 import pytest
 
-from keel.api import annotations
+from keel.api.v1 import annotations
 
 RUN_FIELDS = ("lastResult", "lastRunTime", "observedGeneration", "revision")
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from keel.engine import processes
+from keel.host import processes
 
 
 def test_a9_a_file_lands_on_a_disk_mounted_later_and_the_agent_pins_no_volume(namespace, new_agent, systemd_host):

@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 
-from keel.engine import processes
+from keel.host import processes
 from tests import samples
 from tests.bed import wait
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from keel.engine import processes
+from keel.host import processes
 
 RUNS = int(os.environ.get("KEEL_SOAK_RUNS", "12"))
 

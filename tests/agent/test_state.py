@@ -3,7 +3,7 @@
 import pytest
 
 from keel.agent.spread import FleetSize
-from keel.host import state
+from keel.state import directory as state
 from tests import samples
 from tests.bed import wait
 

@@ -1,4 +1,4 @@
-from keel.agent import events
+from keel.agent.status import events
 from tests.bed import proxy
 
 

@@ -1,7 +1,8 @@
 """The fields that let NodeConfigs work together."""
 
-from keel.api import progress, status
+from keel.api import progress
 from keel.api.progress import NodeInfo
+from keel.api.v1 import status
 from tests import samples
 
 

@@ -5,7 +5,7 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
-from keel.api import nodeconfig, status
+from keel.api.v1 import nodeconfig, status
 from tests.bed import wait
 
 REPOSITORY = Path(__file__).parents[2]
@@ -22,8 +22,8 @@ def config_in(namespace, **spec):
 
 
 def test_the_crds_are_what_the_models_generate(tmp_path):
-    subprocess.run([sys.executable, "-m", "keel.api.crd", tmp_path], check=True, cwd=REPOSITORY)
-    assert texts(CRDS) == texts(tmp_path), "Run: python -m keel.api.crd"
+    subprocess.run([sys.executable, "-m", "keel.api.crd.generate", tmp_path], check=True, cwd=REPOSITORY)
+    assert texts(CRDS) == texts(tmp_path), "Run: python -m keel.api.crd.generate"
 
 
 def test_kustomize_finds_the_crds(control_plane):

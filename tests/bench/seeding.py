@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 
-from keel.api import nodeconfig
+from keel.api.v1 import nodeconfig
 from keel.engine.request import EnsureResult
 from keel.facts.snapshot import Facts
-from keel.host import state
 from keel.reconcile import local
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
 from keel.registry import catalog
+from keel.state import directory as state
 from tests import samples
 from tests.bench import files
 

@@ -8,12 +8,12 @@ from tests.bed import commands, tools
 # Each has a file, a statement in it, and what takes its place.
 MUTATIONS = {
     "before-run": (
-        "keel/reconcile/ledger.py",
+        "keel/reconcile/record.py",
         "self._store(intent=Intent(footprint=before), debt=self._debt())",
         "pass",
     ),
     "before-restart": (
-        "keel/reconcile/ledger.py",
+        "keel/reconcile/record.py",
         "self._store(intent=None, debt=debt.model_copy(update=begun))",
         "pass",
     ),

@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from keel.api.status import NodeConfigStatus
-from keel.controller import patch, pruning, verdict
-from keel.controller.stored import Stored
+from keel.api.v1.status import NodeConfigStatus
+from keel.controller.cache.nodeconfig import Stored
+from keel.controller.gc import pruning
+from keel.controller.status import conditions as verdict
+from keel.controller.status import patch
 from keel.kube import client
 from tests.bed import agents, controllers, controlplane, wait
 from tests.controller.support import CONFIGS, JSON_PATCH, LONG_AGO
@@ -196,7 +198,7 @@ def test_a_write_lands_only_on_what_was_judged_and_spares_later_reports(cluster)
 
 
 def test_the_controller_loads_neither_ansible_nor_the_roles():
-    code = "import sys, keel.cli.controller; print(*sys.modules)"
+    code = "import sys, keel.cli.commands.controller; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "keel.controller.worker" in loaded
     assert [name for name in loaded if name.startswith(("ansible", "keel.registry", "keel.engine"))] == []

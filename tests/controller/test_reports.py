@@ -7,16 +7,16 @@ from datetime import timedelta
 
 import pytest
 
-from keel.api import nodeconfig
-from keel.controller import sample
-from keel.controller.caches import Caches
-from keel.controller.conductor import Conductor
+from keel.api.v1 import nodeconfig
+from keel.controller.cache.caches import Caches
 from keel.controller.reconciler import Reconciler
+from keel.controller.rollout.reconciler import Conductor
+from keel.controller.status import sample
 from keel.controller.taint import Lifter
 from keel.controller.writing import NotYetError
-from keel.fleet import survey
+from keel.fleet.status import poll as survey
 from keel.kube import client
-from keel.kube.sites import Location
+from keel.kube.keelconfigs import Location
 from tests.bed import controllers, wait
 from tests.cli import running
 from tests.controller.reporting import RAN, Reporting

@@ -8,18 +8,18 @@ from datetime import timedelta
 
 import pytest
 
-from keel.api import annotations, nodeconfig, revision
 from keel.api.progress import NodeInfo
+from keel.api.v1 import annotations, nodeconfig, revision
 from keel.controller import taint
-from keel.controller.caches import Caches
-from keel.controller.conductor import Conductor
-from keel.controller.ledgers import Ledgers
+from keel.controller.cache.caches import Caches
+from keel.controller.cache.nodeconfig import Stored
 from keel.controller.reconciler import Reconciler
-from keel.controller.stored import Stored
+from keel.controller.rollout.reconciler import Conductor
+from keel.controller.rollout.store import Ledgers
 from keel.controller.writing import NotYetError
 from keel.kube import client, credentials
 from keel.kube.errors import ApiError
-from keel.kube.sites import Location
+from keel.kube.keelconfigs import Location
 from tests.bed import agents, controllers, controlplane, wait
 from tests.controller.support import DOWN, FAILED, JSON_PATCH, KEEL, READY
 

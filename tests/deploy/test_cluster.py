@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from keel.api import annotations, nodeconfig
+from keel.api.v1 import annotations, nodeconfig
 from keel.kube import client, resources
 from keel.kube.errors import ApiError
 from tests import samples

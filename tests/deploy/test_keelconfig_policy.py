@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from keel.api import nodeconfig
+from keel.api.v1 import nodeconfig
 from keel.kube import client, resources
 from keel.kube.client import Query
 from tests import samples

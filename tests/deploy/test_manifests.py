@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 import keel
-from keel.api import nodeconfig
-from keel.api.selector import LabelSelector
+from keel.api.v1 import nodeconfig
+from keel.api.v1.selector import LabelSelector
 from keel.cli import main
 from keel.fleet.doctor import placement
 from tests.bed import needs, tools

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from keel import manifests
-from keel.plan import validate
 from keel.registry import catalog
+from keel.render import validate
 from tests.bed import commands, tools
 from tests.docs import pages
 from tests.registry import roles

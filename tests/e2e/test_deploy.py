@@ -182,7 +182,9 @@ def test_the_image_is_lean_and_ready_for_a_read_only_root(operator):
     assert operator.inside(CONTROLLER, "sh", "-c", unwanted) == ""
     assert operator.inside(CONTROLLER, "pip", "config", "list") == ""
 
-    load = "import ssl, ansible.cli.playbook, keel.cli.agent; assert ssl.create_default_context().get_ca_certs()"
+    load = (
+        "import ssl, ansible.cli.playbook, keel.cli.commands.agent; assert ssl.create_default_context().get_ca_certs()"
+    )
     trace = operator.inside(AGENT, "sh", "-c", f'ANSIBLE_HOME=/tmp/ansible python -v -c "{load}" 2>&1').splitlines()
     sources = [line for line in trace if line.startswith("# code object from")]
     assert len(sources) > 500

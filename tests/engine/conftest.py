@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from keel.engine import processes
+from keel.host import processes
 from tests.bed import needs
 from tests.engine import support
 

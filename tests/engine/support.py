@@ -11,8 +11,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from keel import resources
-from keel.engine import processes, runner, warm
+from keel.engine import runner, warm
 from keel.engine.request import EnsureRequest, EnsureResult
+from keel.host import processes
 
 FILE = resources.ROLES / "file"
 OWNER = "default/test"

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils import files
+from keel.builtin import files
 from keel.errors import KeelError
 from keel.host import atomic
 from tests.bed import needs

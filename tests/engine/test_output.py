@@ -3,9 +3,9 @@
 import pytest
 
 from keel import resources
-from keel.engine.verdict import Verdict
+from keel.engine.result import Verdict
 from keel.host import output
-from keel.host.secret_values import SecretValues
+from keel.state.secret_values import SecretValues
 from tests.engine import support
 
 FLOOD = "yes output | head -c 400000; echo; echo the end"

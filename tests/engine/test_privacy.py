@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from keel.engine import processes, workspace
+from keel.engine import workspace
+from keel.host import processes
 from tests.bed import needs
 from tests.engine import support
 

@@ -5,7 +5,8 @@ import struct
 
 import pytest
 
-from keel.engine import processes, scratch
+from keel.engine import scratch
+from keel.host import processes
 from tests.bed import wait
 from tests.engine import support
 

@@ -3,7 +3,7 @@ import types
 
 import pytest
 
-from keel.fleet import survey
+from keel.fleet.status import poll as survey
 from tests.fleet import support
 
 

@@ -3,8 +3,8 @@
 import json
 from datetime import UTC, datetime
 
-from keel.api import nodeconfig, revision
-from keel.api.revision import InputVersion
+from keel.api.v1 import nodeconfig, revision
+from keel.api.v1.revision import InputVersion
 from tests import samples
 from tests.bed import agents, wait
 from tests.cli import running

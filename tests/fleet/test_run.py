@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keel.api import annotations
+from keel.api.v1 import annotations
 
 
 def request_for(fleet, node):

@@ -6,9 +6,8 @@ import tracemalloc
 
 import pytest
 
-from keel.engine import processes
 from keel.errors import KeelError
-from keel.host import command, enter, output
+from keel.host import command, enter, output, processes
 from tests.bed import wait
 from tests.engine import support
 

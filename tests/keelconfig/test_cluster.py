@@ -8,9 +8,10 @@ import threading
 
 import pytest
 
-from keel.kube import client, sites
+from keel.kube import client
+from keel.kube import keelconfigs as sites
 from tests.bed import agents, controllers, fleets, supply, wait
-from tests.keelconfig.sites import HOME, keelconfig
+from tests.keelconfig.effective import HOME, keelconfig
 from tests.redirects import redirected
 from tests.redirects.redirected import LOGIN, TOOL, VENDOR
 

@@ -2,10 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from keel.api.status import NodeEntry
-from keel.reconcile import decide, resolve
+from keel.api.v1.status import NodeEntry
+from keel.reconcile.select import decide, resolve
 from tests import samples
-from tests.keelconfig.sites import site
+from tests.keelconfig.effective import site
 from tests.reconcile.passes import Passes
 
 SITE = site(

@@ -2,9 +2,9 @@ import pytest
 
 from keel.errors import InputError
 from keel.facts.snapshot import Facts
-from keel.plan import render
 from keel.registry import catalog
-from tests.keelconfig.sites import context, effective
+from keel.render import render
+from tests.keelconfig.effective import context, effective
 
 SETTINGS = {
     "defaultContexts": [{"name": "base"}, {"name": "site", "namespace": "far"}],

@@ -4,9 +4,9 @@ import dataclasses
 
 import pytest
 
-from keel.api import nodeconfig
-from keel.api.nodeconfig import ConfigRef
-from keel.api.status import NodeEntry
+from keel.api.v1 import nodeconfig
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.status import NodeEntry
 from keel.kube import client as kube
 from keel.kube import status
 from keel.kube.errors import ApiError

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from keel.api import nodeconfig
+from keel.api.v1 import nodeconfig
 from keel.kube import client as kube
 from keel.kube.resources import CONFIGMAPS, NODECONFIGS
 from tests.bed import proxy, wait

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from keel import manifests
-from keel.api import nodeconfig
+from keel.api.v1 import nodeconfig
 from keel.errors import InputError
 from tests.manifests.samples import OBJECT, TEXT, good_names, messages, named
 

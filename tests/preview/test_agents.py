@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from keel.api import annotations, plans
-from keel.controller.plans import Sweeper
+from keel.api.v1 import annotations
+from keel.api.v1 import nodeplan as plans
+from keel.controller.gc.plans import Sweeper
 from keel.kube import client
 from tests import samples
 from tests.bed import agents, wait

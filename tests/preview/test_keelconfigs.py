@@ -5,17 +5,17 @@ import json
 import pytest
 
 from keel import manifests
-from keel.agent import proposals
-from keel.api import nodeconfig
-from keel.api.keelconfig import KeelConfigSpec
-from keel.api.plans import NodePlanSpec
-from keel.api.site import Site
-from keel.cli import plan_sites
-from keel.fleet import plan_subjects
-from keel.fleet.plan_change import Part
-from keel.fleet.plan_subjects import SiteChange
+from keel.agent.preview import proposals
+from keel.api.effective.config import Site
+from keel.api.v1 import nodeconfig
+from keel.api.v1.keelconfig import KeelConfigSpec
+from keel.api.v1.nodeplan import NodePlanSpec
+from keel.cli import keelconfig_change as plan_sites
+from keel.fleet.preview import subjects as plan_subjects
+from keel.fleet.preview.change import Part
+from keel.fleet.preview.subjects import SiteChange
 from keel.kube import client, resources
-from keel.kube.sites import Location
+from keel.kube.keelconfigs import Location
 from tests import samples
 from tests.cli import running
 from tests.preview import support

@@ -4,18 +4,18 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from keel.agent import proposals
-from keel.api import nodeconfig
-from keel.api.plans import Prediction
-from keel.api.status import NodeEntry, Phase
+from keel.agent.preview import proposals
+from keel.api.v1 import nodeconfig
+from keel.api.v1.nodeplan import Prediction
+from keel.api.v1.status import NodeEntry, Phase
 from keel.engine.request import EnsureResult
 from keel.facts.snapshot import Facts
-from keel.host.journal import Journal, OwedCheck, Record, RolledBack
-from keel.reconcile import resolve
-from keel.reconcile.preview import Previewer, Scene
-from keel.reconcile.resolve import Candidate
+from keel.reconcile.preview.run import Previewer, Scene
+from keel.reconcile.select import resolve
+from keel.reconcile.select.resolve import Candidate
 from keel.reconcile.settings import Settings
 from keel.registry import catalog
+from keel.state.journal import Journal, OwedCheck, Record, RolledBack
 from tests import samples
 
 HOUR = timedelta(hours=1)

@@ -1,10 +1,10 @@
 from datetime import UTC, datetime
 
-from keel.api import nodeconfig
-from keel.api.plans import Prediction
 from keel.api.progress import NodeInfo
-from keel.fleet import plan_summary
-from keel.fleet.plan_change import Part, Subject
+from keel.api.v1 import nodeconfig
+from keel.api.v1.nodeplan import Prediction
+from keel.fleet.preview import summary as plan_summary
+from keel.fleet.preview.change import Part, Subject
 from tests import samples
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from datetime import timedelta
 
-from keel.api import nodeconfig
+from keel.api.v1 import nodeconfig
 from keel.facts.snapshot import Facts
 from keel.reconcile import local
 from keel.reconcile.reconciler import Reconciler

@@ -4,11 +4,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from keel.api import nodeconfig, progress
-from keel.api.status import NodeEntry
+from keel.api import progress
+from keel.api.v1 import nodeconfig
+from keel.api.v1.status import NodeEntry
 from keel.controller import taint
-from keel.reconcile import decide, local, report, resolve
+from keel.reconcile import local, report
 from keel.reconcile.outcome import Outcome
+from keel.reconcile.select import decide, resolve
 from tests import samples
 
 NODE = progress.NodeInfo("node", "uid")

@@ -4,9 +4,9 @@ import hashlib
 
 import yaml
 
-from keel.api.keelconfig import KeelConfigSpec
-from keel.api.revision import InputVersion
-from keel.api.site import Site
+from keel.api.effective.config import Site
+from keel.api.v1.keelconfig import KeelConfigSpec
+from keel.api.v1.revision import InputVersion
 from tests.cli import running
 
 PASSWORD, PROXY_PASSWORD = 'hunter2/@%41:#"{{1}}', "proxy-hunter2/@%41"

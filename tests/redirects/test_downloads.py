@@ -5,14 +5,14 @@ import threading
 
 import pytest
 
-from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils.supply import download, routes
 from keel.api.access import Access
+from keel.builtin.supply import download, routes
 from keel.errors import KeelError
 from tests.bed import pki, supply
+from tests.builtin.test_download import no_proxy  # noqa: F401
 from tests.reconcile.passes import Passes
 from tests.redirects import redirected
 from tests.redirects.redirected import LOGIN, PROXY_LOGIN, TOOL, VENDOR
-from tests.types.test_download import no_proxy  # noqa: F401
 
 
 @pytest.fixture

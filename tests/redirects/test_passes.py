@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 from tests.bed import host, packages, supply, tools
+from tests.builtin import inside
+from tests.builtin.test_package_repository import signer  # noqa: F401
 from tests.cli import running
 from tests.reconcile.passes import Passes
 from tests.redirects import redirected
 from tests.redirects.redirected import LOGIN, VENDOR
-from tests.types import inside
-from tests.types.test_package_repository import signer  # noqa: F401
 
 LOGIN_FILE = "/etc/apt/auth.conf.d/keel-vendor.redirect.conf"
 

@@ -5,16 +5,16 @@ import itertools
 
 import pytest
 
-from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils.supply import mirrors, sources
 from keel.api.access import Access
+from keel.builtin.supply import mirrors, sources
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
-from keel.plan import render
 from keel.registry import catalog
+from keel.render import render
 from tests.bed import packages, pki, supply
+from tests.builtin.test_package_repository import CHANGED, TAKEN_BACK, UNCHANGED, booted, signer  # noqa: F401
 from tests.redirects import redirected
 from tests.redirects.redirected import LOGIN, PROXY_LOGIN
-from tests.types.test_package_repository import CHANGED, TAKEN_BACK, UNCHANGED, booted, signer  # noqa: F401
 
 EVERYTHING = {**LOGIN, "ca": "ca", "client_pem": "pem", "proxy": "http://proxy:1", "timeout": 1, "insecure": True}
 

@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 
 from keel.ansible_runtime import launcher
-from tests.types import kernel_support
+from tests.builtin import kernel_support
 
 ROOT = Path("/")
 HUGE_PAGES = "/sys/kernel/mm/transparent_hugepage/enabled"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from keel.ansible_runtime import launcher
-from keel.ansible_runtime.ansible_collections.keel.host.plugins.module_utils import files
-from keel.host import snapshots
+from keel.builtin import files
+from keel.state import snapshots
 from tests import samples
 
 CHOSEN = "system_u:object_r:public_content_t:s0"

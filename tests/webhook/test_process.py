@@ -78,7 +78,7 @@ def test_a_missing_certificate_stops_start_up_by_name(tmp_path):
 
 
 def test_neither_ansible_nor_the_kubernetes_client_is_loaded():
-    script = "import sys, keel.cli.webhook as w; w.catalog.load(); print(*sys.modules)"
+    script = "import sys, keel.cli.commands.webhook as w; w.catalog.load(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "keel.webhook.review" in loaded
     assert {"ansible", "ansible_runner", "kubernetes"}.isdisjoint(loaded)

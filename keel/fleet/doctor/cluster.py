@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from keel.api import annotations, crd
+from keel.api.crd import generate as crd
+from keel.api.v1 import annotations
 from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
 from keel.fleet.doctor.findings import Finding, Findings
 from keel.fleet.doctor.subject import Subject
-from keel.fleet.survey import Survey
+from keel.fleet.status.poll import Survey
 from keel.kube import resources
 from keel.kube.client import Query
 from keel.kube.resources import Object

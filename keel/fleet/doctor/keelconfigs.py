@@ -1,13 +1,14 @@
 """Checks that the KeelConfigs load, and that they are where Keel reads them."""
 
-from keel.api import keelconfig
-from keel.api.combining import SetError
-from keel.api.site import Site
+from keel.api.effective.config import Site
+from keel.api.effective.merge import SetError
+from keel.api.v1 import keelconfig
 from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
 from keel.fleet.doctor.findings import Findings
 from keel.fleet.doctor.subject import Subject
-from keel.kube import resources, sites
+from keel.kube import keelconfigs as sites
+from keel.kube import resources
 from keel.kube.client import Query
 
 

@@ -2,10 +2,11 @@
 
 import json
 
-from keel.fleet import install, lookup, reported
+from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
 from keel.fleet.doctor.findings import Findings
 from keel.fleet.doctor.subject import Subject, Workload
+from keel.fleet.status import entries as reported
 from keel.kube import resources
 
 SWITCH_PAST_NODES = 100

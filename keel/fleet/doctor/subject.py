@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from keel.api import status
+from keel.api.v1 import status
 from keel.errors import KeelError
 from keel.fleet import install
 from keel.fleet.lookup import Scope

@@ -8,17 +8,18 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from keel.agent import spread
-from keel.agent.events import Events
-from keel.agent.listing import Listing
-from keel.agent.publisher import Publisher
-from keel.agent.report_store import ReportStore
-from keel.agent.status_store import StatusStore
-from keel.agent.stores import REPORT
-from keel.api.nodeconfig import ConfigRef
-from keel.api.site import Site
+from keel.agent.inputs.listing import Listing
+from keel.agent.status.events import Events
+from keel.agent.status.publisher import Publisher
+from keel.agent.status.report_store import ReportStore
+from keel.agent.status.status_store import StatusStore
+from keel.agent.status.stores import REPORT
+from keel.api.effective.config import Site
+from keel.api.v1.nodeconfig import ConfigRef
 from keel.kube import client as kube
-from keel.reconcile import report, resolve
+from keel.reconcile import report
 from keel.reconcile.outcome import Outcome
+from keel.reconcile.select import resolve
 from keel.schedule import Schedule
 
 # The API server shares this machine. Without a limit, its queue would turn into thousands of TLS handshakes.

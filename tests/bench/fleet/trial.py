@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from keel import logs
-from keel.api.reports import NodeReportSpec, ReportEntry
+from keel.api.v1.nodereport import NodeReportSpec, ReportEntry
 from keel.kube import client as kube
 from keel.kube.reports import OwnReport
 from keel.kube.resources import NODECONFIGS, NODES

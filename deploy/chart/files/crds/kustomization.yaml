@@ -1,4 +1,4 @@
-# Generated from keel/api by `python -m keel.api.crd`. Do not edit.
+# Generated from keel/api by `python -m keel.api.crd.generate`. Do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

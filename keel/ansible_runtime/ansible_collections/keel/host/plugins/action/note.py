@@ -7,7 +7,7 @@ from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
 from keel.errors import KeelError
-from keel.host import notebook
+from keel.state import notes as notebook
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

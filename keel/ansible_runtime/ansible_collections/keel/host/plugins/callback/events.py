@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.plugins.loader import callback_loader
 
-from keel.engine import verdict
+from keel.engine import result as verdict
 
 DOCUMENTATION = """
 name: events

@@ -12,8 +12,8 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.connection import ConnectionBase
 
 from keel.ansible_runtime import launcher, launching, routing
-from keel.engine import processes, records
-from keel.host import enter
+from keel.host import enter, processes
+from keel.state import modules as records
 
 DOCUMENTATION = """
 name: root

@@ -2,8 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import task
-from ..module_utils.supply import steps, trust
+from keel.builtin import task
+from keel.builtin.supply import steps, trust
 
 DOCUMENTATION = """
 module: ca_certificate

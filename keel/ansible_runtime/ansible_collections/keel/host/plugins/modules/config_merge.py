@@ -2,11 +2,10 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
+from keel.builtin import task
+from keel.builtin.merging import choices, merge
+from keel.builtin.undoing import keys
 from keel.errors import KeelError
-
-from ..module_utils import task
-from ..module_utils.merging import choices, merge
-from ..module_utils.undoing import keys
 
 DOCUMENTATION = """
 module: config_merge

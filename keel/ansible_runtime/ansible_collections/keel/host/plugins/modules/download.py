@@ -5,10 +5,9 @@ import functools
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.api.access import Access
+from keel.builtin import files, task
+from keel.builtin.supply import download, routes
 from keel.errors import KeelError
-
-from ..module_utils import files, task
-from ..module_utils.supply import download, routes
 
 DOCUMENTATION = """
 module: download

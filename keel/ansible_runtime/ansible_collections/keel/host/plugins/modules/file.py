@@ -6,9 +6,8 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
+from keel.builtin import accounts, files, task
 from keel.errors import KeelError
-
-from ..module_utils import accounts, files, task
 
 DOCUMENTATION = """
 module: file

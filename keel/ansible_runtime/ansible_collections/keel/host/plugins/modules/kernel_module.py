@@ -2,8 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import task
-from ..module_utils.kernel import modules, running
+from keel.builtin import task
+from keel.builtin.kernel import modules, running
 
 DOCUMENTATION = """
 module: kernel_module

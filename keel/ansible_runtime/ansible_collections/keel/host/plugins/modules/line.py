@@ -2,8 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import lines, task
-from ..module_utils.undoing import text
+from keel.builtin import lines, task
+from keel.builtin.undoing import text
 
 DOCUMENTATION = """
 module: line

@@ -3,9 +3,8 @@
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.api.access import Access
-
-from ..module_utils import task
-from ..module_utils.supply import repositories, sources, steps
+from keel.builtin import task
+from keel.builtin.supply import repositories, sources, steps
 
 DOCUMENTATION = """
 module: package_repository

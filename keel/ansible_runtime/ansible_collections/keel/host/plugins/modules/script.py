@@ -2,7 +2,7 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import progress, root, scripts, task
+from keel.builtin import progress, root, scripts, task
 
 DOCUMENTATION = """
 module: script

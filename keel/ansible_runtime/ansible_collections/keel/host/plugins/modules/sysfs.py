@@ -2,8 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import task
-from ..module_utils.kernel import running, sysfs
+from keel.builtin import task
+from keel.builtin.kernel import running, sysfs
 
 DOCUMENTATION = """
 module: sysfs

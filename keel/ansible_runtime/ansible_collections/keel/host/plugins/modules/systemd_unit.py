@@ -2,7 +2,7 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import progress, root, task, unit_files
+from keel.builtin import progress, root, task, unit_files
 
 DOCUMENTATION = """
 module: systemd_unit

@@ -5,11 +5,11 @@ from pathlib import Path
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.ansible_runtime import launcher
-from keel.host import enter, notebook
-
-from ..module_utils import progress, root
-from ..module_utils.supply import repositories, trust
-from ..module_utils.undoing import edits, kernel, packages, units
+from keel.builtin import progress, root
+from keel.builtin.supply import repositories, trust
+from keel.builtin.undoing import edits, kernel, packages, units
+from keel.host import enter
+from keel.state import notes as notebook
 
 DOCUMENTATION = """
 module: undo

@@ -2,7 +2,7 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import progress, services
+from keel.builtin import progress, services
 
 DOCUMENTATION = """
 module: unit_state

@@ -11,7 +11,7 @@ class ExactAction(ActionBase):  # type: ignore[misc]
     """Sends text as base64, so that nothing between the role and the disk can interpret it."""
 
     module: str
-    exact: tuple[str, ...] = ()  # The module declares these no_log, and reads them with module_utils/task.py.
+    exact: tuple[str, ...] = ()  # The module declares these no_log, and reads them with keel.builtin.task.
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)  # It refuses async.

@@ -1,0 +1,1 @@
+"""What the agent watches: NodeConfigs, its Node, and paths that may drift."""

@@ -1,0 +1,115 @@
+"""The NodeConfigs as this node is to run them."""
+
+import dataclasses
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from keel.agent.inputs.listing import Listed, Listing
+from keel.agent.status.publisher import Publisher
+from keel.api.effective.config import Site
+from keel.api.v1 import annotations, nodeconfig
+from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
+from keel.api.v1.selector import LabelSelector
+from keel.api.v1.status import NodeEntry
+from keel.errors import InputError
+from keel.kube.keelconfigs import Sites
+from keel.kube.resources import Object
+
+
+@dataclass(frozen=True)
+class StoredConfig:
+    ref: ConfigRef
+    generation: int
+    config: NodeConfig | InputError
+    selector: LabelSelector | None
+    run_request: str | None
+    reverting: bool
+    entry: NodeEntry | None = None
+
+    def asks_the_same_as(self, other: "StoredConfig") -> bool:
+        """A KeelConfig can change what is asked and leave the generation alone."""
+
+        def gist(of: StoredConfig) -> object:
+            return of.ref, of.generation, of.config.message if isinstance(of.config, InputError) else of.config.spec
+
+        return gist(self) == gist(other)
+
+
+class Configs:
+    """The listed NodeConfigs under the site's present configuration."""
+
+    def __init__(self, listing: Listing, sites: Sites, publisher: Publisher) -> None:
+        self._publisher = publisher
+        self.listing = listing
+        self._sites = sites
+        self._made: dict[str, tuple[Listed, Site, StoredConfig | None]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def site(self) -> Site | None:
+        return self._sites.current
+
+    def unready(self) -> str | None:
+        """Return why some NodeConfigs are not known yet."""
+        return self._sites.unready() or self.listing.unready() or self._publisher.unready()
+
+    def is_listing(self) -> bool:
+        return self.site is None or self.listing.is_listing() or self._publisher.unready() is not None
+
+    def is_behind(self) -> bool:
+        """Return whether any spec has yet to be fetched."""
+        return self.is_listing() or any(map(self.listing.is_pending, self.known()))
+
+    def known(self) -> list[str]:
+        return self.listing.known()
+
+    def get(self, key: str) -> StoredConfig | None:
+        """Return the config, unless it is pending, gone, or being deleted with nothing to revert."""
+        with self._lock:
+            listed, site, made = self.listing.get(key), self.site, self._made.pop(key, None)
+            if listed is None or site is None:
+                return None
+            if not (made and made[0] == listed and made[1] is site):
+                made = listed, site, _stored(listed, site, self.listing.node_name)
+            self._made[key] = made
+        return made[2] and dataclasses.replace(made[2], entry=self._publisher.entry(key))
+
+    def is_gone(self, key: str) -> bool:
+        """Return whether the config is known not to exist. One in a namespace that is not watched may."""
+        return self.site is not None and (self.listing.is_gone(key) or self._is_going(key))
+
+    def _is_going(self, key: str) -> bool:
+        listed, site = self.listing.get(key), self.site
+        return bool(listed and site and _stored(listed, site, self.listing.node_name) is None)
+
+
+def _stored(listed: Listed, site: Site, node_name: str) -> StoredConfig | None:
+    metadata, raw = listed.metadata, {"metadata": listed.metadata, "spec": listed.spec}
+    patched = site.patched(raw)
+    reverting = nodeconfig.is_reverting(patched)
+    if metadata.get("deletionTimestamp") and not reverting:
+        return None
+    config: NodeConfig | InputError
+    try:
+        config = site.parse(raw)
+        selector = config.spec.node_selector
+    except InputError as error:
+        config = _salvaged(patched) if reverting else error.with_traceback(None)
+        selector = nodeconfig.readable_selector(patched)
+    return StoredConfig(
+        ref=ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]),
+        generation=metadata["generation"],
+        config=config,
+        selector=selector,
+        run_request=annotations.run_request_for(metadata.get("annotations", {}), node_name),
+        reverting=reverting,
+    )
+
+
+def _salvaged(raw: Mapping[str, Any]) -> NodeConfig:
+    """Return what holds back the revert of a malformed config."""
+    spec = {"type": "unknown", "suspend": raw["spec"].get("suspend") is True}
+    rollout: Object | None = None if raw["spec"].get("rollout") is None else {}
+    return nodeconfig.parse({"metadata": raw["metadata"], "spec": spec | {"rollout": rollout}})

@@ -1,0 +1,111 @@
+"""A NodePlan's configs as candidates for a pass, and their predictions cut down to fit a result."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+from keel.agent.inputs.configs import StoredConfig
+from keel.api.effective import merge as combining
+from keel.api.effective.config import Site
+from keel.api.v1 import nodeconfig
+from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
+from keel.api.v1.nodeplan import NodePlanSpec, Prediction, Proposal
+from keel.api.v1.revision import InputVersion
+from keel.errors import InputError, KeelError
+from keel.kube import triggers
+from keel.kube.client import Client
+from keel.kube.triggers import Triggers
+from keel.reconcile.preview import prediction
+from keel.reconcile.select.resolve import Candidate
+
+
+def site_of(namespace: str, request: NodePlanSpec, home: NodePlanSpec | None, live: Site) -> Site | KeelError:
+    """Return the configuration that a request is checked under. `home` is the request of its name in Keel's namespace.
+
+    A KeelConfig reaches every ConfigMap, and Keel's Secrets, so it counts only from where a real one would.
+    """
+    if request.config_namespace is None:
+        return live
+    if request.config_namespace != live.namespace:
+        message = f"This agent reads the KeelConfigs of {live.namespace}. Give that as --config-namespace."
+    elif home is None or home.keel_config is None or namespace not in home.namespaces:
+        message = f"This agent cannot read the plan's KeelConfigs. Let it list NodePlans in {live.namespace}."
+    else:
+        try:
+            spec = combining.parse_spec({"metadata": {"name": "of the plan"}, "spec": home.keel_config})
+            return Site.of(live.namespace, {"of the plan": spec})
+        except InputError as error:
+            message = error.message
+    return KeelError(reason=prediction.KEELCONFIG_UNSEEN, message=message)
+
+
+def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None, site: Site) -> Candidate:
+    """It takes the live config's identity, and so its seniority and its revision if nothing differs."""
+    ref = live.ref if live else ConfigRef(namespace, proposal.name)
+    metadata = {"namespace": namespace, "name": proposal.name, "uid": ref.uid}
+    if live and isinstance(live.config, NodeConfig) and (created := live.config.metadata.creation_timestamp):
+        metadata["creationTimestamp"] = created.isoformat()
+    raw = {"metadata": metadata, "spec": proposal.spec}
+    try:
+        config = site.parse(raw)
+    except InputError as error:
+        return Candidate(ref, 0, nodeconfig.readable_selector(site.patched(raw)), error)
+    return Candidate(ref, 0, config.spec.node_selector, config)
+
+
+def as_it_is(stored: StoredConfig, followed: Triggers, labels: Mapping[str, str]) -> Candidate:
+    """Return a live config, with the inputs that the agent follows already."""
+    config = stored.config
+    wanted = config.spec.inputs if isinstance(config, NodeConfig) and selects(stored, labels) else []
+    versions: tuple[InputVersion, ...] | KeelError | None
+    try:
+        versions = followed.versions(stored.ref.namespace, wanted)
+    except KeelError as error:
+        versions = error
+    return Candidate(stored.ref, stored.generation, stored.selector, config, versions)
+
+
+def selects(each: Candidate | StoredConfig | None, labels: Mapping[str, str]) -> bool:
+    return each is not None and (each.selector is None or each.selector.matches(labels))
+
+
+def inputs(client: Client, config: NodeConfig, request: NodePlanSpec) -> tuple[InputVersion, ...] | KeelError:
+    """Read each from the cluster, unless the request has a stand-in.
+
+    Raises:
+        ApiError: The API server is away.
+    """
+    stand_ins = {("ConfigMap", each.name): each for each in request.config_maps}
+    found = []
+    for each in config.spec.inputs:
+        stand_in = stand_ins.get((each.kind, each.name))
+        version = stand_in.version() if stand_in else triggers.read_once(client, config.ref.namespace, each)
+        if isinstance(version, KeelError):
+            return version
+        found.append(version)
+    return tuple(found)
+
+
+def withheld(config: NodeConfig | KeelError, request: NodePlanSpec) -> KeelError | None:
+    for each in () if isinstance(config, KeelError) else config.spec.inputs:
+        if each.kind == "Secret" and each.name in request.withheld_secrets:
+            message = f"The files' Secret {each.name} may differ from the cluster's, and a plan never sends its values."
+            return KeelError(reason=prediction.SECRET_WITHHELD, message=message)
+    return None
+
+
+def bounded(predictions: Sequence[Prediction], room: int) -> list[Prediction]:
+    """Share the room among the diffs. What a short one does not need goes to the longer ones."""
+    diffs = {each.config: each.diff.encode(errors="backslashreplace") for each in predictions if each.diff}
+    kept = {}
+    for position, (key, diff) in enumerate(sorted(diffs.items(), key=lambda item: len(item[1]))):
+        share = room // (len(diffs) - position)
+        room -= min(share, len(diff))
+        kept[key] = diff.decode() if len(diff) <= share else _cut(diff, share)
+    return [each.model_copy(update={"diff": kept.get(each.config, "")}) for each in predictions]
+
+
+def _cut(diff: bytes, size: int) -> str:
+    """The digest keeps nodes apart whose diffs differ only further down."""
+    head = diff[: diff.rfind(b"\n", 0, size) + 1]
+    digest = hashlib.sha256(diff).hexdigest()[:12]
+    return f"{head.decode()}The diff goes on for {len(diff) - len(head)} more bytes (digest {digest}).\n"

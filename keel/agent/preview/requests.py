@@ -1,0 +1,95 @@
+"""The NodePlans that wait for an answer, and for how long they do."""
+
+import dataclasses
+import functools
+import random
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from keel.api.v1 import nodeplan as plans
+from keel.api.v1.nodeplan import NodePlanSpec
+from keel.errors import CancelledError
+from keel.kube import resources
+from keel.kube.client import Client
+from keel.kube.errors import ApiError
+from keel.kube.resources import Object
+from keel.kube.watch import Watch
+
+_LONGEST_PAUSE = 8
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Request:
+    namespace: str
+    name: str
+    uid: str
+    spec: NodePlanSpec
+    deadline: float = dataclasses.field(compare=False)
+    """By the monotonic clock."""
+
+
+class Requests:
+    def __init__(
+        self, client: Client, namespaces: Sequence[str], stopping: threading.Event, on_change: Callable[[str], None]
+    ) -> None:
+        self._stopping = stopping
+        scopes: Sequence[str | None] = list(namespaces) or [None]
+        self._watches = {
+            scope: Watch(
+                client,
+                resources.PLANS,
+                namespace=scope,
+                transform=functools.partial(self._reduce, scope),
+                on_change=on_change,
+            )
+            for scope in scopes
+        }
+
+    def start(self) -> None:
+        for watch in self._watches.values():
+            watch.start()
+
+    def stop(self) -> None:
+        for watch in self._watches.values():
+            watch.stop()
+
+    def uids(self) -> set[str]:
+        return {each["request"].uid for watch in self._watches.values() for each in watch.items().values()}
+
+    def are_watched_in(self, namespace: str) -> bool:
+        return None in self._watches or namespace in self._watches
+
+    def current(self, namespace: str, name: str) -> Request | None:
+        watch = self._watches.get(None) or self._watches.get(namespace)
+        cached = watch.get(f"{namespace}/{name}") if watch else None
+        return cached["request"] if cached and time.monotonic() < cached["request"].deadline else None
+
+    def is_over(self, request: Request) -> bool:
+        return self._stopping.is_set() or self.current(request.namespace, request.name) != request
+
+    def persist(self, request: Request, call: Callable[[], T]) -> T:
+        """Thousands of agents answer at once, so a busy API server is asked again."""
+        pause = 1.0
+        while not self.is_over(request):
+            try:
+                return call()
+            except ApiError as error:
+                if error.status is not None and error.status < 500 and error.status != 429:
+                    raise
+                self._stopping.wait(error.retry_after + pause * random.uniform(0.5, 1.5))
+                pause = min(2 * pause, _LONGEST_PAUSE)
+        raise CancelledError
+
+    def _reduce(self, scope: str | None, raw: Object) -> Object:
+        """One that comes over a sound watch is new, whatever this node's clock says."""
+        metadata, spec = raw["metadata"], NodePlanSpec.model_validate(raw["spec"])
+        life = (plans.expiry(raw) - datetime.now(UTC)).total_seconds()
+        life = spec.ttl_seconds if self._watches[scope].is_healthy() else min(life, spec.ttl_seconds)
+        request = Request(metadata["namespace"], metadata["name"], metadata["uid"], spec, time.monotonic() + life)
+        return {"request": request}

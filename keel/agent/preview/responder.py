@@ -1,0 +1,215 @@
+"""Answering `keel plan`. This thread talks to the API server, and the worker does the checking between its passes."""
+
+import dataclasses
+import functools
+import queue
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+
+import structlog
+
+from keel.agent.inputs.configs import StoredConfig
+from keel.agent.inputs.node import NodeView
+from keel.agent.parts import Parts
+from keel.agent.preview import proposals
+from keel.agent.preview.requests import Request, Requests
+from keel.api.effective.config import Site
+from keel.api.v1 import nodeconfig
+from keel.api.v1 import nodeplan as plans
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.nodeplan import NodePlanResultSpec, NodePlanSpec, Prediction
+from keel.errors import CancelledError, KeelError
+from keel.kube import resources
+from keel.kube.client import Client, Query
+from keel.kube.errors import ApiError
+from keel.reconcile import faults
+from keel.reconcile.preview.run import Previewer, Scene
+from keel.reconcile.select.resolve import Candidate
+from keel.schedule import Schedule
+
+_RETRY = timedelta(seconds=1)
+
+log = structlog.get_logger()
+
+
+class Plans:
+    """An install that lacks NodePlans, or the right to read them, costs one warning."""
+
+    def __init__(
+        self,
+        client: Client,
+        node_name: str,
+        namespaces: Sequence[str],
+        parts: Parts,
+        previewer: Previewer,
+        wake_worker: Callable[[], None],
+    ) -> None:
+        self._client = client
+        self._node_name = node_name
+        self._parts = parts
+        self._previewer = previewer
+        self._wake_worker = wake_worker
+        self._due = Schedule()
+        self._checks: queue.SimpleQueue[Callable[[NodeView], None]] = queue.SimpleQueue()
+        self._answered: set[str] = set()
+        self._requests = Requests(client, namespaces, parts.stopping, self._due.add)
+
+    def run(self) -> None:
+        self._requests.start()
+        while keys := self._due.take():
+            self._answered &= self._requests.uids()
+            for key in keys:
+                try:
+                    self._answer(key)
+                except (ApiError, CancelledError) as error:
+                    log.warning("a plan was not answered", plan=key, message=getattr(error, "message", "It was ended."))
+                except Exception:  # No request may stop the agent.
+                    log.exception("a plan was not answered", plan=key)
+
+    def stop(self) -> None:
+        self._due.close()
+        self._requests.stop()
+
+    def check(self, view: NodeView) -> None:
+        """For the worker, between two passes."""
+        while not self._checks.empty():
+            self._checks.get()(view)
+
+    def _answer(self, key: str) -> None:
+        first = self._requests.current(*key.partition("/")[::2])
+        if first is None or first.uid in self._answered:
+            return
+        watched = set(filter(self._requests.are_watched_in, first.spec.namespaces))
+        requests = [
+            each for name in sorted({first.namespace, *watched}) if (each := self._requests.current(name, first.name))
+        ]
+        view, live = self._parts.node.view, self._parts.configs.site
+        if len(requests) < len(watched) or view is None or live is None or self._parts.configs.is_behind():
+            self._due.add(key, _RETRY)
+            return
+        self._answered |= {each.uid for each in requests}
+        labels = view.facts.node.labels
+        home = self._home(requests, live.namespace)
+        proposed = {}
+        for request in requests:
+            site = proposals.site_of(request.namespace, request.spec, home, live)
+            if isinstance(site, KeelError):
+                self._decline(requests, site)
+                return
+            proposed[request.namespace] = self._proposed(request, labels, site)
+        concerned = [
+            each
+            for each in requests
+            if any(
+                proposals.selects(one, labels) or proposals.selects(self._live(one.ref.key), labels)
+                for one in proposed[each.namespace]
+            )
+        ]
+        if concerned:
+            predictions = self._predict(requests, proposed)
+            for request in concerned:
+                self._publish(request, _share(predictions, request, concerned))
+
+    def _home(self, requests: Sequence[Request], namespace: str) -> NodePlanSpec | None:
+        """Return the request in Keel's namespace, if it matters. This agent may not be watching there."""
+        if all(each.spec.config_namespace != namespace for each in requests):
+            return None
+        if watched := next((each for each in requests if each.namespace == namespace), None):
+            return watched.spec
+        query = Query(resources.PLANS, namespace, requests[0].name)
+        try:
+            found = self._requests.persist(requests[0], lambda: self._client.list(query))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
+        return NodePlanSpec.model_validate(found[0]["spec"]) if found else None
+
+    def _decline(self, requests: Sequence[Request], cause: KeelError) -> None:
+        words = {"reason": cause.reason, "message": cause.message}
+        for request in requests:
+            if keys := [f"{request.namespace}/{each.name}" for each in request.spec.configs]:
+                self._publish(request, [Prediction(config=key, state="unknown", **words) for key in keys])
+
+    def _live(self, key: str) -> StoredConfig | None:
+        stored = self._parts.configs.get(key)
+        return None if stored is None or stored.reverting else stored
+
+    def _proposed(self, request: Request, labels: Mapping[str, str], site: Site) -> list[Candidate]:
+        found = []
+        for proposal in request.spec.configs:
+            live = self._live(f"{request.namespace}/{proposal.name}")
+            each = proposals.candidate(request.namespace, proposal, live, site)
+            if isinstance(each.config, NodeConfig) and proposals.selects(each, labels):
+                read = functools.partial(proposals.inputs, self._client, each.config, request.spec)
+                each = dataclasses.replace(each, inputs=self._requests.persist(request, read))
+            found.append(each)
+        return found
+
+    def _predict(self, requests: Sequence[Request], proposed: Mapping[str, list[Candidate]]) -> list[Prediction]:
+        first, done = requests[0], threading.Event()
+        predictions: list[Prediction] = []
+        candidates = [each for listed in proposed.values() for each in listed]
+        withheld = {
+            each.ref.key: cause
+            for request in requests
+            for each in proposed[request.namespace]
+            if (cause := proposals.withheld(each.config, request.spec))
+        }
+
+        def check(view: NodeView) -> None:
+            try:
+                if not self._requests.is_over(first):
+                    scene = self._scene(view, candidates, withheld, first.deadline)
+                    predictions.extend(self._previewer.preview(scene, lambda: self._requests.is_over(first)))
+            except CancelledError:
+                pass
+            except Exception as error:
+                fault = faults.explain(error, [each.ref.key for each in candidates])
+                words = {"reason": fault.reason, "message": fault.message}
+                predictions.extend(Prediction(config=each.ref.key, state="unknown", **words) for each in candidates)
+            finally:
+                done.set()
+
+        self._checks.put(check)
+        self._wake_worker()
+        done.wait()
+        return predictions
+
+    def _scene(
+        self, view: NodeView, proposed: list[Candidate], withheld: Mapping[str, KeelError], deadline: float
+    ) -> Scene:
+        live, entries = {}, {}
+        for key in self._parts.configs.known():
+            if stored := self._live(key):
+                live[key] = proposals.as_it_is(stored, self._parts.triggers, view.facts.node.labels)
+                if last := self._parts.history.last_run(stored, view):
+                    entries[key] = last.entry
+        left = timedelta(seconds=deadline - time.monotonic())
+        return Scene(view.facts, view.boot_id, view.paused, live, entries, proposed, withheld, left)
+
+    def _publish(self, request: Request, predictions: Sequence[Prediction]) -> None:
+        bounded = proposals.bounded(predictions, request.spec.diff_bytes)
+        spec = NodePlanResultSpec(planUID=request.uid, node=self._node_name, predictions=bounded)
+        kind = {"apiVersion": nodeconfig.API_VERSION, "kind": resources.PLAN_RESULTS.kind}
+        metadata = {
+            "name": str(uuid.uuid4()),  # Unforeseeable, so that no other node can take it first.
+            "labels": {plans.LABEL: request.name},
+            "ownerReferences": [kind | {"kind": resources.PLANS.kind, "name": request.name, "uid": request.uid}],
+        }
+        body = kind | {"metadata": metadata, "spec": spec.model_dump(mode="json", by_alias=True)}
+        self._requests.persist(
+            request, lambda: self._client.create(resources.PLAN_RESULTS, body, namespace=request.namespace)
+        )
+        log.info("plan answered", plan=f"{request.namespace}/{request.name}")
+
+
+def _share(predictions: Sequence[Prediction], request: Request, answered: Sequence[Request]) -> list[Prediction]:
+    """The first result also tells of other namespaces' configs, but not of their files."""
+    own = [each for each in predictions if each.config.startswith(f"{request.namespace}/")]
+    told = tuple(f"{each.namespace}/" for each in answered)
+    others = [each for each in predictions if request is answered[0] and not each.config.startswith(told)]
+    return own + [each.model_copy(update={"diff": ""}) for each in others]

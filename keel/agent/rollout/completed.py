@@ -1,0 +1,114 @@
+"""The last completed revision of each config that waits in a rollout."""
+
+import binascii
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+import pydantic
+
+from keel.agent.inputs.node import NodeView
+from keel.api.effective.config import EffectiveSpec
+from keel.api.v1 import references
+from keel.api.v1.nodeadmission import CompletedRevision, CompletedRevisionSpec
+from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
+from keel.api.v1.references import Input
+from keel.api.v1.revision import InputVersion
+from keel.errors import KeelError
+from keel.kube import resources
+from keel.kube.client import Client
+from keel.kube.triggers import Triggers
+from keel.kube.watch import Watch
+from keel.reconcile.select.admission import Completed, Unavailable
+from keel.reconcile.select.resolve import Candidate
+
+NEW_FOR = timedelta(hours=1)
+_NONE_YET = Unavailable("Nothing is enforced meanwhile, since no revision has completed yet.")
+_UNREADABLE = Unavailable("Nothing is enforced meanwhile, since this Keel cannot read the last completed revision.")
+
+
+class CompletedRevisions:
+    """For the scheduling loop alone. Calls `on_change` with a NodeConfig's key."""
+
+    def __init__(self, client: Client, on_change: Callable[[str], None]) -> None:
+        self._client = client
+        self._on_change = on_change
+        self._secrets = Triggers(client, on_change, with_values=True)
+        self._watches: dict[str, Watch] = {}
+        self._passed_over: dict[str, ConfigRef] = {}
+
+    def pass_over(self, ref: ConfigRef) -> None:
+        """Note that the config was not for this node. If it is later, the node has changed, and is not new."""
+        self._passed_over[ref.key] = ref
+
+    def get(self, current: Candidate, view: NodeView) -> Completed | Unavailable | None:
+        """Return None while it is not known yet."""
+        ref, watch = current.ref, self._watch(current.ref)
+        if not watch.synced.is_set():
+            return Unavailable(watch.error.message) if watch.error else None
+        raw = watch.get(ref.key)
+        if raw is None or raw["spec"].get("configUID") != ref.uid:
+            return _NONE_YET
+        try:
+            stored = CompletedRevision.model_validate(raw).spec
+            config = _with_spec(current, stored)
+            inputs = self._inputs(ref, stored)
+        except (pydantic.ValidationError, binascii.Error):
+            return _UNREADABLE
+        except KeelError as error:
+            return Unavailable(f"Nothing is enforced meanwhile. {error.message}")
+        if inputs is None:
+            return None
+        candidate = Candidate(ref, stored.generation, config.spec.node_selector, config, inputs, current.run_request)
+        return Completed(candidate, self._is_new(ref, view, stored.completed_at))
+
+    def release(self, key: str) -> None:
+        """Stop watching what the config needed while it waited."""
+        if watch := self._watches.pop(key, None):
+            watch.stop()
+            self._secrets.follow(key, ())
+
+    def forget(self, key: str) -> None:
+        self.release(key)
+        self._passed_over.pop(key, None)
+
+    def stop(self) -> None:
+        for watch in list(self._watches.values()):
+            watch.stop()
+        self._secrets.stop()
+
+    def _watch(self, ref: ConfigRef) -> Watch:
+        if ref.key not in self._watches:
+            self._watches[ref.key] = Watch(
+                self._client,
+                resources.COMPLETED_REVISIONS,
+                namespace=ref.namespace,
+                name=ref.name,
+                transform=lambda raw: {"spec": raw["spec"]},
+                on_change=lambda _: self._on_change(ref.key),
+            )
+            self._watches[ref.key].start()
+        return self._watches[ref.key]
+
+    def _inputs(self, ref: ConfigRef, stored: CompletedRevisionSpec) -> tuple[InputVersion, ...] | None:
+        """The controller stores no Secret's value, so the Secret itself must still be as it was."""
+        then = [each.version() for each in stored.inputs]
+        wanted = [Input(each.kind, each.name, has_values=True) for each in then if each.kind == "Secret"]
+        self._secrets.follow(ref.key, wanted)
+        if (secrets := self._secrets.versions(ref.namespace, wanted)) is None:
+            return None
+        for secret in secrets:
+            if secret not in then:
+                name = "/".join(references.locate(secret.name, ref.namespace))
+                message = f"The Secret {name} has changed since the last completed revision."
+                raise KeelError(reason="SecretChanged", message=message)
+        return (*secrets, *(each for each in then if each.kind != "Secret"))
+
+    def _is_new(self, ref: ConfigRef, view: NodeView, completed_at: datetime) -> bool:
+        just_joined = completed_at <= view.created and datetime.now(UTC) - view.created < NEW_FOR
+        return view.unconfigured or (just_joined and self._passed_over.get(ref.key) != ref)
+
+
+def _with_spec(current: Candidate, stored: CompletedRevisionSpec) -> NodeConfig:
+    assert isinstance(current.config, NodeConfig)
+    spec = EffectiveSpec.model_validate(stored.config | {"suspend": False})
+    return current.config.model_copy(update={"spec": spec})

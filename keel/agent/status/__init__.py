@@ -1,0 +1,1 @@
+"""Writing status entries and Events."""

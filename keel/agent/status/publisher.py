@@ -1,0 +1,165 @@
+"""Results on their way to the API server. An outage delays them, and never a run."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+import structlog
+
+from keel.agent import spread
+from keel.agent.inputs.listing import Listing
+from keel.agent.status import stores
+from keel.agent.status.stores import NotYetError, Store
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.status import NodeEntry, Tickets
+from keel.kube.errors import ApiError
+from keel.reconcile import report
+
+_LONGEST_HOLD_SECONDS = 10
+
+log = structlog.get_logger()
+
+
+class Publisher:
+    def __init__(self, store: Store, listing: Listing, is_awaited: Callable[[], bool] = lambda: False) -> None:
+        """While `is_awaited`, no write is put off for the fleet's sake."""
+        self._store = store
+        self._listing = listing
+        self._is_awaited = is_awaited
+        self._unsent: dict[str, tuple[ConfigRef, NodeEntry]] = {}
+        self._sent: dict[str, ConfigRef] = {}
+        self._waiting: set[str] = set()
+        self._failures: dict[str, int] = {}
+        self._held = False
+        self._problem: str | None = "This node's NodeReport has not been looked for yet."
+        self._stopped = threading.Event()
+        self._changed = threading.Condition()
+
+    def unready(self) -> str | None:
+        """Return why the stored entries are not known yet."""
+        return self._problem
+
+    def entry(self, key: str) -> NodeEntry | None:
+        return self._store.entry(key)
+
+    def publish(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None, *, routine: bool = False) -> None:
+        """Have the entry written, unless both the previous run and the stored status already say the same.
+
+        A `routine` run is one that nothing but time has asked for.
+        """
+        with self._changed:
+            stored = self._store.entry(ref.key)
+            unsent_ref, unsent = self._unsent.get(ref.key, (None, None))
+            if unsent and unsent_ref == ref and unsent.changed and _only_confirms(entry, unsent):
+                return
+            # That a change still holds is not worth a write from every node of a large or a restarted fleet.
+            spared = routine and not unsent and (self._store.coalesces or self._sent.get(ref.key) != ref)
+            if spared and stored and _only_confirms(entry, stored):
+                self.look_at(ref.key)
+            elif report.is_news(entry, previous) or report.is_news(entry, stored):
+                self._unsent[ref.key] = ref, entry
+                self._ask(self._store.place(ref.key), at_once=_frees_a_place(entry, stored) or self._is_awaited())
+            else:
+                self.look_at(ref.key)
+
+    def look_at(self, key: str) -> None:
+        """Have a config's stored entry dropped if the config is gone, or mended if another writer has been at it."""
+        with self._changed:
+            if self._store.wants_a_look(key):
+                self._ask(self._store.place(key))
+            if key in self._sent and self._listing.is_gone(key, self._sent[key].uid):
+                del self._sent[key]
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Let what is published meanwhile share a write, unless that takes long."""
+        self._held = self._store.coalesces
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held = False
+                self._changed.notify_all()
+
+    def unsent(self) -> int:
+        return len(self._unsent)
+
+    def run(self) -> None:
+        self._load()
+        self._store.due.add(stores.REPORT)
+        while places := self._store.due.take():
+            for place in places:
+                self._send(place)
+
+    def stop(self, patience: float) -> None:
+        """Give what is unsent one more try."""
+        with self._changed:
+            self._held = False
+            self._changed.notify_all()
+            for key in self._unsent:
+                self._store.due.add(self._store.place(key))
+            self._changed.wait_for(lambda: not self._unsent, patience)
+        self._stopped.set()
+        self._store.stop()
+
+    def _load(self) -> None:
+        failures = 0
+        while not self._stopped.is_set():
+            try:
+                self._store.load()
+            except ApiError as error:
+                if error.message != self._problem:
+                    log.warning("the NodeReport was not read", reason=error.reason, message=error.message)
+                self._problem, failures = error.message, failures + 1
+                self._stopped.wait(spread.retry(failures, error).total_seconds())
+            else:
+                self._problem = None
+                return
+
+    def _ask(self, place: str, *, at_once: bool = False) -> None:
+        """Drawing a wait for each entry would favour the shortest, and would cut a backoff short."""
+        if at_once and place not in self._failures:
+            self._store.due.add(place)
+        elif place not in self._waiting:
+            self._store.due.add(place, self._store.delay())
+        self._waiting.add(place)
+
+    def _send(self, place: str) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._held, _LONGEST_HOLD_SECONDS)
+            batch = {key: each for key, each in self._unsent.items() if self._store.place(key) == place}
+            self._waiting.discard(place)
+        try:
+            self._store.save(place, dict(batch.values()))
+        except NotYetError:
+            self._put_off(place, stores.POLL)
+        except ApiError as error:
+            log.warning("status was not written", config=", ".join(batch), reason=error.reason, message=error.message)
+            self._failures[place] = self._failures.get(place, 0) + 1
+            self._put_off(place, spread.retry(self._failures[place], error) + self._store.delay())
+        else:
+            with self._changed:
+                self._failures.pop(place, None)
+                for key, each in batch.items():
+                    self._sent[key] = each[0]
+                    if self._unsent[key] is each:
+                        del self._unsent[key]
+                self._changed.notify_all()
+
+    def _put_off(self, place: str, delay: timedelta) -> None:
+        with self._changed:
+            self._waiting.add(place)
+            self._store.due.add(place, delay)
+
+
+def _only_confirms(entry: NodeEntry, earlier: NodeEntry) -> bool:
+    """A no-op adds nothing to the success before it, and must not keep a change from being seen."""
+    words = {"last_run_time", "changed", "reason", "message"}
+    return entry.reason == "Unchanged" and entry.model_dump(exclude=words) == earlier.model_dump(exclude=words)
+
+
+def _frees_a_place(entry: NodeEntry, stored: NodeEntry | None) -> bool:
+    """A rollout waits for this answer, and its budget already keeps such writes few."""
+    now, before = entry.rollout or Tickets(), (stored and stored.rollout) or Tickets()
+    return (now.used, now.returned) != (before.used, before.returned)

@@ -1,0 +1,143 @@
+"""--status-mode=nodes: each of this node's entries in its NodeConfig's status."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+
+import structlog
+
+from keel.agent import spread
+from keel.agent.inputs.listing import Fetched, Listing
+from keel.agent.status.stores import NotYetError, Store
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.nodereport import NodeReportSpec, ReportEntry
+from keel.api.v1.status import NodeEntry
+from keel.kube.client import Client
+from keel.kube.errors import ApiError
+from keel.kube.status import ConfigGoneError, NodeStatusWriter
+
+# A controller in reports mode may act on a report that has just been deleted, and remove the copies of its entries.
+_WATCHFUL_SECONDS = 300
+_WATCHFUL_PAUSE = timedelta(seconds=1)
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """How a NodeConfig's status was at one resource version."""
+
+    ref: ConfigRef
+    entry: NodeEntry | None
+    version: str
+    has_summary: bool
+
+
+class StatusStore(Store):
+    coalesces = False
+
+    def __init__(self, client: Client, listing: Listing, node_uid: Callable[[], str | None]) -> None:
+        super().__init__(client, listing, node_uid)
+        self._writer = NodeStatusWriter(client, listing.node_name)
+        self._written: dict[str, _Seen] = {}
+        self._watchful_until = 0.0
+
+    def load(self) -> None:
+        try:
+            super().load()
+        except ApiError as error:
+            if error.status not in (403, 404):  # An install from before NodeReports has none.
+                raise
+
+    def place(self, key: str) -> str:
+        return key
+
+    def wants_a_look(self, key: str) -> bool:
+        fetched = self._listing.fetched(key)
+        if fetched is None:
+            return key in self._written
+        return self._seen(fetched).version != self._listing.version(fetched.ref)
+
+    def save(self, place: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
+        if self._report:
+            try:
+                self._take_over(self._report.node_uid)
+            except (NotYetError, ApiError):
+                self._keep_the_report_true(self._report, entries)
+                raise
+        for ref, entry in entries.items():
+            self._write(ref, entry)
+        if (fetched := self._listing.fetched(place)) is None:
+            self._written.pop(place, None)
+            return
+        if not entries and self.wants_a_look(place):
+            self._mend(self._seen(fetched))
+        if time.monotonic() < self._watchful_until:
+            self._look_again(place)
+
+    def _window(self) -> timedelta:
+        nodes = max(1, self._listing.fleet())
+        return spread.window(nodes, spread.STATUS_ENTRIES / nodes)
+
+    def _entry_in_status(self, fetched: Fetched) -> NodeEntry | None:
+        return self._seen(fetched).entry
+
+    def _seen(self, fetched: Fetched) -> _Seen:
+        written = self._written.get(fetched.ref.key)
+        if written and written.ref == fetched.ref:
+            return written
+        return _Seen(fetched.ref, fetched.entry, fetched.version, fetched.has_summary)
+
+    def _take_over(self, node_uid: str) -> None:
+        """No new entry goes to status.nodes until the report is gone, since it would not count."""
+        if node_uid == self._sure_node_uid():
+            if self._listing.unready():
+                raise NotYetError
+            for key in self._listing.known():
+                if (fetched := self._listing.fetched(key)) and (entry := self.entry(key)):
+                    self._write(fetched.ref, entry)
+            self._own.delete()
+            log.info("the NodeReport's entries were moved to status.nodes")
+            self._watchful_until = time.monotonic() + _WATCHFUL_SECONDS
+            for key in self._written:
+                self._look_again(key)
+        self._report = None
+
+    def _keep_the_report_true(self, report: NodeReportSpec, entries: Mapping[ConfigRef, NodeEntry]) -> None:
+        """While it cannot be moved, it is what the controller goes by."""
+        news = {ref.key: ReportEntry.of(each, ref.uid) for ref, each in entries.items()}
+        wanted = report.model_copy(update={"entries": report.entries | news})
+        if wanted != report and report.node_uid == self._node_uid():
+            self._own.write(wanted)
+            self._report = wanted
+
+    def _look_again(self, key: str) -> None:
+        self.due.add(key, _WATCHFUL_PAUSE + self._window())
+
+    def _mend(self, seen: _Seen) -> None:
+        try:
+            now = Fetched.of(self._writer.read(seen.ref), self._listing.node_name)
+        except ConfigGoneError:
+            return
+        if seen.entry and seen.entry.to_json() != (now.entry and now.entry.to_json()):
+            self._write(seen.ref, seen.entry)
+        else:
+            self._written[seen.ref.key] = _Seen(seen.ref, now.entry, now.version, now.has_summary)
+
+    def _write(self, ref: ConfigRef, entry: NodeEntry) -> None:
+        fetched = self._listing.fetched(ref.key)
+        if fetched is None or fetched.ref != ref:
+            return
+        seen, latest = self._seen(fetched), self._listing.version(ref)
+        has_summary = seen.has_summary or fetched.has_summary
+        # A version guards "no summary" only if that was seen at this very version. In a crowd it is always stale.
+        guards = (has_summary or latest in (seen.version, fetched.version)) and fetched.nodes <= spread.SMALL_FLEET
+        try:
+            version, has_summary = self._writer.write(
+                ref, entry, resource_version=latest if guards else "", has_summary=has_summary
+            )
+        except ConfigGoneError as error:
+            log.info("status was dropped", config=ref.key, message=error.message)
+        else:
+            self._written[ref.key] = _Seen(ref, entry, version, has_summary)

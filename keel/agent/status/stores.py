@@ -1,0 +1,86 @@
+"""Where this node's entries are kept. Its NodeReport, if it has one, is the truth as a whole; else status.nodes is."""
+
+import abc
+import random
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+
+from keel.agent.inputs.listing import Fetched, Listing
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.nodereport import NodeReportSpec
+from keel.api.v1.status import NodeEntry
+from keel.kube.client import Client
+from keel.kube.reports import OwnReport
+from keel.schedule import Schedule
+
+REPORT = "/report"
+"""The place that is this node's NodeReport. Any other place is a NodeConfig's key."""
+POLL = timedelta(milliseconds=250)
+
+
+class NotYetError(Exception):
+    """The Node or some NodeConfigs are not known, and a write now would lose their entries."""
+
+
+class Store(abc.ABC):
+    """`load` and `save` are for one thread, which takes the places that want a `save` from `due`."""
+
+    coalesces: bool
+
+    def __init__(self, client: Client, listing: Listing, node_uid: Callable[[], str | None]) -> None:
+        self.due = Schedule()
+        self._client = client
+        self._listing = listing
+        self._node_uid = node_uid
+        self._own = OwnReport(client, listing.node_name)
+        self._report: NodeReportSpec | None = None
+
+    def load(self) -> None:
+        """Find out where the truth is. Raises ApiError."""
+        self._report = self._own.read()
+
+    def stop(self) -> None:
+        self.due.close()
+        self._own.stop()
+
+    def entry(self, key: str) -> NodeEntry | None:
+        """Return what is stored, as far as this agent knows."""
+        report, fetched = self._report, self._listing.fetched(key)
+        if fetched is None:
+            return None
+        if report is None or self._node_uid() not in (None, report.node_uid):
+            return self._entry_in_status(fetched)
+        entry = report.entries.get(key)
+        return entry.plain() if entry and entry.config_uid == fetched.ref.uid else None
+
+    def delay(self) -> timedelta:
+        """Return this node's turn among the fleet's writes."""
+        return self._window() * random.random()
+
+    @abc.abstractmethod
+    def _window(self) -> timedelta: ...
+
+    def _entry_in_status(self, fetched: Fetched) -> NodeEntry | None:
+        return fetched.entry
+
+    def _sure_node_uid(self) -> str:
+        if (uid := self._node_uid()) is None:
+            raise NotYetError
+        return uid
+
+    @abc.abstractmethod
+    def place(self, key: str) -> str:
+        """Return where a config's entry goes. What goes to one place is written together."""
+
+    @abc.abstractmethod
+    def wants_a_look(self, key: str) -> bool:
+        """Return whether a `save` with no entries might find something to mend."""
+
+    @abc.abstractmethod
+    def save(self, place: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
+        """Store these entries, or with none, mend what others have done to the stored ones.
+
+        Raises:
+            ApiError: They may not have arrived. Saving them again is safe.
+            NotYetError: Nothing was written.
+        """

@@ -1,0 +1,143 @@
+"""Generates the CustomResourceDefinitions from the models: python -m keel.api.crd.generate [DIRECTORY]."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel
+
+from keel import resources
+from keel.api.crd import schema
+from keel.api.crd.schema import Schema
+from keel.api.v1 import keelconfig, nodeconfig
+from keel.api.v1.keelconfig import KeelConfig, KeelConfigStatus
+from keel.api.v1.nodeadmission import CompletedRevision, NodeAdmission
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.nodeplan import NodePlan, NodePlanResult
+from keel.api.v1.nodereport import NodeReport
+from keel.api.v1.noderollout import NodeRollout
+from keel.api.v1.status import NodeConfigStatus
+
+_HEADER = "# Generated from keel/api by `python -m keel.api.crd.generate`. Do not edit.\n"
+# The API server owns these, and refuses a schema that says much about them.
+_STANDARD_FIELDS = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of `kubectl get`."""
+
+    name: str
+    path: str
+    type: str = "string"
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A custom resource, whose kind is the name of its model."""
+
+    model: type[BaseModel]
+    plural: str
+    status: type[BaseModel] | None = None
+    short_names: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()
+    scope: str = "Namespaced"
+
+
+RESOURCES = (
+    Resource(
+        NodeConfig,
+        nodeconfig.PLURAL,
+        status=NodeConfigStatus,
+        short_names=("nc",),
+        columns=(
+            Column("Type", ".spec.type"),
+            Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+            Column("Applied", ".status.appliedOfMatched"),
+            Column("Failed", ".status.summary.failed", "integer"),
+        ),
+    ),
+    Resource(
+        KeelConfig,
+        keelconfig.PLURAL,
+        status=KeelConfigStatus,
+        columns=(
+            Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+            Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+        ),
+    ),
+    Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),
+    Resource(NodeRollout, "noderollouts", columns=(Column("Config", ".spec.config"),), scope="Cluster"),
+    Resource(CompletedRevision, "completedrevisions", columns=(Column("Revision", ".spec.revision"),)),
+    Resource(NodeReport, "nodereports", scope="Cluster"),
+    Resource(NodePlan, "nodeplans"),
+    Resource(NodePlanResult, "nodeplanresults", columns=(Column("Node", ".spec.node"),)),
+)
+
+
+def files() -> dict[str, str]:
+    """Return the text of each file in deploy/crds/, by name."""
+    documents = {f"{each.plural}.yaml": definition(each) for each in RESOURCES}
+    kustomization = {
+        "apiVersion": "kustomize.config.k8s.io/v1beta1",
+        "kind": "Kustomization",
+        "resources": [*documents],
+    }
+    return {
+        name: _HEADER + yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=100)
+        for name, document in (documents | {"kustomization.yaml": kustomization}).items()
+    }
+
+
+def definition(resource: Resource) -> dict[str, Any]:
+    kind = resource.model.__name__
+    names: dict[str, Any] = {"kind": kind, "listKind": f"{kind}List", "plural": resource.plural}
+    names["singular"] = kind.lower()
+    if resource.short_names:
+        names["shortNames"] = list(resource.short_names)
+    columns = (*resource.columns, Column("Age", ".metadata.creationTimestamp", "date"))
+    version = {
+        "name": nodeconfig.VERSION,
+        "served": True,
+        "storage": True,
+        **({"subresources": {"status": {}}} if resource.status else {}),
+        "additionalPrinterColumns": [{"name": each.name, "type": each.type, "jsonPath": each.path} for each in columns],
+        "schema": {"openAPIV3Schema": _root_schema(resource)},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{resource.plural}.{nodeconfig.GROUP}"},
+        "spec": {"group": nodeconfig.GROUP, "names": names, "scope": resource.scope, "versions": [version]},
+    }
+
+
+def _root_schema(resource: Resource) -> Schema:
+    root = schema.of(resource.model)
+    properties = root["properties"] | _STANDARD_FIELDS
+    if resource.status:
+        # kstatus takes an object with no status for a healthy one.
+        initial = resource.status().model_dump(mode="json", by_alias=True, exclude_none=True)
+        properties["status"] = schema.of(resource.status) | {"default": initial}
+    required = [name for name in root["required"] if name not in _STANDARD_FIELDS]
+    return root | {"properties": properties, "required": required}
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m keel.api.crd.generate", description=__doc__)
+    parser.add_argument("directory", nargs="?", type=Path, default=resources.PACKAGE.parent / "deploy" / "crds")
+    directory = parser.parse_args().directory
+    directory.mkdir(parents=True, exist_ok=True)
+    for name, text in files().items():
+        (directory / name).write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The KeelConfigs combined, and what they make of a NodeConfig."""

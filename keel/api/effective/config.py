@@ -1,0 +1,138 @@
+"""The combined configuration, and what it makes of a NodeConfig. Agents, the controller and commands all use this."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from pydantic import Field
+
+from keel.api.effective import merge as combining
+from keel.api.effective import mergepatch
+from keel.api.v1 import keelconfig, nodeconfig
+from keel.api.v1.defaults import NOTHING, Context, ImageRedirect, PackageRedirect, Supplement, without_login
+from keel.api.v1.keelconfig import KeelConfigSpec
+from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig, NodeConfigSpec
+from keel.api.v1.references import Dependency
+from keel.errors import InputError
+
+# The controller has no roles to ask, and must come to the same revision as the agents.
+_SLOW_TYPES = ("package", "package_repository", "download")
+_REDIRECTED_TYPES = ("package_repository", "download")
+REDIRECTED_PARAM = "url"
+
+_USES_CONTEXT = re.compile(r"\.Context\b")
+_OPEN_LOGIN = re.compile(r"(?<=://)[^/]*:[^/]*\Z")  # As in https://user:{{ .Values.password }}@example.com
+_OPEN_HOST = re.compile(r"(?<=://)[^/]*\Z")  # As in https://user-{{ .Node.Name }}:password@example.com
+_IMAGE_CALL = re.compile(r'\bimageRedirect\b(?:\s+"([^"\\]*)")?')
+
+
+class EffectiveSpec(NodeConfigSpec):
+    """A spec with the site's defaults. One that takes nothing from the site keeps its revision."""
+
+    from_site: Supplement = NOTHING
+    outside_roles: list[str] = Field(default=[], exclude=True)
+
+    @property
+    def supplement(self) -> Supplement:
+        return self.from_site
+
+    @property
+    def needs(self) -> list[Dependency]:
+        return [each for each in self.depends_on if each.role not in self.outside_roles]
+
+
+@dataclass(frozen=True)
+class Site:
+    namespace: str = keelconfig.DEFAULT_NAMESPACE
+    spec: KeelConfigSpec = field(default_factory=KeelConfigSpec)
+
+    @classmethod
+    def of(cls, namespace: str, specs: Mapping[str, KeelConfigSpec]) -> Self:
+        """`specs` are by name. Raises combining.SetError."""
+        return cls(namespace, combining.combine(specs))
+
+    def patched(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Return a stored NodeConfig with specPatch applied."""
+        return {**raw, "spec": mergepatch.apply(raw["spec"], self.spec.spec_patch)} if self.spec.spec_patch else raw
+
+    def parse(self, raw: Mapping[str, Any]) -> NodeConfig:
+        """Return a stored NodeConfig as it is to be run, or raise InvalidConfigError."""
+        try:
+            config = nodeconfig.parse(self.patched(raw))
+        except InvalidConfigError as error:
+            if not self.spec.spec_patch:
+                raise
+            raise InvalidConfigError(list(map(_after_the_patch, error.problems))) from None
+        return self._complete(config)
+
+    def effective(self, config: NodeConfig) -> NodeConfig:
+        """Like `parse`, for one that has been read from a file."""
+        spec = config.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        identity = {"name": config.ref.name, "namespace": config.ref.namespace}
+        return config.model_copy(update={"spec": self.parse({"metadata": identity, "spec": spec}).spec})
+
+    def _complete(self, config: NodeConfig) -> NodeConfig:
+        spec, site = config.spec, self.spec
+        is_default = "on_failure_strategy" not in spec.model_fields_set and site.default_on_failure_strategy is not None
+        name = site.default_on_failure_strategy if is_default else spec.on_failure_strategy
+        templates = [text for text in _texts(spec) if "{{" in text]
+        redirects = _package_redirects(spec, site.package_redirects)
+        supplement = Supplement(
+            strategy=next((each.strategy for each in site.on_failure_strategies if each.name == name), None),
+            strategy_is_default=is_default and name != "retry",
+            contexts=self._contexts(config) if any(map(_USES_CONTEXT.search, templates)) else [],
+            image_redirects=_image_redirects(templates, site.image_redirects),
+            package_redirects=redirects,
+            secrets_namespace=self.namespace if any(each.secrets for each in redirects) else "",
+        )
+        slow_interval = site.default_package_interval if spec.type in _SLOW_TYPES else None
+        additions: dict[str, Any] = {
+            "interval": spec.interval or slow_interval or site.default_interval,
+            "timeout": spec.timeout or site.default_timeout,
+            "on_failure_strategy": name,
+            "from_site": supplement,
+            "outside_roles": site.cluster_roles,
+        }
+        return config.model_copy(update={"spec": EffectiveSpec.model_construct(**dict(spec) | additions)})
+
+    def _contexts(self, config: NodeConfig) -> list[Context]:
+        defaults = (f"{each.namespace or self.namespace}/{each.name}" for each in self.spec.default_contexts)
+        local = (f"{config.ref.namespace}/{name}" for name in self.spec.default_namespace_contexts)
+        return [*(Context(name=name, required=True) for name in defaults), *(Context(name=name) for name in local)]
+
+
+def _after_the_patch(problem: InputError) -> InputError:
+    message = f"{problem.message} (This is with the KeelConfigs' specPatch applied.)"
+    return InputError(reason=problem.reason, message=message, field=problem.field)
+
+
+def _texts(spec: NodeConfigSpec) -> Iterator[str]:
+    yield from (*spec.params.values(), *spec.services, spec.when or "")
+    if check := spec.health_check:
+        yield check.http_get.url if check.http_get else check.command or ""
+
+
+def _image_redirects(templates: Sequence[str], redirects: Sequence[ImageRedirect]) -> list[ImageRedirect]:
+    """Return those that a call may come to. With an argument that is no plain string, that is any."""
+    images = [call[1] for text in templates for call in _IMAGE_CALL.finditer(text)]
+    if None in images:
+        return list(redirects)
+    firsts = [next((each for each in redirects if each.matches(image)), None) for image in images]
+    return [each for each in redirects if any(each is first for first in firsts)]
+
+
+def _package_redirects(spec: NodeConfigSpec, redirects: Sequence[PackageRedirect]) -> list[PackageRedirect]:
+    """Return those that may be the first to match the URL, going by what comes before its first action."""
+    if spec.type not in _REDIRECTED_TYPES or REDIRECTED_PARAM not in spec.params:
+        return []
+    start, action, rest = spec.params[REDIRECTED_PARAM].partition("{{")
+    start, found = without_login(start.strip()), []
+    if action:
+        start = (_OPEN_HOST if "@" in rest else _OPEN_LOGIN).sub("", start)
+    for each in redirects:
+        if action and without_login(each.old_prefix).startswith(start):
+            found.append(each)
+        elif each.matches(start):
+            return [*found, each]
+    return found

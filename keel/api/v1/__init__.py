@@ -1,0 +1,1 @@
+"""The resources of keel.tlspu.io/v1."""

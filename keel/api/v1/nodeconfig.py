@@ -1,0 +1,249 @@
+"""The NodeConfig resource."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Final, Literal
+
+from pydantic import Field, ValidationError, field_validator
+
+from keel.api.v1.defaults import NOTHING, Supplement
+from keel.api.v1.policies import HealthCheck, Rollout
+from keel.api.v1.references import Dependency, Input, LocalReference, ObjectName, ValueSource
+from keel.api.v1.selector import LabelSelector
+from keel.api.validation import cel as rules
+from keel.api.validation import model, names, problems
+from keel.api.validation.model import LenientModel, Model
+from keel.api.validation.problems import Spelling
+from keel.api.validation.timespans import PositiveDuration
+from keel.errors import InputError
+
+GROUP: Final = "keel.tlspu.io"
+VERSION: Final = "v1"
+API_VERSION: Final = f"{GROUP}/{VERSION}"
+KIND: Final = "NodeConfig"
+PLURAL: Final = "nodeconfigs"
+DEFAULT_NAMESPACE: Final = "default"
+STRATEGIES: Final = ("retry", "rollback")
+REVERT_FINALIZER: Final = f"{GROUP}/revert"
+UNCONFIGURED_TAINT: Final = f"{GROUP}/unconfigured"
+
+# The model leaves the name to keel.plan, which checks it once it is rendered.
+Service = Annotated[
+    str, Field(max_length=rules.LONGEST_SERVICE), rules.UNIT_CHARACTERS, rules.UNIT_IS_WHOLE, rules.UNIT_LENGTH
+]
+
+
+class InvalidConfigError(InputError):
+    """A NodeConfig breaks its schema. Reason, message and field are those of the first problem."""
+
+    def __init__(self, found: list[InputError]) -> None:
+        first = found[0]
+        more = f" ({len(found) - 1} more to mend: see keel validate.)" if found[1:] else ""
+        super().__init__(reason=first.reason, message=first.message + more, field=first.field)
+        self.problems = found
+
+
+@dataclass(frozen=True, order=True)
+class ConfigRef:
+    """Which NodeConfig. The UID tells it from an earlier one of the same name."""
+
+    namespace: str
+    name: str
+    uid: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Metadata(LenientModel):
+    name: ObjectName
+    namespace: Annotated[str, model.checked_by(names.check_namespace)] = DEFAULT_NAMESPACE
+    uid: str = ""
+    generation: int = 0
+    resource_version: str = ""
+    labels: dict[str, str] = Field(default={})
+    annotations: dict[str, str] = Field(default={})
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+    @field_validator("labels", "annotations", mode="before")
+    @classmethod
+    def _read_null_as_empty(cls, raw: Any) -> Any:
+        if not isinstance(raw, dict):
+            return raw
+        return {key: "" if value is None else value for key, value in raw.items()}
+
+
+class NodeConfigSpec(Model):
+    """What to keep true on the nodes, and how often to check it."""
+
+    type: str = Field(
+        min_length=1, description="The type that interprets params, such as file. `keel types` lists the types."
+    )
+    interval: PositiveDuration | None = Field(
+        default=None,
+        description="How often a successful run repeats: a positive Go duration such as 30m or 24h, with no d unit. "
+        "Defaults to the agent's --default-interval. A spec edit or a watched ConfigMap's change runs at once.",
+    )
+    params: dict[str, str] = Field(
+        default={},
+        description="The type's parameters. Each value is a string, and is rendered as a Go template against the "
+        "node's facts.",
+    )
+    services: list[Service] = Field(
+        default=[],
+        max_length=rules.MOST_SERVICES,
+        description="systemd units to restart, after a daemon-reload, when a run changes something. "
+        "Each is rendered like a param, and must name one unit.",
+    )
+    node_selector: LabelSelector | None = Field(
+        default=None,
+        description="Selects nodes by their labels. Omitted or empty selects all nodes. "
+        "A node that stops matching keeps what was applied.",
+    )
+    watch_config_maps: list[LocalReference] = Field(
+        default=[],
+        description="ConfigMaps in this namespace whose creation, change or deletion starts a run. "
+        "They need not exist, and their data is not passed to templates.",
+    )
+    suspend: bool = Field(
+        default=False, strict=True, description="While true, no node starts a run. Clearing it starts one at once."
+    )
+    enforcement: Literal["Enforce", "Audit"] = Field(
+        default="Enforce",
+        description="Audit runs in check mode: it reports the phase Drifted, and changes and restarts nothing.",
+    )
+    drift_policy: Literal["Interval", "Immediate"] = Field(
+        default="Interval", description="Immediate runs as soon as a path that the type declares is changed."
+    )
+    values_from: list[ValueSource] = Field(
+        default=[], description="Keys of Secrets and ConfigMaps in this namespace, as .Values. A change starts a run."
+    )
+    when: str | None = Field(
+        default=None, description="A template that renders true or false. A node where it is false is Skipped."
+    )
+    service_action: Literal["Restart", "Reload", "TryRestart"] = Field(
+        default="Restart", description="What a change does to services. The last two leave a stopped unit stopped."
+    )
+    timeout: PositiveDuration | None = Field(
+        default=None, description="The longest that one run of the role may take. Defaults to --default-timeout."
+    )
+    depends_on: list[Dependency] = Field(
+        default=[], description="What must have been applied on a node, restarts included, before this runs there."
+    )
+    provides: list[str] = Field(default=[], description="The roles that this config fulfils for others' dependsOn.")
+    health_check: HealthCheck | None = Field(
+        default=None, description="What must hold after a change and its restarts. If it does not, the run fails."
+    )
+    on_failure_strategy: str = Field(
+        default="retry",
+        description="retry tries again, with backoff. rollback restores the files, and leaves that revision alone. "
+        "Any other name is that of a KeelConfig's strategy.",
+    )
+    rollout: Rollout | None = Field(
+        default=None, description="Has the controller admit nodes to a change a few at a time, and stop on failures."
+    )
+    deletion_policy: Literal["Orphan", "Revert"] = Field(
+        default="Orphan", description="Revert undoes the config on every node before the object goes."
+    )
+    required_for_scheduling: bool = Field(
+        default=False,
+        strict=True,
+        description="A matching node keeps the taint keel.tlspu.io/unconfigured until it has applied this.",
+    )
+
+    @property
+    def inputs(self) -> list[Input]:
+        """Return each watched ConfigMap, source of values, context and redirect's Secret, once."""
+        found = {("ConfigMap", each.name): False for each in self.watch_config_maps}
+        found |= {(each.kind, each.reference.name): True for each in self.values_from}
+        found |= {(each.kind, each.name): True for each in self.supplement.inputs}
+        return [Input(kind, name, has_values) for (kind, name), has_values in found.items()]
+
+    @property
+    def sensitive(self) -> bool:
+        return any(each.secret_key_ref for each in self.values_from)
+
+    @property
+    def rolls_back(self) -> bool:
+        named = self.supplement.strategy
+        return named.rollback if named else self.on_failure_strategy == "rollback"
+
+    @property
+    def retries(self) -> int | None:
+        """What a named strategy says of how often a failed run is tried again."""
+        return self.supplement.strategy.retries if self.supplement.strategy else None
+
+    @property
+    def supplement(self) -> Supplement:
+        """What a KeelConfig adds. See keel.api.effective."""
+        return NOTHING
+
+    @property
+    def needs(self) -> list[Dependency]:
+        """The dependencies that are Keel's to fulfil."""
+        return self.depends_on
+
+    @property
+    def runs_alone(self) -> bool:
+        """Whether a failure must be this config's own, so that nothing else may run beside it."""
+        return self.health_check is not None or self.rolls_back or self.rollout is not None
+
+    @field_validator("params", mode="before")
+    @classmethod
+    def _drop_null_params(cls, raw: Any) -> Any:
+        """The API server drops them, and a manifest means the same with and without a cluster."""
+        return {key: value for key, value in raw.items() if value is not None} if isinstance(raw, dict) else raw
+
+    @field_validator("node_selector")
+    @classmethod
+    def _unset_empty_selector(cls, selector: LabelSelector | None) -> LabelSelector | None:
+        return None if selector == LabelSelector() else selector
+
+
+class NodeConfig(Model):
+    """A NodeConfig describes one periodic task that Keel applies on every matching node."""
+
+    api_version: Literal["keel.tlspu.io/v1"] = "keel.tlspu.io/v1"
+    kind: Literal["NodeConfig"] = KIND
+    metadata: Metadata
+    spec: NodeConfigSpec
+
+    @property
+    def ref(self) -> ConfigRef:
+        return ConfigRef(self.metadata.namespace, self.metadata.name, self.metadata.uid)
+
+
+def parse(raw: Mapping[str, Any]) -> NodeConfig:
+    """Return the NodeConfig in a manifest or an API response. Its status is not read, so cannot make it invalid.
+
+    Raises:
+        InvalidConfigError: With a problem for each mistake.
+    """
+    return parse_as(NodeConfig, raw)
+
+
+def parse_as(shape: type[NodeConfig], raw: Mapping[str, Any], spelling: Spelling | None = None) -> NodeConfig:
+    """Like `parse`, for a caller that has a stricter model or the text that the values came from."""
+    without_status = {key: value for key, value in raw.items() if key != "status"}
+    try:
+        return shape.model_validate(without_status, by_alias=True, by_name=False)
+    except ValidationError as error:
+        raise InvalidConfigError(problems.explain(error, shape, spelling)) from None
+
+
+def is_reverting(raw: Mapping[str, Any]) -> bool:
+    """Return whether a stored config is deleted, and held until the nodes have undone it."""
+    metadata = raw["metadata"]
+    held = bool(metadata.get("deletionTimestamp")) and REVERT_FINALIZER in metadata.get("finalizers", ())
+    return held and raw["spec"].get("deletionPolicy") == "Revert"
+
+
+def readable_selector(raw: Mapping[str, Any]) -> LabelSelector | None:
+    """Return a stored config's selector, even if the rest is malformed. One that cannot be read matches every node."""
+    try:
+        return LabelSelector.model_validate(raw["spec"]["nodeSelector"])
+    except (KeyError, TypeError, ValidationError):
+        return None

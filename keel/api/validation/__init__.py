@@ -1,0 +1,1 @@
+"""Checks on fields, and their messages."""

@@ -1,0 +1,61 @@
+"""What the models of Keel's resources have in common."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic.alias_generators import to_camel
+
+from keel.api.crd import schema
+from keel.errors import InputError
+
+T = TypeVar("T")
+
+
+class Model(BaseModel):
+    """Part of a resource. An unknown field is an error, and an optional field that is null or empty is unset."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=to_camel, populate_by_name=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_unset(cls, raw: Any) -> Any:
+        if not isinstance(raw, dict):
+            return raw
+        optional = {field.alias for field in cls.model_fields.values() if not field.is_required()}
+        given = {key: value for key, value in raw.items() if key not in optional or value is not None}
+        return {
+            key: value for key, value in given.items() if not (key in optional and value == "" and cls._is_text(key))
+        }
+
+    @classmethod
+    def _is_text(cls, alias: str) -> bool:
+        """The API server refuses "" in place of a list, a mapping, a number or a boolean."""
+        return bool(schema.of(cls)["properties"][alias].get("type", "string") == "string")
+
+
+class LenientModel(Model):
+    """Part of a resource that the API server, or a later release, may add fields to."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class RefusalError(ValueError):
+    """Carries an InputError through pydantic, which collects only ValueErrors. Its field is relative."""
+
+    def __init__(self, problem: InputError) -> None:
+        super().__init__(problem.message)
+        self.problem = problem
+
+
+def checked_by(check: Callable[[T], object]) -> AfterValidator:
+    """Return a validator that keeps the value as it was written, unless `check` raises an InputError."""
+
+    def validate(value: T) -> T:
+        try:
+            check(value)
+        except InputError as problem:
+            raise RefusalError(problem) from None
+        return value
+
+    return AfterValidator(validate)

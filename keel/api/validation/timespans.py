@@ -1,0 +1,18 @@
+"""Durations as fields of a resource."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from keel.api.validation import cel as rules
+from keel.api.validation import duration, model
+
+
+def _number_as_text(raw: object) -> object:
+    """A bare number is refused for lacking a unit. Quoting it would mend nothing."""
+    return str(raw) if isinstance(raw, int | float) else raw
+
+
+_Text = Annotated[str, Field(max_length=rules.LONGEST_DURATION), BeforeValidator(_number_as_text)]
+PositiveDuration = Annotated[_Text, model.checked_by(duration.parse_positive), rules.POSITIVE_DURATION]
+Duration = Annotated[_Text, model.checked_by(duration.parse_non_negative), rules.DURATION]

@@ -1,0 +1,1 @@
+"""The built-in types. This code runs only inside Ansible modules."""

@@ -1,0 +1,69 @@
+"""keel controller"""
+
+from datetime import timedelta
+from pathlib import Path
+
+import click
+
+from keel import logs
+from keel.api.v1.nodereport import StatusMode
+from keel.api.validation import names
+from keel.cli import home, options
+from keel.controller import process
+from keel.kube import client
+from keel.kube.lease import Timing
+
+
+@click.command("controller", context_settings=options.LONG_RUNNING)
+@options.kubeconfig
+@click.option("--lease-namespace", help="Where the Lease is. Defaults to the pod's own namespace, else keel-system.")
+@click.option(
+    "--lease-duration", type=options.DURATION, default="15s", help="How long a standby waits for a silent leader."
+)
+@click.option(
+    "--lease-renew-deadline",
+    type=options.DURATION,
+    default="10s",
+    help="How long a leader that cannot renew the Lease goes on writing.",
+)
+@click.option(
+    "--lease-retry-period", type=options.DURATION, default="2s", help="How often the Lease is renewed, or tried for."
+)
+@click.option(
+    "--status-interval",
+    type=options.DURATION,
+    default="2s",
+    help="The least time between writes to one NodeConfig, unless its revision or a condition changes.",
+)
+@options.status_mode
+@options.config_namespace
+@options.http_address
+@options.log_format
+def command(
+    kubeconfig: Path | None,
+    lease_namespace: str | None,
+    lease_duration: timedelta,
+    lease_renew_deadline: timedelta,
+    lease_retry_period: timedelta,
+    status_interval: timedelta,
+    status_mode: StatusMode,
+    config_namespace: str | None,
+    http_address: str | None,
+    log_format: logs.LogFormat,
+) -> None:
+    """Keep each NodeConfig's summary and conditions true, and run rollouts, reverts and the start-up taint.
+
+    Of several controllers, one leads. Every flag is also an environment variable: --lease-namespace is
+    KEEL_LEASE_NAMESPACE.
+    """
+    logs.configure(log_format)
+    timing = Timing(lease_duration, lease_renew_deadline, lease_retry_period)
+    reader, writer = client.connect(kubeconfig), client.connect(kubeconfig, timeout=timing.request_timeout)
+    namespace = lease_namespace or home.own_namespace(reader)
+    names.check_namespace(namespace)
+    location = home.keelconfigs(reader, config_namespace)
+    chosen = process.Options(
+        namespace, timing, status_interval, http_address, location, in_reports_mode=status_mode == "reports"
+    )
+    if not process.Controller(chosen, reader, writer).run():
+        raise SystemExit(1)

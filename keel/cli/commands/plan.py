@@ -1,0 +1,182 @@
+"""`keel plan`."""
+
+import contextlib
+import signal
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+import click
+
+from keel import logs
+from keel.api.v1 import nodeplan as plans
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.cli import cluster, home, inputs, options, output
+from keel.cli import keelconfig_change as plan_sites
+from keel.cli import keelconfig_files as site_files
+from keel.cli.cluster import Target
+from keel.cli.progress import Progress
+from keel.errors import InputError
+from keel.fleet import lookup
+from keel.fleet.preview import change as plan_change
+from keel.fleet.preview import summary as plan_summary
+from keel.fleet.preview.change import Part
+from keel.fleet.preview.inquiry import Answers, Inquiry
+from keel.fleet.preview.subjects import SiteChange
+from keel.fleet.preview.summary import Forecast, Group
+from keel.fleet.status.poll import Survey
+from keel.kube.client import Client
+from keel.manifests import Manifests
+from keel.registry import catalog
+from keel.registry.catalog import Registry
+
+_WORDS = {
+    "failed": ("would fail", "red"),
+    "changed": ("would change", "yellow"),
+    "unknown": ("unknown", "magenta"),
+    "waiting": ("would wait", "magenta"),
+    "drifted": ("drifted", "yellow"),
+    "released": ("would stop matching", "cyan"),
+    "skipped": ("skipped", "cyan"),
+    "unchanged": ("unchanged", "green"),
+}
+_ORIGINS = {"new": " (new)", "existing": "", "affected": " (not in the files, but affected)"}
+
+
+@click.command("plan")
+@options.sources
+@click.option(
+    "--timeout",
+    type=options.DURATION,
+    default="2m",
+    show_default=True,
+    help="How long to wait for the nodes, at most 1h. Those that have not answered are unknown.",
+)
+@options.roles_path
+@options.config_namespace
+@cluster.of_manifests
+@options.output_format
+def command(
+    sources: tuple[str, ...],
+    timeout: timedelta,
+    roles_paths: tuple[Path, ...],
+    config_namespace: str | None,
+    target: Target,
+    output_format: str,
+) -> None:
+    """Show what applying the files would do to each node.
+
+    The agents check them, and change nothing. It exits with 1 if a node would fail, with 3 if one would change or is
+    unknown, and with 0 only if nothing would change. KeelConfigs and ConfigMaps among the files take the place of
+    the cluster's, and every NodeConfig that they affect is checked.
+    """
+    if timeout > plans.LONGEST_LIFE:
+        raise click.BadParameter("It can be 1h at most.", param_hint="--timeout")
+    logs.configure_when_needed("text", level="warning")
+    scope = target.connect()
+    location = home.keelconfigs(scope.client, config_namespace)
+    loaded, _ = inputs.load(sources, location.namespace, scope.namespace)
+    sites = plan_sites.change(scope.client, location, loaded)
+    if sites is None:
+        raise InputError(reason="InvalidKeelConfig", message="The KeelConfigs do not load, so nothing was checked.")
+    configs = _sound_configs(loaded, sites, catalog.load(roles_paths))
+    parts, closed = plan_change.parts(scope.client, configs, loaded.stand_ins_at(sites.after), sites)
+    if not (parts or loaded.documents):
+        if all(each.namespace != location.namespace for each in loaded.keelconfigs):
+            fault = "found no NodeConfig, and nothing that one uses. Check -f and the namespace."
+            raise InputError(reason="NoNodeConfig", message=f"{', '.join(sources)}: {fault}")
+        if not closed:
+            output.note("These KeelConfigs change nothing for any NodeConfig.")
+    if closed:
+        output.warning(f"You may not list NodeConfigs in {lookup.some(closed)}, so some are not checked.")
+    nodes = Survey(scope.client).nodes()
+    if nodes is None:
+        message = "You may not list Nodes. Ask for a ClusterRoleBinding to keel-configure-nodes."
+        raise InputError(reason="Forbidden", message=message)
+
+    answers = _ask(scope.client, parts, plan_summary.awaited(parts, nodes), timeout)
+    forecasts = plan_summary.forecasts(parts, nodes, answers)
+    if output_format == "json":
+        output.result_json([each.to_json() for each in forecasts])
+    else:
+        for each in forecasts:
+            _show(each, len(nodes))
+    output.exit_with(
+        bad_input=len(configs) < len(loaded.documents),
+        failed=any(each.count("failed") for each in forecasts),
+        differs=bool(closed) or sites.is_broken or any(each.may_change for each in forecasts),
+    )
+
+
+def _sound_configs(loaded: Manifests, sites: SiteChange, registry: Registry) -> list[NodeConfig]:
+    """Say what is wrong with the others. The agents may have types that this machine lacks."""
+    sound = []
+    for document in loaded.documents:
+        config, problems = document.config, list(document.problems)
+        if config:
+            effective, found = site_files.judge(config, sites.after, loaded, registry)
+            left_to_agents = set() if sites.is_known else {"UnknownStrategy"}
+            if effective and effective.spec.type not in registry.types:
+                left_to_agents.add("UnknownType")
+            problems += [each for each in found if each.reason not in left_to_agents]
+        for problem in problems:
+            output.error(document.describe(problem))
+        if config and not problems:
+            sound.append(config)
+            if config.spec.type not in registry.types:
+                output.note(f"{config.ref.key}: the type {config.spec.type} is not known here, so the agents judge it.")
+    return sound
+
+
+def _ask(client: Client, parts: Sequence[Part], awaited: set[tuple[str, str]], timeout: timedelta) -> Answers:
+    inquiry, progress, shown = Inquiry(client, parts, awaited), Progress(), -1
+
+    def show(answered: int) -> None:
+        nonlocal shown
+        if answered != shown:
+            progress.show(f"{answered} of {len(awaited)} answers")
+        shown = answered
+
+    with _interrupted_by(signal.SIGTERM, signal.SIGHUP):
+        try:
+            return inquiry.ask(timeout, show)
+        finally:
+            faults = inquiry.close()
+            progress.clear()
+            for fault in faults:
+                output.warning(f"{fault} The controller removes a plan once it has expired.")
+
+
+@contextlib.contextmanager
+def _interrupted_by(*numbers: signal.Signals) -> Iterator[None]:
+    earlier = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _show(forecast: Forecast, all_nodes: int) -> None:
+    counts = [f"{count} {words}" for state, (words, _) in _WORDS.items() if (count := forecast.count(state))]
+    matched = f"matches {forecast.matched} of {_nodes(all_nodes)}"
+    output.result(f"{forecast.key}{_ORIGINS[forecast.origin]}: {'; '.join([matched, *counts])}")
+    for group in forecast.groups:
+        _show_group(group)
+    output.result("")
+
+
+def _show_group(group: Group) -> None:
+    said = group.prediction
+    words, colour = _WORDS[said.state]
+    output.result(lookup.some(group.nodes), label=f"  {_nodes(len(group.nodes))} {words}:", colour=colour)
+    lines = [] if said.reason in ("WouldChange", "Unchanged") else [f"{said.reason}: {said.message}"]
+    lines += [f"{verb} {', '.join(of)}" for verb, of in (("restarts", said.restarts), ("reloads", said.reloads)) if of]
+    for line in (*lines, *(f"warning: {each}" for each in said.warnings)):
+        output.result(f"    {line}")
+    if said.diff:
+        output.diff(said.diff)
+
+
+def _nodes(count: int) -> str:
+    return "1 node" if count == 1 else f"{count} nodes"

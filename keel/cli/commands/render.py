@@ -1,0 +1,71 @@
+"""`keel render`."""
+
+from pathlib import Path
+
+import click
+
+from keel.api.validation import duration
+from keel.cli import inputs, options, output, yaml_text
+from keel.cli.inputs import Checked
+from keel.errors import InputError
+from keel.facts.snapshot import Facts
+from keel.registry import catalog
+from keel.registry.catalog import Registry
+from keel.render import render
+
+
+@click.command("render")
+@options.sources
+@options.facts_file
+@click.option("--root", type=options.DIRECTORY, metavar="DIR", help="Take the facts from this host root.")
+@options.allow_redirect_verify_drop
+@options.roles_path
+@options.config_namespace
+@options.output_format
+def command(
+    sources: tuple[str, ...],
+    facts_file: str | None,
+    root: Path | None,
+    allow_redirect_verify_drop: bool,
+    roles_paths: tuple[Path, ...],
+    config_namespace: str | None,
+    output_format: str,
+) -> None:
+    """Print params, services and the health check as a node would render them.
+
+    Nothing is run or written, and nodeSelector is ignored. With neither --facts-file nor --root, all facts are empty.
+    The params of a config that reads a Secret are hidden. One whose spec.when is false is marked as skipped.
+    KeelConfigs among the files stand in for the cluster's.
+    """
+    registry = catalog.load(roles_paths)
+    checked = inputs.read_manifests(sources, registry, config_namespace)
+    any_valid = any(each.config for each in checked)
+    facts = inputs.read_facts(facts_file, root) if any_valid else Facts()
+
+    results = [_render(each, registry, facts, allow_redirect_verify_drop) for each in checked]
+    rendered = [result for result in results if "error" not in result]
+    if output_format == "json":
+        output.result_json(results)
+    elif rendered:
+        output.result(yaml_text.of(rendered))
+    output.exit_with(bad_input=any(each.errors for each in checked), failed=len(rendered) < len(results))
+
+
+def _render(checked: Checked, registry: Registry, facts: Facts, drop_key: bool) -> dict[str, object]:
+    if checked.config is None:
+        return {**checked.identity, "error": " ".join(checked.errors)}
+    try:
+        if not render.applies(checked.config, facts, checked.inputs):
+            return {**checked.identity, "type": checked.config.spec.type, "params": {}, "services": [], "skipped": True}
+        plan = render.render(checked.config, registry, facts, checked.inputs, drop_key=drop_key)
+    except InputError as error:
+        message = checked.document.describe(error)
+        output.error(message)
+        return {**checked.identity, "error": message}
+    params = dict.fromkeys(plan.params, "(hidden)") if plan.sensitive else plan.params
+    shown = {**checked.identity, "type": plan.type.name, "params": params, "services": list(plan.services)}
+    if not plan.probe:
+        return shown
+    text = "(hidden)" if plan.sensitive else plan.probe.text
+    probe = {"httpGet": {"url": text}} if plan.probe.is_url else {"command": text}
+    return {**shown, "healthCheck": {**probe, "timeout": duration.format(plan.probe.timeout)}}

@@ -1,0 +1,81 @@
+"""`keel run`."""
+
+import contextlib
+from datetime import timedelta
+
+import click
+
+from keel.cli import cluster, options, output, tables
+from keel.cli.cluster import Target
+from keel.errors import KeelError
+from keel.fleet import lookup, requests
+from keel.fleet.requests import Request
+from keel.fleet.status import model as standing
+from keel.fleet.status import poll as survey
+from keel.fleet.status.model import NodeStanding, Standing
+from keel.fleet.status.poll import Survey
+
+
+@click.command("run")
+@click.argument("name", shell_complete=cluster.config_names)
+@click.option(
+    "--node", "nodes", metavar="NODE", multiple=True, shell_complete=cluster.node_names, help="Only here. Repeats."
+)
+@click.option("--wait", is_flag=True, help="Wait for each node's result, and exit with 1 if one has failed.")
+@cluster.timeout
+@options.config_namespace
+@cluster.of_configs
+@options.output_format
+def command(
+    name: str,
+    nodes: tuple[str, ...],
+    wait: bool,
+    timeout: timedelta | None,
+    config_namespace: str | None,
+    target: Target,
+    output_format: str,
+) -> None:
+    """Ask the matching nodes to run the NodeConfig NAME now.
+
+    It is an ordinary run: a node that is already right changes and restarts nothing.
+    """
+    if timeout and not wait:
+        raise click.UsageError("--timeout needs --wait.")
+    scope = target.connect()
+    reader = Survey(scope.client, config_namespace, every_node=True)
+    config = reader.of(lookup.config(scope, name))
+    if wait and not (config.knows_nodes or nodes):
+        cause = f"{config.doubt} So" if config.doubt else "You may not list Nodes, so"
+        message = f"{cause} it is not known which to wait for. Name them with --node."
+        raise KeelError(reason="Forbidden", message=message)
+    if wait and not config.knows_entries:
+        message = "You may not list NodeReports, which hold the results. Ask for that right, or leave out --wait."
+        raise KeelError(reason="Forbidden", message=message)
+    request = requests.send(scope.client, reader, config, nodes)
+    for warning in request.warnings:
+        output.warning(warning)
+
+    answers = _wait(reader, config, request, timeout) if wait else []
+    if output_format == "json":
+        results = {"results": [each.to_json() for each in answers]} if wait else {}
+        asked = {"name": name, "namespace": config.ref.namespace, "requestedAt": request.token, "nodes": request.nodes}
+        output.result_json(asked | results)
+    elif wait:
+        tables.nodes(answers)
+    else:
+        output.result(f"{config.ref.key} on {lookup.some(request.nodes) or 'every matching node'}", label="requested")
+    tables.point_to_logs(config, answers)
+    if standing.count(answers)["waiting"]:
+        output.error("Not every node answered in time. The request still stands.")
+    output.exit_with(bad_input=False, failed=any(each.state not in ("applied", "drifted") for each in answers))
+
+
+def _wait(reader: Survey, config: Standing, request: Request, timeout: timedelta | None) -> list[NodeStanding]:
+    reader.follow(request.nodes)
+    with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
+        for latest in survey.poll(reader.again(config), reader.again, timeout, waiting.warn):
+            answers = requests.answers(request, latest)
+            waiting.show(answers, latest)
+            if not standing.count(answers)["waiting"]:
+                break
+    return answers

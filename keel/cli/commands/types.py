@@ -1,0 +1,111 @@
+"""`keel types`."""
+
+import json
+import textwrap
+from pathlib import Path
+
+import click
+from pydantic import JsonValue
+
+from keel.cli import options, output
+from keel.registry import catalog
+from keel.registry.types import ConfigType, Param
+from keel.render import convert
+
+
+@click.command("types")
+@click.argument("name", required=False)
+@options.roles_path
+@options.output_format
+def command(name: str | None, roles_paths: tuple[Path, ...], output_format: str) -> None:
+    """List the values of spec.type, with their params, or describe the type NAME in full."""
+    registry = catalog.load(roles_paths)
+    if name is not None:
+        _describe(registry.get(name), output_format)
+        return
+    if output_format == "json":
+        output.result_json([_type_json(each) for each in registry])
+        return
+    width = max(len(each.name) for each in registry)
+    for each in registry:
+        output.result(each.description or "(no description)", label=each.name.ljust(width) + " ", colour="cyan")
+        output.result(f"{'':{width}}  params: {_list_params(each)}")
+
+
+def _describe(config_type: ConfigType, output_format: str) -> None:
+    if output_format == "json":
+        output.result_json(_type_json(config_type))
+        return
+    output.result(config_type.description or "(no description)", label=f"{config_type.name} ", colour="cyan")
+    _paragraph(config_type.details)
+    _paragraph(f"Rollback: {_rollback(config_type)}")
+    _paragraph(f"Role: {config_type.role}")
+    for param in config_type.params.values():
+        output.result("")
+        output.result(f"({'; '.join(_traits(param))})", label=param.name, colour="cyan")
+        _paragraph(param.description)
+    if config_type.takes_any_param:
+        output.result("\nThe role has no argument spec, so it takes any name that is not reserved.")
+    elif not config_type.params:
+        output.result("\nIt takes no params.")
+
+
+def _rollback(config_type: ConfigType) -> str:
+    if config_type.no_rollback:
+        return f"no. {config_type.no_rollback}"
+    limits = [each.message for each in config_type.rollback_refusals]
+    return " ".join(["with some params." if limits else "yes.", *limits])
+
+
+def _paragraph(text: str) -> None:
+    for line in textwrap.wrap(text, 96, break_long_words=False, break_on_hyphens=False):
+        output.result(f"    {line}")
+
+
+def _traits(param: Param) -> list[str]:
+    traits = [f"{param.kind} of {param.elements}" if param.elements else param.kind]
+    if param.required:
+        traits.append("required")
+    if (default := _shown_default(param)) is not None:
+        traits.append(f"default {json.dumps(default, ensure_ascii=False, default=str)}")
+    if param.choices:
+        traits.append(f"one of {', '.join(map(convert.as_text, param.choices))}")
+    if param.aliases:
+        traits.append(f"also called {', '.join(param.aliases)}")
+    return traits
+
+
+def _shown_default(param: Param) -> JsonValue:
+    return None if param.no_log else param.default
+
+
+def _list_params(config_type: ConfigType) -> str:
+    names = [f"{param.name} (required)" if param.required else param.name for param in config_type.params.values()]
+    if config_type.takes_any_param:
+        names.append("any other" if names else "any")
+    return ", ".join(names) or "none"
+
+
+def _type_json(config_type: ConfigType) -> dict[str, object]:
+    return {
+        "name": config_type.name,
+        "description": config_type.description,
+        "details": config_type.details,
+        "role": str(config_type.role),
+        "params": [_param_json(param) for param in config_type.params.values()],
+        "takesAnyParam": config_type.takes_any_param,
+        "canRollBack": not config_type.no_rollback,
+    }
+
+
+def _param_json(param: Param) -> dict[str, object]:
+    return {
+        "name": param.name,
+        "type": param.kind,
+        "elements": param.elements,
+        "required": param.required,
+        "default": _shown_default(param),
+        "choices": param.choices,
+        "aliases": param.aliases,
+        "description": param.description,
+    }

@@ -1,0 +1,46 @@
+"""The configuration that a cluster has, and the one that it would have with the files."""
+
+from keel.api.effective import merge as combining
+from keel.api.effective.config import Site
+from keel.api.effective.merge import SetError
+from keel.cli import keelconfig_files as site_files
+from keel.cli import keelconfig_stored as site_stored
+from keel.cli import output
+from keel.fleet.preview.subjects import SiteChange
+from keel.kube import keelconfigs as sites
+from keel.kube.client import Client
+from keel.kube.errors import ApiError
+from keel.kube.keelconfigs import Location
+from keel.manifests import Manifests
+
+
+def change(client: Client, location: Location, loaded: Manifests) -> SiteChange | None:
+    """Return None if the files' KeelConfigs have faults, and say on stderr what those are.
+
+    Raises:
+        SetError: With the files' KeelConfigs in place, a stored one keeps the set from loading.
+    """
+    namespace = location.namespace
+    given = {each.name for each in loaded.keelconfigs if each.namespace == namespace}
+    try:
+        stored, readable = site_stored.read(client, namespace, chosen=location.chosen), True
+    except ApiError as error:
+        if given or not location.holds_none(error):
+            raise
+        stored, readable = [], False
+        output.warning(
+            f"You may not list KeelConfigs in {namespace}. If their specPatch selects more nodes, those are left out."
+        )
+    before: Site | None = None
+    try:
+        before = sites.combine(namespace, stored) if readable else None
+    except SetError as error:
+        if not given:
+            output.warning(f"{error.message} The agents keep an earlier configuration, and some nodes may be left out.")
+            faulty = site_files.combine(loaded, namespace).has_errors
+            return None if faulty else SiteChange(None, Site(namespace), is_broken=True)
+    kept = {name: combining.parse_spec(raw) for raw in stored if (name := raw["metadata"]["name"]) not in given}
+    combined = site_files.combine(loaded, namespace, kept)
+    if combined.site is None or combined.has_errors:
+        return None
+    return SiteChange(before, combined.site, is_proposed=bool(given) and combined.site != before)

@@ -1,0 +1,97 @@
+"""The KeelConfigs among the files, combined, and the NodeConfigs as they are to be run under them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from keel.api.effective.config import Site
+from keel.api.effective.merge import SetError
+from keel.api.v1 import references
+from keel.api.v1.keelconfig import KeelConfigSpec
+from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
+from keel.cli import output
+from keel.errors import InputError
+from keel.manifests import Manifests, SiteDocument
+from keel.registry.catalog import Registry
+from keel.render import validate
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Each error and warning starts with its place in the file."""
+
+    document: SiteDocument
+    errors: list[str]
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Combined:
+    site: Site | None
+    """None if the set does not load."""
+    verdicts: list[Verdict]
+    given: list[str]
+    """The names of the files' KeelConfigs that are in Keel's namespace."""
+
+    @property
+    def has_errors(self) -> bool:
+        return any(each.errors for each in self.verdicts)
+
+
+def combine(loaded: Manifests, namespace: str, stored: Mapping[str, KeelConfigSpec] | None = None) -> Combined:
+    """Put the files' in place of the stored ones of their names, and say on stderr what is wrong with them.
+
+    Raises:
+        SetError: A stored one is the one to mend.
+    """
+    verdicts = [Verdict(each, list(map(each.describe, each.problems))) for each in loaded.keelconfigs]
+    own = [each for each in verdicts if each.document.namespace in (namespace, "")]
+    for each in verdicts:
+        if each.document.namespace not in (namespace, ""):
+            each.warnings.append(_elsewhere(each.document, namespace))
+    site = None
+    if not any(each.errors for each in own):
+        specs = {each.document.name: each.document.spec for each in own if each.document.spec}
+        try:
+            site = Site.of(namespace, {**(stored or {}), **specs})
+        except SetError as error:
+            if (faulty := next((each for each in own if each.document.name == error.name), None)) is None:
+                raise
+            faulty.errors.append(faulty.document.describe(error))
+    for each in verdicts:
+        for message in each.errors:
+            output.error(message)
+        for message in each.warnings:
+            output.warning(message)
+    return Combined(site, verdicts, [each.document.name for each in own])
+
+
+def _elsewhere(document: SiteDocument, namespace: str) -> str:
+    message = (
+        f"the KeelConfig {document.name} has no effect, since Keel's namespace is {namespace}. "
+        f"Move it there, or give --config-namespace {document.namespace}."
+    )
+    return document.describe(InputError(reason="OtherNamespace", message=message, field=("metadata", "namespace")))
+
+
+def judge(
+    written: NodeConfig, site: Site, loaded: Manifests, registry: Registry
+) -> tuple[NodeConfig | None, list[InputError]]:
+    """Return the config as it is to be run, if it can be made, and its faults."""
+    try:
+        config = site.effective(written)
+    except InvalidConfigError as error:
+        return None, error.problems
+    problems = validate.problems(config, registry)
+    if problems and site.spec.spec_patch:
+        own = {each.message for each in validate.problems(written, registry)}
+        problems = [each if each.message in own else _blame_the_patch(each) for each in problems]
+    for context in config.spec.supplement.contexts:  # One that may be missing would else be passed over.
+        if ("ConfigMap", *references.locate(context.name, "")) in loaded.refused:
+            message = f"the context ConfigMap {context.name} could not be read. Mend that first."
+            problems.append(InputError(reason="InvalidContext", message=message))
+    return config, problems
+
+
+def _blame_the_patch(problem: InputError) -> InputError:
+    message = f"{problem.message} (This is with the KeelConfigs' specPatch applied.)"
+    return InputError(reason=problem.reason, message=message, field=problem.field)

@@ -1,0 +1,136 @@
+"""What the controller knows of the cluster, and which NodeConfigs each change bears on."""
+
+from collections.abc import Callable
+
+from keel.api.effective.config import Site
+from keel.api.progress import NodeInfo
+from keel.api.v1 import nodeconfig
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.controller.cache.nodeconfig import Listed, Stored
+from keel.controller.cache.reports import Reports
+from keel.controller.rollout import admissions, completed
+from keel.controller.writing import NotYetError
+from keel.kube import resources
+from keel.kube.client import Client
+from keel.kube.keelconfigs import Location, Sites
+from keel.kube.resources import Object
+from keel.kube.triggers import Triggers
+from keel.kube.watch import Watch
+
+EVERY_CONFIG = ""
+
+
+class Caches:
+    """Calls `on_change` with a NodeConfig's key, or with EVERY_CONFIG."""
+
+    def __init__(
+        self, client: Client, keelconfigs: Location, on_change: Callable[[str], None], *, in_reports_mode: bool = False
+    ) -> None:
+        self.in_reports_mode = in_reports_mode
+        self.reports = Reports(client, on_change, required=in_reports_mode)
+        self.sites = Sites(client, keelconfigs, lambda: on_change(EVERY_CONFIG))
+        self.triggers = Triggers(client, on_change)
+        self._configs: Watch = Watch(client, resources.NODECONFIGS, transform=self._reduce_config, on_change=on_change)
+        self._nodes = Watch(
+            client,
+            resources.NODES,
+            transform=_reduce_node,
+            on_change=lambda _: on_change(EVERY_CONFIG),
+        )
+        self._on_change = on_change
+        # These start on first use, so a cluster without rollouts needs neither their CRDs nor the rights.
+        self._admissions = Watch(
+            client, resources.ADMISSIONS, transform=admissions.reduce, on_change=self._wake_rollouts
+        )
+        self._completed = Watch(
+            client, resources.COMPLETED_REVISIONS, transform=completed.reduce, on_change=self._wake_rollouts
+        )
+        self._follows_rollouts = False
+        self.health = {
+            "nodes": self._nodes.is_healthy,
+            "nodeconfigs": self._configs.is_healthy,
+            "nodereports": self.reports.is_healthy,
+            "keelconfigs": self.sites.is_healthy,
+            "configmaps": self.triggers.is_healthy,
+        }
+
+    def start(self) -> None:
+        self._nodes.start()
+        self._configs.start()
+        self.reports.start()
+
+    def stop(self) -> None:
+        for each in (self._nodes, self._configs, self.triggers, self._admissions, self._completed, self.sites):
+            each.stop()
+        self.reports.stop()
+
+    def unready(self) -> str | None:
+        for what, watch in (("Nodes", self._nodes), ("NodeConfigs", self._configs)):
+            if not watch.synced.is_set():
+                return watch.error.message if watch.error else f"{what} have not been listed yet."
+        return self.reports.unready() or self.sites.unready()
+
+    def are_current(self) -> bool:
+        """A node that is missing from a cache would be missing from a verdict."""
+        watches = self._nodes, self._configs, self.reports, self.sites
+        return all(each.is_healthy() for each in watches)
+
+    def config_keys(self) -> list[str]:
+        return list(self._configs.items())
+
+    def config(self, key: str) -> Stored | None:
+        cached, site = self._configs.get(key), self.sites.current
+        return cached["listed"].under(site) if cached and site else None
+
+    def nodes(self) -> dict[str, NodeInfo]:
+        return {name: each["node"] for name, each in self._nodes.items().items()}
+
+    def config_namespace(self) -> str | None:
+        """Return where the KeelConfigs are, unless a command that assumes that there are none would be right."""
+        site = self.sites.current
+        return site.namespace if site and site != Site() else None
+
+    def configs(self) -> list[Stored]:
+        return [each for key in self.config_keys() if (each := self.config(key))]
+
+    def tainted_nodes(self) -> list[tuple[NodeInfo, list[int]]]:
+        """Return each Node that has Keel's taint, with where that stands among its taints."""
+        return [(each["node"], each["taints"]) for each in self._nodes.items().values() if each["taints"]]
+
+    def admissions(self) -> dict[str, Object]:
+        """Like the next two, this raises NotYetError or the watch's error while the cache is not current."""
+        return self._current(self._admissions).items()
+
+    def completed(self, ref: ConfigRef) -> Object | None:
+        """Return the CompletedRevision of that name, which may be of an earlier config."""
+        return self._current(self._completed).get(ref.key)
+
+    def completed_revision(self, ref: ConfigRef) -> str | None:
+        found = self.completed(ref)
+        return found["revision"] if found and found["uid"] == ref.uid else None
+
+    def _current(self, watch: Watch) -> Watch:
+        if not self._follows_rollouts:
+            self._follows_rollouts = True
+            self._admissions.start()
+            self._completed.start()
+        if error := watch.error:
+            raise error.with_traceback(None)
+        if not watch.synced.is_set():
+            raise NotYetError
+        return watch
+
+    def _reduce_config(self, raw: Object) -> Object:
+        earlier = self._configs.get(resources.key_of(raw))
+        return {"listed": Listed(raw, earlier["listed"] if earlier else None)}
+
+    def _wake_rollouts(self, _: str) -> None:
+        for each in self.configs():
+            if each.rollout:
+                self._on_change(each.ref.key)
+
+
+def _reduce_node(raw: Object) -> Object:
+    taints = enumerate((raw.get("spec") or {}).get("taints") or ())
+    positions = [position for position, each in taints if each["key"] == nodeconfig.UNCONFIGURED_TAINT]
+    return {"node": NodeInfo.of(raw), "taints": positions}

@@ -1,0 +1,127 @@
+"""A NodeConfig, cut down to what the controller needs."""
+
+import functools
+from dataclasses import dataclass, field
+
+import pydantic
+
+from keel.api import compact
+from keel.api.compact import CompactEntry
+from keel.api.effective.config import Site
+from keel.api.progress import NodeInfo
+from keel.api.v1 import annotations, nodeconfig, status
+from keel.api.v1.nodeconfig import ConfigRef, NodeConfigSpec
+from keel.api.v1.policies import Rollout
+from keel.api.v1.references import Input
+from keel.api.v1.selector import LabelSelector
+from keel.api.v1.status import NodeConfigStatus
+from keel.errors import InputError
+from keel.kube.resources import Object
+
+_BARE = Site()
+
+
+@dataclass(frozen=True)
+class Stored:
+    ref: ConfigRef
+    generation: int
+    resource_version: str
+    created: str
+    spec: NodeConfigSpec | InputError
+    selector: LabelSelector | None
+    status: Object
+    """As it came. Every node's report brings all the entries again, so they are parsed only for a verdict."""
+    raw_spec: Object
+    """With specPatch applied."""
+    rollout: Rollout | None
+    """Read apart from the spec, since a malformed config can still be reverted."""
+    finalizers: tuple[str, ...]
+    deleting: bool
+    reverting: bool
+    run_requested_at: str
+    parsed: dict[str, CompactEntry] = field(compare=False)
+    """Handed from one version to the next, so that only the entries that have changed are parsed."""
+
+    @classmethod
+    def of(cls, unpatched: Object, site: Site = _BARE, parsed: dict[str, CompactEntry] | None = None) -> "Stored":
+        spec: NodeConfigSpec | InputError
+        raw = site.patched(unpatched)
+        try:
+            spec = site.parse(unpatched).spec
+        except InputError as error:
+            spec = error.with_traceback(None)
+        metadata = raw["metadata"]
+        return cls(
+            ref=ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]),
+            generation=metadata["generation"],
+            resource_version=metadata["resourceVersion"],
+            created=metadata["creationTimestamp"],
+            spec=spec,
+            selector=nodeconfig.readable_selector(raw),
+            status=raw.get("status") or {},
+            raw_spec=raw["spec"],
+            rollout=_readable_rollout(raw["spec"].get("rollout")),
+            finalizers=tuple(metadata.get("finalizers") or ()),
+            deleting=bool(metadata.get("deletionTimestamp")),
+            reverting=nodeconfig.is_reverting(raw),
+            run_requested_at=(metadata.get("annotations") or {}).get(annotations.RUN_REQUESTED_AT, ""),
+            parsed={} if parsed is None else parsed,
+        )
+
+    def selects(self, node: NodeInfo) -> bool:
+        return self.selector is None or self.selector.matches(node.labels)
+
+    def inputs(self) -> list[Input]:
+        return [] if self.deleting or isinstance(self.spec, InputError) else self.spec.inputs
+
+    def overview(self) -> NodeConfigStatus:
+        return status.overview_of({"status": self.status})
+
+    @property
+    def listed(self) -> Object:
+        """Return status.nodes as it came."""
+        return self.status.get("nodes") or {}
+
+    @functools.cached_property
+    def entries(self) -> dict[str, CompactEntry]:
+        """Return those of status.nodes that can be read."""
+        earlier = self.parsed
+        read = {name: entry for name, raw in self.listed.items() if (entry := compact.read(raw, earlier.get(name)))}
+        earlier.clear()
+        earlier.update(read)
+        return read
+
+    def node_uids(self) -> dict[str, str | None]:
+        """Return the Node UID in each entry, by node name."""
+        return {name: entry.get("nodeUID") for name, entry in self.listed.items()}
+
+
+class Listed:
+    """A NodeConfig as it came. It is read when it is needed, which many versions of it never are."""
+
+    def __init__(self, raw: Object, earlier: "Listed | None" = None) -> None:
+        raw["metadata"].pop("managedFields", None)
+        self._raw = raw
+        self._parsed: dict[str, CompactEntry] = earlier._parsed if earlier else {}
+        self._read: tuple[Site, Stored] | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Listed) and hash(self) == hash(other)
+
+    def __hash__(self) -> int:
+        return hash((self._raw["metadata"]["uid"], self._raw["metadata"]["resourceVersion"]))
+
+    def under(self, site: Site) -> Stored | None:
+        """Agents ignore a deleted config that Keel does not hold, so there is nothing more to say about it."""
+        if (read := self._read) is None or read[0] is not site:
+            read = self._read = site, Stored.of(self._raw, site, self._parsed)
+        stored = read[1]
+        return None if stored.deleting and nodeconfig.REVERT_FINALIZER not in stored.finalizers else stored
+
+
+def _readable_rollout(raw: Object | None) -> Rollout | None:
+    """One that cannot be read is as careful as one can be."""
+    try:
+        return None if raw is None else Rollout.model_validate(raw)
+    except pydantic.ValidationError:
+        return Rollout()

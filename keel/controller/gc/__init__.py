@@ -1,0 +1,1 @@
+"""Deleting objects and entries that nothing needs any more."""

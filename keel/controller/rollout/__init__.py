@@ -1,0 +1,1 @@
+"""Deciding which nodes may change, and admitting them."""

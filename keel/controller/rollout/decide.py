@@ -1,0 +1,165 @@
+"""Who may change next. Pure, and time is an argument. docs/rollouts.md states the rules."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from keel.api.progress import State
+from keel.api.v1 import annotations
+from keel.api.v1.noderollout import NodeRolloutSpec, Place
+from keel.controller.rollout import slots as places
+from keel.controller.rollout import snapshot as situation
+from keel.controller.rollout.snapshot import Decision, Hold, Situation
+
+_DONE = (State.APPLIED, State.DRIFTED)
+
+
+def decide(ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> Decision:
+    """Return the ledger that should replace this one. Nothing in it may be acted on before it has."""
+    if seen.generation < ledger.generation:
+        return Decision(ledger, Hold("RollingOut", "The controller is catching up with an edit."))
+    turn = _Turn(ledger, seen, now)
+    if not seen.suspended:
+        turn.admit()
+    complete = turn.is_complete()
+    # Nothing else would ever clear the failure of a node that has left.
+    kept = {name: each for name, each in turn.failures.items() if not complete or seen.node(name, each.node_uid)}
+    changes = {
+        "generation": seen.generation,
+        "run_requested_at": seen.run_requested_at or ledger.run_requested_at,
+        "places": turn.places,
+        "failures": kept,
+    }
+    ends = (each.soaking_since + seen.rollout.soak_time for each in turn.places.values() if each.soaking_since)
+    return Decision(ledger.model_copy(update=changes), turn.hold(), complete, min(ends, default=None))
+
+
+class _Turn:
+    def __init__(self, ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> None:
+        self._seen = seen
+        self.places, self.failures = places.settle(ledger, seen, now)
+        self._handed_back = {name for name, each in ledger.places.items() if _was_returned(name, each, seen)}
+        self._on_record = {name for name, each in self.failures.items() if each.revision == seen.revision}
+        # A template that does not render, or a later run that fails, needs no admission to count.
+        reported = {name for name, state in seen.states.items() if state == State.FAILED}
+        retrying = {name for name, each in self.places.items() if not each.answered}
+        self._failed = self._on_record | (reported - seen.requests.keys() - retrying)
+        self._hurt = {name for name, each in self.failures.items() if seen.node(name, each.node_uid)}
+        self._hurt |= {name for name, each in self.places.items() if each.answered and self._is_down(name)}
+        self._stall = self._too_many_failures()
+
+    def admit(self) -> None:
+        seen = self._seen
+        changing = sum(not each.answered for each in self.places.values())
+        # Nobody who is admitted here is done, so neither answer can change on the way.
+        canaries_hold = bool(self._awaited_canaries() or self._no_proof())
+        repairs = self._awaited_repairs()
+        for name in sorted(filter(self._is_candidate, seen.requests), key=self._rank):
+            if self._stall and not (name in self._on_record and name in self._hurt):
+                continue
+            if name not in self._hurt and (repairs or (canaries_hold and name not in seen.canaries)):
+                continue
+            held = self.places.get(name)
+            # One that is down in its own place takes nothing from anyone, and only this may bring it back.
+            others = changing if held and self._is_down(name) else len(self.places) - bool(held)
+            if others >= seen.budget:
+                continue
+            self.places[name] = Place(
+                node_uid=seen.nodes[name].uid, revision=seen.revision, ticket=seen.requests[name], touched=bool(held)
+            )
+            changing += 1
+            repairs.discard(name)
+
+    def is_complete(self) -> bool:
+        states = set(self._seen.states.values())
+        return states - {State.UNREACHABLE} == {State.APPLIED} and not (self.places or self._stall)
+
+    def hold(self) -> Hold | None:
+        if self._stall:
+            return self._stall
+        seen = self._seen
+        asking = seen.requests.keys() - self.places.keys()
+        if asking - seen.canaries and not self.places and (unproven := self._no_proof()):
+            return unproven
+        changing = [name for name, each in self.places.items() if not each.answered]
+        soaking = [name for name, each in self.places.items() if each.soaking_since]
+        groups: dict[str, Iterable[str]] = {
+            "Changing": (name for name in changing if not self._is_down(name)),
+            "Admitted, and now NotReady": filter(self._is_down, changing),
+            "Changed, and not Ready since": self.places.keys() - {*changing, *soaking},
+            f"Soaking for {seen.rollout.soak}": soaking,
+        }
+        if asking and not self.places:
+            groups["Failed before, so going first"] = self._awaited_repairs()
+            groups["Canaries go first"] = self._awaited_canaries()
+            groups["Not admitted while NotReady"] = filter(self._is_down, asking)
+        parts = [f"{words}: {situation.some(names)}." for words, group in groups.items() if (names := list(group))]
+        return Hold("RollingOut", " ".join(parts)) if parts else None
+
+    def _is_down(self, name: str) -> bool:
+        return name in self._seen.nodes and self._seen.nodes[name].is_down
+
+    def _is_candidate(self, name: str) -> bool:
+        node, held = self._seen.nodes[name], self.places.get(name)
+        if node.paused or (held and not (held.answered and held.node_uid == node.uid)):
+            return False
+        # A new Node may need this very config to become Ready.
+        return not node.is_down or node.unconfigured or name in self._hurt or self._last_run_failed(name)
+
+    def _last_run_failed(self, name: str) -> bool:
+        return self._seen.entries[name].last_result == "error"
+
+    def _rank(self, name: str) -> tuple[object, ...]:
+        firsts = name in self._hurt, name in self._handed_back, name in self._seen.canaries, self._last_run_failed(name)
+        return *(not each for each in firsts), name
+
+    def _is_expected(self, name: str) -> bool:
+        """Return whether the node has yet to run this revision, and is able to."""
+        return self._seen.states.get(name) == State.WAITING and not self._seen.nodes[name].paused
+
+    def _awaited_repairs(self) -> set[str]:
+        """Return those that an earlier revision failed on. They may be slower to ask than the healthy ones."""
+        unplaced = self._hurt - self._on_record - self.places.keys()
+        return {name for name in unplaced if self._is_expected(name) and not self._is_down(name)}
+
+    def _awaited_canaries(self) -> set[str]:
+        seen = self._seen
+        asking = {name for name in seen.canaries & seen.requests.keys() if self._is_candidate(name)}
+        expected = set(filter(self._is_expected, seen.canaries)) - self._failed
+        return expected | asking | (seen.canaries & self.places.keys())
+
+    def _no_proof(self) -> Hold | None:
+        """A slip in the selector, or a generous maxFailures, must not send an untried change to all."""
+        seen = self._seen
+        if seen.rollout.canary and not seen.canaries and seen.needs_canary:
+            message = "spec.rollout.canary selects none of the matching nodes. Label one, or remove it."
+            return Hold("NoCanary", message, stalled=True)
+        failed = seen.canaries & self._failed
+        passed = any(seen.states.get(name) in _DONE for name in seen.canaries - failed)
+        if failed and not passed and not self._awaited_canaries():
+            return Hold("CanariesFailed", f"No canary has succeeded. {self._cause(min(failed))}", stalled=True)
+        return None
+
+    def _too_many_failures(self) -> Hold | None:
+        allowed = self._seen.rollout.max_failures
+        if len(self._failed) <= allowed:
+            return None
+        count = f"{len(self._failed)} failed and maxFailures is {allowed}, so no more nodes are admitted."
+        return Hold("RolloutStalled", f"{count} {self._cause(min(self._on_record or self._failed))}", stalled=True)
+
+    def _cause(self, name: str) -> str:
+        seen = self._seen
+        failure = self.failures[name] if name in self._on_record else None
+        go_on = f"To go on without it, use keel run or set {annotations.RUN_REQUESTED_AT}."
+        if failure and failure.reason == places.NODE_DELETED:
+            return f"{name}: {failure.reason}: the Node was deleted while it changed or soaked. {go_on}"
+        if failure and not seen.node(name, failure.node_uid):
+            return f"{name}: {failure.reason}: it has since been deleted, or no longer matches. {go_on}"
+        entry = seen.entries.get(name)
+        if entry and seen.states.get(name) == State.FAILED and name not in seen.requests:
+            return f"{name}: {entry.reason}: {entry.message}"
+        return f"{name}: {failure.reason if failure else 'Failed'}: it has shown no success of this revision since."
+
+
+def _was_returned(name: str, place: Place, seen: Situation) -> bool:
+    entry = seen.entry(name, place.node_uid)
+    return bool(entry and entry.rollout and place.ticket and entry.rollout.returned == place.ticket)

@@ -1,0 +1,147 @@
+"""Carries out what `rollout.decide` says: first the ledger, then the grants, then the completed revision."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from datetime import datetime
+
+import structlog
+
+from keel.api.progress import NodeInfo
+from keel.api.v1.nodeconfig import NodeConfigSpec
+from keel.api.v1.noderollout import NodeRolloutSpec
+from keel.controller.cache.caches import Caches
+from keel.controller.cache.nodeconfig import Stored
+from keel.controller.gc import pruning
+from keel.controller.rollout import admissions, completed
+from keel.controller.rollout import decide as rollout
+from keel.controller.rollout import snapshot as situation
+from keel.controller.rollout.snapshot import Decision, Hold, Situation
+from keel.controller.rollout.store import Ledgers
+from keel.controller.status.conditions import Target
+from keel.controller.writing import NotYetError
+from keel.kube.client import Client, Query
+from keel.kube.errors import ApiError
+from keel.kube.resources import ADMISSIONS, COMPLETED_REVISIONS, NODECONFIGS
+
+_TOO_LARGE = Hold(
+    situation.TOO_LARGE,
+    "The spec and the ConfigMap values that it uses are too large to store as a CompletedRevision, so new nodes "
+    "wait to be admitted. Split the NodeConfig, or use the type download.",
+)
+
+log = structlog.get_logger()
+
+
+class Conductor:
+    def __init__(self, client: Client, known: Caches, before_write: Callable[[], None]) -> None:
+        self._client = client
+        self._caches = known
+        self._before_write = before_write
+        self.ledgers = Ledgers(client)
+        self._too_large: dict[str, str] = {}
+        self._may_sweep = True
+
+    def advance(self, stored: Stored, seen: Situation, everyone: Mapping[str, NodeInfo], now: datetime) -> Decision:
+        """Raises a KeelError if a step fails. Each is then taken again from the ledger."""
+        ref = stored.ref
+        granted = self._caches.admissions()
+        ledger = self.ledgers.read(ref)
+        self._may_sweep = True
+        holders = {name: each.node_uid for name, each in ledger.places.items()}
+        missing = pruning.suspects(holders, {name: everyone[name].uid for name in holders.keys() & everyone.keys()})
+        seen = dataclasses.replace(
+            seen,
+            deleted=set(pruning.confirm(self._client, missing)),
+            unselected=holders.keys() - missing.keys() - seen.nodes.keys(),
+            run_requested_at=self._run_request(stored, ledger),
+            needs_canary=not stored.reverting and self._caches.completed_revision(ref) != seen.revision,
+        )
+        decision = rollout.decide(ledger, seen, now)
+        if decision.ledger != ledger:
+            self._before_write()
+            self.ledgers.swap(decision.ledger)
+            _log_changes(ledger, decision.ledger)
+        admissions.sync(self._client, granted, (ref.key, ref.uid), decision.ledger.places, self._before_write)
+        return decision
+
+    def complete(
+        self, stored: Stored, spec: NodeConfigSpec, target: Target, confirm: Callable[[], None], now: datetime
+    ) -> Hold | None:
+        """Store the revision as the completed one. Return why that cannot be done, if so."""
+        ref, revision = stored.ref, str(target.revision)
+        if self._caches.completed_revision(ref) == revision:
+            return None
+        known = self._caches.completed(ref)
+        if self._too_large.get(ref.uid) != revision:
+            confirm()
+            if (body := completed.build(self._client, stored, spec, target.inputs, now)) is None:
+                raise NotYetError
+            self._before_write()
+            if completed.store(self._client, body, known):
+                log.info("rollout completed", config=ref.key, revision=revision)
+                return None
+            self._too_large[ref.uid] = revision
+            log.warning("revision was not stored", config=ref.key, reason=_TOO_LARGE.reason, message=_TOO_LARGE.message)
+        if known:  # New nodes must not be given one that every other has left behind.
+            self._drop_completed(ref.key, ref.uid)
+        return _TOO_LARGE
+
+    def sweep(self) -> None:
+        """Clear what is left of the rollouts whose config is gone, or has none any more."""
+        if not self._may_sweep:
+            return
+        try:
+            configs = self.ledgers.configs()
+        except ApiError as error:
+            if error.status in (403, 404):  # An install from before rollouts. A config that asks for one says so.
+                self._may_sweep = False
+                return
+            raise
+        for uid, key in configs.items():
+            if not _has_rollout(self._caches.config(key), uid) and not _has_rollout(self._read_anew(key), uid):
+                # The ledger goes last, since it is what tells the next leader that there is more to clear.
+                granted = {
+                    raw["metadata"]["name"]: admissions.reduce(raw) for raw in self._client.list(Query(ADMISSIONS))
+                }
+                admissions.sync(self._client, granted, (key, uid), {}, self._before_write)
+                self._drop_completed(key, uid)
+                self._before_write()
+                self.ledgers.delete(uid)
+                self._too_large.pop(uid, None)
+                log.info("rollout cleared", config=key)
+
+    def _run_request(self, stored: Stored, ledger: NodeRolloutSpec) -> str:
+        """A new value forgives failures, and a lagging cache's old value looks new."""
+        if ledger.failures and stored.run_requested_at not in ("", ledger.run_requested_at):
+            return (self._read_anew(stored.ref.key) or stored).run_requested_at
+        return stored.run_requested_at
+
+    def _read_anew(self, key: str) -> Stored | None:
+        namespace, _, name = key.partition("/")
+        found = self._client.list(Query(NODECONFIGS, namespace, name)) if namespace and name else ()
+        return Stored.of(found[0]) if found else None
+
+    def _drop_completed(self, key: str, uid: str) -> None:
+        namespace, _, name = key.partition("/")
+        # Not from the cache, which may have yet to hear of the last write.
+        for raw in self._client.list(Query(COMPLETED_REVISIONS, namespace, name)) if namespace and name else ():
+            if raw["spec"]["configUID"] == uid:
+                self._before_write()
+                self._client.delete(COMPLETED_REVISIONS, name, namespace=namespace)
+
+
+def _has_rollout(stored: Stored | None, uid: str) -> bool:
+    if stored is None or stored.ref.uid != uid or (stored.deleting and not stored.reverting):
+        return False
+    return stored.raw_spec.get("rollout") is not None
+
+
+def _log_changes(before: NodeRolloutSpec, after: NodeRolloutSpec) -> None:
+    for name, place in after.places.items():
+        if place.ticket and (name not in before.places or before.places[name].ticket != place.ticket):
+            log.info("node admitted", config=after.config, node=name, revision=place.revision)
+    for name in before.places.keys() - after.places.keys():
+        log.info("place freed", config=after.config, node=name)
+    for name, failure in after.failures.items():
+        if failure != before.failures.get(name):
+            log.info("failure counted", config=after.config, node=name, reason=failure.reason)

@@ -1,0 +1,73 @@
+"""When a status is written in reports mode, where a revision gets about ten writes. Pure, and time is an argument."""
+
+from dataclasses import dataclass
+
+from keel.api.v1.status import NodeConfigStatus
+
+_STAGES = 5
+_PATIENCE_GROWS_BY = 3
+_RESTLESS_FACTOR = 5
+_LONGEST_WHILE_RECONCILING = 3600.0
+_LONGEST_AT_REST = 60.0
+_UNDER_WAY = ("Progressing", "RollingOut")
+
+
+@dataclass
+class Pace:
+    """News waits only for the interval. The rest waits for a lull, and for a longer one each time."""
+
+    interval: float
+    revision: str | None = None
+    stage: int = 0
+    lesser_writes: int = 0
+    latest: object = None
+    changed_at: float = 0
+    unwritten_since: float | None = None
+
+    def due(self, found: NodeConfigStatus, previous: NodeConfigStatus, content: object, now: float) -> float:
+        """Return when to write `content`, which goes with the verdict `found` and differs from what is stored."""
+        if content != self.latest:
+            self.latest, self.changed_at = content, now
+        if self.unwritten_since is None:
+            self.unwritten_since = now
+        if self._is_news(found, previous):
+            return now
+        # A node that never answers keeps it reconciling for good.
+        longest = _LONGEST_WHILE_RECONCILING if _is_reconciling(found) and _stage(found) < _STAGES else _LONGEST_AT_REST
+        lull = min(self.interval * _PATIENCE_GROWS_BY ** min(self.lesser_writes, 20), longest)
+        return min(self.changed_at + lull, self.unwritten_since + lull * _RESTLESS_FACTOR)
+
+    def written(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> None:
+        if found.revision != self.revision:
+            self.revision, self.stage, self.lesser_writes = found.revision, 0, 0
+        elif _is_reconciling(found) != _is_reconciling(previous):
+            self.lesser_writes = 0
+        elif _condition(found) == _condition(previous) and _stage(found) <= self.stage:
+            self.lesser_writes += 1
+        self.stage = max(self.stage, _stage(found))
+        self.settle()
+
+    def settle(self) -> None:
+        """Call this when nothing is left to write."""
+        self.latest = self.unwritten_since = None
+
+    def _is_news(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
+        reached = max(self.stage if found.revision == self.revision else 0, _stage(previous))
+        return _condition(found) != _condition(previous) or _stage(found) > reached
+
+
+def _is_reconciling(of: NodeConfigStatus) -> bool:
+    return any((each.type, each.status) == ("Reconciling", "True") for each in of.conditions)
+
+
+def _condition(of: NodeConfigStatus) -> object:
+    """A rollout may pass through both of these reasons at every node."""
+    return [(each.status, "" if each.reason in _UNDER_WAY else each.reason) for each in of.conditions]
+
+
+def _stage(of: NodeConfigStatus) -> int:
+    """Count the fifths of the nodes that have run, and one more once only stragglers are left."""
+    if not (of.summary and of.summary.matched):
+        return 0
+    matched, waiting = of.summary.matched, of.summary.waiting
+    return (matched - waiting) * _STAGES // matched + (waiting * 100 <= matched)

@@ -1,0 +1,113 @@
+"""Modules that outlived their run: wait for them, then end them, but never a package manager."""
+
+import dataclasses
+import os
+import re
+import signal
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+
+from keel.errors import KeelError
+from keel.host import processes
+from keel.state import modules as records
+
+_POLL_SECONDS = 0.1
+_SECONDS_TO_OBEY_A_SIGNAL = 2
+_PACKAGE_MANAGER = re.compile(
+    r"apt(-get|itude)?|dpkg(-.+)?|unattended-upgr.*|(micro|t)?dnf(-?\d)?|yum|rpm(-ostree)?"
+    r"|zypper|transactional-u.*|pacman|apk"
+)
+
+
+def grace_seconds(timeout: timedelta) -> float:
+    return min(max(timeout.total_seconds(), 5), 60)
+
+
+class Leftovers:
+    """The caller holds the node's lock, so any record that it finds belongs to a run that is over."""
+
+    def __init__(self, state_dir: Path | None) -> None:
+        self.directories = [state_dir / "modules"] if state_dir else []
+        self._records: dict[processes.Identity, records.ModuleRecord] = {}
+        self._unkillable: set[processes.Identity] = set()
+        self._unreaped: set[processes.Identity] = set()
+
+    def expect_orphans(self, orphans: list[processes.Process]) -> None:
+        self._unreaped.update(process.identity for process in orphans)
+
+    def collect(self, *more_directories: Path) -> None:
+        """Start the grace of modules that are newly abandoned, and forget those that have ended."""
+        for record in records.load([*self.directories, *more_directories]):
+            self._records.setdefault(record.identity, record)
+        self._unreaped.update(self._records)
+        for identity, record in list(self._records.items()):
+            if not processes.is_running(identity):
+                records.remove(record, self.directories)
+                del self._records[identity]
+                self._unkillable.discard(identity)
+            elif record.abandoned_at is None:
+                self._records[identity] = dataclasses.replace(record, abandoned_at=time.monotonic())
+                records.save(self._records[identity], self.directories)
+        if self._unreaped or os.getpid() == 1:
+            self._unreaped = processes.reap_orphans(self._unreaped)
+
+    def wait(self, owner: str, cancelled: Callable[[], bool]) -> None:
+        self.collect()
+        while any(map(_in_grace, self._records.values())):
+            if cancelled():
+                return
+            time.sleep(_POLL_SECONDS)
+            self.collect()
+        survivors = [(record, what) for record in self._records.values() if (what := self._end_or_spare(record))]
+        if self._records:
+            self.collect()
+        for record, what in survivors:
+            if record.owner == owner:
+                raise KeelError(
+                    reason="StillRunning",
+                    message=f"An earlier run of {owner} is still running {what}. Wait for it, or end it on the host.",
+                )
+
+    def _end_or_spare(self, record: records.ModuleRecord) -> str | None:
+        """Return what is still running afterwards, if anything."""
+        if not processes.is_running(record.identity):
+            return None
+        if record.identity not in self._unkillable:
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                if manager := _package_manager(record.pid):
+                    return f"{manager.name} (PID {manager.pid}), and Keel never kills a package manager"
+                if _signal_session(record.pid, number):
+                    return None
+            self._unkillable.add(record.identity)
+        return f"a module (PID {record.pid}) that cannot be killed"
+
+
+def _in_grace(record: records.ModuleRecord) -> bool:
+    return record.abandoned_at is None or time.monotonic() < record.abandoned_at + record.grace_seconds
+
+
+def _package_manager(session: int) -> processes.Process | None:
+    table = [process for process in processes.table() if not process.zombie]
+    family = [process for process in table if process.session == session]
+    for process in family:  # The list grows: descendants count, even in a session of their own.
+        family.extend(child for child in table if child.parent == process.pid and child.session != session)
+        # A package manager can be a script, as in `python3 /usr/bin/dnf`.
+        scripts = process.arguments()[1:3] if "python" in process.name else []
+        if any(_PACKAGE_MANAGER.fullmatch(os.path.basename(name)) for name in (process.name, *scripts)):
+            return process
+    return None
+
+
+def _signal_session(session: int, number: signal.Signals) -> bool:
+    """Signal each member once, and tell whether all have ended."""
+    signalled: set[processes.Identity] = set()
+    deadline = time.monotonic() + _SECONDS_TO_OBEY_A_SIGNAL
+    while members := [each for each in processes.table() if each.session == session and not each.zombie]:
+        if time.monotonic() > deadline:
+            return False
+        processes.kill((member for member in members if member.identity not in signalled), number)
+        signalled.update(member.identity for member in members)
+        time.sleep(_POLL_SECONDS)
+    return True

@@ -1,0 +1,226 @@
+"""Turn a run's events into its result."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from keel.engine.invocation import HOST
+from keel.engine.request import EnsureResult
+from keel.host import diffs, output
+
+_RESULT_EVENTS = re.compile(r"runner_(item_)?on_(ok|failed|skipped|unreachable)")
+# An exception in the connection plugin reaches us only as text, so its reason travels in the text.
+_MARKED_MESSAGE = re.compile(r"\[keel:(\w+)\] (.*)")
+_UNCHECKED = re.compile(r"\[keel:Unchecked\] (.*)")
+# Ansible drops what a module did when it reports one of these errors.
+_RESULT_DROPPED = re.compile(r"Task failed: (Module failed: |Refusing to deserialize|An 'until' expression failed)")
+_REASON = re.compile(r"[A-Z][A-Za-z0-9]{0,63}")
+_MAX_CAUSE = 350
+_MAX_DETAIL = 16_000
+_STREAMS = ("stdout", "stderr", "module_stdout", "module_stderr")
+_OTHER_KEYS = ("rc", "path", "warnings", "censored", "failed", "unreachable", "timedout", "_ansible_no_log")
+
+
+def summary(result: Mapping[str, Any]) -> dict[str, Any]:
+    """In Ansible's process: return what a Verdict reads of a task's result. It is never empty."""
+    kept = {key: value for key, value in result.items() if key in _OTHER_KEYS or str(key).startswith("keel_")}
+    kept |= {key: output.tail(str(result[key] or ""), _MAX_DETAIL) for key in _STREAMS if key in result}
+    if result.get("msg"):
+        kept["msg"] = output.abridged(str(result["msg"]), _MAX_DETAIL)
+    if isinstance(items := result.get("results"), list):
+        kept["results"] = [summary(each) for each in items if isinstance(each, Mapping) and each.get("unreachable")][:1]
+    if isinstance(modules := result.get("failed_modules"), Mapping):
+        kept["failed_modules"] = {name: summary(each) for name, each in modules.items()}
+    return kept | {"changed": bool(result.get("changed"))}
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    message: str
+    detail: str = ""
+
+
+class Verdict:
+    """Keeps only what the result needs: whole events can hold params."""
+
+    def __init__(self) -> None:
+        self.task = ""
+        self._changed = False
+        self._result_dropped = False
+        self._restart_votes: set[bool] = set()
+        self._reached_the_role = False
+        self._stats: Mapping[str, Any] | None = None
+        self._failures: list[Failure] = []
+        self._failed_item: Mapping[str, Any] | None = None
+        self._warnings: dict[str, None] = {}
+        self._unchecked: dict[str, None] = {}
+        self._diffs: list[str] = []
+        self._kept: list[str] = []
+        self._undone: list[str] = []
+        self._notices: list[str] = []
+        self._verified: dict[str, str] = {}
+        self._output = ""
+
+    def observe(self, event: Mapping[str, Any]) -> bool:
+        """Take in one event. The answer tells ansible-runner not to store it."""
+        kind, data = event.get("event", ""), event.get("event_data", {})
+        if kind == "playbook_on_stats":
+            self._stats = data
+        elif kind in ("playbook_on_task_start", "playbook_on_handler_task_start"):
+            self.task = data.get("task", "")
+        elif kind in ("error", "verbose"):
+            self._output = f"{self._output}{event.get('stdout', '')}\n"[-_MAX_DETAIL:]
+            self._unchecked |= dict.fromkeys(map(_one_line, _UNCHECKED.findall(event.get("stdout", ""))))
+        elif kind == "runner_on_file_diff":
+            self._diffs += _diffs(data.get("diff"))
+        elif _RESULT_EVENTS.fullmatch(kind):
+            self._observe_result(kind, data)
+        elif kind == "runner_retry":  # Ansible reports only the last try's change.
+            self._observe_change(data.get("res") or {})
+        elif not kind:  # Its file was lost, so it may have been any result.
+            self._observe_change({})
+        return False
+
+    def _observe_change(self, result: Mapping[str, Any]) -> None:
+        """A result that was emptied, that is not JSON or that did not come in time may hide a change."""
+        unread = not result or "timedout" in result or "module_stdout" in result
+        if unread or result.get("changed"):
+            self._changed = True
+            self._restart_votes.add(result.get("keel_needs_restart") is not False)
+
+    def _observe_result(self, kind: str, data: Mapping[str, Any]) -> None:
+        result = data.get("res") or {}
+        self._reached_the_role |= bool(data.get("role"))
+        if not kind.endswith("_skipped"):
+            self._observe_change(result)
+        if isinstance(verified := result.get("keel_verified"), dict):
+            self._verified |= {path: str(digest) for path, digest in verified.items()}
+        self._undone += map(str, result.get("keel_undone") or ())
+        self._kept += map(_one_line, result.get("keel_kept") or ())
+        self._notices += map(_one_line, result.get("keel_notices") or ())
+        self._warnings.update({_one_line(warning): None for warning in result.get("warnings") or ()})
+        # A no_log task that changed something and then failed shows it in neither events nor stats.
+        # If its failure is ignored, the stats do count it.
+        if kind == "runner_on_failed" and "censored" in result and not data.get("ignore_errors"):
+            self._observe_change({})
+        if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
+            self._failures.append(_task_failure(data.get("task", ""), self._failed_item or result))
+            self._result_dropped |= bool(_RESULT_DROPPED.match(str((self._failed_item or result).get("msg"))))
+        if kind == "runner_item_on_failed":  # The loop's own result says only that some item failed.
+            self._failed_item = self._failed_item or result
+        elif kind.startswith("runner_on_"):
+            self._failed_item = None
+
+    def result(self, exit_status: int | None, stop: Failure | None) -> EnsureResult:
+        """`stop` says why Keel ended the run, if it did."""
+        failure = self._failure(exit_status, stop)
+        if failure and self._result_dropped:  # A role that gets over it would otherwise restart its units on every run.
+            self._observe_change({})
+        result = EnsureResult(
+            ok=True,
+            changed=self._changed or bool(self._count("changed")),
+            warnings=tuple(self._warnings),
+            diff="".join(self._diffs),
+            unchecked=tuple(self._unchecked),
+            verified=self._verified,
+            needs_restart=self._restart_votes != {False},
+            kept=tuple(self._kept),
+            undone=tuple(self._undone),
+            notices=tuple(self._notices),
+        )
+        if failure:
+            unfinished = self._stats is None and bool(stop or self.task or exit_status is None)
+            return dataclasses.replace(
+                result,
+                ok=False,
+                interrupted=unfinished or failure.reason == "ModuleKilled",
+                **dataclasses.asdict(failure),
+            )
+        return result
+
+    def _count(self, name: str) -> int:
+        return int(((self._stats or {}).get(name) or {}).get(HOST, 0))
+
+    def _failure(self, exit_status: int | None, stop: Failure | None) -> Failure | None:
+        if self._stats is None and stop:
+            return stop
+        if self._failures and (self._count("failures") or self._count("dark")):
+            # The first that was not rescued is the cause. Handlers and `always` can fail in its wake.
+            return self._failures[min(self._count("rescued"), len(self._failures) - 1)]
+        if self._count("failures") or self._count("dark") or (exit_status != 0 and not stop):
+            return self._ansible_failure(exit_status)
+        if not (self._count("processed") and self._reached_the_role):
+            return Failure("NothingRan", "Ansible ran none of the role's tasks. Check its tasks/main.yml.")
+        return None
+
+    def _ansible_failure(self, exit_status: int | None) -> Failure:
+        if errors := re.findall(r"\[ERROR\]: (.+)", self._output):
+            origins = re.findall(r"Origin: (\S+)", self._output)
+            place = f" ({origins[-1]})" if origins else ""
+            return Failure("RoleFailed", f"Ansible cannot run the role: {_one_line(errors[-1])}{place}", self._output)
+        how = "was killed" if exit_status is None else f"exited with status {exit_status}"
+        return Failure(
+            "EngineCrashed", f"Ansible {how}{self.during()}. Check the agent's log and memory limit.", self._output
+        )
+
+    def during(self) -> str:
+        return f' during the task "{_one_line(self.task)}"' if self.task else ""
+
+
+def _task_failure(task: str, result: Mapping[str, Any]) -> Failure:
+    items = result.get("results")
+    for item in items if isinstance(items, list) else ():
+        if isinstance(item, dict) and item.get("unreachable"):
+            return _task_failure(task, item)
+    for inner in (result.get("failed_modules") or {}).values():  # Fact gathering wraps its modules' results.
+        return _task_failure(task, inner)
+    message = str(result.get("msg") or "")
+    if _REASON.fullmatch(reason := str(result.get("keel_reason", ""))):
+        return Failure(reason, _one_line(message, limit=500), str(result.get("stdout") or "") or message)
+    if marked := _MARKED_MESSAGE.search(message):
+        return Failure(marked[1], f'Task "{_one_line(task)}" failed: {_one_line(marked[2])}', marked[2])
+    parts = [f"{key}: {result[key]}" for key in ("msg", "rc", "stdout", "stderr", "module_stderr") if result.get(key)]
+    return Failure("RoleFailed", f'Task "{_one_line(task)}" failed: {_one_line(_cause(result))}', "\n".join(parts))
+
+
+def _cause(result: Mapping[str, Any]) -> str:
+    if "censored" in result:
+        return "no_log hides the cause. Remove it from the task to see more."
+    printed = str(result.get("stderr") or result.get("module_stderr") or result.get("stdout") or "").strip()
+    last_line = output.abridged(printed.rpartition("\n")[2], _MAX_CAUSE - 50)
+    message = str(result.get("msg") or "").removeprefix("Task failed: ")
+    if result.get("rc") and (last_line or not message or "non-zero return code" in message):
+        return f"exit status {result['rc']}" + (f": {last_line}" if last_line else "")
+    if message and isinstance(path := result.get("path"), str) and path not in message:
+        return f"{path}: {message}"
+    if not result:
+        return "its result was too large to read. Have the task return less."
+    return message or last_line or "its failed_when condition holds"
+
+
+def _one_line(text: object, limit: int = _MAX_CAUSE) -> str:
+    line = diffs.printable(" ".join(str(text).split())).encode(errors="backslashreplace").decode()
+    return line if len(line) <= limit else f"{line[: limit - 3]}..."
+
+
+def _diffs(reported: object) -> list[str]:
+    """Ansible's modules report a finished diff, two texts or two mappings; alone or in a list."""
+    if isinstance(reported, list):
+        return [text for each in reported for text in _diffs(each)]
+    if not isinstance(reported, dict):
+        return []
+    if prepared := reported.get("prepared"):
+        return [diffs.printable(str(prepared)).removesuffix("\n") + "\n"]
+    name = str(reported.get("before_header") or reported.get("after_header") or "state")
+    if reported.keys() & {"src_binary", "dst_binary", "src_larger", "dst_larger"}:
+        return [diffs.unified(name, b"", b"", notes=("Content differs, and is binary or too large to show",))]
+    return [diffs.unified(name, _as_bytes(reported.get("before")), _as_bytes(reported.get("after")))]
+
+
+def _as_bytes(side: object) -> bytes:
+    text = side if isinstance(side, str) else "" if side is None else json.dumps(side, indent=2, sort_keys=True) + "\n"
+    return text.encode(errors="surrogatepass")

@@ -1,0 +1,1 @@
+"""`keel plan`: asking the agents, and summing up their answers."""

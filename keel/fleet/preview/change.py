@@ -1,0 +1,93 @@
+"""The change that some files would make to a cluster, as the requests that ask the agents about it."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from keel.api.effective.config import Site
+from keel.api.v1 import references, revision
+from keel.api.v1.nodeadmission import StoredInput
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.nodeplan import Proposal
+from keel.api.v1.revision import InputVersion
+from keel.fleet.preview import subjects as plan_subjects
+from keel.fleet.preview.subjects import SiteChange, StandIns, Subject
+from keel.kube import resources
+from keel.kube.client import Client
+from keel.kube.errors import ApiError
+
+
+@dataclass(frozen=True)
+class Part:
+    """What concerns one namespace."""
+
+    namespace: str
+    subjects: list[Subject]
+    config_maps: list[StoredInput]
+    withheld_secrets: list[str]
+    proposed_site: Site | None = None
+
+    def proposals(self) -> list[Proposal]:
+        return [
+            Proposal(name=each.config.ref.name, spec=plan_subjects.as_written(each.config)["spec"])
+            for each in self.subjects
+        ]
+
+    def keel_config(self) -> dict[str, Any] | None:
+        """Only the request in Keel's namespace carries it, so that it takes the right to write there."""
+        site = self.proposed_site
+        if site is None or site.namespace != self.namespace:
+            return None
+        return site.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def parts(
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: SiteChange
+) -> tuple[list[Part], list[str]]:
+    """Return the parts that have something to check, and the namespaces that matter but where the user may not look."""
+    stored, closed = plan_subjects.within_reach(client, configs, stand_ins, sites)
+    found = []
+    for namespace in sorted(stored):
+        proposed = [each for each in configs if each.ref.namespace == namespace]
+        if subjects := plan_subjects.among(proposed, stored[namespace], stand_ins, sites):
+            found.append(_part(client, namespace, subjects, stand_ins, sites))
+    if found and sites.is_proposed:
+        home = sites.after.namespace
+        if all(each.namespace != home for each in found):
+            found.append(Part(home, [], [], [], sites.after))
+        found.sort(key=lambda each: each.namespace != home)  # Sent first, since the others refer to it.
+    return found, closed
+
+
+def _part(client: Client, namespace: str, subjects: list[Subject], stand_ins: StandIns, sites: SiteChange) -> Part:
+    keys: dict[tuple[str, str], set[str]] = {}
+    for config in filter(
+        None, (plan_subjects.parsed(plan_subjects.as_written(each.config), sites.after) for each in subjects)
+    ):
+        for named in config.spec.inputs:
+            keys.setdefault((named.kind, named.name), set())
+        for source in config.spec.values_from:
+            keys[source.kind, source.reference.name].add(source.reference.key)
+    config_maps, withheld = [], []
+    for (kind, name), wanted in sorted(keys.items()):
+        place, own_name = references.locate(name, namespace)
+        if given := stand_ins.get((kind, place, own_name)):
+            is_whole = name != own_name  # What a KeelConfig brings in is used with all of its keys.
+            if kind == "ConfigMap":
+                version = dataclasses.replace(given, name=name)
+                config_maps.append(StoredInput.of(version, sorted(given.data if is_whole else wanted)))
+            elif not _is_stored(client, place, given, None if is_whole else wanted):
+                withheld.append(name)
+    return Part(namespace, subjects, config_maps, withheld, sites.after if sites.is_proposed else None)
+
+
+def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: set[str] | None) -> bool:
+    """Return whether the cluster's Secret is known to have these very values. They are compared here, and not sent."""
+    try:
+        stored = revision.data_of(client.get(resources.SECRETS, secret.name, namespace=namespace))
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return False
+    return stored == secret.data if keys is None else all(stored.get(key) == secret.data.get(key) for key in keys)

@@ -1,0 +1,127 @@
+"""The NodeConfigs that a change reaches: those in the files, and the stored ones that it affects."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from keel.api.effective.config import Site
+from keel.api.v1 import nodeconfig, references
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.revision import InputVersion
+from keel.api.v1.selector import LabelSelector
+from keel.errors import InputError
+from keel.fleet import lookup
+from keel.kube import resources
+from keel.kube.client import Client, Query
+from keel.kube.resources import Object
+
+StandIns = Mapping[tuple[str, str, str], InputVersion]
+
+
+EVERYWHERE = "all namespaces"
+
+
+@dataclass(frozen=True)
+class SiteChange:
+    before: Site | None
+    """None if it is not known."""
+    after: Site
+    is_proposed: bool = False
+    """Whether the files' KeelConfigs make `after` another than the agents have."""
+    is_broken: bool = False
+    """The stored KeelConfigs do not load, and the files do not mend them."""
+
+    @property
+    def is_known(self) -> bool:
+        return self.is_proposed or self.before is not None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A config to be checked."""
+
+    config: NodeConfig
+    """As it is written. The agents make it effective."""
+    selectors: tuple[LabelSelector | None, ...]
+    """Its own, and that of the config which it replaces, each after specPatch."""
+    is_new: bool = False
+    in_files: bool = True
+    """If not, it is stored, and uses a KeelConfig, ConfigMap or Secret that is."""
+
+    def concerns(self, labels: Mapping[str, str]) -> bool:
+        return any(each is None or each.matches(labels) for each in self.selectors)
+
+
+def within_reach(
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: SiteChange
+) -> tuple[dict[str, Sequence[Object]], list[str]]:
+    """Return the NodeConfigs that the change may reach, by namespace."""
+    proposing, closed = {each.ref.namespace for each in configs}, []
+    if sites.is_proposed or not _shared(sites.after).isdisjoint(stand_ins):
+        if (everything := lookup.list_if_allowed(client, Query(resources.NODECONFIGS))) is not None:
+            grouped: dict[str, list[Object]] = {namespace: [] for namespace in proposing}
+            for raw in everything:
+                grouped.setdefault(raw["metadata"]["namespace"], []).append(raw)
+            return dict(grouped), []
+        closed.append(EVERYWHERE)
+    found = {}
+    for namespace in sorted(proposing | {namespace for _, namespace, _ in stand_ins}):
+        query = Query(resources.NODECONFIGS, namespace)
+        listed = client.list(query) if namespace in proposing else lookup.list_if_allowed(client, query)
+        if listed is None:
+            closed.append(namespace)
+        else:
+            found[namespace] = listed
+    return found, closed
+
+
+def _shared(site: Site) -> set[tuple[str, str, str]]:
+    """Return the objects that a NodeConfig in any namespace may use."""
+    contexts = {("ConfigMap", each.namespace or site.namespace, each.name) for each in site.spec.default_contexts}
+    return contexts | {
+        ("Secret", site.namespace, name) for each in site.spec.package_redirects for name in each.secrets
+    }
+
+
+def among(
+    proposed: Sequence[NodeConfig], stored: Sequence[Object], stand_ins: StandIns, sites: SiteChange
+) -> list[Subject]:
+    def selectors(new: Mapping[str, Any], old: Object | None) -> tuple[LabelSelector | None, ...]:
+        pairs = [(sites.after, new), *([(sites.before or sites.after, old)] if old else [])]
+        return tuple(nodeconfig.readable_selector(site.patched(raw)) for site, raw in pairs)
+
+    live = {raw["metadata"]["name"]: raw for raw in stored if not raw["metadata"].get("deletionTimestamp")}
+    found = []
+    for config in proposed:
+        replaced = live.pop(config.ref.name, None)
+        found.append(Subject(config, selectors(as_written(config), replaced), is_new=replaced is None))
+    for raw in live.values():
+        if _is_affected(raw, stand_ins, sites) and (written := parsed(raw) or parsed(sites.after.patched(raw))):
+            found.append(Subject(written, selectors(raw, raw), in_files=False))
+    return found
+
+
+def _is_affected(raw: Object, stand_ins: StandIns, sites: SiteChange) -> bool:
+    after = parsed(raw, sites.after)
+    if sites.is_proposed and (sites.before is None or _gist(parsed(raw, sites.before)) != _gist(after)):
+        return True
+    return after is not None and any(
+        (each.kind, *references.locate(each.name, after.ref.namespace)) in stand_ins for each in after.spec.inputs
+    )
+
+
+def _gist(config: NodeConfig | None) -> object:
+    return config and (config.spec.model_dump(), config.spec.needs)
+
+
+def as_written(config: NodeConfig) -> dict[str, Any]:
+    """A field that is given its default value differs from one that is left to the KeelConfigs."""
+    spec = config.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return {"metadata": {"name": config.ref.name, "namespace": config.ref.namespace}, "spec": spec}
+
+
+def parsed(raw: Mapping[str, Any], site: Site | None = None) -> NodeConfig | None:
+    try:
+        return site.parse(raw) if site else nodeconfig.parse(raw)
+    except InputError:
+        return None

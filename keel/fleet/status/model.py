@@ -1,0 +1,152 @@
+"""Where each node stands with one NodeConfig."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.status import NodeEntry, Phase, Summary
+from keel.fleet.status.rollout import Turns
+from keel.kube.resources import Object
+
+# Gravest first. A result is unknown when the user may not read all that the revision depends on.
+_STATES = ("failed", "drifted", "unknown", "waiting", "unreachable", "applied")
+
+
+@dataclass(frozen=True)
+class NodeStanding:
+    """The reason and message are about the present revision. The entry may be about an earlier one."""
+
+    name: str
+    state: str
+    reason: str
+    message: str
+    entry: NodeEntry | None = None
+    paused: bool = False
+    ready: bool = True
+    turn: str | None = None
+    """Changing or soaking, while it holds a place in a rollout."""
+
+    @property
+    def asks(self) -> bool:
+        return bool(self.entry and self.entry.rollout and self.entry.rollout.requested)
+
+    @property
+    def label(self) -> str:
+        """Return the state, or a more telling word for it."""
+        phase = self.entry.phase if self.entry else None
+        if self.state == "failed" and self.turn != "changing":
+            return "rolled-back" if phase == Phase.ROLLED_BACK else self.state
+        return self.turn or ("reverted" if (self.state, phase) == ("applied", Phase.REVERTED) else self.state)
+
+    @property
+    def last_run_time(self) -> datetime | None:
+        return self.entry.last_run_time if self.entry else None
+
+    def to_json(self) -> Object:
+        words = {"name": self.name, "state": self.state, "reason": self.reason, "message": self.message}
+        stage = {"phase": self.entry.phase if self.entry else None, "turn": self.turn}
+        return {**words, "lastRunTime": timestamp(self.last_run_time), "paused": self.paused, **stage}
+
+
+@dataclass(frozen=True)
+class Standing:
+    ref: ConfigRef
+    type: str
+    suspended: bool
+    annotations: Mapping[str, str]
+    revision: str | None
+    nodes: Sequence[NodeStanding]
+    knows_nodes: bool
+    """If not, `nodes` holds those that have an entry, and only the controller can say that none is missing."""
+    has_controller: bool
+    controller_agrees: bool
+    audit: bool = False
+    rollout: Turns | None = None
+    reverting: bool = False
+    summary: Summary | None = None
+    """The controller's counts, if `nodes` is only a sample."""
+    knows_entries: bool = True
+    doubt: str = ""
+    """Why the KeelConfigs are not known, if so. The revision is then the controller's."""
+
+    @property
+    def matched(self) -> int:
+        return self.summary.matched if self.summary else len(self.nodes)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        if self.summary is None:
+            return count(self.nodes)
+        known = {state: getattr(self.summary, state, 0) for state in _STATES}
+        return known | {"unknown": self.matched - sum(known.values())}
+
+    @property
+    def can_finish(self) -> bool:
+        if self.doubt:
+            return self.has_controller
+        return self.revision is not None and (self.knows_nodes or self.has_controller)
+
+    @property
+    def verdict(self) -> Literal["applied", "failed"] | None:
+        """As for the condition Ready, an unreachable node holds nothing back."""
+        states = {state for state, number in self.counts.items() if number}
+        if self.rollout and self.rollout.seen and not self.audit:
+            if self.rollout.stalled:
+                return "failed"
+            if "waiting" in states or not (self.controller_agrees or "failed" in states):
+                return None  # It goes on past the failures that it allows, and its last node may still be soaking.
+        if self.reverting or (self.rollout and not self.rollout.seen and not self.audit):
+            return "failed" if "failed" in states else None
+        if not self.knows_nodes and self.controller_agrees:
+            return "applied"
+        if "failed" in states:
+            return "failed"
+        if self.doubt and not self.controller_agrees:  # A specPatch may have added a rollout.
+            return None
+        done = {"applied", "unreachable", *(["drifted"] if self.audit else [])}
+        return "applied" if self.knows_nodes and self.revision and states <= done else None
+
+    @property
+    def state(self) -> str:
+        if self.reverting:
+            return "reverting"
+        if self.suspended:
+            return "suspended"
+        if self.rollout and self.rollout.stalled:
+            return "stalled"
+        if self.knows_nodes and not self.matched:
+            return "unmatched"
+        if self.verdict != "failed" and self.counts["drifted"]:
+            return "drifted"
+        is_known = self.knows_nodes and self.knows_entries and self.revision is not None
+        return self.verdict or ("waiting" if is_known else "unknown")
+
+    def to_json(self) -> Object:
+        return {
+            "name": self.ref.name,
+            "namespace": self.ref.namespace,
+            "type": self.type,
+            "state": self.state,
+            "revision": self.revision or None,
+            "summary": {"matched": self.matched if self.knows_nodes else None, **self.counts},
+            "sampled": self.summary is not None,
+            "nodes": [each.to_json() for each in self.nodes],
+            "reverting": self.reverting,
+            "rollout": self.rollout.to_json() if self.rollout else None,
+        }
+
+
+def failures_first(nodes: Sequence[NodeStanding]) -> list[NodeStanding]:
+    return sorted(nodes, key=lambda each: (_STATES.index(each.state), each.name))
+
+
+def count(nodes: Sequence[NodeStanding]) -> dict[str, int]:
+    counts = Counter(each.state for each in nodes)
+    return {state: counts[state] for state in _STATES}
+
+
+def timestamp(time: datetime | None) -> str | None:
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else None

@@ -1,0 +1,153 @@
+"""Reading what a config's standing depends on, once or until there is a verdict."""
+
+import functools
+import itertools
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from typing import TypeVar
+
+import pydantic
+
+from keel.api.progress import NodeInfo
+from keel.api.v1 import status
+from keel.api.v1.noderollout import NodeRollout, NodeRolloutSpec
+from keel.errors import KeelError
+from keel.fleet import lookup
+from keel.fleet.status import entries as reported
+from keel.fleet.status import summarize as judging
+from keel.fleet.status.desired import Asker, is_judged
+from keel.fleet.status.entries import Reports
+from keel.fleet.status.model import Standing
+from keel.kube import resources
+from keel.kube.client import Client, Query
+from keel.kube.errors import ApiError
+from keel.kube.resources import Object
+
+POLL_SECONDS = 1.0
+MOST_NODES_LISTED = 300
+"""Past this, reading every report takes seconds."""
+_MOST_FOLLOWED = 20
+_NODES_FRESH_SECONDS = 15.0
+
+T = TypeVar("T")
+
+
+class Survey:
+    """Nodes are many and slow to change, so one list of them serves for a while. The rest serves until `refresh`."""
+
+    def __init__(self, client: Client, config_namespace: str | None = None, *, every_node: bool = False) -> None:
+        """Without `every_node`, a large cluster in reports mode is told by the controller's summary and sample."""
+        self._client = client
+        self._asker = Asker(client, config_namespace)
+        self._every_node = every_node
+        self._nodes: list[NodeInfo] | None = None
+        self._listed_at: float | None = None
+        self._reports: Reports | None = None
+        self._has_fresh_reports = False
+        self._followed: Collection[str] = ()
+
+    def nodes(self) -> list[NodeInfo] | None:
+        """Return None if the user may not list them."""
+        if self._listed_at is None or time.monotonic() - self._listed_at > _NODES_FRESH_SECONDS:
+            found = lookup.list_if_allowed(self._client, Query(resources.NODES))
+            self._nodes = None if found is None else [NodeInfo.of(each) for each in found]
+            self._listed_at = time.monotonic()
+        return self._nodes
+
+    def refresh(self) -> None:
+        self._asker.forget()
+        self._has_fresh_reports = False
+
+    def follow(self, names: Collection[str]) -> None:
+        """From now on only these nodes matter. If they are a few of many, the others' reports are not read again."""
+        if len(names) <= _MOST_FOLLOWED and len(self._reports or ()) > MOST_NODES_LISTED:
+            self._followed = names
+
+    def of(self, stored: Object) -> Standing:
+        asked = self._asker.of(stored)
+        raw, overview, ledger = asked.raw, status.overview_of(stored), self._ledger(asked.raw)
+        is_sampled = overview.status_mode == "reports"
+        is_current = is_judged(raw) and asked.revision in (None, overview.revision or "")
+        may_sum_up = is_current and not self._every_node
+        if is_sampled and may_sum_up and self._is_large:
+            return judging.summed_up(asked, ledger)
+        reports, nodes = self._read_reports(raw), self.nodes()
+        if is_sampled and reports is None:
+            return judging.summed_up(asked, ledger) if may_sum_up else judging.unseen(asked, nodes, ledger)
+        if reports:
+            uids = None if nodes is None else {each.name: each.uid for each in nodes}
+            whole = reported.folded(stored, reports, uids)
+            # With no controller, the entries are also evidence of which KeelConfigs are in use.
+            asked = replace(asked, raw=raw | {"status": whole["status"]}) if overview.summary else self._asker.of(whole)
+        found = judging.of(asked, nodes, ledger)
+        if asked.doubt and is_current and overview.summary and overview.summary.matched != found.matched:
+            # A specPatch may have changed the selector.
+            return judging.summed_up(asked, ledger) if may_sum_up else judging.of(asked, None, ledger)
+        return found
+
+    def again(self, earlier: Standing) -> Standing:
+        """Read the same NodeConfig anew. A verdict never rests on an old list of Nodes."""
+        ref = earlier.ref
+        raw = lookup.get_if_present(self._client, resources.NODECONFIGS, ref.name, ref.namespace)
+        if raw is None or raw["metadata"]["uid"] != ref.uid:
+            raise KeelError(reason="ConfigGone", message=f"NodeConfig {ref.key} was deleted during the wait.")
+        self.refresh()
+        now = self.of(raw)
+        if now.verdict and not earlier.verdict:
+            self._listed_at = None
+            return self.of(raw)
+        return now
+
+    @functools.cached_property
+    def _is_large(self) -> bool:
+        most = MOST_NODES_LISTED + 1
+        counts = (reported.count_up_to(self._client, each, most) for each in (resources.NODES, resources.REPORTS))
+        return next((each for each in counts if each is not None), 0) == most
+
+    def _read_reports(self, raw: Object) -> Reports | None:
+        if self._has_fresh_reports:
+            return self._reports
+        if self._followed and self._reports:
+            names = {*self._followed, *itertools.islice(raw["status"].get("nodes") or (), _MOST_FOLLOWED)}
+            others = {name: each for name, each in self._reports.items() if name not in names}
+            self._reports = {**others, **(reported.read(self._client, names) or {})}
+        else:
+            self._reports = reported.read(self._client)
+        self._has_fresh_reports = True
+        return self._reports
+
+    def _ledger(self, raw: Object) -> NodeRolloutSpec | None:
+        """It only adds detail, so one that cannot be had is done without."""
+        if raw["spec"].get("rollout") is None:
+            return None
+        try:
+            return NodeRollout.model_validate(self._client.get(resources.ROLLOUTS, raw["metadata"]["uid"])).spec
+        except pydantic.ValidationError:
+            return None
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return None
+
+
+def poll(first: T, read: Callable[[T], T], timeout: timedelta | None, warn: Callable[[str], None]) -> Iterator[T]:
+    """Yield `first`, then fresh readings until the time is up. An API server that is away is waited for."""
+    deadline = time.monotonic() + (timeout.total_seconds() if timeout else float("inf"))
+    latest, failing, took = first, False, 0.0
+    yield latest
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(max(POLL_SECONDS, took), left))  # A reading of thousands of nodes is a load on the API server.
+        began = time.monotonic()
+        try:
+            latest, failing = read(latest), False
+        except ApiError as error:
+            if error.status is not None and error.status < 500 and error.status != 429:
+                raise
+            if not failing:
+                warn(f"{error.message} Still trying.")
+            failing = True
+        else:
+            took = time.monotonic() - began
+            yield latest

@@ -1,0 +1,60 @@
+"""Where a rollout stands: in the controller's words, and by its ledger if the user may read that."""
+
+from dataclasses import dataclass
+
+from keel.api.v1 import status
+from keel.api.v1.noderollout import NodeRolloutSpec
+from keel.kube.resources import Object
+
+ADMITTED = "Admitted", "its turn has come, and it has yet to report"
+
+
+@dataclass(frozen=True)
+class Turns:
+    seen: bool
+    """Whether a controller has judged this revision. If not, the next three say nothing."""
+    stalled: bool
+    reason: str
+    message: str
+    max_failures: int
+    changing: tuple[str, ...] | None
+    """None, like the next, if the ledger is closed to the user."""
+    soaking: tuple[str, ...] | None
+
+    def of_node(self, name: str) -> str | None:
+        if name in (self.changing or ()):
+            return "changing"
+        return "soaking" if name in (self.soaking or ()) else None
+
+    def stays_stalled(self, failures: int) -> bool:
+        """Return whether the cause of the stall is still there, with so many nodes failed."""
+        return failures >= {"RolloutStalled": self.max_failures + 1, "CanariesFailed": 1}.get(self.reason, 0)
+
+    def describe(self) -> str:
+        if not self.seen:
+            return "No controller has seen this revision, so no node is admitted. If that lasts, run keel doctor."
+        return f"Stalled: {self.message}" if self.stalled else self.message
+
+    def to_json(self) -> Object:
+        words = {"seen": self.seen, "stalled": self.stalled, "reason": self.reason, "message": self.describe()}
+        return {**words, "changing": self.changing, "soaking": self.soaking}
+
+
+def of(raw: Object, revision: str | None, ledger: NodeRolloutSpec | None) -> Turns | None:
+    if (rollout := raw["spec"].get("rollout")) is None:
+        return None
+    overview = status.overview_of(raw)
+    ready, stalled = overview.condition("Ready"), overview.condition("Stalled")
+    # A controller that cannot read an input names no revision, and says why.
+    same_revision = None in (revision, overview.revision) or overview.revision == revision
+    seen = ready is not None and ready.observed_generation == raw["metadata"]["generation"] and same_revision
+    places = sorted(ledger.places.items()) if ledger else ()
+    return Turns(
+        seen=seen,
+        stalled=seen and stalled is not None and stalled.status == "True",
+        reason=ready.reason if ready and seen else "",
+        message=ready.message if ready and seen else "",
+        max_failures=rollout.get("maxFailures", 0),
+        changing=tuple(name for name, each in places if not each.answered) if ledger else None,
+        soaking=tuple(name for name, each in places if each.answered) if ledger else None,
+    )

@@ -1,0 +1,132 @@
+"""Works out a config's standing: from the entries, which needs no controller, or else from the controller's summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from keel.api import progress
+from keel.api.progress import NodeInfo
+from keel.api.v1 import annotations, nodeconfig, status
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.noderollout import NodeRolloutSpec
+from keel.api.v1.selector import LabelSelector
+from keel.api.v1.status import NodeEntry, Phase, Summary
+from keel.fleet.status import model as standing
+from keel.fleet.status import rollout as turns
+from keel.fleet.status.desired import Asked
+from keel.fleet.status.model import NodeStanding, Standing
+from keel.fleet.status.rollout import Turns
+from keel.kube.resources import Object
+
+
+def of(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec | None) -> Standing:
+    """None stands for what the user may not read."""
+    raw, revision = asked.raw, asked.revision
+    metadata, overview = raw["metadata"], status.overview_of(raw)
+    suspended = raw["spec"].get("suspend") is True
+    judged = overview.revision == revision
+    rollout = turns.of(raw, revision, ledger)
+    judge = _Judge(revision, metadata["generation"], overview.revision_time if judged else None, suspended, rollout)
+    ready = overview.condition("Ready")
+    entries = [(node, status.entry_of(raw, node.name)) for node in _matching(raw, nodes)]
+    return Standing(
+        ref=ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]),
+        type=raw["spec"].get("type", ""),
+        suspended=suspended,
+        annotations=metadata.get("annotations", {}),
+        revision=revision,
+        nodes=standing.failures_first(
+            [judge.place(*each) for each in entries if not progress.is_skipped(*each, revision)]
+        ),
+        knows_nodes=nodes is not None,
+        has_controller=overview.summary is not None,
+        controller_agrees=bool(revision and judged and ready and ready.status == "True"),
+        audit=raw["spec"].get("enforcement") == "Audit",
+        rollout=rollout,
+        reverting=nodeconfig.is_reverting(raw),
+        doubt=asked.doubt,
+    )
+
+
+def summed_up(asked: Asked, ledger: NodeRolloutSpec | None) -> Standing:
+    """The controller must have judged this revision. The nodes are those that fail, and those whose turn it is."""
+    found = of(asked, None, ledger)
+    if asked.revision is None:  # The summary may be from before a change to an input that the user cannot see.
+        return replace(found, nodes=(), knows_nodes=True, summary=Summary(matched=_summary(asked).matched))
+    shown = {each.name: each for each in found.nodes if each.state in ("failed", "drifted")}
+    for name in ledger.places.keys() - shown.keys() if ledger and found.rollout else ():
+        turn = found.rollout.of_node(name) if found.rollout else None
+        words = ("waiting", *turns.ADMITTED) if turn == "changing" else ("unknown", "", "")
+        shown[name] = NodeStanding(name, *words, turn=turn)
+    nodes = standing.failures_first(list(shown.values()))
+    return replace(found, nodes=nodes, knows_nodes=True, summary=_summary(asked))
+
+
+def unseen(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec | None) -> Standing:
+    """For a user who may not read the reports, when the controller's summary will not do."""
+    found = of(asked, nodes, ledger)
+    words = "unknown", "Forbidden", "you may not list NodeReports"
+    shown = [NodeStanding(each.name, *words, None, each.paused, each.ready, each.turn) for each in found.nodes]
+    return replace(found, nodes=standing.failures_first(shown if nodes else ()), knows_entries=False)
+
+
+def _summary(asked: Asked) -> Summary:
+    return status.overview_of(asked.raw).summary or Summary()
+
+
+def _matching(raw: Object, nodes: Sequence[NodeInfo] | None) -> Sequence[NodeInfo]:
+    entries = (raw.get("status") or {}).get("nodes") or {}
+    if nodes is None:
+        return [NodeInfo(name, entry.get("nodeUID", "")) for name, entry in entries.items()]
+    selector = nodeconfig.readable_selector(raw) or LabelSelector()  # Every agent reports one that cannot be read.
+    if not nodeconfig.is_reverting(raw):
+        return [each for each in nodes if selector.matches(each.labels)]
+    created = datetime.fromisoformat(raw["metadata"]["creationTimestamp"])
+    return [
+        each
+        for each in nodes
+        if progress.owes_revert(
+            each, entries.get(each.name, {}).get("nodeUID"), selected=selector.matches(each.labels), created=created
+        )
+    ]
+
+
+@dataclass(frozen=True)
+class _Judge:
+    revision: str | None
+    generation: int
+    revision_time: datetime | None
+    suspended: bool
+    rollout: Turns | None
+
+    def place(self, node: NodeInfo, entry: NodeEntry | None) -> NodeStanding:
+        if entry and entry.node_uid != node.uid:
+            entry = None
+        state = progress.classify(
+            node, entry, revision=self.revision or "", generation=self.generation, revision_time=self.revision_time
+        ).value
+        if entry and state not in ("waiting", "unreachable"):
+            words = state, entry.reason, entry.message
+        elif entry and self.revision is None and entry.observed_generation == self.generation:
+            words = "unknown", entry.reason, f"perhaps before a ConfigMap or Secret changed: {entry.message}"
+        else:
+            words = state, *self._why_waiting(node, entry)
+        turn = self.rollout.of_node(node.name) if self.rollout else None
+        if turn == "changing" and state == "waiting" and not node.is_down:
+            words = state, *turns.ADMITTED
+        return NodeStanding(node.name, *words, entry, node.paused, node.ready, turn)
+
+    def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:
+        if self.suspended:
+            return "Suspended", "spec.suspend is true"
+        if node.paused:
+            return "Paused", f"the Node has the annotation {annotations.PAUSED}"
+        if node.not_ready_since:
+            return "NodeNotReady", f"the Node has not been ready since {standing.timestamp(node.not_ready_since)}"
+        if entry is None:
+            return "Pending", "its agent has not reported"
+        if entry.reason == "DependencyNotReady" or (entry.phase == Phase.WAITING and entry.rollout):
+            return entry.reason, entry.message
+        if entry.revision == self.revision and entry.restart_pending:
+            return "RestartPending", entry.message
+        return "Pending", "has not run this revision"

@@ -1,0 +1,1 @@
+"""Which configs run on this node, and in what order."""

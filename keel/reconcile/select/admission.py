@@ -1,0 +1,133 @@
+"""spec.rollout on one node: a change waits for its admission, and the last completed revision holds meanwhile."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass
+from typing import Protocol
+
+from keel.errors import KeelError
+from keel.facts.snapshot import Facts
+from keel.reconcile.select import decide, resolve
+from keel.reconcile.select import digests as rolecode
+from keel.reconcile.select.decide import LastRun
+from keel.reconcile.select.renders import Planner
+from keel.reconcile.select.resolve import Candidate, Resolved
+from keel.reconcile.settings import Settings
+from keel.render.render import Plan
+from keel.state.journal import Admission, Record
+
+AWAITING_ADMISSION = "AwaitingAdmission"
+_ENFORCED = "The last completed revision is enforced meanwhile."
+_NOT_RUN_HERE = "Nothing is enforced meanwhile, since the last completed revision would be a change here too."
+
+
+@dataclass(frozen=True)
+class Completed:
+    candidate: Candidate
+    node_is_new: bool
+    """Whether the Node has only just joined, so that changing it takes no workload down."""
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """There is no completed revision to run."""
+
+    why: str
+
+
+class Admissions(Protocol):
+    """A rollout's other side. For each config in a pass, the last of `ask`, `proceed` and `withdraw` counts."""
+
+    def recall(self, resolved: Resolved, ticket: str) -> None:
+        """Note the ticket under which the journal says that a run last began."""
+
+    def ask(self, resolved: Resolved, change: str, meanwhile: str) -> str | None:
+        """Ask for leave to make the change, and return its ticket once that is granted."""
+
+    def proceed(self, resolved: Resolved, ticket: str) -> None:
+        """Note that the config's next result is that of this ticket."""
+
+    def withdraw(self, resolved: Resolved) -> None:
+        """Note that the config waits for nothing."""
+
+    def completed(self, resolved: Resolved) -> Completed | Unavailable | None:
+        """Return the last completed revision, or None while that is not known yet."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What the node may run: the present revision, the completed one, or, if `held`, nothing."""
+
+    resolved: Resolved
+    admission: Admission | None = None
+    held: bool = False
+    asked: bool = False
+    """Whether the node asks for a place, or has just been given one."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Serves one pass."""
+
+    admissions: Admissions
+    planner: Planner
+    settings: Settings
+    facts: Facts
+
+    def review(self, resolved: Resolved, record: Record, last: LastRun | None, *, due: bool) -> Passage:
+        """Judge a config that has a rollout, and would change this node."""
+        known = record.admission or Admission(change="")
+        if record.holds_back(resolved.revision, resolved.candidate.run_request):
+            return self._let_through(resolved, known)  # It only says again that it was rolled back.
+        change = self._change(resolved)
+        if self._has_run(resolved, change, record, last):
+            return self._let_through(resolved, Admission(change=change, ticket=known.ticket))
+        completed = Unavailable("") if resolved.reverting else self.admissions.completed(resolved)
+        if not due:
+            self.admissions.withdraw(resolved)
+        if not due or completed is None:
+            return Passage(resolved, held=True)
+        fallback = completed if isinstance(completed, Unavailable) else self._fall_back(completed, record, last)
+        if isinstance(fallback, Passage) and fallback.resolved.revision == resolved.revision:
+            return self._let_through(resolved, Admission(change=change))
+        meanwhile = fallback.why if isinstance(fallback, Unavailable) else _ENFORCED
+        if ticket := self.admissions.ask(resolved, change, meanwhile):
+            fallback = self._let_through(resolved, Admission(change=change, ticket=ticket))
+        passage = fallback if isinstance(fallback, Passage) else Passage(resolved, held=True)
+        return dataclasses.replace(passage, asked=True)
+
+    def _let_through(self, resolved: Resolved, admission: Admission) -> Passage:
+        self.admissions.proceed(resolved, admission.ticket)
+        return Passage(resolved, admission)
+
+    def _fall_back(self, completed: Completed, record: Record, last: LastRun | None) -> Passage | Unavailable:
+        candidate = dataclasses.replace(completed.candidate, superseded=not completed.node_is_new)
+        earlier = resolve.resolve(candidate, self.settings.default_interval)
+        if earlier.audit or not decide.selects(earlier, self.facts.node.labels):
+            return Unavailable(_NOT_RUN_HERE)
+        if not isinstance(self.planner.render(earlier, self.facts), Plan):
+            return Unavailable(_NOT_RUN_HERE)
+        change = self._change(earlier)
+        untouched = record.admission is None and record.seen is None
+        restored = record.admission and (record.admission.change, record.admission.before) == ("", change)
+        if not (restored or self._has_run(earlier, change, record, last) or (untouched and completed.node_is_new)):
+            return Unavailable(_NOT_RUN_HERE)
+        return Passage(earlier, Admission(change=change, ticket=record.admission.ticket if record.admission else ""))
+
+    def _change(self, resolved: Resolved) -> str:
+        """Return a digest of all that decides what the run does to the host."""
+        plan = None if resolved.reverting else self.planner.render(resolved, self.facts)
+        rendered = (plan.params_digest, plan.units, rolecode.digest(plan)) if isinstance(plan, Plan) else ()
+        return hashlib.sha256(repr((resolved.revision, rendered)).encode()).hexdigest()
+
+    def _has_run(self, resolved: Resolved, change: str, record: Record, last: LastRun | None) -> bool:
+        if record.admission and record.admission.change:
+            return record.admission.change == change
+        # Giving a rollout to a config that is applied already is no change.
+        plan: Plan | KeelError | None = None if resolved.reverting else self.planner.render(resolved, self.facts)
+        return (
+            isinstance(plan, Plan)
+            and decide.has_applied(resolved, last)
+            and record.seen is not None
+            and record.seen.inputs == rolecode.inputs(plan)
+        )

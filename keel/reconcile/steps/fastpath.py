@@ -1,0 +1,62 @@
+"""What a run has shown about a config's footprint. Pure."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from keel.engine.request import EnsureResult
+from keel.host import footprint
+from keel.state.journal import Change, Sighting
+
+Digests = Mapping[str, str]
+
+
+def proves(seen: Sighting | None, inputs: str, now: Digests, *, check: bool) -> bool:
+    """Return whether the role is known to have nothing to do. Check mode can skip tasks, so it proves less."""
+    return (
+        seen is not None
+        and seen.inputs == inputs
+        and seen.verified in (("run", "check") if check else ("run",))
+        and footprint.same(seen.digests, now)
+    )
+
+
+def after_run(
+    previous: Sighting | None, inputs: str, before: Digests, after: Digests, result: EnsureResult, *, check: bool
+) -> Sighting:
+    """Another writer can get in between the role's write and our look, so a change alone verifies nothing.
+
+    A footprint is verified by a run that found nothing to do, or by modules that vouch for every digest in it.
+    """
+    vouched = {path: digest for path, digest in result.verified.items() if path in after}
+    proof = before if not result.changed else {} if check else vouched
+    mode: Literal["check", "run"] = "check" if check else "run"
+    # Keeping what Ansible saw, and not what we see now, makes a writer in between show as drift.
+    digests = dict(before) if result.ok and (check or not result.changed) else {**after, **vouched}
+    change = previous.change if previous and previous.digests == digests else None
+    if result.changed and not check:
+        change = Change(before=dict(before), repair=previous is not None and previous.inputs == inputs)
+    verified = mode if result.ok and footprint.same(proof, after) else None
+    return Sighting(inputs=inputs, digests=digests, verified=verified, change=change)
+
+
+def rival(earlier: Sighting, ours: Sighting, others: Mapping[str, Sighting]) -> str | None:
+    """Return the config whose repair ours has changed, if only others' repairs lie between our last run and this one.
+
+    Digests are compared as values, since configs may spell a path differently.
+    """
+    if not (ours.change and ours.change.repair):
+        return None
+    steps = {
+        (theirs.change.before.get(path), digest): key
+        for key, theirs in others.items()
+        if theirs.change and theirs.change.repair
+        for path, digest in theirs.digests.items()
+    }
+    for path, found in ours.change.before.items():
+        left = earlier.digests.get(path)
+        reached = {left}
+        for _ in others if left != found != ours.digests[path] else ():
+            if last := next((steps[start, found] for start in reached if (start, found) in steps), None):
+                return last
+            reached |= {end for start, end in steps if start in reached}
+    return None

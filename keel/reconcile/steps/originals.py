@@ -1,0 +1,211 @@
+"""Save what a role is about to change, and afterwards keep only what it did change."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from keel import logs
+from keel.errors import KeelError
+from keel.host import atomic, footprint, paths
+from keel.reconcile.job import Job
+from keel.reconcile.record import Ledger
+from keel.reconcile.settings import Settings
+from keel.render import footprint as declared
+from keel.render import values
+from keel.render.render import Plan
+from keel.state import directory as state
+from keel.state import notes as notebook
+from keel.state import originals, snapshots
+from keel.state.originals import Originals
+from keel.state.revert_record import Original, Record, Role, Run
+from keel.state.sensitive import SensitivePaths
+from keel.state.snapshots import Snapshot
+
+PAGE = originals.PAGE
+PREDATES = "this config ran here before Keel saved originals"
+_KERNEL = ("/proc/", "/sys/")  # These hold values, which no copy puts back.
+
+log = logs.logger
+
+
+class Saver:
+    """Only a config that asks for Revert fails when something cannot be saved."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._root = settings.root
+        self._originals = Originals(settings.state_dir)
+        self._sensitive_paths = SensitivePaths(settings.state_dir)
+
+    def begin(self, job: Job, plan: Plan, ledger: Ledger) -> Path | None:
+        """Return the page for the role's notes, if it has a use for one."""
+        key, config = job.resolved.ref.key, job.resolved.candidate.config
+        required = not isinstance(config, KeelError) and config.spec.deletion_policy == "Revert"
+        with _tolerating(key, unless=required):
+            record = self.read(key)
+            if record.predates is None:
+                record.predates = _has_run(job, ledger)
+            record.undone, record.passed, record.kept = False, [], []
+            record.units, record.owns = list(plan.units), sorted(footprint.places(self._root, plan.owned_paths or ()))
+            role = record.roles[plan.type.name] = _describe(record.roles.pop(plan.type.name, Role()), job, plan)
+            hidden = self._hidden(record, plan)
+            owned = [path for path in plan.owned_paths or () if not path.startswith(_KERNEL)]
+            files_only = plan.type.files_only
+            places = [place for place in self._places(owned, files_only, required) if place not in record.paths]
+            found = {place: self._save(record, place, place in hidden, required) for place in places}
+            written = sorted(footprint.places(self._root, plan.written_paths or ()))
+            record.run = Run(plan.type.name, [*owned, *self._still_ours(record, plan)], found, files_only, written)
+            self._originals.write(record)
+            if role.reverts and not record.predates:
+                page = notebook.Page(plan.type.name, role.notes, [], plan.sensitive, hidden, required)
+                page.secrets = notebook.secrets_of(_secrets(job))
+                state.write(self._originals.directory(key) / PAGE, page.encode())
+                return self._originals.directory(key) / PAGE
+        return None
+
+    def end(self, job: Job) -> None:
+        """If this fails, the next reader of the record makes up for it."""
+        assert job.result
+        with _tolerating(job.resolved.ref.key):
+            record = self._originals.read(job.resolved.ref.key)
+            if record.run:
+                if job.result.ok:
+                    record.clean = []
+                self._settle(record, record.run, changed=job.result.changed)
+                self._originals.write(record)
+
+    def note_units(self, key: str, plan: Plan) -> None:
+        with _tolerating(key):
+            if self._originals.has(key) and (record := self._originals.read(key)).units != list(plan.units):
+                record.units = list(plan.units)
+                self._originals.write(record)
+
+    def read(self, key: str) -> Record:
+        """Return the record, with a run that was cut off counted in."""
+        record = self._originals.read(key)
+        if record.run:
+            self.remove_temporaries(key)
+            self._settle(record, record.run, changed=True)
+            self._originals.write(record)
+        return record
+
+    def remove_temporaries(self, key: str) -> None:
+        """Remove those of a run that was cut off. They may hold a Secret, and no later write need come."""
+        with contextlib.suppress(KeelError):  # Whoever needs the record reports that it cannot be read.
+            run = self._originals.read(key).run
+            for place in run.written if run else ():
+                with contextlib.suppress(OSError):
+                    atomic.remove_stale_temporaries(self._file(place))
+
+    def _settle(self, record: Record, run: Run, *, changed: bool) -> None:
+        # Whatever differs after a run that has reported no change is another writer's.
+        record.paths |= {place: each for place, each in run.found.items() if each.unsaved == PREDATES}
+        for place in dict.fromkeys([*run.found, *self._places(run.paths, run.files_only)]) if changed else ():
+            original = record.paths.get(place) or run.found.get(place) or Original(Snapshot(), time.time_ns())
+            with contextlib.suppress(OSError):
+                original.left = snapshots.take(self._file(place))
+            if original.left != original.found:
+                record.paths[place] = original
+        role = record.roles[run.type]
+        role.changed |= changed
+        record.wants = [role.inputs]
+        with contextlib.suppress(FileNotFoundError):
+            page = notebook.decode((self._originals.directory(record.config) / PAGE).read_bytes())
+            record.wants += page.wants
+            if changed:
+                role.notes |= page.notes
+            for subject in role.notes.keys() & page.notes.keys():  # A module takes out Secrets that were once noted.
+                role.notes[subject].found = page.notes[subject].found
+        record.run = None
+
+    def _still_ours(self, record: Record, plan: Plan) -> list[str]:
+        """Return the files that it now edits, and that nobody else has touched since it owned them."""
+        edited = footprint.places(self._root, plan.edited_paths) & record.paths.keys()
+        return [place for place in sorted(edited) if snapshots.take(self._file(place)) == record.paths[place].left]
+
+    def _hidden(self, record: Record, plan: Plan) -> list[str]:
+        """Return the places that may hold a Secret already."""
+        places = footprint.places(self._root, plan.written_paths or ())
+        hidden = sorted(each for each in places - set(record.clean) if self._sensitive_paths.touch([each], ""))
+        record.clean = sorted(places - set(hidden)) if plan.sensitive or plan.stores_credentials else []
+        return hidden
+
+    def _places(self, owned: Iterable[str], files_only: bool, required: bool = False) -> dict[str, None]:
+        """Return all that the role may write at and below the paths, and their parents that are missing."""
+        found: list[Path] = []
+        for path in owned:
+            try:
+                below = [] if files_only else [entry for entry, _ in footprint.entries(self._root, path)]
+            except OSError as error:
+                if required and paths.is_directory(self._root, path):
+                    raise notebook.not_saved(path, "it cannot be read, or holds too much") from error
+                below = []
+            with contextlib.suppress(OSError):  # The role says what is wrong with the path.
+                for end in footprint.ends(self._root, path):
+                    found += [*(parent for parent in end.parents if not os.path.lexists(parent)), end, *below]
+        return dict.fromkeys(f"/{each.relative_to(self._root)}" for each in found if each.is_relative_to(self._root))
+
+    def _save(self, record: Record, place: str, hidden: bool, required: bool) -> Original:
+        original = Original(Snapshot("special"), time.time_ns())
+        try:
+            original.found = snapshots.take(self._file(place))
+            if record.predates:
+                original.unsaved = PREDATES
+            elif original.found.kind == "special":
+                original.unsaved = "it was not a regular file"
+            elif original.found.is_regular and (hidden or self._is_below_a_secret(record, place)):
+                original.unsaved = "what it held may have been a Secret, so no copy was kept"
+            elif original.found.is_regular:
+                snapshots.copy(self._file(place), original.found, self._originals.create(record.config))
+        except OSError as error:
+            if required:
+                raise notebook.not_saved(place, str(error.strerror)) from error
+            original.unsaved = f"its original was not saved, as {str(error.strerror).lower()}"
+            log.warning("an original was not saved", config=record.config, path=place, error=error.strerror)
+        return original
+
+    def _is_below_a_secret(self, record: Record, place: str) -> bool:
+        above = [each for each in record.owns if place.startswith(f"{each}/") and each not in record.clean]
+        return bool(above) and self._sensitive_paths.touch([place, *above], "")
+
+    def _file(self, place: str) -> Path:
+        return paths.resolve(self._root, place, follow_last=False)
+
+
+def _has_run(job: Job, ledger: Ledger) -> bool:
+    """Return whether the journal or the status knows of a run that was more than a check."""
+    if ledger.seen:
+        return ledger.seen.verified == "run" or ledger.seen.change is not None
+    return bool(job.last and (job.last.changed or job.last.last_result == "success"))
+
+
+def _secrets(job: Job) -> list[bytes]:
+    config, inputs = job.resolved.candidate.config, job.resolved.candidate.inputs
+    if isinstance(config, KeelError) or not config.spec.sensitive or not isinstance(inputs, tuple):
+        return []
+    known = values.collect(config, inputs)
+    return [value for name, value in known.every.items() if name not in known.public]
+
+
+def _describe(role: Role, job: Job, plan: Plan) -> Role:
+    role.reverts, role.inputs = plan.type.has_tasks("revert"), plan.params_digest
+    unreached = ", ".join(plan.edited_paths) if plan.owned_paths is not None else "what it changed"
+    role.beyond_reach = "" if role.reverts else unreached or plan.type.stays_after_revert
+    config, role.withheld = job.resolved.candidate.config, []
+    if plan.sensitive and not isinstance(config, KeelError):
+        templated = (name for name, text in config.spec.params.items() if "{{" in text)
+        names = {param.name if (param := plan.type.find_param(name)) else name for name in templated}
+        role.withheld = sorted(names - declared.params_of(plan.type))
+    role.variables = {name: each for name, each in plan.variables.items() if role.reverts and name not in role.withheld}
+    return role
+
+
+@contextlib.contextmanager
+def _tolerating(key: str, *, unless: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except (KeelError, OSError, ValueError) as error:
+        if unless:
+            raise error if isinstance(error, KeelError) else notebook.not_saved("the originals", str(error)) from None
+        log.warning("the originals were not saved", config=key, error=str(error))

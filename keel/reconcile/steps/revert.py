@@ -1,0 +1,250 @@
+"""Undo a config from what was recorded. Each step that is done leaves the record, so a retry goes on from there."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from keel import resources
+from keel.api.v1 import status
+from keel.engine.request import EnsureRequest, EnsureResult
+from keel.errors import CancelledError, KeelError
+from keel.facts.snapshot import Facts
+from keel.host import paths
+from keel.host.systemd import Systemd
+from keel.reconcile.job import Job
+from keel.reconcile.record import Ledger
+from keel.reconcile.select.renders import Planner
+from keel.reconcile.settings import Settings
+from keel.reconcile.steps import masking
+from keel.reconcile.steps import originals as saving
+from keel.registry.catalog import Registry
+from keel.render import render
+from keel.render.render import Plan
+from keel.state import directory as state
+from keel.state import notes as notebook
+from keel.state import snapshots
+from keel.state.originals import Originals
+from keel.state.revert_record import Heir, Record, Role
+from keel.state.sensitive import SensitivePaths
+
+
+class _RoleFailedError(Exception):
+    """The result says why."""
+
+
+@dataclasses.dataclass
+class Revert:
+    """Serves one job."""
+
+    job: Job
+    settings: Settings
+    registry: Registry
+    facts: Facts
+    planner: Planner
+    run_role: Callable[[EnsureRequest], EnsureResult]
+    cancelled: Callable[[], bool]
+
+    def __post_init__(self) -> None:
+        self._key = self.job.resolved.ref.key
+        self._originals = Originals(self.settings.state_dir)
+        self._result = EnsureResult(ok=True, changed=False, needs_restart=False)
+
+    def run(self, ledger: Ledger) -> EnsureResult:
+        record = saving.Saver(self.settings).read(self._key)
+        self._prepare(record)
+        units = self.job.reverted_units = tuple(record.units)
+        owed = ledger.pending
+        ledger.begin_ensure(units, None if record.roles else list(record.paths))
+        try:
+            for name in reversed(record.roles):
+                self._run_tasks(record, name, "before_revert")
+            self._restore(record)
+            for name in reversed(list(record.roles)):
+                self._run_tasks(record, name, "revert")
+                self._originals.pass_on_writes(record, name)
+                del record.roles[name]
+                self._originals.write(record)
+        except _RoleFailedError:
+            pass
+        except KeelError as error:
+            self._result = dataclasses.replace(self._result, ok=False, reason=error.reason, message=error.message)
+        result = self._result
+        if result.ok and units and (result.needs_restart or owed):
+            units = self.job.reverted_units = self._still_there(units)
+        ledger.end_ensure(units, changed=result.needs_restart, ok=result.ok, interrupted=result.interrupted)
+        reason, message = _summary(record) if result.ok else (result.reason, result.message)
+        return dataclasses.replace(result, reason=reason, message=message)
+
+    def _prepare(self, record: Record) -> None:
+        """Leave in the record only what is this config's to undo."""
+        if not self._originals.has(self._key):
+            return
+        record.roles = {name: role for name, role in record.roles.items() if role.changed and not record.predates}
+        record.undone |= any(each.unsaved != saving.PREDATES for each in record.paths.values())
+        record.undone |= any(role.reverts for role in record.roles.values())
+        if record.paths or record.roles:
+            self._originals.hand_over(record, list(self._heirs(record)))
+        for name, role in list(record.roles.items()):
+            if role.beyond_reach:
+                _keep(record, f"The type {name} has no tasks/revert.yml, so {role.beyond_reach} is left as it is.")
+            if not role.reverts:
+                del record.roles[name]
+            # A restart would start again what the revert stops.
+            stopped = {subject for subject, note in role.notes.items() if note.found is False}
+            record.units = [unit for unit in record.units if f"active:{unit}" not in stopped]
+        self._originals.write(record)
+
+    def _heirs(self, record: Record) -> Iterator[Heir]:
+        plans = self.planner.plans()
+        for key in sorted({*plans, *self._originals.configs()} - {self._key}):
+            theirs = Record(key)
+            with contextlib.suppress(KeelError):  # Its own revert reports a record that cannot be read.
+                theirs = saving.Saver(self.settings).read(key)
+            if claim := self.planner.interest(key):
+                wants, plan = theirs.wants, plans.get(key)
+                if plan and plan.params_digest not in wants:
+                    wants = [plan.params_digest, *self._ask(key, plan, record)]
+                yield Heir(key, claim.paths, claim.owns, wants)
+            else:  # It may be on its way out too, and must not put this config's file back.
+                yield Heir(
+                    key, [place for place in theirs.paths if self._is_written_over(record, theirs, place)], (), ()
+                )
+
+    def _is_written_over(self, ours: Record, theirs: Record, place: str) -> bool:
+        later, earlier = theirs.paths[place], ours.paths.get(place)
+        return bool(earlier and earlier.at < later.at and snapshots.take(self._file(place)) == later.left)
+
+    def _file(self, place: str) -> Path:
+        return paths.resolve(self.settings.root, place, follow_last=False)
+
+    def _ask(self, key: str, plan: Plan, record: Record) -> list[str]:
+        """Return what a config that has yet to run will want, which its role shows in check mode."""
+        if not (plan.type.name in record.roles and record.roles[plan.type.name].notes):
+            return []
+        request = self._request(key, plan.type.name, plan.role_variables, notebook.Page(plan.type.name))
+        if (result := self.run_role(dataclasses.replace(request, check=True))).interrupted:
+            if self.cancelled():
+                raise CancelledError
+            raise KeelError(reason=result.reason, message=f"Cannot tell what {key} still needs. {result.message}")
+        assert request.notebook
+        return notebook.decode(request.notebook.read_bytes()).wants
+
+    def _restore(self, record: Record) -> None:
+        absent = {place for place, original in record.paths.items() if original.found.kind == "absent"}
+        for place in [*sorted(record.paths.keys() - absent), *sorted(absent, reverse=True)]:
+            try:
+                self._restore_place(record, place)
+            except OSError as error:
+                message = f"Cannot put back {place}: {error.strerror}. Mend that on the host; Keel tries again."
+                raise KeelError(reason="RestoreFailed", message=message) from error
+        if record.paths:
+            record.paths = {}
+            self._originals.write(record)
+
+    def _restore_place(self, record: Record, place: str) -> None:
+        original, file = record.paths[place], self._file(place)
+        now = snapshots.take(file)
+        owned = any(f"{place}/".startswith(f"{each}/") for each in record.owns)
+        if original.unsaved:
+            if now != original.found and original.unsaved != saving.PREDATES:
+                _keep(record, f"{place} is left as it is: {original.unsaved}.")
+        elif not owned and now.kind != "directory" and now not in (original.found, original.left):
+            _keep(record, f"{place} is left as it is: something else has changed it since this config wrote it.")
+        else:
+            try:
+                snapshots.restore(file, original.found, self._originals.directory(self._key))
+            finally:
+                if snapshots.take(file) != now:
+                    self._result = dataclasses.replace(self._result, changed=True, needs_restart=True)
+            if original.found.kind != "directory":
+                SensitivePaths(self.settings.state_dir).discard(place)
+
+    def _run_tasks(self, record: Record, name: str, tasks: str) -> None:
+        role, config_type = record.roles[name], self.registry.get(name)
+        if not config_type.has_tasks(tasks):
+            if tasks == "revert":
+                _keep(record, f"The type {name} has lost its tasks/revert.yml, so what it changed is left as it is.")
+            return
+        own, ref = notebook.own_subject(name, ""), self.job.resolved.ref
+        notes = {
+            subject.removeprefix(own): each.found for subject, each in role.notes.items() if subject.startswith(own)
+        }
+        variables = self._secrets(name, role) | role.variables
+        variables |= {"keel_notes": notes, "keel_reverting": True}
+        variables |= {"keel_config_name": ref.name, "keel_config_namespace": ref.namespace}
+        variables |= {"keel_config": {"name": ref.name, "namespace": ref.namespace}}
+        variables |= {"keel_sensitive": bool(role.withheld)}
+        request = self._request(self._key, name, variables, notebook.Page(name, role.notes))
+        missing = tuple(each for each in role.withheld if each not in variables)
+        result = self.run_role(dataclasses.replace(request, tasks=tasks, missing=missing))
+        for sentence in result.kept:
+            _keep(record, f"The type {name} could not undo all that it did." if _may_quote(role) else sentence)
+        if role.withheld and result.reason != "SecretUnavailable":
+            result = masking.without_output(result, built_in=config_type.role.parent == resources.ROLES)
+        restart = self._result.needs_restart or (result.changed and result.needs_restart)
+        changed = self._result.changed or result.changed
+        self._result = dataclasses.replace(result, changed=changed, needs_restart=restart)
+        if not result.ok:
+            self._keep_progress(record, role)
+            raise _RoleFailedError
+
+    def _keep_progress(self, record: Record, role: Role) -> None:
+        with contextlib.suppress(OSError, ValueError, KeelError):  # The role's own failure is the one to report.
+            notes = notebook.decode((self._originals.directory(self._key) / saving.PAGE).read_bytes()).notes
+            role.notes |= {each: note for each, note in notes.items() if each.startswith(f"{notebook.UNDONE}:")}
+            self._originals.write(record)
+
+    def _secrets(self, name: str, role: Role) -> dict[str, JsonValue]:
+        """Return the params that were not recorded, if they can still be rendered."""
+        config, inputs = self.job.resolved.candidate.config, self.job.resolved.candidate.inputs
+        if role.withheld and not isinstance(config, KeelError) and config.spec.type == name:
+            with contextlib.suppress(KeelError):
+                plan = render.render(config, self.registry, self.facts, inputs if isinstance(inputs, tuple) else ())
+                return {each: value for each, value in plan.variables.items() if each in role.withheld}
+        return {}
+
+    def _request(self, owner: str, name: str, variables: dict[str, JsonValue], page: notebook.Page) -> EnsureRequest:
+        file: Path = self._originals.directory(self._key) / saving.PAGE
+        state.write(file, page.encode())
+        config_type, timeout = self.registry.get(name), self.job.resolved.timeout or self.settings.timeout
+        facts = self.facts.to_json()
+        return EnsureRequest(
+            owner,
+            config_type.role,
+            variables,
+            facts,
+            config_type.gather_facts,
+            timeout,
+            notebook=file,
+            version=config_type.version,
+        )
+
+    def _still_there(self, units: tuple[str, ...]) -> tuple[str, ...]:
+        """A unit that went with its file or its package, or is masked again, can never be restarted."""
+        systemd = Systemd(self.settings.root, self.cancelled)
+        try:
+            systemd.reload_units()
+            return tuple(unit for unit in units if systemd.state(unit).load not in ("not-found", "masked"))
+        except KeelError:  # The restart meets the same fault, and reports it.
+            return units
+
+
+def _may_quote(role: Role) -> bool:
+    """A path never comes from a Secret, but the name of a package or a unit can."""
+    return bool(role.withheld) and not all(note.path for note in role.notes.values())
+
+
+def _keep(record: Record, sentence: str) -> None:
+    if sentence not in record.kept:
+        record.kept.append(sentence)
+
+
+def _summary(record: Record) -> tuple[str, str]:
+    passed = [f"What {', '.join(record.passed)} also wants is left to it."] if record.passed else []
+    if not record.undone:
+        otherwise = f"The host is left alone: {saving.PREDATES}." if record.predates else status.NEVER_CHANGED
+        return "NothingRecorded", " ".join(record.kept) or otherwise
+    return "PartlyReverted" if record.kept else "", " ".join([*record.kept, *passed])

@@ -1,0 +1,106 @@
+"""The context ConfigMaps, merged: what templates see as .Context."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Iterable, Iterator
+
+import yaml
+
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.revision import InputVersion
+from keel.api.validation import wording
+from keel.errors import InputError
+from keel.gotemplate import runes, values
+from keel.gotemplate.values import Map, Slice, Value
+
+_MOST_NODES = 100_000  # Aliases can make a few lines stand for billions.
+_DEEPEST = 50
+_PLAIN_WORDS: dict[str, Value] = {
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys(("~", "null", "Null", "NULL"), b""),
+}
+
+EMPTY = Map({}, values.ANY)
+
+
+def collect(config: NodeConfig, inputs: Iterable[InputVersion]) -> Map:
+    """Raise an InputError for a default context that does not exist."""
+    found = {each.name: each for each in inputs if each.kind == "ConfigMap" and each.uid}
+    merged = EMPTY
+    for context in config.spec.supplement.contexts:
+        if source := found.get(context.name):
+            entries = {runes.from_text(key): _read(text, context.name, key) for key, text in source.data.items()}
+            merged = _merge(merged, Map(entries, values.ANY))
+        elif context.required:
+            message = (
+                f"There is no ConfigMap {context.name}. Create it, or take it out of the KeelConfig's defaultContexts."
+            )
+            raise InputError(reason="ContextNotFound", message=message)
+    return merged
+
+
+def _merge(earlier: Map, later: Map) -> Map:
+    entries = dict(earlier.entries)
+    for key, value in later.entries.items():
+        before = entries.get(key)
+        entries[key] = _merge(before, value) if isinstance(before, Map) and isinstance(value, Map) else value
+    # A line such as "Note: text" reads as a mapping too, and must still print as it was written.
+    return Map(entries, values.ANY, printed=later.printed)
+
+
+@functools.lru_cache(maxsize=64)
+def _read(text: bytes, source: str, key: str) -> Value:
+    """Return a value that is a YAML mapping as one, and any other as it is."""
+    node = _compose(text)
+    if not isinstance(node, yaml.MappingNode):
+        return text
+    try:
+        mapping = _convert(node, iter(range(_MOST_NODES)), depth=0)
+    except OverflowError:
+        message = (
+            f"The key {wording.quote(key)} of the ConfigMap {source} nests too deeply, or holds too much. Cut it down."
+        )
+        raise InputError(reason="InvalidContext", message=message) from None
+    except TypeError:
+        return text
+    assert isinstance(mapping, Map)
+    return Map(mapping.entries, values.ANY, printed=text)
+
+
+def _compose(text: bytes) -> yaml.Node | None:
+    """Not all JSON is YAML: tabs and escaped surrogate pairs are not."""
+    with contextlib.suppress(ValueError, RecursionError):
+        text = json.dumps(json.loads(text, parse_int=str, parse_float=str), ensure_ascii=False).encode()
+    try:
+        node: yaml.Node | None = yaml.compose(text, Loader=yaml.BaseLoader) if b":" in text or text == b"{}" else None
+    except (yaml.YAMLError, RecursionError):
+        return None
+    return node
+
+
+def _convert(node: yaml.Node, allowance: Iterator[int], depth: int) -> Value:
+    """Numbers stay text, so that 0644 and 1.10 print as they were written."""
+    if depth > _DEEPEST or next(allowance, None) is None:
+        raise OverflowError
+    if isinstance(node, yaml.ScalarNode):
+        text = runes.from_text(node.value)
+        return text if node.style else _PLAIN_WORDS.get(node.value, text)
+    if isinstance(node, yaml.SequenceNode):
+        items = [_convert(each, allowance, depth + 1) for each in node.value]
+        return Slice.of(items, values.STRING if all(isinstance(each, bytes) for each in items) else values.ANY)
+    if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
+        raise TypeError("a key is no text")
+    own: dict[bytes, Value] = {}
+    inherited: dict[bytes, Value] = {}
+    for key, child in node.value:
+        value = _convert(child, allowance, depth + 1)
+        if key.value != "<<" or key.style:
+            own[runes.from_text(key.value)] = value
+            continue
+        for parent in value.items if isinstance(value, Slice) else (value,):
+            if not isinstance(parent, Map):
+                raise TypeError("a merge key names no mapping")
+            inherited = parent.entries | inherited
+    return Map(inherited | own, values.ANY)

@@ -1,0 +1,192 @@
+"""A NodeConfig and one node's facts -> all that a run needs, checked before anything runs."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from keel.api import access
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.revision import InputVersion
+from keel.api.validation import duration, wording
+from keel.errors import InputError
+from keel.facts.snapshot import Facts
+from keel.registry.catalog import Registry
+from keel.registry.types import ConfigType, Footprint, Param
+from keel.render import convert, footprint, redirects, services, templates, validate, values
+from keel.render import healthcheck as safety
+from keel.render.values import Values
+
+
+@dataclass(frozen=True)
+class Plan:
+    type: ConfigType
+    params: dict[str, str]  # Rendered, under the names that the user wrote.
+    variables: dict[str, JsonValue]  # Converted, under the names that the role declares.
+    services: tuple[str, ...]  # As rendered.
+    units: tuple[str, ...]  # With their suffixes, and without repeats.
+    owned_paths: tuple[str, ...] | None  # None when the type declares no footprint, or it cannot be known.
+    edited_paths: tuple[str, ...]
+    read_paths: tuple[str, ...]
+    complete: bool  # The result depends on nothing but the params and these paths.
+    warnings: tuple[str, ...]
+    sensitive: bool
+    context: dict[str, JsonValue]  # The variables that say which config this is.
+    probe: safety.Probe | None = None
+    can_roll_back: bool = False
+    redirect: access.Access = access.DIRECT
+    secrets: tuple[bytes, ...] = dataclasses.field(default=(), repr=False)  # The values that it has from Secrets.
+
+    @property
+    def role_variables(self) -> dict[str, JsonValue]:
+        """Return all that the role is given. Unlike `variables`, it must never be stored."""
+        redirect: dict[str, JsonValue] = {access.VARIABLE: self.redirect.encode()}
+        return self.variables | self.context | ({} if self.redirect == access.DIRECT else redirect)
+
+    @property
+    def stores_credentials(self) -> bool:
+        """Return whether its own files may get a redirect's Secrets. A complete type's depend on the params alone."""
+        return self.redirect.has_secrets and not self.complete
+
+    @property
+    def written_paths(self) -> tuple[str, ...] | None:
+        """Return the paths in which a change shows, or None if the type does not say."""
+        return None if self.owned_paths is None else (*self.owned_paths, *self.edited_paths) or None
+
+    @property
+    def footprint_paths(self) -> tuple[str, ...]:
+        return (*(self.owned_paths or ()), *self.edited_paths, *self.read_paths)
+
+    @functools.cached_property
+    def params_digest(self) -> str:
+        return hashlib.sha256(
+            json.dumps([self.type.name, self.sensitive, sorted(self.variables.items())]).encode()
+        ).hexdigest()
+
+
+def applies(config: NodeConfig, facts: Facts, inputs: Sequence[InputVersion] = ()) -> bool:
+    """Return what spec.when says of this node. A missing value matters only if it is asked for."""
+    if config.spec.when is None:
+        return True
+    field = ("spec", "when")
+    known = values.collect(config, inputs, secrets=False).public if "Values" in config.spec.when else {}
+    shared = values.shared(config, inputs, with_context=".Context" in config.spec.when)
+    return validate.truth(templates.render(config.spec.when, field, facts, known, shared), field)
+
+
+def render(
+    config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequence[InputVersion] = (), *, drop_key: bool = False
+) -> Plan:
+    """Return the plan for a config on the node that has these facts.
+
+    Raises:
+        InputError: The first fault in the config, or in what it renders to.
+    """
+    if problems := validate.problems(config, registry):
+        raise problems[0]
+    config_type = registry.get(config.spec.type)
+
+    known_values = values.collect(config, inputs)
+    params: dict[str, str] = {}
+    given: dict[str, JsonValue] = {}
+    for name, text in config.spec.params.items():
+        field = ("spec", "params", name)
+        param = config_type.find_param(name) or Param(name)
+        # Paths are shown in status and kept in the journal, so they are made without Secrets.
+        secret = config.spec.sensitive and param.name not in footprint.params_of(config_type)
+        visible = known_values.every if secret else known_values.public
+        try:
+            params[name] = templates.render(text, field, facts, visible, known_values.shared)
+            given[param.name] = convert.convert(params[name], param, field)
+        except InputError as error:
+            raise (
+                _for_a_sensitive_config(error, text, facts, known_values, secret) if config.spec.sensitive else error
+            ) from None
+    if problems := validate.refusals(given, config_type) + validate.rollback_refusals(config, given, config_type):
+        raise problems[0]
+    redirected = redirects.follow(given, config_type, config.spec.supplement, inputs, drop_key=drop_key)
+    if redirected:
+        params, given = _redirect(params, given, redirected, config_type)
+    variables = {name: param.default for name, param in config_type.params.items() if param.pass_default} | given
+
+    rendered = [
+        templates.render(text, ("spec", "services", index), facts, known_values.public, known_values.shared)
+        for index, text in enumerate(config.spec.services)
+    ]
+    ref = config.ref
+    names: dict[str, JsonValue] = {"keel_config_name": ref.name, "keel_config_namespace": ref.namespace}
+    declared = config_type.footprint or Footprint()
+    owns, edits, reads = (
+        footprint.expand(entries, config_type, variables | names)
+        for entries in (declared.owns, declared.edits, declared.reads)
+    )
+    known = config_type.footprint is not None and None not in (owns, edits, reads)
+    tells_its_files = bool(known and (owns or edits))
+    if safety.demands_rollback(config) and not tells_its_files:
+        raise safety.cannot_roll_back(config_type, "These params do not tell which files it writes.")
+    redirect = redirected.access if redirected else access.DIRECT
+    return Plan(
+        type=config_type,
+        params=params,
+        variables=variables,
+        services=tuple(rendered),
+        units=tuple(dict.fromkeys(services.unit_of(service, index) for index, service in enumerate(rendered))),
+        owned_paths=owns if known else None,
+        edited_paths=edits or (),
+        read_paths=reads or (),
+        complete=declared.complete and known and bool(owns or edits or reads),
+        warnings=tuple(warning.message for warning in validate.warnings(config, registry)),
+        sensitive=config.spec.sensitive,
+        context=names
+        | {"keel_config": {"name": ref.name, "namespace": ref.namespace}, "keel_sensitive": config.spec.sensitive},
+        probe=_probe(config, facts, known_values),
+        can_roll_back=tells_its_files and not (config_type.no_rollback or validate.why_no_rollback(given, config_type)),
+        redirect=redirect,
+        secrets=(*known_values.secret, *redirect.credentials),
+    )
+
+
+def _redirect(
+    params: dict[str, str], given: dict[str, JsonValue], redirected: redirects.Redirected, config_type: ConfigType
+) -> tuple[dict[str, str], dict[str, JsonValue]]:
+    shown = {name: text for name, text in (params | dict(redirected.params)).items() if text is not None}
+    if redirected.access.signing_key:
+        shown[redirects.KEY_PARAM] = "(hidden)"
+    given = {name: each for name, each in given.items() if name not in redirected.params}
+    given |= {name: text for name, text in redirected.params.items() if text is not None}
+    if problems := validate.refusals(given, config_type):
+        message = f"{problems[0].message} (This is with {redirected.title} applied.)"
+        raise InputError(reason="InvalidRedirect", message=message, field=problems[0].field)
+    return shown, given
+
+
+def _probe(config: NodeConfig, facts: Facts, known: Values) -> safety.Probe | None:
+    if (check := config.spec.health_check) is None:
+        return None
+    text, field = safety.template_of(check)
+    try:
+        rendered = templates.render(text, field, facts, known.every, known.shared)
+    except InputError as error:
+        raise (_for_a_sensitive_config(error, text, facts, known, True) if config.spec.sensitive else error) from None
+    return safety.Probe(
+        safety.check_rendered(rendered, field), check.http_get is not None, duration.parse_positive(check.timeout)
+    )
+
+
+def _for_a_sensitive_config(error: InputError, text: str, facts: Facts, known: Values, saw_secrets: bool) -> InputError:
+    """Return an error that cannot quote a Secret."""
+    if not saw_secrets:
+        message = f"{error.message} A path cannot come from a Secret." if "Values" in text else error.message
+        return InputError(reason=error.reason, message=message, field=error.field)
+    try:  # A slip in the template shows just as well with other values.
+        templates.render(
+            text, error.field, facts, {**dict.fromkeys(known.every, b"hidden"), **known.public}, known.shared
+        )
+    except InputError as slip:
+        return slip
+    message = f"{wording.dotted(error.field)} is not valid once rendered. It may hold a Secret, so the cause is hidden."
+    return InputError(reason=error.reason, message=message, field=error.field)

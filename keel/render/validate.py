@@ -1,0 +1,237 @@
+"""What can be known to be wrong with a NodeConfig before any node's facts are at hand."""
+
+import difflib
+from collections.abc import Collection, Iterator, Mapping
+
+from pydantic import JsonValue
+
+from keel import errors
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.validation import wording
+from keel.errors import FieldPath, InputError
+from keel.registry import names
+from keel.registry.catalog import Registry
+from keel.registry.types import ConfigType, Footprint, Refusal
+from keel.render import convert, services, templates
+from keel.render import healthcheck as safety
+
+# A role's variables mostly share a long prefix, so a looser match would warn of every name that has it.
+_NEAR_MISS_RATIO = 0.8
+
+
+def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
+    """Return every fault. A templated value is checked only for its syntax; rendering checks the rest."""
+    found: list[InputError] = []
+    config_type = None
+    try:
+        config_type = registry.get(config.spec.type)
+    except InputError as error:
+        found.append(error)
+    else:
+        found.extend(_name_problems(config.spec.params, config_type))
+        found.extend(_drift_problems(config, config_type))
+
+    literals: dict[str, JsonValue] = {}
+    for name, text in config.spec.params.items():
+        try:
+            literals |= _check_value(name, text, config_type)
+        except InputError as error:
+            found.append(error)
+    if config_type:
+        pending = _meant(config.spec.params, config_type) - literals.keys()
+        found.extend(refusals(literals, config_type, pending))
+        found.extend(rollback_refusals(config, literals, config_type, pending))
+    for index, text in enumerate(config.spec.services):
+        try:
+            _check_service(text, index)
+        except InputError as error:
+            found.append(error)
+    return [*found, *_when_problems(config), *_value_problems(config), *safety.problems(config, config_type)]
+
+
+def truth(text: str, field: FieldPath) -> bool:
+    if text.strip() not in ("true", "false"):
+        message = f"{wording.dotted(field)} is {wording.quote(text)}, not true or false. Use a comparison, such as eq."
+        raise InputError(reason="InvalidCondition", message=message, field=field)
+    return text.strip() == "true"
+
+
+def refusals(
+    values: Mapping[str, JsonValue], config_type: ConfigType, pending: Collection[str] = ()
+) -> list[InputError]:
+    """Return the faults in how converted values go together. A list is matched as one item a line.
+
+    The `pending` params are given, but their values are not known yet.
+    """
+    texts = _texts(values)
+    found = []
+    for refusal in config_type.refusals:
+        if _applies(refusal, texts, pending):
+            field = ("spec", "params", next(iter(refusal.when)))
+            message = f"{wording.dotted(field)} {refusal.message}"
+            found.append(InputError(reason="InvalidParam", message=message, field=field))
+    for param in config_type.params.values():
+        excused = all(
+            name in pending or (name in texts and pattern.fullmatch(texts[name]))
+            for name, pattern in param.required_unless.items()
+        )
+        if not excused and param.name not in values and param.name not in pending:
+            unless = " and ".join(f"{name} is {pattern.pattern}" for name, pattern in param.required_unless.items())
+            message = f"spec.params.{param.name} is required by the type {config_type.name}, unless {unless}. Add it."
+            found.append(InputError(reason="MissingParam", message=message, field=("spec", "params")))
+    return found
+
+
+def rollback_refusals(
+    config: NodeConfig, values: Mapping[str, JsonValue], config_type: ConfigType, pending: Collection[str] = ()
+) -> list[InputError]:
+    """Return a fault if the config asks for a rollback, and has params with which its type cannot make one."""
+    why = why_no_rollback(values, config_type, pending) if safety.demands_rollback(config) else None
+    return [safety.cannot_roll_back(config_type, why)] if why else []
+
+
+def why_no_rollback(
+    values: Mapping[str, JsonValue], config_type: ConfigType, pending: Collection[str] = ()
+) -> str | None:
+    return next(
+        (each.message for each in config_type.rollback_refusals if _applies(each, _texts(values), pending)), None
+    )
+
+
+def _texts(values: Mapping[str, JsonValue]) -> dict[str, str]:
+    return {
+        name: "\n".join(map(convert.as_text, value if isinstance(value, list) else [value]))
+        for name, value in values.items()
+    }
+
+
+def _applies(refusal: Refusal, texts: Mapping[str, str], pending: Collection[str]) -> bool:
+    if refusal.unless and (refusal.unless in pending or texts.get(refusal.unless)):
+        return False
+    return all(name in texts and pattern.fullmatch(texts[name]) for name, pattern in refusal.when.items())
+
+
+def _meant(params: Mapping[str, str], config_type: ConfigType) -> set[str]:
+    """Return the declared names of the params that are given, misspelled ones included."""
+    declared = (
+        param.name if (param := config_type.find_param(name)) else errors.nearest(name, config_type.params)
+        for name in params
+    )
+    return {name for name in declared if name}
+
+
+def warnings(config: NodeConfig, registry: Registry) -> list[InputError]:
+    """Return what does not keep the config from running, but is unlikely to be meant."""
+    config_type = registry.types.get(config.spec.type)
+    return [*_near_misses(config, config_type), *_revert_doubts(config, config_type)] if config_type else []
+
+
+def unknown_names(config: NodeConfig) -> Iterator[tuple[InputError, bool]]:
+    """Yield each name in a template that no node can have, and whether every node will fail on it."""
+    spec = config.spec
+    texts: list[tuple[str, FieldPath]] = [(text, ("spec", "params", name)) for name, text in spec.params.items()]
+    texts += [(text, ("spec", "services", index)) for index, text in enumerate(spec.services)]
+    texts += [safety.template_of(spec.health_check)] if spec.health_check else []
+    value_names = [each.name for each in spec.values_from]
+    yield from templates.unknown_names(spec.when or "", ("spec", "when"), value_names)
+    for text, field in texts:
+        for error, is_certain in templates.unknown_names(text, field, value_names):
+            yield error, is_certain and spec.when is None
+
+
+def _revert_doubts(config: NodeConfig, config_type: ConfigType) -> Iterator[InputError]:
+    if config.spec.deletion_policy != "Revert" or config.spec.enforcement == "Audit":
+        return
+    needed = config_type.revert_needs
+    if needed and not config.spec.params.get(needed, "").strip():
+        fault = f"the type {config_type.name} undoes nothing without params.{needed}. Add it"
+    elif stays := config_type.stays_after_revert:
+        fault = f"the type {config_type.name} has no tasks/revert.yml, so {stays} will stay. Add that file"
+    else:
+        return
+    message = f"spec.deletionPolicy is Revert, but {fault}, or use Orphan."
+    yield InputError(reason="CannotRevert", message=message, field=("spec", "deletionPolicy"))
+
+
+def _near_misses(config: NodeConfig, config_type: ConfigType) -> list[InputError]:
+    """Return the params that a role with no argument spec takes, but that look like mistakes."""
+    if not config_type.takes_any_param:
+        return []
+    known = {name.casefold(): name for name in config_type.params}
+    found = []
+    for name in config.spec.params:
+        if name in config_type.params or names.objection(name):
+            continue
+        for match in difflib.get_close_matches(name.casefold()[:100], known, n=1, cutoff=_NEAR_MISS_RATIO):
+            message = f'The type {config_type.name} has no default for "{name}". Did you mean "{known[match]}"?'
+            found.append(InputError(reason="UnknownParam", message=message, field=("spec", "params", name)))
+    return found
+
+
+def _when_problems(config: NodeConfig) -> Iterator[InputError]:
+    if config.spec.when is not None:
+        try:
+            templates.check(config.spec.when, ("spec", "when"))
+            if (literal := templates.literal(config.spec.when)) is not None:
+                truth(literal, ("spec", "when"))
+        except InputError as error:
+            yield error
+
+
+def _value_problems(config: NodeConfig) -> Iterator[InputError]:
+    given = [each.name for each in config.spec.values_from]
+    for index, name in enumerate(given):
+        if name in given[:index]:
+            message = f"spec.valuesFrom has the name {wording.quote(name)} twice. Rename one."
+            yield InputError(reason="InvalidReference", message=message, field=("spec", "valuesFrom", index, "name"))
+
+
+def _drift_problems(config: NodeConfig, config_type: ConfigType) -> Iterator[InputError]:
+    if config.spec.drift_policy == "Immediate" and config_type.footprint in (None, Footprint()):
+        message = (
+            f"spec.driftPolicy is Immediate, but the type {config_type.name} declares no path to watch. "
+            "Remove it, or add a footprint to the role's meta/keel.yml."
+        )
+        yield InputError(reason="NoFootprint", message=message, field=("spec", "driftPolicy"))
+
+
+def _name_problems(params: Mapping[str, str], config_type: ConfigType) -> Iterator[InputError]:
+    given: dict[str, str] = {}
+    meant: set[str | None] = set()
+    for name in params:
+        field = ("spec", "params", name)
+        param = config_type.find_param(name)
+        if param is not None:
+            if (first := given.setdefault(param.name, name)) != name:
+                message = f"spec.params.{name} and spec.params.{first} are two names for one param. Remove one."
+                yield InputError(reason="InvalidParam", message=message, field=field)
+        elif (objection := names.objection(name)) and (config_type.takes_any_param or name.isidentifier()):
+            message = f"The param {wording.quote(name)} {objection}. Rename or remove it."
+            yield InputError(reason="ReservedParam", message=message, field=field)
+        elif not config_type.takes_any_param:
+            meant.add(errors.nearest(name, config_type.params))
+            advice = errors.suggestion(name, config_type.params)
+            message = f"The type {config_type.name} has no param {wording.quote(name)}. {advice}"
+            yield InputError(reason="UnknownParam", message=message, field=field)
+
+    # A misspelled param is one fault: it is not reported again as missing.
+    for param in config_type.params.values():
+        if param.required and param.name not in given and param.name not in meant:
+            message = f"spec.params.{param.name} is required by the type {config_type.name}. Add it."
+            yield InputError(reason="MissingParam", message=message, field=("spec", "params"))
+
+
+def _check_value(name: str, text: str, config_type: ConfigType | None) -> dict[str, JsonValue]:
+    """Return the value under its declared name, if it is known before rendering."""
+    field = ("spec", "params", name)
+    templates.check(text, field)
+    param = config_type.find_param(name) if config_type else None
+    if param is not None and (literal := templates.literal(text)) is not None:
+        return {param.name: convert.convert(literal, param, field)}
+    return {}
+
+
+def _check_service(text: str, index: int) -> None:
+    templates.check(text, ("spec", "services", index))
+    if (literal := templates.literal(text)) is not None:
+        services.unit_of(literal, index)

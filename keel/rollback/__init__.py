@@ -1,0 +1,1 @@
+"""Backups, and the script and timers that restore them."""

@@ -1,0 +1,258 @@
+"""A change that the host undoes unless Keel commits it. Both compete to rename one marker, so only one of them wins."""
+
+import contextlib
+import fcntl
+import math
+import os
+import secrets
+import shlex
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal, Self
+
+import pydantic
+
+from keel import logs
+from keel.errors import KeelError
+from keel.host import command, enter, footprint
+from keel.host.systemd import Systemd
+from keel.rollback.backup import Backup
+from keel.rollback.timers import UndoUnits
+from keel.state import directory as state
+from keel.state.checkpoint import Checkpoint
+from keel.state.journal import Stored
+
+SCRIPT = Path(__file__).with_name("undo.sh")
+Marker = Literal["armed", "committed", "undoing", "undone"]
+UnitAction = Literal["restart", "reload", "stop"]
+_MARKERS: tuple[Marker, ...] = ("armed", "committed", "undoing", "undone")  # In the order of the renames.
+_TERMS = "change.json"
+
+log = logs.logger
+
+
+class Cause(Stored):
+    reason: str
+    message: str
+
+
+class Terms(Stored):
+    """What the process that ends a change must know of it."""
+
+    version: Literal[1] = 1
+    config: str = ""
+    revision: str = ""
+    run_request: str | None = None
+    plan: str = ""
+    """A digest of what was rendered."""
+    boot_id: str = ""
+    deadline: float = 0
+    """On the monotonic clock, which all processes of one boot share. It is 0 until all is armed, so that no
+    process resumes a change that has no timer."""
+    restart_seconds: float = 60
+    footprint: Mapping[str, str] = pydantic.Field(default={})
+    """Digests from before the change."""
+    units: Mapping[str, UnitAction] = pydantic.Field(default={})
+    """What the undo does to each."""
+    owed: tuple[str, ...] = ()
+    """The restarts that were owed before the change."""
+    files_only: bool = False
+    needs_cluster: bool = False
+    ensured: bool = False
+    cause: Cause | None = None
+    """Why Keel has decided on the undo."""
+
+
+class Transaction:
+    """One directory below the state directory, whose lock the caller holds."""
+
+    def __init__(self, root: Path, systemd: Systemd, home: Path, terms: Terms) -> None:
+        self.terms = terms
+        self._root = root
+        self._systemd = systemd
+        self._home = home
+        self._service = f"keel-undo-{home.name}"
+
+    @classmethod
+    def new(cls, root: Path, systemd: Systemd, state_dir: Path, terms: Terms) -> Self:
+        return cls(root, systemd, state_dir / "undo" / secrets.token_hex(6), terms)
+
+    @classmethod
+    def all(cls, root: Path, systemd: Systemd, state_dir: Path) -> list[Self]:
+        return [cls(root, systemd, home, _read_terms(home)) for home in sorted(state_dir.glob("undo/*/"))]
+
+    @property
+    def marker(self) -> Marker | None:
+        """None if it was never armed, so that nothing has changed."""
+        return next((name for name in _MARKERS if self._has(name)), None)
+
+    @property
+    def changed(self) -> bool:
+        return self._has("changed")
+
+    @property
+    def undone_at_boot(self) -> bool:
+        return self._has("booted")
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self._home.parent.parent, self._home)
+
+    def amend(self, **fields: object) -> None:
+        self.terms = self.terms.model_copy(update=fields)
+        state.write(self._home / _TERMS, self.terms.model_dump_json(by_alias=True).encode())
+
+    def note_change(self) -> None:
+        """From here on the undo restarts the units, even if it finds the files as they were."""
+        state.write(self._home / "changed", b"")
+
+    def arm(self, allowance: timedelta) -> None:
+        """Back up the footprint, and have the host restore it when the time is up or at the next boot."""
+        units = self._units() if self._systemd.is_running() else None
+        self.amend()
+        try:
+            backup = Backup(self._root, self.terms.footprint, self._home, files_only=self.terms.files_only)
+            self._write_plan(backup, units)
+            state.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
+            backup.take()
+            self._write_plan(backup, units)
+            deadline = time.monotonic() + allowance.total_seconds()
+            state.write(self._home / "armed", b"")
+            if units:
+                units.arm(deadline, self._seconds_to_undo)
+            self.amend(deadline=deadline)
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+            raise _unavailable(f"{cause}. Fix that") from error
+
+    def commit(self) -> bool:
+        """Return False if the undo has won."""
+        for path in self.terms.footprint:
+            _sync(self._root, path)
+        try:
+            (self._home / "armed").rename(self._home / "committed")
+            state.sync(self._home)
+        except FileNotFoundError:
+            return self._has("committed")
+        except OSError as error:
+            raise state.StateError(self._home, error) from error
+        return True
+
+    def undo(self) -> None:
+        """Return once the files are back and each unit has had its turn."""
+        if self.marker != "undone" and self._systemd.is_running():
+            with contextlib.suppress(KeelError, OSError):  # The marker tells.
+                self._units().run(self._seconds_to_undo)
+        said = "" if self._has("undone") else self._run_script()
+        if not self._has("undone"):
+            fault = said or f"{SCRIPT.name} is damaged in {self._home}"
+            raise KeelError(reason="RollbackFailed", message=f"Fix this on the node: {fault}.")
+
+    def remove(self) -> None:
+        """Leave nothing of one that has ended, or never began. A later pass removes what this cannot."""
+        if not self._home.exists():
+            return
+        try:
+            if self._has(SCRIPT.name) and (said := self._run_script()):
+                raise OSError(said)
+            (self._home / SCRIPT.name).unlink(missing_ok=True)
+            if marker := self.marker:  # Without its notes, it would tell another story.
+                (self._home / marker).unlink()
+            shutil.rmtree(self._home)
+            with contextlib.suppress(OSError):
+                self._home.parent.rmdir()
+        except (OSError, KeelError) as error:
+            log.warning("a backup was not removed", config=self.terms.config, path=str(self._home), error=str(error))
+
+    @property
+    def _seconds_to_undo(self) -> int:
+        return math.ceil(2 * self.terms.restart_seconds * len(self.terms.units)) + 300
+
+    @property
+    def _script_on_host(self) -> str:
+        home = self._home.resolve()
+        if not home.is_relative_to(self._root.resolve()):
+            raise _unavailable(f"the host cannot reach {self._home.parent.parent}. Put --state-dir inside its root")
+        return f"/{home.relative_to(self._root.resolve()) / SCRIPT.name}"
+
+    def _units(self) -> UndoUnits:
+        return UndoUnits(self._root, self._systemd, self._service, self._script_on_host)
+
+    def _has(self, name: str) -> bool:
+        return (self._home / name).exists()
+
+    def _write_plan(self, backup: Backup, units: UndoUnits | None) -> None:
+        actions = [
+            f"unit {n} {action} {shlex.quote(unit)}" for n, (unit, action) in enumerate(self.terms.units.items())
+        ]
+        functions = {"restore_files": backup.steps, "restore_units": actions, "remove_copies": [backup.removal]}
+        settings = {
+            "config": self.terms.config,
+            "patience": str(math.ceil(self.terms.restart_seconds)),
+            "service": self._service if units else "",
+            "made_wants": "yes" if units and units.makes_a_directory else "",
+        }
+        lines = ["# version 2", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
+        for name, steps in functions.items():
+            lines += [f"{name}() {{", *(f"    {step}" for step in steps or [":"]), "}"]
+        state.write(self._home / "plan.sh", os.fsencode("\n".join([*lines, "whole=yes", ""])))
+
+    def _run_script(self) -> str:
+        """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""
+        if self._systemd.is_running() and self._home.resolve().is_relative_to(self._root.resolve()):
+            done = command.run(self._root, ["/bin/sh", self._script_on_host, "now"], timeout=self._seconds_to_undo)
+        else:
+            # The script inherits this lock, so one that outlives its Keel has ended before the next begins.
+            descriptor = os.open(self._home, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                done = subprocess.run(
+                    ["/bin/sh", str(self._home / SCRIPT.name), "now", str(self._root).rstrip("/")],
+                    env={"PATH": enter.host_environment()["PATH"]},
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    pass_fds=[descriptor],
+                    encoding="utf-8",
+                    errors="replace",
+                    check=False,
+                )
+            finally:
+                os.close(descriptor)
+        return (done.stderr.partition("\n")[0] or f"exit status {done.returncode}") if done.returncode else ""
+
+
+def any_open(state_dir: Path) -> bool:
+    return any(state_dir.glob("undo/*/"))
+
+
+def _sync(root: Path, path: str) -> None:
+    """Stock modules and scripts sync nothing, so a power cut could lose their files along with the backup."""
+    places: set[Path] = set()
+    with contextlib.suppress(OSError):  # It may have grown too large to list.
+        places.update(
+            above for end in footprint.ends(root, path) for above in end.parents if above.is_relative_to(root)
+        )
+        places.update(entry for entry, _ in footprint.entries(root, path) if entry.is_file() or entry.is_dir())
+    for place in places:
+        with contextlib.suppress(OSError):  # It is a link or is gone, or its file system has nothing to sync.
+            descriptor = os.open(place, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def _read_terms(home: Path) -> Terms:
+    """The script needs no terms, so a change whose terms are lost, or are a later release's, is still undone."""
+    try:
+        return Terms.model_validate_json((home / _TERMS).read_bytes())
+    except (OSError, ValueError):
+        return Terms()
+
+
+def _unavailable(why: str) -> KeelError:
+    return KeelError(reason="BackupFailed", message=f"Nothing was changed, as the undo cannot be prepared: {why}.")

@@ -1,0 +1,1 @@
+"""What Keel stores on a node."""

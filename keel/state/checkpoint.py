@@ -1,0 +1,105 @@
+"""What Keel knew of a config before a change. A rollback returns to it, as if the run had never been."""
+
+import dataclasses
+import json
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import pydantic
+
+from keel import logs
+from keel.errors import KeelError
+from keel.state import directory as state
+from keel.state import revert_record as findings
+from keel.state.originals import Originals
+from keel.state.revert_record import Record
+from keel.state.sensitive import SensitivePaths
+
+log = logs.logger
+
+
+class _Stored(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(defer_build=True)
+
+    version: Literal[1] = 1
+    at: int
+    record: Record | None
+    """None if it could not be read, in which case no run writes it."""
+    marks: list[str]
+    """The places that count as sensitive only for this change."""
+
+
+class Checkpoint:
+    """It lives in the change's directory. Methods raise StateError, and can be repeated."""
+
+    def __init__(self, state_dir: Path, home: Path) -> None:
+        self._originals = Originals(state_dir)
+        self._sensitive_paths = SensitivePaths(state_dir)
+        self._copies = home / "originals"
+        self._file = self._copies / "checkpoint.json"
+
+    def take(self, record: Record | None, sensitive_places: Iterable[str]) -> None:
+        marks = sorted(each for each in sensitive_places if not self._sensitive_paths.touch([each], ""))
+        stored = _Stored(at=time.time_ns(), record=record, marks=marks)
+        state.write(self._file, json.dumps(stored.model_dump()).encode())
+        if record:
+            _link_copies(record, self._originals.directory(record.config), self._copies)
+
+    def restore(self, *, verified: bool) -> None:
+        """`verified` says that the files are known to be as they were, and so hold none of the change's Secrets."""
+        try:
+            stored = _Stored.model_validate(json.loads(self._file.read_bytes()))
+        except FileNotFoundError:
+            return
+        except (OSError, ValueError) as error:
+            log.warning("a checkpoint cannot be read", path=str(self._file), error=type(error).__name__)
+            return
+        if stored.record and self._originals.has(stored.record.config):  # Else it has been released since.
+            self._restore_record(stored.record, stored.at)
+        for place in stored.marks if verified else ():
+            self._sensitive_paths.discard(place)
+        try:  # The directory may outlast later runs, whose work must stay.
+            self._file.unlink()
+            state.sync(self._copies)
+        except OSError as error:
+            raise state.StateError(self._file, error) from error
+
+    def _restore_record(self, record: Record, at: int) -> None:
+        try:
+            now = self._originals.read(record.config)
+        except KeelError:  # One that is damaged is never overwritten.
+            return
+        record.predates = now.predates  # The run has erased the evidence for it.
+        _keep_inherited(record, now, at)
+        _link_copies(record, self._copies, self._originals.directory(record.config))
+        self._originals.write(record)
+
+
+def _keep_inherited(record: Record, now: Record, at: int) -> None:
+    """What is older than the change, and was not in the record then, has been passed on by another config since."""
+    for place, original in now.paths.items():
+        ours = record.paths.get(place)
+        if original.at < (ours.at if ours else at):
+            record.paths[place] = dataclasses.replace(original, left=(ours or original).left)
+    for name, role in list(now.roles.items()):
+        known = record.roles[name].notes if name in record.roles else {}
+        notes = {key: note for key, note in role.notes.items() if note.at < (known[key].at if key in known else at)}
+        if notes:
+            findings.pass_role(now, record, name, dataclasses.replace(role, notes=notes))
+
+
+def _link_copies(record: Record, source: Path, target: Path) -> None:
+    names = {each.found.content for each in record.paths.values() if each.found.kind == "file" and not each.unsaved}
+    try:
+        for name in names:
+            if (source / name).exists() and not (target / name).exists():
+                try:
+                    os.link(source / name, target / name)
+                except OSError:  # Not every file system has hard links.
+                    state.write(target / name, (source / name).read_bytes())
+        state.sync(target)
+    except OSError as error:
+        raise state.StateError(target, error) from error

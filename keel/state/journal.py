@@ -1,0 +1,177 @@
+"""What a node remembers of each NodeConfig, so that a crash neither loses a restart nor repeats one."""
+
+import contextlib
+import hashlib
+import json
+from pathlib import Path
+from typing import Literal
+
+import pydantic
+from pydantic import alias_generators
+
+from keel import logs
+from keel.errors import KeelError
+from keel.state import directory as state
+
+VERSION = 1
+
+log = logs.logger
+
+
+class Stored(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True, alias_generator=alias_generators.to_camel, populate_by_name=True)
+
+
+class Intent(Stored):
+    """An Ensure has begun, and its result is not known yet."""
+
+    footprint: dict[str, str] | None = None
+    """Digests from before it began. None if the type declares no footprint."""
+
+
+class Debt(Stored):
+    """The host has changed, and the config's services have not all been restarted since.
+
+    It lists what is paid and not what is owed, so a misspelled service is still owed once it is corrected.
+    """
+
+    boot_id: str = ""
+    restarted: tuple[str, ...] = ()
+    restarting: dict[str, str] = {}
+    """Each unit's InvocationID from before a restart whose result is not known yet."""
+    tried: tuple[str, ...] = ()
+    """Units that Keel has acted on without success so far, through this change and those meant to mend it."""
+
+
+class Change(Stored):
+    before: dict[str, str]
+    repair: bool
+    """Whether the run before it had the same inputs."""
+
+
+class Sighting(Stored):
+    """The footprint as the last run left it."""
+
+    inputs: str
+    """A digest of the params, and of the role if runs may be skipped."""
+    digests: dict[str, str]
+    verified: Literal["run", "check"] | None = None
+    """The mode in which Ansible showed that these digests leave it nothing to do."""
+    change: Change | None = None
+    """The run that gave these digests, if it was this config's."""
+
+
+class Admission(Stored):
+    """A rollout has let this node make a change. Repeating that very change needs no other admission."""
+
+    change: str
+    """A digest of the revision, the rendered params and the role. Empty once the change has been rolled back."""
+    ticket: str = ""
+    before: str = ""
+    """The change that this one replaced, and that a rollback returns the host to."""
+
+
+class RolledBack(Stored):
+    """A revision that was undone here. The status may never have heard of it."""
+
+    revision: str
+    run_request: str | None = None
+    reason: str
+    message: str
+
+
+class OwedCheck(Stored):
+    """The host has changed, and has not passed the config's health check since."""
+
+    unless: dict[str, str] | None = None
+    """While an Ensure runs: the footprint's digests from before it. If they still hold, nothing has changed."""
+
+
+class Record(Stored):
+    version: Literal[1] = 1
+    config: str
+    """namespace/name. A re-created NodeConfig inherits the restart that the host still needs."""
+    uid: str = ""
+    """That of the object which last ran. Its pending handlers are not inherited."""
+    boot_id: str = ""
+    intent: Intent | None = None
+    debt: Debt | None = None
+    seen: Sighting | None = None
+    owns: tuple[str, ...] = ()
+    """The paths that it owned in its last run."""
+    rivals: dict[str, str] = {}
+    """Configs whose edit this one's undoes, each with a digest of both their params."""
+    undone: dict[str, str] = {}
+    """Configs whose live value this one's has moved, with the same digest. They are rivals once that is mutual."""
+    admission: Admission | None = None
+    rolled_back: RolledBack | None = None
+    check: OwedCheck | None = None
+    guarded: bool = False
+    """Whether an undo may be armed for it. The undo's own marker says what became of that."""
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self.intent or self.debt or self.check or self.guarded)
+
+    def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
+        """Return the rollback that keeps this revision from being tried again."""
+        undone = self.rolled_back
+        return undone if undone and undone.revision == revision and run_request in (None, undone.run_request) else None
+
+
+class Journal:
+    """One file for each NodeConfig. A writer holds the state directory's lock."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._directory = state_dir / "journal"
+
+    def read(self, key: str) -> Record | None:
+        """Return a config's record, or None if it is missing or corrupt.
+
+        Raises:
+            KeelError: A later release wrote it. Starting afresh could lose what it holds.
+        """
+        return _read(self._path(key))
+
+    def write(self, record: Record) -> None:
+        path, content = self._path(record.config), record.model_dump_json(by_alias=True).encode()
+        with contextlib.suppress(OSError):
+            if path.read_bytes() == content:
+                return
+        state.write(path, content)
+
+    def remove(self, key: str) -> None:
+        try:
+            self._path(key).unlink(missing_ok=True)
+        except OSError as error:
+            raise state.StateError(self._path(key), error) from error
+
+    def configs(self) -> list[str]:
+        """Return the configs that have a readable record."""
+        found = []
+        for path in sorted(self._directory.glob("*.json")):
+            with contextlib.suppress(KeelError):
+                if record := _read(path):
+                    found.append(record.config)
+        return found
+
+    def _path(self, key: str) -> Path:
+        # A namespace and a name together can be longer than a file name may be.
+        return self._directory / f"{key.replace('/', '_')[:200]}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+
+
+def _read(path: Path) -> Record | None:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] > VERSION:
+            raise KeelError(
+                reason="JournalTooNew",
+                message=f"{path} has format version {stored['version']}, and this Keel reads up to {VERSION}. "
+                "Upgrade Keel, or delete the file.",
+            )
+        return Record.model_validate(stored)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+        log.warning("ignoring an unreadable journal record", path=str(path), error=type(error).__name__)
+        return None

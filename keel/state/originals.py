@@ -1,0 +1,234 @@
+"""What each config found on the host before it first changed it. docs/revert.md describes the format."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pydantic
+
+from keel import logs
+from keel.errors import KeelError
+from keel.state import directory as state
+from keel.state import notes as notebook
+from keel.state import revert_record as findings
+from keel.state.notes import Note
+from keel.state.revert_record import Heir, Record
+
+VERSION = 1
+PAGE = "notes.json"
+_RECORD = "record.json"
+
+log = logs.logger
+
+
+class Originals:
+    """One directory for each config. A writer holds the state directory's lock."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._directory = state_dir / "originals"
+
+    def has(self, key: str) -> bool:
+        """Return whether anything is recorded for this namespace/name."""
+        return os.path.exists(self.directory(key))
+
+    def configs(self) -> list[str]:
+        found = []
+        for path in sorted(self._directory.glob(f"*/{_RECORD}")):
+            with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+                found.append(str(json.loads(path.read_bytes())["config"]))
+        return found
+
+    def directory(self, key: str) -> Path:
+        # A namespace and a name together can be longer than a file name may be.
+        return self._directory / f"{key.replace('/', '_')[:200]}-{notebook.digest(key)[:16]}"
+
+    def read(self, key: str) -> Record:
+        """Raises KeelError for a record that is damaged or of a later release: starting afresh would lose it."""
+        path = self.directory(key) / _RECORD
+        try:
+            stored = json.loads(path.read_bytes())
+            if (version := stored.pop("version")) == VERSION:
+                if (checksum := stored.pop("sha256", None)) and checksum != _checksum(stored):  # It is optional.
+                    raise ValueError("damaged")
+                return _Stored.model_validate({"record": stored}).record
+            fault = f"has format version {version}, and this Keel reads {VERSION}. Upgrade Keel"
+        except (FileNotFoundError, NotADirectoryError):
+            return Record(key)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            fault = "is damaged or cannot be read. Restore it"
+        raise KeelError(reason="OriginalsUnreadable", message=f"{path} {fault}, or set deletionPolicy: Orphan.")
+
+    def create(self, key: str) -> Path:
+        """Return the config's directory, with a record in it."""
+        if not (self.directory(key) / _RECORD).exists():
+            self.write(Record(key))
+        return self.directory(key)
+
+    def write(self, record: Record) -> None:
+        """Store the record, and then remove whatever it no longer needs."""
+        directory = self.directory(record.config)
+        with contextlib.suppress(OSError):  # The write says what is wrong.
+            self._directory.mkdir(0o700)
+        stored = dataclasses.asdict(record)
+        state.write(
+            directory / _RECORD, json.dumps({"version": VERSION, "sha256": _checksum(stored), **stored}).encode()
+        )
+        needed = {_RECORD, *(each.found.content for each in record.paths.values() if not each.unsaved)}
+        needed |= {note.found for role in record.roles.values() for note in _writes_of(role.notes).values()}
+        with contextlib.suppress(OSError):
+            for name in () if record.run else set(os.listdir(directory)) - needed:
+                (directory / name).unlink()
+
+    def release(self, key: str, heirs: Mapping[str, Collection[str]]) -> None:
+        """Forget a config that is gone. `heirs` has the paths that each live config claims.
+
+        Raises:
+            StateError: Nothing is lost, and the call can be repeated.
+        """
+        if not self.has(key):
+            return
+        try:
+            record = self.read(key)
+            if record.run:  # It was cut off, so any of what it found may have been changed.
+                record.paths = record.run.found | record.paths
+            if record.paths or record.roles:
+                self.hand_over(record, [self._heir(other, heirs[other]) for other in sorted(heirs) if other != key])
+            if any(note.path for role in record.roles.values() for note in role.notes.values()):
+                self._keep_edits_of(record)
+        except KeelError as error:
+            if isinstance(error, state.StateError):
+                raise
+            log.warning("dropping originals that cannot be read", config=key, error=error.message)
+        try:
+            for path in self.directory(key).iterdir():  # The record goes last, so that `configs` finds any remains.
+                if path.name != _RECORD:
+                    path.unlink()
+            shutil.rmtree(self.directory(key))
+        except OSError as error:
+            raise state.StateError(self.directory(key), error) from error
+
+    def _heir(self, key: str, paths: Collection[str]) -> Heir:
+        """Return a live config as its last run showed it."""
+        try:
+            record = self.read(key)
+        except KeelError:
+            record = Record(key)
+        return Heir(key, paths, record.owns, record.wants)
+
+    def hand_over(self, record: Record, heirs: Sequence[Heir]) -> None:
+        """Move what the heirs care about from `record`, which the caller then stores, into their records."""
+        writes = {name: _writes_of(role.notes) for name, role in record.roles.items()}
+        for name, notes in writes.items():
+            for subject in notes:
+                del record.roles[name].notes[subject]
+        takers = self._share_out(record, heirs)
+        others = self._others(record) if any(writes.values()) else []
+        for name, notes in writes.items():
+            for subject, note in notes.items():
+                # The saved bytes lack every later edit, so they wait for the last config that has one.
+                editors = (
+                    (other, role)
+                    for other, role, edits in _editors(others, note.path)
+                    if edits[0].at >= note.at or (other.config, note.path) in takers
+                )
+                if editor := next(editors, None):
+                    self._give_writes(record, *editor, subject, note)
+                elif name in record.roles:
+                    record.roles[name].notes[subject] = note
+
+    def pass_on_writes(self, record: Record, name: str) -> None:
+        """After a role's revert, let the edits that remain in each file lead back to its first bytes."""
+        try:
+            notes = notebook.decode((self.directory(record.config) / PAGE).read_bytes()).notes
+        except (OSError, ValueError):
+            return
+        for subject, note in _writes_of(notes).items():
+            editors = _editors([record, *self._others(record)], note.path)
+            editor = next(((each, role) for each, role, _ in editors if each is not record or role != name), None)
+            if editor and f"{notebook.UNDONE}:{note.path}" in notes:
+                self._give_writes(record, *editor, subject, note)
+            elif editor:
+                self._keep_edits_of(record)
+
+    def _keep_edits_of(self, record: Record) -> None:
+        """The config's edits stay in their files, so nobody may put back bytes that were saved before them."""
+        for other in self._others(record):
+            for role in other.roles.values():
+                for subject, note in _writes_of(role.notes).items():
+                    if any(edits[0].at >= note.at for _, _, edits in _editors([record], note.path)):
+                        role.notes[subject].found = ""
+                        self.write(other)
+
+    def _others(self, record: Record) -> list[Record]:
+        others = []
+        for key in self.configs():
+            with contextlib.suppress(KeelError):
+                others += [self.read(key)] if key != record.config else []
+        return others
+
+    def _give_writes(self, giver: Record, heir: Record, name: str, subject: str, note: Note) -> None:
+        notes = heir.roles[name].notes
+        notes[subject] = notebook.joined_writes(note, notes.get(subject, note))
+        with contextlib.suppress(OSError):  # Without the copy, the edits are undone one by one.
+            if note.found and notes[subject].found == note.found:
+                os.link(self.directory(giver.config) / note.found, self.directory(heir.config) / note.found)
+        self.write(heir)
+
+    def _share_out(self, record: Record, heirs: Sequence[Heir]) -> set[tuple[str, str]]:
+        """Return the heirs that got an edit, each with its file."""
+        takers = set()
+        for heir in sorted(heirs, key=lambda each: record.paths.keys().isdisjoint(each.paths)):
+            places = [place for place, original in record.paths.items() if heir.takes_place(place, original)]
+            roles = {name: share for name, role in record.roles.items() if (share := findings.share_of(role, heir))}
+            if not (places or roles):
+                continue
+            theirs = self.read(heir.key)
+            for place in places:
+                self._pass_place(record, theirs, place)
+            for name, share in roles.items():
+                findings.pass_role(record, theirs, name, share)
+            self.write(theirs)
+            for share in roles.values():
+                takers |= {(heir.key, note.path) for subject, note in share.notes.items() if notebook.is_edit(subject)}
+            if roles or any(place in heir.paths for place in places):
+                record.passed = sorted({*record.passed, heir.key})
+        return takers
+
+    def _pass_place(self, giver: Record, heir: Record, place: str) -> None:
+        original, theirs = giver.paths.pop(place), heir.paths.get(place)
+        if theirs and theirs.at <= original.at:
+            return
+        heir.paths[place] = dataclasses.replace(original, left=(theirs or original).left)
+        if original.found.kind == "file" and not original.unsaved:
+            target = self.create(heir.config) / original.found.content
+            try:
+                with contextlib.suppress(FileExistsError):
+                    os.link(self.directory(giver.config) / original.found.content, target)
+            except OSError as error:
+                raise state.StateError(target, error) from error
+
+
+def _checksum(stored: object) -> str:
+    return notebook.sha256(json.dumps(stored).encode())
+
+
+def _editors(records: Sequence[Record], place: str) -> Iterator[tuple[Record, str, list[Note]]]:
+    """Yield each role that has edits in the file, with those."""
+    for record in records:
+        for name, role in record.roles.items():
+            if edits := notebook.edits_of(role.notes, place):
+                yield record, name, edits
+
+
+def _writes_of(notes: Mapping[str, Note]) -> dict[str, Note]:
+    return {subject: note for subject, note in notes.items() if subject.startswith(f"{notebook.WRITES}:")}
+
+
+class _Stored(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(defer_build=True)
+
+    record: Record

@@ -1,0 +1,108 @@
+"""What a config's revert needs, and which parts of it another config takes over. Pure."""
+
+import dataclasses
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from keel.state import notes as notebook
+from keel.state.notes import Note
+from keel.state.snapshots import Snapshot
+
+
+@dataclass
+class Original:
+    found: Snapshot
+    at: int
+    left: Snapshot | None = None
+    """What the last run that owned the place left there."""
+    unsaved: str = ""
+    """Why it cannot be put back."""
+
+
+@dataclass
+class Role:
+    """What one of the types that the config has had needs for its revert."""
+
+    changed: bool = False
+    reverts: bool = False
+    """Whether it has a tasks/revert.yml."""
+    beyond_reach: str = ""
+    """What it changes that nothing undoes."""
+    inputs: str = ""
+    """A digest of the params."""
+    variables: dict[str, Any] = field(default_factory=dict)
+    withheld: list[str] = field(default_factory=list)
+    """The params that may hold a Secret."""
+    notes: dict[str, Note] = field(default_factory=dict)
+
+
+@dataclass
+class Run:
+    """A role has been started, and what it changed is not known yet."""
+
+    type: str
+    paths: list[str]
+    found: dict[str, Original]
+    files_only: bool = False
+    written: list[str] = field(default_factory=list)
+    """The places that it owns or edits, beside which a kill can leave a temporary file."""
+
+
+@dataclass
+class Record:
+    config: str
+    predates: bool | None = None
+    """Whether it ran here before any original was saved. None until it runs."""
+    units: list[str] = field(default_factory=list)
+    owns: list[str] = field(default_factory=list)
+    wants: list[str] = field(default_factory=list)
+    clean: list[str] = field(default_factory=list)
+    """Places that count as sensitive only because this config was about to write them."""
+    paths: dict[str, Original] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
+    """The latest type comes last."""
+    run: Run | None = None
+    undone: bool = False
+    """Whether a revert has found anything to undo or to pass on."""
+    passed: list[str] = field(default_factory=list)
+    """The configs to which a revert has left something."""
+    kept: list[str] = field(default_factory=list)
+    """A sentence for each thing that a revert could not undo."""
+
+
+@dataclass(frozen=True)
+class Heir:
+    """A config that stays on this node."""
+
+    key: str
+    paths: Collection[str]
+    owns: Collection[str]
+    wants: Collection[str]
+
+    def takes_place(self, place: str, original: Original) -> bool:
+        made_for_it = original.found.kind == "absent" and any(each.startswith(f"{place}/") for each in self.paths)
+        return place in self.paths or made_for_it
+
+    def takes_note(self, subject: str, note: Note) -> bool:
+        return note.path in self.owns or any(notebook.digest(each) in self.wants for each in (subject, note.alias))
+
+
+def share_of(role: Role, heir: Heir) -> Role | None:
+    """A role with no notes is one whole, which goes to a config with the very same params."""
+    notes = {subject: note for subject, note in role.notes.items() if heir.takes_note(subject, note)}
+    twin = not role.notes and role.reverts and role.inputs in heir.wants
+    return dataclasses.replace(role, notes=notes) if role.changed and (notes or twin) else None
+
+
+def pass_role(giver: Record, heir: Record, name: str, share: Role) -> None:
+    if name not in heir.roles:  # What it inherits is older than its own, and so is undone last.
+        heir.roles = {name: dataclasses.replace(share, notes={})} | heir.roles
+    theirs = heir.roles[name]
+    theirs.changed = True
+    for subject, note in share.notes.items():
+        older, newer = sorted((note, theirs.notes.get(subject, note)), key=lambda each: each.at)
+        theirs.notes[subject] = dataclasses.replace(newer, found=older.found, at=older.at)
+        del giver.roles[name].notes[subject]
+    if not giver.roles[name].notes:
+        del giver.roles[name]

@@ -1,0 +1,78 @@
+"""The code of the types that run a host's programs, called inside that host without Ansible."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+from keel.ansible_runtime import launcher
+from keel.builtin import progress, scripts, services, unit_files
+from keel.errors import KeelError
+from keel.host import enter
+
+
+def command(root):
+    return [sys.executable, "-P", __file__, str(root)]
+
+
+@contextlib.contextmanager
+def calling(argv):
+    """Yield a function that takes a type's name and params, and returns what came of them."""
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def call(kind, *, dry=False, **params):
+            print(json.dumps([kind, dry, params]), file=process.stdin, flush=True)
+            result = SimpleNamespace(**json.loads(process.stdout.readline()))
+            result.outcome = (result.reason, bool(result.changes))
+            return result
+
+        yield call
+
+
+def calling_in(host):
+    return calling(host.pod(*command("/host")))
+
+
+def _service(done, unit, state=None, enabled=None, masked=None):
+    services.ensure(done, unit, state=state, enabled=enabled, masked=masked)
+
+
+def _systemd_unit(done, unit, content=None, dropin=None, **options):
+    file = unit_files.UnitFile(unit, dropin)
+    if content is None:
+        unit_files.remove(done, file)
+    else:
+        unit_files.ensure(done, file, content.encode(), **options)
+
+
+def _script(done, check, apply):
+    scripts.ensure(done, check=check.encode(), apply=apply.encode())
+
+
+def _revert(done, script):
+    scripts.revert(done, script.encode())
+
+
+def _serve(root):
+    launcher.move_into(root)
+    os.environ.clear()
+    os.environ.update(enter.host_environment())
+    for line in sys.stdin:
+        kind, dry, params = json.loads(line)
+        done, failure = progress.Progress(dry), {"reason": None, "message": ""}
+        try:
+            {"service": _service, "systemd_unit": _systemd_unit, "script": _script, "revert": _revert}[kind](
+                done, **params
+            )
+        except KeelError as error:
+            failure = {"reason": error.reason, "message": error.message}
+        said = dataclasses.asdict(done) | failure | {"needs_restart": done.needs_restart}
+        print(json.dumps(said, default=list), flush=True)
+
+
+if __name__ == "__main__":
+    _serve(Path(sys.argv[1]))

@@ -1,0 +1,40 @@
+"""Calls the kernel types' code directly."""
+
+import json
+
+from keel.builtin.kernel import modules, sysctl, sysfs
+from keel.builtin.kernel.change import Change
+from keel.errors import KeelError
+from tests.bed import tools
+
+AWKWARD = json.loads((tools.REPOSITORY / "tests/data/awkward-text.json").read_text())
+
+
+def set_sysctl(root, settings, state="present", config="default/a", **flags):
+    return _attempt(sysctl.ensure, Change(root, **flags), config, settings, state)
+
+
+def set_sysfs(root, path, value, config="default/a", **flags):
+    return _attempt(sysfs.ensure, Change(root, **flags), path, value, config)
+
+
+def set_module(root, name, options="", state="present", config="default/a", **flags):
+    return _attempt(modules.ensure, Change(root, **flags), config, name, options, state)
+
+
+def persisted(root, directory):
+    """Return the lines, comments aside, of Keel's files there."""
+    texts = [file.read_bytes().decode() for file in sorted(root.glob(f"etc/{directory}/zz-keel-*"))]
+    return [line for text in texts for line in text.split("\n")[1:-1]]
+
+
+def _attempt(ensure, change, *arguments):
+    """Return the change, with `result` (its reason or None, and whether it changed) and `message`."""
+    reason, change.message = None, ""
+    try:
+        ensure(change, *arguments)
+    except KeelError as error:
+        reason, change.message = error.reason, error.message
+    assert "\n" not in change.message
+    change.result = reason, change.changed
+    return change

@@ -1,0 +1,22 @@
+from types import SimpleNamespace
+
+import pytest
+
+from keel.reconcile.steps import restart as settle
+
+
+def job(units, failed_before=False):
+    return SimpleNamespace(units=units, owed=units, failed_before=failed_before)
+
+
+@pytest.mark.parametrize(
+    ("held", "queue", "waits"),
+    [
+        pytest.param([job("a")], [job("b")], False, id="nothing-shared"),
+        pytest.param([job("ab")], [job("c"), job("b")], True, id="a-later-one-shares"),
+        pytest.param([job("a")], [job("a", failed_before=True)], False, id="a6-not-for-one-that-may-hang"),
+        pytest.param([job("a", failed_before=True)], [job("a", failed_before=True)], True, id="retries-share"),
+    ],
+)
+def test_a_restart_waits_for_the_configs_that_share_its_unit(held, queue, waits):
+    assert settle.is_shared(held, queue) == waits
