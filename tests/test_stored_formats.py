@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from keel.agent import spread
-from keel.api.crd import generate as crd
+from keel.api.crd import generate
 from keel.api.effective.config import EffectiveSpec
 from keel.api.v1 import revision
 from keel.api.v1.nodeadmission import CompletedRevisionSpec
@@ -39,7 +39,7 @@ def lay_out(root, files):
 
 @pytest.mark.parametrize("kind", OBJECTS)
 def test_an_object_of_version_1_opens_whole(kind):
-    [model] = [each.model for each in crd.RESOURCES if each.model.__name__ == kind]
+    [model] = [each.model for each in generate.RESOURCES if each.model.__name__ == kind]
     read = model.model_validate({"spec": OBJECTS[kind]}).spec
     assert holds(read.model_dump(mode="json", by_alias=True), OBJECTS[kind])
 
@@ -90,7 +90,7 @@ def test_secret_values_of_version_1_are_still_hidden(tmp_path):
 
 def test_a_status_from_before_its_nodes_were_atomic_keeps_its_entries_and_takes_both_kinds_of_patch():
     needs.control_plane()
-    current = crd.definition(crd.RESOURCES[0])
+    current = generate.definition(generate.RESOURCES[0])
     earlier = copy.deepcopy(current)
     properties = earlier["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
     del properties["status"]["properties"]["nodes"]["x-kubernetes-map-type"]

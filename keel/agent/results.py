@@ -13,7 +13,7 @@ from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry, Phase
 from keel.reconcile import report
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.select import admission as gate
+from keel.reconcile.select import admission
 from keel.reconcile.select.decide import LastRun
 from keel.reconcile.select.resolve import Resolved
 
@@ -32,7 +32,7 @@ class Results:
                 last = self.parts.history.last_run(stored, self.view)
                 entry = last.entry if last else NodeEntry(phase=Phase.WAITING, node_uid=self.view.uid)
                 shown = self.parts.admissions.tickets.show(stored.ref, entry)
-                if shown.reason == gate.AWAITING_ADMISSION:
+                if shown.reason == admission.AWAITING_ADMISSION:
                     log.info("not run", config=stored.ref.key, reason=shown.reason, message=shown.message)
                 self.parts.history.amend(stored.ref, self.view, entry)
                 self.parts.publisher.publish(stored.ref, shown, None)

@@ -11,7 +11,7 @@ import structlog
 from keel.errors import KeelError
 from keel.kube.errors import ApiError
 from keel.reconcile.select import decide
-from keel.state import directory as state
+from keel.state import directory as state_directory
 from keel.state.journal import Journal
 
 SMALL_FLEET = 20
@@ -63,9 +63,9 @@ class FleetSize:
         if abs(nodes - self._nodes) <= max(SMALL_FLEET, self._nodes // 10):
             return
         try:
-            with state.lock(self._path.parent, cancelled=lambda: True) as held:  # Or else after a later pass.
+            with state_directory.lock(self._path.parent, cancelled=lambda: True) as held:  # Or else after a later pass.
                 if held:
-                    state.write(self._path, json.dumps({"version": 1, "nodes": nodes}).encode())
+                    state_directory.write(self._path, json.dumps({"version": 1, "nodes": nodes}).encode())
                     self._nodes = nodes
         except KeelError as error:
             self._nodes = nodes

@@ -14,7 +14,7 @@ from keel.errors import CancelledError, KeelError
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
 from keel.reconcile.steps.originals import Saver
-from keel.state import directory as state
+from keel.state import directory as state_directory
 from keel.state.journal import Journal
 
 SWEEP = ""
@@ -111,7 +111,7 @@ class Worker:
             self._parts.schedule.add(SWEEP, HEIR_POLL)  # One that has staked no claim yet may inherit originals.
             return
         try:
-            with state.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
+            with state_directory.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
                 for key in gone if held else ():
                     Saver(self._settings).remove_temporaries(key)
                     self._parts.originals.release(key, self._reconciler.planner.interests())

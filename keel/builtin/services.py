@@ -8,7 +8,7 @@ from keel.api.validation import units
 from keel.builtin import systemctl, unit_checks, unit_settings
 from keel.builtin.progress import Progress
 from keel.errors import KeelError
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 RELOAD = "systemctl daemon-reload\n"
 _SETTLE_SECONDS = 2.0
@@ -40,7 +40,7 @@ def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | 
 
 
 def want(unit: str, **sides: bool | None) -> None:
-    notebook.current.want(*(f"{side}:{unit}" for side, wanted in sides.items() if wanted is not None))
+    revert_notes.current.want(*(f"{side}:{unit}" for side, wanted in sides.items() if wanted is not None))
 
 
 def switch(progress: Progress, unit: str, *, enabled: bool | None, active: bool | None) -> None:
@@ -120,7 +120,9 @@ def _change_links(progress: Progress, verb: str, unit: str, before: str, is_righ
     if progress.check:
         progress.changes.append(step)
         return
-    notebook.current.keep(f"{'masked' if verb.endswith('mask') else 'enabled'}:{unit}", verb in ("disable", "unmask"))
+    revert_notes.current.keep(
+        f"{'masked' if verb.endswith('mask') else 'enabled'}:{unit}", verb in ("disable", "unmask")
+    )
     done = systemctl.run(verb, "--", unit)
     after = systemctl.file_state(unit)
     if verb in ("disable", "unmask") and after.endswith("-runtime") and not is_right(after):
@@ -142,7 +144,7 @@ def _start(progress: Progress, unit: str) -> None:
             _require_steady(unit, shown)  # A unit that keeps crashing is up for a moment each time.
         return
     if not progress.check:
-        notebook.current.keep(f"active:{unit}", shown["ActiveState"] not in systemctl.AT_REST)
+        revert_notes.current.keep(f"active:{unit}", shown["ActiveState"] not in systemctl.AT_REST)
         systemctl.run("reset-failed", "--", unit)  # Clears the start limit. It fails for a unit not in memory.
         done = systemctl.run("start", "--", unit)
         shown = systemctl.show(unit)
@@ -175,7 +177,7 @@ def _stop(progress: Progress, unit: str) -> None:
         return
     unit_checks.name_dependents(progress, unit)
     if not progress.check:
-        notebook.current.keep(f"active:{unit}", True)
+        revert_notes.current.keep(f"active:{unit}", True)
         systemctl.tell("stop", "--", unit)
     progress.changes.append(f"systemctl stop {unit}\n")
 

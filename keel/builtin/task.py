@@ -12,7 +12,7 @@ from keel.builtin import editing, files, root
 from keel.builtin.undoing import writes
 from keel.errors import KeelError
 from keel.host import atomic, footprint, paths
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 EDIT_ARGUMENTS: dict[str, dict[str, Any]] = {
     "path": {"type": "str", "required": True},
@@ -60,14 +60,14 @@ def run_edit(module: AnsibleModule, transform: Callable[[bytes], bytes], edit: E
             file = paths.resolve(host, params["path"])
         place = f"/{file.relative_to(host)}"
         edit.want(place)
-        notebook.current.want(f"created:{place}", *([] if mode is None else [f"mode:{place}"]))
+        revert_notes.current.want(f"created:{place}", *([] if mode is None else [f"mode:{place}"]))
 
         def noted(old: bytes) -> bytes:
             new = transform(old)
             if not check:
                 _keep_file(host, file, mode)
                 if new != old:
-                    with notebook.current.together():
+                    with revert_notes.current.together():
                         writes.keep(place, old, new)
                         edit.keep(place, old)
             return new
@@ -92,9 +92,9 @@ def _keep_file(host: Path, file: Path, mode: int | None) -> None:
     place = f"/{file.relative_to(host)}"
     if not file.exists():
         made = [f"/{each.relative_to(host)}" for each in file.parents if not each.exists()]
-        notebook.current.keep(f"created:{place}", made, path=place)
+        revert_notes.current.keep(f"created:{place}", made, path=place)
     elif mode not in (None, (found := file.stat().st_mode) & 0o777):
-        notebook.current.keep(f"mode:{place}", found & 0o7777, left=mode, path=place)
+        revert_notes.current.keep(f"mode:{place}", found & 0o7777, left=mode, path=place)
 
 
 def run(module: AnsibleModule, path: str, converge: Converge, *, reads: Sequence[str] = ()) -> None:

@@ -11,7 +11,7 @@ from keel.builtin import files, services, systemctl, unit_checks, unit_settings
 from keel.builtin.progress import Progress
 from keel.errors import KeelError
 from keel.host import atomic
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 _ROOT = Path("/")
 # A note is here from before a write until its reload. A boot loads every unit, and empties /run.
@@ -71,7 +71,7 @@ def ensure(
             services.switch(planned, file.unit, enabled=enabled, active=active)
     else:
         if enabled and relink and not progress.check:
-            notebook.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) == "enabled")
+            revert_notes.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) == "enabled")
             systemctl.tell("disable", "--", file.unit)  # With the old links there, it would pass for enabled.
         services.switch(progress, file.unit, enabled=enabled, active=active)
     if active is False:
@@ -123,7 +123,7 @@ def retire(progress: Progress, file: UnitFile) -> None:
         else:
             systemctl.tell("stop", "--", file.instance("*"))
     if shutil.which("systemctl") and systemctl.file_state(file.unit) in ("enabled", "enabled-runtime", "indirect"):
-        notebook.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) != "indirect")
+        revert_notes.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) != "indirect")
         systemctl.tell("disable", "--", file.unit)
         progress.changes.append(f"systemctl disable {file.unit}\n")
 
@@ -146,7 +146,7 @@ def _write(progress: Progress, file: UnitFile, content: bytes | None, default_mo
     if not (planned := ensure_file(check=True)).changed:
         return
     if not progress.check:
-        notebook.current.keep(f"unit-file:{file.path}", {"unit": file.unit, "new": _is_new(file)}, path=file.path)
+        revert_notes.current.keep(f"unit-file:{file.path}", {"unit": file.unit, "new": _is_new(file)}, path=file.path)
         noted = systemctl.is_running() and files.ensure(_ROOT, file.note, b"").changed
         try:
             ensure_file(check=False)

@@ -10,8 +10,7 @@ from keel.api.v1 import keelconfig, nodeconfig
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import names
-from keel.cli import keelconfig_files as site_files
-from keel.cli import output
+from keel.cli import keelconfig_files, output
 from keel.errors import InputError
 from keel.facts import collect, snapshot
 from keel.facts.snapshot import Facts
@@ -56,7 +55,7 @@ def read_manifests(
     When `validating`, sound KeelConfigs are returned too, and files without any may rely on the cluster's.
     """
     loaded, namespace = load(sources, config_namespace)
-    combined = site_files.combine(loaded, namespace)
+    combined = keelconfig_files.combine(loaded, namespace)
     if not (loaded.documents or (validating and loaded.keelconfigs)):
         message = f"{', '.join(sources)}: found no NodeConfig. Give -f a manifest that has kind: NodeConfig."
         raise InputError(reason="NoNodeConfig", message=message)
@@ -92,7 +91,7 @@ def load(
 def _check(document: Document, loaded: Manifests, site: Site | None, registry: Registry, *, lenient: bool) -> Checked:
     if document.config is None or site is None:
         return Checked(document, list(map(document.describe, document.problems)) or [_NO_SITE], [])
-    config, found = site_files.judge(document.config, site, loaded, registry)
+    config, found = keelconfig_files.judge(document.config, site, loaded, registry)
     doubts = [each for each in found if lenient and each.reason == "UnknownStrategy"]
     errors = [document.describe(each) for each in found if each not in doubts]
     if config is None:

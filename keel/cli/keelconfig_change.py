@@ -1,13 +1,11 @@
 """The configuration that a cluster has, and the one that it would have with the files."""
 
-from keel.api.effective import merge as combining
+from keel.api.effective import merge
 from keel.api.effective.config import Site
 from keel.api.effective.merge import SetError
-from keel.cli import keelconfig_files as site_files
-from keel.cli import keelconfig_stored as site_stored
-from keel.cli import output
+from keel.cli import keelconfig_files, keelconfig_stored, output
 from keel.fleet.preview.subjects import SiteChange
-from keel.kube import keelconfigs as sites
+from keel.kube import keelconfigs
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
 from keel.kube.keelconfigs import Location
@@ -23,7 +21,7 @@ def change(client: Client, location: Location, loaded: Manifests) -> SiteChange 
     namespace = location.namespace
     given = {each.name for each in loaded.keelconfigs if each.namespace == namespace}
     try:
-        stored, readable = site_stored.read(client, namespace, chosen=location.chosen), True
+        stored, readable = keelconfig_stored.read(client, namespace, chosen=location.chosen), True
     except ApiError as error:
         if given or not location.holds_none(error):
             raise
@@ -33,14 +31,14 @@ def change(client: Client, location: Location, loaded: Manifests) -> SiteChange 
         )
     before: Site | None = None
     try:
-        before = sites.combine(namespace, stored) if readable else None
+        before = keelconfigs.combine(namespace, stored) if readable else None
     except SetError as error:
         if not given:
             output.warning(f"{error.message} The agents keep an earlier configuration, and some nodes may be left out.")
-            faulty = site_files.combine(loaded, namespace).has_errors
+            faulty = keelconfig_files.combine(loaded, namespace).has_errors
             return None if faulty else SiteChange(None, Site(namespace), is_broken=True)
-    kept = {name: combining.parse_spec(raw) for raw in stored if (name := raw["metadata"]["name"]) not in given}
-    combined = site_files.combine(loaded, namespace, kept)
+    kept = {name: merge.parse_spec(raw) for raw in stored if (name := raw["metadata"]["name"]) not in given}
+    combined = keelconfig_files.combine(loaded, namespace, kept)
     if combined.site is None or combined.has_errors:
         return None
     return SiteChange(before, combined.site, is_proposed=bool(given) and combined.site != before)

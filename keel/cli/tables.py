@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from keel.api.v1 import status
 from keel.cli import cluster, output
 from keel.cli.progress import Progress
-from keel.fleet.status import model as standing
+from keel.fleet.status import model
 from keel.fleet.status.model import NodeStanding, Standing
 
 _COLOURS = {"applied": "green", "failed": "red", "stalled": "red", "drifted": "yellow"}
@@ -50,7 +50,7 @@ def _in_words(counts: Mapping[str, int], verb: str) -> str:
 
 
 def _counts(shown: Sequence[NodeStanding], config: Standing) -> dict[str, int]:
-    return config.counts if config.summary else standing.count(shown)
+    return config.counts if config.summary else model.count(shown)
 
 
 def rollout_of(config: Standing) -> str:
@@ -76,7 +76,7 @@ class Waiting:
         self._news = ""
 
     def show_all(self, configs: Sequence[Standing]) -> None:
-        totals: Counter[str] = Counter(standing.count(()))
+        totals: Counter[str] = Counter(model.count(()))
         for each in configs:
             totals.update(each.counts)
         self._show(totals, "applied")

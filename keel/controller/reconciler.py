@@ -17,8 +17,7 @@ from keel.controller.cache.nodeconfig import Stored
 from keel.controller.gc import pruning
 from keel.controller.rollout.reconciler import Conductor
 from keel.controller.rollout.snapshot import Hold, Situation
-from keel.controller.status import conditions as verdict
-from keel.controller.status import targets
+from keel.controller.status import conditions, targets
 from keel.controller.status.conditions import Target
 from keel.controller.status.publishing import Outlet, Publisher
 from keel.controller.writing import Attempts, NotYetError
@@ -85,7 +84,7 @@ class Reconciler:
             lasting = not isinstance(error, ApiError) or error.status in (403, 404)
             hold = Hold("ControllerBlocked", error.message, stalled=lasting)
         now = datetime.now(UTC).replace(microsecond=0)
-        found = verdict.judge(dataclasses.replace(target, hold=hold), nodes, roster.entries, stored.overview(), now)
+        found = conditions.judge(dataclasses.replace(target, hold=hold), nodes, roster.entries, stored.overview(), now)
         mode = "reports" if self._caches.in_reports_mode else None
         found = found.model_copy(update={"status_mode": mode, "config_namespace": self._caches.config_namespace()})
         self._verdicts[stored.ref.key] = found
@@ -122,7 +121,7 @@ class Reconciler:
             generation=stored.generation,
             nodes={each.name: each for each in nodes},
             entries=roster.entries,
-            revision_time=verdict.beginning(target, roster.entries, stored.overview(), now),
+            revision_time=conditions.beginning(target, roster.entries, stored.overview(), now),
             suspended=target.suspended,
         )
         decision = self._conductor.advance(stored, seen, roster.nodes, now)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from keel.errors import KeelError
 from keel.host import processes
-from keel.state import modules as records
+from keel.state import modules
 
 _POLL_SECONDS = 0.1
 _SECONDS_TO_OBEY_A_SIGNAL = 2
@@ -30,7 +30,7 @@ class Leftovers:
 
     def __init__(self, state_dir: Path | None) -> None:
         self.directories = [state_dir / "modules"] if state_dir else []
-        self._records: dict[processes.Identity, records.ModuleRecord] = {}
+        self._records: dict[processes.Identity, modules.ModuleRecord] = {}
         self._unkillable: set[processes.Identity] = set()
         self._unreaped: set[processes.Identity] = set()
 
@@ -39,17 +39,17 @@ class Leftovers:
 
     def collect(self, *more_directories: Path) -> None:
         """Start the grace of modules that are newly abandoned, and forget those that have ended."""
-        for record in records.load([*self.directories, *more_directories]):
+        for record in modules.load([*self.directories, *more_directories]):
             self._records.setdefault(record.identity, record)
         self._unreaped.update(self._records)
         for identity, record in list(self._records.items()):
             if not processes.is_running(identity):
-                records.remove(record, self.directories)
+                modules.remove(record, self.directories)
                 del self._records[identity]
                 self._unkillable.discard(identity)
             elif record.abandoned_at is None:
                 self._records[identity] = dataclasses.replace(record, abandoned_at=time.monotonic())
-                records.save(self._records[identity], self.directories)
+                modules.save(self._records[identity], self.directories)
         if self._unreaped or os.getpid() == 1:
             self._unreaped = processes.reap_orphans(self._unreaped)
 
@@ -70,7 +70,7 @@ class Leftovers:
                     message=f"An earlier run of {owner} is still running {what}. Wait for it, or end it on the host.",
                 )
 
-    def _end_or_spare(self, record: records.ModuleRecord) -> str | None:
+    def _end_or_spare(self, record: modules.ModuleRecord) -> str | None:
         """Return what is still running afterwards, if anything."""
         if not processes.is_running(record.identity):
             return None
@@ -84,7 +84,7 @@ class Leftovers:
         return f"a module (PID {record.pid}) that cannot be killed"
 
 
-def _in_grace(record: records.ModuleRecord) -> bool:
+def _in_grace(record: modules.ModuleRecord) -> bool:
     return record.abandoned_at is None or time.monotonic() < record.abandoned_at + record.grace_seconds
 
 

@@ -12,8 +12,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel.api.validation import duration
-from keel.engine import invocation, library, rolecopy, scratch, warm, workspace
-from keel.engine import orphans as leftovers
+from keel.engine import invocation, library, orphans, rolecopy, scratch, warm, workspace
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.engine.result import Failure, Verdict
 from keel.errors import KeelError
@@ -36,7 +35,7 @@ class Engine:
         self._root = root.absolute()
         self._roles_paths = tuple(roles_paths)
         self._state_dir = state_dir.absolute() if state_dir else None
-        self._leftovers = leftovers.Leftovers(self._state_dir)
+        self._leftovers = orphans.Leftovers(self._state_dir)
         self._scratch_may_remain = True
         workspace.remove_stale()
 
@@ -163,7 +162,7 @@ class Engine:
         return {
             "keel_root": str(self._root),
             "keel_owner": request.owner,
-            "keel_grace_seconds": 0 if preview else leftovers.grace_seconds(request.timeout),
+            "keel_grace_seconds": 0 if preview else orphans.grace_seconds(request.timeout),
             "keel_record_directories": [str(path) for path in (home / "modules", *self._leftovers.directories)],
         }
 

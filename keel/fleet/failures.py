@@ -9,7 +9,7 @@ from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
 from keel.fleet import agentlog, lookup
 from keel.fleet.agentlog import AgentLog, Record
-from keel.fleet.status import entries as reported
+from keel.fleet.status import entries
 from keel.kube import resources
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
@@ -30,7 +30,7 @@ class Failure:
 
 def last(client: Client, config: Object, node: str) -> tuple[Failure | None, list[str]]:
     """Return the failure, if one is known, and notes on how far it can be relied on."""
-    reports = reported.read(client, [node])
+    reports = entries.read(client, [node])
     entry = _entry(client, config, node, reports or {})
     failed = entry if entry and entry.last_result == "error" else None
     try:
@@ -54,14 +54,14 @@ def last(client: Client, config: Object, node: str) -> tuple[Failure | None, lis
     return None, []
 
 
-def _entry(client: Client, config: Object, node: str, reports: reported.Reports) -> NodeEntry | None:
+def _entry(client: Client, config: Object, node: str, reports: entries.Reports) -> NodeEntry | None:
     try:
         uid = lookup.node(client, node)["metadata"]["uid"]
     except ApiError as error:
         if error.status != 403:
             raise
-        return status.entry_of(reported.folded(config, reports, None), node)
-    entry = status.entry_of(reported.folded(config, reports, {node: uid}), node)
+        return status.entry_of(entries.folded(config, reports, None), node)
+    entry = status.entry_of(entries.folded(config, reports, {node: uid}), node)
     return entry if entry and entry.node_uid in ("", uid) else None
 
 

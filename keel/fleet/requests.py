@@ -8,7 +8,7 @@ from keel.api import progress
 from keel.api.v1 import annotations
 from keel.errors import InputError
 from keel.fleet import lookup
-from keel.fleet.status import model as standing
+from keel.fleet.status import model
 from keel.fleet.status.model import NodeStanding, Standing
 from keel.fleet.status.poll import Survey
 from keel.fleet.status.rollout import Turns
@@ -51,7 +51,7 @@ def answers(request: Request, config: Standing) -> list[NodeStanding]:
             else each
             for each in found
         ]
-    return standing.failures_first(found)
+    return model.failures_first(found)
 
 
 def _is_halted(config: Standing, rollout: Turns, found: Sequence[NodeStanding]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from keel.api.effective import merge as combining
+from keel.api.effective import merge
 from keel.api.effective.config import Site
 from keel.api.effective.merge import SetError
 from keel.kube import resources
@@ -35,7 +35,7 @@ class Location:
 def combine(namespace: str, stored: Iterable[Object]) -> Site:
     """Raises SetError."""
     ordered = sorted(stored, key=lambda each: each["metadata"]["name"])
-    return Site.of(namespace, {each["metadata"]["name"]: combining.parse_spec(each) for each in ordered})
+    return Site.of(namespace, {each["metadata"]["name"]: merge.parse_spec(each) for each in ordered})
 
 
 class Sites:

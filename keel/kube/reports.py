@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from keel.api.v1 import nodeconfig
-from keel.api.v1 import nodereport as reports
+from keel.api.v1 import nodeconfig, nodereport
 from keel.api.v1.nodereport import NodeReportSpec
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
@@ -54,7 +53,7 @@ class OwnReport:
             self._version = ""
             return None
         self._version = raw["metadata"]["resourceVersion"]
-        return reports.spec_of(raw)
+        return nodereport.spec_of(raw)
 
     def write(self, spec: NodeReportSpec) -> None:
         """Store the whole report. After an ApiError it may have arrived, and writing it again is safe."""

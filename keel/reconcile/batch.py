@@ -14,7 +14,7 @@ from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
-from keel.reconcile.steps import restart as settle
+from keel.reconcile.steps import restart as steps_restart
 
 # One `kubectl apply` of several configs arrives piece by piece.
 GATHER_SECONDS = 1
@@ -51,7 +51,7 @@ class Batch:
             job = self._first_free()
             if self._held and job and job.resolved.alone:
                 self._settle()
-            elif self._held and not (job and settle.is_shared(self._held.values(), self._queue.values())):
+            elif self._held and not (job and steps_restart.is_shared(self._held.values(), self._queue.values())):
                 self._settle_unless_more_come()
             else:
                 self._take(job or next(iter(self._queue.values())))  # With none free, they are in a cycle.

@@ -19,7 +19,7 @@ from keel.reconcile.select.decide import LastRun
 from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
 from keel.registry.catalog import Registry
-from keel.state import directory as state
+from keel.state import directory as state_directory
 
 InputsOf = Callable[[NodeConfig], tuple[InputVersion, ...]]
 
@@ -96,7 +96,7 @@ def apply(
     root = root.resolve()
     settings = Settings(
         root,
-        state.directory(root, state_dir),
+        state_directory.directory(root, state_dir),
         timeout,
         check=check,
         diff=diff,

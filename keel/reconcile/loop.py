@@ -13,19 +13,17 @@ from keel.reconcile.batch import Batch
 from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.record import Ledger
-from keel.reconcile.select import ownership as claims
+from keel.reconcile.select import ownership
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.renders import Planner
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
-from keel.reconcile.steps import ensure
-from keel.reconcile.steps import fastpath as sighting
-from keel.reconcile.steps import restart as settle
+from keel.reconcile.steps import ensure, fastpath, restart
 from keel.reconcile.steps.recovery import Recovery
 from keel.reconcile.steps.rollback import Rollbacks
 from keel.reconcile.steps.verify import Guard
-from keel.rollback import transaction as undo
-from keel.state import directory as state
+from keel.rollback import transaction
+from keel.state import directory as state_directory
 from keel.state import handlers
 from keel.state.journal import Journal, Sighting
 from keel.state.secret_values import SecretValues
@@ -67,10 +65,10 @@ class Execution:
         with contextlib.ExitStack() as stack:
             try:
                 if not self._settings.check:
-                    if not stack.enter_context(state.lock(self._settings.state_dir, self._cancelled)):
+                    if not stack.enter_context(state_directory.lock(self._settings.state_dir, self._cancelled)):
                         raise CancelledError
                     recovery = Recovery(rollbacks, lambda key: self._ledger(key, boot_id))
-            except state.StateError as error:
+            except state_directory.StateError as error:
                 for job in jobs:
                     job.errors.append(error)
             resumer = recovery.resumer(queue, gather) if recovery else None
@@ -79,7 +77,7 @@ class Execution:
                 source,
                 self._dependencies,
                 ensure=lambda job: self._ensure(job, ensurer, guard, recovery, boot_id),
-                restart=lambda held: settle.settle(held, self._systemd, self._settings.timeout),
+                restart=lambda held: restart.settle(held, self._systemd, self._settings.timeout),
                 gather=gather,
                 is_outdated=is_outdated,
                 describe=lambda job: self._describe(job, source),
@@ -87,7 +85,7 @@ class Execution:
 
     def has_open_change(self) -> bool:
         """Return whether `run` has work even with no job: a change with an undo that no process has ended."""
-        return not self._settings.check and undo.any_open(self._settings.state_dir)
+        return not self._settings.check and transaction.any_open(self._settings.state_dir)
 
     def forget_handlers(self, key: str) -> None:
         handlers.forget_all(self._settings.state_dir, key, self._planner.registry.types)
@@ -101,7 +99,7 @@ class Execution:
         try:
             if job.plan and job.plan.secrets:
                 self.secrets.store()
-        except state.StateError as error:  # A full disk must not stop the run that would free it.
+        except state_directory.StateError as error:  # A full disk must not stop the run that would free it.
             log.warning("the digests of Secrets' values were not stored", message=error.message)
 
     def _describe(self, job: Job, source: Source) -> Outcome:
@@ -152,7 +150,7 @@ class Execution:
             change.terms.config == job.resolved.ref.key
             or footprint.places(root, change.terms.footprint)
             & footprint.places(root, job.plan.footprint_paths if job.plan else ())
-            for change in undo.Transaction.all(root, self._systemd, self._settings.state_dir)
+            for change in transaction.Transaction.all(root, self._systemd, self._settings.state_dir)
             if change.marker not in (None, "committed")
         )
 
@@ -160,14 +158,14 @@ class Execution:
         key = job.resolved.ref.key
         ours, sharers = self._planner.claims.get(key), self._planner.claims.sharers(key)
         others = {other: record.seen for other in sharers if (record := self._journal.read(other)) and record.seen}
-        if ours and ledger.seen and (rival := sighting.rival(earlier, ledger.seen, others)):
-            self._add_rival(job, ledger, rival, claims.rivalry(ours, sharers[rival]))
+        if ours and ledger.seen and (rival := fastpath.rival(earlier, ledger.seen, others)):
+            self._add_rival(job, ledger, rival, ownership.rivalry(ours, sharers[rival]))
 
     def _note_undone(self, job: Job, ledger: Ledger, other: str) -> None:
         """One that only resets another's value is no rival: that one's repair ends it."""
         key = job.resolved.ref.key
         if (ours := self._planner.claims.get(key)) and (theirs := self._planner.claims.get(other)):
-            ledger.add_undone(other, rivalry := claims.rivalry(ours, theirs))
+            ledger.add_undone(other, rivalry := ownership.rivalry(ours, theirs))
             if self._planner.record(other).undone.get(key) == rivalry:
                 self._add_rival(job, ledger, other, rivalry)
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from keel.api.access import Access
-from keel.api.effective import config as site
-from keel.api.v1 import defaults as supplement
+from keel.api.effective import config as effective
+from keel.api.v1 import defaults
 from keel.api.v1.defaults import PackageRedirect, Supplement
 from keel.api.v1.references import LocalReference
 from keel.api.v1.revision import InputVersion
@@ -15,7 +15,7 @@ from keel.errors import InputError
 from keel.registry.types import ConfigType
 
 KEY_PARAM = "key"
-_FIELD = ("spec", "params", site.REDIRECTED_PARAM)
+_FIELD = ("spec", "params", effective.REDIRECTED_PARAM)
 _PROXY = re.compile(r"(https?)://(?:[^/]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(?::(\d{1,5}))?/?", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
@@ -37,10 +37,10 @@ def follow(
     drop_key: bool,
 ) -> Redirected | None:
     """Return None if no redirect matches. No error quotes the URL or a Secret's value."""
-    url = str(params.get(site.REDIRECTED_PARAM, ""))
+    url = str(params.get(effective.REDIRECTED_PARAM, ""))
     if (redirect := next((each for each in used.package_redirects if each.matches(url)), None)) is None:
         return None
-    title = f"the KeelConfigs' redirect of {supplement.without_login(redirect.old_prefix)}"
+    title = f"the KeelConfigs' redirect of {defaults.without_login(redirect.old_prefix)}"
     found = {each.name: each.data for each in inputs if each.kind == "Secret" and each.uid}
 
     def secret(reference: LocalReference) -> _Secret:
@@ -50,7 +50,7 @@ def follow(
             raise InputError(reason="SourceNotFound", message=message, field=_FIELD)
         return _Secret(f"The Secret {name}, which {title} names,", found[name])
 
-    replaced: dict[str, str | None] = {site.REDIRECTED_PARAM: _rewrite(redirect, url, title)}
+    replaced: dict[str, str | None] = {effective.REDIRECTED_PARAM: _rewrite(redirect, url, title)}
     fields: dict[str, str] = {}
     if params.get("state") != "absent":  # A removal asks no server, and may come after the Secrets have gone.
         fields |= _login(secret(redirect.secret_ref)) if redirect.secret_ref else {}
@@ -66,12 +66,12 @@ def follow(
 
 def _rewrite(redirect: PackageRedirect, url: str, title: str) -> str:
     rewritten = redirect.rewrite(url)
-    if redirect.new_prefix and not supplement.begins_with(rewritten, redirect.new_prefix):
+    if redirect.new_prefix and not defaults.begins_with(rewritten, redirect.new_prefix):
         message = (
             f"With {title}, the URL's path would run into the mirror's name. End both prefixes with /, or neither."
         )
         raise InputError(reason="InvalidRedirect", message=message, field=_FIELD)
-    return supplement.without_login(rewritten) if redirect.secret_ref else rewritten
+    return defaults.without_login(rewritten) if redirect.secret_ref else rewritten
 
 
 def _signing_key(redirect: PackageRedirect, title: str) -> str | None:

@@ -17,8 +17,7 @@ from keel.errors import InputError
 from keel.facts.snapshot import Facts
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Param
-from keel.render import convert, footprint, redirects, services, templates, validate, values
-from keel.render import healthcheck as safety
+from keel.render import convert, footprint, healthcheck, redirects, services, templates, validate, values
 from keel.render.values import Values
 
 
@@ -36,7 +35,7 @@ class Plan:
     warnings: tuple[str, ...]
     sensitive: bool
     context: dict[str, JsonValue]  # The variables that say which config this is.
-    probe: safety.Probe | None = None
+    probe: healthcheck.Probe | None = None
     can_roll_back: bool = False
     redirect: access.Access = access.DIRECT
     secrets: tuple[bytes, ...] = dataclasses.field(default=(), repr=False)  # The values that it has from Secrets.
@@ -126,8 +125,8 @@ def render(
     )
     known = config_type.footprint is not None and None not in (owns, edits, reads)
     tells_its_files = bool(known and (owns or edits))
-    if safety.demands_rollback(config) and not tells_its_files:
-        raise safety.cannot_roll_back(config_type, "These params do not tell which files it writes.")
+    if healthcheck.demands_rollback(config) and not tells_its_files:
+        raise healthcheck.cannot_roll_back(config_type, "These params do not tell which files it writes.")
     redirect = redirected.access if redirected else access.DIRECT
     return Plan(
         type=config_type,
@@ -164,16 +163,16 @@ def _redirect(
     return shown, given
 
 
-def _probe(config: NodeConfig, facts: Facts, known: Values) -> safety.Probe | None:
+def _probe(config: NodeConfig, facts: Facts, known: Values) -> healthcheck.Probe | None:
     if (check := config.spec.health_check) is None:
         return None
-    text, field = safety.template_of(check)
+    text, field = healthcheck.template_of(check)
     try:
         rendered = templates.render(text, field, facts, known.every, known.shared)
     except InputError as error:
         raise (_for_a_sensitive_config(error, text, facts, known, True) if config.spec.sensitive else error) from None
-    return safety.Probe(
-        safety.check_rendered(rendered, field), check.http_get is not None, duration.parse_positive(check.timeout)
+    return healthcheck.Probe(
+        healthcheck.check_rendered(rendered, field), check.http_get is not None, duration.parse_positive(check.timeout)
     )
 
 

@@ -12,8 +12,7 @@ from keel.errors import FieldPath, InputError
 from keel.registry import names
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Refusal
-from keel.render import convert, services, templates
-from keel.render import healthcheck as safety
+from keel.render import convert, healthcheck, services, templates
 
 # A role's variables mostly share a long prefix, so a looser match would warn of every name that has it.
 _NEAR_MISS_RATIO = 0.8
@@ -46,7 +45,7 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
             _check_service(text, index)
         except InputError as error:
             found.append(error)
-    return [*found, *_when_problems(config), *_value_problems(config), *safety.problems(config, config_type)]
+    return [*found, *_when_problems(config), *_value_problems(config), *healthcheck.problems(config, config_type)]
 
 
 def truth(text: str, field: FieldPath) -> bool:
@@ -86,8 +85,8 @@ def rollback_refusals(
     config: NodeConfig, values: Mapping[str, JsonValue], config_type: ConfigType, pending: Collection[str] = ()
 ) -> list[InputError]:
     """Return a fault if the config asks for a rollback, and has params with which its type cannot make one."""
-    why = why_no_rollback(values, config_type, pending) if safety.demands_rollback(config) else None
-    return [safety.cannot_roll_back(config_type, why)] if why else []
+    why = why_no_rollback(values, config_type, pending) if healthcheck.demands_rollback(config) else None
+    return [healthcheck.cannot_roll_back(config_type, why)] if why else []
 
 
 def why_no_rollback(
@@ -131,7 +130,7 @@ def unknown_names(config: NodeConfig) -> Iterator[tuple[InputError, bool]]:
     spec = config.spec
     texts: list[tuple[str, FieldPath]] = [(text, ("spec", "params", name)) for name, text in spec.params.items()]
     texts += [(text, ("spec", "services", index)) for index, text in enumerate(spec.services)]
-    texts += [safety.template_of(spec.health_check)] if spec.health_check else []
+    texts += [healthcheck.template_of(spec.health_check)] if spec.health_check else []
     value_names = [each.name for each in spec.values_from]
     yield from templates.unknown_names(spec.when or "", ("spec", "when"), value_names)
     for text, field in texts:

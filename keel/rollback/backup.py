@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from keel.host import footprint, selinux
-from keel.state import directory as state
+from keel.state import directory as state_directory
 
 
 class Backup:
@@ -55,8 +55,8 @@ class Backup:
             _copy(original, copy)
             self.steps[step] += f" {shlex.join(_fingerprint(copy))}"
         for stash in self._stashes:
-            state.sync(stash)
-            state.sync(stash.parent)
+            state_directory.sync(stash)
+            state_directory.sync(stash.parent)
 
     def _plan(self, top: Path) -> None:
         if not os.path.lexists(top):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from keel.host import paths
 from keel.host.systemd import Systemd
-from keel.state import directory as state
+from keel.state import directory as state_directory
 
 _PERSISTENT, _VOLATILE = "/etc/systemd/system", "/run/systemd/system"
 _WANTS = f"{_PERSISTENT}/sysinit.target.wants"
@@ -77,8 +77,8 @@ class UndoUnits:
         wants = paths.resolve(self._root, _WANTS)
         wants.mkdir(0o755, exist_ok=True)
         (wants / at_boot).symlink_to(f"../{at_boot}")
-        state.sync(wants)
-        state.sync(wants.parent)
+        state_directory.sync(wants)
+        state_directory.sync(wants.parent)
         self._write_service(seconds_to_undo)
         since_startup = max(deadline, time.monotonic()) - self._systemd.started_at()
         self._write(f"{_VOLATILE}/{self._name}.timer", _TIMER.format(seconds=int(since_startup) + 1))

@@ -22,7 +22,7 @@ from keel.host import command, enter, footprint
 from keel.host.systemd import Systemd
 from keel.rollback.backup import Backup
 from keel.rollback.timers import UndoUnits
-from keel.state import directory as state
+from keel.state import directory as state_directory
 from keel.state.checkpoint import Checkpoint
 from keel.state.journal import Stored
 
@@ -104,11 +104,11 @@ class Transaction:
 
     def amend(self, **fields: object) -> None:
         self.terms = self.terms.model_copy(update=fields)
-        state.write(self._home / _TERMS, self.terms.model_dump_json(by_alias=True).encode())
+        state_directory.write(self._home / _TERMS, self.terms.model_dump_json(by_alias=True).encode())
 
     def note_change(self) -> None:
         """From here on the undo restarts the units, even if it finds the files as they were."""
-        state.write(self._home / "changed", b"")
+        state_directory.write(self._home / "changed", b"")
 
     def arm(self, allowance: timedelta) -> None:
         """Back up the footprint, and have the host restore it when the time is up or at the next boot."""
@@ -117,11 +117,11 @@ class Transaction:
         try:
             backup = Backup(self._root, self.terms.footprint, self._home, files_only=self.terms.files_only)
             self._write_plan(backup, units)
-            state.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
+            state_directory.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
             backup.take()
             self._write_plan(backup, units)
             deadline = time.monotonic() + allowance.total_seconds()
-            state.write(self._home / "armed", b"")
+            state_directory.write(self._home / "armed", b"")
             if units:
                 units.arm(deadline, self._seconds_to_undo)
             self.amend(deadline=deadline)
@@ -135,11 +135,11 @@ class Transaction:
             _sync(self._root, path)
         try:
             (self._home / "armed").rename(self._home / "committed")
-            state.sync(self._home)
+            state_directory.sync(self._home)
         except FileNotFoundError:
             return self._has("committed")
         except OSError as error:
-            raise state.StateError(self._home, error) from error
+            raise state_directory.StateError(self._home, error) from error
         return True
 
     def undo(self) -> None:
@@ -199,7 +199,7 @@ class Transaction:
         lines = ["# version 2", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
         for name, steps in functions.items():
             lines += [f"{name}() {{", *(f"    {step}" for step in steps or [":"]), "}"]
-        state.write(self._home / "plan.sh", os.fsencode("\n".join([*lines, "whole=yes", ""])))
+        state_directory.write(self._home / "plan.sh", os.fsencode("\n".join([*lines, "whole=yes", ""])))
 
     def _run_script(self) -> str:
         """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""

@@ -12,8 +12,8 @@ import pydantic
 
 from keel import logs
 from keel.errors import KeelError
-from keel.state import directory as state
-from keel.state import revert_record as findings
+from keel.state import directory as state_directory
+from keel.state import revert_record
 from keel.state.originals import Originals
 from keel.state.revert_record import Record
 from keel.state.sensitive import SensitivePaths
@@ -44,7 +44,7 @@ class Checkpoint:
     def take(self, record: Record | None, sensitive_places: Iterable[str]) -> None:
         marks = sorted(each for each in sensitive_places if not self._sensitive_paths.touch([each], ""))
         stored = _Stored(at=time.time_ns(), record=record, marks=marks)
-        state.write(self._file, json.dumps(stored.model_dump()).encode())
+        state_directory.write(self._file, json.dumps(stored.model_dump()).encode())
         if record:
             _link_copies(record, self._originals.directory(record.config), self._copies)
 
@@ -63,9 +63,9 @@ class Checkpoint:
             self._sensitive_paths.discard(place)
         try:  # The directory may outlast later runs, whose work must stay.
             self._file.unlink()
-            state.sync(self._copies)
+            state_directory.sync(self._copies)
         except OSError as error:
-            raise state.StateError(self._file, error) from error
+            raise state_directory.StateError(self._file, error) from error
 
     def _restore_record(self, record: Record, at: int) -> None:
         try:
@@ -88,7 +88,7 @@ def _keep_inherited(record: Record, now: Record, at: int) -> None:
         known = record.roles[name].notes if name in record.roles else {}
         notes = {key: note for key, note in role.notes.items() if note.at < (known[key].at if key in known else at)}
         if notes:
-            findings.pass_role(now, record, name, dataclasses.replace(role, notes=notes))
+            revert_record.pass_role(now, record, name, dataclasses.replace(role, notes=notes))
 
 
 def _link_copies(record: Record, source: Path, target: Path) -> None:
@@ -99,7 +99,7 @@ def _link_copies(record: Record, source: Path, target: Path) -> None:
                 try:
                     os.link(source / name, target / name)
                 except OSError:  # Not every file system has hard links.
-                    state.write(target / name, (source / name).read_bytes())
-        state.sync(target)
+                    state_directory.write(target / name, (source / name).read_bytes())
+        state_directory.sync(target)
     except OSError as error:
-        raise state.StateError(target, error) from error
+        raise state_directory.StateError(target, error) from error

@@ -11,7 +11,7 @@ from pydantic import alias_generators
 
 from keel import logs
 from keel.errors import KeelError
-from keel.state import directory as state
+from keel.state import directory as state_directory
 
 VERSION = 1
 
@@ -138,13 +138,13 @@ class Journal:
         with contextlib.suppress(OSError):
             if path.read_bytes() == content:
                 return
-        state.write(path, content)
+        state_directory.write(path, content)
 
     def remove(self, key: str) -> None:
         try:
             self._path(key).unlink(missing_ok=True)
         except OSError as error:
-            raise state.StateError(self._path(key), error) from error
+            raise state_directory.StateError(self._path(key), error) from error
 
     def configs(self) -> list[str]:
         """Return the configs that have a readable record."""

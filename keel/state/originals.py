@@ -12,9 +12,9 @@ import pydantic
 
 from keel import logs
 from keel.errors import KeelError
-from keel.state import directory as state
-from keel.state import notes as notebook
-from keel.state import revert_record as findings
+from keel.state import directory as state_directory
+from keel.state import notes as revert_notes
+from keel.state import revert_record
 from keel.state.notes import Note
 from keel.state.revert_record import Heir, Record
 
@@ -44,7 +44,7 @@ class Originals:
 
     def directory(self, key: str) -> Path:
         # A namespace and a name together can be longer than a file name may be.
-        return self._directory / f"{key.replace('/', '_')[:200]}-{notebook.digest(key)[:16]}"
+        return self._directory / f"{key.replace('/', '_')[:200]}-{revert_notes.digest(key)[:16]}"
 
     def read(self, key: str) -> Record:
         """Raises KeelError for a record that is damaged or of a later release: starting afresh would lose it."""
@@ -74,7 +74,7 @@ class Originals:
         with contextlib.suppress(OSError):  # The write says what is wrong.
             self._directory.mkdir(0o700)
         stored = dataclasses.asdict(record)
-        state.write(
+        state_directory.write(
             directory / _RECORD, json.dumps({"version": VERSION, "sha256": _checksum(stored), **stored}).encode()
         )
         needed = {_RECORD, *(each.found.content for each in record.paths.values() if not each.unsaved)}
@@ -100,7 +100,7 @@ class Originals:
             if any(note.path for role in record.roles.values() for note in role.notes.values()):
                 self._keep_edits_of(record)
         except KeelError as error:
-            if isinstance(error, state.StateError):
+            if isinstance(error, state_directory.StateError):
                 raise
             log.warning("dropping originals that cannot be read", config=key, error=error.message)
         try:
@@ -109,7 +109,7 @@ class Originals:
                     path.unlink()
             shutil.rmtree(self.directory(key))
         except OSError as error:
-            raise state.StateError(self.directory(key), error) from error
+            raise state_directory.StateError(self.directory(key), error) from error
 
     def _heir(self, key: str, paths: Collection[str]) -> Heir:
         """Return a live config as its last run showed it."""
@@ -143,13 +143,13 @@ class Originals:
     def pass_on_writes(self, record: Record, name: str) -> None:
         """After a role's revert, let the edits that remain in each file lead back to its first bytes."""
         try:
-            notes = notebook.decode((self.directory(record.config) / PAGE).read_bytes()).notes
+            notes = revert_notes.decode((self.directory(record.config) / PAGE).read_bytes()).notes
         except (OSError, ValueError):
             return
         for subject, note in _writes_of(notes).items():
             editors = _editors([record, *self._others(record)], note.path)
             editor = next(((each, role) for each, role, _ in editors if each is not record or role != name), None)
-            if editor and f"{notebook.UNDONE}:{note.path}" in notes:
+            if editor and f"{revert_notes.UNDONE}:{note.path}" in notes:
                 self._give_writes(record, *editor, subject, note)
             elif editor:
                 self._keep_edits_of(record)
@@ -172,7 +172,7 @@ class Originals:
 
     def _give_writes(self, giver: Record, heir: Record, name: str, subject: str, note: Note) -> None:
         notes = heir.roles[name].notes
-        notes[subject] = notebook.joined_writes(note, notes.get(subject, note))
+        notes[subject] = revert_notes.joined_writes(note, notes.get(subject, note))
         with contextlib.suppress(OSError):  # Without the copy, the edits are undone one by one.
             if note.found and notes[subject].found == note.found:
                 os.link(self.directory(giver.config) / note.found, self.directory(heir.config) / note.found)
@@ -183,17 +183,21 @@ class Originals:
         takers = set()
         for heir in sorted(heirs, key=lambda each: record.paths.keys().isdisjoint(each.paths)):
             places = [place for place, original in record.paths.items() if heir.takes_place(place, original)]
-            roles = {name: share for name, role in record.roles.items() if (share := findings.share_of(role, heir))}
+            roles = {
+                name: share for name, role in record.roles.items() if (share := revert_record.share_of(role, heir))
+            }
             if not (places or roles):
                 continue
             theirs = self.read(heir.key)
             for place in places:
                 self._pass_place(record, theirs, place)
             for name, share in roles.items():
-                findings.pass_role(record, theirs, name, share)
+                revert_record.pass_role(record, theirs, name, share)
             self.write(theirs)
             for share in roles.values():
-                takers |= {(heir.key, note.path) for subject, note in share.notes.items() if notebook.is_edit(subject)}
+                takers |= {
+                    (heir.key, note.path) for subject, note in share.notes.items() if revert_notes.is_edit(subject)
+                }
             if roles or any(place in heir.paths for place in places):
                 record.passed = sorted({*record.passed, heir.key})
         return takers
@@ -209,23 +213,23 @@ class Originals:
                 with contextlib.suppress(FileExistsError):
                     os.link(self.directory(giver.config) / original.found.content, target)
             except OSError as error:
-                raise state.StateError(target, error) from error
+                raise state_directory.StateError(target, error) from error
 
 
 def _checksum(stored: object) -> str:
-    return notebook.sha256(json.dumps(stored).encode())
+    return revert_notes.sha256(json.dumps(stored).encode())
 
 
 def _editors(records: Sequence[Record], place: str) -> Iterator[tuple[Record, str, list[Note]]]:
     """Yield each role that has edits in the file, with those."""
     for record in records:
         for name, role in record.roles.items():
-            if edits := notebook.edits_of(role.notes, place):
+            if edits := revert_notes.edits_of(role.notes, place):
                 yield record, name, edits
 
 
 def _writes_of(notes: Mapping[str, Note]) -> dict[str, Note]:
-    return {subject: note for subject, note in notes.items() if subject.startswith(f"{notebook.WRITES}:")}
+    return {subject: note for subject, note in notes.items() if subject.startswith(f"{revert_notes.WRITES}:")}
 
 
 class _Stored(pydantic.BaseModel):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 from keel.state.notes import Note
 from keel.state.snapshots import Snapshot
 
@@ -85,7 +85,7 @@ class Heir:
         return place in self.paths or made_for_it
 
     def takes_note(self, subject: str, note: Note) -> bool:
-        return note.path in self.owns or any(notebook.digest(each) in self.wants for each in (subject, note.alias))
+        return note.path in self.owns or any(revert_notes.digest(each) in self.wants for each in (subject, note.alias))
 
 
 def share_of(role: Role, heir: Heir) -> Role | None:

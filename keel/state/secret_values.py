@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from keel.state import directory as state
+from keel.state import directory as state_directory
 
 HIDDEN = "[hidden]"
 _VERSION = 1
@@ -46,7 +46,7 @@ class SecretValues:
         """Remember what was learnt. The caller holds the lock. A file that cannot be read is left as it is."""
         if self._learnt and (stored := self._read()) is not None and self._learnt.keys() - stored:
             traces = [*(each for each in stored if each not in self._learnt), *self._learnt][-_MOST_REMEMBERED:]
-            state.write(self._file, json.dumps({"version": _VERSION, "values": traces}).encode())
+            state_directory.write(self._file, json.dumps({"version": _VERSION, "values": traces}).encode())
 
     def hide(self, text: str) -> str:
         by_start: dict[int, list[_Trace]] = {}

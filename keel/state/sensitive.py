@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from keel.state import directory as state
+from keel.state import directory as state_directory
 
 _VERSION = 1
 
@@ -17,12 +17,14 @@ class SensitivePaths:
         """The caller holds the lock. An unreadable file stays, and so goes on hiding everything."""
         known = self._read()
         if known is not None and (new := set(paths) - known):
-            state.write(self._file, json.dumps({"version": _VERSION, "paths": sorted(known | new)}).encode())
+            state_directory.write(self._file, json.dumps({"version": _VERSION, "paths": sorted(known | new)}).encode())
 
     def discard(self, path: str) -> None:
         """Note that a revert has put back what was there before any Secret."""
         if (known := self._read()) and path in known:
-            state.write(self._file, json.dumps({"version": _VERSION, "paths": sorted(known - {path})}).encode())
+            state_directory.write(
+                self._file, json.dumps({"version": _VERSION, "paths": sorted(known - {path})}).encode()
+            )
 
     def touch(self, paths: Iterable[str], text: str) -> bool:
         """Return whether one is among `paths` or named in `text`. If that cannot be told, one may be."""

@@ -5,8 +5,7 @@ import structlog
 from keel.api.effective.config import Site
 from keel.api.effective.merge import SetError
 from keel.errors import KeelError
-from keel.kube import keelconfigs as sites
-from keel.kube import resources
+from keel.kube import keelconfigs, resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 
@@ -18,7 +17,7 @@ log = structlog.get_logger()
 def read(client: Client, namespace: str) -> Site | KeelError:
     """It is read for each review: a cache could lack the KeelConfig that was applied a moment ago."""
     try:
-        return sites.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))
+        return keelconfigs.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))
     except (ApiError, SetError) as error:
         if isinstance(error, ApiError) and error.status == 404:
             return Site(namespace)

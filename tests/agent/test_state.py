@@ -3,14 +3,14 @@
 import pytest
 
 from keel.agent.spread import FleetSize
-from keel.state import directory as state
+from keel.state import directory as state_directory
 from tests import samples
 from tests.bed import wait
 
 
 def test_the_fleets_size_is_not_written_while_another_process_holds_the_lock(tmp_path):
     size = FleetSize(tmp_path)
-    with state.lock(tmp_path, lambda: False):
+    with state_directory.lock(tmp_path, lambda: False):
         size.note(5000)
         assert list(tmp_path.iterdir()) == []
     size.note(5000)

@@ -9,7 +9,7 @@ from keel.reconcile import local
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
 from keel.registry import catalog
-from keel.state import directory as state
+from keel.state import directory as state_directory
 from tests import samples
 from tests.bench import files
 
@@ -27,6 +27,6 @@ class _NothingToDo:
 def converge(root, wanted):
     files.write(root, wanted)
     configs = [nodeconfig.parse(samples.nodeconfig(name, params=files.params(name, wanted[name]))) for name in wanted]
-    settings = Settings(root, state.directory(root, None), timedelta(minutes=1))
+    settings = Settings(root, state_directory.directory(root, None), timedelta(minutes=1))
     source = local.LocalSource(Facts(), on_start=lambda _: None, on_outcome=lambda _: None)
     Reconciler(settings, catalog.load(()), _NothingToDo(), lambda: False).run_pass(local.candidates(configs), source)

@@ -13,7 +13,7 @@ from keel.builtin import lines, progress
 from keel.builtin.merging import merge
 from keel.builtin.undoing import edits, keys, text, writes
 from keel.errors import KeelError
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 from keel.state import originals
 from keel.state.revert_record import Heir, Role
 from tests.builtin import test_config_merge
@@ -53,17 +53,20 @@ def undone(tmp_path, monkeypatch):
     """
 
     def run(content, *steps, sensitive=False, damage=(b"", b"")):
-        secrets = notebook.secrets_of([b"hunter2"] * sensitive)
-        (page := tmp_path / "page").write_bytes(notebook.Page(sensitive=sensitive, secrets=secrets).encode())
-        monkeypatch.setattr(notebook, "current", notebook.Notebook())
-        notebook.current.attach(str(page))
+        secrets = revert_notes.secrets_of([b"hunter2"] * sensitive)
+        (page := tmp_path / "page").write_bytes(revert_notes.Page(sensitive=sensitive, secrets=secrets).encode())
+        monkeypatch.setattr(revert_notes, "current", revert_notes.Notebook())
+        revert_notes.current.attach(str(page))
         for first, second in steps:
             new = content.replace(first, second) if isinstance(first, bytes) else second(content)
             if new != content and not isinstance(first, bytes):
                 first.keep("/f", content)
             content = new
         (tmp_path / "f").write_bytes(content)
-        notebook.current.page, done = notebook.decode(page.read_bytes().replace(*damage)), progress.Progress(False)
+        revert_notes.current.page, done = (
+            revert_notes.decode(page.read_bytes().replace(*damage)),
+            progress.Progress(False),
+        )
         edits.undo(done, tmp_path)
         first_try = (tmp_path / "f").read_bytes()
         edits.undo(done, tmp_path)
@@ -217,7 +220,7 @@ class Configs:
             writes.keep("/f", old, new)
             edit.keep("/f", old)
             self.file.write_bytes(new)
-        role.notes, record.wants = notebook.decode(notebook.current.page.encode()).notes, page.wants
+        role.notes, record.wants = revert_notes.decode(revert_notes.current.page.encode()).notes, page.wants
         self.store.write(record)
 
     def revert(self, key):
@@ -236,10 +239,10 @@ class Configs:
 
     def _attach(self, record):
         page = self.store.create(record.config) / originals.PAGE
-        page.write_bytes(notebook.Page(notes=record.roles["type"].notes).encode())
-        self._monkeypatch.setattr(notebook, "current", notebook.Notebook())
-        notebook.current.attach(str(page))
-        return notebook.current.page
+        page.write_bytes(revert_notes.Page(notes=record.roles["type"].notes).encode())
+        self._monkeypatch.setattr(revert_notes, "current", revert_notes.Notebook())
+        revert_notes.current.attach(str(page))
+        return revert_notes.current.page
 
 
 def random_text_edits(chance):
@@ -319,5 +322,5 @@ def test_a_file_gets_its_original_bytes_after_a_later_revision_was_rolled_back(t
 def test_a_damaged_copy_of_an_edited_file_is_not_installed(tmp_path, monkeypatch):
     node = Configs(tmp_path / "node", monkeypatch, b"k=0\n")
     node.apply("a", line(b"k=1", "k"))
-    (node.store.directory("a") / notebook.sha256(b"k=0\n")).write_bytes(b"")
+    (node.store.directory("a") / revert_notes.sha256(b"k=0\n")).write_bytes(b"")
     assert node.revert("a") == b"k=0\n"

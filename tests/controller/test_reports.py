@@ -14,7 +14,7 @@ from keel.controller.rollout.reconciler import Conductor
 from keel.controller.status import sample
 from keel.controller.taint import Lifter
 from keel.controller.writing import NotYetError
-from keel.fleet.status import poll as survey
+from keel.fleet.status import poll
 from keel.kube import client
 from keel.kube.keelconfigs import Location
 from tests.bed import controllers, wait
@@ -49,13 +49,13 @@ def test_r4_a_revision_takes_few_writes_failures_stay_small_and_departed_nodes_a
     assert list(stored["nodes"]) == nodes[: sample.SIZE]
     assert len(json.dumps(stored)) < 12_000
 
-    monkeypatch.setattr(survey, "MOST_NODES_LISTED", 41)
+    monkeypatch.setattr(poll, "MOST_NODES_LISTED", 41)
     sampled, whole = status(fleet, "motd", "--watch"), status(fleet, "motd", "--all-nodes")
     assert (sampled["sampled"], whole["sampled"], len(whole["nodes"])) == (True, False, 42)
     assert (sampled["summary"], sampled["nodes"]) == (whole["summary"], whole["nodes"][: sample.SIZE])
     with monkeypatch.context() as patched:  # Neither long list may be asked for.
-        patched.delattr(survey.Survey, "nodes")
-        patched.delattr(survey.reported, "read")
+        patched.delattr(poll.Survey, "nodes")
+        patched.delattr(poll.reported, "read")
         assert status(fleet) == [sampled]
 
     for _ in range(2):

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from keel.engine import orphans as leftovers
+from keel.engine import orphans
 from keel.errors import KeelError
 from keel.host import processes
-from keel.state import modules as records
+from keel.state import modules
 from tests.bed import needs, wait
 from tests.engine import support
 
@@ -41,8 +41,8 @@ def abandon(tmp_path):
         child = subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE, start_new_session=True, cwd=tmp_path)
         children.append(child)
         child.stdout.readline()
-        record = records.ModuleRecord(support.OWNER, *processes.find(child.pid).identity, processes.epoch(), 0)
-        records.save(dataclasses.replace(record, **overrides), [tmp_path / "modules"])
+        record = modules.ModuleRecord(support.OWNER, *processes.find(child.pid).identity, processes.epoch(), 0)
+        modules.save(dataclasses.replace(record, **overrides), [tmp_path / "modules"])
         return child
 
     yield start
@@ -58,7 +58,7 @@ def session_of(child):
 
 @pytest.mark.parametrize(("timeout", "grace"), [(1, 5), (30, 30), (600, 60)])
 def test_the_grace_is_the_timeout_within_bounds(timeout, grace):
-    assert leftovers.grace_seconds(timedelta(seconds=timeout)) == grace
+    assert orphans.grace_seconds(timedelta(seconds=timeout)) == grace
 
 
 @pytest.mark.usefixtures("each_mode")
@@ -127,7 +127,7 @@ class FilterModule:
 
 def test_a6_a_session_that_ignores_term_is_killed(abandon, tmp_path):
     child = abandon("trap '' TERM; sleep 600 & echo; wait")
-    leftovers.Leftovers(tmp_path).wait(support.OWNER, support.never)
+    orphans.Leftovers(tmp_path).wait(support.OWNER, support.never)
     assert session_of(child) == []
 
 
@@ -139,7 +139,7 @@ def test_a6_a_package_manager_is_spared_and_holds_up_only_its_owner(abandon, tmp
     (tmp_path / "dpkg").chmod(0o755)
     (tmp_path / "dnf").write_text("import os\nos.system('. ./dpkg')")
     child = abandon(f"{command}; true")
-    after_a_restart = leftovers.Leftovers(tmp_path)
+    after_a_restart = orphans.Leftovers(tmp_path)
     try:
         after_a_restart.wait("default/other", support.never)
         with pytest.raises(KeelError, match="never kills a package manager") as caught:
@@ -156,17 +156,17 @@ def test_a6_a_package_manager_is_spared_and_holds_up_only_its_owner(abandon, tmp
 def test_a_record_never_ends_another_process_with_its_pid(abandon, tmp_path, overrides):
     child = abandon("echo; sleep 600", **overrides)
     (tmp_path / "modules/torn.json").write_text('{"version": 1')
-    leftovers.Leftovers(tmp_path).wait(support.OWNER, support.never)
+    orphans.Leftovers(tmp_path).wait(support.OWNER, support.never)
     assert (child.poll(), support.tree(tmp_path / "modules")) == (None, [])
 
 
 def test_the_grace_does_not_start_again_with_the_agent(abandon, tmp_path):
     abandon("echo; sleep 600", grace_seconds=60)
-    leftovers.Leftovers(tmp_path).collect()
-    (first,) = records.load([tmp_path / "modules"])
-    leftovers.Leftovers(tmp_path).collect()
+    orphans.Leftovers(tmp_path).collect()
+    (first,) = modules.load([tmp_path / "modules"])
+    orphans.Leftovers(tmp_path).collect()
     assert first.abandoned_at is not None
-    assert records.load([tmp_path / "modules"]) == [first]
+    assert modules.load([tmp_path / "modules"]) == [first]
 
 
 AS_PID_1 = """

@@ -3,7 +3,7 @@ import types
 
 import pytest
 
-from keel.fleet.status import poll as survey
+from keel.fleet.status import poll
 from tests.fleet import support
 
 
@@ -25,6 +25,6 @@ def meanwhile(monkeypatch):
         assert steps, "the command is still waiting"
         steps.pop(0)()
 
-    monkeypatch.setattr(survey, "time", types.SimpleNamespace(monotonic=time.monotonic, sleep=pause))
+    monkeypatch.setattr(poll, "time", types.SimpleNamespace(monotonic=time.monotonic, sleep=pause))
     yield lambda *more: steps.extend(more)
     assert not steps, "the command stopped waiting too soon"

@@ -2,7 +2,7 @@
 
 from keel.api.v1 import revision
 from keel.api.v1.revision import InputVersion
-from keel.kube import keelconfigs as sites
+from keel.kube import keelconfigs
 from tests import samples
 
 HOME = "keel-system"
@@ -15,7 +15,9 @@ def keelconfig(name="main", namespace=HOME, **spec):
 
 def site(*specs):
     """They are named a, b, c and so on, and come in the other order."""
-    return sites.combine(HOME, reversed([keelconfig(name, **spec) for name, spec in zip("abcde", specs, strict=False)]))
+    return keelconfigs.combine(
+        HOME, reversed([keelconfig(name, **spec) for name, spec in zip("abcde", specs, strict=False)])
+    )
 
 
 def effective(settings, **spec):

@@ -8,8 +8,7 @@ import threading
 
 import pytest
 
-from keel.kube import client
-from keel.kube import keelconfigs as sites
+from keel.kube import client, keelconfigs
 from tests.bed import agents, controllers, fleets, supply, wait
 from tests.keelconfig.effective import HOME, keelconfig
 from tests.redirects import redirected
@@ -245,9 +244,11 @@ def test_an_install_without_the_right_goes_on_unless_it_names_the_namespace(flee
 
 
 def test_a_keelconfig_that_is_replaced_is_never_missing(fleet, monkeypatch):
-    monkeypatch.setattr(sites, "_DELETION_SECONDS", 3600)
+    monkeypatch.setattr(keelconfigs, "_DELETION_SECONDS", 3600)
     seen, api = [], client.connect(fleet.plane.kubeconfig)
-    watched = sites.Sites(api, sites.Location(fleet.namespace, chosen=True), lambda: seen.append(watched.current))
+    watched = keelconfigs.Sites(
+        api, keelconfigs.Location(fleet.namespace, chosen=True), lambda: seen.append(watched.current)
+    )
     fleet.plane.apply(keelconfig("replaced", fleet.namespace, defaultInterval="1h"))
     watched.load(threading.Event())
     fleet.plane.kubectl("--namespace", fleet.namespace, "delete", "keelconfig", "replaced")

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from keel.api.v1 import annotations
-from keel.api.v1 import nodeplan as plans
+from keel.api.v1 import annotations, nodeplan
 from keel.controller.gc.plans import Sweeper
 from keel.kube import client
 from tests import samples
@@ -205,13 +204,13 @@ def test_an_agent_ignores_an_expired_request_and_a_malformed_one_stops_nothing(l
         return lab.plane.request("POST", lab.url("nodeplans"), body)
 
     expired = request("a-expired", 1, type="nothing")
-    wait.until(lambda: datetime.now(UTC) > plans.expiry(expired), "the request to expire")
+    wait.until(lambda: datetime.now(UTC) > nodeplan.expiry(expired), "the request to expire")
     request("b-malformed", 600, type=["file"], later="field")
 
     lab.agent("a").start()
 
     [result] = wait.until(lambda: lab.stored("nodeplanresults"), "an answer")
-    assert result["metadata"]["labels"] == {plans.LABEL: "b-malformed"}
+    assert result["metadata"]["labels"] == {nodeplan.LABEL: "b-malformed"}
     assert [each["state"] for each in result["spec"]["predictions"]] == ["failed"]
 
     stopping, api = threading.Event(), client.connect(lab.plane.kubeconfig)

@@ -10,8 +10,8 @@ from keel.api.effective.config import Site
 from keel.api.v1 import nodeconfig
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeplan import NodePlanSpec
-from keel.cli import keelconfig_change as plan_sites
-from keel.fleet.preview import subjects as plan_subjects
+from keel.cli import keelconfig_change
+from keel.fleet.preview import subjects as preview_subjects
 from keel.fleet.preview.change import Part
 from keel.fleet.preview.subjects import SiteChange
 from keel.kube import client, resources
@@ -78,20 +78,22 @@ def test_a_keelconfig_alone_reaches_the_configs_that_it_changes():
         samples.nodeconfig("waits", interval="1h", dependsOn=[{"role": "dns"}]),
     ]
     change = SiteChange(site(), site(defaultInterval="5m", clusterRoles=["dns"]), is_proposed=True)
-    assert [each.config.ref.name for each in plan_subjects.among([], stored, {}, change)] == ["default", "waits"]
+    assert [each.config.ref.name for each in preview_subjects.among([], stored, {}, change)] == ["default", "waits"]
 
 
 def test_the_nodes_that_a_patch_selects_before_or_after_must_answer():
     before, after = (site(specPatch={"nodeSelector": {"matchLabels": {"pool": pool}}}) for pool in "ab")
     stored = samples.nodeconfig("motd", nodeSelector={"matchLabels": {"pool": "c"}})
-    [subject] = plan_subjects.among([], [stored], {}, SiteChange(before, after, is_proposed=True))
+    [subject] = preview_subjects.among([], [stored], {}, SiteChange(before, after, is_proposed=True))
     assert [pool for pool in "abc" if subject.concerns({"pool": pool})] == ["a", "b"]
 
 
 @pytest.mark.parametrize(("spec", "strategy"), [({}, "rollback"), ({"onFailureStrategy": "retry"}, "retry")])
 def test_a_proposal_keeps_an_explicit_default(spec, strategy):
     live = site(defaultOnFailureStrategy="rollback")
-    subjects = plan_subjects.among([nodeconfig.parse(samples.nodeconfig("a", **spec))], [], {}, SiteChange(live, live))
+    subjects = preview_subjects.among(
+        [nodeconfig.parse(samples.nodeconfig("a", **spec))], [], {}, SiteChange(live, live)
+    )
     [proposal] = Part("default", subjects, [], []).proposals()
     assert proposals.candidate("default", proposal, None, live).config.spec.on_failure_strategy == strategy
 
@@ -133,7 +135,7 @@ def test_files_can_mend_a_stored_set_that_does_not_load(control_plane, namespace
 
     def change(*objects):
         (path := tmp_path / "change.json").write_text("\n".join(map(json.dumps, objects)))
-        return plan_sites.change(api, Location(namespace, chosen=True), manifests.load([str(path)]))
+        return keelconfig_change.change(api, Location(namespace, chosen=True), manifests.load([str(path)]))
 
     api = client.connect(control_plane.kubeconfig)
     for each in (keelconfig("a", "retry"), keelconfig("b", "rollback")):

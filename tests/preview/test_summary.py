@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from keel.api.progress import NodeInfo
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeplan import Prediction
-from keel.fleet.preview import summary as plan_summary
+from keel.fleet.preview import summary
 from keel.fleet.preview.change import Part, Subject
 from tests import samples
 
@@ -23,9 +23,9 @@ def test_thousands_of_answers_come_to_a_few_groups_with_the_gravest_first():
     answers["default", "n3"] = [said("skipped", "WhenFalse")]
     answers["default", "other"] = [said("skipped", "NotSelected")]
 
-    motd, junior = plan_summary.forecasts(parts, nodes, answers)
+    motd, junior = summary.forecasts(parts, nodes, answers)
 
-    assert len(plan_summary.awaited(parts, nodes)) == 5001
+    assert len(summary.awaited(parts, nodes)) == 5001
     assert motd.matched == 5000
     assert [(each.prediction.reason, len(each.nodes)) for each in motd.groups] == [
         ("TemplateError", 1),

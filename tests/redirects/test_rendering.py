@@ -14,7 +14,7 @@ from keel.facts.snapshot import Facts
 from keel.registry import catalog
 from keel.render import render
 from tests.cli import running
-from tests.keelconfig import effective as sites
+from tests.keelconfig import effective as keelconfig_effective
 from tests.redirects import redirected
 from tests.redirects.redirected import LOGIN, VENDOR
 
@@ -139,7 +139,7 @@ def test_a_url_from_a_secret_is_redirected_and_stays_sensitive(plan):
 
 
 def test_keel_render_shows_the_mirror_and_heeds_the_flag(tmp_path, monkeypatch):
-    documents = sites.keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
+    documents = keelconfig_effective.keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
     file = running.save(tmp_path, *map(yaml.safe_dump, documents))
 
     def params(*flags):
@@ -160,7 +160,7 @@ def test_keel_apply_heeds_the_flag(tmp_path, monkeypatch, flags, sees_a_key):
         return EnsureResult(ok=True, changed=False)
 
     monkeypatch.setattr(Engine, "ensure", ensure)
-    documents = sites.keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
+    documents = keelconfig_effective.keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
     file = running.save(tmp_path, *map(yaml.safe_dump, documents))
     assert running.keel_here("apply", "-f", file, "--root", tmp_path, *flags).returncode == 0
     assert [("key" in each.variables) for each in requests] == [sees_a_key]

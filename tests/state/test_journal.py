@@ -7,7 +7,7 @@ import pytest
 from keel.errors import KeelError
 from keel.host import footprint
 from keel.reconcile.record import Ledger
-from keel.state import directory as state
+from keel.state import directory as state_directory
 from keel.state.journal import Debt, Intent, Journal, Record
 
 UNITS = ["a.service", "b.service"]
@@ -115,10 +115,10 @@ def test_a_version_1_record_opens_whole(journal, tmp_path):
 
 def test_state_is_private_and_its_parents_are_not_whatever_the_umask(root):
     key = f"{'n' * 63}/{'a' * 253}"
-    journal = Journal(state.directory(root, None))
+    journal = Journal(state_directory.directory(root, None))
     previous = os.umask(0o077)
     try:
-        with state.lock(state.directory(root, None), lambda: False):
+        with state_directory.lock(state_directory.directory(root, None), lambda: False):
             journal.write(Record(config=key))
     finally:
         os.umask(previous)
@@ -131,7 +131,7 @@ def test_state_is_private_and_its_parents_are_not_whatever_the_umask(root):
 def test_the_default_state_directory_stays_inside_the_root(root):
     (root / "var").symlink_to("/data")
 
-    assert state.directory(root, None) == root / "data/lib/keel"
+    assert state_directory.directory(root, None) == root / "data/lib/keel"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 from keel.agent.inputs.configs import StoredConfig
-from keel.api.effective import merge as combining
+from keel.api.effective import merge
 from keel.api.effective.config import Site
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
@@ -31,7 +31,7 @@ def site_of(namespace: str, request: NodePlanSpec, home: NodePlanSpec | None, li
         message = f"This agent cannot read the plan's KeelConfigs. Let it list NodePlans in {live.namespace}."
     else:
         try:
-            spec = combining.parse_spec({"metadata": {"name": "of the plan"}, "spec": home.keel_config})
+            spec = merge.parse_spec({"metadata": {"name": "of the plan"}, "spec": home.keel_config})
             return Site.of(live.namespace, {"of the plan": spec})
         except InputError as error:
             message = error.message

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from keel.api.v1 import nodeplan as plans
+from keel.api.v1 import nodeplan
 from keel.api.v1.nodeplan import NodePlanSpec
 from keel.errors import CancelledError
 from keel.kube import resources
@@ -89,7 +89,7 @@ class Requests:
     def _reduce(self, scope: str | None, raw: Object) -> Object:
         """One that comes over a sound watch is new, whatever this node's clock says."""
         metadata, spec = raw["metadata"], NodePlanSpec.model_validate(raw["spec"])
-        life = (plans.expiry(raw) - datetime.now(UTC)).total_seconds()
+        life = (nodeplan.expiry(raw) - datetime.now(UTC)).total_seconds()
         life = spec.ttl_seconds if self._watches[scope].is_healthy() else min(life, spec.ttl_seconds)
         request = Request(metadata["namespace"], metadata["name"], metadata["uid"], spec, time.monotonic() + life)
         return {"request": request}

@@ -17,8 +17,7 @@ from keel.agent.parts import Parts
 from keel.agent.preview import proposals
 from keel.agent.preview.requests import Request, Requests
 from keel.api.effective.config import Site
-from keel.api.v1 import nodeconfig
-from keel.api.v1 import nodeplan as plans
+from keel.api.v1 import nodeconfig, nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import NodePlanResultSpec, NodePlanSpec, Prediction
 from keel.errors import CancelledError, KeelError
@@ -197,7 +196,7 @@ class Plans:
         kind = {"apiVersion": nodeconfig.API_VERSION, "kind": resources.PLAN_RESULTS.kind}
         metadata = {
             "name": str(uuid.uuid4()),  # Unforeseeable, so that no other node can take it first.
-            "labels": {plans.LABEL: request.name},
+            "labels": {nodeplan.LABEL: request.name},
             "ownerReferences": [kind | {"kind": resources.PLANS.kind, "name": request.name, "uid": request.uid}],
         }
         body = kind | {"metadata": metadata, "spec": spec.model_dump(mode="json", by_alias=True)}

@@ -13,7 +13,7 @@ from keel.kube import resources
 from keel.kube.client import Client
 from keel.kube.resources import Object
 from keel.kube.watch import Watch
-from keel.reconcile.select import admission as gate
+from keel.reconcile.select import admission
 
 _WAITING = "waiting for the controller to admit this node; with no controller running, none is (see keel doctor)."
 
@@ -137,7 +137,7 @@ class TicketBook:
         if standing.waiting:
             failure = f" Its last run failed: {entry.message}" if entry.phase == Phase.FAILED else ""
             message = status.one_line(standing.waiting + failure)
-            news |= {"phase": Phase.WAITING, "reason": gate.AWAITING_ADMISSION, "message": message}
+            news |= {"phase": Phase.WAITING, "reason": admission.AWAITING_ADMISSION, "message": message}
         return entry.model_copy(update=news)
 
     def forget(self, key: str) -> None:

@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from keel.api.effective import merge as combining
-from keel.api.effective import mergepatch
+from keel.api.effective import merge, mergepatch
 from keel.api.v1 import keelconfig, nodeconfig
 from keel.api.v1.defaults import NOTHING, Context, ImageRedirect, PackageRedirect, Supplement, without_login
 from keel.api.v1.keelconfig import KeelConfigSpec
@@ -50,7 +49,7 @@ class Site:
     @classmethod
     def of(cls, namespace: str, specs: Mapping[str, KeelConfigSpec]) -> Self:
         """`specs` are by name. Raises combining.SetError."""
-        return cls(namespace, combining.combine(specs))
+        return cls(namespace, merge.combine(specs))
 
     def patched(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return a stored NodeConfig with specPatch applied."""

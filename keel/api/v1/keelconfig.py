@@ -8,8 +8,7 @@ from keel.api.v1.defaults import ImageRedirect, PackageRedirect, Strategy
 from keel.api.v1.nodeconfig import Metadata
 from keel.api.v1.references import LocalReference, ObjectName
 from keel.api.v1.status import Condition, StatusModel, unjudged
-from keel.api.validation import cel as rules
-from keel.api.validation import model, names
+from keel.api.validation import cel, model, names
 from keel.api.validation.model import Model
 from keel.api.validation.timespans import PositiveDuration
 
@@ -70,7 +69,7 @@ class KeelConfigSpec(Model):
     )
     package_redirects: list[PackageRedirect] = Field(
         default=[],
-        max_length=rules.MOST_REDIRECTS,
+        max_length=cel.MOST_REDIRECTS,
         description="For the URLs of download and package_repository. The first match counts.",
     )
     image_redirects: list[ImageRedirect] = Field(

@@ -11,8 +11,7 @@ from keel.api.v1.defaults import NOTHING, Supplement
 from keel.api.v1.policies import HealthCheck, Rollout
 from keel.api.v1.references import Dependency, Input, LocalReference, ObjectName, ValueSource
 from keel.api.v1.selector import LabelSelector
-from keel.api.validation import cel as rules
-from keel.api.validation import model, names, problems
+from keel.api.validation import cel, model, names, problems
 from keel.api.validation.model import LenientModel, Model
 from keel.api.validation.problems import Spelling
 from keel.api.validation.timespans import PositiveDuration
@@ -29,9 +28,7 @@ REVERT_FINALIZER: Final = f"{GROUP}/revert"
 UNCONFIGURED_TAINT: Final = f"{GROUP}/unconfigured"
 
 # The model leaves the name to keel.plan, which checks it once it is rendered.
-Service = Annotated[
-    str, Field(max_length=rules.LONGEST_SERVICE), rules.UNIT_CHARACTERS, rules.UNIT_IS_WHOLE, rules.UNIT_LENGTH
-]
+Service = Annotated[str, Field(max_length=cel.LONGEST_SERVICE), cel.UNIT_CHARACTERS, cel.UNIT_IS_WHOLE, cel.UNIT_LENGTH]
 
 
 class InvalidConfigError(InputError):
@@ -94,7 +91,7 @@ class NodeConfigSpec(Model):
     )
     services: list[Service] = Field(
         default=[],
-        max_length=rules.MOST_SERVICES,
+        max_length=cel.MOST_SERVICES,
         description="systemd units to restart, after a daemon-reload, when a run changes something. "
         "Each is rendered like a param, and must name one unit.",
     )

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from keel.api.v1.selector import LabelSelector
-from keel.api.validation import cel as rules
-from keel.api.validation import duration, model, wording
+from keel.api.validation import cel, duration, model, wording
 from keel.api.validation.model import Model
 from keel.api.validation.timespans import Duration, PositiveDuration
 from keel.errors import InputError
@@ -28,7 +27,7 @@ class HttpGet(Model):
 class HealthCheck(Model):
     """What must hold after a change and its restarts."""
 
-    model_config = ConfigDict(json_schema_extra={"x-kubernetes-validations": [rules.ONE_PROBE.to_json()]})
+    model_config = ConfigDict(json_schema_extra={"x-kubernetes-validations": [cel.ONE_PROBE.to_json()]})
 
     command: str | None = Field(
         default=None, description="A command for the host's /bin/sh, rendered like a param. Exit 0 means healthy."
@@ -54,7 +53,7 @@ def _check_budget(raw: Any) -> Any:
 
 
 Budget = Annotated[
-    int | str, BeforeValidator(_check_budget), WithJsonSchema({"x-kubernetes-int-or-string": True}), rules.BUDGET
+    int | str, BeforeValidator(_check_budget), WithJsonSchema({"x-kubernetes-int-or-string": True}), cel.BUDGET
 ]
 
 

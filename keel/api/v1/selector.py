@@ -5,22 +5,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from keel.api.validation import cel as rules
-from keel.api.validation import model, names
+from keel.api.validation import cel, model, names
 from keel.api.validation.model import Model, RefusalError
 from keel.errors import InputError
 
-LabelKey = Annotated[str, model.checked_by(names.check_label_key), rules.LABEL_KEY]
-LabelValue = Annotated[str, model.checked_by(names.check_label_value), rules.LABEL_VALUE]
+LabelKey = Annotated[str, model.checked_by(names.check_label_key), cel.LABEL_KEY]
+LabelValue = Annotated[str, model.checked_by(names.check_label_value), cel.LABEL_VALUE]
 
 
 class Requirement(Model):
     """A condition on one label."""
 
     model_config = ConfigDict(
-        json_schema_extra={
-            "x-kubernetes-validations": [rules.VALUES_NEEDED.to_json(), rules.VALUES_FORBIDDEN.to_json()]
-        }
+        json_schema_extra={"x-kubernetes-validations": [cel.VALUES_NEEDED.to_json(), cel.VALUES_FORBIDDEN.to_json()]}
     )
 
     key: LabelKey = Field(description="The label's key.")
@@ -29,7 +26,7 @@ class Requirement(Model):
     )
     values: list[LabelValue] = Field(
         default=[],
-        max_length=rules.MOST_LABEL_VALUES,
+        max_length=cel.MOST_LABEL_VALUES,
         description="Required for In and NotIn. Not allowed for Exists and DoesNotExist.",
     )
 
@@ -57,11 +54,11 @@ class Requirement(Model):
 class LabelSelector(Model):
     """Conditions on labels, all of which must hold. An empty selector matches everything."""
 
-    match_labels: Annotated[dict[LabelKey, LabelValue], rules.LABEL_KEYS] = Field(
-        default={}, max_length=rules.MOST_LABELS, description="Labels that must all be present, with these values."
+    match_labels: Annotated[dict[LabelKey, LabelValue], cel.LABEL_KEYS] = Field(
+        default={}, max_length=cel.MOST_LABELS, description="Labels that must all be present, with these values."
     )
     match_expressions: list[Requirement] = Field(
-        default=[], max_length=rules.MOST_REQUIREMENTS, description="Conditions on labels that must all hold."
+        default=[], max_length=cel.MOST_REQUIREMENTS, description="Conditions on labels that must all hold."
     )
 
     def matches(self, labels: Mapping[str, str]) -> bool:

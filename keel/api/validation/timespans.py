@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from keel.api.validation import cel as rules
-from keel.api.validation import duration, model
+from keel.api.validation import cel, duration, model
 
 
 def _number_as_text(raw: object) -> object:
@@ -13,6 +12,6 @@ def _number_as_text(raw: object) -> object:
     return str(raw) if isinstance(raw, int | float) else raw
 
 
-_Text = Annotated[str, Field(max_length=rules.LONGEST_DURATION), BeforeValidator(_number_as_text)]
-PositiveDuration = Annotated[_Text, model.checked_by(duration.parse_positive), rules.POSITIVE_DURATION]
-Duration = Annotated[_Text, model.checked_by(duration.parse_non_negative), rules.DURATION]
+_Text = Annotated[str, Field(max_length=cel.LONGEST_DURATION), BeforeValidator(_number_as_text)]
+PositiveDuration = Annotated[_Text, model.checked_by(duration.parse_positive), cel.POSITIVE_DURATION]
+Duration = Annotated[_Text, model.checked_by(duration.parse_non_negative), cel.DURATION]

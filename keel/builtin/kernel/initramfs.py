@@ -14,7 +14,7 @@ from keel.builtin.kernel.change import Change
 from keel.builtin.supply import notes
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 _RECORD = ("kernel", "initramfs")
 _IMAGE = re.compile(r"initrd\.img-(\d.*)|initramfs-(.+)\.img|initrd-(\d.*)")
@@ -215,7 +215,7 @@ def _rules(contents: Mapping[str, bytes]) -> dict[str, str]:
     for line in _lines(contents.values()):
         if len(words := line.split()) > 1:
             by_module.setdefault(modprobe.canonical(words[1]), set()).add(line)
-    return {name: notebook.digest("\n".join(sorted(lines))) for name, lines in by_module.items()}
+    return {name: revert_notes.digest("\n".join(sorted(lines))) for name, lines in by_module.items()}
 
 
 def _lines(contents: Iterable[bytes]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from keel.builtin.supply import notes
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 _RECORD = ("kernel", "values")
 
@@ -19,11 +19,11 @@ class Memory:
         return any(kept.get(place) == _digests(wanted, shown) for kept in self._configs.values())
 
     def knows(self, place: str, wanted: str) -> bool:
-        return any(place in kept and kept[place][0] == notebook.digest(wanted) for kept in self._configs.values())
+        return any(place in kept and kept[place][0] == revert_notes.digest(wanted) for kept in self._configs.values())
 
     def keepers(self, place: str, shown: str) -> set[str]:
         """Return the configs that left the file as it is shown."""
-        digest = notebook.digest(shown)
+        digest = revert_notes.digest(shown)
         return {config for config, kept in self._configs.items() if place in kept and kept[place][1] == digest}
 
     def places(self) -> set[str]:
@@ -48,4 +48,4 @@ class Memory:
 
 
 def _digests(wanted: str, shown: str) -> list[str]:
-    return [notebook.digest(wanted), notebook.digest(shown)]
+    return [revert_notes.digest(wanted), revert_notes.digest(shown)]

@@ -11,7 +11,7 @@ from keel.builtin.kernel.change import Change
 from keel.builtin.kernel.initramfs import Initramfs
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 _AT_BOOT, _RULES = "modules-load.d", modprobe.RULES
 
@@ -20,7 +20,7 @@ def ensure(change: Change, config: str, module: str, given: str, state: str) -> 
     if not re.fullmatch(r"\w[\w-]*", module, re.ASCII):
         raise KeelError(reason="InvalidParam", message=f"module {module!r} is no module's name. Give one, as in sctp.")
     name, line = modprobe.canonical(module), options.one_line(given)
-    notebook.current.want(f"module:{name}")
+    revert_notes.current.want(f"module:{name}")
     known = name in modprobe.loaded(change.root) or modprobe.is_built_in(change.root, name)
     if not known and modprobe.can_be_asked(change.root) and (meant := modprobe.stands_for(change.root, name)):
         message = f"{module} is an alias of {', '.join(meant)}. Give the module's own name."
@@ -102,7 +102,7 @@ def _load(change: Change, name: str, rules: dict[str, bytes | None]) -> None:
         try:
             for path, content in rules.items():
                 change.persist(path, content)
-            notebook.current.keep(f"module:{name}", False)
+            revert_notes.current.keep(f"module:{name}", False)
             complaint = modprobe.load(change.root, name)
             if name not in modprobe.loaded(change.root):
                 message = f"{name} did not load: {complaint}. Check its options, that modprobe.d allows it, and dmesg."
@@ -194,7 +194,7 @@ def _unload(change: Change, name: str) -> str:
     if modprobe.loaded(change.root)[name]:
         return "it is in use"
     if not change.check:
-        notebook.current.keep(f"module:{name}", True)
+        revert_notes.current.keep(f"module:{name}", True)
         complaint = modprobe.unload(change.root, name)
         if name in modprobe.loaded(change.root):
             return complaint

@@ -10,7 +10,7 @@ from keel.builtin.kernel.change import Change
 from keel.builtin.supply import notes
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 _OPTION = re.compile(r'(\w[\w.-]*)(?:=("[^"\\\x00-\x1f]*"|[^"\\\x00-\x20]*))?(?:\s+|\Z)', re.ASCII)
 _NUMBERS = re.compile(r"byte|u?(short|int|long)|ullong|hexint")
@@ -62,8 +62,8 @@ class Pending:
 
     def __init__(self, change: Change, config: str, name: str, line: str) -> None:
         self._change = change
-        self._record = "kernel", f"options-{notebook.digest(config)}"
-        self._options = notebook.digest(f"{name} {line}")
+        self._record = "kernel", f"options-{revert_notes.digest(config)}"
+        self._options = revert_notes.digest(f"{name} {line}")
         self._directory = paths.resolve(change.root, f"/sys/module/{name}")
 
     def were_loaded(self, unless_noted: Callable[[], bool]) -> bool:

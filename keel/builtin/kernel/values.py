@@ -13,7 +13,7 @@ from keel.builtin.kernel.change import Change
 from keel.builtin.kernel.memory import Memory
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 _UNSET = "(not set)"
 _NOT_SETTINGS = ("stat_refresh", "ns_last_pid", "binfmt_misc")  # An action, a counter and an automount.
@@ -37,7 +37,7 @@ class Values:
         self._written: list[Path] = []
 
     def want(self, settings: Iterable[Setting]) -> None:
-        notebook.current.want(*(self._subject(each.file) for each in settings))
+        revert_notes.current.want(*(self._subject(each.file) for each in settings))
 
     def holds(self, setting: Setting) -> bool:
         place, shown = self._place(setting.file), _read_setting(setting)
@@ -103,7 +103,9 @@ class Values:
             if self.holds(setting):
                 continue
             before = read(setting.file)
-            notebook.current.keep(self._subject(setting.file), None if before is None else spelling.to_write(before))
+            revert_notes.current.keep(
+                self._subject(setting.file), None if before is None else spelling.to_write(before)
+            )
             self._written.append(setting.file)
             refusal = _write(setting.file, setting.wanted)
             if refusal or not self.learn(setting):
@@ -130,7 +132,7 @@ class Values:
             # vm.dirty_bytes zeroes vm.dirty_ratio, and goes back only by way of that.
             twin = next((each for each in self._written if _are_twins(each, file)), None)
             if twin and file not in self._written:
-                notebook.current.keep(self._subject(file), spelling.to_write(shown), alias=self._subject(twin))
+                revert_notes.current.keep(self._subject(file), spelling.to_write(shown), alias=self._subject(twin))
 
     def _neighbours(self, settings: Sequence[Setting]) -> list[Path]:
         """Return the sysctls of the same parts of the kernel. Under /sys, even reading a file can be an action."""

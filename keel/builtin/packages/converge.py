@@ -12,7 +12,7 @@ from keel.builtin.packages.manager import CommandError, Manager
 from keel.builtin.packages.model import Outcome, Package, Request, Wanted, named
 from keel.builtin.packages.offers import Offers
 from keel.errors import KeelError
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 
 def ensure(request: Request) -> Outcome:
@@ -38,7 +38,7 @@ class _Run:
 
     def converge(self) -> None:
         kinds = ("package",) if self.request.hold is None else ("package", "hold")
-        notebook.current.want(*(f"{kind}:{wanted.name}" for kind in kinds for wanted in self.database.wanted))
+        revert_notes.current.want(*(f"{kind}:{wanted.name}" for kind in kinds for wanted in self.database.wanted))
         if (self.request.refresh or self.request.cache_valid_time) and not self.offers.are_fresh():
             self.offers.refresh()
             if self.offers.refresh_error:
@@ -115,7 +115,7 @@ class _Run:
     def _note(self, unmet: Sequence[Wanted]) -> None:
         for wanted in unmet:
             found = next(({"version": each.version, "held": each.held} for each in self.database.called(wanted)), None)
-            notebook.current.keep(f"package:{wanted.name}", found)
+            revert_notes.current.keep(f"package:{wanted.name}", found)
 
     def _note_providers(self, unmet: Sequence[Wanted], before: Sequence[Package]) -> None:
         """What a virtual name has brought in is known only afterwards."""
@@ -123,7 +123,7 @@ class _Run:
         for wanted in unmet:
             new = sorted({each.name for each in self.database.packages if wanted.name in each.provides} - earlier)
             if new and not self.database.called(wanted):
-                notebook.current.keep(f"package:{wanted.name}", None, left=new)
+                revert_notes.current.keep(f"package:{wanted.name}", None, left=new)
 
     def _act(self) -> None:
         if self.database.unmet() and self.manager.recover(self.database.packages):
@@ -136,7 +136,7 @@ class _Run:
             self.database.query()
         if names := self.database.wrong_holds():
             for name in names:
-                notebook.current.keep(f"hold:{name}", not self.request.hold)
+                revert_notes.current.keep(f"hold:{name}", not self.request.hold)
             self.manager.set_hold(names, bool(self.request.hold))
 
     def _install(self, unmet: Sequence[Wanted]) -> None:
@@ -217,7 +217,7 @@ class _Run:
         """A config that states `hold` may change a held package. If that fails, the hold goes back."""
         if held := self.database.held(packages):
             for name in held:
-                notebook.current.keep(f"hold:{name}", True)
+                revert_notes.current.keep(f"hold:{name}", True)
             self.manager.set_hold(held, False)
         try:
             yield
@@ -255,7 +255,7 @@ def _without_holds(packages: Iterable[Package]) -> set[Package]:
 
 def _note_marks(automatic: Mapping[str, Wanted]) -> None:
     for name, wanted in automatic.items():
-        notebook.current.keep(f"mark:{name}", "automatic", alias=f"package:{wanted.name}")
+        revert_notes.current.keep(f"mark:{name}", "automatic", alias=f"package:{wanted.name}")
 
 
 def _conflict(message: str) -> KeelError:

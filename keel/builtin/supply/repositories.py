@@ -13,7 +13,7 @@ from keel.builtin.progress import Progress
 from keel.builtin.supply import clashes, mirrors, notes, sources, steps
 from keel.errors import KeelError
 from keel.host.output import abridged
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 _KIND = "package_repository"
 _CREDENTIALS = re.compile(r"(?<=://)\S*@|\?[^\s']+")
@@ -60,7 +60,7 @@ def ensure(
     previous = nothing if owed else {path: _found(path) for path in wanted}
     if source.included_from:
         found = {"from": source.included_from, "included": previous[source.path].content is not None}
-        notebook.current.keep(f"include:{source.path}", found, path=source.path)
+        revert_notes.current.keep(f"include:{source.path}", found, path=source.path)
     notes.save(steps.HOST, _KIND, repository.name)
     progress.changed = True
     try:
@@ -77,7 +77,7 @@ def ensure(
 
 def undo(progress: Progress, *, included: bool) -> None:
     """Put back the lines of a shared file that were there, or take out those that were not."""
-    for path, note in notebook.current.of_kind("include").items():
+    for path, note in revert_notes.current.of_kind("include").items():
         if note.found["included"] == included:
             done = steps.Progress()
             _include(done, sources.Source(path, "", [], included_from=note.found["from"]), included)

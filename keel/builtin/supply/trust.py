@@ -15,7 +15,7 @@ from keel.builtin.progress import Progress
 from keel.builtin.supply import notes, steps, stores
 from keel.errors import KeelError
 from keel.host import output
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 _KIND = "ca_certificate"
 _BLOCK = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]*)-----END CERTIFICATE-----")
@@ -86,8 +86,8 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
     further = {
         path: (files.read(steps.HOST, path) or b"").decode(errors="replace") for path in existing if path != first
     }
-    notebook.current.keep(
-        f"trust:{name}", None if first in notebook.current.page.hidden and existing else further, path=first
+    revert_notes.current.keep(
+        f"trust:{name}", None if first in revert_notes.current.page.hidden and existing else further, path=first
     )
     if preview.changed:
         notes.save(steps.HOST, _KIND, name)  # The bundle cannot show that a dropped certificate was once ours.
@@ -111,7 +111,7 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
 
 def undo(progress: Progress) -> None:
     """Put back a bundle's further files, and refresh."""
-    for name, note in notebook.current.of_kind("trust").items():
+    for name, note in revert_notes.current.of_kind("trust").items():
         if note.found is None:  # They came from a Secret, and stay as the first file does.
             continue
         store = stores.of(steps.HOST)

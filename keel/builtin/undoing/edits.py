@@ -10,13 +10,13 @@ from keel.builtin import editing, files
 from keel.builtin.progress import Progress
 from keel.builtin.undoing import keys, text, writes
 from keel.host import paths
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 from keel.state.notes import Note
 
 
 def undo(progress: Progress, root: Path) -> None:
-    book = notebook.current
-    steps = [(kind, note) for kind in notebook.EDITS for note in book.of_kind(kind).values()]
+    book = revert_notes.current
+    steps = [(kind, note) for kind in revert_notes.EDITS for note in book.of_kind(kind).values()]
     steps.sort(key=lambda each: -each[1].at)
     modes, created = book.of_kind("mode"), book.of_kind("created")
     for place in dict.fromkeys([*(note.path for _, note in steps), *modes, *created]):
@@ -31,8 +31,10 @@ def undo(progress: Progress, root: Path) -> None:
 
 
 def _taken_out(progress: Progress, place: str, steps: list[tuple[str, Note]], content: bytes) -> bytes:
-    book = notebook.current
-    if not steps or ((done := book.of_kind(notebook.UNDONE).get(place)) and done.left == notebook.digest(content)):
+    book = revert_notes.current
+    if not steps or (
+        (done := book.of_kind(revert_notes.UNDONE).get(place)) and done.left == revert_notes.digest(content)
+    ):
         return content  # A second go would take another's identical line for ours.
     original = writes.original(place, content)
     new, lost = _edit_by_edit(content, steps) if original is None else (original, False)
@@ -44,7 +46,7 @@ def _taken_out(progress: Progress, place: str, steps: list[tuple[str, Note]], co
         return new
     with book.together():
         writes.keep(place, content, new)
-        book.keep(f"{notebook.UNDONE}:{place}", None, left=notebook.digest(new), path=place)
+        book.keep(f"{revert_notes.UNDONE}:{place}", None, left=revert_notes.digest(new), path=place)
     return new
 
 

@@ -9,15 +9,15 @@ from keel.builtin.kernel.memory import Memory
 from keel.builtin.progress import Progress
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 
 def undo(progress: Progress, root: Path) -> None:
     _restore_values(progress, root)
-    modules = notebook.current.of_kind("module")
+    modules = revert_notes.current.of_kind("module")
     for name, note in modules.items():
         _restore_module(progress, root, name, loaded=note.found)
-    if modules or notebook.current.page.type == "kernel_module":  # The files in modprobe.d are back by now.
+    if modules or revert_notes.current.page.type == "kernel_module":  # The files in modprobe.d are back by now.
         initramfs = Initramfs(change := Change(root))
         if advice := initramfs.rebuild(initramfs.outdated(None, {})):
             progress.kept.append(advice)
@@ -26,7 +26,7 @@ def undo(progress: Progress, root: Path) -> None:
 
 def _restore_values(progress: Progress, root: Path) -> None:
     # In the order in which they were set, since a sysctl such as ip_forward resets those that follow it.
-    found = {place: note.found for place, note in reversed(notebook.current.of_kind("value").items())}
+    found = {place: note.found for place, note in reversed(revert_notes.current.of_kind("value").items())}
     if not found:
         return
     files = {place: paths.resolve(root, place) for place in found}

@@ -12,7 +12,7 @@ from keel.builtin.merging.source import ParseError
 from keel.builtin.merging.values import Data, Keys
 from keel.builtin.undoing.text import LostError
 from keel.errors import KeelError
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 from keel.state.notes import Note
 
 _MISSING = object()
@@ -24,7 +24,7 @@ class KeysEdit:
     wanted: merge.Merge
 
     def want(self, place: str) -> None:
-        book = notebook.current
+        book = revert_notes.current
         book.want(*(_subject(place, keys) for keys in _leaves(self.wanted.fragment.data)))
         if book.page.sensitive and (
             named := [each for each in book.of_kind("key").values() if "names" not in each.found]
@@ -34,7 +34,7 @@ class KeysEdit:
             book.save()
 
     def keep(self, place: str, old: bytes) -> None:
-        book, document, absent = notebook.current, self.wanted.read(old), self.wanted.absent
+        book, document, absent = revert_notes.current, self.wanted.read(old), self.wanted.absent
         fragment, hidden = self.wanted.fragment_for(document).data, place in book.page.hidden
         earlier = _Overlaps()
         for note in book.of_kind("key").values():
@@ -44,7 +44,7 @@ class KeysEdit:
             whole = _at(document.data, top) is not _MISSING and not absent
             for keys in [top] if whole else _leaves(_at(document.data if absent else fragment, top), top):
                 before, after = _at(document.data, keys), _MISSING if absent else _at(fragment, keys)
-                related = earlier.of(tuple(map(notebook.digest, keys)))
+                related = earlier.of(tuple(map(revert_notes.digest, keys)))
                 same = _digest(before) == _digest(_at(self.wanted.fragment.data, keys))
                 secret = hidden or (book.page.sensitive and bool(related or same))
                 found = {
@@ -157,7 +157,7 @@ class _Step:
             if keys not in self._by_digest:
                 parent = _at(self._document.data, keys)
                 self._by_digest[keys] = (
-                    {notebook.digest(key): key for key in parent} if isinstance(parent, dict) else {}
+                    {revert_notes.digest(key): key for key in parent} if isinstance(parent, dict) else {}
                 )
             if name not in self._by_digest[keys]:
                 return None
@@ -191,8 +191,8 @@ class _Step:
 
 def _concealed(found: dict[str, Any]) -> dict[str, Any]:
     """A key may come from a Secret. Only one that the host had, and that is no Secret, is kept by name."""
-    page, keys, text = notebook.current.page, tuple(found["keys"]), found.get("text", "")
-    found = found | {"names": list(map(notebook.digest, keys))}
+    page, keys, text = revert_notes.current.page, tuple(found["keys"]), found.get("text", "")
+    found = found | {"names": list(map(revert_notes.digest, keys))}
     if text and not page.holds_secret("\n".join([*keys, text])):
         return found
     with contextlib.suppress(ParseError, LookupError):
@@ -203,7 +203,7 @@ def _concealed(found: dict[str, Any]) -> dict[str, Any]:
 
 
 def _names(note: Note) -> Keys:
-    return tuple(note.found.get("names") or map(notebook.digest, note.found["keys"]))
+    return tuple(note.found.get("names") or map(revert_notes.digest, note.found["keys"]))
 
 
 def _extract(document: merge.Document, keys: Keys) -> str:
@@ -235,8 +235,8 @@ def _at(data: Data, keys: Keys) -> Any:
 
 
 def _digest(value: Any) -> str:
-    return "" if value is _MISSING else notebook.digest(json.dumps(value, sort_keys=True, default=repr))
+    return "" if value is _MISSING else revert_notes.digest(json.dumps(value, sort_keys=True, default=repr))
 
 
 def _subject(place: str, keys: Keys) -> str:
-    return f"key:{notebook.digest(json.dumps(keys))}:{place}"
+    return f"key:{revert_notes.digest(json.dumps(keys))}:{place}"

@@ -7,7 +7,7 @@ from keel.builtin.packages import converge, detect
 from keel.builtin.packages.manager import Manager
 from keel.builtin.packages.model import Request, Wanted
 from keel.builtin.progress import Progress
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 # Trying again would not help.
 _FOR_GOOD = {
@@ -20,7 +20,7 @@ _FOR_GOOD = {
 
 
 def undo(progress: Progress) -> None:
-    holds, changed = notebook.current.of_kind("hold"), notebook.current.of_kind("package")
+    holds, changed = revert_notes.current.of_kind("hold"), revert_notes.current.of_kind("package")
     _set_holds(progress, [name for name, note in holds.items() if not note.found], held=False)
     staying = _remove(
         progress, [each for name, note in changed.items() if not note.found for each in note.left or [name]]
@@ -33,7 +33,7 @@ def undo(progress: Progress) -> None:
     progress.kept += [f"The package {name} stays: {why}." for name, why in staying.items()]
     _set_holds(progress, [name for name, note in holds.items() if note.found], held=True)
     # This is left out of the changes, as it is no reason for a restart.
-    if marked := _installed(list(notebook.current.of_kind("mark"))):
+    if marked := _installed(list(revert_notes.current.of_kind("mark"))):
         _manager().wait_for_locks()
         _manager().set_automatic(marked, True)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from keel.builtin import lines
 from keel.builtin.lines import Lines
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 from keel.state.notes import Note
 
 MOST_LINES = 20_000  # In one note, where each costs ten times its size.
@@ -29,11 +29,11 @@ class LineEdit:
 
     def subjects(self, place: str) -> tuple[str, str]:
         """Two configs mean the same setting if they have the same `match` and `before`, or the same line."""
-        setting = notebook.digest(self.match or self.line) + (self.before and notebook.digest(self.before))
-        return f"line:{setting}:{place}", f"line:{notebook.digest(self.line)}:{place}"
+        setting = revert_notes.digest(self.match or self.line) + (self.before and revert_notes.digest(self.before))
+        return f"line:{setting}:{place}", f"line:{revert_notes.digest(self.line)}:{place}"
 
     def want(self, place: str) -> None:
-        book = notebook.current
+        book = revert_notes.current
         book.want(*self.subjects(place))
         for note in book.of_kind("line").values() if book.page.secrets else ():
             for each in note.found["lines"]:  # An earlier release kept a line that had the Secret in it.
@@ -42,7 +42,7 @@ class LineEdit:
                     book.save()
 
     def keep(self, place: str, old: bytes) -> None:
-        book, (subject, alias), was = notebook.current, self.subjects(place), Lines(old)
+        book, (subject, alias), was = revert_notes.current, self.subjects(place), Lines(old)
         limit = lines.limit_of(was, self.before)
         indexes = lines.matching(was, self.line, self.match, limit)
         texts = {self.line, *map(was.text, indexes[:MOST_LINES])}
@@ -58,7 +58,7 @@ class LineEdit:
                 found = note.found | {"lines": note.found["lines"] + others}
                 digests, ours, added = digests - earlier, ours | earlier, added or _written(note)["added"]
         # The earlier line counts too, since a rollback may bring it back.
-        written = sorted({*ours, notebook.digest(self.line) if self.present else ""})
+        written = sorted({*ours, revert_notes.digest(self.line) if self.present else ""})
         index = indexes[0] if indexes else limit
         left = {"digests": written, "index": index, "after": _anchor(was, index)}
         book.keep(subject, found, left=left | {"added": added, "below": below[self.line]}, path=place, alias=alias)
@@ -71,17 +71,17 @@ class BlockEdit:
     content: bytes = b""
 
     def subject(self, place: str) -> str:
-        return f"block:{notebook.digest(lines.markers(self.marker)[0])}:{place}"
+        return f"block:{revert_notes.digest(lines.markers(self.marker)[0])}:{place}"
 
     def want(self, place: str) -> None:
-        notebook.current.want(self.subject(place))
+        revert_notes.current.want(self.subject(place))
 
     def keep(self, place: str, old: bytes) -> None:
-        book, was, marks = notebook.current, Lines(old), lines.markers(self.marker)
+        book, was, marks = revert_notes.current, Lines(old), lines.markers(self.marker)
         spans = lines.spans_of(was, *marks, place)
         indexes = array.array("I", itertools.chain(*spans))
         found = _displaced(was, indexes, lambda _: book.page.sensitive or place in book.page.hidden)
-        left = list(map(notebook.digest, marks))
+        left = list(map(revert_notes.digest, marks))
         earlier = book.page.notes.get(self.subject(place))
         limit = lines.limit_of(was, self.before, spans, self.content)
         if not spans or spans[0].start >= limit or (earlier and earlier.left[2:]):
@@ -97,7 +97,7 @@ def without_line(content: bytes, note: Note) -> bytes:
         lines.require_text(content, note.path)
     if not ours and "" not in written["digests"]:
         return content  # Someone else has changed it since, and their edit stays.
-    own = [notebook.digest(now.text(index)) for index in ours]
+    own = [revert_notes.digest(now.text(index)) for index in ours]
     missing = [
         each
         for each in note.found["lines"]
@@ -108,7 +108,7 @@ def without_line(content: bytes, note: Note) -> bytes:
 
 def without_block(content: bytes, note: Note) -> bytes:
     now = Lines(content)
-    marks = {mark: text for text in map(bytes.strip, now) if (mark := notebook.digest(text)) in note.left}
+    marks = {mark: text for text in map(bytes.strip, now) if (mark := revert_notes.digest(text)) in note.left}
     begin, end = (marks.get(each, b"\n") for each in note.left[:2])  # No line is a line break.
     ours = array.array("I", itertools.chain(*lines.spans_of(now, begin, end, note.path)))
     if not ours:
@@ -123,14 +123,14 @@ def _written(note: Note) -> dict[str, Any]:
 
 
 def _anchor(text: Lines, index: int) -> str:
-    return notebook.digest(text.text(index - 1)) if index else ""
+    return revert_notes.digest(text.text(index - 1)) if index else ""
 
 
 def _places(now: Lines, note: Note, more: Iterable[str] = ()) -> dict[str, Sequence[int]]:
     """Return the indexes of the lines with each digest that matters. The digest "" stands for the top of the file."""
     noted = (each[name] for each in note.found["lines"] for name in ("digest", "after"))
     places = {digest: array.array("i") for digest in (*noted, *more)}
-    for index, digest in enumerate(map(notebook.digest, now if places else ())):
+    for index, digest in enumerate(map(revert_notes.digest, now if places else ())):
         if digest in places:
             places[digest].append(index)
     return {**places, "": [-1]}
@@ -156,12 +156,12 @@ def _own_occurrence(places: dict[str, Sequence[int]], written: dict[str, Any], c
 def _displaced(was: Lines, indexes: Sequence[int], hide: Callable[[bytes], bool]) -> dict[str, Any]:
     if len(indexes) > MOST_LINES:
         return {"lines": [], "unended": was.unended, "lost": True}
-    secret = notebook.current.page.holds_secret
+    secret = revert_notes.current.page.holds_secret
     found = [
         {
             "index": index,
             "after": _anchor(was, index),
-            "digest": notebook.digest(text := was.text(index)),
+            "digest": revert_notes.digest(text := was.text(index)),
             "text": None if secret(decoded := text.decode(errors="surrogateescape")) or hide(text) else decoded,
             "end": was.end(index).decode(),
         }
@@ -196,7 +196,7 @@ def _put_back(
 def _text_of(displaced: dict[str, Any], now: Lines, places: dict[str, Sequence[int]]) -> bytes:
     if displaced["text"] is not None:
         text: bytes = displaced["text"].encode(errors="surrogateescape")
-        if notebook.digest(text) == displaced["digest"]:
+        if revert_notes.digest(text) == displaced["digest"]:
             return text
     if not (alike := places[displaced["digest"]]):
         raise LostError

@@ -4,12 +4,12 @@ import os
 
 from keel.builtin import services, systemctl, unit_files
 from keel.builtin.progress import Progress
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 
 def wind_down(progress: Progress) -> None:
     """Stop and disable while the files that say how are still there."""
-    book = notebook.current
+    book = revert_notes.current
     for path, note in book.of_kind("unit-file").items():
         if note.found["new"] and os.path.isfile(path):
             unit_files.retire(progress, unit_files.UnitFile(note.found["unit"]))
@@ -23,7 +23,7 @@ def wind_down(progress: Progress) -> None:
 
 
 def undo(progress: Progress) -> None:
-    book = notebook.current
+    book = revert_notes.current
     if (written := book.of_kind("unit-file")) and systemctl.is_running():
         systemctl.tell("daemon-reload")
         for note in written.values():

@@ -6,12 +6,9 @@ import click
 
 from keel.api.effective.config import Site
 from keel.api.v1 import keelconfig, nodeconfig
-from keel.cli import home, inputs, options, output, yaml_text
-from keel.cli import keelconfig_files as site_files
-from keel.cli import keelconfig_stored as site_stored
+from keel.cli import home, inputs, keelconfig_files, keelconfig_stored, options, output, yaml_text
 from keel.errors import InputError
-from keel.kube import client
-from keel.kube import keelconfigs as sites
+from keel.kube import client, keelconfigs
 
 _NAME = "combined"
 
@@ -69,7 +66,7 @@ def config(
 
 def _of_files(sources: tuple[str, ...], config_namespace: str | None) -> Site:
     loaded, namespace = inputs.load(sources, config_namespace)
-    combined = site_files.combine(loaded, namespace)
+    combined = keelconfig_files.combine(loaded, namespace)
     faults = [each.describe(problem) for each in loaded.documents for problem in each.problems]
     for fault in faults:
         output.error(fault)
@@ -84,7 +81,7 @@ def _of_files(sources: tuple[str, ...], config_namespace: str | None) -> Site:
 def _of_cluster(kubeconfig: Path | None, context: str | None, config_namespace: str | None) -> Site:
     api = client.connect(kubeconfig, context)
     location = home.keelconfigs(api, config_namespace)
-    stored = site_stored.read(api, location.namespace, chosen=location.chosen)
+    stored = keelconfig_stored.read(api, location.namespace, chosen=location.chosen)
     if not stored:
         output.note(f"The namespace {location.namespace} has no KeelConfig.")
-    return sites.combine(location.namespace, stored)
+    return keelconfigs.combine(location.namespace, stored)

@@ -7,7 +7,7 @@ import click
 from keel.cli import cluster, options, output
 from keel.cli.cluster import Target
 from keel.fleet import failures, lookup
-from keel.fleet.status import model as standing
+from keel.fleet.status import model
 from keel.kube import resources
 
 
@@ -28,12 +28,12 @@ def command(name: str, node: str, target: Target, output_format: str) -> None:
     for note in notes:
         output.note(note)
     if output_format == "json":
-        found = failure and dataclasses.asdict(failure) | {"time": standing.timestamp(failure.time)}
+        found = failure and dataclasses.asdict(failure) | {"time": model.timestamp(failure.time)}
         output.result_json({"name": name, "namespace": config["metadata"]["namespace"], "node": node, "failure": found})
     elif failure is None:
         output.result(f"No failure of {key} is known on {node}.")
     else:
-        when = f" at {standing.timestamp(failure.time)}" if failure.time else ""
+        when = f" at {model.timestamp(failure.time)}" if failure.time else ""
         output.result(f"{key} on {node}{when}: {failure.reason}", label="failed", colour="red")
         output.result(failure.message)
         if failure.detail.strip() not in failure.message:

@@ -9,17 +9,14 @@ from pathlib import Path
 import click
 
 from keel import logs
-from keel.api.v1 import nodeplan as plans
+from keel.api.v1 import nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
-from keel.cli import cluster, home, inputs, options, output
-from keel.cli import keelconfig_change as plan_sites
-from keel.cli import keelconfig_files as site_files
+from keel.cli import cluster, home, inputs, keelconfig_change, keelconfig_files, options, output
 from keel.cli.cluster import Target
 from keel.cli.progress import Progress
 from keel.errors import InputError
 from keel.fleet import lookup
-from keel.fleet.preview import change as plan_change
-from keel.fleet.preview import summary as plan_summary
+from keel.fleet.preview import change, summary
 from keel.fleet.preview.change import Part
 from keel.fleet.preview.inquiry import Answers, Inquiry
 from keel.fleet.preview.subjects import SiteChange
@@ -70,17 +67,17 @@ def command(
     unknown, and with 0 only if nothing would change. KeelConfigs and ConfigMaps among the files take the place of
     the cluster's, and every NodeConfig that they affect is checked.
     """
-    if timeout > plans.LONGEST_LIFE:
+    if timeout > nodeplan.LONGEST_LIFE:
         raise click.BadParameter("It can be 1h at most.", param_hint="--timeout")
     logs.configure_when_needed("text", level="warning")
     scope = target.connect()
     location = home.keelconfigs(scope.client, config_namespace)
     loaded, _ = inputs.load(sources, location.namespace, scope.namespace)
-    sites = plan_sites.change(scope.client, location, loaded)
+    sites = keelconfig_change.change(scope.client, location, loaded)
     if sites is None:
         raise InputError(reason="InvalidKeelConfig", message="The KeelConfigs do not load, so nothing was checked.")
     configs = _sound_configs(loaded, sites, catalog.load(roles_paths))
-    parts, closed = plan_change.parts(scope.client, configs, loaded.stand_ins_at(sites.after), sites)
+    parts, closed = change.parts(scope.client, configs, loaded.stand_ins_at(sites.after), sites)
     if not (parts or loaded.documents):
         if all(each.namespace != location.namespace for each in loaded.keelconfigs):
             fault = "found no NodeConfig, and nothing that one uses. Check -f and the namespace."
@@ -94,8 +91,8 @@ def command(
         message = "You may not list Nodes. Ask for a ClusterRoleBinding to keel-configure-nodes."
         raise InputError(reason="Forbidden", message=message)
 
-    answers = _ask(scope.client, parts, plan_summary.awaited(parts, nodes), timeout)
-    forecasts = plan_summary.forecasts(parts, nodes, answers)
+    answers = _ask(scope.client, parts, summary.awaited(parts, nodes), timeout)
+    forecasts = summary.forecasts(parts, nodes, answers)
     if output_format == "json":
         output.result_json([each.to_json() for each in forecasts])
     else:
@@ -114,7 +111,7 @@ def _sound_configs(loaded: Manifests, sites: SiteChange, registry: Registry) -> 
     for document in loaded.documents:
         config, problems = document.config, list(document.problems)
         if config:
-            effective, found = site_files.judge(config, sites.after, loaded, registry)
+            effective, found = keelconfig_files.judge(config, sites.after, loaded, registry)
             left_to_agents = set() if sites.is_known else {"UnknownStrategy"}
             if effective and effective.spec.type not in registry.types:
                 left_to_agents.add("UnknownType")

@@ -10,8 +10,7 @@ from keel.cli.cluster import Target
 from keel.errors import KeelError
 from keel.fleet import lookup, requests
 from keel.fleet.requests import Request
-from keel.fleet.status import model as standing
-from keel.fleet.status import poll as survey
+from keel.fleet.status import model, poll
 from keel.fleet.status.model import NodeStanding, Standing
 from keel.fleet.status.poll import Survey
 
@@ -65,7 +64,7 @@ def command(
     else:
         output.result(f"{config.ref.key} on {lookup.some(request.nodes) or 'every matching node'}", label="requested")
     tables.point_to_logs(config, answers)
-    if standing.count(answers)["waiting"]:
+    if model.count(answers)["waiting"]:
         output.error("Not every node answered in time. The request still stands.")
     output.exit_with(bad_input=False, failed=any(each.state not in ("applied", "drifted") for each in answers))
 
@@ -73,9 +72,9 @@ def command(
 def _wait(reader: Survey, config: Standing, request: Request, timeout: timedelta | None) -> list[NodeStanding]:
     reader.follow(request.nodes)
     with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
-        for latest in survey.poll(reader.again(config), reader.again, timeout, waiting.warn):
+        for latest in poll.poll(reader.again(config), reader.again, timeout, waiting.warn):
             answers = requests.answers(request, latest)
             waiting.show(answers, latest)
-            if not standing.count(answers)["waiting"]:
+            if not model.count(answers)["waiting"]:
                 break
     return answers

@@ -12,7 +12,7 @@ from keel.cli.cluster import Target
 from keel.errors import KeelError
 from keel.fleet import lookup, remains
 from keel.fleet.lookup import Scope
-from keel.fleet.status import poll as survey
+from keel.fleet.status import poll
 from keel.fleet.status.model import Standing
 from keel.fleet.status.poll import Survey
 
@@ -68,7 +68,7 @@ def _wait(reader: Survey, config: Standing, timeout: timedelta | None) -> tuple[
     latest = config
     with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
         try:
-            for latest in survey.poll(config, reader.again, timeout, waiting.warn):
+            for latest in poll.poll(config, reader.again, timeout, waiting.warn):
                 waiting.show(latest.nodes, latest)
                 if latest.verdict:
                     break
@@ -130,7 +130,7 @@ def _show_all(scope: Scope, reader: Survey, output_format: str, watch: bool, tim
         return
     shown = None
     with contextlib.closing(tables.Waiting("all configs")) as waiting:
-        for configs in survey.poll(first, read, timeout, waiting.warn):
+        for configs in poll.poll(first, read, timeout, waiting.warn):
             if (rows := [(_row(each), tables.rollout_of(each)) for each in configs]) != shown:
                 waiting.close()
                 _print_all(scope, configs, output_format)

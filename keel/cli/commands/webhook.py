@@ -49,11 +49,11 @@ def command(
     read_site = None
     if config_namespace:
         from keel.kube import client  # It costs 40 MiB, which a webhook that reads nothing is spared.
-        from keel.webhook import keelconfigs as site
+        from keel.webhook import keelconfigs
 
         names.check_namespace(config_namespace)
-        api = client.connect(kubeconfig, timeout=site.TIMEOUT_SECONDS)
-        read_site = functools.partial(site.read, api, config_namespace)
+        api = client.connect(kubeconfig, timeout=keelconfigs.TIMEOUT_SECONDS)
+        read_site = functools.partial(keelconfigs.read, api, config_namespace)
     webhook = Webhook(address, Certificate(tls_cert_file, tls_key_file), catalog.load(roles_paths), read_site)
     if not webhook.run(http_address):
         raise SystemExit(1)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from keel.api.v1 import nodeplan as plans
+from keel.api.v1 import nodeplan
 from keel.kube import resources
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
@@ -53,4 +53,4 @@ def _reduce(raw: Object) -> Object:
     if raw["metadata"].get("deletionTimestamp"):
         return {"deadline": datetime.max.replace(tzinfo=UTC)}
     # It is kept as long again, so that a clock that is ahead takes no plan from under its author.
-    return {"deadline": plans.expiry(raw) + timedelta(seconds=raw["spec"]["ttlSeconds"])}
+    return {"deadline": nodeplan.expiry(raw) + timedelta(seconds=raw["spec"]["ttlSeconds"])}

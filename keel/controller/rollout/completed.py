@@ -5,8 +5,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
-from keel.api.v1 import nodeadmission as rollouts
-from keel.api.v1 import nodeconfig, references, revision
+from keel.api.v1 import nodeadmission, nodeconfig, references, revision
 from keel.api.v1.nodeadmission import CompletedRevisionSpec
 from keel.api.v1.nodeconfig import NodeConfigSpec
 from keel.api.v1.revision import InputVersion
@@ -44,7 +43,7 @@ def build(
         generation=stored.generation,
         completed_at=now,
         config=spec.model_dump(mode="json", by_alias=True, exclude_defaults=True),
-        inputs=rollouts.stored_inputs(spec, read),
+        inputs=nodeadmission.stored_inputs(spec, read),
     )
     owner = {"apiVersion": nodeconfig.API_VERSION, "kind": nodeconfig.KIND, "name": ref.name, "uid": ref.uid}
     return {

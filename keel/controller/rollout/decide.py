@@ -6,8 +6,7 @@ from datetime import datetime
 from keel.api.progress import State
 from keel.api.v1 import annotations
 from keel.api.v1.noderollout import NodeRolloutSpec, Place
-from keel.controller.rollout import slots as places
-from keel.controller.rollout import snapshot as situation
+from keel.controller.rollout import slots, snapshot
 from keel.controller.rollout.snapshot import Decision, Hold, Situation
 
 _DONE = (State.APPLIED, State.DRIFTED)
@@ -36,7 +35,7 @@ def decide(ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> Decision:
 class _Turn:
     def __init__(self, ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> None:
         self._seen = seen
-        self.places, self.failures = places.settle(ledger, seen, now)
+        self.places, self.failures = slots.settle(ledger, seen, now)
         self._handed_back = {name for name, each in ledger.places.items() if _was_returned(name, each, seen)}
         self._on_record = {name for name, each in self.failures.items() if each.revision == seen.revision}
         # A template that does not render, or a later run that fails, needs no admission to count.
@@ -92,7 +91,7 @@ class _Turn:
             groups["Failed before, so going first"] = self._awaited_repairs()
             groups["Canaries go first"] = self._awaited_canaries()
             groups["Not admitted while NotReady"] = filter(self._is_down, asking)
-        parts = [f"{words}: {situation.some(names)}." for words, group in groups.items() if (names := list(group))]
+        parts = [f"{words}: {snapshot.some(names)}." for words, group in groups.items() if (names := list(group))]
         return Hold("RollingOut", " ".join(parts)) if parts else None
 
     def _is_down(self, name: str) -> bool:
@@ -150,7 +149,7 @@ class _Turn:
         seen = self._seen
         failure = self.failures[name] if name in self._on_record else None
         go_on = f"To go on without it, use keel run or set {annotations.RUN_REQUESTED_AT}."
-        if failure and failure.reason == places.NODE_DELETED:
+        if failure and failure.reason == slots.NODE_DELETED:
             return f"{name}: {failure.reason}: the Node was deleted while it changed or soaked. {go_on}"
         if failure and not seen.node(name, failure.node_uid):
             return f"{name}: {failure.reason}: it has since been deleted, or no longer matches. {go_on}"

@@ -12,9 +12,7 @@ from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.controller.cache.caches import Caches
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.gc import pruning
-from keel.controller.rollout import admissions, completed
-from keel.controller.rollout import decide as rollout
-from keel.controller.rollout import snapshot as situation
+from keel.controller.rollout import admissions, completed, decide, snapshot
 from keel.controller.rollout.snapshot import Decision, Hold, Situation
 from keel.controller.rollout.store import Ledgers
 from keel.controller.status.conditions import Target
@@ -24,7 +22,7 @@ from keel.kube.errors import ApiError
 from keel.kube.resources import ADMISSIONS, COMPLETED_REVISIONS, NODECONFIGS
 
 _TOO_LARGE = Hold(
-    situation.TOO_LARGE,
+    snapshot.TOO_LARGE,
     "The spec and the ConfigMap values that it uses are too large to store as a CompletedRevision, so new nodes "
     "wait to be admitted. Split the NodeConfig, or use the type download.",
 )
@@ -56,7 +54,7 @@ class Conductor:
             run_requested_at=self._run_request(stored, ledger),
             needs_canary=not stored.reverting and self._caches.completed_revision(ref) != seen.revision,
         )
-        decision = rollout.decide(ledger, seen, now)
+        decision = decide.decide(ledger, seen, now)
         if decision.ledger != ledger:
             self._before_write()
             self.ledgers.swap(decision.ledger)

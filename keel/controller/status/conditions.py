@@ -11,7 +11,7 @@ from keel.api.progress import NodeInfo, State
 from keel.api.v1 import annotations, status
 from keel.api.v1.revision import InputVersion
 from keel.api.v1.status import Condition, NodeConfigStatus, Summary
-from keel.controller.rollout import snapshot as situation
+from keel.controller.rollout import snapshot
 from keel.controller.rollout.snapshot import Hold
 from keel.errors import InputError, KeelError
 
@@ -111,7 +111,7 @@ def _find(
     verb = "undone it" if target.reverting else "applied this revision"
     tally = f"{summary.applied} of {summary.matched} nodes have {verb}"
     found = _sum_up(target, groups, summary, entries, tally)
-    if hold and hold.reason == situation.TOO_LARGE:
+    if hold and hold.reason == snapshot.TOO_LARGE:
         return _Finding(found.ready, hold.reason, f"{tally}. {hold.message}")
     if hold and found.reason == "NodesFailed":  # The cause goes last, since it may be cut short.
         return _Finding("False", found.reason, f"{hold.message} {found.message}", reconciling=True)
@@ -161,7 +161,7 @@ def _sum_up(
 
 
 def _some(nodes: list[NodeInfo]) -> str:
-    return situation.some(node.name for node in nodes)
+    return snapshot.some(node.name for node in nodes)
 
 
 def _conditions(finding: _Finding, generation: int, previous: NodeConfigStatus, now: datetime) -> list[Condition]:

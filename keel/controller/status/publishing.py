@@ -14,8 +14,7 @@ from keel.controller.cache.entries import Roster
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.cache.reports import Reports
 from keel.controller.gc import pruning
-from keel.controller.status import conditions as verdict
-from keel.controller.status import patch, sample
+from keel.controller.status import conditions, patch, sample
 from keel.controller.status.pacing import Pace
 from keel.controller.status.sample import Edits
 from keel.controller.status.trimmed import Trimmed
@@ -69,7 +68,7 @@ class Publisher:
         if not (differs or roster.suspects or edits or restored):
             self._pace.settle()
             return None
-        is_urgent = restored or verdict.is_urgent(found, previous)
+        is_urgent = restored or conditions.is_urgent(found, previous)
         due = now if is_urgent else self._last_at + self._pace.interval
         if found.status_mode and not is_urgent and not sample.is_worth_a_write(edits, stored):
             due = max(due, self._pace.due(found, previous, (found.to_json(), edits, roster.suspects), now))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from keel.api.crd import generate as crd
+from keel.api.crd import generate
 from keel.api.v1 import annotations
 from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
@@ -28,7 +28,7 @@ def server(subject: Subject) -> Findings:
 
 
 def definitions(subject: Subject) -> Findings:
-    for wanted in map(crd.definition, crd.RESOURCES):
+    for wanted in map(generate.definition, generate.RESOURCES):
         name = wanted["metadata"]["name"]
         installed = lookup.get_if_present(subject.client, resources.CRDS, name)
         if installed is None:

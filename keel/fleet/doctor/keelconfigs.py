@@ -7,8 +7,7 @@ from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
 from keel.fleet.doctor.findings import Findings
 from keel.fleet.doctor.subject import Subject
-from keel.kube import keelconfigs as sites
-from keel.kube import resources
+from keel.kube import keelconfigs, resources
 from keel.kube.client import Query
 
 
@@ -16,7 +15,7 @@ def loading(subject: Subject) -> Findings:
     namespace = subject.config_namespace or keelconfig.DEFAULT_NAMESPACE
     own = subject.client.list(Query(resources.KEELCONFIGS, namespace))
     try:
-        site = sites.combine(namespace, own)
+        site = keelconfigs.combine(namespace, own)
     except SetError as error:
         yield findings.problem(
             f"The KeelConfigs in {namespace} do not load: {error.message}",

@@ -6,7 +6,7 @@ from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
 from keel.fleet.doctor.findings import Findings
 from keel.fleet.doctor.subject import Subject, Workload
-from keel.fleet.status import entries as reported
+from keel.fleet.status import entries
 from keel.kube import resources
 
 SWITCH_PAST_NODES = 100
@@ -46,7 +46,7 @@ def size(subject: Subject) -> Findings:
     sizes = {
         resources.key_of(raw): len(json.dumps(raw.get("status"), separators=(",", ":"))) for raw in subject.configs
     }
-    nodes = reported.count_up_to(subject.client, resources.NODES, SWITCH_PAST_NODES + 1)
+    nodes = entries.count_up_to(subject.client, resources.NODES, SWITCH_PAST_NODES + 1)
     if (nodes or 0) > SWITCH_PAST_NODES:
         message = f"There are over {SWITCH_PAST_NODES} nodes, and each one's result is sent to all the others."
         yield findings.warning(message, _SWITCH)

@@ -11,7 +11,7 @@ from keel.api.v1.nodeadmission import StoredInput
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import Proposal
 from keel.api.v1.revision import InputVersion
-from keel.fleet.preview import subjects as plan_subjects
+from keel.fleet.preview import subjects as preview_subjects
 from keel.fleet.preview.subjects import SiteChange, StandIns, Subject
 from keel.kube import resources
 from keel.kube.client import Client
@@ -30,7 +30,7 @@ class Part:
 
     def proposals(self) -> list[Proposal]:
         return [
-            Proposal(name=each.config.ref.name, spec=plan_subjects.as_written(each.config)["spec"])
+            Proposal(name=each.config.ref.name, spec=preview_subjects.as_written(each.config)["spec"])
             for each in self.subjects
         ]
 
@@ -46,11 +46,11 @@ def parts(
     client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: SiteChange
 ) -> tuple[list[Part], list[str]]:
     """Return the parts that have something to check, and the namespaces that matter but where the user may not look."""
-    stored, closed = plan_subjects.within_reach(client, configs, stand_ins, sites)
+    stored, closed = preview_subjects.within_reach(client, configs, stand_ins, sites)
     found = []
     for namespace in sorted(stored):
         proposed = [each for each in configs if each.ref.namespace == namespace]
-        if subjects := plan_subjects.among(proposed, stored[namespace], stand_ins, sites):
+        if subjects := preview_subjects.among(proposed, stored[namespace], stand_ins, sites):
             found.append(_part(client, namespace, subjects, stand_ins, sites))
     if found and sites.is_proposed:
         home = sites.after.namespace
@@ -63,7 +63,7 @@ def parts(
 def _part(client: Client, namespace: str, subjects: list[Subject], stand_ins: StandIns, sites: SiteChange) -> Part:
     keys: dict[tuple[str, str], set[str]] = {}
     for config in filter(
-        None, (plan_subjects.parsed(plan_subjects.as_written(each.config), sites.after) for each in subjects)
+        None, (preview_subjects.parsed(preview_subjects.as_written(each.config), sites.after) for each in subjects)
     ):
         for named in config.spec.inputs:
             keys.setdefault((named.kind, named.name), set())

@@ -8,8 +8,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 
-from keel.api.v1 import nodeconfig
-from keel.api.v1 import nodeplan as plans
+from keel.api.v1 import nodeconfig, nodeplan
 from keel.api.v1.nodeplan import NodePlanResultSpec, NodePlanSpec, Prediction
 from keel.fleet.preview.change import Part
 from keel.kube import resources
@@ -78,7 +77,7 @@ class Inquiry:
         return faults
 
     def _results(self, namespace: str) -> Query:
-        return Query(resources.PLAN_RESULTS, namespace, label_selector=f"{plans.LABEL}={self._name}")
+        return Query(resources.PLAN_RESULTS, namespace, label_selector=f"{nodeplan.LABEL}={self._name}")
 
     def _send(self, part: Part, timeout: timedelta) -> str:
         room = _ALL_DIFF_BYTES // max(1, len(self._awaited))
@@ -91,7 +90,7 @@ class Inquiry:
             keel_config=part.keel_config(),
             config_maps=part.config_maps,
             withheld_secrets=part.withheld_secrets,
-            diff_bytes=min(max(room, _LEAST_DIFF_BYTES), plans.MOST_DIFF_BYTES),
+            diff_bytes=min(max(room, _LEAST_DIFF_BYTES), nodeplan.MOST_DIFF_BYTES),
         )
         body = {
             "apiVersion": nodeconfig.API_VERSION,

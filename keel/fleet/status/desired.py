@@ -9,9 +9,8 @@ from keel.api.v1 import keelconfig, nodeconfig, references, revision, status
 from keel.api.v1.revision import InputVersion
 from keel.errors import InputError
 from keel.fleet import lookup
-from keel.fleet.status import entries as reported
-from keel.kube import keelconfigs as sites
-from keel.kube import resources
+from keel.fleet.status import entries as status_entries
+from keel.kube import keelconfigs, resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.resources import Object
@@ -55,7 +54,7 @@ class Asker:
             if site is None:
                 return _borrowed(raw, closed)
             # Or else a KeelConfig has just been deleted.
-            if not self._chosen and reported.count_up_to(self._client, resources.KEELCONFIGS, 1) != 0:
+            if not self._chosen and status_entries.count_up_to(self._client, resources.KEELCONFIGS, 1) != 0:
                 return _borrowed(raw, f"Keel may not be in {namespace}. Give --config-namespace.")
         return asked
 
@@ -82,7 +81,7 @@ class Asker:
 def read_site(client: Client, namespace: str) -> Site | SetError | None:
     """Return None if the user may not list the KeelConfigs."""
     try:
-        return sites.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))
+        return keelconfigs.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))
     except SetError as error:
         return error
     except ApiError as error:

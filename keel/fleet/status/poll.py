@@ -15,8 +15,7 @@ from keel.api.v1 import status
 from keel.api.v1.noderollout import NodeRollout, NodeRolloutSpec
 from keel.errors import KeelError
 from keel.fleet import lookup
-from keel.fleet.status import entries as reported
-from keel.fleet.status import summarize as judging
+from keel.fleet.status import entries, summarize
 from keel.fleet.status.desired import Asker, is_judged
 from keel.fleet.status.entries import Reports
 from keel.fleet.status.model import Standing
@@ -72,19 +71,19 @@ class Survey:
         is_current = is_judged(raw) and asked.revision in (None, overview.revision or "")
         may_sum_up = is_current and not self._every_node
         if is_sampled and may_sum_up and self._is_large:
-            return judging.summed_up(asked, ledger)
+            return summarize.summed_up(asked, ledger)
         reports, nodes = self._read_reports(raw), self.nodes()
         if is_sampled and reports is None:
-            return judging.summed_up(asked, ledger) if may_sum_up else judging.unseen(asked, nodes, ledger)
+            return summarize.summed_up(asked, ledger) if may_sum_up else summarize.unseen(asked, nodes, ledger)
         if reports:
             uids = None if nodes is None else {each.name: each.uid for each in nodes}
-            whole = reported.folded(stored, reports, uids)
+            whole = entries.folded(stored, reports, uids)
             # With no controller, the entries are also evidence of which KeelConfigs are in use.
             asked = replace(asked, raw=raw | {"status": whole["status"]}) if overview.summary else self._asker.of(whole)
-        found = judging.of(asked, nodes, ledger)
+        found = summarize.of(asked, nodes, ledger)
         if asked.doubt and is_current and overview.summary and overview.summary.matched != found.matched:
             # A specPatch may have changed the selector.
-            return judging.summed_up(asked, ledger) if may_sum_up else judging.of(asked, None, ledger)
+            return summarize.summed_up(asked, ledger) if may_sum_up else summarize.of(asked, None, ledger)
         return found
 
     def again(self, earlier: Standing) -> Standing:
@@ -103,7 +102,7 @@ class Survey:
     @functools.cached_property
     def _is_large(self) -> bool:
         most = MOST_NODES_LISTED + 1
-        counts = (reported.count_up_to(self._client, each, most) for each in (resources.NODES, resources.REPORTS))
+        counts = (entries.count_up_to(self._client, each, most) for each in (resources.NODES, resources.REPORTS))
         return next((each for each in counts if each is not None), 0) == most
 
     def _read_reports(self, raw: Object) -> Reports | None:
@@ -112,9 +111,9 @@ class Survey:
         if self._followed and self._reports:
             names = {*self._followed, *itertools.islice(raw["status"].get("nodes") or (), _MOST_FOLLOWED)}
             others = {name: each for name, each in self._reports.items() if name not in names}
-            self._reports = {**others, **(reported.read(self._client, names) or {})}
+            self._reports = {**others, **(entries.read(self._client, names) or {})}
         else:
-            self._reports = reported.read(self._client)
+            self._reports = entries.read(self._client)
         self._has_fresh_reports = True
         return self._reports
 

@@ -11,8 +11,8 @@ from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.api.v1.selector import LabelSelector
 from keel.api.v1.status import NodeEntry, Phase, Summary
-from keel.fleet.status import model as standing
-from keel.fleet.status import rollout as turns
+from keel.fleet.status import model
+from keel.fleet.status import rollout as status_rollout
 from keel.fleet.status.desired import Asked
 from keel.fleet.status.model import NodeStanding, Standing
 from keel.fleet.status.rollout import Turns
@@ -25,7 +25,7 @@ def of(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec |
     metadata, overview = raw["metadata"], status.overview_of(raw)
     suspended = raw["spec"].get("suspend") is True
     judged = overview.revision == revision
-    rollout = turns.of(raw, revision, ledger)
+    rollout = status_rollout.of(raw, revision, ledger)
     judge = _Judge(revision, metadata["generation"], overview.revision_time if judged else None, suspended, rollout)
     ready = overview.condition("Ready")
     entries = [(node, status.entry_of(raw, node.name)) for node in _matching(raw, nodes)]
@@ -35,7 +35,7 @@ def of(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec |
         suspended=suspended,
         annotations=metadata.get("annotations", {}),
         revision=revision,
-        nodes=standing.failures_first(
+        nodes=model.failures_first(
             [judge.place(*each) for each in entries if not progress.is_skipped(*each, revision)]
         ),
         knows_nodes=nodes is not None,
@@ -56,9 +56,9 @@ def summed_up(asked: Asked, ledger: NodeRolloutSpec | None) -> Standing:
     shown = {each.name: each for each in found.nodes if each.state in ("failed", "drifted")}
     for name in ledger.places.keys() - shown.keys() if ledger and found.rollout else ():
         turn = found.rollout.of_node(name) if found.rollout else None
-        words = ("waiting", *turns.ADMITTED) if turn == "changing" else ("unknown", "", "")
+        words = ("waiting", *status_rollout.ADMITTED) if turn == "changing" else ("unknown", "", "")
         shown[name] = NodeStanding(name, *words, turn=turn)
-    nodes = standing.failures_first(list(shown.values()))
+    nodes = model.failures_first(list(shown.values()))
     return replace(found, nodes=nodes, knows_nodes=True, summary=_summary(asked))
 
 
@@ -67,7 +67,7 @@ def unseen(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSp
     found = of(asked, nodes, ledger)
     words = "unknown", "Forbidden", "you may not list NodeReports"
     shown = [NodeStanding(each.name, *words, None, each.paused, each.ready, each.turn) for each in found.nodes]
-    return replace(found, nodes=standing.failures_first(shown if nodes else ()), knows_entries=False)
+    return replace(found, nodes=model.failures_first(shown if nodes else ()), knows_entries=False)
 
 
 def _summary(asked: Asked) -> Summary:
@@ -113,7 +113,7 @@ class _Judge:
             words = state, *self._why_waiting(node, entry)
         turn = self.rollout.of_node(node.name) if self.rollout else None
         if turn == "changing" and state == "waiting" and not node.is_down:
-            words = state, *turns.ADMITTED
+            words = state, *status_rollout.ADMITTED
         return NodeStanding(node.name, *words, entry, node.paused, node.ready, turn)
 
     def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:
@@ -122,7 +122,7 @@ class _Judge:
         if node.paused:
             return "Paused", f"the Node has the annotation {annotations.PAUSED}"
         if node.not_ready_since:
-            return "NodeNotReady", f"the Node has not been ready since {standing.timestamp(node.not_ready_since)}"
+            return "NodeNotReady", f"the Node has not been ready since {model.timestamp(node.not_ready_since)}"
         if entry is None:
             return "Pending", "its agent has not reported"
         if entry.reason == "DependencyNotReady" or (entry.phase == Phase.WAITING and entry.rollout):

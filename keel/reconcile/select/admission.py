@@ -7,8 +7,7 @@ from typing import Protocol
 
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
-from keel.reconcile.select import decide, resolve
-from keel.reconcile.select import digests as rolecode
+from keel.reconcile.select import decide, digests, resolve
 from keel.reconcile.select.decide import LastRun
 from keel.reconcile.select.renders import Planner
 from keel.reconcile.select.resolve import Candidate, Resolved
@@ -117,7 +116,7 @@ class Gate:
     def _change(self, resolved: Resolved) -> str:
         """Return a digest of all that decides what the run does to the host."""
         plan = None if resolved.reverting else self.planner.render(resolved, self.facts)
-        rendered = (plan.params_digest, plan.units, rolecode.digest(plan)) if isinstance(plan, Plan) else ()
+        rendered = (plan.params_digest, plan.units, digests.digest(plan)) if isinstance(plan, Plan) else ()
         return hashlib.sha256(repr((resolved.revision, rendered)).encode()).hexdigest()
 
     def _has_run(self, resolved: Resolved, change: str, record: Record, last: LastRun | None) -> bool:
@@ -129,5 +128,5 @@ class Gate:
             isinstance(plan, Plan)
             and decide.has_applied(resolved, last)
             and record.seen is not None
-            and record.seen.inputs == rolecode.inputs(plan)
+            and record.seen.inputs == digests.inputs(plan)
         )

@@ -7,20 +7,17 @@ from pathlib import Path
 from typing import Protocol
 
 from keel import resources
-from keel.api.effective import config as site
+from keel.api.effective import config as effective
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError
 from keel.host import footprint
 from keel.reconcile.job import Job
 from keel.reconcile.record import Ledger
-from keel.reconcile.select import decide
-from keel.reconcile.select import digests as rolecode
+from keel.reconcile.select import decide, digests
 from keel.reconcile.select.renders import Planner
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
-from keel.reconcile.steps import fastpath as sighting
-from keel.reconcile.steps import masking, revert
-from keel.reconcile.steps import originals as saving
+from keel.reconcile.steps import fastpath, masking, originals, revert
 from keel.render.render import Plan
 from keel.state.sensitive import SensitivePaths
 
@@ -47,7 +44,7 @@ class Ensurer:
     ) -> None:
         self._engine = engine
         self._settings = settings
-        self._saver = saving.Saver(settings)
+        self._saver = originals.Saver(settings)
         self._source = source
         self._facts = source.facts()
         self._planner = planner
@@ -57,9 +54,9 @@ class Ensurer:
     def ensure(self, job: Job, plan: Plan, ledger: Ledger, *, before_role: Callable[[], None] = lambda: None) -> None:
         """Leave the result in the job. `before_role` is called only if the role is about to run and may write."""
         check = self._settings.check or job.resolved.audit
-        inputs = rolecode.inputs(plan)
+        inputs = digests.inputs(plan)
         ledger.note_owned(() if check else plan.owned_paths or ())
-        if self._may_skip(job, plan, ledger) and sighting.proves(ledger.seen, inputs, self._look(plan), check=check):
+        if self._may_skip(job, plan, ledger) and fastpath.proves(ledger.seen, inputs, self._look(plan), check=check):
             job.result, job.from_footprint = _NOTHING_TO_DO, True
             seen = ledger.seen
             if not check and job.last and job.last.revision != job.resolved.revision:
@@ -78,7 +75,7 @@ class Ensurer:
             job.result = self._run_role(job, plan, check, page)
             if not (check or job.result.interrupted):  # An abandoned module may still write.
                 self._saver.end(job)
-            seen = sighting.after_run(ledger.seen, inputs, before, self._look(plan), job.result, check=check)
+            seen = fastpath.after_run(ledger.seen, inputs, before, self._look(plan), job.result, check=check)
 
         result = job.result
         if not check:
@@ -118,7 +115,7 @@ class Ensurer:
         if plan.sensitive or (shown and self._sensitive_paths.touch(places, shown)):
             built_in = plan.type.role.parent == resources.ROLES
             # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.
-            if built_in and site.REDIRECTED_PARAM in plan.type.params and not plan.sensitive:
+            if built_in and effective.REDIRECTED_PARAM in plan.type.params and not plan.sensitive:
                 return masking.without_diff(result)
             return masking.without_output(result, built_in=built_in)
         return result

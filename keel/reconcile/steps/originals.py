@@ -15,8 +15,8 @@ from keel.reconcile.settings import Settings
 from keel.render import footprint as declared
 from keel.render import values
 from keel.render.render import Plan
-from keel.state import directory as state
-from keel.state import notes as notebook
+from keel.state import directory as state_directory
+from keel.state import notes as revert_notes
 from keel.state import originals, snapshots
 from keel.state.originals import Originals
 from keel.state.revert_record import Original, Record, Role, Run
@@ -58,9 +58,9 @@ class Saver:
             record.run = Run(plan.type.name, [*owned, *self._still_ours(record, plan)], found, files_only, written)
             self._originals.write(record)
             if role.reverts and not record.predates:
-                page = notebook.Page(plan.type.name, role.notes, [], plan.sensitive, hidden, required)
-                page.secrets = notebook.secrets_of(_secrets(job))
-                state.write(self._originals.directory(key) / PAGE, page.encode())
+                page = revert_notes.Page(plan.type.name, role.notes, [], plan.sensitive, hidden, required)
+                page.secrets = revert_notes.secrets_of(_secrets(job))
+                state_directory.write(self._originals.directory(key) / PAGE, page.encode())
                 return self._originals.directory(key) / PAGE
         return None
 
@@ -111,7 +111,7 @@ class Saver:
         role.changed |= changed
         record.wants = [role.inputs]
         with contextlib.suppress(FileNotFoundError):
-            page = notebook.decode((self._originals.directory(record.config) / PAGE).read_bytes())
+            page = revert_notes.decode((self._originals.directory(record.config) / PAGE).read_bytes())
             record.wants += page.wants
             if changed:
                 role.notes |= page.notes
@@ -139,7 +139,7 @@ class Saver:
                 below = [] if files_only else [entry for entry, _ in footprint.entries(self._root, path)]
             except OSError as error:
                 if required and paths.is_directory(self._root, path):
-                    raise notebook.not_saved(path, "it cannot be read, or holds too much") from error
+                    raise revert_notes.not_saved(path, "it cannot be read, or holds too much") from error
                 below = []
             with contextlib.suppress(OSError):  # The role says what is wrong with the path.
                 for end in footprint.ends(self._root, path):
@@ -160,7 +160,7 @@ class Saver:
                 snapshots.copy(self._file(place), original.found, self._originals.create(record.config))
         except OSError as error:
             if required:
-                raise notebook.not_saved(place, str(error.strerror)) from error
+                raise revert_notes.not_saved(place, str(error.strerror)) from error
             original.unsaved = f"its original was not saved, as {str(error.strerror).lower()}"
             log.warning("an original was not saved", config=record.config, path=place, error=error.strerror)
         return original
@@ -207,5 +207,7 @@ def _tolerating(key: str, *, unless: bool = False) -> Iterator[None]:
         yield
     except (KeelError, OSError, ValueError) as error:
         if unless:
-            raise error if isinstance(error, KeelError) else notebook.not_saved("the originals", str(error)) from None
+            raise (
+                error if isinstance(error, KeelError) else revert_notes.not_saved("the originals", str(error))
+            ) from None
         log.warning("the originals were not saved", config=key, error=str(error))

@@ -18,13 +18,12 @@ from keel.reconcile.job import Job
 from keel.reconcile.record import Ledger
 from keel.reconcile.select.renders import Planner
 from keel.reconcile.settings import Settings
-from keel.reconcile.steps import masking
-from keel.reconcile.steps import originals as saving
+from keel.reconcile.steps import masking, originals
 from keel.registry.catalog import Registry
 from keel.render import render
 from keel.render.render import Plan
-from keel.state import directory as state
-from keel.state import notes as notebook
+from keel.state import directory as state_directory
+from keel.state import notes as revert_notes
 from keel.state import snapshots
 from keel.state.originals import Originals
 from keel.state.revert_record import Heir, Record, Role
@@ -53,7 +52,7 @@ class Revert:
         self._result = EnsureResult(ok=True, changed=False, needs_restart=False)
 
     def run(self, ledger: Ledger) -> EnsureResult:
-        record = saving.Saver(self.settings).read(self._key)
+        record = originals.Saver(self.settings).read(self._key)
         self._prepare(record)
         units = self.job.reverted_units = tuple(record.units)
         owed = ledger.pending
@@ -83,7 +82,7 @@ class Revert:
         if not self._originals.has(self._key):
             return
         record.roles = {name: role for name, role in record.roles.items() if role.changed and not record.predates}
-        record.undone |= any(each.unsaved != saving.PREDATES for each in record.paths.values())
+        record.undone |= any(each.unsaved != originals.PREDATES for each in record.paths.values())
         record.undone |= any(role.reverts for role in record.roles.values())
         if record.paths or record.roles:
             self._originals.hand_over(record, list(self._heirs(record)))
@@ -102,7 +101,7 @@ class Revert:
         for key in sorted({*plans, *self._originals.configs()} - {self._key}):
             theirs = Record(key)
             with contextlib.suppress(KeelError):  # Its own revert reports a record that cannot be read.
-                theirs = saving.Saver(self.settings).read(key)
+                theirs = originals.Saver(self.settings).read(key)
             if claim := self.planner.interest(key):
                 wants, plan = theirs.wants, plans.get(key)
                 if plan and plan.params_digest not in wants:
@@ -124,13 +123,13 @@ class Revert:
         """Return what a config that has yet to run will want, which its role shows in check mode."""
         if not (plan.type.name in record.roles and record.roles[plan.type.name].notes):
             return []
-        request = self._request(key, plan.type.name, plan.role_variables, notebook.Page(plan.type.name))
+        request = self._request(key, plan.type.name, plan.role_variables, revert_notes.Page(plan.type.name))
         if (result := self.run_role(dataclasses.replace(request, check=True))).interrupted:
             if self.cancelled():
                 raise CancelledError
             raise KeelError(reason=result.reason, message=f"Cannot tell what {key} still needs. {result.message}")
         assert request.notebook
-        return notebook.decode(request.notebook.read_bytes()).wants
+        return revert_notes.decode(request.notebook.read_bytes()).wants
 
     def _restore(self, record: Record) -> None:
         absent = {place for place, original in record.paths.items() if original.found.kind == "absent"}
@@ -149,7 +148,7 @@ class Revert:
         now = snapshots.take(file)
         owned = any(f"{place}/".startswith(f"{each}/") for each in record.owns)
         if original.unsaved:
-            if now != original.found and original.unsaved != saving.PREDATES:
+            if now != original.found and original.unsaved != originals.PREDATES:
                 _keep(record, f"{place} is left as it is: {original.unsaved}.")
         elif not owned and now.kind != "directory" and now not in (original.found, original.left):
             _keep(record, f"{place} is left as it is: something else has changed it since this config wrote it.")
@@ -168,7 +167,7 @@ class Revert:
             if tasks == "revert":
                 _keep(record, f"The type {name} has lost its tasks/revert.yml, so what it changed is left as it is.")
             return
-        own, ref = notebook.own_subject(name, ""), self.job.resolved.ref
+        own, ref = revert_notes.own_subject(name, ""), self.job.resolved.ref
         notes = {
             subject.removeprefix(own): each.found for subject, each in role.notes.items() if subject.startswith(own)
         }
@@ -177,7 +176,7 @@ class Revert:
         variables |= {"keel_config_name": ref.name, "keel_config_namespace": ref.namespace}
         variables |= {"keel_config": {"name": ref.name, "namespace": ref.namespace}}
         variables |= {"keel_sensitive": bool(role.withheld)}
-        request = self._request(self._key, name, variables, notebook.Page(name, role.notes))
+        request = self._request(self._key, name, variables, revert_notes.Page(name, role.notes))
         missing = tuple(each for each in role.withheld if each not in variables)
         result = self.run_role(dataclasses.replace(request, tasks=tasks, missing=missing))
         for sentence in result.kept:
@@ -193,8 +192,8 @@ class Revert:
 
     def _keep_progress(self, record: Record, role: Role) -> None:
         with contextlib.suppress(OSError, ValueError, KeelError):  # The role's own failure is the one to report.
-            notes = notebook.decode((self._originals.directory(self._key) / saving.PAGE).read_bytes()).notes
-            role.notes |= {each: note for each, note in notes.items() if each.startswith(f"{notebook.UNDONE}:")}
+            notes = revert_notes.decode((self._originals.directory(self._key) / originals.PAGE).read_bytes()).notes
+            role.notes |= {each: note for each, note in notes.items() if each.startswith(f"{revert_notes.UNDONE}:")}
             self._originals.write(record)
 
     def _secrets(self, name: str, role: Role) -> dict[str, JsonValue]:
@@ -206,9 +205,11 @@ class Revert:
                 return {each: value for each, value in plan.variables.items() if each in role.withheld}
         return {}
 
-    def _request(self, owner: str, name: str, variables: dict[str, JsonValue], page: notebook.Page) -> EnsureRequest:
-        file: Path = self._originals.directory(self._key) / saving.PAGE
-        state.write(file, page.encode())
+    def _request(
+        self, owner: str, name: str, variables: dict[str, JsonValue], page: revert_notes.Page
+    ) -> EnsureRequest:
+        file: Path = self._originals.directory(self._key) / originals.PAGE
+        state_directory.write(file, page.encode())
         config_type, timeout = self.registry.get(name), self.job.resolved.timeout or self.settings.timeout
         facts = self.facts.to_json()
         return EnsureRequest(
@@ -245,6 +246,6 @@ def _keep(record: Record, sentence: str) -> None:
 def _summary(record: Record) -> tuple[str, str]:
     passed = [f"What {', '.join(record.passed)} also wants is left to it."] if record.passed else []
     if not record.undone:
-        otherwise = f"The host is left alone: {saving.PREDATES}." if record.predates else status.NEVER_CHANGED
+        otherwise = f"The host is left alone: {originals.PREDATES}." if record.predates else status.NEVER_CHANGED
         return "NothingRecorded", " ".join(record.kept) or otherwise
     return "PartlyReverted" if record.kept else "", " ".join([*record.kept, *passed])

@@ -15,8 +15,7 @@ from keel.reconcile.job import Job
 from keel.reconcile.record import Ledger
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
-from keel.reconcile.steps import restart as settle
-from keel.reconcile.steps import rollback
+from keel.reconcile.steps import restart, rollback
 from keel.reconcile.steps.ensure import Ensurer
 from keel.reconcile.steps.rollback import Rollbacks
 from keel.render.render import Plan
@@ -128,7 +127,7 @@ class Guard:
 
     def _restart(self, job: Job) -> None:
         if job.owed and self._settings.restart:
-            settle.settle([job], self._systemd, rollback.restart_timeout(job, self._settings))
+            restart.settle([job], self._systemd, rollback.restart_timeout(job, self._settings))
 
     def _check(self, job: Job, plan: Plan) -> None:
         if not (probe := plan.probe):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from keel.api.v1 import nodeconfig
-from keel.api.validation import cel as rules
+from keel.api.validation import cel
 from keel.registry import catalog
 from keel.render import validate
 from tests import samples
@@ -32,12 +32,12 @@ def labelled(labels):
 
 def at_the_limits(over):
     return [
-        {"interval": "1s".zfill(rules.LONGEST_DURATION + over)},
-        {"services": ["a" * 247] * (rules.MOST_SERVICES + over)},
-        {"services": ["{{ .Node.Name }}".ljust(rules.LONGEST_SERVICE + over, "a")]},
-        labelled({f"{LONGEST_KEY[:-3]}{index:03}": "c" * 63 for index in range(rules.MOST_LABELS + over)}),
-        requiring(rules.MOST_REQUIREMENTS + over),
-        requiring(operator="In", values=["a"] * (rules.MOST_LABEL_VALUES + over)),
+        {"interval": "1s".zfill(cel.LONGEST_DURATION + over)},
+        {"services": ["a" * 247] * (cel.MOST_SERVICES + over)},
+        {"services": ["{{ .Node.Name }}".ljust(cel.LONGEST_SERVICE + over, "a")]},
+        labelled({f"{LONGEST_KEY[:-3]}{index:03}": "c" * 63 for index in range(cel.MOST_LABELS + over)}),
+        requiring(cel.MOST_REQUIREMENTS + over),
+        requiring(operator="In", values=["a"] * (cel.MOST_LABEL_VALUES + over)),
     ]
 
 
@@ -65,7 +65,7 @@ SPECS = {
     "limits": [
         *at_the_limits(0),
         *at_the_limits(1),
-        requiring(rules.MOST_REQUIREMENTS, operator="In", values=["a" * 63] * rules.MOST_LABEL_VALUES),
+        requiring(cel.MOST_REQUIREMENTS, operator="In", values=["a" * 63] * cel.MOST_LABEL_VALUES),
     ],
     "budgets": [
         {"rollout": {"maxUnavailable": each}}

@@ -11,7 +11,7 @@ from keel.api.v1.policies import Rollout
 from keel.api.v1.status import NodeEntry, Tickets
 from keel.controller import finalizer, taint
 from keel.controller.cache.nodeconfig import Stored
-from keel.controller.rollout import decide as rollout
+from keel.controller.rollout import decide as rollout_decide
 from keel.controller.rollout.snapshot import Situation
 
 NOW = datetime(2026, 10, 15, 12, tzinfo=UTC)
@@ -58,7 +58,7 @@ def decide(case, now=NOW, ledger=None, node=None, **rules):
         if "failure" in said:
             failures[name] = Failure(**{"node_uid": "u", "ticket": "t"} | said["failure"])
     ledger = ledger or NodeRolloutSpec(config="a/b", config_uid="u", places=places, failures=failures)
-    return rollout.decide(ledger, Situation(Rollout(**rules), "new", 2, nodes, entries, revision_time=NOW), now)
+    return rollout_decide.decide(ledger, Situation(Rollout(**rules), "new", 2, nodes, entries, revision_time=NOW), now)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from keel.api.progress import NodeInfo
 from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.api.v1.policies import Rollout
 from keel.api.v1.status import NodeEntry, Tickets
-from keel.controller.rollout import decide as rollout
+from keel.controller.rollout import decide
 from keel.controller.rollout.snapshot import Situation
 
 NAMES = list("abcde")
@@ -121,7 +121,7 @@ class Fleet(stateful.RuleBasedStateMachine):
         (generation, *_), (_, entries, *_), (*_, selected, unselected) = (self.history[-1 - lag :][0] for lag in lags)
         deleted = self.ledger.places.keys() - selected.keys() - unselected - self.nodes.keys()
         seen = Situation(self.rules, f"r{generation}", generation, selected, entries, deleted, unselected)
-        decision = rollout.decide(self.ledger, seen, self.now)
+        decision = decide.decide(self.ledger, seen, self.now)
         self.complete = decision.complete
         if writes:
             self.check_admissions(decision.ledger, seen)

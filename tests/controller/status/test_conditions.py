@@ -7,7 +7,7 @@ from keel.api.progress import NodeInfo
 from keel.api.v1 import status
 from keel.api.v1.status import NodeConfigStatus, NodeEntry
 from keel.controller.rollout.snapshot import Hold
-from keel.controller.status import conditions as verdict
+from keel.controller.status import conditions as status_conditions
 from keel.controller.status.conditions import Target
 from keel.errors import InputError, KeelError
 
@@ -40,7 +40,9 @@ def judge(kinds, previous=NEW, now=NOW, **target):
     named = {f"node-{index}": KINDS[kind] for index, kind in enumerate(kinds.split())}
     nodes = [NodeInfo(name, "u", **fields) for name, (fields, _) in named.items()]
     entries = {name: entry for name, (_, entry) in named.items() if entry}
-    return verdict.judge(Target(**{"generation": 2, "revision": "new"} | target), nodes, entries, previous, now)
+    return status_conditions.judge(
+        Target(**{"generation": 2, "revision": "new"} | target), nodes, entries, previous, now
+    )
 
 
 @pytest.mark.parametrize(
@@ -136,7 +138,7 @@ def test_a_stored_verdict_stands_while_only_time_passes(kind):
     ],
 )
 def test_a_revision_is_as_old_as_its_first_run(entry, began):
-    assert verdict.judge(Target(2, "new"), [], {"a": entry}, NEW, NOW).revision_time == began
+    assert status_conditions.judge(Target(2, "new"), [], {"a": entry}, NEW, NOW).revision_time == began
 
 
 def test_times_move_only_with_what_they_date():
@@ -161,4 +163,4 @@ def test_times_move_only_with_what_they_date():
 )
 def test_only_counts_can_wait(kinds, target, urgent):
     previous = judge("waiting waiting")
-    assert verdict.is_urgent(judge(kinds, previous, **target), previous) == urgent
+    assert status_conditions.is_urgent(judge(kinds, previous, **target), previous) == urgent

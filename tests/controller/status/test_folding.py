@@ -12,7 +12,7 @@ from keel.api.v1.status import Condition, NodeConfigStatus, Summary, entry_of
 from keel.controller.cache.entries import Roster
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.cache.reports import Report, Reports
-from keel.controller.status import conditions as verdict
+from keel.controller.status import conditions as status_conditions
 from keel.controller.status import sample
 from keel.controller.status.pacing import Pace
 from tests import samples
@@ -39,7 +39,9 @@ def raw_report(node, **entries):
 def fold(config, nodes, reports):
     roster = Roster.of(config, {name: NodeInfo(name, name) for name in nodes}, reports)
     everyone = roster.nodes.values()
-    found = verdict.judge(verdict.Target(1, "r"), everyone, roster.entries, NodeConfigStatus(), datetime.now(UTC))
+    found = status_conditions.judge(
+        status_conditions.Target(1, "r"), everyone, roster.entries, NodeConfigStatus(), datetime.now(UTC)
+    )
     return found, sample.edits(config, roster, everyone, found)
 
 

@@ -14,7 +14,7 @@ from tests.bed import controlplane, needs, ports, tools, wait
 from tests.cli import running
 from tests.deploy import support as deploy
 from tests.fleet import support
-from tests.keelconfig import effective as sites
+from tests.keelconfig import effective
 
 AGENT = "/apis/apps/v1/namespaces/keel-system/daemonsets/keel-agent"
 CONTROLLER = "/apis/apps/v1/namespaces/keel-system/deployments/keel-controller"
@@ -220,7 +220,7 @@ def test_with_agents_that_are_no_daemonset_the_controller_tells_the_mode_and_the
     monkeypatch.setattr(modes, "SWITCH_PAST_NODES", 0)
     fleet, keelconfigs = support.Fleet(plane, "default"), "/apis/keel.tlspu.io/v1/namespaces/default/keelconfigs"
     fleet.create()
-    plane.apply(sites.keelconfig(namespace="default", defaultContexts=[{"name": "absent"}]))
+    plane.apply(effective.keelconfig(namespace="default", defaultContexts=[{"name": "absent"}]))
     with changed(plane, AGENT, "/metadata/labels", None):
         before = fleet.keel("doctor").stdout
         told = {"status": {"statusMode": "reports", "configNamespace": "default"}}

@@ -3,7 +3,7 @@
 import pytest
 
 from keel.api.v1 import revision
-from keel.kube import keelconfigs as sites
+from keel.kube import keelconfigs
 
 KEEL = "/apis/keel.tlspu.io/v1"
 KIND = {"apiVersion": "keel.tlspu.io/v1"}
@@ -90,7 +90,7 @@ def patched(fleet):
     stored = configure(
         fleet, "site", defaultInterval="1h", specPatch={"nodeSelector": {"matchLabels": {"site": "yes"}}}
     )
-    config = sites.combine(fleet.namespace, [stored]).parse(fleet.stored())
+    config = keelconfigs.combine(fleet.namespace, [stored]).parse(fleet.stored())
     effective = revision.of(config.ref.uid, config.spec, [])
     fleet.report(chosen, revision=effective)
     yield effective

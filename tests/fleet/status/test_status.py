@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from keel.api.v1 import annotations, nodeconfig, revision
-from keel.fleet.status import poll as survey
+from keel.fleet.status import poll
 from keel.kube.errors import ApiError
 from tests.cli import running
 
@@ -96,7 +96,7 @@ def test_a_wait_outlasts_a_server_that_is_away_but_not_a_refusal(meanwhile):
 
     meanwhile(*[lambda: None] * 3)
     with pytest.raises(ApiError):
-        list(survey.poll("first", read, timedelta(hours=1), warnings.append))
+        list(poll.poll("first", read, timedelta(hours=1), warnings.append))
     assert warnings == ["Away. Still trying."]
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from keel.reconcile.select import ownership as claims
+from keel.reconcile.select import ownership
 from keel.reconcile.select.ownership import Claim, Claims
-from keel.reconcile.steps import fastpath as sighting
+from keel.reconcile.steps import fastpath
 from keel.state.journal import Change, Sighting
 from tests import samples
 from tests.bed import needs
@@ -13,7 +13,7 @@ def claim(age, owns="", edits="", params="params", rivals=None):
     return Claim((-age, 0, ""), params, frozenset(owns), frozenset(edits), rivals or {})
 
 
-FOUGHT = {"young": claims.rivalry(claim(0), claim(0))}
+FOUGHT = {"young": ownership.rivalry(claim(0), claim(0))}
 
 
 @pytest.mark.parametrize(
@@ -101,4 +101,4 @@ def repair(before, after, repair=True):
     ],
 )
 def test_f6_a_rival_is_named_only_if_repairs_alone_undid_ours(found, others, rival):
-    assert sighting.rival(repair("start", "a"), repair(found, "a"), others) == rival
+    assert fastpath.rival(repair("start", "a"), repair(found, "a"), others) == rival

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from keel.engine.request import EnsureResult
-from keel.reconcile.steps import fastpath as sighting
+from keel.reconcile.steps import fastpath
 from keel.registry import uses
 from tests import samples
 from tests.bed import needs
@@ -160,7 +160,7 @@ def test_the_host_ends_the_same_with_and_without_always_run_under_random_edits(t
 
 
 def test_a_write_while_a_no_op_run_ends_shows_as_drift():
-    seen = sighting.after_run(None, "", {"/p": "right"}, {"/p": "theirs"}, EnsureResult(True, False), check=False)
+    seen = fastpath.after_run(None, "", {"/p": "right"}, {"/p": "theirs"}, EnsureResult(True, False), check=False)
 
     assert (seen.digests, seen.verified) == ({"/p": "right"}, None)
 

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from keel.reconcile.steps import restart as settle
+from keel.reconcile.steps import restart
 
 
 def job(units, failed_before=False):
@@ -19,4 +19,4 @@ def job(units, failed_before=False):
     ],
 )
 def test_a_restart_waits_for_the_configs_that_share_its_unit(held, queue, waits):
-    assert settle.is_shared(held, queue) == waits
+    assert restart.is_shared(held, queue) == waits

@@ -7,7 +7,7 @@ from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
 from keel.errors import KeelError
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -18,9 +18,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         arguments = self._task.args
         if arguments.keys() != {"name", "value"} or not isinstance(arguments["name"], str):
             raise AnsibleActionFail("keel.host.note takes a name, which is a string, and a value. Give just those.")
-        book = notebook.Notebook()
+        book = revert_notes.Notebook()
         book.attach(str((task_vars or {}).get("keel_notebook", "")))
-        subject = notebook.own_subject(book.page.type, arguments["name"])
+        subject = revert_notes.own_subject(book.page.type, arguments["name"])
         try:
             book.want(subject)
             book.keep(subject, json.loads(json.dumps(arguments["value"], default=str)))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.plugins.loader import callback_loader
 
-from keel.engine import result as verdict
+from keel.engine import result
 
 DOCUMENTATION = """
 name: events
@@ -23,7 +23,7 @@ class CallbackModule(_RunnerCallback):  # type: ignore[misc]
 
     def capture_event_data(self, event: str, **data: Any) -> Any:
         if isinstance(data.get("res"), Mapping):
-            data["res"] = verdict.summary(data["res"])
+            data["res"] = result.summary(data["res"])
         return super().capture_event_data(event, **data)
 
     def _dump_results(self, *_: Any, **__: Any) -> str:

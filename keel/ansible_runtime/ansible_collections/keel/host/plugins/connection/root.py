@@ -13,7 +13,7 @@ from ansible.plugins.connection import ConnectionBase
 
 from keel.ansible_runtime import launcher, launching, routing
 from keel.host import enter, processes
-from keel.state import modules as records
+from keel.state import modules
 
 DOCUMENTATION = """
 name: root
@@ -104,7 +104,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     @contextlib.contextmanager
     def _recorded(self, pid: int) -> Iterator[None]:
         process = processes.find(pid)
-        record = records.ModuleRecord(
+        record = modules.ModuleRecord(
             owner=self.get_option("owner"),
             pid=pid,
             started=process.started if process else 0,
@@ -112,9 +112,9 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             grace_seconds=self.get_option("grace_seconds"),
         )
         directories = [Path(name) for name in self.get_option("record_directories")]
-        records.save(record, directories)
+        modules.save(record, directories)
         yield
-        records.remove(record, directories)
+        modules.remove(record, directories)
 
     def _connect(self) -> "Connection":
         return self

@@ -9,7 +9,7 @@ from keel.builtin import progress, root
 from keel.builtin.supply import repositories, trust
 from keel.builtin.undoing import edits, kernel, packages, units
 from keel.host import enter
-from keel.state import notes as notebook
+from keel.state import notes as revert_notes
 
 DOCUMENTATION = """
 module: undo
@@ -19,13 +19,13 @@ options:
   early: {description: Do only what must come before owned files go back., type: bool, default: false}
 """
 
-_NEED_NO_PROGRAM = {"line", "block", "key", "mode", "created", notebook.WRITES, notebook.UNDONE}
+_NEED_NO_PROGRAM = {"line", "block", "key", "mode", "created", revert_notes.WRITES, revert_notes.UNDONE}
 _KERNEL = {"value", "module"}
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"early": {"type": "bool", "default": False}})
-    kinds = {subject.partition(":")[0] for subject in notebook.current.page.notes}
+    kinds = {subject.partition(":")[0] for subject in revert_notes.current.page.notes}
     with progress.reported(module) as done:
         host = root.enter_if_possible()
         # An ordinary user can undo in a directory what needs neither the host's programs nor its live kernel.
