@@ -8,7 +8,7 @@
     - name: Notify the handlers that an earlier run left undone
       ansible.builtin.debug:
         msg: They run with the role's own.
-      when: keel_owes_handlers
+      when: keel_has_pending_handlers
       changed_when: true
       notify: &owed "{{ (lookup('file', lookup('env', 'KEEL_OWED_HANDLERS')) | from_json).handlers }}"
       tags: [keel_owed_handlers]
@@ -23,7 +23,7 @@
     - name: Notify those that only include_role has made known
       ansible.builtin.debug:
         msg: They run next.
-      when: keel_owes_handlers
+      when: keel_has_pending_handlers
       changed_when: true
       notify: *owed
       tags: [keel_owed_handlers]

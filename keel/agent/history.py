@@ -31,31 +31,31 @@ class History:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._memories: dict[str, _Memory] = {}
-        self._doubts: dict[str, str] = {}
+        self._requeued: dict[str, str] = {}
         self._deletions: dict[str, tuple[ConfigRef, float]] = {}
 
-    def doubt(self, key: str, reason: str) -> None:
+    def requeue(self, key: str, reason: str) -> None:
         """Make the config due until its next run."""
-        self._doubts[key] = reason
+        self._requeued[key] = reason
 
     def last_run(self, stored: StoredConfig, view: NodeView) -> LastRun | None:
         memory = self._recall(stored.ref, view)
         if memory is None:
             if stored.entry is None or stored.entry.node_uid not in ("", view.uid):
                 return None
-            doubt = self._journals_doubt(stored.ref.key, view.boot_id) if stored.entry.last_run_time else None
-            last = LastRun(stored.entry, doubt=doubt)
+            requeued = self._journals_reason(stored.ref.key, view.boot_id) if stored.entry.last_run_time else None
+            last = LastRun(stored.entry, requeued=requeued)
             memory = self._memories[stored.ref.key] = _Memory(stored.ref, view, last)
-        if stored.ref.key in self._doubts:
-            return dataclasses.replace(memory.last, failures=0, doubt=self._doubts[stored.ref.key])
+        if stored.ref.key in self._requeued:
+            return dataclasses.replace(memory.last, failures=0, requeued=self._requeued[stored.ref.key])
         if memory.view.boot_id != view.boot_id:
-            return dataclasses.replace(memory.last, failures=0, doubt="Rebooted")
+            return dataclasses.replace(memory.last, failures=0, requeued="Rebooted")
         if memory.view.facts != view.facts:  # New facts may cure a failure, so its backoff is over.
             return dataclasses.replace(memory.last, failures=0)
         return memory.last
 
     def record(self, ref: ConfigRef, view: NodeView, entry: NodeEntry) -> None:
-        self._doubts.pop(ref.key, None)
+        self._requeued.pop(ref.key, None)
         memory = self._recall(ref, view)
         earlier = memory.last.failures if memory and memory.last.entry.revision == entry.revision else 0
         failures = 0 if entry.last_result == "success" else earlier + 1
@@ -78,13 +78,13 @@ class History:
     def forget(self, key: str) -> None:
         self._memories.pop(key, None)
         self._deletions.pop(key, None)
-        self._doubts.pop(key, None)
+        self._requeued.pop(key, None)
 
     def _recall(self, ref: ConfigRef, view: NodeView) -> _Memory | None:
         memory = self._memories.get(ref.key)
         return memory if memory and memory.ref == ref and memory.view.uid == view.uid else None
 
-    def _journals_doubt(self, key: str, boot_id: str) -> str | None:
+    def _journals_reason(self, key: str, boot_id: str) -> str | None:
         """Return what the journal holds against a run that an earlier agent reported."""
         try:
             record = self._journal.read(key)

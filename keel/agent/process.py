@@ -36,7 +36,7 @@ from keel.errors import KeelError
 from keel.host import access
 from keel.host.systemd import Systemd
 from keel.kube.client import Client
-from keel.kube.keelconfigs import Location, Sites
+from keel.kube.keelconfigs import KeelConfigs, Location
 from keel.kube.triggers import Triggers
 from keel.reconcile.preview.run import Previewer
 from keel.reconcile.reconciler import Reconciler
@@ -90,7 +90,7 @@ class Agent:
         )
         schedule, journal = Schedule(), Journal(settings.state_dir)
         node = NodeKeeper(client, options.node_name, settings.root, options.facts_interval, self._reconsider_all)
-        self._sites = Sites(client, options.keelconfigs, lambda: schedule.add(worker.SWEEP))
+        self._sites = KeelConfigs(client, options.keelconfigs, lambda: schedule.add(worker.SWEEP))
         listing = Listing(client, options.node_name, options.namespaces, schedule.add, self._sites.catch_up)
         reporting = options.status_mode == "reports"
         store = (ReportStore if reporting else StatusStore)(client, listing, node.uid)

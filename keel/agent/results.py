@@ -64,7 +64,7 @@ class Results:
         _log_outcome(outcome)
         self.parts.admissions.finish(resolved.ref)
         self.parts.events.record(resolved.ref, entry, previous)  # First, as the result of a revert ends the object.
-        self._publish(resolved.ref, entry, previous, routine=not (last and last.doubt))
+        self._publish(resolved.ref, entry, previous, routine=not (last and last.requeued))
         self.parts.schedule.add(resolved.ref.key)  # The next pass decides how long it waits.
 
     def amend(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:

@@ -24,7 +24,7 @@ from keel.reconcile.select.resolve import Candidate, Resolved
 
 # One `kubectl delete` of several configs arrives piece by piece, and so does a rename.
 _REVERT_DELAY = timedelta(seconds=2)
-HEIR_POLL = timedelta(seconds=1)
+NEW_OWNER_POLL = timedelta(seconds=1)
 
 log = structlog.get_logger()
 
@@ -62,8 +62,8 @@ class ClusterSource:
             self.parts.metrics.show(resolved.ref.key, last.entry)
         return last
 
-    def doubt(self, key: str, reason: str) -> None:
-        self.parts.history.doubt(key, reason)
+    def requeue(self, key: str, reason: str) -> None:
+        self.parts.history.requeue(key, reason)
         self.parts.schedule.add(key)
 
     def _notice_drift(self, stored: StoredConfig) -> None:
@@ -74,7 +74,7 @@ class ClusterSource:
         if (delay := self.parts.drift.delay(key)) is None:
             return
         if not delay:
-            self.parts.history.doubt(key, "Drift")
+            self.parts.history.requeue(key, "Drift")
             return
         self.parts.schedule.add(key, delay)
         last = self.parts.history.last_run(stored, self.view)
@@ -127,7 +127,7 @@ class ClusterSource:
         was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.has(stored.ref.key)
         delay = _REVERT_DELAY - self.parts.history.deleted_for(stored.ref)
         if self.is_behind:
-            delay = max(delay, HEIR_POLL)
+            delay = max(delay, NEW_OWNER_POLL)
         return dataclasses.replace(
             candidate,
             selector=None if was_here else stored.selector,

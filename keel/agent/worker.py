@@ -8,8 +8,8 @@ import structlog
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
-from keel.agent.source import HEIR_POLL, ClusterSource
-from keel.api.effective.config import Site
+from keel.agent.source import NEW_OWNER_POLL, ClusterSource
+from keel.api.effective.config import EffectiveConfig
 from keel.errors import CancelledError, KeelError
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
@@ -37,7 +37,7 @@ class Worker:
         self._parts = parts
         self._journal = Journal(settings.state_dir)
         self._view: NodeView | None = None
-        self._site: Site | None = None
+        self._site: EffectiveConfig | None = None
         self._met: set[str] = set()
 
     def run(self) -> None:
@@ -83,7 +83,7 @@ class Worker:
         unmet = known - self._met if view is self._view and site is self._site else known
         if self._site and site is not self._site:  # It may cure a failure, so the backoff is over.
             for key in filter(self._parts.history.is_failing, known):
-                self._parts.history.doubt(key, "ConfigurationChanged")
+                self._parts.history.requeue(key, "ConfigurationChanged")
         self._view, self._site, self._met = view, site, known
         return unmet
 
@@ -97,10 +97,10 @@ class Worker:
         self._reconciler.forget(key)
 
     def _watched_paths(self, stored: StoredConfig) -> tuple[str, ...]:
-        planner, key = self._reconciler.planner, stored.ref.key
+        renderer, key = self._reconciler.renderer, stored.ref.key
         wanted = not isinstance(stored.config, KeelError) and stored.config.spec.drift_policy == "Immediate"
-        plan = planner.plan(key) if wanted and not planner.claims.conflict(key) else None
-        return plan.footprint_paths if plan else ()
+        rendered = renderer.rendered(key) if wanted and not renderer.claims.conflict(key) else None
+        return rendered.footprint_paths if rendered else ()
 
     def _sweep(self, keys: Iterable[str], view: NodeView) -> None:
         """Remove the records of deleted configs. One that owes a restart stays until a reboot, for a re-created one."""
@@ -108,13 +108,13 @@ class Worker:
         if not gone:
             return
         if self._parts.configs.is_behind() or not self._met.issuperset(self._parts.configs.known()):
-            self._parts.schedule.add(SWEEP, HEIR_POLL)  # One that has staked no claim yet may inherit originals.
+            self._parts.schedule.add(SWEEP, NEW_OWNER_POLL)  # One that has staked no claim yet may inherit originals.
             return
         try:
             with state_directory.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
                 for key in gone if held else ():
                     Saver(self._settings).remove_temporaries(key)
-                    self._parts.originals.release(key, self._reconciler.planner.interests())
+                    self._parts.originals.release(key, self._reconciler.renderer.interests())
                     self._reconciler.forget_handlers(key)
                     record = self._journal.read(key)
                     if record and (record.boot_id != view.boot_id or not record.unfinished):

@@ -72,7 +72,7 @@ def is_skipped(node: NodeInfo, entry: Entry | None, revision: str | None) -> boo
     return entry is not None and (entry.phase, entry.node_uid, entry.revision) == (Phase.SKIPPED, node.uid, revision)
 
 
-def owes_revert(node: NodeInfo, entry_node_uid: str | None, *, selected: bool, created: datetime) -> bool:
+def needs_revert(node: NodeInfo, entry_node_uid: str | None, *, selected: bool, created: datetime) -> bool:
     """Return whether the node may have applied a config. It may have done so, and never got to say."""
     was_away = node.not_ready_since is not None and node.not_ready_since < created
     return entry_node_uid == node.uid or (selected and not was_away)

@@ -11,7 +11,7 @@ from keel.errors import KeelError
 from keel.state import notes as revert_notes
 
 RELOAD = "systemctl daemon-reload\n"
-_SETTLE_SECONDS = 2.0
+_STAY_UP_SECONDS = 2.0
 
 
 def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | None, masked: bool | None) -> None:
@@ -159,8 +159,8 @@ def _start(progress: Progress, unit: str) -> None:
 def _require_steady(unit: str, first: dict[str, str]) -> None:
     last = first
     age = time.monotonic() - int(first.get("ActiveEnterTimestampMonotonic", "0")) / 1e6
-    if first["SubState"] == "running" and unit.endswith(".service") and age < _SETTLE_SECONDS:
-        time.sleep(_SETTLE_SECONDS - max(age, 0))
+    if first["SubState"] == "running" and unit.endswith(".service") and age < _STAY_UP_SECONDS:
+        time.sleep(_STAY_UP_SECONDS - max(age, 0))
         last = systemctl.show(unit)
     running = last["ActiveState"] in systemctl.RUNNING
     if last["SubState"].startswith("auto-restart") or (

@@ -107,11 +107,11 @@ def run(module: AnsibleModule, path: str, converge: Converge, *, reads: Sequence
         module.fail_json(msg=error.message, keel_reason=error.reason, changed=changed)
     for warning in outcome.warnings:
         module.warn(warning)
-    verified = _vouch(host, path, reads, converge) if outcome.changed and not module.check_mode else {}
+    verified = _verify(host, path, reads, converge) if outcome.changed and not module.check_mode else {}
     module.exit_json(changed=outcome.changed, diff={"prepared": outcome.diff}, keel_verified=verified)
 
 
-def _vouch(host: Path, path: str, reads: Sequence[str], converge: Converge) -> dict[str, str]:
+def _verify(host: Path, path: str, reads: Sequence[str], converge: Converge) -> dict[str, str]:
     """Return the written file's digest. If another writer has been there already, return one that nothing matches."""
     digests = footprint.digests(host, [path, *reads])
     with contextlib.suppress(KeelError):

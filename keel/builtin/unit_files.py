@@ -15,7 +15,7 @@ from keel.state import notes as revert_notes
 
 _ROOT = Path("/")
 # A note is here from before a write until its reload. A boot loads every unit, and empties /run.
-_OWED_RELOADS = "/run/keel-units"
+_PENDING_RELOADS = "/run/keel-units"
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class UnitFile:
 
     @property
     def note(self) -> str:
-        return f"{_OWED_RELOADS}/{hashlib.sha256(self.path.encode()).hexdigest()}"
+        return f"{_PENDING_RELOADS}/{hashlib.sha256(self.path.encode()).hexdigest()}"
 
     def instance(self, name: str) -> str:
         """Return the unit's name, or an instance's if it is a template, which systemd cannot load as it is."""

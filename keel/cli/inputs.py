@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel import manifests
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import keelconfig, nodeconfig
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
@@ -15,12 +15,12 @@ from keel.errors import InputError
 from keel.facts import collect, snapshot
 from keel.facts.snapshot import Facts
 from keel.host import facts as host_facts
-from keel.manifests import Document, Manifests, Placed, SiteDocument
+from keel.manifests import Document, KeelConfigDocument, Manifests, Placed
 from keel.reconcile.select import together
 from keel.registry.catalog import Registry
 from keel.render import validate
 
-_NO_SITE = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Mend them first."
+_NO_KEELCONFIGS = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Mend them first."
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class Checked:
     @property
     def identity(self) -> dict[str, object]:
         """The keys that each item of a JSON result starts with."""
-        kind = {"kind": keelconfig.KIND} if isinstance(self.document, SiteDocument) else {}
+        kind = {"kind": keelconfig.KIND} if isinstance(self.document, KeelConfigDocument) else {}
         return {"name": self.document.name, "namespace": self.document.namespace, **kind}
 
     @property
     def title(self) -> str:
-        kind = f" ({keelconfig.KIND})" if isinstance(self.document, SiteDocument) else ""
+        kind = f" ({keelconfig.KIND})" if isinstance(self.document, KeelConfigDocument) else ""
         return f"{self.document.namespace}/{self.document.name}{kind}"
 
 
@@ -66,12 +66,12 @@ def read_manifests(
         _add_what_nodes_would_find(checked, registry)
     for each in checked:
         for message in each.errors:
-            if message != _NO_SITE:
+            if message != _NO_KEELCONFIGS:
                 output.error(message)
         for message in each.warnings:
             output.warning(message)
     if combined.site is None:
-        output.error(_NO_SITE)
+        output.error(_NO_KEELCONFIGS)
     shown = [each for each in combined.verdicts if validating or each.errors]
     return [*(Checked(each.document, each.errors, each.warnings) for each in shown), *checked]
 
@@ -88,9 +88,11 @@ def load(
     return loaded, home
 
 
-def _check(document: Document, loaded: Manifests, site: Site | None, registry: Registry, *, lenient: bool) -> Checked:
+def _check(
+    document: Document, loaded: Manifests, site: EffectiveConfig | None, registry: Registry, *, lenient: bool
+) -> Checked:
     if document.config is None or site is None:
-        return Checked(document, list(map(document.describe, document.problems)) or [_NO_SITE], [])
+        return Checked(document, list(map(document.describe, document.problems)) or [_NO_KEELCONFIGS], [])
     config, found = keelconfig_files.judge(document.config, site, loaded, registry)
     doubts = [each for each in found if lenient and each.reason == "UnknownStrategy"]
     errors = [document.describe(each) for each in found if each not in doubts]

@@ -1,10 +1,10 @@
 """The configuration that a cluster has, and the one that it would have with the files."""
 
 from keel.api.effective import merge
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.effective.merge import SetError
 from keel.cli import keelconfig_files, keelconfig_stored, output
-from keel.fleet.preview.subjects import SiteChange
+from keel.fleet.preview.subjects import KeelConfigChange
 from keel.kube import keelconfigs
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
@@ -12,7 +12,7 @@ from keel.kube.keelconfigs import Location
 from keel.manifests import Manifests
 
 
-def change(client: Client, location: Location, loaded: Manifests) -> SiteChange | None:
+def change(client: Client, location: Location, loaded: Manifests) -> KeelConfigChange | None:
     """Return None if the files' KeelConfigs have faults, and say on stderr what those are.
 
     Raises:
@@ -29,16 +29,16 @@ def change(client: Client, location: Location, loaded: Manifests) -> SiteChange 
         output.warning(
             f"You may not list KeelConfigs in {namespace}. If their specPatch selects more nodes, those are left out."
         )
-    before: Site | None = None
+    before: EffectiveConfig | None = None
     try:
         before = keelconfigs.combine(namespace, stored) if readable else None
     except SetError as error:
         if not given:
             output.warning(f"{error.message} The agents keep an earlier configuration, and some nodes may be left out.")
             faulty = keelconfig_files.combine(loaded, namespace).has_errors
-            return None if faulty else SiteChange(None, Site(namespace), is_broken=True)
+            return None if faulty else KeelConfigChange(None, EffectiveConfig(namespace), is_broken=True)
     kept = {name: merge.parse_spec(raw) for raw in stored if (name := raw["metadata"]["name"]) not in given}
     combined = keelconfig_files.combine(loaded, namespace, kept)
     if combined.site is None or combined.has_errors:
         return None
-    return SiteChange(before, combined.site, is_proposed=bool(given) and combined.site != before)
+    return KeelConfigChange(before, combined.site, is_proposed=bool(given) and combined.site != before)

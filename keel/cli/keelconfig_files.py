@@ -3,32 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.effective.merge import SetError
 from keel.api.v1 import references
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
 from keel.cli import output
 from keel.errors import InputError
-from keel.manifests import Manifests, SiteDocument
+from keel.manifests import KeelConfigDocument, Manifests
 from keel.registry.catalog import Registry
 from keel.render import validate
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LoadResult:
     """Each error and warning starts with its place in the file."""
 
-    document: SiteDocument
+    document: KeelConfigDocument
     errors: list[str]
     warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Combined:
-    site: Site | None
+    site: EffectiveConfig | None
     """None if the set does not load."""
-    verdicts: list[Verdict]
+    verdicts: list[LoadResult]
     given: list[str]
     """The names of the files' KeelConfigs that are in Keel's namespace."""
 
@@ -43,7 +43,7 @@ def combine(loaded: Manifests, namespace: str, stored: Mapping[str, KeelConfigSp
     Raises:
         SetError: A stored one is the one to mend.
     """
-    verdicts = [Verdict(each, list(map(each.describe, each.problems))) for each in loaded.keelconfigs]
+    verdicts = [LoadResult(each, list(map(each.describe, each.problems))) for each in loaded.keelconfigs]
     own = [each for each in verdicts if each.document.namespace in (namespace, "")]
     for each in verdicts:
         if each.document.namespace not in (namespace, ""):
@@ -52,7 +52,7 @@ def combine(loaded: Manifests, namespace: str, stored: Mapping[str, KeelConfigSp
     if not any(each.errors for each in own):
         specs = {each.document.name: each.document.spec for each in own if each.document.spec}
         try:
-            site = Site.of(namespace, {**(stored or {}), **specs})
+            site = EffectiveConfig.of(namespace, {**(stored or {}), **specs})
         except SetError as error:
             if (faulty := next((each for each in own if each.document.name == error.name), None)) is None:
                 raise
@@ -65,7 +65,7 @@ def combine(loaded: Manifests, namespace: str, stored: Mapping[str, KeelConfigSp
     return Combined(site, verdicts, [each.document.name for each in own])
 
 
-def _elsewhere(document: SiteDocument, namespace: str) -> str:
+def _elsewhere(document: KeelConfigDocument, namespace: str) -> str:
     message = (
         f"the KeelConfig {document.name} has no effect, since Keel's namespace is {namespace}. "
         f"Move it there, or give --config-namespace {document.namespace}."
@@ -74,7 +74,7 @@ def _elsewhere(document: SiteDocument, namespace: str) -> str:
 
 
 def judge(
-    written: NodeConfig, site: Site, loaded: Manifests, registry: Registry
+    written: NodeConfig, site: EffectiveConfig, loaded: Manifests, registry: Registry
 ) -> tuple[NodeConfig | None, list[InputError]]:
     """Return the config as it is to be run, if it can be made, and its faults."""
     try:
@@ -85,7 +85,7 @@ def judge(
     if problems and site.spec.spec_patch:
         own = {each.message for each in validate.problems(written, registry)}
         problems = [each if each.message in own else _blame_the_patch(each) for each in problems]
-    for context in config.spec.supplement.contexts:  # One that may be missing would else be passed over.
+    for context in config.spec.cluster_defaults.contexts:  # One that may be missing would else be passed over.
         if ("ConfigMap", *references.locate(context.name, "")) in loaded.refused:
             message = f"the context ConfigMap {context.name} could not be read. Mend that first."
             problems.append(InputError(reason="InvalidContext", message=message))

@@ -9,7 +9,7 @@ from keel.api.v1 import status
 from keel.cli import cluster, output
 from keel.cli.progress import Progress
 from keel.fleet.status import model
-from keel.fleet.status.model import NodeStanding, Standing
+from keel.fleet.status.model import ConfigStatus, NodeStatus
 
 _COLOURS = {"applied": "green", "failed": "red", "stalled": "red", "drifted": "yellow"}
 _BAR_WIDTH = 24
@@ -24,7 +24,7 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[str]], states: Sequence[
         output.result(" ".join(rest).rstrip(), label=first, colour=_COLOURS.get(state))
 
 
-def nodes(shown: Sequence[NodeStanding]) -> None:
+def nodes(shown: Sequence[NodeStatus]) -> None:
     rows = [[each.name, each.label, each.reason or "-", age(each.last_run_time), each.message] for each in shown]
     table(["NODE", "STATE", "REASON", "LAST-RUN", "MESSAGE"], rows, [each.state for each in shown])
 
@@ -36,11 +36,11 @@ def age(time: datetime | None) -> str:
     return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
 
 
-def tally(config: Standing) -> str:
+def tally(config: ConfigStatus) -> str:
     return _in_words(config.counts, _verb(config))
 
 
-def _verb(config: Standing) -> str:
+def _verb(config: ConfigStatus) -> str:
     return "reverted" if config.reverting else "applied"
 
 
@@ -49,18 +49,18 @@ def _in_words(counts: Mapping[str, int], verb: str) -> str:
     return ", ".join([f"{counts['applied']} of {sum(counts.values())} {verb}", *others])
 
 
-def _counts(shown: Sequence[NodeStanding], config: Standing) -> dict[str, int]:
+def _counts(shown: Sequence[NodeStatus], config: ConfigStatus) -> dict[str, int]:
     return config.counts if config.summary else model.count(shown)
 
 
-def rollout_of(config: Standing) -> str:
+def rollout_of(config: ConfigStatus) -> str:
     """Return what an unfinished rollout waits for, else nothing."""
     if config.rollout is None or config.verdict == "applied" or config.audit:
         return ""
     return status.one_line(config.rollout.describe())
 
 
-def point_to_logs(config: Standing, shown: Sequence[NodeStanding]) -> None:
+def point_to_logs(config: ConfigStatus, shown: Sequence[NodeStatus]) -> None:
     if failed := next((each for each in shown if each.state == "failed" and each.entry), None):
         arguments = f"{config.ref.name} -n {config.ref.namespace} --node {failed.name}"
         output.note(f"Read a failure in full with: {cluster.program()} logs {arguments}")
@@ -75,13 +75,13 @@ class Waiting:
         self._shown = ""
         self._news = ""
 
-    def show_all(self, configs: Sequence[Standing]) -> None:
+    def show_all(self, configs: Sequence[ConfigStatus]) -> None:
         totals: Counter[str] = Counter(model.count(()))
         for each in configs:
             totals.update(each.counts)
         self._show(totals, "applied")
 
-    def show(self, shown: Sequence[NodeStanding], config: Standing) -> None:
+    def show(self, shown: Sequence[NodeStatus], config: ConfigStatus) -> None:
         if (news := rollout_of(config)) not in ("", self._news):
             self._news = news
             self.close()

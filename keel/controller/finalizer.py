@@ -8,17 +8,17 @@ from keel.api.progress import NodeInfo
 from keel.api.v1 import nodeconfig, revision
 from keel.api.v1.status import Phase
 from keel.controller import writing
-from keel.controller.cache.entries import Roster
+from keel.controller.cache.entries import NodeEntries
 from keel.controller.cache.nodeconfig import Stored
 from keel.kube.resources import Object
 
 
-def concerned(stored: Stored, roster: Roster) -> list[NodeInfo]:
+def concerned(stored: Stored, roster: NodeEntries) -> list[NodeInfo]:
     created, uids = datetime.fromisoformat(stored.created), roster.node_uids
     return [
         each
         for each in roster.nodes.values()
-        if progress.owes_revert(each, uids.get(each.name), selected=stored.selects(each), created=created)
+        if progress.needs_revert(each, uids.get(each.name), selected=stored.selects(each), created=created)
     ]
 
 

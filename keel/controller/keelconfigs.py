@@ -8,13 +8,13 @@ from keel.api.v1 import status
 from keel.api.v1.keelconfig import KeelConfigStatus
 from keel.api.v1.status import Condition
 from keel.kube.client import Client
-from keel.kube.keelconfigs import Sites
+from keel.kube.keelconfigs import KeelConfigs
 from keel.kube.resources import KEELCONFIGS, Object
 
 _KEPT = "Running agents keep the previous configuration, and none can start."
 
 
-def report(client: Client, sites: Sites, before_write: Callable[[], None]) -> None:
+def report(client: Client, sites: KeelConfigs, before_write: Callable[[], None]) -> None:
     stored, fault = sites.stored()
     for raw in stored:
         metadata, wanted = raw["metadata"], _status(raw, fault, datetime.now(UTC)).to_json()

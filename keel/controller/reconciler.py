@@ -12,11 +12,11 @@ from keel.api.progress import NodeInfo
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller import finalizer, writing
 from keel.controller.cache.caches import Caches
-from keel.controller.cache.entries import Roster
+from keel.controller.cache.entries import NodeEntries
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.gc import pruning
-from keel.controller.rollout.reconciler import Conductor
-from keel.controller.rollout.snapshot import Hold, Situation
+from keel.controller.rollout.reconciler import RolloutReconciler
+from keel.controller.rollout.snapshot import Hold, RolloutSnapshot
 from keel.controller.status import conditions, targets
 from keel.controller.status.conditions import Target
 from keel.controller.status.publishing import Outlet, Publisher
@@ -40,7 +40,12 @@ class _Writes:
 
 class Reconciler:
     def __init__(
-        self, client: Client, known: Caches, conductor: Conductor, before_write: Callable[[], None], interval: timedelta
+        self,
+        client: Client,
+        known: Caches,
+        conductor: RolloutReconciler,
+        before_write: Callable[[], None],
+        interval: timedelta,
     ) -> None:
         self._client = client
         self._caches = known
@@ -65,7 +70,7 @@ class Reconciler:
             writes = self._writes[stored.ref.key] = _Writes(stored.ref.uid, Publisher(self._outlet))
         if stored.resource_version == writes.status.replaced_version:  # The event of the last write is on its way.
             return None
-        roster = Roster.of(stored, self._caches.nodes(), self._caches.reports.all())
+        roster = NodeEntries.of(stored, self._caches.nodes(), self._caches.reports.all())
         everyone = roster.nodes.values()
         nodes = finalizer.concerned(stored, roster) if stored.reverting else list(filter(stored.selects, everyone))
         try:
@@ -93,7 +98,7 @@ class Reconciler:
         delays = delay, again, writing.LONGEST_RETRY if stored.inputs() else None
         return min((each for each in delays if each is not None), default=None)
 
-    def _keep_finalizer(self, stored: Stored, nodes: Sequence[NodeInfo], roster: Roster) -> bool:
+    def _keep_finalizer(self, stored: Stored, nodes: Sequence[NodeInfo], roster: NodeEntries) -> bool:
         """Return whether the object was changed."""
         operations: list[Object] = finalizer.following_the_policy(stored)
         if stored.reverting and all(
@@ -109,13 +114,13 @@ class Reconciler:
         return bool(operations)
 
     def _roll(
-        self, stored: Stored, target: Target, nodes: Sequence[NodeInfo], roster: Roster
+        self, stored: Stored, target: Target, nodes: Sequence[NodeInfo], roster: NodeEntries
     ) -> tuple[Hold | None, timedelta | None]:
         """Return what the rollout waits for, and when a soak ends."""
         if stored.rollout is None or not isinstance(target.revision, str):
             return None, None
         now = datetime.now(UTC)
-        seen = Situation(
+        seen = RolloutSnapshot(
             rollout=stored.rollout,
             revision=target.revision,
             generation=stored.generation,
@@ -133,7 +138,7 @@ class Reconciler:
             return self._conductor.complete(stored, stored.spec, target, confirm, now), None
         return decision.hold, again
 
-    def _confirm(self, stored: Stored, roster: Roster) -> None:
+    def _confirm(self, stored: Stored, roster: NodeEntries) -> None:
         """Before a step that cannot be taken back. Raises NotYetError unless the API server agrees with the caches."""
         ref, reports = stored.ref, self._caches.reports
         if reports.outdated(roster.reports, [(ref.key, ref.uid)]):

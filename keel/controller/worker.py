@@ -11,7 +11,7 @@ from keel.controller.cache import caches
 from keel.controller.cache.caches import Caches
 from keel.controller.gc import orphans
 from keel.controller.reconciler import Reconciler
-from keel.controller.rollout.reconciler import Conductor
+from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.taint import Lifter
 from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
@@ -38,7 +38,7 @@ class Worker:
         self._caches = known
         self._schedule = schedule
         self._is_leader = is_leader
-        self.conductor = Conductor(client, known, self._insist_on_leading)
+        self.conductor = RolloutReconciler(client, known, self._insist_on_leading)
         self.reconciler = Reconciler(client, known, self.conductor, self._insist_on_leading, interval)
         self._chores: dict[str, Callable[[], None]] = {
             _TAINTS: Lifter(client, known, self._insist_on_leading).lift,

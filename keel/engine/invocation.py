@@ -91,7 +91,7 @@ def arguments(
         *("-Ps", "-m", "keel.ansible_runtime.playbook", str(os.getpid())),
         str(playbook),
         # A task that `when` skips still costs a fork.
-        *([] if settings.get("keel_owes_handlers") else ["--skip-tags", "keel_owed_handlers"]),
+        *([] if settings.get("keel_has_pending_handlers") else ["--skip-tags", "keel_owed_handlers"]),
         *("--inventory", f"{HOST},", "--extra-vars", f"@{home / 'variables.json'}"),
         *(["--check"] if request.check else []),
         *(["--diff"] if request.diff else []),

@@ -25,7 +25,7 @@ def grace_seconds(timeout: timedelta) -> float:
     return min(max(timeout.total_seconds(), 5), 60)
 
 
-class Leftovers:
+class Orphans:
     """The caller holds the node's lock, so any record that it finds belongs to a run that is over."""
 
     def __init__(self, state_dir: Path | None) -> None:

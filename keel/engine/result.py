@@ -44,7 +44,7 @@ class Failure:
     detail: str = ""
 
 
-class Verdict:
+class ResultCollector:
     """Keeps only what the result needs: whole events can hold params."""
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from keel.api.validation import duration
 from keel.engine import invocation, library, orphans, rolecopy, scratch, warm, workspace
 from keel.engine.request import EnsureRequest, EnsureResult
-from keel.engine.result import Failure, Verdict
+from keel.engine.result import Failure, ResultCollector
 from keel.errors import KeelError
 from keel.host import enter, processes
 from keel.state import handlers
@@ -35,17 +35,17 @@ class Engine:
         self._root = root.absolute()
         self._roles_paths = tuple(roles_paths)
         self._state_dir = state_dir.absolute() if state_dir else None
-        self._leftovers = orphans.Leftovers(self._state_dir)
+        self._orphans = orphans.Orphans(self._state_dir)
         self._scratch_may_remain = True
         workspace.remove_stale()
 
-    def wait_for_leftovers(self, owner: str, cancelled: Callable[[], bool]) -> None:
+    def wait_for_orphans(self, owner: str, cancelled: Callable[[], bool]) -> None:
         """Return once no module of an earlier run stands in the way of `owner`, or on a cancel.
 
         Raises:
             KeelError: StillRunning, if a module of this owner had to be spared.
         """
-        self._leftovers.wait(owner, cancelled)
+        self._orphans.wait(owner, cancelled)
         self._remove_scratch()
 
     def ensure(self, request: EnsureRequest, cancelled: Callable[[], bool]) -> EnsureResult:
@@ -64,7 +64,7 @@ class Engine:
                     with scratch.in_use(self._root):
                         return rolecopy.with_own_paths(self._run(home, playbook, request, cancelled, sockets), playbook)
                 finally:
-                    self._leftovers.collect(home / "modules")
+                    self._orphans.collect(home / "modules")
                     self._scratch_may_remain = True
                     self._remove_scratch()
         except KeelError as error:
@@ -74,7 +74,7 @@ class Engine:
         """End the servers and collect what has ended. A module that still runs is left to the next engine."""
         if self._servers:
             self._servers.close()
-        self._leftovers.collect()
+        self._orphans.collect()
 
     def _remove_scratch(self) -> None:
         if self._scratch_may_remain:
@@ -91,19 +91,19 @@ class Engine:
         cancelled: Callable[[], bool],
         sockets: Mapping[str, str],
     ) -> EnsureResult:
-        verdict = Verdict()
+        collector = ResultCollector()
         deadline = time.monotonic() + request.timeout.total_seconds()
         stop: Failure | None = None
-        owed = self._owed_handlers(home, request)
+        owed = self._pending_handlers(home, request)
         settings = {
             **self._connection(home, request),
-            "keel_owes_handlers": bool(handlers.load(owed)),
+            "keel_has_pending_handlers": bool(handlers.load(owed)),
             "keel_module_server": sockets.get("module", ""),
         }
 
         def should_stop() -> bool:
             nonlocal stop
-            if stop is None and (stop := _reason_to_stop(request, verdict, deadline, cancelled)):
+            if stop is None and (stop := _reason_to_stop(request, collector, deadline, cancelled)):
                 self._abandon(home)
             return stop is not None
 
@@ -118,7 +118,7 @@ class Engine:
                 quiet=True,
                 # As a keyword, suppress_output_file is ignored.
                 settings={"pexpect_timeout": 0.1, "suppress_output_file": True},
-                event_handler=verdict.observe,
+                event_handler=collector.observe,
                 cancel_callback=should_stop,  # Without one, runner takes over SIGTERM and SIGINT for good.
             )
             # envvars= would only add to a copy of our own environment.
@@ -130,12 +130,12 @@ class Engine:
             raise
         except Exception as error:  # Runner lets through whatever pexpect, json and the disk raise.
             self._abandon(home)
-            message = f"ansible-runner failed with {type(error).__name__}{verdict.during()}. See the agent's log."
-            return verdict.result(None, stop or Failure("EngineCrashed", message, traceback.format_exc()))
+            message = f"ansible-runner failed with {type(error).__name__}{collector.during()}. See the agent's log."
+            return collector.result(None, stop or Failure("EngineCrashed", message, traceback.format_exc()))
         except BaseException:  # Such as Ctrl-C, which the playbook does not get on its own terminal.
             self._abandon(home)
             raise
-        result = verdict.result(exit_status, stop)
+        result = collector.result(exit_status, stop)
         if result.ok:
             handlers.forget(owed)
         return result
@@ -144,12 +144,12 @@ class Engine:
         """End the playbook now, and the servers with it: they may be what holds the run up."""
         workers = _workers(home)
         playbooks = self._servers.playbooks() if self._servers else []
-        self._leftovers.expect_orphans(workers + playbooks)
+        self._orphans.expect_orphans(workers + playbooks)
         processes.kill(workers + playbooks[:1])  # The client goes before its server, or it might go on cold.
         if self._servers:
             self._servers.close()
 
-    def _owed_handlers(self, home: Path, request: EnsureRequest) -> Path:
+    def _pending_handlers(self, home: Path, request: EnsureRequest) -> Path:
         note = handlers.path_for(self._state_dir or home, request.owner, request.role.name)
         if not request.check:
             return note
@@ -163,17 +163,17 @@ class Engine:
             "keel_root": str(self._root),
             "keel_owner": request.owner,
             "keel_grace_seconds": 0 if preview else orphans.grace_seconds(request.timeout),
-            "keel_record_directories": [str(path) for path in (home / "modules", *self._leftovers.directories)],
+            "keel_record_directories": [str(path) for path in (home / "modules", *self._orphans.directories)],
         }
 
 
 def _reason_to_stop(
-    request: EnsureRequest, verdict: Verdict, deadline: float, cancelled: Callable[[], bool]
+    request: EnsureRequest, collector: ResultCollector, deadline: float, cancelled: Callable[[], bool]
 ) -> Failure | None:
     if cancelled():
-        return Failure("Cancelled", f"The run was cancelled{verdict.during()}. Run it again.")
+        return Failure("Cancelled", f"The run was cancelled{collector.during()}. Run it again.")
     if time.monotonic() > deadline:
-        what = f"The run timed out after {duration.format(request.timeout)}{verdict.during()}."
+        what = f"The run timed out after {duration.format(request.timeout)}{collector.during()}."
         return Failure("TimedOut", f"{what} Find what holds it up, or raise the timeout.")
     return None
 

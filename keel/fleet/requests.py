@@ -9,9 +9,9 @@ from keel.api.v1 import annotations
 from keel.errors import InputError
 from keel.fleet import lookup
 from keel.fleet.status import model
-from keel.fleet.status.model import NodeStanding, Standing
-from keel.fleet.status.poll import Survey
-from keel.fleet.status.rollout import Turns
+from keel.fleet.status.model import ConfigStatus, NodeStatus
+from keel.fleet.status.poll import Poller
+from keel.fleet.status.rollout import RolloutStatus
 from keel.kube import resources
 from keel.kube.client import Client
 
@@ -25,7 +25,7 @@ class Request:
     annotations_before: Mapping[str, str]
 
 
-def send(client: Client, survey: Survey, config: Standing, only: Sequence[str]) -> Request:
+def send(client: Client, survey: Poller, config: ConfigStatus, only: Sequence[str]) -> Request:
     """Ask the named nodes, or all that match. Nothing is written if one of them could never answer."""
     only = list(dict.fromkeys(only))
     nodes = _choose(survey, config, only)
@@ -39,7 +39,7 @@ def send(client: Client, survey: Survey, config: Standing, only: Sequence[str]) 
     return Request(token, tuple(nodes), tuple(_warnings(config, nodes)), config.annotations)
 
 
-def answers(request: Request, config: Standing) -> list[NodeStanding]:
+def answers(request: Request, config: ConfigStatus) -> list[NodeStatus]:
     """Return each asked node as applied or failed once it has run for the request, and as waiting until then."""
     by_name = {each.name: each for each in config.nodes}
     found = [_answer(request, config, name, by_name.get(name)) for name in request.nodes]
@@ -54,7 +54,7 @@ def answers(request: Request, config: Standing) -> list[NodeStanding]:
     return model.failures_first(found)
 
 
-def _is_halted(config: Standing, rollout: Turns, found: Sequence[NodeStanding]) -> bool:
+def _is_halted(config: ConfigStatus, rollout: RolloutStatus, found: Sequence[NodeStatus]) -> bool:
     """The request itself may end a stall, so the controller's last word is not enough."""
     answered = {each.name: each.state for each in found}
     failing = {each.name for each in config.nodes if each.state == "failed"}
@@ -63,11 +63,11 @@ def _is_halted(config: Standing, rollout: Turns, found: Sequence[NodeStanding]) 
     return rollout.stays_stalled(len(failing | {name for name, state in answered.items() if state == "failed"}))
 
 
-def _answer(request: Request, config: Standing, name: str, node: NodeStanding | None) -> NodeStanding:
+def _answer(request: Request, config: ConfigStatus, name: str, node: NodeStatus | None) -> NodeStatus:
     if node is None:
         if config.knows_nodes:
-            return NodeStanding(name, "failed", "NotSelected", "the Node is gone, or no longer matches")
-        node = NodeStanding(name, "waiting", "Pending", "")
+            return NodeStatus(name, "failed", "NotSelected", "the Node is gone, or no longer matches")
+        node = NodeStatus(name, "waiting", "Pending", "")
     latest = annotations.run_request_for(config.annotations, name)
     if latest == annotations.run_request_for(request.annotations_before, name):
         latest = None  # Something has put the old value back, and an answer to that is not an answer to this.
@@ -86,7 +86,7 @@ def _answer(request: Request, config: Standing, name: str, node: NodeStanding | 
     return replace(node, state="waiting", reason="Pending", message="has not run for this request")
 
 
-def _choose(survey: Survey, config: Standing, only: Sequence[str]) -> list[str]:
+def _choose(survey: Poller, config: ConfigStatus, only: Sequence[str]) -> list[str]:
     matching = sorted(each.name for each in config.nodes)
     nodes = survey.nodes()
     if nodes is None or not config.knows_nodes:
@@ -103,7 +103,7 @@ def _choose(survey: Survey, config: Standing, only: Sequence[str]) -> list[str]:
     return list(only) or matching
 
 
-def _warnings(config: Standing, asked: Sequence[str]) -> list[str]:
+def _warnings(config: ConfigStatus, asked: Sequence[str]) -> list[str]:
     chosen = set(asked)
     warnings = []
     if not config.knows_nodes:
@@ -122,7 +122,7 @@ def _warnings(config: Standing, asked: Sequence[str]) -> list[str]:
     return warnings
 
 
-def _owes_a_run(config: Standing, node: NodeStanding) -> bool:
+def _owes_a_run(config: ConfigStatus, node: NodeStatus) -> bool:
     if not config.knows_entries:
         return False
     token = annotations.run_request_for(config.annotations, node.name)

@@ -108,8 +108,8 @@ def _check_name(source: str, name: str, position: int) -> None:
     if _AFTER_A_NAME.match(source, end):
         return
     if name.startswith(".") and len(name) > 1 and source[end] in "-/[":
-        mend = 'Look up such a key with index, as in index MAP "a-key"'
-        raise ParseError(f'a name after a dot cannot have "{source[end]}". {mend}', position)
+        fix = 'Look up such a key with index, as in index MAP "a-key"'
+        raise ParseError(f'a name after a dot cannot have "{source[end]}". {fix}', position)
     raise _unexpected(source[end], end)
 
 

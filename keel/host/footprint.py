@@ -37,7 +37,7 @@ def ends(root: Path, path: str) -> list[Path]:
     return [last, paths.resolve(root, path)] if os.path.islink(last) else [last]
 
 
-def places(root: Path, host_paths: Iterable[str]) -> frozenset[str]:
+def realpaths(root: Path, host_paths: Iterable[str]) -> frozenset[str]:
     """Return the paths as the host would name them. Two spellings of one file are one place."""
     found: set[str] = set()
     depth = len(root.parts)

@@ -11,7 +11,7 @@ from keel.errors import CancelledError, KeelError
 from keel.host import command, enter, paths, waiting
 
 NO_UNIT = "The host has no unit"
-SETTLE_TIME = timedelta(seconds=2)
+STAY_UP_TIME = timedelta(seconds=2)
 _QUERY_TIMEOUT = timedelta(minutes=2)
 _POLL_SECONDS = 0.1
 ENVIRONMENT = {"SYSTEMD_IGNORE_CHROOT": "1", "SYSTEMD_IN_CHROOT": "0", "SYSTEMD_COLORS": "0", "LC_ALL": "C"}
@@ -84,7 +84,7 @@ class Systemd:
 
     def stays_up(self, unit: str) -> bool:
         current = self.state(unit)
-        return current.finished or self._fault_while_settling(unit, current) is None
+        return current.finished or self._fault_unless_it_stays_up(unit, current) is None
 
     def reload_units(self) -> None:
         self._systemctl("daemon-reload")
@@ -125,7 +125,7 @@ class Systemd:
             return
         if started.running and started.invocation_id == before.invocation_id:
             raise _unit_error(unit, "was not restarted, although systemctl reported success")
-        if fault := self._fault_while_settling(unit, started):
+        if fault := self._fault_unless_it_stays_up(unit, started):
             raise _unit_error(unit, fault)
 
     def reload(self, unit: str, timeout: timedelta) -> None:
@@ -136,7 +136,7 @@ class Systemd:
             if error.reason in ("HostCommandTimeout", "SystemctlFailed"):
                 raise _restart_error(f"{unit} was not reloaded. {error.message}") from error
             raise
-        if fault := self._fault_while_settling(unit, self.state(unit)):
+        if fault := self._fault_unless_it_stays_up(unit, self.state(unit)):
             raise _unit_error(unit, fault.replace("the restart", "the reload"))
 
     def has_restarted(self, unit: str, invocation_id: str, timeout: timedelta, *, attempted: bool) -> bool:
@@ -148,12 +148,12 @@ class Systemd:
             return True  # It was unloaded and left no trace. If it killed the agent, running it again would loop.
         if current.invocation_id in ("", invocation_id):
             return False
-        return current.finished or self._fault_while_settling(unit, current) is None
+        return current.finished or self._fault_unless_it_stays_up(unit, current) is None
 
-    def _fault_while_settling(self, unit: str, started: UnitState) -> str | None:
+    def _fault_unless_it_stays_up(self, unit: str, started: UnitState) -> str | None:
         settled = started
         if started.running:
-            waiting.pause(SETTLE_TIME.total_seconds(), self._cancelled)
+            waiting.pause(STAY_UP_TIME.total_seconds(), self._cancelled)
             settled = self.state(unit)
         if settled.condition_failed and not settled.running:
             return "did not start, because one of its conditions is not met"

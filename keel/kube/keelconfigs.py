@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import structlog
 
 from keel.api.effective import merge
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.effective.merge import SetError
 from keel.kube import resources
 from keel.kube.client import Client
@@ -32,18 +32,18 @@ class Location:
         return error.status == 404 or (error.status == 403 and not self.chosen)
 
 
-def combine(namespace: str, stored: Iterable[Object]) -> Site:
+def combine(namespace: str, stored: Iterable[Object]) -> EffectiveConfig:
     """Raises SetError."""
     ordered = sorted(stored, key=lambda each: each["metadata"]["name"])
-    return Site.of(namespace, {each["metadata"]["name"]: merge.parse_spec(each) for each in ordered})
+    return EffectiveConfig.of(namespace, {each["metadata"]["name"]: merge.parse_spec(each) for each in ordered})
 
 
-class Sites:
+class KeelConfigs:
     """`current` is None until the first load, and after that the latest one that loaded."""
 
     def __init__(self, client: Client, location: Location, on_change: Callable[[], None]) -> None:
         """`on_change` is called on any change to a KeelConfig, even one that leaves `current` as it is."""
-        self.current: Site | None = None
+        self.current: EffectiveConfig | None = None
         self.fault: SetError | None = None
         self._location = location
         self._on_change = on_change

@@ -15,7 +15,7 @@ from keel.api.validation import problems, wording
 from keel.errors import InputError
 from keel.manifests import kinds, source, stream, tree
 from keel.manifests.kinds import Category
-from keel.manifests.loaded import Document, Manifests, SiteDocument
+from keel.manifests.loaded import Document, KeelConfigDocument, Manifests
 from keel.manifests.source import PlacedError, Source
 from keel.manifests.strict import StrictKeelConfig, StrictNodeConfig
 from keel.manifests.tree import Node
@@ -172,7 +172,7 @@ class _Collector:
         name = _metadata(node, "name")
         namespace = _metadata(node, "namespace") or (self._home if name else "")
         locate = functools.partial(_locate, origin, node)
-        self.manifests.keelconfigs.append(SiteDocument(name, namespace, found, locate, spec))
+        self.manifests.keelconfigs.append(KeelConfigDocument(name, namespace, found, locate, spec))
 
     def _refuse(self, origin: Source, node: Node, implied: Mapping[str, str], found: list[InputError]) -> None:
         raw = {**implied, **node.value} if isinstance(node.value, dict) else {}
@@ -201,12 +201,12 @@ def _first_few(faults: Iterable[InputError]) -> list[InputError]:
 def _mapping(node: Node) -> dict[str, Any]:
     if isinstance(node.value, dict):
         return node.value
-    mend = (
+    fix = (
         "Separate objects with ---, or put them under the items of a kind: List"
         if isinstance(node.value, list)
         else "Write key: value lines, starting with apiVersion and kind"
     )
-    message = f"this is {wording.kind_of(node.value)}, not a Kubernetes object. {mend}."
+    message = f"this is {wording.kind_of(node.value)}, not a Kubernetes object. {fix}."
     raise InputError(reason="NotAnObject", message=message)
 
 

@@ -50,12 +50,12 @@ def syntax_error(origin: Source, start: int, end: int, error: MarkedYAMLError) -
     if "\t" in line[: len(line) - len(line.lstrip(" \t-"))]:
         message = "this line is indented with a tab, which YAML forbids. Indent with spaces."
         return PlacedError(line_start + line.index("\t"), reason="TabIndent", message=message)
-    if pasted := _pasted_slip(origin, max(start, line_start - _LOOK_BACK), line_start + len(line)):
+    if pasted := _pasting_mistake(origin, max(start, line_start - _LOOK_BACK), line_start + len(line)):
         return pasted
-    if template := _template_slip(origin, offset) or (context is not None and _template_slip(origin, context)):
+    if template := _template_mistake(origin, offset) or (context is not None and _template_mistake(origin, context)):
         return template
-    mend = next((text for sign, text in _MENDS.items() if sign in problem), "Check the indentation and the quotes.")
-    return PlacedError(offset, reason="InvalidYAML", message=f"this is not valid YAML: {problem}. {mend}")
+    fix = next((text for sign, text in _MENDS.items() if sign in problem), "Check the indentation and the quotes.")
+    return PlacedError(offset, reason="InvalidYAML", message=f"this is not valid YAML: {problem}. {fix}")
 
 
 def bad_character(character: str, offset: int) -> PlacedError:
@@ -77,14 +77,14 @@ def bare_template(origin: Source, offset: int) -> PlacedError:
     return PlacedError(offset, reason="TemplateNotQuoted", message=message)
 
 
-def _pasted_slip(origin: Source, start: int, end: int) -> PlacedError | None:
+def _pasting_mistake(origin: Source, start: int, end: int) -> PlacedError | None:
     for pattern, message in _PASTED:
         if found := pattern.search(origin.text, start, end):
             return PlacedError(found.start(1), reason="InvalidYAML", message=message)
     return None
 
 
-def _template_slip(origin: Source, offset: int) -> PlacedError | None:
+def _template_mistake(origin: Source, offset: int) -> PlacedError | None:
     line_start, line = origin.line_at(offset)
     if bare := _BARE_TEMPLATE.fullmatch(line):
         return bare_template(origin, line_start + bare.start(1))

@@ -16,8 +16,8 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class JSONSyntaxError(PlacedError):
-    def __init__(self, offset: int, mend: str) -> None:
-        super().__init__(offset, reason="InvalidJSON", message=f"this is not valid JSON. {mend}")
+    def __init__(self, offset: int, fix: str) -> None:
+        super().__init__(offset, reason="InvalidJSON", message=f"this is not valid JSON. {fix}")
 
 
 def read(origin: Source, start: int, end: int, budget: Budget) -> tuple[Node, int]:

@@ -12,7 +12,7 @@ from keel.errors import InputError
 
 _KINDS = (nodeconfig.KIND, keelconfig.KIND)
 _KIND_IN_TEXT = re.compile(r"\bkind\W{1,20}keelconfig", re.IGNORECASE)
-_SLIP_SIMILARITY = 0.75
+_TYPO_SIMILARITY = 0.75
 
 
 class Category(Enum):
@@ -76,16 +76,18 @@ def _nearest_kind(kind: str) -> str:
 
 
 def _resembles(text: str, known: str) -> bool:
-    return text == known or bool(difflib.get_close_matches(text[:100], [known], cutoff=_SLIP_SIMILARITY))
+    return text == known or bool(difflib.get_close_matches(text[:100], [known], cutoff=_TYPO_SIMILARITY))
 
 
 def _required(raw: Mapping[str, Any], name: str) -> str:
     value = raw.get(name)
     if value and isinstance(value, str):
         return value
-    if name not in raw and (slip := next((key for key in list(raw)[:20] if _resembles(key.lower(), name.lower())), "")):
-        message = f'{wording.dotted((slip,))} is not a known field. Did you mean "{name}"?'
-        raise InputError(reason="UnknownField", message=message, field=(slip,))
+    if name not in raw and (
+        mistake := next((key for key in list(raw)[:20] if _resembles(key.lower(), name.lower())), "")
+    ):
+        message = f'{wording.dotted((mistake,))} is not a known field. Did you mean "{name}"?'
+        raise InputError(reason="UnknownField", message=message, field=(mistake,))
     state = "missing" if value in (None, "") else f"{wording.kind_of(value)}, not a string"
     meant = keelconfig.KIND if is_meant_as_keelconfig(raw) else nodeconfig.KIND
     usual = meant if name == "kind" else nodeconfig.API_VERSION

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import references
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeconfig import NodeConfig
@@ -36,7 +36,7 @@ class Document(Placed):
 
 
 @dataclass(frozen=True)
-class SiteDocument(Placed):
+class KeelConfigDocument(Placed):
     """A KeelConfig, or what was meant for one."""
 
     spec: KeelConfigSpec | None = None
@@ -45,7 +45,7 @@ class SiteDocument(Placed):
 @dataclass(frozen=True)
 class Manifests:
     documents: list[Document] = field(default_factory=list)
-    keelconfigs: list[SiteDocument] = field(default_factory=list)
+    keelconfigs: list[KeelConfigDocument] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stand_ins: dict[ObjectKey, InputVersion] = field(default_factory=dict)
     """The ConfigMaps and Secrets."""
@@ -54,7 +54,7 @@ class Manifests:
     refused: set[ObjectKey] = field(default_factory=set)
     """The objects that have a name, and could not be read."""
 
-    def stand_ins_at(self, site: Site) -> dict[ObjectKey, InputVersion]:
+    def stand_ins_at(self, site: EffectiveConfig) -> dict[ObjectKey, InputVersion]:
         """One that names no namespace is also in Keel's, if a KeelConfig looks for it there."""
         contexts = (each for each in site.spec.default_contexts if each.namespace in (None, site.namespace))
         named = {("ConfigMap", each.name) for each in contexts}
@@ -62,7 +62,7 @@ class Manifests:
         at_home = {(kind, site.namespace, name): self.unplaced[kind, name] for kind, name in named & set(self.unplaced)}
         return at_home | self.stand_ins
 
-    def inputs_of(self, config: NodeConfig, site: Site) -> tuple[InputVersion, ...]:
+    def inputs_of(self, config: NodeConfig, site: EffectiveConfig) -> tuple[InputVersion, ...]:
         given, found = self.stand_ins_at(site), []
         for each in config.spec.inputs:
             match = given.get((each.kind, *references.locate(each.name, config.ref.namespace)))

@@ -89,7 +89,7 @@ class KeelDriver(Driver):
             if self._config.action == "create":
                 platform.check_base(self._root)
             elif self._config.action in _RUNS_THE_ROLE:
-                settings: dict[str, JsonValue] = {"keel_root": str(self._root), "keel_owes_handlers": False}
+                settings: dict[str, JsonValue] = {"keel_root": str(self._root), "keel_has_pending_handlers": False}
                 invocation.arguments(self._variables_file.parent, platform.request(self._root), settings)
 
     def _platform(self) -> Platform:

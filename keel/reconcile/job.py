@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from keel.api.v1.status import NodeEntry
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
-from keel.reconcile.record import Ledger
+from keel.reconcile.record import ConfigState
 from keel.reconcile.select.resolve import Resolved
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.state.journal import Admission, RolledBack
 
 
@@ -18,7 +18,7 @@ class Job:
     """Why it is due."""
     last: NodeEntry | None
     started_at: float = 0
-    plan: Plan | None = None
+    plan: RenderedConfig | None = None
     """None for a config that cannot run, and for a revert."""
     reverted_units: tuple[str, ...] = ()
     """For a revert: the units that the config named when it last ran."""
@@ -26,7 +26,7 @@ class Job:
     """For a config with a rollout: what the journal must hold before the host is touched."""
     is_last_try: bool = False
     """Whether a failure uses up the strategy's retries."""
-    ledger: Ledger | None = None
+    state: ConfigState | None = None
     result: EnsureResult | None = None
     from_footprint: bool = False
     """Whether the result is known without running the role."""
@@ -75,4 +75,4 @@ class Job:
     @property
     def owed(self) -> list[str]:
         """The units to restart now. After a failed Ensure they wait, since the change may be half made."""
-        return self.ledger.owed(self.units) if self.ledger and self.result and self.result.ok else []
+        return self.state.owed(self.units) if self.state and self.result and self.result.ok else []

@@ -42,7 +42,7 @@ class LocalSource:
     def reaches_cluster(self) -> bool:
         return False
 
-    def doubt(self, key: str, reason: str) -> None:
+    def requeue(self, key: str, reason: str) -> None:
         """Every config runs, and only once."""
 
     def queued(self, keys: list[str]) -> None:

@@ -12,15 +12,15 @@ from keel.reconcile.job import Job
 from keel.reconcile.loop import Execution
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.select import decide, dependencies, resolve
-from keel.reconcile.select.admission import Admissions, Gate, Passage
+from keel.reconcile.select.admission import AdmissionControl, AdmissionResult, Admissions
 from keel.reconcile.select.dependencies import Dependencies
-from keel.reconcile.select.renders import Planner
+from keel.reconcile.select.renders import Renderer
 from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.reconcile.steps import ensure
 from keel.registry.catalog import Registry
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.state.journal import Journal
 from keel.state.originals import Originals
 
@@ -40,14 +40,14 @@ class Reconciler:
         self._admissions = admissions
         self._settings = settings
         self._journal = Journal(settings.state_dir)
-        self.planner = Planner(settings.root, registry, self._journal, drop_key=settings.allow_redirect_verify_drop)
+        self.renderer = Renderer(settings.root, registry, self._journal, drop_key=settings.allow_redirect_verify_drop)
         self._dependencies = Dependencies()
-        self._execution = Execution(settings, engine, self.planner, self._dependencies, cancelled)
+        self._execution = Execution(settings, engine, self.renderer, self._dependencies, cancelled)
         self._decided: dict[str, Candidate] = {}
 
     def forget(self, key: str) -> None:
         """Note that a config is gone. The next pass draws the consequences."""
-        self.planner.forget(key)
+        self.renderer.forget(key)
         self._dependencies.forget(key)
         self._decided.pop(key, None)
 
@@ -69,27 +69,32 @@ class Reconciler:
             self._run(jobs, source, waits)
         for job in jobs:
             for key in (job.resolved.ref.key, job.rival) if job.rival else ():
-                source.doubt(key, "ConflictChanged")
+                source.requeue(key, "ConflictChanged")
         for key in self._dependencies.moved():
-            source.doubt(key, "DependencyChanged")
+            source.requeue(key, "DependencyChanged")
         return waits
 
     def _decide(self, candidates: Sequence[Candidate], source: Source, waits: dict[str, timedelta]) -> list[Job]:
         """Return the jobs that are due, and note in `waits` when to come back to the rest."""
         facts, now = source.facts(), datetime.now(UTC)
-        self.planner.refresh_types(each.config for each in candidates)
-        passages = self._review(candidates, source, now)
-        plans = self._prepare(passages, facts, source)
+        self.renderer.refresh_types(each.config for each in candidates)
+        results = self._review(candidates, source, now)
+        rendered_configs = self._prepare(results, facts, source)
         self._execution.secrets.learn(
-            each for plan in plans.values() if isinstance(plan, Plan) for each in plan.secrets
+            each
+            for rendered in rendered_configs.values()
+            if isinstance(rendered, RenderedConfig)
+            for each in rendered.secrets
         )
         jobs = []
-        for candidate, passage in zip(candidates, passages, strict=True):
-            resolved, key = passage.resolved, candidate.ref.key
+        for candidate, admitted in zip(candidates, results, strict=True):
+            resolved, key = admitted.resolved, candidate.ref.key
             last = source.last_run(resolved)
             decision = self._decision(resolved, last, source, now)
-            excluded = not decide.selects(resolved, facts.node.labels) or (key in plans and plans[key] is None)
-            if excluded and key in plans and candidate.inputs is not None:
+            excluded = not decide.selects(resolved, facts.node.labels) or (
+                key in rendered_configs and rendered_configs[key] is None
+            )
+            if excluded and key in rendered_configs and candidate.inputs is not None:
                 decision = decide.Skip(report.WHEN_FALSE, "spec.when is false on this node")
             applied = not isinstance(decision, decide.Run) and decide.has_applied(resolved, last)
             self._dependencies.note(
@@ -101,23 +106,23 @@ class Reconciler:
             )
             self._decided[key] = candidate
             match decision:
-                case decide.Run() if passage.held:
+                case decide.Run() if admitted.held:
                     waits[key] = _HELD_POLL
                 case decide.Run(reason):
-                    jobs.append(self._job(passage, reason, last, plans.get(key)))
+                    jobs.append(self._job(admitted, reason, last, rendered_configs.get(key)))
                 case decide.Wait(delay):
                     waits[key] = delay
                 case decide.Skip(reason, message, waiting):
                     source.report(resolved, Outcome(resolved.ref, "skipped", reason, message, waiting))
-        for passage in passages:
-            if passage.asked and self._gives_up_its_place(passage, source):
-                jobs = [job for job in jobs if job.resolved.ref != passage.resolved.ref]
+        for admitted in results:
+            if admitted.asked and self._gives_up_its_place(admitted, source):
+                jobs = [job for job in jobs if job.resolved.ref != admitted.resolved.ref]
         source.queued([job.resolved.ref.key for job in jobs])
         return jobs
 
-    def _gives_up_its_place(self, passage: Passage, source: Source) -> bool:
+    def _gives_up_its_place(self, admitted: AdmissionResult, source: Source) -> bool:
         """A node that waits for a dependency would keep its place from those that could use it."""
-        resolved = passage.resolved
+        resolved = admitted.resolved
         obstacle = self._dependencies.check(resolved.ref.key)
         if not (self._admissions and obstacle and obstacle.reason == dependencies.NOT_READY):
             return False
@@ -132,59 +137,69 @@ class Reconciler:
         not_before = resolved.candidate.not_before
         return decide.Wait(not_before - now) if not_before and not_before > now else decision
 
-    def _review(self, candidates: Sequence[Candidate], source: Source, now: datetime) -> list[Passage]:
+    def _review(self, candidates: Sequence[Candidate], source: Source, now: datetime) -> list[AdmissionResult]:
         """Return what each config's rollout lets this node run."""
         configs = [resolve.resolve(candidate, self._settings.default_interval) for candidate in candidates]
         if self._admissions is None:
-            return [Passage(resolved) for resolved in configs]
-        gate = Gate(self._admissions, self.planner, self._settings, source.facts())
-        passages = []
+            return [AdmissionResult(resolved) for resolved in configs]
+        gate = AdmissionControl(self._admissions, self.renderer, self._settings, source.facts())
+        results = []
         for resolved in configs:
-            record = self.planner.record(resolved.ref.key) if resolved.rolls_out else None
+            record = self.renderer.record(resolved.ref.key) if resolved.rolls_out else None
             if record and record.admission:
                 self._admissions.recall(resolved, record.admission.ticket)
             if record and self._would_change(resolved, source.facts()):
                 last = source.last_run(resolved)
                 due = isinstance(self._decision(resolved, last, source, now), decide.Run)
-                passages.append(gate.review(resolved, record, last, due=due))
+                results.append(gate.review(resolved, record, last, due=due))
             else:
                 if resolved.candidate.inputs is not None:
                     self._admissions.withdraw(resolved)
-                passages.append(Passage(resolved))
-        return passages
+                results.append(AdmissionResult(resolved))
+        return results
 
     def _would_change(self, resolved: Resolved, facts: Facts) -> bool:
         if resolved.reverting:
             return Originals(self._settings.state_dir).has(resolved.ref.key)
         enforced = resolved.revision and not resolved.audit and decide.selects(resolved, facts.node.labels)
-        return bool(enforced) and self.planner.render(resolved, facts) is not None
+        return bool(enforced) and self.renderer.render(resolved, facts) is not None
 
-    def _prepare(self, passages: Sequence[Passage], facts: Facts, source: Source) -> dict[str, Plan | KeelError | None]:
-        plans = {}
-        for passage in passages:
-            resolved = passage.resolved
+    def _prepare(
+        self, results: Sequence[AdmissionResult], facts: Facts, source: Source
+    ) -> dict[str, RenderedConfig | KeelError | None]:
+        rendered_configs = {}
+        for admitted in results:
+            resolved = admitted.resolved
             if decide.selects(resolved, facts.node.labels) and not resolved.reverting:
-                plans[resolved.ref.key] = self.planner.prepare(resolved, facts, held=passage.held)
+                rendered_configs[resolved.ref.key] = self.renderer.prepare(resolved, facts, held=admitted.held)
             else:
-                self.planner.forget(resolved.ref.key)
-        for key in self.planner.claims.settle():
-            source.doubt(key, "ConflictChanged")
-        return plans
+                self.renderer.forget(resolved.ref.key)
+        for key in self.renderer.claims.resolve():
+            source.requeue(key, "ConflictChanged")
+        return rendered_configs
 
-    def _job(self, passage: Passage, reason: str, last: decide.LastRun | None, plan: Plan | KeelError | None) -> Job:
-        resolved = passage.resolved
-        if resolved.rolls_back and isinstance(plan, Plan) and not plan.can_roll_back:  # It was only the default.
+    def _job(
+        self,
+        admitted: AdmissionResult,
+        reason: str,
+        last: decide.LastRun | None,
+        rendered: RenderedConfig | KeelError | None,
+    ) -> Job:
+        resolved = admitted.resolved
+        if (
+            resolved.rolls_back and isinstance(rendered, RenderedConfig) and not rendered.can_roll_back
+        ):  # It was only the default.
             resolved = dataclasses.replace(resolved, rolls_back=False)
-        job = Job(resolved, reason, last.entry if last else None, admission=passage.admission)
+        job = Job(resolved, reason, last.entry if last else None, admission=admitted.admission)
         job.is_last_try = decide.is_last_try(resolved, last)
         if isinstance(resolved.candidate.inputs, KeelError):
             job.errors.append(resolved.candidate.inputs)
-        elif isinstance(plan, KeelError):
-            job.errors.append(plan)
-        elif conflict := self.planner.claims.conflict(resolved.ref.key):
+        elif isinstance(rendered, KeelError):
+            job.errors.append(rendered)
+        elif conflict := self.renderer.claims.conflict(resolved.ref.key):
             job.errors.append(KeelError(reason="Conflict", message=conflict))
         else:
-            job.plan = plan
+            job.plan = rendered
         return job
 
     def _run(self, jobs: list[Job], source: Source, waits: dict[str, timedelta]) -> None:

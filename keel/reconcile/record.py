@@ -6,12 +6,21 @@ from pathlib import Path
 from keel import logs
 from keel.host import footprint
 from keel.state.directory import StateError
-from keel.state.journal import Admission, Debt, Intent, Journal, OwedCheck, Record, RolledBack, Sighting
+from keel.state.journal import (
+    Admission,
+    Intent,
+    Journal,
+    ObservedState,
+    PendingCheck,
+    PendingRestarts,
+    Record,
+    RolledBack,
+)
 
 log = logs.logger
 
 
-class Ledger:
+class ConfigState:
     """Methods that change it write the journal before they return, and raise StateError if they cannot."""
 
     def __init__(self, journal: Journal, root: Path, key: str, *, boot_id: str, pending_in_status: bool) -> None:
@@ -22,7 +31,7 @@ class Ledger:
         stored = journal.read(key)
         self.was_lost = stored is None
         self._record = stored or Record(
-            config=key, boot_id=boot_id, debt=Debt(boot_id=boot_id) if pending_in_status else None
+            config=key, boot_id=boot_id, debt=PendingRestarts(boot_id=boot_id) if pending_in_status else None
         )
 
     @property
@@ -34,11 +43,11 @@ class Ledger:
         return self._record.intent is not None
 
     @property
-    def seen(self) -> Sighting | None:
+    def seen(self) -> ObservedState | None:
         return self._record.seen
 
     @property
-    def owes_check(self) -> bool:
+    def check_pending(self) -> bool:
         check = self._record.check
         return check is not None and (check.unless is None or not footprint.is_unchanged(self._root, check.unless))
 
@@ -88,23 +97,23 @@ class Ledger:
 
     def begin_run(self, *, checks: bool, guarded: bool) -> None:
         """Forget the last rollback, and what the config no longer asks for."""
-        check = OwedCheck() if checks and self.owes_check else None
+        check = PendingCheck() if checks and self.check_pending else None
         self._store_if_new(rolled_back=None, check=check, guarded=guarded)
 
-    def note_check(self, check: OwedCheck | None) -> None:
+    def note_check(self, check: PendingCheck | None) -> None:
         self._store_if_new(check=check)
 
     def note_guard(self, guarded: bool) -> None:
         self._store_if_new(guarded=guarded)
 
-    def end_rollback(self, undone: RolledBack, *, owed: Set[str], paid: Set[str], owes_check: bool) -> None:
-        debt = Debt(boot_id=self._boot_id, restarted=tuple(sorted(paid)), tried=tuple(sorted(owed)))
+    def end_rollback(self, undone: RolledBack, *, owed: Set[str], paid: Set[str], check_pending: bool) -> None:
+        debt = PendingRestarts(boot_id=self._boot_id, restarted=tuple(sorted(paid)), tried=tuple(sorted(owed)))
         admission = self._record.admission
         self._store(
             intent=None,
             debt=debt if owed else None,
             seen=None,
-            check=OwedCheck() if owes_check else self._record.check,
+            check=PendingCheck() if check_pending else self._record.check,
             admission=admission and admission.model_copy(update={"change": ""}),
             rolled_back=undone,
         )
@@ -115,19 +124,19 @@ class Ledger:
             self._store(intent=Intent(footprint=before), debt=self._debt())
 
     def end_ensure(
-        self, units: Sequence[str], *, changed: bool, ok: bool, interrupted: bool, seen: Sighting | None = None
+        self, units: Sequence[str], *, changed: bool, ok: bool, interrupted: bool, seen: ObservedState | None = None
     ) -> None:
         self._record = self._record.model_copy(update={"seen": seen})
         if units:
             # An abandoned module may still write, so its intent stays until the next Ensure has waited for it.
-            debt = Debt(boot_id=self._boot_id, tried=self._tried) if changed else self._record.debt
+            debt = PendingRestarts(boot_id=self._boot_id, tried=self._tried) if changed else self._record.debt
             self._store(intent=self._record.intent if interrupted else None, debt=debt)
             if ok and debt and not self.owed(units):
                 self._store(intent=None, debt=None)
             return
         self._try_to_store(intent=None, debt=None if ok else self._debt())
 
-    def end_audit(self, seen: Sighting | None) -> None:
+    def end_audit(self, seen: ObservedState | None) -> None:
         self._try_to_store(seen=seen)
 
     def add_rival(self, rival: str, rivalry: str) -> None:
@@ -137,12 +146,12 @@ class Ledger:
         self._try_to_store(undone=self._record.undone | {other: rivalry})
 
     def begin_restart(self, unit: str, invocation_id: str) -> None:
-        debt = self._record.debt or Debt(boot_id=self._boot_id)
+        debt = self._record.debt or PendingRestarts(boot_id=self._boot_id)
         begun = {"restarting": debt.restarting | {unit: invocation_id}, "tried": tuple(sorted({*debt.tried, unit}))}
         self._store(intent=None, debt=debt.model_copy(update=begun))
 
     def end_restart(self, unit: str, units: Sequence[str], *, ok: bool) -> None:
-        debt = self._record.debt or Debt(boot_id=self._boot_id)
+        debt = self._record.debt or PendingRestarts(boot_id=self._boot_id)
         restarting = {other: invocation for other, invocation in debt.restarting.items() if other != unit}
         restarted = (*debt.restarted, unit) if ok else debt.restarted
         tried = tuple(other for other in debt.tried if other not in restarted)
@@ -158,11 +167,11 @@ class Ledger:
     def _tried(self) -> tuple[str, ...]:
         return self._record.debt.tried if self._record.debt else ()
 
-    def _debt(self) -> Debt | None:
+    def _debt(self) -> PendingRestarts | None:
         """Return the debt, counting an Ensure that never reported: it owes one unless its footprint is as it was."""
         intent = self._record.intent
         if intent and (intent.footprint is None or not footprint.is_unchanged(self._root, intent.footprint)):
-            return Debt(boot_id=self._record.boot_id, tried=self._tried)
+            return PendingRestarts(boot_id=self._record.boot_id, tried=self._tried)
         return self._record.debt
 
     def _store(self, **fields: object) -> None:

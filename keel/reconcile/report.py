@@ -48,7 +48,7 @@ def outcome_of(job: Job, settings: Settings, hide: Callable[[str], str], depende
         from_footprint=job.from_footprint,
         changed=differs and not job.rolled_back and (settings.check or not job.resolved.audit),
         needs_restart=job.needs_restart,
-        restart_pending=job.ledger.pending if job.ledger else job.pending_in_status,
+        restart_pending=job.state.pending if job.state else job.pending_in_status,
         restarted=tuple(job.restarted),
         detail=hide(job.check_output or (result.detail if result else "")),
         warnings=(*(job.plan.warnings if job.plan else ()), *map(hide, result.warnings if result else ())),
@@ -62,7 +62,7 @@ def _unsettled(job: Job, differs: bool) -> str:
     if job.change_open:
         return "ChangeOpen"
     checks = job.plan and job.plan.probe and not job.resolved.audit
-    return "HealthCheckOwed" if checks and not differs and job.ledger and job.ledger.owes_check else ""
+    return "HealthCheckOwed" if checks and not differs and job.state and job.state.check_pending else ""
 
 
 def _describe_success(job: Job, changed: bool, settings: Settings) -> tuple[str, str]:
@@ -79,7 +79,7 @@ def _describe_success(job: Job, changed: bool, settings: Settings) -> tuple[str,
         return reason, f"{message}, would restart {', '.join(units)}" if units and settings.restart else message
     reason, message = ("Changed", "configuration applied") if changed else ("Unchanged", "no changes")
     if job.owed:
-        then = ", and the health check after it" if job.ledger and job.ledger.owes_check else ""
+        then = ", and the health check after it" if job.state and job.state.check_pending else ""
         return reason, f"{message}, restart still owed: {', '.join(job.owed)}{then}"
     checked = ", health check passed" if job.healthy else ""
     if job.restarted:

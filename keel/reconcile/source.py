@@ -24,7 +24,7 @@ class Source(Protocol):
     def reaches_cluster(self) -> bool:
         """Return whether the API server answers now, on a new connection. With no cluster it never does."""
 
-    def doubt(self, key: str, reason: str) -> None:
+    def requeue(self, key: str, reason: str) -> None:
         """Have a config run again soon, whatever its interval."""
 
     def queued(self, keys: list[str]) -> None:

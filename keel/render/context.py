@@ -29,7 +29,7 @@ def collect(config: NodeConfig, inputs: Iterable[InputVersion]) -> Map:
     """Raise an InputError for a default context that does not exist."""
     found = {each.name: each for each in inputs if each.kind == "ConfigMap" and each.uid}
     merged = EMPTY
-    for context in config.spec.supplement.contexts:
+    for context in config.spec.cluster_defaults.contexts:
         if source := found.get(context.name):
             entries = {runes.from_text(key): _read(text, context.name, key) for key, text in source.data.items()}
             merged = _merge(merged, Map(entries, values.ANY))

@@ -32,7 +32,7 @@ class Probe:
 
 def problems(config: NodeConfig, config_type: ConfigType | None) -> Iterator[InputError]:
     strategy = config.spec.on_failure_strategy
-    if strategy not in nodeconfig.STRATEGIES and config.spec.supplement.strategy is None:
+    if strategy not in nodeconfig.STRATEGIES and config.spec.cluster_defaults.strategy is None:
         message = f"spec.onFailureStrategy is {wording.quote(strategy)}, which is no strategy."
         advice = f"{errors.suggestion(strategy, nodeconfig.STRATEGIES)} Or define it in a KeelConfig."
         yield InputError(reason="UnknownStrategy", message=f"{message} {advice}", field=_STRATEGY)
@@ -50,7 +50,7 @@ def problems(config: NodeConfig, config_type: ConfigType | None) -> Iterator[Inp
 
 def demands_rollback(config: NodeConfig) -> bool:
     """A cluster's default strategy is for the configs that can follow it."""
-    return config.spec.rolls_back and not config.spec.supplement.strategy_is_default
+    return config.spec.rolls_back and not config.spec.cluster_defaults.strategy_is_default
 
 
 def cannot_roll_back(config_type: ConfigType, why: str) -> InputError:

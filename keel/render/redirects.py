@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from keel.api.access import Access
 from keel.api.effective import config as effective
 from keel.api.v1 import defaults
-from keel.api.v1.defaults import PackageRedirect, Supplement
+from keel.api.v1.defaults import ClusterDefaults, PackageRedirect
 from keel.api.v1.references import LocalReference
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import duration
@@ -31,7 +31,7 @@ class Redirected:
 def follow(
     params: Mapping[str, object],
     config_type: ConfigType,
-    used: Supplement,
+    used: ClusterDefaults,
     inputs: Sequence[InputVersion],
     *,
     drop_key: bool,

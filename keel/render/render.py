@@ -22,7 +22,7 @@ from keel.render.values import Values
 
 
 @dataclass(frozen=True)
-class Plan:
+class RenderedConfig:
     type: ConfigType
     params: dict[str, str]  # Rendered, under the names that the user wrote.
     variables: dict[str, JsonValue]  # Converted, under the names that the role declares.
@@ -79,7 +79,7 @@ def applies(config: NodeConfig, facts: Facts, inputs: Sequence[InputVersion] = (
 
 def render(
     config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequence[InputVersion] = (), *, drop_key: bool = False
-) -> Plan:
+) -> RenderedConfig:
     """Return the plan for a config on the node that has these facts.
 
     Raises:
@@ -107,7 +107,7 @@ def render(
             ) from None
     if problems := validate.refusals(given, config_type) + validate.rollback_refusals(config, given, config_type):
         raise problems[0]
-    redirected = redirects.follow(given, config_type, config.spec.supplement, inputs, drop_key=drop_key)
+    redirected = redirects.follow(given, config_type, config.spec.cluster_defaults, inputs, drop_key=drop_key)
     if redirected:
         params, given = _redirect(params, given, redirected, config_type)
     variables = {name: param.default for name, param in config_type.params.items() if param.pass_default} | given
@@ -128,7 +128,7 @@ def render(
     if healthcheck.demands_rollback(config) and not tells_its_files:
         raise healthcheck.cannot_roll_back(config_type, "These params do not tell which files it writes.")
     redirect = redirected.access if redirected else access.DIRECT
-    return Plan(
+    return RenderedConfig(
         type=config_type,
         params=params,
         variables=variables,
@@ -185,7 +185,7 @@ def _for_a_sensitive_config(error: InputError, text: str, facts: Facts, known: V
         templates.render(
             text, error.field, facts, {**dict.fromkeys(known.every, b"hidden"), **known.public}, known.shared
         )
-    except InputError as slip:
-        return slip
+    except InputError as mistake:
+        return mistake
     message = f"{wording.dotted(error.field)} is not valid once rendered. It may hold a Secret, so the cause is hidden."
     return InputError(reason=error.reason, message=message, field=error.field)

@@ -48,4 +48,4 @@ def collect(config: NodeConfig, inputs: Sequence[InputVersion], *, secrets: bool
 
 def shared(config: NodeConfig, inputs: Sequence[InputVersion], *, with_context: bool = True) -> Shared:
     merged = context.collect(config, inputs) if with_context else context.EMPTY
-    return Shared(merged, config.spec.supplement.image_redirects)
+    return Shared(merged, config.spec.cluster_defaults.image_redirects)

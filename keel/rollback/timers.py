@@ -54,7 +54,7 @@ AccuracySec=1
 """
 
 
-class UndoUnits:
+class RollbackUnits:
     """undo.sh removes them. Methods raise OSError or KeelError."""
 
     def __init__(self, root: Path, systemd: Systemd, name: str, script: str) -> None:

@@ -21,7 +21,7 @@ from keel.errors import KeelError
 from keel.host import command, enter, footprint
 from keel.host.systemd import Systemd
 from keel.rollback.backup import Backup
-from keel.rollback.timers import UndoUnits
+from keel.rollback.timers import RollbackUnits
 from keel.state import directory as state_directory
 from keel.state.checkpoint import Checkpoint
 from keel.state.journal import Stored
@@ -116,10 +116,10 @@ class Transaction:
         self.amend()
         try:
             backup = Backup(self._root, self.terms.footprint, self._home, files_only=self.terms.files_only)
-            self._write_plan(backup, units)
+            self._write_restore_script(backup, units)
             state_directory.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
             backup.take()
-            self._write_plan(backup, units)
+            self._write_restore_script(backup, units)
             deadline = time.monotonic() + allowance.total_seconds()
             state_directory.write(self._home / "armed", b"")
             if units:
@@ -179,13 +179,13 @@ class Transaction:
             raise _unavailable(f"the host cannot reach {self._home.parent.parent}. Put --state-dir inside its root")
         return f"/{home.relative_to(self._root.resolve()) / SCRIPT.name}"
 
-    def _units(self) -> UndoUnits:
-        return UndoUnits(self._root, self._systemd, self._service, self._script_on_host)
+    def _units(self) -> RollbackUnits:
+        return RollbackUnits(self._root, self._systemd, self._service, self._script_on_host)
 
     def _has(self, name: str) -> bool:
         return (self._home / name).exists()
 
-    def _write_plan(self, backup: Backup, units: UndoUnits | None) -> None:
+    def _write_restore_script(self, backup: Backup, units: RollbackUnits | None) -> None:
         actions = [
             f"unit {n} {action} {shlex.quote(unit)}" for n, (unit, action) in enumerate(self.terms.units.items())
         ]

@@ -15,7 +15,7 @@ from keel.errors import KeelError
 from keel.state import directory as state_directory
 from keel.state import revert_record
 from keel.state.originals import Originals
-from keel.state.revert_record import Record
+from keel.state.revert_record import RevertRecord
 from keel.state.sensitive import SensitivePaths
 
 log = logs.logger
@@ -26,7 +26,7 @@ class _Stored(pydantic.BaseModel):
 
     version: Literal[1] = 1
     at: int
-    record: Record | None
+    record: RevertRecord | None
     """None if it could not be read, in which case no run writes it."""
     marks: list[str]
     """The places that count as sensitive only for this change."""
@@ -41,8 +41,8 @@ class Checkpoint:
         self._copies = home / "originals"
         self._file = self._copies / "checkpoint.json"
 
-    def take(self, record: Record | None, sensitive_places: Iterable[str]) -> None:
-        marks = sorted(each for each in sensitive_places if not self._sensitive_paths.touch([each], ""))
+    def take(self, record: RevertRecord | None, sensitive_places: Iterable[str]) -> None:
+        marks = sorted(each for each in sensitive_places if not self._sensitive_paths.matches([each], ""))
         stored = _Stored(at=time.time_ns(), record=record, marks=marks)
         state_directory.write(self._file, json.dumps(stored.model_dump()).encode())
         if record:
@@ -67,7 +67,7 @@ class Checkpoint:
         except OSError as error:
             raise state_directory.StateError(self._file, error) from error
 
-    def _restore_record(self, record: Record, at: int) -> None:
+    def _restore_record(self, record: RevertRecord, at: int) -> None:
         try:
             now = self._originals.read(record.config)
         except KeelError:  # One that is damaged is never overwritten.
@@ -78,7 +78,7 @@ class Checkpoint:
         self._originals.write(record)
 
 
-def _keep_inherited(record: Record, now: Record, at: int) -> None:
+def _keep_inherited(record: RevertRecord, now: RevertRecord, at: int) -> None:
     """What is older than the change, and was not in the record then, has been passed on by another config since."""
     for place, original in now.paths.items():
         ours = record.paths.get(place)
@@ -91,7 +91,7 @@ def _keep_inherited(record: Record, now: Record, at: int) -> None:
             revert_record.pass_role(now, record, name, dataclasses.replace(role, notes=notes))
 
 
-def _link_copies(record: Record, source: Path, target: Path) -> None:
+def _link_copies(record: RevertRecord, source: Path, target: Path) -> None:
     names = {each.found.content for each in record.paths.values() if each.found.kind == "file" and not each.unsaved}
     try:
         for name in names:

@@ -29,7 +29,7 @@ class Intent(Stored):
     """Digests from before it began. None if the type declares no footprint."""
 
 
-class Debt(Stored):
+class PendingRestarts(Stored):
     """The host has changed, and the config's services have not all been restarted since.
 
     It lists what is paid and not what is owed, so a misspelled service is still owed once it is corrected.
@@ -49,7 +49,7 @@ class Change(Stored):
     """Whether the run before it had the same inputs."""
 
 
-class Sighting(Stored):
+class ObservedState(Stored):
     """The footprint as the last run left it."""
 
     inputs: str
@@ -80,7 +80,7 @@ class RolledBack(Stored):
     message: str
 
 
-class OwedCheck(Stored):
+class PendingCheck(Stored):
     """The host has changed, and has not passed the config's health check since."""
 
     unless: dict[str, str] | None = None
@@ -95,8 +95,8 @@ class Record(Stored):
     """That of the object which last ran. Its pending handlers are not inherited."""
     boot_id: str = ""
     intent: Intent | None = None
-    debt: Debt | None = None
-    seen: Sighting | None = None
+    debt: PendingRestarts | None = None
+    seen: ObservedState | None = None
     owns: tuple[str, ...] = ()
     """The paths that it owned in its last run."""
     rivals: dict[str, str] = {}
@@ -105,7 +105,7 @@ class Record(Stored):
     """Configs whose live value this one's has moved, with the same digest. They are rivals once that is mutual."""
     admission: Admission | None = None
     rolled_back: RolledBack | None = None
-    check: OwedCheck | None = None
+    check: PendingCheck | None = None
     guarded: bool = False
     """Whether an undo may be armed for it. The undo's own marker says what became of that."""
 

@@ -108,7 +108,7 @@ def own_subject(type_name: str, name: str) -> str:
     return f"{type_name}/{name}"
 
 
-class Notebook:
+class RevertNotes:
     """Until it is attached, as in check mode, it keeps nothing."""
 
     def __init__(self) -> None:
@@ -194,5 +194,5 @@ def not_saved(what: str, cause: str) -> KeelError:
     )
 
 
-current = Notebook()
+current = RevertNotes()
 """That of the module which this process runs."""

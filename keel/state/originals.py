@@ -16,7 +16,7 @@ from keel.state import directory as state_directory
 from keel.state import notes as revert_notes
 from keel.state import revert_record
 from keel.state.notes import Note
-from keel.state.revert_record import Heir, Record
+from keel.state.revert_record import NewOwner, RevertRecord
 
 VERSION = 1
 PAGE = "notes.json"
@@ -46,7 +46,7 @@ class Originals:
         # A namespace and a name together can be longer than a file name may be.
         return self._directory / f"{key.replace('/', '_')[:200]}-{revert_notes.digest(key)[:16]}"
 
-    def read(self, key: str) -> Record:
+    def read(self, key: str) -> RevertRecord:
         """Raises KeelError for a record that is damaged or of a later release: starting afresh would lose it."""
         path = self.directory(key) / _RECORD
         try:
@@ -57,7 +57,7 @@ class Originals:
                 return _Stored.model_validate({"record": stored}).record
             fault = f"has format version {version}, and this Keel reads {VERSION}. Upgrade Keel"
         except (FileNotFoundError, NotADirectoryError):
-            return Record(key)
+            return RevertRecord(key)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             fault = "is damaged or cannot be read. Restore it"
         raise KeelError(reason="OriginalsUnreadable", message=f"{path} {fault}, or set deletionPolicy: Orphan.")
@@ -65,10 +65,10 @@ class Originals:
     def create(self, key: str) -> Path:
         """Return the config's directory, with a record in it."""
         if not (self.directory(key) / _RECORD).exists():
-            self.write(Record(key))
+            self.write(RevertRecord(key))
         return self.directory(key)
 
-    def write(self, record: Record) -> None:
+    def write(self, record: RevertRecord) -> None:
         """Store the record, and then remove whatever it no longer needs."""
         directory = self.directory(record.config)
         with contextlib.suppress(OSError):  # The write says what is wrong.
@@ -83,7 +83,7 @@ class Originals:
             for name in () if record.run else set(os.listdir(directory)) - needed:
                 (directory / name).unlink()
 
-    def release(self, key: str, heirs: Mapping[str, Collection[str]]) -> None:
+    def release(self, key: str, new_owners: Mapping[str, Collection[str]]) -> None:
         """Forget a config that is gone. `heirs` has the paths that each live config claims.
 
         Raises:
@@ -96,7 +96,9 @@ class Originals:
             if record.run:  # It was cut off, so any of what it found may have been changed.
                 record.paths = record.run.found | record.paths
             if record.paths or record.roles:
-                self.hand_over(record, [self._heir(other, heirs[other]) for other in sorted(heirs) if other != key])
+                self.hand_over(
+                    record, [self._new_owner(other, new_owners[other]) for other in sorted(new_owners) if other != key]
+                )
             if any(note.path for role in record.roles.values() for note in role.notes.values()):
                 self._keep_edits_of(record)
         except KeelError as error:
@@ -111,21 +113,21 @@ class Originals:
         except OSError as error:
             raise state_directory.StateError(self.directory(key), error) from error
 
-    def _heir(self, key: str, paths: Collection[str]) -> Heir:
+    def _new_owner(self, key: str, paths: Collection[str]) -> NewOwner:
         """Return a live config as its last run showed it."""
         try:
             record = self.read(key)
         except KeelError:
-            record = Record(key)
-        return Heir(key, paths, record.owns, record.wants)
+            record = RevertRecord(key)
+        return NewOwner(key, paths, record.owns, record.wants)
 
-    def hand_over(self, record: Record, heirs: Sequence[Heir]) -> None:
+    def hand_over(self, record: RevertRecord, new_owners: Sequence[NewOwner]) -> None:
         """Move what the heirs care about from `record`, which the caller then stores, into their records."""
         writes = {name: _writes_of(role.notes) for name, role in record.roles.items()}
         for name, notes in writes.items():
             for subject in notes:
                 del record.roles[name].notes[subject]
-        takers = self._share_out(record, heirs)
+        takers = self._share_out(record, new_owners)
         others = self._others(record) if any(writes.values()) else []
         for name, notes in writes.items():
             for subject, note in notes.items():
@@ -140,7 +142,7 @@ class Originals:
                 elif name in record.roles:
                     record.roles[name].notes[subject] = note
 
-    def pass_on_writes(self, record: Record, name: str) -> None:
+    def pass_on_writes(self, record: RevertRecord, name: str) -> None:
         """After a role's revert, let the edits that remain in each file lead back to its first bytes."""
         try:
             notes = revert_notes.decode((self.directory(record.config) / PAGE).read_bytes()).notes
@@ -154,7 +156,7 @@ class Originals:
             elif editor:
                 self._keep_edits_of(record)
 
-    def _keep_edits_of(self, record: Record) -> None:
+    def _keep_edits_of(self, record: RevertRecord) -> None:
         """The config's edits stay in their files, so nobody may put back bytes that were saved before them."""
         for other in self._others(record):
             for role in other.roles.values():
@@ -163,32 +165,32 @@ class Originals:
                         role.notes[subject].found = ""
                         self.write(other)
 
-    def _others(self, record: Record) -> list[Record]:
+    def _others(self, record: RevertRecord) -> list[RevertRecord]:
         others = []
         for key in self.configs():
             with contextlib.suppress(KeelError):
                 others += [self.read(key)] if key != record.config else []
         return others
 
-    def _give_writes(self, giver: Record, heir: Record, name: str, subject: str, note: Note) -> None:
-        notes = heir.roles[name].notes
+    def _give_writes(self, giver: RevertRecord, new_owner: RevertRecord, name: str, subject: str, note: Note) -> None:
+        notes = new_owner.roles[name].notes
         notes[subject] = revert_notes.joined_writes(note, notes.get(subject, note))
         with contextlib.suppress(OSError):  # Without the copy, the edits are undone one by one.
             if note.found and notes[subject].found == note.found:
-                os.link(self.directory(giver.config) / note.found, self.directory(heir.config) / note.found)
-        self.write(heir)
+                os.link(self.directory(giver.config) / note.found, self.directory(new_owner.config) / note.found)
+        self.write(new_owner)
 
-    def _share_out(self, record: Record, heirs: Sequence[Heir]) -> set[tuple[str, str]]:
+    def _share_out(self, record: RevertRecord, new_owners: Sequence[NewOwner]) -> set[tuple[str, str]]:
         """Return the heirs that got an edit, each with its file."""
         takers = set()
-        for heir in sorted(heirs, key=lambda each: record.paths.keys().isdisjoint(each.paths)):
-            places = [place for place, original in record.paths.items() if heir.takes_place(place, original)]
+        for new_owner in sorted(new_owners, key=lambda each: record.paths.keys().isdisjoint(each.paths)):
+            places = [place for place, original in record.paths.items() if new_owner.takes_place(place, original)]
             roles = {
-                name: share for name, role in record.roles.items() if (share := revert_record.share_of(role, heir))
+                name: share for name, role in record.roles.items() if (share := revert_record.share_of(role, new_owner))
             }
             if not (places or roles):
                 continue
-            theirs = self.read(heir.key)
+            theirs = self.read(new_owner.key)
             for place in places:
                 self._pass_place(record, theirs, place)
             for name, share in roles.items():
@@ -196,19 +198,19 @@ class Originals:
             self.write(theirs)
             for share in roles.values():
                 takers |= {
-                    (heir.key, note.path) for subject, note in share.notes.items() if revert_notes.is_edit(subject)
+                    (new_owner.key, note.path) for subject, note in share.notes.items() if revert_notes.is_edit(subject)
                 }
-            if roles or any(place in heir.paths for place in places):
-                record.passed = sorted({*record.passed, heir.key})
+            if roles or any(place in new_owner.paths for place in places):
+                record.passed = sorted({*record.passed, new_owner.key})
         return takers
 
-    def _pass_place(self, giver: Record, heir: Record, place: str) -> None:
-        original, theirs = giver.paths.pop(place), heir.paths.get(place)
+    def _pass_place(self, giver: RevertRecord, new_owner: RevertRecord, place: str) -> None:
+        original, theirs = giver.paths.pop(place), new_owner.paths.get(place)
         if theirs and theirs.at <= original.at:
             return
-        heir.paths[place] = dataclasses.replace(original, left=(theirs or original).left)
+        new_owner.paths[place] = dataclasses.replace(original, left=(theirs or original).left)
         if original.found.kind == "file" and not original.unsaved:
-            target = self.create(heir.config) / original.found.content
+            target = self.create(new_owner.config) / original.found.content
             try:
                 with contextlib.suppress(FileExistsError):
                     os.link(self.directory(giver.config) / original.found.content, target)
@@ -220,7 +222,7 @@ def _checksum(stored: object) -> str:
     return revert_notes.sha256(json.dumps(stored).encode())
 
 
-def _editors(records: Sequence[Record], place: str) -> Iterator[tuple[Record, str, list[Note]]]:
+def _editors(records: Sequence[RevertRecord], place: str) -> Iterator[tuple[RevertRecord, str, list[Note]]]:
     """Yield each role that has edits in the file, with those."""
     for record in records:
         for name, role in record.roles.items():
@@ -235,4 +237,4 @@ def _writes_of(notes: Mapping[str, Note]) -> dict[str, Note]:
 class _Stored(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(defer_build=True)
 
-    record: Record
+    record: RevertRecord

@@ -50,7 +50,7 @@ class Run:
 
 
 @dataclass
-class Record:
+class RevertRecord:
     config: str
     predates: bool | None = None
     """Whether it ran here before any original was saved. None until it runs."""
@@ -72,7 +72,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Heir:
+class NewOwner:
     """A config that stays on this node."""
 
     key: str
@@ -88,17 +88,17 @@ class Heir:
         return note.path in self.owns or any(revert_notes.digest(each) in self.wants for each in (subject, note.alias))
 
 
-def share_of(role: Role, heir: Heir) -> Role | None:
+def share_of(role: Role, new_owner: NewOwner) -> Role | None:
     """A role with no notes is one whole, which goes to a config with the very same params."""
-    notes = {subject: note for subject, note in role.notes.items() if heir.takes_note(subject, note)}
-    twin = not role.notes and role.reverts and role.inputs in heir.wants
+    notes = {subject: note for subject, note in role.notes.items() if new_owner.takes_note(subject, note)}
+    twin = not role.notes and role.reverts and role.inputs in new_owner.wants
     return dataclasses.replace(role, notes=notes) if role.changed and (notes or twin) else None
 
 
-def pass_role(giver: Record, heir: Record, name: str, share: Role) -> None:
-    if name not in heir.roles:  # What it inherits is older than its own, and so is undone last.
-        heir.roles = {name: dataclasses.replace(share, notes={})} | heir.roles
-    theirs = heir.roles[name]
+def pass_role(giver: RevertRecord, new_owner: RevertRecord, name: str, share: Role) -> None:
+    if name not in new_owner.roles:  # What it inherits is older than its own, and so is undone last.
+        new_owner.roles = {name: dataclasses.replace(share, notes={})} | new_owner.roles
+    theirs = new_owner.roles[name]
     theirs.changed = True
     for subject, note in share.notes.items():
         older, newer = sorted((note, theirs.notes.get(subject, note)), key=lambda each: each.at)

@@ -26,7 +26,7 @@ class SensitivePaths:
                 self._file, json.dumps({"version": _VERSION, "paths": sorted(known - {path})}).encode()
             )
 
-    def touch(self, paths: Iterable[str], text: str) -> bool:
+    def matches(self, paths: Iterable[str], text: str) -> bool:
         """Return whether one is among `paths` or named in `text`. If that cannot be told, one may be."""
         known = self._read()
         return known is None or not known.isdisjoint(paths) or any(path in text for path in known)

@@ -2,7 +2,7 @@
 
 import structlog
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.effective.merge import SetError
 from keel.errors import KeelError
 from keel.kube import keelconfigs, resources
@@ -14,12 +14,12 @@ TIMEOUT_SECONDS = 2  # The API server is waiting.
 log = structlog.get_logger()
 
 
-def read(client: Client, namespace: str) -> Site | KeelError:
+def read(client: Client, namespace: str) -> EffectiveConfig | KeelError:
     """It is read for each review: a cache could lack the KeelConfig that was applied a moment ago."""
     try:
         return keelconfigs.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))
     except (ApiError, SetError) as error:
         if isinstance(error, ApiError) and error.status == 404:
-            return Site(namespace)
+            return EffectiveConfig(namespace)
         log.warning("the KeelConfigs are not known, so faults are only warned of", message=error.message)
         return error

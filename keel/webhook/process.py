@@ -21,9 +21,13 @@ log = structlog.get_logger()
 
 class Webhook:
     def __init__(
-        self, address: str, certificate: Certificate, registry: Registry, read_site: review.SiteReader | None
+        self,
+        address: str,
+        certificate: Certificate,
+        registry: Registry,
+        read_keelconfigs: review.KeelConfigReader | None,
     ) -> None:
-        self._read_site = read_site
+        self._read_keelconfigs = read_keelconfigs
         self._registry = registry
         self._lifetime = Lifetime()
         self._server = Server(address, certificate, self._review, Limits())
@@ -50,7 +54,7 @@ class Webhook:
     def _review(self, body: bytes) -> dict[str, Any]:
         request = review.read(body)
         with self._duration.time():
-            verdict = review.judge(request, self._registry, self._read_site)
+            verdict = review.judge(request, self._registry, self._read_keelconfigs)
         self._reviews.labels("denied" if verdict.problems else "allowed").inc()
         if verdict.problems:
             # Reasons only: a message can quote a param's value.

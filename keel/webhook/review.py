@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
 from keel.api.validation import wording
@@ -17,7 +17,7 @@ from keel.errors import InputError, KeelError
 from keel.registry.catalog import Registry
 from keel.render import validate
 
-SiteReader = Callable[[], Site | KeelError]
+KeelConfigReader = Callable[[], EffectiveConfig | KeelError]
 
 _MOST_SHOWN = 100
 _FIELDS_OF_THE_PLAN = ("type", "params", "services")
@@ -49,7 +49,7 @@ class _Review(LenientModel):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AdmissionResponse:
     problems: list[InputError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -63,26 +63,28 @@ def read(body: bytes) -> Request:
         raise InputError(reason="InvalidReview", message=f"{fault}. Send an AdmissionReview v1 in JSON.") from None
 
 
-def judge(request: Request, registry: Registry, read_site: SiteReader | None = None) -> Verdict:
+def judge(request: Request, registry: Registry, read_keelconfigs: KeelConfigReader | None = None) -> AdmissionResponse:
     """Without `read_site`, the cluster is taken to have no specPatch, and any strategy."""
     if (request.kind.group, request.kind.kind) != (nodeconfig.GROUP, nodeconfig.KIND):
         kind = wording.quote(request.kind.kind)
-        return Verdict(warnings=[f"Keel's webhook does not check a {kind}. Limit its rules to nodeconfigs."])
+        return AdmissionResponse(warnings=[f"Keel's webhook does not check a {kind}. Limit its rules to nodeconfigs."])
     if request.operation not in ("CREATE", "UPDATE") or _keeps_the_spec(request):
-        return Verdict()
+        return AdmissionResponse()
 
-    site = read_site() if read_site else None
-    verdict = _judge_spec(request.object.spec, site if isinstance(site, Site) else Site(), registry)
-    if isinstance(site, Site):
+    site = read_keelconfigs() if read_keelconfigs else None
+    verdict = _judge_spec(
+        request.object.spec, site if isinstance(site, EffectiveConfig) else EffectiveConfig(), registry
+    )
+    if isinstance(site, EffectiveConfig):
         return verdict
     # What a KeelConfig that is not known may have mended is no ground for a refusal.
     doubts = [each for each in verdict.problems if site or each.reason == "UnknownStrategy"]
     why = [f"Keel's webhook could not use the KeelConfigs, so it only warns: {site.message}"] if site and doubts else []
     warnings = [*why, *(each.message for each in doubts), *verdict.warnings]
-    return Verdict([each for each in verdict.problems if each not in doubts], warnings)
+    return AdmissionResponse([each for each in verdict.problems if each not in doubts], warnings)
 
 
-def _judge_spec(spec: object, site: Site, registry: Registry) -> Verdict:
+def _judge_spec(spec: object, site: EffectiveConfig, registry: Registry) -> AdmissionResponse:
     problems, config = [], None
     try:
         config = _parse(spec, site)
@@ -93,13 +95,13 @@ def _judge_spec(spec: object, site: Site, registry: Registry) -> Verdict:
             with contextlib.suppress(InvalidConfigError):
                 config = _parse({name: spec[name] for name in _FIELDS_OF_THE_PLAN if name in spec}, site)
     if config is None:
-        return Verdict(problems)
+        return AdmissionResponse(problems)
     doubts = [*validate.warnings(config, registry), *(error for error, _ in validate.unknown_names(config))]
     warnings = [each.message for each in doubts]
-    return Verdict([*problems, *validate.problems(config, registry)], warnings)
+    return AdmissionResponse([*problems, *validate.problems(config, registry)], warnings)
 
 
-def answer(request: Request, verdict: Verdict) -> dict[str, Any]:
+def answer(request: Request, verdict: AdmissionResponse) -> dict[str, Any]:
     response: dict[str, Any] = {"uid": request.uid, "allowed": not verdict.problems}
     if verdict.problems:
         response["status"] = {"code": HTTPStatus.BAD_REQUEST, "message": _denial(verdict.problems)}
@@ -119,7 +121,7 @@ def _without_suspend(spec: object) -> object:
     return {name: value for name, value in spec.items() if name != "suspend"} if isinstance(spec, dict) else spec
 
 
-def _parse(spec: object, site: Site) -> NodeConfig:
+def _parse(spec: object, site: EffectiveConfig) -> NodeConfig:
     # Metadata is the API server's to check, and may not have a name or a namespace yet.
     raw = {"metadata": {"name": "under-review"}, "spec": spec}
     return site.parse(raw) if isinstance(spec, dict) else nodeconfig.parse(raw)

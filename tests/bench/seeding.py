@@ -17,7 +17,7 @@ from tests.bench import files
 class _NothingToDo:
     """Answers as Ansible does for a file that is right."""
 
-    def wait_for_leftovers(self, owner, cancelled):
+    def wait_for_orphans(self, owner, cancelled):
         pass
 
     def ensure(self, request, cancelled):

@@ -43,9 +43,9 @@ def test_apt_takes_a_repository_only_with_its_key_and_then_offers_its_versions(d
         assert (ensure(key="").outcome, listed.exists()) == (TAKEN_BACK, False)
         assert [ensure().outcome, ensure().outcome] == [CHANGED, UNCHANGED]
         good = listed.read_text()
-        for slip in ({"key": wrong_key}, {"suite": "gone"}, {"components": ["gone"]}, {"name": "twin"}):
-            failed = ensure(**slip)
-            assert (failed.outcome, listed.read_text()) == (TAKEN_BACK, good), slip
+        for mistake in ({"key": wrong_key}, {"suite": "gone"}, {"components": ["gone"]}, {"name": "twin"}):
+            failed = ensure(**mistake)
+            assert (failed.outcome, listed.read_text()) == (TAKEN_BACK, good), mistake
             assert "hunter2" not in failed.message + failed.diff
         assert listed.stat().st_mode & 0o777 == 0o600
         node.run("apt-get", "update", "--error-on=any")

@@ -15,7 +15,7 @@ from keel.builtin.undoing import edits, keys, text, writes
 from keel.errors import KeelError
 from keel.state import notes as revert_notes
 from keel.state import originals
-from keel.state.revert_record import Heir, Role
+from keel.state.revert_record import NewOwner, Role
 from tests.builtin import test_config_merge
 from tests.builtin.kernel_support import AWKWARD
 
@@ -55,7 +55,7 @@ def undone(tmp_path, monkeypatch):
     def run(content, *steps, sensitive=False, damage=(b"", b"")):
         secrets = revert_notes.secrets_of([b"hunter2"] * sensitive)
         (page := tmp_path / "page").write_bytes(revert_notes.Page(sensitive=sensitive, secrets=secrets).encode())
-        monkeypatch.setattr(revert_notes, "current", revert_notes.Notebook())
+        monkeypatch.setattr(revert_notes, "current", revert_notes.RevertNotes())
         revert_notes.current.attach(str(page))
         for first, second in steps:
             new = content.replace(first, second) if isinstance(first, bytes) else second(content)
@@ -225,10 +225,10 @@ class Configs:
 
     def revert(self, key):
         record = self.store.read(key)
-        heirs = [
-            Heir(other, ["/f"], [], self.store.read(other).wants) for other in self.store.configs() if other != key
+        new_owners = [
+            NewOwner(other, ["/f"], [], self.store.read(other).wants) for other in self.store.configs() if other != key
         ]
-        self.store.hand_over(record, heirs)
+        self.store.hand_over(record, new_owners)
         if record.roles:
             self._attach(record)
             edits.undo(progress.Progress(False), self.file.parent)
@@ -240,7 +240,7 @@ class Configs:
     def _attach(self, record):
         page = self.store.create(record.config) / originals.PAGE
         page.write_bytes(revert_notes.Page(notes=record.roles["type"].notes).encode())
-        self._monkeypatch.setattr(revert_notes, "current", revert_notes.Notebook())
+        self._monkeypatch.setattr(revert_notes, "current", revert_notes.RevertNotes())
         revert_notes.current.attach(str(page))
         return revert_notes.current.page
 

@@ -75,11 +75,11 @@ def test_manifests_as_people_save_them_give_the_same_result(tmp_path, saved):
         pytest.param(GOOD + "  services:\n  - a\n  - --now\n", 14, "name one unit", id="s5-option"),
     ],
 )
-def test_bad_input_gets_one_message_with_the_file_the_place_and_the_mend(tmp_path, command, text, line, mend):
+def test_bad_input_gets_one_message_with_the_file_the_place_and_the_mend(tmp_path, command, text, line, fix):
     path = save(tmp_path, text)
     done = keel_here(command, "-f", path)
     assert (done.returncode, done.stdout) == (2, "")
-    assert re.fullmatch(rf"error: {re.escape(str(path))}:{line}:\d+: .*({mend}).*\n", done.stderr, re.IGNORECASE)
+    assert re.fullmatch(rf"error: {re.escape(str(path))}:{line}:\d+: .*({fix}).*\n", done.stderr, re.IGNORECASE)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from keel.api.v1 import nodeconfig
 from keel.controller.cache.caches import Caches
 from keel.controller.reconciler import Reconciler
-from keel.controller.rollout.reconciler import Conductor
+from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.status import sample
 from keel.controller.taint import Lifter
 from keel.controller.writing import NotYetError
@@ -54,7 +54,7 @@ def test_r4_a_revision_takes_few_writes_failures_stay_small_and_departed_nodes_a
     assert (sampled["sampled"], whole["sampled"], len(whole["nodes"])) == (True, False, 42)
     assert (sampled["summary"], sampled["nodes"]) == (whole["summary"], whole["nodes"][: sample.SIZE])
     with monkeypatch.context() as patched:  # Neither long list may be asked for.
-        patched.delattr(poll.Survey, "nodes")
+        patched.delattr(poll.Poller, "nodes")
         patched.delattr(poll.reported, "read")
         assert status(fleet) == [sampled]
 
@@ -103,7 +103,7 @@ class Stepped:
         location = Location("keel-system", chosen=False)
         self.caches = Caches(api, location, lambda _: None, in_reports_mode=in_reports_mode)
         self.lift = Lifter(api, self.caches, lambda: None).lift
-        conductor = Conductor(api, self.caches, lambda: None)
+        conductor = RolloutReconciler(api, self.caches, lambda: None)
         self._reconciler = Reconciler(api, self.caches, conductor, lambda: None, timedelta(0))
         self.caches.start()
         self.caches.sites.load(threading.Event())

@@ -14,8 +14,8 @@ from keel.controller import taint
 from keel.controller.cache.caches import Caches
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.reconciler import Reconciler
-from keel.controller.rollout.reconciler import Conductor
-from keel.controller.rollout.store import Ledgers
+from keel.controller.rollout.reconciler import RolloutReconciler
+from keel.controller.rollout.store import RolloutStore
 from keel.controller.writing import NotYetError
 from keel.kube import client, credentials
 from keel.kube.errors import ApiError
@@ -164,7 +164,7 @@ def live_until_killed(kubeconfig, key):
     """Run a controller with no memory. Return whether it found something to write."""
     api = DiesAtItsFirstWrite(credentials.find(kubeconfig, None), 30)
     caches = Caches(api, Location("keel-system", chosen=False), lambda _: None)
-    reconciler = Reconciler(api, caches, Conductor(api, caches, lambda: None), lambda: None, timedelta(0))
+    reconciler = Reconciler(api, caches, RolloutReconciler(api, caches, lambda: None), lambda: None, timedelta(0))
 
     def has_looked():
         with contextlib.suppress(NotYetError):
@@ -206,7 +206,7 @@ def test_a_controller_killed_after_each_write_keeps_the_budget_and_finishes(clus
 def test_of_two_leaders_only_one_can_write_the_ledger(cluster):
     ref = Stored.of(cluster.create("motd", rollout={})).ref
     with contextlib.closing(client.connect(cluster.plane.kubeconfig)) as api:
-        present, former = Ledgers(api), Ledgers(api)
+        present, former = RolloutStore(api), RolloutStore(api)
         for generation in (1, 2):
             stale = former.read(ref)
             present.swap(present.read(ref).model_copy(update={"generation": generation}))

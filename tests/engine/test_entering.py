@@ -54,10 +54,10 @@ def test_a_roles_mount_host_name_and_sysctl_reach_a_live_host(fresh_host, role):
     ("lack", "reason", "mend"),
     [("host_pid", "HostPIDMissing", "hostPID: true"), ("privileged", "NotPrivileged", "privileged: true")],
 )
-def test_a7_a_run_names_what_the_pod_lacks_while_file_still_works(systemd_host, role, lack, reason, mend):
+def test_a7_a_run_names_what_the_pod_lacks_while_file_still_works(systemd_host, role, lack, reason, fix):
     tasks = role(write(f"/etc/without-{lack}"), {"command": "true", "ignore_errors": True})
     result = support.result_of(systemd_host.pod(*support.ensure_command("/host", tasks), **{lack: False}))
-    assert (result.ok, result.reason, mend in result.message) == (False, reason, True), result
+    assert (result.ok, result.reason, fix in result.message) == (False, reason, True), result
     assert (systemd_host.root / f"etc/without-{lack}").read_text() == "text"
 
 

@@ -67,7 +67,7 @@ def test_a_cancel_spares_the_running_module_and_the_next_run_waits_for_it(shell_
     result = engine.ensure(support.request(role(HELD, NEXT)), (shell_root / "started").exists)
     assert (result.ok, result.interrupted, result.reason) == (False, True, "Cancelled")
 
-    engine.wait_for_leftovers("default/other", (shell_root / "go").touch)  # Called only while it waits.
+    engine.wait_for_orphans("default/other", (shell_root / "go").touch)  # Called only while it waits.
     assert (marks(shell_root), support.processes_in(shell_root)) == (["finished"], [])
     assert support.tree(shell_root / "tmp") == []
 
@@ -81,10 +81,10 @@ def test_a6_a_hung_role_times_out_and_its_module_is_ended_after_the_grace(shell_
     assert (result.ok, result.interrupted, result.reason) == (False, True, "TimedOut")
     assert result.message.startswith('The run timed out after 2m during the task "Hold on".')
 
-    engine.wait_for_leftovers(support.OWNER, lambda: True)
+    engine.wait_for_orphans(support.OWNER, lambda: True)
     assert support.processes_in(shell_root)
     monkeypatch.setattr(time, "monotonic", lambda: real_clock() + 661)
-    engine.wait_for_leftovers(support.OWNER, lambda: True)
+    engine.wait_for_orphans(support.OWNER, lambda: True)
     assert (marks(shell_root), support.processes_in(shell_root)) == ([], [])
     assert support.tree(tmp_path / "state") == ["modules"]
 
@@ -105,7 +105,7 @@ def test_a_killed_agents_playbook_stops_and_the_next_agent_takes_over(shell_root
 
     engine = support.new_engine(shell_root, state_dir=tmp_path / "state")
     assert not home.exists()
-    engine.wait_for_leftovers(support.OWNER, (shell_root / "go").touch)
+    engine.wait_for_orphans(support.OWNER, (shell_root / "go").touch)
     assert marks(shell_root) == ["finished"]
 
 
@@ -127,7 +127,7 @@ class FilterModule:
 
 def test_a6_a_session_that_ignores_term_is_killed(abandon, tmp_path):
     child = abandon("trap '' TERM; sleep 600 & echo; wait")
-    orphans.Leftovers(tmp_path).wait(support.OWNER, support.never)
+    orphans.Orphans(tmp_path).wait(support.OWNER, support.never)
     assert session_of(child) == []
 
 
@@ -139,7 +139,7 @@ def test_a6_a_package_manager_is_spared_and_holds_up_only_its_owner(abandon, tmp
     (tmp_path / "dpkg").chmod(0o755)
     (tmp_path / "dnf").write_text("import os\nos.system('. ./dpkg')")
     child = abandon(f"{command}; true")
-    after_a_restart = orphans.Leftovers(tmp_path)
+    after_a_restart = orphans.Orphans(tmp_path)
     try:
         after_a_restart.wait("default/other", support.never)
         with pytest.raises(KeelError, match="never kills a package manager") as caught:
@@ -156,15 +156,15 @@ def test_a6_a_package_manager_is_spared_and_holds_up_only_its_owner(abandon, tmp
 def test_a_record_never_ends_another_process_with_its_pid(abandon, tmp_path, overrides):
     child = abandon("echo; sleep 600", **overrides)
     (tmp_path / "modules/torn.json").write_text('{"version": 1')
-    orphans.Leftovers(tmp_path).wait(support.OWNER, support.never)
+    orphans.Orphans(tmp_path).wait(support.OWNER, support.never)
     assert (child.poll(), support.tree(tmp_path / "modules")) == (None, [])
 
 
 def test_the_grace_does_not_start_again_with_the_agent(abandon, tmp_path):
     abandon("echo; sleep 600", grace_seconds=60)
-    orphans.Leftovers(tmp_path).collect()
+    orphans.Orphans(tmp_path).collect()
     (first,) = modules.load([tmp_path / "modules"])
-    orphans.Leftovers(tmp_path).collect()
+    orphans.Orphans(tmp_path).collect()
     assert first.abandoned_at is not None
     assert modules.load([tmp_path / "modules"]) == [first]
 
@@ -178,7 +178,7 @@ root = pathlib.Path(sys.argv[1])
 others = [subprocess.Popen(["sh", "-c", "exit 7"], start_new_session=flag) for flag in (False, True)]
 engine = support.new_engine(root, state_dir=None)
 engine.ensure(support.request(sys.argv[2]), (root / "started").exists)
-engine.wait_for_leftovers(support.OWNER, (root / "go").touch)
+engine.wait_for_orphans(support.OWNER, (root / "go").touch)
 statuses = [other.wait() for other in others]
 print(json.dumps([statuses, [each.pid for each in processes.table()]]))
 """

@@ -3,7 +3,7 @@
 import pytest
 
 from keel import resources
-from keel.engine.result import Verdict
+from keel.engine.result import ResultCollector
 from keel.host import output
 from keel.state.secret_values import SecretValues
 from tests.engine import support
@@ -91,11 +91,11 @@ def test_a_run_that_fails_with_an_error_in_place_of_a_modules_result_counts_as_a
     ],
 )
 def test_an_event_that_cannot_be_read_counts_as_a_change_that_needs_a_restart(event):
-    verdict = Verdict()
-    verdict.observe({"event": "runner_on_ok", "event_data": {"res": {"changed": True, "keel_needs_restart": False}}})
-    verdict.observe(event)
-    assert verdict.result(2, None).needs_restart
-    (alone := Verdict()).observe(event)
+    collector = ResultCollector()
+    collector.observe({"event": "runner_on_ok", "event_data": {"res": {"changed": True, "keel_needs_restart": False}}})
+    collector.observe(event)
+    assert collector.result(2, None).needs_restart
+    (alone := ResultCollector()).observe(event)
     assert alone.result(2, None).changed
 
 

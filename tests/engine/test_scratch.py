@@ -61,5 +61,5 @@ def test_what_a_killed_run_left_is_removed_but_not_while_it_is_in_use(shell_root
     left = support.processes_in(shell_root)
     processes.kill(left)
     wait.until(lambda: not any(processes.is_running(each.identity) for each in left), "the module to end")
-    support.new_engine(shell_root).wait_for_leftovers(support.OWNER, support.never)
+    support.new_engine(shell_root).wait_for_orphans(support.OWNER, support.never)
     assert support.tree(shell_root / "tmp") == []

@@ -51,10 +51,10 @@ except KeelError as error:
 engine = support.new_engine(root)
 outcomes.append(engine.ensure(support.request(sys.argv[2]), skip_ahead).reason)
 skipped[0] += 1000
-engine.wait_for_leftovers(support.OWNER, support.never)
+engine.wait_for_orphans(support.OWNER, support.never)
 wait.until(lambda: all(each.zombie for each in support.descendants(os.getpid())), "all that was started to end")
 if os.getpid() == 1:  # Orphans fall to it, and are collected before the next run.
-    engine.wait_for_leftovers(support.OWNER, support.never)
+    engine.wait_for_orphans(support.OWNER, support.never)
 print(json.dumps([outcomes, [each.name for each in support.descendants(os.getpid())]]))
 """
 HANG = "sleep 600 & touch /started; sleep 600"

@@ -246,7 +246,7 @@ def test_an_install_without_the_right_goes_on_unless_it_names_the_namespace(flee
 def test_a_keelconfig_that_is_replaced_is_never_missing(fleet, monkeypatch):
     monkeypatch.setattr(keelconfigs, "_DELETION_SECONDS", 3600)
     seen, api = [], client.connect(fleet.plane.kubeconfig)
-    watched = keelconfigs.Sites(
+    watched = keelconfigs.KeelConfigs(
         api, keelconfigs.Location(fleet.namespace, chosen=True), lambda: seen.append(watched.current)
     )
     fleet.plane.apply(keelconfig("replaced", fleet.namespace, defaultInterval="1h"))

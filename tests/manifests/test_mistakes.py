@@ -68,14 +68,14 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize(("text", "place", "mend"), MISTAKES.values(), ids=MISTAKES)
-def test_one_mistake_gets_one_message_with_its_place_and_mend(load, text, place, mend):
+def test_one_mistake_gets_one_message_with_its_place_and_mend(load, text, place, fix):
     [message] = messages(load(text))
     assert message.startswith(f"a.yaml:{place}: ")
-    assert mend in message
+    assert fix in message
 
 
-@pytest.mark.parametrize(("text", "place", "_mend"), MISTAKES.values(), ids=MISTAKES)
-def test_a_broken_document_does_not_hide_its_neighbours(load, text, place, _mend):
+@pytest.mark.parametrize(("text", "place", "_fix"), MISTAKES.values(), ids=MISTAKES)
+def test_a_broken_document_does_not_hide_its_neighbours(load, text, place, _fix):
     loaded = load(f"{named('before')}---\n{text}---\n{named('after')}")
     line, column = place.split(":")
     assert good_names(loaded) == ["before", "after"]
@@ -129,8 +129,8 @@ SLIPS = st.sampled_from(
 @settings(max_examples=300, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from([TEXT, JSON]), st.lists(st.tuples(st.integers(0, 250), st.integers(0, 9), SLIPS), max_size=4))
 def test_any_damage_gives_a_config_or_placed_one_line_messages(load, text, edits):
-    for at, length, slip in edits:
-        text = text[:at] + slip + text[at + length :]
+    for at, length, mistake in edits:
+        text = text[:at] + mistake + text[at + length :]
     loaded = load(text)
     assert all(bool(each.config) != bool(each.problems) for each in loaded.documents)
     assert all(each.startswith("a.yaml:") and each.isprintable() for each in messages(loaded))

@@ -6,14 +6,14 @@ import pytest
 
 from keel import manifests
 from keel.agent.preview import proposals
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeplan import NodePlanSpec
 from keel.cli import keelconfig_change
 from keel.fleet.preview import subjects as preview_subjects
 from keel.fleet.preview.change import Part
-from keel.fleet.preview.subjects import SiteChange
+from keel.fleet.preview.subjects import KeelConfigChange
 from keel.kube import client, resources
 from keel.kube.keelconfigs import Location
 from tests import samples
@@ -22,7 +22,7 @@ from tests.preview import support
 
 
 def site(**spec):
-    return Site.of("home", {"site": KeelConfigSpec.model_validate(spec)})
+    return EffectiveConfig.of("home", {"site": KeelConfigSpec.model_validate(spec)})
 
 
 def test_render_apply_plan_and_an_agent_agree(lab, tmp_path):
@@ -77,14 +77,14 @@ def test_a_keelconfig_alone_reaches_the_configs_that_it_changes():
         samples.nodeconfig("default"),
         samples.nodeconfig("waits", interval="1h", dependsOn=[{"role": "dns"}]),
     ]
-    change = SiteChange(site(), site(defaultInterval="5m", clusterRoles=["dns"]), is_proposed=True)
+    change = KeelConfigChange(site(), site(defaultInterval="5m", clusterRoles=["dns"]), is_proposed=True)
     assert [each.config.ref.name for each in preview_subjects.among([], stored, {}, change)] == ["default", "waits"]
 
 
 def test_the_nodes_that_a_patch_selects_before_or_after_must_answer():
     before, after = (site(specPatch={"nodeSelector": {"matchLabels": {"pool": pool}}}) for pool in "ab")
     stored = samples.nodeconfig("motd", nodeSelector={"matchLabels": {"pool": "c"}})
-    [subject] = preview_subjects.among([], [stored], {}, SiteChange(before, after, is_proposed=True))
+    [subject] = preview_subjects.among([], [stored], {}, KeelConfigChange(before, after, is_proposed=True))
     assert [pool for pool in "abc" if subject.concerns({"pool": pool})] == ["a", "b"]
 
 
@@ -92,7 +92,7 @@ def test_the_nodes_that_a_patch_selects_before_or_after_must_answer():
 def test_a_proposal_keeps_an_explicit_default(spec, strategy):
     live = site(defaultOnFailureStrategy="rollback")
     subjects = preview_subjects.among(
-        [nodeconfig.parse(samples.nodeconfig("a", **spec))], [], {}, SiteChange(live, live)
+        [nodeconfig.parse(samples.nodeconfig("a", **spec))], [], {}, KeelConfigChange(live, live)
     )
     [proposal] = Part("default", subjects, [], []).proposals()
     assert proposals.candidate("default", proposal, None, live).config.spec.on_failure_strategy == strategy
@@ -121,7 +121,7 @@ PROPOSED = {"clusterRoles": ["dns"]}
     ],
 )
 def test_proposed_keelconfigs_count_only_from_keel_s_namespace(asked, home, roles):
-    found = proposals.site_of("team", asked, home, site())
+    found = proposals.effective_config_of("team", asked, home, site())
     assert found.reason == "KeelConfigUnseen" if roles is None else found.spec.cluster_roles == roles
 
 

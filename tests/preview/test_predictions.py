@@ -15,7 +15,7 @@ from keel.reconcile.select import resolve
 from keel.reconcile.select.resolve import Candidate
 from keel.reconcile.settings import Settings
 from keel.registry import catalog
-from keel.state.journal import Journal, OwedCheck, Record, RolledBack
+from keel.state.journal import Journal, PendingCheck, Record, RolledBack
 from tests import samples
 
 HOUR = timedelta(hours=1)
@@ -34,7 +34,7 @@ NOWHERE = {"matchLabels": {"no": "node"}}
 
 
 class Engine:
-    def wait_for_leftovers(self, owner, cancelled):
+    def wait_for_orphans(self, owner, cancelled):
         pass
 
     def ensure(self, request, cancelled):
@@ -139,7 +139,7 @@ def test_a_root_without_systemd_still_names_the_services(tmp_path):
 
 
 def test_an_owed_health_check_makes_the_result_unknown(tmp_path):
-    Journal(tmp_path / "state").write(Record(config="default/a", check=OwedCheck()))
+    Journal(tmp_path / "state").write(Record(config="default/a", check=PendingCheck()))
     checked = config("a", "same", healthCheck={"command": "true"})
 
     assert predict(tmp_path, [checked], []) == {"a": ("unknown", "HealthCheckOwed")}

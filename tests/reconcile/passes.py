@@ -60,8 +60,8 @@ class Passes(contextlib.AbstractContextManager):
         assert outcome.from_footprint == (self.ansible_runs == before) or outcome.result == "error"
         return outcome.result, outcome.changed, self.ansible_runs > before
 
-    def wait_for_leftovers(self, owner, cancelled):
-        self._engine.wait_for_leftovers(owner, cancelled)
+    def wait_for_orphans(self, owner, cancelled):
+        self._engine.wait_for_orphans(owner, cancelled)
 
     def ensure(self, request, cancelled):
         self.ansible_runs += 1

@@ -4,7 +4,7 @@ import hashlib
 
 import yaml
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.revision import InputVersion
 from tests.cli import running
@@ -17,7 +17,7 @@ TOOL = b"new"
 
 
 def site(*redirects):
-    return Site.of("keel", {"a": KeelConfigSpec.model_validate({"packageRedirects": redirects})})
+    return EffectiveConfig.of("keel", {"a": KeelConfigSpec.model_validate({"packageRedirects": redirects})})
 
 
 def secrets(**named):

@@ -85,10 +85,10 @@ def test_a_param_is_converted_to_its_declared_type_after_rendering(tmp_path, opt
         pytest.param({"type": "list"}, "- a\n" * 30_000, "more than 20000", id="long"),
     ],
 )
-def test_a_literal_value_is_checked_at_validation(tmp_path, option, text, mend):
+def test_a_literal_value_is_checked_at_validation(tmp_path, option, text, fix):
     problem = only_problem(config({"x": text}), roles.registry_with(tmp_path, roles.spec(x=option)))
     assert (problem.reason, problem.field) == ("InvalidParam", ("spec", "params", "x"))
-    assert mend in problem.message
+    assert fix in problem.message
 
 
 @given(
@@ -138,10 +138,10 @@ def test_f2_file_takes(params):
         ("symlink", "yes", "follow, replace"),
     ],
 )
-def test_f2_file_refuses_offline(name, value, mend):
+def test_f2_file_refuses_offline(name, value, fix):
     problem = only_problem(config(FILE | {name: value}, "file"))
     assert problem.field == ("spec", "params", name)
-    assert mend in problem.message
+    assert fix in problem.message
 
 
 @pytest.mark.parametrize(
@@ -154,10 +154,10 @@ def test_f2_file_refuses_offline(name, value, mend):
         (FILE | {"ansible_connection": "local"}, "ReservedParam", "is reserved"),
     ],
 )
-def test_t2_only_declared_names_are_taken(params, reason, mend):
+def test_t2_only_declared_names_are_taken(params, reason, fix):
     problem = only_problem(config(params, "file"))
     assert problem.reason == reason
-    assert mend in problem.message
+    assert fix in problem.message
 
 
 @pytest.mark.parametrize("name", ["ansible_connection", "keel_facts", "hostvars", "role_path", "omit", "a-b", "1a"])

@@ -30,7 +30,7 @@ SYSTEMD = (ROOT / "run/systemd/system").is_dir()
 
 
 class TwoWrites:
-    def wait_for_leftovers(self, owner, cancelled):
+    def wait_for_orphans(self, owner, cancelled):
         pass
 
     def ensure(self, request, cancelled):

@@ -13,7 +13,7 @@ from keel.rollback import backup
 from keel.rollback.transaction import Terms, Transaction
 from keel.state.checkpoint import Checkpoint
 from keel.state.originals import Originals
-from keel.state.revert_record import Original, Record
+from keel.state.revert_record import Original, RevertRecord
 from keel.state.sensitive import SensitivePaths
 from keel.state.snapshots import Snapshot
 from tests import samples
@@ -52,7 +52,7 @@ def test_a_run_that_was_rolled_back_leaves_no_original_and_no_mark(passes):
     secret = (InputVersion("Secret", "vault", "uid", "1", data={"key": b"bad"}),)
     spec = {"valuesFrom": [{"name": "key", "secretKeyRef": {"name": "vault", "key": "key"}}]}
     assert passes.apply(config(spec=spec, content="{{ .Values.key }}"), inputs=secret)[0].rolled_back
-    assert not SensitivePaths(passes.state_dir).touch(["/f"], "")
+    assert not SensitivePaths(passes.state_dir).matches(["/f"], "")
 
     file.write_text("admin")
     assert passes.apply(config(content="good"))[0].changed
@@ -65,13 +65,13 @@ def test_a_checkpoint_keeps_older_marks_and_what_was_inherited_since_and_is_used
     originals, marks = Originals(tmp_path), SensitivePaths(tmp_path)
     checkpoint = Checkpoint(tmp_path, tmp_path / "change")
     marks.add(["/old"])
-    checkpoint.take(Record("n/a"), ["/old", "/new"])
+    checkpoint.take(RevertRecord("n/a"), ["/old", "/new"])
     marks.add(["/new"])
     paths = {"/inherited": Original(Snapshot(), 1), "/new": Original(Snapshot(), 2**63)}
-    originals.write(later := Record("n/a", predates=True, units=["bad.service"], paths=paths))
+    originals.write(later := RevertRecord("n/a", predates=True, units=["bad.service"], paths=paths))
 
     checkpoint.restore(verified=True)
-    assert originals.read("n/a") == Record("n/a", predates=True, paths={"/inherited": paths["/inherited"]})
+    assert originals.read("n/a") == RevertRecord("n/a", predates=True, paths={"/inherited": paths["/inherited"]})
     assert (marks.touch(["/old"], ""), marks.touch(["/new"], "")) == (True, False)
     originals.write(later)
     checkpoint.restore(verified=True)

@@ -6,9 +6,9 @@ import pytest
 
 from keel.errors import KeelError
 from keel.host import footprint
-from keel.reconcile.record import Ledger
+from keel.reconcile.record import ConfigState
 from keel.state import directory as state_directory
-from keel.state.journal import Debt, Intent, Journal, Record
+from keel.state.journal import Intent, Journal, PendingRestarts, Record
 
 UNITS = ["a.service", "b.service"]
 STORED = Path(__file__).parents[1] / "data/stored"
@@ -29,7 +29,7 @@ def root(tmp_path):
 @pytest.fixture
 def reopen(journal, root):
     """Each call is what the next agent would find."""
-    return lambda pending=False: Ledger(journal, root, "team/app", boot_id="boot", pending_in_status=pending)
+    return lambda pending=False: ConfigState(journal, root, "team/app", boot_id="boot", pending_in_status=pending)
 
 
 def _record_file(tmp_path):
@@ -44,10 +44,10 @@ def test_an_interrupted_ensure_without_a_footprint_owes_one_restart(reopen):
 
 
 def test_a_write_by_an_abandoned_module_after_the_timeout_is_still_owed(reopen, root):
-    ledger = reopen()
-    ledger.begin_ensure(UNITS, ["/owned"])
-    ledger.end_ensure(UNITS, changed=False, ok=False, interrupted=True)
-    assert not ledger.pending
+    state = reopen()
+    state.begin_ensure(UNITS, ["/owned"])
+    state.end_ensure(UNITS, changed=False, ok=False, interrupted=True)
+    assert not state.pending
 
     (root / "owned").write_text("late")
 
@@ -55,13 +55,13 @@ def test_a_write_by_an_abandoned_module_after_the_timeout_is_still_owed(reopen, 
 
 
 def test_a_new_change_owes_again_what_the_last_one_had_paid(reopen):
-    ledger = reopen()
-    ledger.end_ensure(UNITS, changed=True, ok=True, interrupted=False)
-    ledger.end_restart("a.service", UNITS, ok=True)
-    ledger.begin_restart("b.service", "before")
+    state = reopen()
+    state.end_ensure(UNITS, changed=True, ok=True, interrupted=False)
+    state.end_restart("a.service", UNITS, ok=True)
+    state.begin_restart("b.service", "before")
     assert (reopen().owed(UNITS), reopen().stale_invocation("b.service")) == (["b.service"], "before")
 
-    ledger.end_ensure(UNITS, changed=True, ok=True, interrupted=False)
+    state.end_ensure(UNITS, changed=True, ok=True, interrupted=False)
 
     assert (reopen().owed(UNITS), reopen().stale_invocation("b.service")) == (UNITS, None)
 
@@ -109,7 +109,9 @@ def test_a_version_1_record_opens_whole(journal, tmp_path):
         config="keel-system/mirror",
         boot_id="8d3e6b1a",
         intent=Intent(footprint={"/etc/mirror.toml": "9f86d081"}),
-        debt=Debt(boot_id="8d3e6b1a", restarted=("containerd.service",), restarting={"kubelet.service": "5f1c9a7e"}),
+        debt=PendingRestarts(
+            boot_id="8d3e6b1a", restarted=("containerd.service",), restarting={"kubelet.service": "5f1c9a7e"}
+        ),
     )
 
 

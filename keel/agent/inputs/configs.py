@@ -8,13 +8,13 @@ from typing import Any
 
 from keel.agent.inputs.listing import Listed, Listing
 from keel.agent.status.publisher import Publisher
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import annotations, nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.api.v1.selector import LabelSelector
 from keel.api.v1.status import NodeEntry
 from keel.errors import InputError
-from keel.kube.keelconfigs import Sites
+from keel.kube.keelconfigs import KeelConfigs
 from keel.kube.resources import Object
 
 
@@ -40,15 +40,15 @@ class StoredConfig:
 class Configs:
     """The listed NodeConfigs under the site's present configuration."""
 
-    def __init__(self, listing: Listing, sites: Sites, publisher: Publisher) -> None:
+    def __init__(self, listing: Listing, sites: KeelConfigs, publisher: Publisher) -> None:
         self._publisher = publisher
         self.listing = listing
         self._sites = sites
-        self._made: dict[str, tuple[Listed, Site, StoredConfig | None]] = {}
+        self._made: dict[str, tuple[Listed, EffectiveConfig, StoredConfig | None]] = {}
         self._lock = threading.Lock()
 
     @property
-    def site(self) -> Site | None:
+    def site(self) -> EffectiveConfig | None:
         return self._sites.current
 
     def unready(self) -> str | None:
@@ -85,7 +85,7 @@ class Configs:
         return bool(listed and site and _stored(listed, site, self.listing.node_name) is None)
 
 
-def _stored(listed: Listed, site: Site, node_name: str) -> StoredConfig | None:
+def _stored(listed: Listed, site: EffectiveConfig, node_name: str) -> StoredConfig | None:
     metadata, raw = listed.metadata, {"metadata": listed.metadata, "spec": listed.spec}
     patched = site.patched(raw)
     reverting = nodeconfig.is_reverting(patched)

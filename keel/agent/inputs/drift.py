@@ -16,7 +16,7 @@ from keel.state.journal import Journal
 
 FREE_REPAIRS = 5
 QUIET_SECONDS = 120
-_SETTLE = timedelta(milliseconds=20)  # One save is several events.
+_DEBOUNCE = timedelta(milliseconds=20)  # One save is several events.
 
 
 @dataclass
@@ -93,4 +93,4 @@ class Drift:
 
     def _suspect(self, key: str) -> None:
         self._suspects.add(key)
-        self._schedule.add(key, _SETTLE)
+        self._schedule.add(key, _DEBOUNCE)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from keel.agent.inputs.configs import StoredConfig
 from keel.api.effective import merge
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.api.v1.nodeplan import NodePlanSpec, Prediction, Proposal
@@ -18,7 +18,9 @@ from keel.reconcile.preview import prediction
 from keel.reconcile.select.resolve import Candidate
 
 
-def site_of(namespace: str, request: NodePlanSpec, home: NodePlanSpec | None, live: Site) -> Site | KeelError:
+def effective_config_of(
+    namespace: str, request: NodePlanSpec, home: NodePlanSpec | None, live: EffectiveConfig
+) -> EffectiveConfig | KeelError:
     """Return the configuration that a request is checked under. `home` is the request of its name in Keel's namespace.
 
     A KeelConfig reaches every ConfigMap, and Keel's Secrets, so it counts only from where a real one would.
@@ -32,13 +34,13 @@ def site_of(namespace: str, request: NodePlanSpec, home: NodePlanSpec | None, li
     else:
         try:
             spec = merge.parse_spec({"metadata": {"name": "of the plan"}, "spec": home.keel_config})
-            return Site.of(live.namespace, {"of the plan": spec})
+            return EffectiveConfig.of(live.namespace, {"of the plan": spec})
         except InputError as error:
             message = error.message
     return KeelError(reason=prediction.KEELCONFIG_UNSEEN, message=message)
 
 
-def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None, site: Site) -> Candidate:
+def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None, site: EffectiveConfig) -> Candidate:
     """It takes the live config's identity, and so its seniority and its revision if nothing differs."""
     ref = live.ref if live else ConfigRef(namespace, proposal.name)
     metadata = {"namespace": namespace, "name": proposal.name, "uid": ref.uid}

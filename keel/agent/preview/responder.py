@@ -16,7 +16,7 @@ from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
 from keel.agent.preview import proposals
 from keel.agent.preview.requests import Request, Requests
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig, nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import NodePlanResultSpec, NodePlanSpec, Prediction
@@ -94,7 +94,7 @@ class Plans:
         home = self._home(requests, live.namespace)
         proposed = {}
         for request in requests:
-            site = proposals.site_of(request.namespace, request.spec, home, live)
+            site = proposals.effective_config_of(request.namespace, request.spec, home, live)
             if isinstance(site, KeelError):
                 self._decline(requests, site)
                 return
@@ -137,7 +137,7 @@ class Plans:
         stored = self._parts.configs.get(key)
         return None if stored is None or stored.reverting else stored
 
-    def _proposed(self, request: Request, labels: Mapping[str, str], site: Site) -> list[Candidate]:
+    def _proposed(self, request: Request, labels: Mapping[str, str], site: EffectiveConfig) -> list[Candidate]:
         found = []
         for proposal in request.spec.configs:
             live = self._live(f"{request.namespace}/{proposal.name}")

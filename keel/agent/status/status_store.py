@@ -72,7 +72,7 @@ class StatusStore(Store):
             self._written.pop(place, None)
             return
         if not entries and self.wants_a_look(place):
-            self._mend(self._seen(fetched))
+            self._fix(self._seen(fetched))
         if time.monotonic() < self._watchful_until:
             self._look_again(place)
 
@@ -115,7 +115,7 @@ class StatusStore(Store):
     def _look_again(self, key: str) -> None:
         self.due.add(key, _WATCHFUL_PAUSE + self._window())
 
-    def _mend(self, seen: _Seen) -> None:
+    def _fix(self, seen: _Seen) -> None:
         try:
             now = Fetched.of(self._writer.read(seen.ref), self._listing.node_name)
         except ConfigGoneError:

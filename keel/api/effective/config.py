@@ -9,7 +9,7 @@ from pydantic import Field
 
 from keel.api.effective import merge, mergepatch
 from keel.api.v1 import keelconfig, nodeconfig
-from keel.api.v1.defaults import NOTHING, Context, ImageRedirect, PackageRedirect, Supplement, without_login
+from keel.api.v1.defaults import NOTHING, ClusterDefaults, Context, ImageRedirect, PackageRedirect, without_login
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig, NodeConfigSpec
 from keel.api.v1.references import Dependency
@@ -29,11 +29,11 @@ _IMAGE_CALL = re.compile(r'\bimageRedirect\b(?:\s+"([^"\\]*)")?')
 class EffectiveSpec(NodeConfigSpec):
     """A spec with the site's defaults. One that takes nothing from the site keeps its revision."""
 
-    from_site: Supplement = NOTHING
+    from_site: ClusterDefaults = NOTHING
     outside_roles: list[str] = Field(default=[], exclude=True)
 
     @property
-    def supplement(self) -> Supplement:
+    def cluster_defaults(self) -> ClusterDefaults:
         return self.from_site
 
     @property
@@ -42,7 +42,7 @@ class EffectiveSpec(NodeConfigSpec):
 
 
 @dataclass(frozen=True)
-class Site:
+class EffectiveConfig:
     namespace: str = keelconfig.DEFAULT_NAMESPACE
     spec: KeelConfigSpec = field(default_factory=KeelConfigSpec)
 
@@ -77,7 +77,7 @@ class Site:
         name = site.default_on_failure_strategy if is_default else spec.on_failure_strategy
         templates = [text for text in _texts(spec) if "{{" in text]
         redirects = _package_redirects(spec, site.package_redirects)
-        supplement = Supplement(
+        cluster_defaults = ClusterDefaults(
             strategy=next((each.strategy for each in site.on_failure_strategies if each.name == name), None),
             strategy_is_default=is_default and name != "retry",
             contexts=self._contexts(config) if any(map(_USES_CONTEXT.search, templates)) else [],
@@ -90,7 +90,7 @@ class Site:
             "interval": spec.interval or slow_interval or site.default_interval,
             "timeout": spec.timeout or site.default_timeout,
             "on_failure_strategy": name,
-            "from_site": supplement,
+            "from_site": cluster_defaults,
             "outside_roles": site.cluster_roles,
         }
         return config.model_copy(update={"spec": EffectiveSpec.model_construct(**dict(spec) | additions)})

@@ -113,7 +113,7 @@ class Context(Model):
     required: bool = False
 
 
-class Supplement(Model):
+class ClusterDefaults(Model):
     """What one NodeConfig uses of the KeelConfigs, beyond what its own fields can say. It is part of the revision."""
 
     strategy: Strategy | None = None
@@ -136,4 +136,4 @@ class Supplement(Model):
             yield from (Input("Secret", self.secret_name(name), has_values=True) for name in redirect.secrets)
 
 
-NOTHING = Supplement()
+NOTHING = ClusterDefaults()

@@ -85,7 +85,7 @@ class CompletedRevision(LenientModel):
 
 def stored_inputs(spec: NodeConfigSpec, inputs: Iterable[InputVersion]) -> list[StoredInput]:
     def used_keys(version: InputVersion) -> list[str]:
-        if any(each.name == version.name for each in spec.supplement.contexts):
+        if any(each.name == version.name for each in spec.cluster_defaults.contexts):
             return list(version.data)
         sources = (
             each for each in spec.values_from if (each.kind, each.reference.name) == (version.kind, version.name)

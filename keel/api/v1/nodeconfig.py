@@ -7,7 +7,7 @@ from typing import Annotated, Any, Final, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from keel.api.v1.defaults import NOTHING, Supplement
+from keel.api.v1.defaults import NOTHING, ClusterDefaults
 from keel.api.v1.policies import HealthCheck, Rollout
 from keel.api.v1.references import Dependency, Input, LocalReference, ObjectName, ValueSource
 from keel.api.v1.selector import LabelSelector
@@ -156,7 +156,7 @@ class NodeConfigSpec(Model):
         """Return each watched ConfigMap, source of values, context and redirect's Secret, once."""
         found = {("ConfigMap", each.name): False for each in self.watch_config_maps}
         found |= {(each.kind, each.reference.name): True for each in self.values_from}
-        found |= {(each.kind, each.name): True for each in self.supplement.inputs}
+        found |= {(each.kind, each.name): True for each in self.cluster_defaults.inputs}
         return [Input(kind, name, has_values) for (kind, name), has_values in found.items()]
 
     @property
@@ -165,16 +165,16 @@ class NodeConfigSpec(Model):
 
     @property
     def rolls_back(self) -> bool:
-        named = self.supplement.strategy
+        named = self.cluster_defaults.strategy
         return named.rollback if named else self.on_failure_strategy == "rollback"
 
     @property
     def retries(self) -> int | None:
         """What a named strategy says of how often a failed run is tried again."""
-        return self.supplement.strategy.retries if self.supplement.strategy else None
+        return self.cluster_defaults.strategy.retries if self.cluster_defaults.strategy else None
 
     @property
-    def supplement(self) -> Supplement:
+    def cluster_defaults(self) -> ClusterDefaults:
         """What a KeelConfig adds. See keel.api.effective."""
         return NOTHING
 

@@ -14,7 +14,7 @@ from keel.api.validation.model import LenientModel
 _ATOMIC: dict[str, Any] = {"x-kubernetes-map-type": "atomic"}
 
 
-class Place(LenientModel):
+class Slot(LenientModel):
     """One node's share of the budget."""
 
     node_uid: str = Field(alias="nodeUID", description="The Node's UID.")
@@ -48,7 +48,7 @@ class NodeRolloutSpec(LenientModel):
         default=0, description="The latest generation that was decided on.", json_schema_extra={"format": "int64"}
     )
     run_requested_at: str = Field(default="", description="The last value seen of the annotation run-requested-at.")
-    places: dict[str, Place] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
+    places: dict[str, Slot] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
     failures: dict[str, Failure] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
 
 

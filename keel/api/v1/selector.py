@@ -34,9 +34,9 @@ class Requirement(Model):
     def _check_values_suit_the_operator(self) -> Self:
         if (self.operator in ("In", "NotIn")) == bool(self.values):
             return self
-        mend = "takes no values. Remove them, or use In or NotIn" if self.values else "needs values. List at least one"
+        fix = "takes no values. Remove them, or use In or NotIn" if self.values else "needs values. List at least one"
         raise RefusalError(
-            InputError(reason="InvalidSelector", message=f"the operator {self.operator} {mend}.", field=("values",))
+            InputError(reason="InvalidSelector", message=f"the operator {self.operator} {fix}.", field=("values",))
         )
 
     def matches(self, labels: Mapping[str, str]) -> bool:

@@ -53,7 +53,7 @@ def parse_nanoseconds(text: str) -> int:
     while True:
         term = _TERM.match(terms, position)
         if not term or not (term[1] or term[2]) or term[3] not in _UNITS:
-            raise DurationError(text, f"is not a duration. {_mend(text)}")
+            raise DurationError(text, f"is not a duration. {_fix(text)}")
         unit = _UNITS[term[3]]
         # One digit more than an int64 holds is enough to overflow, and int() refuses very long numbers.
         whole = int(term[1].lstrip("0")[: _INT64_DIGITS + 1] or "0")
@@ -100,7 +100,7 @@ def _fraction_of(unit: int, digits: str) -> int:
     return int(float(numerator) * (unit / scale))
 
 
-def _mend(text: str) -> str:
+def _fix(text: str) -> str:
     spoken = text.lower()
     terms = _SPOKEN_TERM.findall(spoken) if len(spoken) <= 40 and not _SPOKEN_TERM.sub("", spoken) else []
     if terms and all(unit in _SPOKEN_UNITS for _, unit in terms):

@@ -46,13 +46,13 @@ def _not_a_string(field: FieldPath, value: object, spelled: str | None) -> Input
         message = f'{name} is the {kind} {spelled}, not a string. Quote it, as in {lead}"{spelled}".'
         return InputError(reason="ValueNotQuoted", message=message, field=field)
     if value is None:
-        mend = "Give it a value, or remove it."
+        fix = "Give it a value, or remove it."
     elif field[-2:-1] == ("params",):
-        mend = f'To pass it as text, write "{lead}|" and indent the text below.'
+        fix = f'To pass it as text, write "{lead}|" and indent the text below.'
     else:
-        mend = "Write a single value."
+        fix = "Write a single value."
     return InputError(
-        reason="WrongFieldType", message=f"{name} is {wording.kind_of(value)}, not a string. {mend}", field=field
+        reason="WrongFieldType", message=f"{name} is {wording.kind_of(value)}, not a string. {fix}", field=field
     )
 
 
@@ -66,10 +66,10 @@ def _problem(finding: ErrorDetails, root: Schema, spelling: Spelling | None) -> 
             field += cause.problem.field
             reason, message = cause.problem.reason, f"{wording.dotted(field)}: {cause.problem.message}"
         case "extra_forbidden":
-            reason, message = "UnknownField", f"{name} is not a known field. {_mend_for_unknown(field, root)}"
+            reason, message = "UnknownField", f"{name} is not a known field. {_fix_for_unknown(field, root)}"
         case kind if kind == "missing" or left_empty:
             state = "missing" if kind == "missing" else "empty"
-            reason, message = "MissingField", f"{name} is {state}. {_mend_for_missing(expected)}"
+            reason, message = "MissingField", f"{name} is {state}. {_fix_for_missing(expected)}"
         case "string_type":
             return _not_a_string(field, value, spelling(field) if spelling else None)
         case "too_long" | "string_too_long":
@@ -78,8 +78,8 @@ def _problem(finding: ErrorDetails, root: Schema, spelling: Spelling | None) -> 
             reason, message = "InvalidValue", f"{name} has {len(value)} {counted}. Use at most {limit}."
         case "literal_error" | "enum":
             shown = wording.quote(value) if isinstance(value, str) else wording.kind_of(value)
-            mend = errors.suggestion(str(value), expected["enum"])
-            reason, message = "InvalidValue", f"{name} cannot be {shown}. {mend}"
+            fix = errors.suggestion(str(value), expected["enum"])
+            reason, message = "InvalidValue", f"{name} cannot be {shown}. {fix}"
         case kind if kind.endswith("_type") and expected.get("type") in _SHAPES:
             fault = f"is {wording.kind_of(value)}, not {_SHAPES[expected['type']]}"
             reason, message = "WrongFieldType", f"{name} {fault}. Write it as {_example(expected)}."
@@ -116,19 +116,19 @@ def _fields_under(field: FieldPath, node: Schema) -> Iterator[FieldPath]:
         yield from _fields_under((*field, name), child)
 
 
-def _mend_for_unknown(field: FieldPath, root: Schema) -> str:
+def _fix_for_unknown(field: FieldPath, root: Schema) -> str:
     meant = _meant_field(field, root)
     if meant and meant[:-1] != field[:-1]:
         return f"Move it under {wording.dotted(meant[:-1])}." if meant[:-1] else "Move it to the top level."
     known = _schema_at(field[:-1], root).get("properties", {})
-    mend = errors.suggestion(str(field[-1]), known)
+    fix = errors.suggestion(str(field[-1]), known)
     free_maps = [name for name, child in known.items() if "additionalProperties" in child]
     if not meant and len(free_maps) == 1:
-        return f"To keep it, indent it under {free_maps[0]}. {mend.replace('Use', 'Or use', 1)}"
-    return mend
+        return f"To keep it, indent it under {free_maps[0]}. {fix.replace('Use', 'Or use', 1)}"
+    return fix
 
 
-def _mend_for_missing(expected: Schema) -> str:
+def _fix_for_missing(expected: Schema) -> str:
     if "enum" in expected:
         return f"Set it to {' or '.join(expected['enum'])}."
     if required := expected.get("required"):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import keelconfig, nodeconfig
 from keel.cli import home, inputs, keelconfig_files, keelconfig_stored, options, output, yaml_text
 from keel.errors import InputError
@@ -64,7 +64,7 @@ def config(
         output.result(yaml_text.of([combined]))
 
 
-def _of_files(sources: tuple[str, ...], config_namespace: str | None) -> Site:
+def _of_files(sources: tuple[str, ...], config_namespace: str | None) -> EffectiveConfig:
     loaded, namespace = inputs.load(sources, config_namespace)
     combined = keelconfig_files.combine(loaded, namespace)
     faults = [each.describe(problem) for each in loaded.documents for problem in each.problems]
@@ -78,7 +78,7 @@ def _of_files(sources: tuple[str, ...], config_namespace: str | None) -> Site:
     return combined.site
 
 
-def _of_cluster(kubeconfig: Path | None, context: str | None, config_namespace: str | None) -> Site:
+def _of_cluster(kubeconfig: Path | None, context: str | None, config_namespace: str | None) -> EffectiveConfig:
     api = client.connect(kubeconfig, context)
     location = home.keelconfigs(api, config_namespace)
     stored = keelconfig_stored.read(api, location.namespace, chosen=location.chosen)

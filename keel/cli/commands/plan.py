@@ -19,9 +19,9 @@ from keel.fleet import lookup
 from keel.fleet.preview import change, summary
 from keel.fleet.preview.change import Part
 from keel.fleet.preview.inquiry import Answers, Inquiry
-from keel.fleet.preview.subjects import SiteChange
+from keel.fleet.preview.subjects import KeelConfigChange
 from keel.fleet.preview.summary import Forecast, Group
-from keel.fleet.status.poll import Survey
+from keel.fleet.status.poll import Poller
 from keel.kube.client import Client
 from keel.manifests import Manifests
 from keel.registry import catalog
@@ -86,7 +86,7 @@ def command(
             output.note("These KeelConfigs change nothing for any NodeConfig.")
     if closed:
         output.warning(f"You may not list NodeConfigs in {lookup.some(closed)}, so some are not checked.")
-    nodes = Survey(scope.client).nodes()
+    nodes = Poller(scope.client).nodes()
     if nodes is None:
         message = "You may not list Nodes. Ask for a ClusterRoleBinding to keel-configure-nodes."
         raise InputError(reason="Forbidden", message=message)
@@ -105,7 +105,7 @@ def command(
     )
 
 
-def _sound_configs(loaded: Manifests, sites: SiteChange, registry: Registry) -> list[NodeConfig]:
+def _sound_configs(loaded: Manifests, sites: KeelConfigChange, registry: Registry) -> list[NodeConfig]:
     """Say what is wrong with the others. The agents may have types that this machine lacks."""
     sound = []
     for document in loaded.documents:

@@ -11,8 +11,8 @@ from keel.errors import KeelError
 from keel.fleet import lookup, requests
 from keel.fleet.requests import Request
 from keel.fleet.status import model, poll
-from keel.fleet.status.model import NodeStanding, Standing
-from keel.fleet.status.poll import Survey
+from keel.fleet.status.model import ConfigStatus, NodeStatus
+from keel.fleet.status.poll import Poller
 
 
 @click.command("run")
@@ -41,7 +41,7 @@ def command(
     if timeout and not wait:
         raise click.UsageError("--timeout needs --wait.")
     scope = target.connect()
-    reader = Survey(scope.client, config_namespace, every_node=True)
+    reader = Poller(scope.client, config_namespace, every_node=True)
     config = reader.of(lookup.config(scope, name))
     if wait and not (config.knows_nodes or nodes):
         cause = f"{config.doubt} So" if config.doubt else "You may not list Nodes, so"
@@ -69,7 +69,7 @@ def command(
     output.exit_with(bad_input=False, failed=any(each.state not in ("applied", "drifted") for each in answers))
 
 
-def _wait(reader: Survey, config: Standing, request: Request, timeout: timedelta | None) -> list[NodeStanding]:
+def _wait(reader: Poller, config: ConfigStatus, request: Request, timeout: timedelta | None) -> list[NodeStatus]:
     reader.follow(request.nodes)
     with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
         for latest in poll.poll(reader.again(config), reader.again, timeout, waiting.warn):

@@ -13,8 +13,8 @@ from keel.errors import KeelError
 from keel.fleet import lookup, remains
 from keel.fleet.lookup import Scope
 from keel.fleet.status import poll
-from keel.fleet.status.model import Standing
-from keel.fleet.status.poll import Survey
+from keel.fleet.status.model import ConfigStatus
+from keel.fleet.status.poll import Poller
 
 
 @click.command("status")
@@ -43,7 +43,7 @@ def command(
     if timeout and not watch:
         raise click.UsageError("--timeout needs --watch.")
     scope = target.connect()
-    reader = Survey(scope.client, config_namespace, every_node=all_nodes)
+    reader = Poller(scope.client, config_namespace, every_node=all_nodes)
     if name is None:
         _show_all(scope, reader, output_format, watch, timeout)
         return
@@ -60,7 +60,7 @@ def command(
     output.exit_with(bad_input=False, failed=watch and config.verdict != "applied")
 
 
-def _wait(reader: Survey, config: Standing, timeout: timedelta | None) -> tuple[Standing, bool]:
+def _wait(reader: Poller, config: ConfigStatus, timeout: timedelta | None) -> tuple[ConfigStatus, bool]:
     """Return the last reading, and whether the config has been reverted and is gone since."""
     if not config.can_finish:
         message = f"Cannot tell when every node has {config.ref.key}. Ask for the right to list what is named above."
@@ -79,7 +79,7 @@ def _wait(reader: Survey, config: Standing, timeout: timedelta | None) -> tuple[
     return latest, False
 
 
-def _what_stayed(scope: Scope, config: Standing) -> dict[str, str]:
+def _what_stayed(scope: Scope, config: ConfigStatus) -> dict[str, str]:
     found = remains.in_status(config)
     try:
         found |= remains.in_events(scope.client, config)
@@ -88,7 +88,7 @@ def _what_stayed(scope: Scope, config: Standing) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def _show_gone(config: Standing, stayed: dict[str, str], output_format: str) -> None:
+def _show_gone(config: ConfigStatus, stayed: dict[str, str], output_format: str) -> None:
     if output_format == "json":
         nothing = dataclasses.replace(config, nodes=(), rollout=None, reverting=False)
         output.result_json(nothing.to_json() | {"state": "deleted", "stayed": stayed})
@@ -99,7 +99,7 @@ def _show_gone(config: Standing, stayed: dict[str, str], output_format: str) -> 
         output.warning(f"Not all was undone on {lookup.some(nodes)}. {message}")
 
 
-def _show_one(config: Standing, output_format: str) -> None:
+def _show_one(config: ConfigStatus, output_format: str) -> None:
     if output_format == "json":
         output.result_json(config.to_json())
     else:
@@ -116,8 +116,8 @@ def _show_one(config: Standing, output_format: str) -> None:
     tables.point_to_logs(config, config.nodes)
 
 
-def _show_all(scope: Scope, reader: Survey, output_format: str, watch: bool, timeout: timedelta | None) -> None:
-    def read(_: object = None) -> list[Standing]:
+def _show_all(scope: Scope, reader: Poller, output_format: str, watch: bool, timeout: timedelta | None) -> None:
+    def read(_: object = None) -> list[ConfigStatus]:
         reader.refresh()
         return [reader.of(raw) for raw in lookup.configs(scope)]
 
@@ -139,7 +139,7 @@ def _show_all(scope: Scope, reader: Survey, output_format: str, watch: bool, tim
     output.exit_with(bad_input=False, failed=any(each.verdict != "applied" for each in configs))
 
 
-def _print_all(scope: Scope, configs: Sequence[Standing], output_format: str) -> None:
+def _print_all(scope: Scope, configs: Sequence[ConfigStatus], output_format: str) -> None:
     if output_format == "json":
         output.result_json([each.to_json() for each in configs])
     elif configs:
@@ -153,7 +153,7 @@ def _print_all(scope: Scope, configs: Sequence[Standing], output_format: str) ->
         output.note("These are the controller's counts, which may lag. To read every node, add --all-nodes.")
 
 
-def _row(config: Standing) -> list[str]:
+def _row(config: ConfigStatus) -> list[str]:
     counts = config.counts
     applied = "?" if config.revision is None or not config.knows_entries else counts["applied"]
     matched = config.matched if config.knows_nodes else "?"
@@ -161,7 +161,7 @@ def _row(config: Standing) -> list[str]:
     return [config.ref.namespace, config.ref.name, config.type, config.state, f"{applied}/{matched}", *others]
 
 
-def _warn_of_gaps(configs: Sequence[Standing]) -> None:
+def _warn_of_gaps(configs: Sequence[ConfigStatus]) -> None:
     if any(not (each.knows_nodes or each.doubt) for each in configs):
         output.warning("You may not list Nodes. Those that have reported are shown, even if they no longer match.")
     if any(not each.knows_entries for each in configs):

@@ -46,14 +46,14 @@ def command(
     an environment variable: --tls-cert-file is KEEL_TLS_CERT_FILE.
     """
     logs.configure(log_format)
-    read_site = None
+    read_keelconfigs = None
     if config_namespace:
         from keel.kube import client  # It costs 40 MiB, which a webhook that reads nothing is spared.
         from keel.webhook import keelconfigs
 
         names.check_namespace(config_namespace)
         api = client.connect(kubeconfig, timeout=keelconfigs.TIMEOUT_SECONDS)
-        read_site = functools.partial(keelconfigs.read, api, config_namespace)
-    webhook = Webhook(address, Certificate(tls_cert_file, tls_key_file), catalog.load(roles_paths), read_site)
+        read_keelconfigs = functools.partial(keelconfigs.read, api, config_namespace)
+    webhook = Webhook(address, Certificate(tls_cert_file, tls_key_file), catalog.load(roles_paths), read_keelconfigs)
     if not webhook.run(http_address):
         raise SystemExit(1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.progress import NodeInfo
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef
@@ -12,7 +12,7 @@ from keel.controller.rollout import admissions, completed
 from keel.controller.writing import NotYetError
 from keel.kube import resources
 from keel.kube.client import Client
-from keel.kube.keelconfigs import Location, Sites
+from keel.kube.keelconfigs import KeelConfigs, Location
 from keel.kube.resources import Object
 from keel.kube.triggers import Triggers
 from keel.kube.watch import Watch
@@ -28,7 +28,7 @@ class Caches:
     ) -> None:
         self.in_reports_mode = in_reports_mode
         self.reports = Reports(client, on_change, required=in_reports_mode)
-        self.sites = Sites(client, keelconfigs, lambda: on_change(EVERY_CONFIG))
+        self.sites = KeelConfigs(client, keelconfigs, lambda: on_change(EVERY_CONFIG))
         self.triggers = Triggers(client, on_change)
         self._configs: Watch = Watch(client, resources.NODECONFIGS, transform=self._reduce_config, on_change=on_change)
         self._nodes = Watch(
@@ -88,7 +88,7 @@ class Caches:
     def config_namespace(self) -> str | None:
         """Return where the KeelConfigs are, unless a command that assumes that there are none would be right."""
         site = self.sites.current
-        return site.namespace if site and site != Site() else None
+        return site.namespace if site and site != EffectiveConfig() else None
 
     def configs(self) -> list[Stored]:
         return [each for key in self.config_keys() if (each := self.config(key))]

@@ -11,7 +11,7 @@ from keel.controller.gc import pruning
 
 
 @dataclass(frozen=True)
-class Roster:
+class NodeEntries:
     nodes: Mapping[str, NodeInfo]
     """Every Node, by name."""
     reports: Mapping[str, Report]
@@ -26,7 +26,7 @@ class Roster:
     """The same for those in reports."""
 
     @classmethod
-    def of(cls, stored: Stored, nodes: Mapping[str, NodeInfo], reports: Mapping[str, Report]) -> "Roster":
+    def of(cls, stored: Stored, nodes: Mapping[str, NodeInfo], reports: Mapping[str, Report]) -> "NodeEntries":
         config = stored.ref.key, stored.ref.uid
         entries, uids = dict(stored.entries), stored.node_uids()
         suspects = pruning.suspects(uids, {name: nodes[name].uid for name in uids if name in nodes})

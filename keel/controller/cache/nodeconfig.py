@@ -7,7 +7,7 @@ import pydantic
 
 from keel.api import compact
 from keel.api.compact import CompactEntry
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.progress import NodeInfo
 from keel.api.v1 import annotations, nodeconfig, status
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfigSpec
@@ -18,7 +18,7 @@ from keel.api.v1.status import NodeConfigStatus
 from keel.errors import InputError
 from keel.kube.resources import Object
 
-_BARE = Site()
+_BARE = EffectiveConfig()
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ class Stored:
     """Handed from one version to the next, so that only the entries that have changed are parsed."""
 
     @classmethod
-    def of(cls, unpatched: Object, site: Site = _BARE, parsed: dict[str, CompactEntry] | None = None) -> "Stored":
+    def of(
+        cls, unpatched: Object, site: EffectiveConfig = _BARE, parsed: dict[str, CompactEntry] | None = None
+    ) -> "Stored":
         spec: NodeConfigSpec | InputError
         raw = site.patched(unpatched)
         try:
@@ -103,7 +105,7 @@ class Listed:
         raw["metadata"].pop("managedFields", None)
         self._raw = raw
         self._parsed: dict[str, CompactEntry] = earlier._parsed if earlier else {}
-        self._read: tuple[Site, Stored] | None = None
+        self._read: tuple[EffectiveConfig, Stored] | None = None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Listed) and hash(self) == hash(other)
@@ -111,7 +113,7 @@ class Listed:
     def __hash__(self) -> int:
         return hash((self._raw["metadata"]["uid"], self._raw["metadata"]["resourceVersion"]))
 
-    def under(self, site: Site) -> Stored | None:
+    def under(self, site: EffectiveConfig) -> Stored | None:
         """Agents ignore a deleted config that Keel does not hold, so there is nothing more to say about it."""
         if (read := self._read) is None or read[0] is not site:
             read = self._read = site, Stored.of(self._raw, site, self._parsed)

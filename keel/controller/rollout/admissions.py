@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeadmission import Grant, NodeAdmissionSpec
-from keel.api.v1.noderollout import Place
+from keel.api.v1.noderollout import Slot
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
 from keel.kube.resources import ADMISSIONS, Object
@@ -18,7 +18,7 @@ def sync(
     client: Client,
     known: Mapping[str, Object],
     config: tuple[str, str],
-    places: Mapping[str, Place],
+    places: Mapping[str, Slot],
     before_write: Callable[[], None],
 ) -> None:
     """Grant the ticket of each place, and no other. `config` is a key and a UID. Each write touches only its grant."""

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from keel.api.progress import State
 from keel.api.v1 import annotations
-from keel.api.v1.noderollout import NodeRolloutSpec, Place
+from keel.api.v1.noderollout import NodeRolloutSpec, Slot
 from keel.controller.rollout import slots, snapshot
-from keel.controller.rollout.snapshot import Decision, Hold, Situation
+from keel.controller.rollout.snapshot import Decision, Hold, RolloutSnapshot
 
 _DONE = (State.APPLIED, State.DRIFTED)
 
 
-def decide(ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> Decision:
+def decide(ledger: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> Decision:
     """Return the ledger that should replace this one. Nothing in it may be acted on before it has."""
     if seen.generation < ledger.generation:
         return Decision(ledger, Hold("RollingOut", "The controller is catching up with an edit."))
@@ -33,7 +33,7 @@ def decide(ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> Decision:
 
 
 class _Turn:
-    def __init__(self, ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> None:
+    def __init__(self, ledger: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> None:
         self._seen = seen
         self.places, self.failures = slots.settle(ledger, seen, now)
         self._handed_back = {name for name, each in ledger.places.items() if _was_returned(name, each, seen)}
@@ -62,7 +62,7 @@ class _Turn:
             others = changing if held and self._is_down(name) else len(self.places) - bool(held)
             if others >= seen.budget:
                 continue
-            self.places[name] = Place(
+            self.places[name] = Slot(
                 node_uid=seen.nodes[name].uid, revision=seen.revision, ticket=seen.requests[name], touched=bool(held)
             )
             changing += 1
@@ -159,6 +159,6 @@ class _Turn:
         return f"{name}: {failure.reason if failure else 'Failed'}: it has shown no success of this revision since."
 
 
-def _was_returned(name: str, place: Place, seen: Situation) -> bool:
+def _was_returned(name: str, place: Slot, seen: RolloutSnapshot) -> bool:
     entry = seen.entry(name, place.node_uid)
     return bool(entry and entry.rollout and place.ticket and entry.rollout.returned == place.ticket)

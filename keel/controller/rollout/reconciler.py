@@ -13,8 +13,8 @@ from keel.controller.cache.caches import Caches
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.gc import pruning
 from keel.controller.rollout import admissions, completed, decide, snapshot
-from keel.controller.rollout.snapshot import Decision, Hold, Situation
-from keel.controller.rollout.store import Ledgers
+from keel.controller.rollout.snapshot import Decision, Hold, RolloutSnapshot
+from keel.controller.rollout.store import RolloutStore
 from keel.controller.status.conditions import Target
 from keel.controller.writing import NotYetError
 from keel.kube.client import Client, Query
@@ -30,16 +30,18 @@ _TOO_LARGE = Hold(
 log = structlog.get_logger()
 
 
-class Conductor:
+class RolloutReconciler:
     def __init__(self, client: Client, known: Caches, before_write: Callable[[], None]) -> None:
         self._client = client
         self._caches = known
         self._before_write = before_write
-        self.ledgers = Ledgers(client)
+        self.ledgers = RolloutStore(client)
         self._too_large: dict[str, str] = {}
         self._may_sweep = True
 
-    def advance(self, stored: Stored, seen: Situation, everyone: Mapping[str, NodeInfo], now: datetime) -> Decision:
+    def advance(
+        self, stored: Stored, seen: RolloutSnapshot, everyone: Mapping[str, NodeInfo], now: datetime
+    ) -> Decision:
         """Raises a KeelError if a step fails. Each is then taken again from the ledger."""
         ref = stored.ref
         granted = self._caches.admissions()

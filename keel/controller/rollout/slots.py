@@ -4,15 +4,15 @@ from datetime import datetime, timedelta
 
 from keel.api.compact import Entry
 from keel.api.progress import State
-from keel.api.v1.noderollout import Failure, NodeRolloutSpec, Place
+from keel.api.v1.noderollout import Failure, NodeRolloutSpec, Slot
 from keel.api.v1.status import Phase, Tickets
-from keel.controller.rollout.snapshot import Situation
+from keel.controller.rollout.snapshot import RolloutSnapshot
 
 NODE_DELETED = "NodeDeleted"
 UNCONFIRMED = "ResultMissed"
 
 
-def settle(ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> tuple[dict[str, Place], dict[str, Failure]]:
+def settle(ledger: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> tuple[dict[str, Slot], dict[str, Failure]]:
     """Return the places that are still held, and the failures that still stand."""
     places, failures = dict(ledger.places), dict(ledger.failures)
     if seen.run_requested_at not in ("", ledger.run_requested_at):  # These can never clear their own.
@@ -22,7 +22,7 @@ def settle(ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> tuple[dic
         if _has_recovered(name, failure, seen):
             del failures[name]
             # It has made the change by a retry of its own, and that soaks like any other.
-            place = places.get(name) or Place(node_uid=failure.node_uid, revision=seen.revision, answered=True)
+            place = places.get(name) or Slot(node_uid=failure.node_uid, revision=seen.revision, answered=True)
             places[name] = place.model_copy(update={"touched": True, "soaking_since": None})
 
     for name, place in list(places.items()):
@@ -42,7 +42,7 @@ def settle(ledger: NodeRolloutSpec, seen: Situation, now: datetime) -> tuple[dic
     return {name: kept for name, each in places.items() if (kept := _soaked(name, each, seen, now))}, failures
 
 
-def _has_recovered(name: str, failure: Failure, seen: Situation) -> bool:
+def _has_recovered(name: str, failure: Failure, seen: RolloutSnapshot) -> bool:
     entry = seen.entry(name, failure.node_uid)
     if entry is None or entry.revision != seen.revision or not seen.node(name, failure.node_uid):
         return False
@@ -53,7 +53,7 @@ def _has_recovered(name: str, failure: Failure, seen: Situation) -> bool:
     return bool(is_later or (entry.rollout and entry.rollout.used == failure.ticket))
 
 
-def _failure_in(entry: Entry, place: Place) -> Failure | None:
+def _failure_in(entry: Entry, place: Slot) -> Failure | None:
     failed = entry.last_result == "error" or entry.phase in (Phase.FAILED, Phase.ROLLED_BACK)
     if not failed and entry.revision == place.revision:
         return None
@@ -66,7 +66,7 @@ def _failure_in(entry: Entry, place: Place) -> Failure | None:
     )
 
 
-def _soaked(name: str, place: Place, seen: Situation, now: datetime) -> Place | None:
+def _soaked(name: str, place: Slot, seen: RolloutSnapshot, now: datetime) -> Slot | None:
     """Return the place with its soak brought up to date, or None once it is free."""
     if not place.answered:
         return place

@@ -20,7 +20,7 @@ _MOST_PLACES = 1000
 
 
 @dataclass(frozen=True)
-class Situation:
+class RolloutSnapshot:
     """One config and its nodes, as caches show them. Any part may lag."""
 
     rollout: Rollout

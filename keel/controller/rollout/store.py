@@ -29,7 +29,7 @@ class _Known:
         return cls(raw["spec"].get("config", ""), raw["metadata"]["resourceVersion"], spec)
 
 
-class Ledgers:
+class RolloutStore:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._known: dict[str, _Known] | None = None

@@ -10,7 +10,7 @@ import structlog
 from keel.api.progress import NodeInfo
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller import writing
-from keel.controller.cache.entries import Roster
+from keel.controller.cache.entries import NodeEntries
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.cache.reports import Reports
 from keel.controller.gc import pruning
@@ -46,7 +46,7 @@ class Publisher:
         self._trimmed = Trimmed()
 
     def publish(
-        self, stored: Stored, found: NodeConfigStatus, roster: Roster, concerned: Sequence[NodeInfo]
+        self, stored: Stored, found: NodeConfigStatus, roster: NodeEntries, concerned: Sequence[NodeInfo]
     ) -> timedelta | None:
         """Return when to come back, if something is left to write."""
         try:
@@ -59,7 +59,7 @@ class Publisher:
             return delay
 
     def _publish(
-        self, stored: Stored, found: NodeConfigStatus, roster: Roster, concerned: Sequence[NodeInfo]
+        self, stored: Stored, found: NodeConfigStatus, roster: NodeEntries, concerned: Sequence[NodeInfo]
     ) -> timedelta | None:
         previous, now = stored.overview(), time.monotonic()
         restored = self._trimmed.to_restore(stored, roster, now)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from keel.api import progress
 from keel.api.progress import NodeInfo, State
 from keel.api.v1.status import NodeConfigStatus
-from keel.controller.cache.entries import Roster
+from keel.controller.cache.entries import NodeEntries
 from keel.controller.cache.nodeconfig import Stored
 from keel.kube.resources import Object
 
@@ -18,7 +18,7 @@ Edits = Mapping[str, Object | None]
 """A node's new entry, or None to remove it."""
 
 
-def edits(stored: Stored, roster: Roster, concerned: Iterable[NodeInfo], found: NodeConfigStatus) -> Edits:
+def edits(stored: Stored, roster: NodeEntries, concerned: Iterable[NodeInfo], found: NodeConfigStatus) -> Edits:
     chosen = _choose(roster, concerned, found)
     entries = {name: roster.entries[name].to_json() for name in sorted(chosen)}
     wanted: dict[str, Object | None] = {name: each for name, each in entries.items() if each != stored.listed.get(name)}
@@ -32,7 +32,7 @@ def is_worth_a_write(wanted: Edits, stored: Stored) -> bool:
     return removals > SIZE and removals >= min(len(stored.listed), _MOST_AT_ONCE) // 2
 
 
-def _choose(roster: Roster, concerned: Iterable[NodeInfo], found: NodeConfigStatus) -> set[str]:
+def _choose(roster: NodeEntries, concerned: Iterable[NodeInfo], found: NodeConfigStatus) -> set[str]:
     """Failures come before drift, and one of each reason before a second of any."""
     if not (found.summary and (found.summary.failed or found.summary.drifted)):
         return set()
@@ -51,7 +51,7 @@ def _choose(roster: Roster, concerned: Iterable[NodeInfo], found: NodeConfigStat
     return {name for *_, name in heapq.nsmallest(SIZE, ranked)}
 
 
-def _is_newer(name: str, stored: Stored, roster: Roster) -> bool:
+def _is_newer(name: str, stored: Stored, roster: NodeEntries) -> bool:
     """Then its agent has gone back to status.nodes, and the report is about to be deleted."""
     listed, reported = stored.entries.get(name), roster.entries.get(name)
     if not (listed and reported and listed.last_run_time and reported.last_run_time):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from keel.api.compact import CompactEntry
-from keel.controller.cache.entries import Roster
+from keel.controller.cache.entries import NodeEntries
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.status.sample import Edits
 from keel.kube.resources import Object
@@ -30,7 +30,7 @@ class Trimmed:
             if each is None and (entry := stored.entries.get(name)):
                 self._removed[name] = _Removed(entry, now + _KEPT_SECONDS)
 
-    def to_restore(self, stored: Stored, roster: Roster, now: float) -> Edits:
+    def to_restore(self, stored: Stored, roster: NodeEntries, now: float) -> Edits:
         """Return the entries that were lately removed in favour of a report that is now gone."""
         restored: dict[str, Object] = {}
         for name, removed in list(self._removed.items()):

@@ -9,7 +9,7 @@ from keel.fleet import install, lookup
 from keel.fleet.doctor import findings
 from keel.fleet.doctor.findings import Finding, Findings
 from keel.fleet.doctor.subject import Subject
-from keel.fleet.status.poll import Survey
+from keel.fleet.status.poll import Poller
 from keel.kube import resources
 from keel.kube.client import Query
 from keel.kube.resources import Object
@@ -76,7 +76,7 @@ def pauses(subject: Subject) -> Findings:
 
 def configs(subject: Subject) -> Findings:
     found = []
-    reader = Survey(subject.client, subject.config_namespace)
+    reader = Poller(subject.client, subject.config_namespace)
     standings = [reader.of(raw) for raw in subject.configs]
     for each in standings:
         ref = each.ref

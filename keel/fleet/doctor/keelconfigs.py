@@ -1,6 +1,6 @@
 """Checks that the KeelConfigs load, and that they are where Keel reads them."""
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.effective.merge import SetError
 from keel.api.v1 import keelconfig
 from keel.fleet import install, lookup
@@ -36,7 +36,7 @@ def loading(subject: Subject) -> Findings:
         yield findings.warning(message, f"Move each to {namespace}, or delete it.")
 
 
-def _contexts(subject: Subject, site: Site) -> Findings:
+def _contexts(subject: Subject, site: EffectiveConfig) -> Findings:
     for each in site.spec.default_contexts:
         place = each.namespace or site.namespace, each.name
         if lookup.list_if_allowed(subject.client, Query(resources.CONFIGMAPS, *place, metadata_only=True)) == []:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import references, revision
 from keel.api.v1.nodeadmission import StoredInput
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import Proposal
 from keel.api.v1.revision import InputVersion
 from keel.fleet.preview import subjects as preview_subjects
-from keel.fleet.preview.subjects import SiteChange, StandIns, Subject
+from keel.fleet.preview.subjects import KeelConfigChange, StandIns, Subject
 from keel.kube import resources
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
@@ -26,7 +26,7 @@ class Part:
     subjects: list[Subject]
     config_maps: list[StoredInput]
     withheld_secrets: list[str]
-    proposed_site: Site | None = None
+    proposed_keelconfigs: EffectiveConfig | None = None
 
     def proposals(self) -> list[Proposal]:
         return [
@@ -36,14 +36,14 @@ class Part:
 
     def keel_config(self) -> dict[str, Any] | None:
         """Only the request in Keel's namespace carries it, so that it takes the right to write there."""
-        site = self.proposed_site
+        site = self.proposed_keelconfigs
         if site is None or site.namespace != self.namespace:
             return None
         return site.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 def parts(
-    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: SiteChange
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: KeelConfigChange
 ) -> tuple[list[Part], list[str]]:
     """Return the parts that have something to check, and the namespaces that matter but where the user may not look."""
     stored, closed = preview_subjects.within_reach(client, configs, stand_ins, sites)
@@ -60,7 +60,9 @@ def parts(
     return found, closed
 
 
-def _part(client: Client, namespace: str, subjects: list[Subject], stand_ins: StandIns, sites: SiteChange) -> Part:
+def _part(
+    client: Client, namespace: str, subjects: list[Subject], stand_ins: StandIns, sites: KeelConfigChange
+) -> Part:
     keys: dict[tuple[str, str], set[str]] = {}
     for config in filter(
         None, (preview_subjects.parsed(preview_subjects.as_written(each.config), sites.after) for each in subjects)

@@ -82,11 +82,11 @@ class Inquiry:
     def _send(self, part: Part, timeout: timedelta) -> str:
         room = _ALL_DIFF_BYTES // max(1, len(self._awaited))
         spec = NodePlanSpec(
-            format_version=2 if part.proposed_site else 1,
+            format_version=2 if part.proposed_keelconfigs else 1,
             ttl_seconds=math.ceil(timeout.total_seconds()),
             namespaces=[each.namespace for each in self._parts],
             configs=part.proposals(),
-            config_namespace=part.proposed_site.namespace if part.proposed_site else None,
+            config_namespace=part.proposed_keelconfigs.namespace if part.proposed_keelconfigs else None,
             keel_config=part.keel_config(),
             config_maps=part.config_maps,
             withheld_secrets=part.withheld_secrets,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig, references
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
@@ -22,10 +22,10 @@ EVERYWHERE = "all namespaces"
 
 
 @dataclass(frozen=True)
-class SiteChange:
-    before: Site | None
+class KeelConfigChange:
+    before: EffectiveConfig | None
     """None if it is not known."""
-    after: Site
+    after: EffectiveConfig
     is_proposed: bool = False
     """Whether the files' KeelConfigs make `after` another than the agents have."""
     is_broken: bool = False
@@ -53,7 +53,7 @@ class Subject:
 
 
 def within_reach(
-    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: SiteChange
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: KeelConfigChange
 ) -> tuple[dict[str, Sequence[Object]], list[str]]:
     """Return the NodeConfigs that the change may reach, by namespace."""
     proposing, closed = {each.ref.namespace for each in configs}, []
@@ -75,7 +75,7 @@ def within_reach(
     return found, closed
 
 
-def _shared(site: Site) -> set[tuple[str, str, str]]:
+def _shared(site: EffectiveConfig) -> set[tuple[str, str, str]]:
     """Return the objects that a NodeConfig in any namespace may use."""
     contexts = {("ConfigMap", each.namespace or site.namespace, each.name) for each in site.spec.default_contexts}
     return contexts | {
@@ -84,7 +84,7 @@ def _shared(site: Site) -> set[tuple[str, str, str]]:
 
 
 def among(
-    proposed: Sequence[NodeConfig], stored: Sequence[Object], stand_ins: StandIns, sites: SiteChange
+    proposed: Sequence[NodeConfig], stored: Sequence[Object], stand_ins: StandIns, sites: KeelConfigChange
 ) -> list[Subject]:
     def selectors(new: Mapping[str, Any], old: Object | None) -> tuple[LabelSelector | None, ...]:
         pairs = [(sites.after, new), *([(sites.before or sites.after, old)] if old else [])]
@@ -101,7 +101,7 @@ def among(
     return found
 
 
-def _is_affected(raw: Object, stand_ins: StandIns, sites: SiteChange) -> bool:
+def _is_affected(raw: Object, stand_ins: StandIns, sites: KeelConfigChange) -> bool:
     after = parsed(raw, sites.after)
     if sites.is_proposed and (sites.before is None or _gist(parsed(raw, sites.before)) != _gist(after)):
         return True
@@ -120,7 +120,7 @@ def as_written(config: NodeConfig) -> dict[str, Any]:
     return {"metadata": {"name": config.ref.name, "namespace": config.ref.namespace}, "spec": spec}
 
 
-def parsed(raw: Mapping[str, Any], site: Site | None = None) -> NodeConfig | None:
+def parsed(raw: Mapping[str, Any], site: EffectiveConfig | None = None) -> NodeConfig | None:
     try:
         return site.parse(raw) if site else nodeconfig.parse(raw)
     except InputError:

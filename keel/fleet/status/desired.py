@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.effective.merge import SetError
 from keel.api.v1 import keelconfig, nodeconfig, references, revision, status
 from keel.api.v1.revision import InputVersion
@@ -17,7 +17,7 @@ from keel.kube.resources import Object
 
 
 @dataclass(frozen=True)
-class Asked:
+class Desired:
     raw: Object
     """With specPatch applied."""
     revision: str | None
@@ -30,17 +30,17 @@ class Asker:
     def __init__(self, client: Client, config_namespace: str | None) -> None:
         self._client = client
         self._chosen = config_namespace
-        self._sites: dict[str, Site | SetError | None] = {}
+        self._sites: dict[str, EffectiveConfig | SetError | None] = {}
 
     def forget(self) -> None:
         self._sites.clear()
 
-    def of(self, raw: Object) -> Asked:
+    def of(self, raw: Object) -> Desired:
         overview = status.overview_of(raw)
         in_use = overview.config_namespace
         namespace = self._chosen or in_use or keelconfig.DEFAULT_NAMESPACE
         if namespace not in self._sites:
-            self._sites[namespace] = read_site(self._client, namespace)
+            self._sites[namespace] = read_keelconfigs(self._client, namespace)
         site = self._sites[namespace]
         if isinstance(site, SetError):
             return _borrowed(raw, f"The KeelConfigs in {namespace} do not load: {site.message}")
@@ -49,7 +49,7 @@ class Asker:
         closed = f"You may not list the KeelConfigs in {namespace}."
         if site is None and in_use:
             return _borrowed(raw, closed)
-        asked = self._under(site or Site(namespace), raw)
+        asked = self._under(site or EffectiveConfig(namespace), raw)
         if asked.revision and _others_disagree(raw, asked.revision, namespace):
             if site is None:
                 return _borrowed(raw, closed)
@@ -58,14 +58,14 @@ class Asker:
                 return _borrowed(raw, f"Keel may not be in {namespace}. Give --config-namespace.")
         return asked
 
-    def _under(self, site: Site, raw: Object) -> Asked:
+    def _under(self, site: EffectiveConfig, raw: Object) -> Desired:
         patched = dict(site.patched(raw))
         if nodeconfig.is_reverting(patched):
-            return Asked(patched, revision.of_revert(raw["metadata"]["uid"]))
+            return Desired(patched, revision.of_revert(raw["metadata"]["uid"]))
         try:
             config = site.parse(raw)
         except InputError:
-            return Asked(patched, "")
+            return Desired(patched, "")
         inputs = []
         for each in config.spec.inputs:
             place = references.locate(each.name, config.ref.namespace)
@@ -73,12 +73,12 @@ class Asker:
             if found is None and "/" in each.name:
                 return _borrowed(patched, f"You may not list the {each.kind} {each.name}, which a KeelConfig names.")
             if found is None:
-                return Asked(patched, None)
+                return Desired(patched, None)
             inputs.append(_version(each.kind, each.name, found))
-        return Asked(patched, revision.of(config.ref.uid, config.spec, inputs))
+        return Desired(patched, revision.of(config.ref.uid, config.spec, inputs))
 
 
-def read_site(client: Client, namespace: str) -> Site | SetError | None:
+def read_keelconfigs(client: Client, namespace: str) -> EffectiveConfig | SetError | None:
     """Return None if the user may not list the KeelConfigs."""
     try:
         return keelconfigs.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))
@@ -87,7 +87,7 @@ def read_site(client: Client, namespace: str) -> Site | SetError | None:
     except ApiError as error:
         if error.status not in (403, 404):
             raise
-        return None if error.status == 403 else Site(namespace)
+        return None if error.status == 403 else EffectiveConfig(namespace)
 
 
 def is_judged(raw: Object) -> bool:
@@ -96,10 +96,10 @@ def is_judged(raw: Object) -> bool:
     return ready is not None and ready.observed_generation == raw["metadata"]["generation"]
 
 
-def _borrowed(raw: Object, doubt: str) -> Asked:
+def _borrowed(raw: Object, doubt: str) -> Desired:
     if nodeconfig.is_reverting(raw):
-        return Asked(raw, revision.of_revert(raw["metadata"]["uid"]))
-    return Asked(raw, status.overview_of(raw).revision if is_judged(raw) else None, doubt)
+        return Desired(raw, revision.of_revert(raw["metadata"]["uid"]))
+    return Desired(raw, status.overview_of(raw).revision if is_judged(raw) else None, doubt)
 
 
 def _others_disagree(raw: Object, computed: str, namespace: str) -> bool:
@@ -108,7 +108,7 @@ def _others_disagree(raw: Object, computed: str, namespace: str) -> bool:
     if "summary" in stored or nodeconfig.is_reverting(raw):
         return False
     try:
-        config = Site(namespace).parse(raw)
+        config = EffectiveConfig(namespace).parse(raw)
     except InputError:
         return False
     if revision.of(config.ref.uid, config.spec, ()) != computed:  # Then their entries may simply be old.

@@ -8,7 +8,7 @@ from typing import Literal
 
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry, Phase, Summary
-from keel.fleet.status.rollout import Turns
+from keel.fleet.status.rollout import RolloutStatus
 from keel.kube.resources import Object
 
 # Gravest first. A result is unknown when the user may not read all that the revision depends on.
@@ -16,7 +16,7 @@ _STATES = ("failed", "drifted", "unknown", "waiting", "unreachable", "applied")
 
 
 @dataclass(frozen=True)
-class NodeStanding:
+class NodeStatus:
     """The reason and message are about the present revision. The entry may be about an earlier one."""
 
     name: str
@@ -52,19 +52,19 @@ class NodeStanding:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ConfigStatus:
     ref: ConfigRef
     type: str
     suspended: bool
     annotations: Mapping[str, str]
     revision: str | None
-    nodes: Sequence[NodeStanding]
+    nodes: Sequence[NodeStatus]
     knows_nodes: bool
     """If not, `nodes` holds those that have an entry, and only the controller can say that none is missing."""
     has_controller: bool
     controller_agrees: bool
     audit: bool = False
-    rollout: Turns | None = None
+    rollout: RolloutStatus | None = None
     reverting: bool = False
     summary: Summary | None = None
     """The controller's counts, if `nodes` is only a sample."""
@@ -139,11 +139,11 @@ class Standing:
         }
 
 
-def failures_first(nodes: Sequence[NodeStanding]) -> list[NodeStanding]:
+def failures_first(nodes: Sequence[NodeStatus]) -> list[NodeStatus]:
     return sorted(nodes, key=lambda each: (_STATES.index(each.state), each.name))
 
 
-def count(nodes: Sequence[NodeStanding]) -> dict[str, int]:
+def count(nodes: Sequence[NodeStatus]) -> dict[str, int]:
     counts = Counter(each.state for each in nodes)
     return {state: counts[state] for state in _STATES}
 

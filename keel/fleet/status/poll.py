@@ -18,7 +18,7 @@ from keel.fleet import lookup
 from keel.fleet.status import entries, summarize
 from keel.fleet.status.desired import Asker, is_judged
 from keel.fleet.status.entries import Reports
-from keel.fleet.status.model import Standing
+from keel.fleet.status.model import ConfigStatus
 from keel.kube import resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
@@ -33,7 +33,7 @@ _NODES_FRESH_SECONDS = 15.0
 T = TypeVar("T")
 
 
-class Survey:
+class Poller:
     """Nodes are many and slow to change, so one list of them serves for a while. The rest serves until `refresh`."""
 
     def __init__(self, client: Client, config_namespace: str | None = None, *, every_node: bool = False) -> None:
@@ -64,7 +64,7 @@ class Survey:
         if len(names) <= _MOST_FOLLOWED and len(self._reports or ()) > MOST_NODES_LISTED:
             self._followed = names
 
-    def of(self, stored: Object) -> Standing:
+    def of(self, stored: Object) -> ConfigStatus:
         asked = self._asker.of(stored)
         raw, overview, ledger = asked.raw, status.overview_of(stored), self._ledger(asked.raw)
         is_sampled = overview.status_mode == "reports"
@@ -86,7 +86,7 @@ class Survey:
             return summarize.summed_up(asked, ledger) if may_sum_up else summarize.of(asked, None, ledger)
         return found
 
-    def again(self, earlier: Standing) -> Standing:
+    def again(self, earlier: ConfigStatus) -> ConfigStatus:
         """Read the same NodeConfig anew. A verdict never rests on an old list of Nodes."""
         ref = earlier.ref
         raw = lookup.get_if_present(self._client, resources.NODECONFIGS, ref.name, ref.namespace)

@@ -10,7 +10,7 @@ ADMITTED = "Admitted", "its turn has come, and it has yet to report"
 
 
 @dataclass(frozen=True)
-class Turns:
+class RolloutStatus:
     seen: bool
     """Whether a controller has judged this revision. If not, the next three say nothing."""
     stalled: bool
@@ -40,7 +40,7 @@ class Turns:
         return {**words, "changing": self.changing, "soaking": self.soaking}
 
 
-def of(raw: Object, revision: str | None, ledger: NodeRolloutSpec | None) -> Turns | None:
+def of(raw: Object, revision: str | None, ledger: NodeRolloutSpec | None) -> RolloutStatus | None:
     if (rollout := raw["spec"].get("rollout")) is None:
         return None
     overview = status.overview_of(raw)
@@ -49,7 +49,7 @@ def of(raw: Object, revision: str | None, ledger: NodeRolloutSpec | None) -> Tur
     same_revision = None in (revision, overview.revision) or overview.revision == revision
     seen = ready is not None and ready.observed_generation == raw["metadata"]["generation"] and same_revision
     places = sorted(ledger.places.items()) if ledger else ()
-    return Turns(
+    return RolloutStatus(
         seen=seen,
         stalled=seen and stalled is not None and stalled.status == "True",
         reason=ready.reason if ready and seen else "",

@@ -13,13 +13,13 @@ from keel.api.v1.selector import LabelSelector
 from keel.api.v1.status import NodeEntry, Phase, Summary
 from keel.fleet.status import model
 from keel.fleet.status import rollout as status_rollout
-from keel.fleet.status.desired import Asked
-from keel.fleet.status.model import NodeStanding, Standing
-from keel.fleet.status.rollout import Turns
+from keel.fleet.status.desired import Desired
+from keel.fleet.status.model import ConfigStatus, NodeStatus
+from keel.fleet.status.rollout import RolloutStatus
 from keel.kube.resources import Object
 
 
-def of(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec | None) -> Standing:
+def of(asked: Desired, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec | None) -> ConfigStatus:
     """None stands for what the user may not read."""
     raw, revision = asked.raw, asked.revision
     metadata, overview = raw["metadata"], status.overview_of(raw)
@@ -29,7 +29,7 @@ def of(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec |
     judge = _Judge(revision, metadata["generation"], overview.revision_time if judged else None, suspended, rollout)
     ready = overview.condition("Ready")
     entries = [(node, status.entry_of(raw, node.name)) for node in _matching(raw, nodes)]
-    return Standing(
+    return ConfigStatus(
         ref=ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]),
         type=raw["spec"].get("type", ""),
         suspended=suspended,
@@ -48,7 +48,7 @@ def of(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec |
     )
 
 
-def summed_up(asked: Asked, ledger: NodeRolloutSpec | None) -> Standing:
+def summed_up(asked: Desired, ledger: NodeRolloutSpec | None) -> ConfigStatus:
     """The controller must have judged this revision. The nodes are those that fail, and those whose turn it is."""
     found = of(asked, None, ledger)
     if asked.revision is None:  # The summary may be from before a change to an input that the user cannot see.
@@ -57,20 +57,20 @@ def summed_up(asked: Asked, ledger: NodeRolloutSpec | None) -> Standing:
     for name in ledger.places.keys() - shown.keys() if ledger and found.rollout else ():
         turn = found.rollout.of_node(name) if found.rollout else None
         words = ("waiting", *status_rollout.ADMITTED) if turn == "changing" else ("unknown", "", "")
-        shown[name] = NodeStanding(name, *words, turn=turn)
+        shown[name] = NodeStatus(name, *words, turn=turn)
     nodes = model.failures_first(list(shown.values()))
     return replace(found, nodes=nodes, knows_nodes=True, summary=_summary(asked))
 
 
-def unseen(asked: Asked, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec | None) -> Standing:
+def unseen(asked: Desired, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec | None) -> ConfigStatus:
     """For a user who may not read the reports, when the controller's summary will not do."""
     found = of(asked, nodes, ledger)
     words = "unknown", "Forbidden", "you may not list NodeReports"
-    shown = [NodeStanding(each.name, *words, None, each.paused, each.ready, each.turn) for each in found.nodes]
+    shown = [NodeStatus(each.name, *words, None, each.paused, each.ready, each.turn) for each in found.nodes]
     return replace(found, nodes=model.failures_first(shown if nodes else ()), knows_entries=False)
 
 
-def _summary(asked: Asked) -> Summary:
+def _summary(asked: Desired) -> Summary:
     return status.overview_of(asked.raw).summary or Summary()
 
 
@@ -85,7 +85,7 @@ def _matching(raw: Object, nodes: Sequence[NodeInfo] | None) -> Sequence[NodeInf
     return [
         each
         for each in nodes
-        if progress.owes_revert(
+        if progress.needs_revert(
             each, entries.get(each.name, {}).get("nodeUID"), selected=selector.matches(each.labels), created=created
         )
     ]
@@ -97,9 +97,9 @@ class _Judge:
     generation: int
     revision_time: datetime | None
     suspended: bool
-    rollout: Turns | None
+    rollout: RolloutStatus | None
 
-    def place(self, node: NodeInfo, entry: NodeEntry | None) -> NodeStanding:
+    def place(self, node: NodeInfo, entry: NodeEntry | None) -> NodeStatus:
         if entry and entry.node_uid != node.uid:
             entry = None
         state = progress.classify(
@@ -114,7 +114,7 @@ class _Judge:
         turn = self.rollout.of_node(node.name) if self.rollout else None
         if turn == "changing" and state == "waiting" and not node.is_down:
             words = state, *status_rollout.ADMITTED
-        return NodeStanding(node.name, *words, entry, node.paused, node.ready, turn)
+        return NodeStatus(node.name, *words, entry, node.paused, node.ready, turn)
 
     def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:
         if self.suspended:

@@ -11,12 +11,12 @@ from keel.errors import KeelError
 from keel.host.systemd import Systemd
 from keel.reconcile import report
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.record import Ledger
+from keel.reconcile.record import ConfigState
 from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.settings import Settings
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.state.journal import Journal
 
 CONFLICT = "Conflict"
@@ -31,7 +31,7 @@ _MOST_WARNINGS = 10
 class Evidence:
     resolved: Resolved
     outcome: Outcome
-    plan: Plan | None
+    rendered: RenderedConfig | None
     entry: NodeEntry | None
     """This node's, in the live config of that name."""
     unchecked: tuple[str, ...]
@@ -105,8 +105,8 @@ class Predictor:
 
     def _after_a_success(self, evidence: Evidence) -> Prediction:
         outcome = evidence.outcome
-        assert evidence.plan
-        units = evidence.plan.units if outcome.needs_restart else self._owed(evidence, evidence.plan)
+        assert evidence.rendered
+        units = evidence.rendered.units if outcome.needs_restart else self._owed(evidence, evidence.rendered)
         if not (outcome.changed or units):
             if evidence.unchecked:
                 return _say(outcome, "unknown", "NoCheckMode", _left_out(evidence))
@@ -129,11 +129,11 @@ class Predictor:
         said = _say(outcome, "changed", *words, warnings=warnings)
         return said.model_copy(update={name: tuple(each) for name, each in actions.items()})
 
-    def _owed(self, evidence: Evidence, plan: Plan) -> tuple[str, ...]:
+    def _owed(self, evidence: Evidence, rendered: RenderedConfig) -> tuple[str, ...]:
         pending = bool(evidence.entry and evidence.entry.restart_pending)
         key = evidence.outcome.ref.key
-        ledger = Ledger(self._journal, self._root, key, boot_id=self._boot_id, pending_in_status=pending)
-        return tuple(ledger.owed(plan.units))
+        state = ConfigState(self._journal, self._root, key, boot_id=self._boot_id, pending_in_status=pending)
+        return tuple(state.owed(rendered.units))
 
     def _earlier(self, key: str, *states: State) -> str | None:
         """Return a config in one of these states that this one depends on, however distantly."""
@@ -146,7 +146,7 @@ class Predictor:
 
 
 def _left_out(evidence: Evidence) -> str:
-    if evidence.plan and evidence.plan.sensitive:  # A task's name can be made from a param.
+    if evidence.rendered and evidence.rendered.sensitive:  # A task's name can be made from a param.
         return "Check mode cannot judge some of the role's tasks."
     named = ", ".join(f'"{name}"' for name in evidence.unchecked[:_TASKS_NAMED])
     more = len(evidence.unchecked) - _TASKS_NAMED

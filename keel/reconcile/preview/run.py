@@ -67,8 +67,8 @@ class _Checker:
     longest: timedelta
     unchecked: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
-    def wait_for_leftovers(self, owner: str, cancelled: Callable[[], bool]) -> None:
-        self.engine.wait_for_leftovers(owner, cancelled)
+    def wait_for_orphans(self, owner: str, cancelled: Callable[[], bool]) -> None:
+        self.engine.wait_for_orphans(owner, cancelled)
 
     def ensure(self, request: EnsureRequest, cancelled: Callable[[], bool]) -> EnsureResult:
         assert request.check
@@ -108,19 +108,19 @@ class Previewer:
             reconciler.run_pass([candidates[key] for key in sorted(candidates)], source)
         finally:
             with contextlib.suppress(KeelError):  # A check that hangs must not go on beside the next Ensure.
-                self.engine.wait_for_leftovers("", lambda: False)
+                self.engine.wait_for_orphans("", lambda: False)
 
         predictor = Predictor(settings, scene.boot_id, cancelled)
         for key, (resolved, outcome) in source.reported.items():
-            plan, entry = reconciler.planner.plan(key), scene.entries.get(key)
-            predictor.add(Evidence(resolved, outcome, plan, entry, checker.unchecked.get(key, ())))
+            rendered, entry = reconciler.renderer.rendered(key), scene.entries.get(key)
+            predictor.add(Evidence(resolved, outcome, rendered, entry, checker.unchecked.get(key, ())))
         found = [
             each
             for each in predictor.predictions()
             if each.config in proposed or (each.config in blocked and _is_set_free(each))
         ]
         for key in sorted(bystanders - blocked):
-            if conflict := reconciler.planner.claims.conflict(key):
+            if conflict := reconciler.renderer.claims.conflict(key):
                 found.append(Prediction(config=key, state="failed", reason=CONFLICT, message=conflict))
         return found + _unreported(proposed.keys() - source.reported.keys())
 

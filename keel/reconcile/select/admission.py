@@ -9,10 +9,10 @@ from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.reconcile.select import decide, digests, resolve
 from keel.reconcile.select.decide import LastRun
-from keel.reconcile.select.renders import Planner
+from keel.reconcile.select.renders import Renderer
 from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.state.journal import Admission, Record
 
 AWAITING_ADMISSION = "AwaitingAdmission"
@@ -54,7 +54,7 @@ class Admissions(Protocol):
 
 
 @dataclass(frozen=True)
-class Passage:
+class AdmissionResult:
     """What the node may run: the present revision, the completed one, or, if `held`, nothing."""
 
     resolved: Resolved
@@ -65,15 +65,15 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Gate:
+class AdmissionControl:
     """Serves one pass."""
 
     admissions: Admissions
-    planner: Planner
+    renderer: Renderer
     settings: Settings
     facts: Facts
 
-    def review(self, resolved: Resolved, record: Record, last: LastRun | None, *, due: bool) -> Passage:
+    def review(self, resolved: Resolved, record: Record, last: LastRun | None, *, due: bool) -> AdmissionResult:
         """Judge a config that has a rollout, and would change this node."""
         known = record.admission or Admission(change="")
         if record.holds_back(resolved.revision, resolved.candidate.run_request):
@@ -85,48 +85,56 @@ class Gate:
         if not due:
             self.admissions.withdraw(resolved)
         if not due or completed is None:
-            return Passage(resolved, held=True)
+            return AdmissionResult(resolved, held=True)
         fallback = completed if isinstance(completed, Unavailable) else self._fall_back(completed, record, last)
-        if isinstance(fallback, Passage) and fallback.resolved.revision == resolved.revision:
+        if isinstance(fallback, AdmissionResult) and fallback.resolved.revision == resolved.revision:
             return self._let_through(resolved, Admission(change=change))
         meanwhile = fallback.why if isinstance(fallback, Unavailable) else _ENFORCED
         if ticket := self.admissions.ask(resolved, change, meanwhile):
             fallback = self._let_through(resolved, Admission(change=change, ticket=ticket))
-        passage = fallback if isinstance(fallback, Passage) else Passage(resolved, held=True)
-        return dataclasses.replace(passage, asked=True)
+        admitted = fallback if isinstance(fallback, AdmissionResult) else AdmissionResult(resolved, held=True)
+        return dataclasses.replace(admitted, asked=True)
 
-    def _let_through(self, resolved: Resolved, admission: Admission) -> Passage:
+    def _let_through(self, resolved: Resolved, admission: Admission) -> AdmissionResult:
         self.admissions.proceed(resolved, admission.ticket)
-        return Passage(resolved, admission)
+        return AdmissionResult(resolved, admission)
 
-    def _fall_back(self, completed: Completed, record: Record, last: LastRun | None) -> Passage | Unavailable:
+    def _fall_back(self, completed: Completed, record: Record, last: LastRun | None) -> AdmissionResult | Unavailable:
         candidate = dataclasses.replace(completed.candidate, superseded=not completed.node_is_new)
         earlier = resolve.resolve(candidate, self.settings.default_interval)
         if earlier.audit or not decide.selects(earlier, self.facts.node.labels):
             return Unavailable(_NOT_RUN_HERE)
-        if not isinstance(self.planner.render(earlier, self.facts), Plan):
+        if not isinstance(self.renderer.render(earlier, self.facts), RenderedConfig):
             return Unavailable(_NOT_RUN_HERE)
         change = self._change(earlier)
         untouched = record.admission is None and record.seen is None
         restored = record.admission and (record.admission.change, record.admission.before) == ("", change)
         if not (restored or self._has_run(earlier, change, record, last) or (untouched and completed.node_is_new)):
             return Unavailable(_NOT_RUN_HERE)
-        return Passage(earlier, Admission(change=change, ticket=record.admission.ticket if record.admission else ""))
+        return AdmissionResult(
+            earlier, Admission(change=change, ticket=record.admission.ticket if record.admission else "")
+        )
 
     def _change(self, resolved: Resolved) -> str:
         """Return a digest of all that decides what the run does to the host."""
-        plan = None if resolved.reverting else self.planner.render(resolved, self.facts)
-        rendered = (plan.params_digest, plan.units, digests.digest(plan)) if isinstance(plan, Plan) else ()
-        return hashlib.sha256(repr((resolved.revision, rendered)).encode()).hexdigest()
+        rendered = None if resolved.reverting else self.renderer.render(resolved, self.facts)
+        effect = (
+            (rendered.params_digest, rendered.units, digests.digest(rendered))
+            if isinstance(rendered, RenderedConfig)
+            else ()
+        )
+        return hashlib.sha256(repr((resolved.revision, effect)).encode()).hexdigest()
 
     def _has_run(self, resolved: Resolved, change: str, record: Record, last: LastRun | None) -> bool:
         if record.admission and record.admission.change:
             return record.admission.change == change
         # Giving a rollout to a config that is applied already is no change.
-        plan: Plan | KeelError | None = None if resolved.reverting else self.planner.render(resolved, self.facts)
+        rendered: RenderedConfig | KeelError | None = (
+            None if resolved.reverting else self.renderer.render(resolved, self.facts)
+        )
         return (
-            isinstance(plan, Plan)
+            isinstance(rendered, RenderedConfig)
             and decide.has_applied(resolved, last)
             and record.seen is not None
-            and record.seen.inputs == digests.inputs(plan)
+            and record.seen.inputs == digests.inputs(rendered)
         )

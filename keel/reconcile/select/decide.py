@@ -21,7 +21,7 @@ class LastRun:
     entry: NodeEntry
     failures: int = 0
     """Failures in a row under the present facts. With none, a failed entry is retried at once."""
-    doubt: str | None = None
+    requeued: str | None = None
     """A reason why a success in the entry may no longer hold."""
     tries: int = 0
     """Failures of this revision in a row, whatever has changed between them."""
@@ -68,7 +68,7 @@ def decide(
         return Run("FirstRun")
     if _is_final(resolved, last.entry):
         return Rest()
-    if reason := input_change(resolved, last.entry) or last.doubt:
+    if reason := input_change(resolved, last.entry) or last.requeued:
         return Run(reason)
     if last.entry.last_run_time > now:  # The clock was set back, so the run's age is unknown.
         return Run("ClockSetBack")

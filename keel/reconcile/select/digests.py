@@ -3,15 +3,17 @@
 import hashlib
 
 from keel.registry import fingerprint
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 
 
-def digest(plan: Plan) -> str:
+def digest(rendered: RenderedConfig) -> str:
     """Return a digest of the role, all that it uses, and the code that its modules run."""
-    role = plan.type.version.digest if plan.type.version else fingerprint.of_builtin_role(plan.type.role)
+    role = rendered.type.version.digest if rendered.type.version else fingerprint.of_builtin_role(rendered.type.role)
     return hashlib.sha256(f"{role} {fingerprint.of_keel()}".encode()).hexdigest()
 
 
-def inputs(plan: Plan) -> str:
+def inputs(rendered: RenderedConfig) -> str:
     """Return what a sighting of the footprint holds good for."""
-    return hashlib.sha256(f"{plan.params_digest} {digest(plan) if plan.complete else ''}".encode()).hexdigest()
+    return hashlib.sha256(
+        f"{rendered.params_digest} {digest(rendered) if rendered.complete else ''}".encode()
+    ).hexdigest()

@@ -34,7 +34,7 @@ class Claims:
         self._claimants: dict[str, set[str]] = {}
         self._accusers: dict[str, set[str]] = {}  # Each config, and those that have it for a rival.
         self._conflicts: dict[str, str] = {}
-        self._unsettled: set[str] = set()
+        self._unresolved: set[str] = set()
 
     def get(self, key: str) -> Claim | None:
         return self._claims.get(key)
@@ -43,7 +43,7 @@ class Claims:
         old = self._claims.get(key)
         if claim == old:
             return
-        self._unsettled |= {key, *self.sharers(key)}
+        self._unresolved |= {key, *self.sharers(key)}
         for path in old.paths if old else ():
             self._claimants[path].discard(key)
             if not self._claimants[path]:
@@ -59,7 +59,7 @@ class Claims:
                 self._claimants.setdefault(path, set()).add(key)
             for rival in claim.rivals:
                 self._accusers.setdefault(rival, set()).add(key)
-            self._unsettled.update(self.sharers(key))
+            self._unresolved.update(self.sharers(key))
 
     def sharers(self, key: str) -> dict[str, Claim]:
         """Return the other configs that write one of this one's paths, or have fought with it, oldest first."""
@@ -69,15 +69,15 @@ class Claims:
             others |= {other for other in (*claim.rivals, *self._accusers.get(key, ())) if other in self._claims}
         return {other: self._claims[other] for other in sorted(others, key=lambda each: self._claims[each].seniority)}
 
-    def settle(self) -> list[str]:
+    def resolve(self) -> list[str]:
         """Judge the claims that have changed, and return the configs whose conflict began, changed or ended."""
         # Whether a config loses depends on whether older ones do, so all that are linked by a path are judged anew.
-        linked, frontier = set(self._unsettled), list(self._unsettled)
+        linked, frontier = set(self._unresolved), list(self._unresolved)
         while frontier:
             found = self.sharers(frontier.pop()).keys() - linked
             linked |= found
             frontier += found
-        self._unsettled.clear()
+        self._unresolved.clear()
         before = {key: self._conflicts.pop(key, None) for key in linked}
         present = sorted(linked & self._claims.keys(), key=lambda key: self._claims[key].seniority)
         for key in present:
@@ -86,7 +86,7 @@ class Claims:
         return [key for key in present if self._conflicts.get(key) != before[key]]
 
     def conflict(self, key: str) -> str | None:
-        """Return why the config may not run, as of the last `settle`."""
+        """Return why the config may not run, as of the last `resolve`."""
         return self._conflicts.get(key)
 
     def _judge(self, key: str) -> str | None:

@@ -16,7 +16,7 @@ from keel.reconcile.select.resolve import Resolved
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType
 from keel.render import render
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.state.journal import Journal, Record
 
 _KEPT_RENDERINGS = 2  # The present revision, and the last completed one of a rollout.
@@ -29,7 +29,7 @@ class _Rendered:
     revision: str
     facts: Facts
     role: ConfigType | KeelError | None
-    plan: Plan | KeelError | None
+    rendered: RenderedConfig | KeelError | None
 
     def is_of(self, resolved: Resolved, facts: Facts, role: ConfigType | KeelError | None) -> bool:
         wanted = resolved.ref, resolved.candidate.generation, resolved.revision
@@ -38,7 +38,7 @@ class _Rendered:
         return bool(self.revision) and same and (self.ref, self.generation, self.revision) == wanted
 
 
-class Planner:
+class Renderer:
     def __init__(self, root: Path, registry: Registry, journal: Journal, *, drop_key: bool = False) -> None:
         self.claims = Claims()
         self._root = root
@@ -46,15 +46,15 @@ class Planner:
         self._journal = journal
         self._drop_key = drop_key
         self._rendered: dict[str, list[_Rendered]] = {}
-        self._plans: dict[str, Plan] = {}
-        self._awaited: dict[str, tuple[Plan, Claim]] = {}
+        self._rendered_configs: dict[str, RenderedConfig] = {}
+        self._awaited: dict[str, tuple[RenderedConfig, Claim]] = {}
 
     def refresh_types(self, configs: Iterable[NodeConfig | KeelError]) -> None:
         """Read these configs' added roles again. What was rendered for another version is rendered anew."""
         names = {each.spec.type for each in configs if isinstance(each, NodeConfig)}
         self.registry = self.registry.refreshed(names)
 
-    def render(self, resolved: Resolved, facts: Facts) -> Plan | KeelError | None:
+    def render(self, resolved: Resolved, facts: Facts) -> RenderedConfig | KeelError | None:
         """Return the plan of a config that selects this node, or None if spec.when is false."""
         ref = resolved.ref
         if any(each.ref != ref for each in self._rendered.get(ref.key, ())):
@@ -66,33 +66,33 @@ class Planner:
         )
         others = [each for each in kept if each is not known] if resolved.rolls_out else []
         self._rendered[ref.key] = [known, *others][:_KEPT_RENDERINGS]
-        return known.plan
+        return known.rendered
 
-    def prepare(self, resolved: Resolved, facts: Facts, *, held: bool = False) -> Plan | KeelError | None:
+    def prepare(self, resolved: Resolved, facts: Facts, *, held: bool = False) -> RenderedConfig | KeelError | None:
         """Render the config and stake its claim. One that a rollout holds back keeps the claim that it had."""
-        key, plan = resolved.ref.key, self.render(resolved, facts)
-        self._plans.pop(key, None)
+        key, rendered = resolved.ref.key, self.render(resolved, facts)
+        self._rendered_configs.pop(key, None)
         self._awaited.pop(key, None)
-        if isinstance(plan, Plan) and held:
-            self._awaited[key] = plan, self._claim(resolved, plan)
-        elif isinstance(plan, Plan):
-            self._plans[key] = plan
-        if resolved.audit or plan is None:
+        if isinstance(rendered, RenderedConfig) and held:
+            self._awaited[key] = rendered, self._claim(resolved, rendered)
+        elif isinstance(rendered, RenderedConfig):
+            self._rendered_configs[key] = rendered
+        if resolved.audit or rendered is None:
             self.claims.stake(key, None)
-        elif key in self._plans:
-            self.claims.stake(key, self._claim(resolved, self._plans[key]))
+        elif key in self._rendered_configs:
+            self.claims.stake(key, self._claim(resolved, self._rendered_configs[key]))
         elif self.claims.get(key) is None:  # A slip in a config does not hand its paths to another.
-            owned = footprint.places(self._root, self.record(key).owns)
+            owned = footprint.realpaths(self._root, self.record(key).owns)
             self.claims.stake(key, Claim(resolved.candidate.seniority, "", owned, frozenset()))
-        return plan
+        return rendered
 
-    def plan(self, key: str) -> Plan | None:
-        return self._plans.get(key)
+    def rendered(self, key: str) -> RenderedConfig | None:
+        return self._rendered_configs.get(key)
 
-    def plans(self) -> dict[str, Plan]:
+    def rendered_configs(self) -> dict[str, RenderedConfig]:
         """Return the plans of the configs that are enforced on this node, or will be once it is admitted."""
-        enforced = {key: plan for key, plan in self._plans.items() if self.claims.get(key)}
-        return enforced | {key: plan for key, (plan, _) in self._awaited.items()}
+        enforced = {key: rendered for key, rendered in self._rendered_configs.items() if self.claims.get(key)}
+        return enforced | {key: rendered for key, (rendered, _) in self._awaited.items()}
 
     def interest(self, key: str) -> Claim | None:
         """Return a config's claim, with the paths that it waits for. Another's revert must leave them all alone."""
@@ -112,10 +112,10 @@ class Planner:
     def forget(self, key: str) -> None:
         self._rendered.pop(key, None)
         self._awaited.pop(key, None)
-        self._plans.pop(key, None)
+        self._rendered_configs.pop(key, None)
         self.claims.stake(key, None)
 
-    def _render(self, resolved: Resolved, facts: Facts) -> Plan | KeelError | None:
+    def _render(self, resolved: Resolved, facts: Facts) -> RenderedConfig | KeelError | None:
         config, inputs = resolved.candidate.config, resolved.candidate.inputs
         if isinstance(config, KeelError):
             return config
@@ -127,13 +127,13 @@ class Planner:
         except Exception as error:
             return faults.explain(error, [resolved.ref.key])
 
-    def _claim(self, resolved: Resolved, plan: Plan) -> Claim:
-        rivals = self.record(resolved.ref.key).rivals if plan.edited_paths or not plan.complete else {}
+    def _claim(self, resolved: Resolved, rendered: RenderedConfig) -> Claim:
+        rivals = self.record(resolved.ref.key).rivals if rendered.edited_paths or not rendered.complete else {}
         owns, edits = (
-            footprint.places(self._root, plan.owned_paths or ()),
-            footprint.places(self._root, plan.edited_paths),
+            footprint.realpaths(self._root, rendered.owned_paths or ()),
+            footprint.realpaths(self._root, rendered.edited_paths),
         )
-        return Claim(resolved.candidate.seniority, plan.params_digest, owns, edits, rivals)
+        return Claim(resolved.candidate.seniority, rendered.params_digest, owns, edits, rivals)
 
     def record(self, key: str) -> Record:
         with contextlib.suppress(KeelError):  # The run reports a record that cannot be read.

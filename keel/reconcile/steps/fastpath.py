@@ -5,12 +5,12 @@ from typing import Literal
 
 from keel.engine.request import EnsureResult
 from keel.host import footprint
-from keel.state.journal import Change, Sighting
+from keel.state.journal import Change, ObservedState
 
 Digests = Mapping[str, str]
 
 
-def proves(seen: Sighting | None, inputs: str, now: Digests, *, check: bool) -> bool:
+def proves(seen: ObservedState | None, inputs: str, now: Digests, *, check: bool) -> bool:
     """Return whether the role is known to have nothing to do. Check mode can skip tasks, so it proves less."""
     return (
         seen is not None
@@ -21,25 +21,25 @@ def proves(seen: Sighting | None, inputs: str, now: Digests, *, check: bool) -> 
 
 
 def after_run(
-    previous: Sighting | None, inputs: str, before: Digests, after: Digests, result: EnsureResult, *, check: bool
-) -> Sighting:
+    previous: ObservedState | None, inputs: str, before: Digests, after: Digests, result: EnsureResult, *, check: bool
+) -> ObservedState:
     """Another writer can get in between the role's write and our look, so a change alone verifies nothing.
 
     A footprint is verified by a run that found nothing to do, or by modules that vouch for every digest in it.
     """
-    vouched = {path: digest for path, digest in result.verified.items() if path in after}
-    proof = before if not result.changed else {} if check else vouched
+    verified_digests = {path: digest for path, digest in result.verified.items() if path in after}
+    proof = before if not result.changed else {} if check else verified_digests
     mode: Literal["check", "run"] = "check" if check else "run"
     # Keeping what Ansible saw, and not what we see now, makes a writer in between show as drift.
-    digests = dict(before) if result.ok and (check or not result.changed) else {**after, **vouched}
+    digests = dict(before) if result.ok and (check or not result.changed) else {**after, **verified_digests}
     change = previous.change if previous and previous.digests == digests else None
     if result.changed and not check:
         change = Change(before=dict(before), repair=previous is not None and previous.inputs == inputs)
     verified = mode if result.ok and footprint.same(proof, after) else None
-    return Sighting(inputs=inputs, digests=digests, verified=verified, change=change)
+    return ObservedState(inputs=inputs, digests=digests, verified=verified, change=change)
 
 
-def rival(earlier: Sighting, ours: Sighting, others: Mapping[str, Sighting]) -> str | None:
+def rival(earlier: ObservedState, ours: ObservedState, others: Mapping[str, ObservedState]) -> str | None:
     """Return the config whose repair ours has changed, if only others' repairs lie between our last run and this one.
 
     Digests are compared as values, since configs may spell a path differently.

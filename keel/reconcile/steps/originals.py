@@ -10,16 +10,16 @@ from keel import logs
 from keel.errors import KeelError
 from keel.host import atomic, footprint, paths
 from keel.reconcile.job import Job
-from keel.reconcile.record import Ledger
+from keel.reconcile.record import ConfigState
 from keel.reconcile.settings import Settings
 from keel.render import footprint as declared
 from keel.render import values
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.state import directory as state_directory
 from keel.state import notes as revert_notes
 from keel.state import originals, snapshots
 from keel.state.originals import Originals
-from keel.state.revert_record import Original, Record, Role, Run
+from keel.state.revert_record import Original, RevertRecord, Role, Run
 from keel.state.sensitive import SensitivePaths
 from keel.state.snapshots import Snapshot
 
@@ -38,27 +38,34 @@ class Saver:
         self._originals = Originals(settings.state_dir)
         self._sensitive_paths = SensitivePaths(settings.state_dir)
 
-    def begin(self, job: Job, plan: Plan, ledger: Ledger) -> Path | None:
+    def begin(self, job: Job, rendered: RenderedConfig, state: ConfigState) -> Path | None:
         """Return the page for the role's notes, if it has a use for one."""
         key, config = job.resolved.ref.key, job.resolved.candidate.config
         required = not isinstance(config, KeelError) and config.spec.deletion_policy == "Revert"
         with _tolerating(key, unless=required):
             record = self.read(key)
             if record.predates is None:
-                record.predates = _has_run(job, ledger)
+                record.predates = _has_run(job, state)
             record.undone, record.passed, record.kept = False, [], []
-            record.units, record.owns = list(plan.units), sorted(footprint.places(self._root, plan.owned_paths or ()))
-            role = record.roles[plan.type.name] = _describe(record.roles.pop(plan.type.name, Role()), job, plan)
-            hidden = self._hidden(record, plan)
-            owned = [path for path in plan.owned_paths or () if not path.startswith(_KERNEL)]
-            files_only = plan.type.files_only
+            record.units, record.owns = (
+                list(rendered.units),
+                sorted(footprint.realpaths(self._root, rendered.owned_paths or ())),
+            )
+            role = record.roles[rendered.type.name] = _describe(
+                record.roles.pop(rendered.type.name, Role()), job, rendered
+            )
+            hidden = self._hidden(record, rendered)
+            owned = [path for path in rendered.owned_paths or () if not path.startswith(_KERNEL)]
+            files_only = rendered.type.files_only
             places = [place for place in self._places(owned, files_only, required) if place not in record.paths]
             found = {place: self._save(record, place, place in hidden, required) for place in places}
-            written = sorted(footprint.places(self._root, plan.written_paths or ()))
-            record.run = Run(plan.type.name, [*owned, *self._still_ours(record, plan)], found, files_only, written)
+            written = sorted(footprint.realpaths(self._root, rendered.written_paths or ()))
+            record.run = Run(
+                rendered.type.name, [*owned, *self._still_ours(record, rendered)], found, files_only, written
+            )
             self._originals.write(record)
             if role.reverts and not record.predates:
-                page = revert_notes.Page(plan.type.name, role.notes, [], plan.sensitive, hidden, required)
+                page = revert_notes.Page(rendered.type.name, role.notes, [], rendered.sensitive, hidden, required)
                 page.secrets = revert_notes.secrets_of(_secrets(job))
                 state_directory.write(self._originals.directory(key) / PAGE, page.encode())
                 return self._originals.directory(key) / PAGE
@@ -75,13 +82,13 @@ class Saver:
                 self._settle(record, record.run, changed=job.result.changed)
                 self._originals.write(record)
 
-    def note_units(self, key: str, plan: Plan) -> None:
+    def note_units(self, key: str, rendered: RenderedConfig) -> None:
         with _tolerating(key):
-            if self._originals.has(key) and (record := self._originals.read(key)).units != list(plan.units):
-                record.units = list(plan.units)
+            if self._originals.has(key) and (record := self._originals.read(key)).units != list(rendered.units):
+                record.units = list(rendered.units)
                 self._originals.write(record)
 
-    def read(self, key: str) -> Record:
+    def read(self, key: str) -> RevertRecord:
         """Return the record, with a run that was cut off counted in."""
         record = self._originals.read(key)
         if record.run:
@@ -98,7 +105,7 @@ class Saver:
                 with contextlib.suppress(OSError):
                     atomic.remove_stale_temporaries(self._file(place))
 
-    def _settle(self, record: Record, run: Run, *, changed: bool) -> None:
+    def _settle(self, record: RevertRecord, run: Run, *, changed: bool) -> None:
         # Whatever differs after a run that has reported no change is another writer's.
         record.paths |= {place: each for place, each in run.found.items() if each.unsaved == PREDATES}
         for place in dict.fromkeys([*run.found, *self._places(run.paths, run.files_only)]) if changed else ():
@@ -119,16 +126,16 @@ class Saver:
                 role.notes[subject].found = page.notes[subject].found
         record.run = None
 
-    def _still_ours(self, record: Record, plan: Plan) -> list[str]:
+    def _still_ours(self, record: RevertRecord, rendered: RenderedConfig) -> list[str]:
         """Return the files that it now edits, and that nobody else has touched since it owned them."""
-        edited = footprint.places(self._root, plan.edited_paths) & record.paths.keys()
+        edited = footprint.realpaths(self._root, rendered.edited_paths) & record.paths.keys()
         return [place for place in sorted(edited) if snapshots.take(self._file(place)) == record.paths[place].left]
 
-    def _hidden(self, record: Record, plan: Plan) -> list[str]:
+    def _hidden(self, record: RevertRecord, rendered: RenderedConfig) -> list[str]:
         """Return the places that may hold a Secret already."""
-        places = footprint.places(self._root, plan.written_paths or ())
-        hidden = sorted(each for each in places - set(record.clean) if self._sensitive_paths.touch([each], ""))
-        record.clean = sorted(places - set(hidden)) if plan.sensitive or plan.stores_credentials else []
+        places = footprint.realpaths(self._root, rendered.written_paths or ())
+        hidden = sorted(each for each in places - set(record.clean) if self._sensitive_paths.matches([each], ""))
+        record.clean = sorted(places - set(hidden)) if rendered.sensitive or rendered.stores_credentials else []
         return hidden
 
     def _places(self, owned: Iterable[str], files_only: bool, required: bool = False) -> dict[str, None]:
@@ -146,7 +153,7 @@ class Saver:
                     found += [*(parent for parent in end.parents if not os.path.lexists(parent)), end, *below]
         return dict.fromkeys(f"/{each.relative_to(self._root)}" for each in found if each.is_relative_to(self._root))
 
-    def _save(self, record: Record, place: str, hidden: bool, required: bool) -> Original:
+    def _save(self, record: RevertRecord, place: str, hidden: bool, required: bool) -> Original:
         original = Original(Snapshot("special"), time.time_ns())
         try:
             original.found = snapshots.take(self._file(place))
@@ -165,18 +172,18 @@ class Saver:
             log.warning("an original was not saved", config=record.config, path=place, error=error.strerror)
         return original
 
-    def _is_below_a_secret(self, record: Record, place: str) -> bool:
+    def _is_below_a_secret(self, record: RevertRecord, place: str) -> bool:
         above = [each for each in record.owns if place.startswith(f"{each}/") and each not in record.clean]
-        return bool(above) and self._sensitive_paths.touch([place, *above], "")
+        return bool(above) and self._sensitive_paths.matches([place, *above], "")
 
     def _file(self, place: str) -> Path:
         return paths.resolve(self._root, place, follow_last=False)
 
 
-def _has_run(job: Job, ledger: Ledger) -> bool:
+def _has_run(job: Job, state: ConfigState) -> bool:
     """Return whether the journal or the status knows of a run that was more than a check."""
-    if ledger.seen:
-        return ledger.seen.verified == "run" or ledger.seen.change is not None
+    if state.seen:
+        return state.seen.verified == "run" or state.seen.change is not None
     return bool(job.last and (job.last.changed or job.last.last_result == "success"))
 
 
@@ -188,16 +195,18 @@ def _secrets(job: Job) -> list[bytes]:
     return [value for name, value in known.every.items() if name not in known.public]
 
 
-def _describe(role: Role, job: Job, plan: Plan) -> Role:
-    role.reverts, role.inputs = plan.type.has_tasks("revert"), plan.params_digest
-    unreached = ", ".join(plan.edited_paths) if plan.owned_paths is not None else "what it changed"
-    role.beyond_reach = "" if role.reverts else unreached or plan.type.stays_after_revert
+def _describe(role: Role, job: Job, rendered: RenderedConfig) -> Role:
+    role.reverts, role.inputs = rendered.type.has_tasks("revert"), rendered.params_digest
+    unreached = ", ".join(rendered.edited_paths) if rendered.owned_paths is not None else "what it changed"
+    role.beyond_reach = "" if role.reverts else unreached or rendered.type.stays_after_revert
     config, role.withheld = job.resolved.candidate.config, []
-    if plan.sensitive and not isinstance(config, KeelError):
+    if rendered.sensitive and not isinstance(config, KeelError):
         templated = (name for name, text in config.spec.params.items() if "{{" in text)
-        names = {param.name if (param := plan.type.find_param(name)) else name for name in templated}
-        role.withheld = sorted(names - declared.params_of(plan.type))
-    role.variables = {name: each for name, each in plan.variables.items() if role.reverts and name not in role.withheld}
+        names = {param.name if (param := rendered.type.find_param(name)) else name for name in templated}
+        role.withheld = sorted(names - declared.params_of(rendered.type))
+    role.variables = {
+        name: each for name, each in rendered.variables.items() if role.reverts and name not in role.withheld
+    }
     return role
 
 

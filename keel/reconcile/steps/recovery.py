@@ -7,7 +7,7 @@ from keel import logs
 from keel.errors import CancelledError, KeelError
 from keel.reconcile import faults
 from keel.reconcile.job import Job
-from keel.reconcile.record import Ledger
+from keel.reconcile.record import ConfigState
 from keel.reconcile.steps.rollback import Rollbacks
 from keel.rollback.transaction import Transaction
 
@@ -20,7 +20,7 @@ log = logs.logger
 class Recovery:
     """Serves one pass, under the lock."""
 
-    def __init__(self, rollbacks: Rollbacks, ledger_of: Callable[[str], Ledger]) -> None:
+    def __init__(self, rollbacks: Rollbacks, ledger_of: Callable[[str], ConfigState]) -> None:
         self._rollbacks = rollbacks
         self._ledger_of = ledger_of
         self._open = rollbacks.open()

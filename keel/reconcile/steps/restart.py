@@ -7,7 +7,7 @@ from keel import logs
 from keel.errors import KeelError
 from keel.host.systemd import Systemd
 from keel.reconcile.job import Job
-from keel.reconcile.record import Ledger
+from keel.reconcile.record import ConfigState
 
 log = logs.logger
 
@@ -24,39 +24,39 @@ def is_shared(held: Collection[Job], queue: Iterable[Job]) -> bool:
 
 def settle(jobs: Sequence[Job], systemd: Systemd, timeout: timedelta) -> None:
     """Leave each restart, or its error, in the jobs that owed it. One unit's failure does not stop the next."""
-    debtors: dict[str, list[tuple[Job, Ledger]]] = {}
+    debtors: dict[str, list[tuple[Job, ConfigState]]] = {}
     for job in jobs:
         for unit in job.owed:
-            assert job.ledger
-            debtors.setdefault(unit, []).append((job, job.ledger))
+            assert job.state
+            debtors.setdefault(unit, []).append((job, job.state))
 
     reloaded = False
     for unit, owing in debtors.items():
         failure = None
         done: str | None = "restarted"
         try:
-            if not _already_restarted(unit, [ledger for _, ledger in owing], systemd, timeout):
+            if not _already_restarted(unit, [state for _, state in owing], systemd, timeout):
                 if not reloaded:
                     systemd.reload_units()
                     reloaded = True
                 done = _act(unit, owing, systemd, timeout)
         except KeelError as error:
             failure = error
-        for job, ledger in owing:
-            _record(job, ledger, unit, failure, done)
+        for job, state in owing:
+            _record(job, state, unit, failure, done)
 
 
-def _act(unit: str, owing: Sequence[tuple[Job, Ledger]], systemd: Systemd, timeout: timedelta) -> str | None:
+def _act(unit: str, owing: Sequence[tuple[Job, ConfigState]], systemd: Systemd, timeout: timedelta) -> str | None:
     """Do the most that any of the configs asks for, and return the word for it, or None for a unit left stopped."""
     actions = {job.resolved.service_action for job, _ in owing}
     before = systemd.state(unit)
     # A unit that went down under this very change is not one that somebody stopped.
-    broken = before.active == "failed" and any(ledger.has_tried(unit) for _, ledger in owing)
+    broken = before.active == "failed" and any(state.has_tried(unit) for _, state in owing)
     stopped = before.active in ("inactive", "failed")
     if stopped and not broken and "Restart" not in actions:
         return None
-    for _, ledger in owing:  # The restart may kill this process.
-        ledger.begin_restart(unit, before.invocation_id)
+    for _, state in owing:  # The restart may kill this process.
+        state.begin_restart(unit, before.invocation_id)
     reloading = actions == {"Reload"} and not stopped
     log.info("reloading" if reloading else "restarting", unit=unit, configs=[job.resolved.ref.key for job, _ in owing])
     if reloading:
@@ -66,21 +66,21 @@ def _act(unit: str, owing: Sequence[tuple[Job, Ledger]], systemd: Systemd, timeo
     return "reloaded" if reloading else "restarted"
 
 
-def _already_restarted(unit: str, ledgers: Sequence[Ledger], systemd: Systemd, timeout: timedelta) -> bool:
+def _already_restarted(unit: str, ledgers: Sequence[ConfigState], systemd: Systemd, timeout: timedelta) -> bool:
     """Return whether a restart that outlived its agent, or a reboot, has paid every one of these debts."""
-    evidence = {(ledger.stale_invocation(unit), ledger.was_restarting(unit)) for ledger in ledgers}
+    evidence = {(state.stale_invocation(unit), state.was_restarting(unit)) for state in ledgers}
     return all(
         invocation is not None and systemd.has_restarted(unit, invocation, timeout, attempted=attempted)
         for invocation, attempted in evidence
     )
 
 
-def _record(job: Job, ledger: Ledger, unit: str, failure: KeelError | None, done: str | None) -> None:
+def _record(job: Job, state: ConfigState, unit: str, failure: KeelError | None, done: str | None) -> None:
     if failure:
         job.errors.append(failure)
     elif done:
         job.restarted[unit] = done
     try:
-        ledger.end_restart(unit, job.units, ok=failure is None)
+        state.end_restart(unit, job.units, ok=failure is None)
     except KeelError as error:
         job.errors.append(error)

@@ -15,18 +15,18 @@ from keel.facts.snapshot import Facts
 from keel.host import paths
 from keel.host.systemd import Systemd
 from keel.reconcile.job import Job
-from keel.reconcile.record import Ledger
-from keel.reconcile.select.renders import Planner
+from keel.reconcile.record import ConfigState
+from keel.reconcile.select.renders import Renderer
 from keel.reconcile.settings import Settings
 from keel.reconcile.steps import masking, originals
 from keel.registry.catalog import Registry
 from keel.render import render
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.state import directory as state_directory
 from keel.state import notes as revert_notes
 from keel.state import snapshots
 from keel.state.originals import Originals
-from keel.state.revert_record import Heir, Record, Role
+from keel.state.revert_record import NewOwner, RevertRecord, Role
 from keel.state.sensitive import SensitivePaths
 
 
@@ -42,7 +42,7 @@ class Revert:
     settings: Settings
     registry: Registry
     facts: Facts
-    planner: Planner
+    renderer: Renderer
     run_role: Callable[[EnsureRequest], EnsureResult]
     cancelled: Callable[[], bool]
 
@@ -51,12 +51,12 @@ class Revert:
         self._originals = Originals(self.settings.state_dir)
         self._result = EnsureResult(ok=True, changed=False, needs_restart=False)
 
-    def run(self, ledger: Ledger) -> EnsureResult:
+    def run(self, state: ConfigState) -> EnsureResult:
         record = originals.Saver(self.settings).read(self._key)
         self._prepare(record)
         units = self.job.reverted_units = tuple(record.units)
-        owed = ledger.pending
-        ledger.begin_ensure(units, None if record.roles else list(record.paths))
+        owed = state.pending
+        state.begin_ensure(units, None if record.roles else list(record.paths))
         try:
             for name in reversed(record.roles):
                 self._run_tasks(record, name, "before_revert")
@@ -73,11 +73,11 @@ class Revert:
         result = self._result
         if result.ok and units and (result.needs_restart or owed):
             units = self.job.reverted_units = self._still_there(units)
-        ledger.end_ensure(units, changed=result.needs_restart, ok=result.ok, interrupted=result.interrupted)
+        state.end_ensure(units, changed=result.needs_restart, ok=result.ok, interrupted=result.interrupted)
         reason, message = _summary(record) if result.ok else (result.reason, result.message)
         return dataclasses.replace(result, reason=reason, message=message)
 
-    def _prepare(self, record: Record) -> None:
+    def _prepare(self, record: RevertRecord) -> None:
         """Leave in the record only what is this config's to undo."""
         if not self._originals.has(self._key):
             return
@@ -85,7 +85,7 @@ class Revert:
         record.undone |= any(each.unsaved != originals.PREDATES for each in record.paths.values())
         record.undone |= any(role.reverts for role in record.roles.values())
         if record.paths or record.roles:
-            self._originals.hand_over(record, list(self._heirs(record)))
+            self._originals.hand_over(record, list(self._new_owners(record)))
         for name, role in list(record.roles.items()):
             if role.beyond_reach:
                 _keep(record, f"The type {name} has no tasks/revert.yml, so {role.beyond_reach} is left as it is.")
@@ -96,34 +96,34 @@ class Revert:
             record.units = [unit for unit in record.units if f"active:{unit}" not in stopped]
         self._originals.write(record)
 
-    def _heirs(self, record: Record) -> Iterator[Heir]:
-        plans = self.planner.plans()
-        for key in sorted({*plans, *self._originals.configs()} - {self._key}):
-            theirs = Record(key)
+    def _new_owners(self, record: RevertRecord) -> Iterator[NewOwner]:
+        rendered_configs = self.renderer.rendered_configs()
+        for key in sorted({*rendered_configs, *self._originals.configs()} - {self._key}):
+            theirs = RevertRecord(key)
             with contextlib.suppress(KeelError):  # Its own revert reports a record that cannot be read.
                 theirs = originals.Saver(self.settings).read(key)
-            if claim := self.planner.interest(key):
-                wants, plan = theirs.wants, plans.get(key)
-                if plan and plan.params_digest not in wants:
-                    wants = [plan.params_digest, *self._ask(key, plan, record)]
-                yield Heir(key, claim.paths, claim.owns, wants)
+            if claim := self.renderer.interest(key):
+                wants, rendered = theirs.wants, rendered_configs.get(key)
+                if rendered and rendered.params_digest not in wants:
+                    wants = [rendered.params_digest, *self._ask(key, rendered, record)]
+                yield NewOwner(key, claim.paths, claim.owns, wants)
             else:  # It may be on its way out too, and must not put this config's file back.
-                yield Heir(
+                yield NewOwner(
                     key, [place for place in theirs.paths if self._is_written_over(record, theirs, place)], (), ()
                 )
 
-    def _is_written_over(self, ours: Record, theirs: Record, place: str) -> bool:
+    def _is_written_over(self, ours: RevertRecord, theirs: RevertRecord, place: str) -> bool:
         later, earlier = theirs.paths[place], ours.paths.get(place)
         return bool(earlier and earlier.at < later.at and snapshots.take(self._file(place)) == later.left)
 
     def _file(self, place: str) -> Path:
         return paths.resolve(self.settings.root, place, follow_last=False)
 
-    def _ask(self, key: str, plan: Plan, record: Record) -> list[str]:
+    def _ask(self, key: str, rendered: RenderedConfig, record: RevertRecord) -> list[str]:
         """Return what a config that has yet to run will want, which its role shows in check mode."""
-        if not (plan.type.name in record.roles and record.roles[plan.type.name].notes):
+        if not (rendered.type.name in record.roles and record.roles[rendered.type.name].notes):
             return []
-        request = self._request(key, plan.type.name, plan.role_variables, revert_notes.Page(plan.type.name))
+        request = self._request(key, rendered.type.name, rendered.role_variables, revert_notes.Page(rendered.type.name))
         if (result := self.run_role(dataclasses.replace(request, check=True))).interrupted:
             if self.cancelled():
                 raise CancelledError
@@ -131,7 +131,7 @@ class Revert:
         assert request.notebook
         return revert_notes.decode(request.notebook.read_bytes()).wants
 
-    def _restore(self, record: Record) -> None:
+    def _restore(self, record: RevertRecord) -> None:
         absent = {place for place, original in record.paths.items() if original.found.kind == "absent"}
         for place in [*sorted(record.paths.keys() - absent), *sorted(absent, reverse=True)]:
             try:
@@ -143,7 +143,7 @@ class Revert:
             record.paths = {}
             self._originals.write(record)
 
-    def _restore_place(self, record: Record, place: str) -> None:
+    def _restore_place(self, record: RevertRecord, place: str) -> None:
         original, file = record.paths[place], self._file(place)
         now = snapshots.take(file)
         owned = any(f"{place}/".startswith(f"{each}/") for each in record.owns)
@@ -161,7 +161,7 @@ class Revert:
             if original.found.kind != "directory":
                 SensitivePaths(self.settings.state_dir).discard(place)
 
-    def _run_tasks(self, record: Record, name: str, tasks: str) -> None:
+    def _run_tasks(self, record: RevertRecord, name: str, tasks: str) -> None:
         role, config_type = record.roles[name], self.registry.get(name)
         if not config_type.has_tasks(tasks):
             if tasks == "revert":
@@ -190,7 +190,7 @@ class Revert:
             self._keep_progress(record, role)
             raise _RoleFailedError
 
-    def _keep_progress(self, record: Record, role: Role) -> None:
+    def _keep_progress(self, record: RevertRecord, role: Role) -> None:
         with contextlib.suppress(OSError, ValueError, KeelError):  # The role's own failure is the one to report.
             notes = revert_notes.decode((self._originals.directory(self._key) / originals.PAGE).read_bytes()).notes
             role.notes |= {each: note for each, note in notes.items() if each.startswith(f"{revert_notes.UNDONE}:")}
@@ -201,8 +201,8 @@ class Revert:
         config, inputs = self.job.resolved.candidate.config, self.job.resolved.candidate.inputs
         if role.withheld and not isinstance(config, KeelError) and config.spec.type == name:
             with contextlib.suppress(KeelError):
-                plan = render.render(config, self.registry, self.facts, inputs if isinstance(inputs, tuple) else ())
-                return {each: value for each, value in plan.variables.items() if each in role.withheld}
+                rendered = render.render(config, self.registry, self.facts, inputs if isinstance(inputs, tuple) else ())
+                return {each: value for each, value in rendered.variables.items() if each in role.withheld}
         return {}
 
     def _request(
@@ -238,12 +238,12 @@ def _may_quote(role: Role) -> bool:
     return bool(role.withheld) and not all(note.path for note in role.notes.values())
 
 
-def _keep(record: Record, sentence: str) -> None:
+def _keep(record: RevertRecord, sentence: str) -> None:
     if sentence not in record.kept:
         record.kept.append(sentence)
 
 
-def _summary(record: Record) -> tuple[str, str]:
+def _summary(record: RevertRecord) -> tuple[str, str]:
     passed = [f"What {', '.join(record.passed)} also wants is left to it."] if record.passed else []
     if not record.undone:
         otherwise = f"The host is left alone: {originals.PREDATES}." if record.predates else status.NEVER_CHANGED

@@ -10,12 +10,12 @@ from keel.api.v1 import status
 from keel.errors import CancelledError, KeelError
 from keel.host import footprint, systemd
 from keel.reconcile.job import Job
-from keel.reconcile.record import Ledger
+from keel.reconcile.record import ConfigState
 from keel.reconcile.select import decide
 from keel.reconcile.settings import Settings
 from keel.reconcile.steps.ensure import Engine
 from keel.reconcile.steps.originals import Saver
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.rollback.transaction import Cause, Terms, Transaction, UnitAction
 from keel.state.journal import RolledBack
 
@@ -29,7 +29,7 @@ def restart_timeout(job: Job, settings: Settings) -> timedelta:
     return (job.resolved.timeout if job.resolved.rolls_back else None) or settings.timeout
 
 
-def cluster_patience(plan: Plan) -> timedelta:
+def cluster_patience(plan: RenderedConfig) -> timedelta:
     return plan.probe.timeout if plan.probe else _CLUSTER_PATIENCE
 
 
@@ -38,15 +38,15 @@ def pause_before(retry: int) -> timedelta:
     return min(decide.backoff(retry), _LONGEST_PAUSE)
 
 
-def allowance(plan: Plan, timeout: timedelta, *, needs_cluster: bool, retries: int = 0) -> timedelta:
+def allowance(plan: RenderedConfig, timeout: timedelta, *, needs_cluster: bool, retries: int = 0) -> timedelta:
     """Return how long the host waits for a commit."""
-    restarts = len(plan.units) * (timeout + systemd.SETTLE_TIME)
+    restarts = len(plan.units) * (timeout + systemd.STAY_UP_TIME)
     check = plan.probe.timeout + _SLACK if plan.probe else timedelta(0)
     one_try = timeout + restarts + check + (cluster_patience(plan) + _SLACK) * needs_cluster + _SLACK
     return sum((pause_before(retry) + one_try for retry in range(1, retries + 1)), one_try)
 
 
-def _digest(plan: Plan) -> str:
+def _digest(plan: RenderedConfig) -> str:
     return hashlib.sha256(repr((plan.params_digest, plan.units, plan.written_paths)).encode()).hexdigest()
 
 
@@ -78,7 +78,7 @@ class Rollbacks:
         asked = (resolved.ref.key, resolved.revision, job.plan and _digest(job.plan))
         return able and asked == (terms.config, terms.revision, terms.plan) and self.is_undecided(change)
 
-    def begin(self, job: Job, plan: Plan, ledger: Ledger, needs_cluster: bool) -> Transaction:
+    def begin(self, job: Job, plan: RenderedConfig, state: ConfigState, needs_cluster: bool) -> Transaction:
         timeout = restart_timeout(job, self._settings)
         terms = Terms(
             config=job.resolved.ref.key,
@@ -89,11 +89,11 @@ class Rollbacks:
             restart_seconds=timeout.total_seconds(),
             footprint=footprint.digests(self._settings.root, plan.written_paths or ()),
             units={unit: self._way_back(job, unit) for unit in plan.units} if self._systemd.is_running() else {},
-            owed=tuple(ledger.owed(plan.units)),
+            owed=tuple(state.owed(plan.units)),
             files_only=plan.type.files_only,
             needs_cluster=needs_cluster,
         )
-        ledger.note_guard(True)
+        state.note_guard(True)
         change = Transaction.new(self._settings.root, self._systemd, self._settings.state_dir, terms)
         try:
             self._take_checkpoint(change, plan)
@@ -101,11 +101,11 @@ class Rollbacks:
                 allowance(plan, timeout, needs_cluster=needs_cluster, retries=job.resolved.retries_before_rollback)
             )
         except KeelError:
-            self._discard(change, ledger)
+            self._discard(change, state)
             raise
         return change
 
-    def ends_unchanged(self, job: Job, change: Transaction, ledger: Ledger, *, trusted: bool) -> bool:
+    def ends_unchanged(self, job: Job, change: Transaction, state: ConfigState, *, trusted: bool) -> bool:
         """Disarm, if the role has left nothing to undo. `trusted` says that its result tells all that it has done."""
         result = job.result
         if not result or result.interrupted:
@@ -118,11 +118,11 @@ class Rollbacks:
         idle = trusted and result and not (result.changed or result.interrupted)
         if not (idle or footprint.is_unchanged(self._settings.root, change.terms.footprint)) or not change.commit():
             return False
-        self._discard(change, ledger)
+        self._discard(change, state)
         return True
 
     def end(
-        self, change: Transaction, ledger: Ledger | None, cause: Cause | None = None, *, live: bool = False
+        self, change: Transaction, state: ConfigState | None, cause: Cause | None = None, *, live: bool = False
     ) -> RolledBack | None:
         """Undo it unless it is committed, and clear it away. `live` says that it was this process's until now.
 
@@ -131,21 +131,23 @@ class Rollbacks:
         """
         undone = None
         if change.marker in ("armed", "undoing", "undone"):
-            undone = self._undo(change, ledger, cause, live or change.marker != "undone")
-        elif ledger and change.marker == "committed" and change.changed:
-            ledger.note_check(None)
-        self._discard(change, ledger)
+            undone = self._undo(change, state, cause, live or change.marker != "undone")
+        elif state and change.marker == "committed" and change.changed:
+            state.note_check(None)
+        self._discard(change, state)
         return undone
 
-    def _take_checkpoint(self, change: Transaction, plan: Plan) -> None:
+    def _take_checkpoint(self, change: Transaction, plan: RenderedConfig) -> None:
         record = None
         with contextlib.suppress(KeelError, OSError, ValueError):  # The run says so, if that matters.
             record = Saver(self._settings).read(change.terms.config)
         written = (plan.written_paths or ()) if plan.sensitive else ()
         change.amend()
-        change.checkpoint.take(record, {*written, *footprint.places(self._settings.root, written)})
+        change.checkpoint.take(record, {*written, *footprint.realpaths(self._settings.root, written)})
 
-    def _undo(self, change: Transaction, ledger: Ledger | None, cause: Cause | None, fresh: bool) -> RolledBack | None:
+    def _undo(
+        self, change: Transaction, state: ConfigState | None, cause: Cause | None, fresh: bool
+    ) -> RolledBack | None:
         # A failure that follows the host's own undo is that undo's doing.
         cause = change.terms.cause or (cause if change.marker == "armed" else None) or self._infer_cause(change)
         with contextlib.suppress(KeelError):  # A full disk must not stop the undo.
@@ -160,7 +162,7 @@ class Rollbacks:
         change.checkpoint.restore(
             verified=bool(terms.footprint) and footprint.is_unchanged(self._settings.root, terms.footprint)
         )
-        if not (change.changed and ledger):
+        if not (change.changed and state):
             return None
         down = [unit for unit, action in terms.units.items() if action != "stop" and self._is_down(unit, change)]
         differs = fresh and not footprint.is_unchanged(self._settings.root, terms.footprint)
@@ -175,7 +177,7 @@ class Rollbacks:
         )
         owed = {*down, *(unit for unit in terms.owed if terms.units.get(unit, "stop") == "stop")}
         owed |= terms.units.keys() if differs else set()
-        ledger.end_rollback(undone, owed=owed, paid=terms.units.keys() - owed, owes_check=differs)
+        state.end_rollback(undone, owed=owed, paid=terms.units.keys() - owed, check_pending=differs)
         return undone
 
     def _infer_cause(self, change: Transaction) -> Cause:
@@ -188,7 +190,7 @@ class Rollbacks:
         return Cause(reason="DeadlinePassed", message=message)
 
     def _wait_for_modules(self, change: Transaction) -> None:
-        self._engine.wait_for_leftovers(change.terms.config, self._cancelled)
+        self._engine.wait_for_orphans(change.terms.config, self._cancelled)
         if self._cancelled():
             raise CancelledError
 
@@ -207,7 +209,7 @@ class Rollbacks:
         except KeelError:
             return True
 
-    def _discard(self, change: Transaction, ledger: Ledger | None) -> None:
+    def _discard(self, change: Transaction, state: ConfigState | None) -> None:
         change.remove()
-        if ledger:
-            ledger.note_guard(False)
+        if state:
+            state.note_guard(False)

@@ -12,15 +12,15 @@ from keel.host import footprint, health, waiting
 from keel.host.systemd import Systemd
 from keel.reconcile import faults
 from keel.reconcile.job import Job
-from keel.reconcile.record import Ledger
+from keel.reconcile.record import ConfigState
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.reconcile.steps import restart, rollback
 from keel.reconcile.steps.ensure import Ensurer
 from keel.reconcile.steps.rollback import Rollbacks
-from keel.render.render import Plan
+from keel.render.render import RenderedConfig
 from keel.rollback.transaction import Cause, Transaction
-from keel.state.journal import OwedCheck
+from keel.state.journal import PendingCheck
 from keel.state.sensitive import SensitivePaths
 
 UNHEALTHY = "HealthCheckFailed"
@@ -48,7 +48,7 @@ class Guard:
         self._rollbacks = rollbacks
         self._cancelled = cancelled
 
-    def run(self, job: Job, plan: Plan, ledger: Ledger, resumed: Transaction | None) -> None:
+    def run(self, job: Job, plan: RenderedConfig, state: ConfigState, resumed: Transaction | None) -> None:
         """`resumed` is this very change, as an earlier process left it."""
         if job.resolved.rolls_back and plan.units and not self._settings.restart:
             message = "Nothing was changed: a rollback guards a change through its restarts. Leave out --no-restart."
@@ -58,37 +58,37 @@ class Guard:
         def before_role() -> None:
             nonlocal change
             if job.resolved.rolls_back:
-                change = change or self._rollbacks.begin(job, plan, ledger, self._source.reaches_cluster())
-            elif plan.probe and not ledger.owes_check:
+                change = change or self._rollbacks.begin(job, plan, state, self._source.reaches_cluster())
+            elif plan.probe and not state.check_pending:
                 written = plan.written_paths
-                ledger.note_check(
-                    OwedCheck(unless=footprint.digests(self._settings.root, written) if written else None)
+                state.note_check(
+                    PendingCheck(unless=footprint.digests(self._settings.root, written) if written else None)
                 )
 
-        if plan.probe and job.last and job.last.reason == UNHEALTHY and ledger.was_lost:
-            ledger.note_check(OwedCheck())
-        owed_before = ledger.owes_check
+        if plan.probe and job.last and job.last.reason == UNHEALTHY and state.was_lost:
+            state.note_check(PendingCheck())
+        owed_before = state.check_pending
         with faults.failing_only(job):
             if resumed and resumed.terms.ensured:
                 job.result = EnsureResult(ok=True, changed=True)
             else:
-                self._ensurer.ensure(job, plan, ledger, before_role=before_role)
+                self._ensurer.ensure(job, plan, state, before_role=before_role)
         # A role that is run again knows nothing of what it wrote for the earlier process.
         trusted = plan.type.role.parent == resources.ROLES and not resumed
-        if change and self._rollbacks.ends_unchanged(job, change, ledger, trusted=trusted):
+        if change and self._rollbacks.ends_unchanged(job, change, state, trusted=trusted):
             change = None
         if change:
-            self._confirm_or_undo(job, plan, ledger, change)
+            self._confirm_or_undo(job, plan, state, change)
         elif job.result:
             if plan.probe:
                 owed = owed_before or job.result.changed or job.result.interrupted or job.owed
-                ledger.note_check(OwedCheck() if owed else None)
+                state.note_check(PendingCheck() if owed else None)
             self._restart(job)
-            if ledger.owes_check and not (job.failure or job.owed):
+            if state.check_pending and not (job.failure or job.owed):
                 self._check(job, plan)
-                ledger.note_check(None)
+                state.note_check(None)
 
-    def _confirm_or_undo(self, job: Job, plan: Plan, ledger: Ledger, change: Transaction) -> None:
+    def _confirm_or_undo(self, job: Job, plan: RenderedConfig, state: ConfigState, change: Transaction) -> None:
         self._confirm(job, plan, change)
         for retry in range(1, job.resolved.retries_before_rollback + 1):
             if not (job.failure and change.marker == "armed"):
@@ -98,22 +98,22 @@ class Guard:
             job.errors, job.check_output = [], ""
             if not change.terms.ensured:
                 with faults.failing_only(job):
-                    self._ensurer.ensure(job, plan, ledger)
+                    self._ensurer.ensure(job, plan, state)
                 job.result = job.result and dataclasses.replace(job.result, changed=True)
             self._confirm(job, plan, change)
         if change.marker == "committed":
-            self._rollbacks.end(change, ledger)
+            self._rollbacks.end(change, state)
             return
         cause = Cause(reason=failure.reason, message=failure.message) if (failure := job.failure) else None
         try:
-            job.rolled_back = self._rollbacks.end(change, ledger, cause, live=True)
+            job.rolled_back = self._rollbacks.end(change, state, cause, live=True)
         except KeelError as error:
             job.errors, job.undo_failed = [error], True
         if not (job.rolled_back or job.failure):
             message = "The change was not committed, as its backup has gone from the state directory."
             raise KeelError(reason="RollbackFailed", message=message)
 
-    def _confirm(self, job: Job, plan: Plan, change: Transaction) -> None:
+    def _confirm(self, job: Job, plan: RenderedConfig, change: Transaction) -> None:
         with faults.failing_only(job):
             change.note_change()
             if not job.failure and change.marker == "armed":
@@ -129,7 +129,7 @@ class Guard:
         if job.owed and self._settings.restart:
             restart.settle([job], self._systemd, rollback.restart_timeout(job, self._settings))
 
-    def _check(self, job: Job, plan: Plan) -> None:
+    def _check(self, job: Job, plan: RenderedConfig) -> None:
         if not (probe := plan.probe):
             return
         log.info("checking health", config=job.resolved.ref.key)
@@ -152,13 +152,13 @@ class Guard:
             job.check_output = output
         raise KeelError(reason=UNHEALTHY, message=message)
 
-    def _may_show_a_secret(self, plan: Plan, text: str) -> bool:
+    def _may_show_a_secret(self, plan: RenderedConfig, text: str) -> bool:
         written = plan.written_paths or ()
-        return SensitivePaths(self._settings.state_dir).touch(
-            {*written, *footprint.places(self._settings.root, written)}, text
+        return SensitivePaths(self._settings.state_dir).matches(
+            {*written, *footprint.realpaths(self._settings.root, written)}, text
         )
 
-    def _reach_the_cluster(self, plan: Plan) -> None:
+    def _reach_the_cluster(self, plan: RenderedConfig) -> None:
         def ask(_: float) -> health.Fault | None:
             return None if self._source.reaches_cluster() else health.Fault("no answer")
 

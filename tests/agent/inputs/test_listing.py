@@ -10,7 +10,7 @@ from keel.agent.inputs.listing import Listing
 from keel.kube import client as kube
 from keel.kube.errors import ApiError
 from keel.kube.resources import NODECONFIGS
-from keel.state.journal import Debt, Journal, Record
+from keel.state.journal import Journal, PendingRestarts, Record
 from tests import samples
 from tests.bed import wait
 
@@ -78,7 +78,7 @@ def test_only_an_agent_of_a_large_fleet_that_owes_nothing_waits_to_start(tmp_pat
     assert (delays(), list(tmp_path.iterdir())) == ({timedelta(0)}, [])
     spread.FleetSize(tmp_path).note(5000)
     assert len(delays()) == 3
-    Journal(tmp_path).write(Record(config="a/b", debt=Debt()))
+    Journal(tmp_path).write(Record(config="a/b", debt=PendingRestarts()))
     assert delays() == {timedelta(0)}
 
 

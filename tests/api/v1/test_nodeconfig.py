@@ -86,12 +86,12 @@ def test_status_and_unknown_metadata_cannot_make_a_stored_object_invalid():
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
-def test_one_mistake_is_one_problem_with_its_field_and_mend(raw, field, mend):
+def test_one_mistake_is_one_problem_with_its_field_and_mend(raw, field, fix):
     with pytest.raises(nodeconfig.InvalidConfigError) as raised:
         nodeconfig.parse(raw)
     [problem] = raised.value.problems
     assert ".".join(map(str, problem.field)) == field
-    assert mend in problem.message
+    assert fix in problem.message
 
 
 def test_all_mistakes_are_reported_together():

@@ -159,10 +159,10 @@ def test_the_crd_refuses_exactly_what_keel_validate_refuses(kind, refusal):
         (labelled({"a": "b c"}), "matchLabels", "up to 63 letters"),
     ],
 )
-def test_a_refusal_names_the_field_and_the_mend(spec, field, mend, refusal):
+def test_a_refusal_names_the_field_and_the_mend(spec, field, fix, refusal):
     message = refusal(spec)
     assert field in message
-    assert mend in message
+    assert fix in message
 
 
 def test_a_spec_over_a_limit_is_told_the_limit():

@@ -58,7 +58,7 @@ def test_a_positive_duration_never_rounds_to_zero():
         pytest.param("9" * 5000 + "h", "at most 2562047h", id="thousands-of-digits"),
     ],
 )
-def test_a_refusal_says_what_to_write(text, mend):
+def test_a_refusal_says_what_to_write(text, fix):
     with pytest.raises(duration.DurationError) as raised:
         duration.parse_positive(text)
-    assert mend in raised.value.message
+    assert fix in raised.value.message

@@ -14,7 +14,7 @@ from keel.agent.status.publisher import Publisher
 from keel.agent.status.report_store import ReportStore
 from keel.agent.status.status_store import StatusStore
 from keel.agent.status.stores import REPORT
-from keel.api.effective.config import Site
+from keel.api.effective.config import EffectiveConfig
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.kube import client as kube
 from keel.reconcile import report
@@ -29,7 +29,7 @@ _SHARED_CLIENTS = 8
 
 def resolved(raw):
     metadata = raw["metadata"]
-    ref, config = ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]), Site().parse(raw)
+    ref, config = ConfigRef(metadata["namespace"], metadata["name"], metadata["uid"]), EffectiveConfig().parse(raw)
     candidate = resolve.Candidate(ref, metadata["generation"], config.spec.node_selector, config)
     return resolve.resolve(candidate, timedelta(minutes=10))
 

@@ -6,13 +6,13 @@ import pytest
 
 from keel.api.progress import NodeInfo
 from keel.api.v1 import revision
-from keel.api.v1.noderollout import Failure, NodeRolloutSpec, Place
+from keel.api.v1.noderollout import Failure, NodeRolloutSpec, Slot
 from keel.api.v1.policies import Rollout
 from keel.api.v1.status import NodeEntry, Tickets
 from keel.controller import finalizer, taint
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.rollout import decide as rollout_decide
-from keel.controller.rollout.snapshot import Situation
+from keel.controller.rollout.snapshot import RolloutSnapshot
 
 NOW = datetime(2026, 10, 15, 12, tzinfo=UTC)
 BEFORE = NOW - timedelta(hours=1)
@@ -54,11 +54,13 @@ def decide(case, now=NOW, ledger=None, node=None, **rules):
             said |= {part: said.get(part, {}) | fields for part, fields in WORDS[word].items()}
         nodes[name], entries[name] = NodeInfo(name, "u", **said["node"]), NodeEntry(node_uid="u", **said["entry"])
         if "place" in said:
-            places[name] = Place(node_uid="u", revision="new", ticket="t", **said["place"])
+            places[name] = Slot(node_uid="u", revision="new", ticket="t", **said["place"])
         if "failure" in said:
             failures[name] = Failure(**{"node_uid": "u", "ticket": "t"} | said["failure"])
     ledger = ledger or NodeRolloutSpec(config="a/b", config_uid="u", places=places, failures=failures)
-    return rollout_decide.decide(ledger, Situation(Rollout(**rules), "new", 2, nodes, entries, revision_time=NOW), now)
+    return rollout_decide.decide(
+        ledger, RolloutSnapshot(Rollout(**rules), "new", 2, nodes, entries, revision_time=NOW), now
+    )
 
 
 @pytest.mark.parametrize(

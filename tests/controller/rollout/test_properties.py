@@ -13,7 +13,7 @@ from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.api.v1.policies import Rollout
 from keel.api.v1.status import NodeEntry, Tickets
 from keel.controller.rollout import decide
-from keel.controller.rollout.snapshot import Situation
+from keel.controller.rollout.snapshot import RolloutSnapshot
 
 NAMES = list("abcde")
 SOAK = timedelta(seconds=10)
@@ -120,7 +120,7 @@ class Fleet(stateful.RuleBasedStateMachine):
         self.caches_could_have_seen_this()
         (generation, *_), (_, entries, *_), (*_, selected, unselected) = (self.history[-1 - lag :][0] for lag in lags)
         deleted = self.ledger.places.keys() - selected.keys() - unselected - self.nodes.keys()
-        seen = Situation(self.rules, f"r{generation}", generation, selected, entries, deleted, unselected)
+        seen = RolloutSnapshot(self.rules, f"r{generation}", generation, selected, entries, deleted, unselected)
         decision = decide.decide(self.ledger, seen, self.now)
         self.complete = decision.complete
         if writes:

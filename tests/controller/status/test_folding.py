@@ -9,7 +9,7 @@ import pytest
 from keel.api import compact
 from keel.api.progress import NodeInfo
 from keel.api.v1.status import Condition, NodeConfigStatus, Summary, entry_of
-from keel.controller.cache.entries import Roster
+from keel.controller.cache.entries import NodeEntries
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.cache.reports import Report, Reports
 from keel.controller.status import conditions as status_conditions
@@ -37,7 +37,7 @@ def raw_report(node, **entries):
 
 
 def fold(config, nodes, reports):
-    roster = Roster.of(config, {name: NodeInfo(name, name) for name in nodes}, reports)
+    roster = NodeEntries.of(config, {name: NodeInfo(name, name) for name in nodes}, reports)
     everyone = roster.nodes.values()
     found = status_conditions.judge(
         status_conditions.Target(1, "r"), everyone, roster.entries, NodeConfigStatus(), datetime.now(UTC)

@@ -19,9 +19,9 @@ def resolved(inputs=(), **spec):
     return resolve.resolve(candidate, timedelta(minutes=10))
 
 
-def ran(seconds_ago, failures=0, doubt=None, **fields):
+def ran(seconds_ago, failures=0, requeued=None, **fields):
     usual = {"last_result": "success", "observed_generation": 3, "revision": resolved().revision}
-    return LastRun(NodeEntry(last_run_time=NOW - timedelta(seconds=seconds_ago), **usual | fields), failures, doubt)
+    return LastRun(NodeEntry(last_run_time=NOW - timedelta(seconds=seconds_ago), **usual | fields), failures, requeued)
 
 
 def failed(seconds_ago, failures, **fields):
@@ -42,7 +42,7 @@ def wait(seconds):
         pytest.param(ran(240, trigger_digest="old"), Run("TriggerChanged"), id="trigger-changed"),
         pytest.param(ran(240, revision="other"), Run("RevisionChanged"), id="result-of-another-object"),
         pytest.param(ran(240, revision=""), wait(360), id="entry-without-a-revision"),
-        pytest.param(ran(240, doubt="Rebooted"), Run("Rebooted"), id="rebooted"),
+        pytest.param(ran(240, requeued="Rebooted"), Run("Rebooted"), id="rebooted"),
         pytest.param(ran(240, restart_pending=True), Run("Retry"), id="restart-owed"),
         pytest.param(ran(-3600), Run("ClockSetBack"), id="clock-set-back"),
         pytest.param(failed(0, 0), Run("Retry"), id="failed-under-an-earlier-agent"),
@@ -50,7 +50,7 @@ def wait(seconds):
         pytest.param(failed(3, 4), wait(5), id="backoff-doubles"),
         pytest.param(failed(0, 10_000), wait(300), id="backoff-is-capped"),
         pytest.param(failed(0, 9, observed_generation=2), Run("SpecChanged"), id="an-edit-ends-the-backoff"),
-        pytest.param(failed(9999, 1, phase="RolledBack", doubt="Rebooted"), Rest(), id="rolled-back"),
+        pytest.param(failed(9999, 1, phase="RolledBack", requeued="Rebooted"), Rest(), id="rolled-back"),
         pytest.param(failed(0, 1, phase="RolledBack", observed_generation=2), Rest(), id="rolled-back-rollout-edited"),
         pytest.param(failed(0, 1, phase="RolledBack", revision="bad"), Run("RevisionChanged"), id="corrected"),
         pytest.param(ran(9999, phase="Reverted"), Rest(), id="reverted"),

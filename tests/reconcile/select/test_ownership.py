@@ -3,7 +3,7 @@ import pytest
 from keel.reconcile.select import ownership
 from keel.reconcile.select.ownership import Claim, Claims
 from keel.reconcile.steps import fastpath
-from keel.state.journal import Change, Sighting
+from keel.state.journal import Change, ObservedState
 from tests import samples
 from tests.bed import needs
 from tests.reconcile.passes import Passes
@@ -87,7 +87,7 @@ def test_f6_a_config_that_has_lost_blocks_no_other():
 
 
 def repair(before, after, repair=True):
-    return Sighting(inputs="", digests={"/p": after}, change=Change(before={"/p": before}, repair=repair))
+    return ObservedState(inputs="", digests={"/p": after}, change=Change(before={"/p": before}, repair=repair))
 
 
 @pytest.mark.parametrize(

@@ -108,18 +108,18 @@ def test_a_module_that_timed_out_cannot_write_after_the_restore(passes, tmp_path
     script = "echo half >/etc/app; touch /tmp/begun; until [ -e /tmp/go ]; do sleep 1; done; echo late >/etc/app"
     declared = {"owns": ["{path}"], "complete": True}
     samples.write_role(tmp_path, "slow", {"ansible.builtin.shell": script}, footprint=declared)
-    waits, wait_for_leftovers = [], passes.wait_for_leftovers
+    waits, wait_for_orphans = [], passes.wait_for_orphans
 
     def let_it_write(owner, cancelled):
         if (passes.root / "tmp/begun").exists():
             waits.append(owner)
             (passes.root / "tmp/go").touch()
-        wait_for_leftovers(owner, cancelled)
+        wait_for_orphans(owner, cancelled)
 
     def ensure(request, cancelled):
         return passes._engine.ensure(request, (passes.root / "tmp/begun").exists)
 
-    passes.wait_for_leftovers, passes.ensure = let_it_write, ensure
+    passes.wait_for_orphans, passes.ensure = let_it_write, ensure
     [outcome] = passes.apply(config("", type="slow"))
     assert outcome.rolled_back
     assert waits

@@ -18,7 +18,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         arguments = self._task.args
         if arguments.keys() != {"name", "value"} or not isinstance(arguments["name"], str):
             raise AnsibleActionFail("keel.host.note takes a name, which is a string, and a value. Give just those.")
-        book = revert_notes.Notebook()
+        book = revert_notes.RevertNotes()
         book.attach(str((task_vars or {}).get("keel_notebook", "")))
         subject = revert_notes.own_subject(book.page.type, arguments["name"])
         try:
