@@ -13,7 +13,7 @@ from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
 from keel.reconcile.select.decide import LastRun
-from keel.state.journal import Journal
+from keel.state.journal import ChangePhase, Journal
 
 log = structlog.get_logger()
 
@@ -43,8 +43,8 @@ class History:
         if memory is None:
             if stored.entry is None or stored.entry.node_uid not in ("", view.uid):
                 return None
-            requeued = self._journals_reason(stored.ref.key, view.boot_id) if stored.entry.last_run_time else None
-            last = LastRun(stored.entry, requeued=requeued)
+            has_run = stored.entry.last_run_time is not None
+            last = self._from_journal(stored.ref.key, stored.entry, view.boot_id) if has_run else LastRun(stored.entry)
             memory = self._memories[stored.ref.key] = _Memory(stored.ref, view, last)
         if stored.ref.key in self._requeued:
             return dataclasses.replace(memory.last, failures=0, requeued=self._requeued[stored.ref.key])
@@ -54,12 +54,9 @@ class History:
             return dataclasses.replace(memory.last, failures=0)
         return memory.last
 
-    def record(self, ref: ConfigRef, view: NodeView, entry: NodeEntry) -> None:
+    def record(self, ref: ConfigRef, view: NodeView, entry: NodeEntry, attempts: int) -> None:
         self._requeued.pop(ref.key, None)
-        memory = self._recall(ref, view)
-        earlier = memory.last.failures if memory and memory.last.entry.revision == entry.revision else 0
-        failures = 0 if entry.last_result == "success" else earlier + 1
-        self._memories[ref.key] = _Memory(ref, view, LastRun(entry, failures, tries=failures))
+        self._memories[ref.key] = _Memory(ref, view, LastRun(entry, failures=attempts, attempts=attempts))
 
     def amend(self, ref: ConfigRef, view: NodeView, entry: NodeEntry) -> None:
         """Replace the entry, and keep all that makes the config due."""
@@ -84,15 +81,18 @@ class History:
         memory = self._memories.get(ref.key)
         return memory if memory and memory.ref == ref and memory.view.uid == view.uid else None
 
-    def _journals_reason(self, key: str, boot_id: str) -> str | None:
-        """Return what the journal holds against a run that an earlier agent reported."""
+    def _from_journal(self, key: str, entry: NodeEntry, boot_id: str) -> LastRun:
+        """Return a run that an earlier agent reported, with its failures and any reason to run again."""
         try:
             record = self._journal.read(key)
         except KeelError as error:
-            return error.reason
+            return LastRun(entry, requeued=error.reason)
         if record is None:
             log.warning("the journal has no record of an earlier run, so the config runs again", config=key)
-            return "JournalLost"
-        if record.unfinished:
-            return "Unfinished"
-        return "Rebooted" if record.boot_id != boot_id else None
+            return LastRun(entry, requeued="JournalLost")
+        attempts = record.attempts if record.revision == entry.revision else 0
+        # What a reported failure has left pending waits for its retry.
+        reported = record.phase == ChangePhase.DONE and attempts and entry.last_result == "error"
+        reason = "Unfinished" if record.unfinished and not reported else None
+        reason = reason or ("Rebooted" if record.boot_id != boot_id else None)
+        return LastRun(entry, failures=attempts, requeued=reason, attempts=attempts)

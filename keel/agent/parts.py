@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass
 
+from keel.agent.heartbeat import Heartbeat
 from keel.agent.history import History
 from keel.agent.inputs.configs import Configs
 from keel.agent.inputs.drift import Drift
@@ -27,6 +28,7 @@ class Parts:
     events: Events
     metrics: Metrics
     history: History
+    heartbeat: Heartbeat
     drift: Drift
     admissions: ClusterAdmissions
     originals: Originals

@@ -13,6 +13,7 @@ import structlog
 import keel
 from keel import metrics, probes
 from keel.agent import worker
+from keel.agent.heartbeat import Heartbeat
 from keel.agent.history import History
 from keel.agent.inputs.configs import Configs
 from keel.agent.inputs.drift import Drift
@@ -114,6 +115,7 @@ class Agent:
                 paused=lambda: bool(node.view and node.view.paused),
             ),
             history=History(journal),
+            heartbeat=Heartbeat(settings.timeout),
             drift=Drift(settings.root, journal, schedule),
             admissions=admissions,
             originals=Originals(settings.state_dir),
@@ -122,7 +124,9 @@ class Agent:
             systemd=Systemd(settings.root, lambda: False),
             stopping=self._lifetime.stopping,
         )
-        reconciler = Reconciler(settings, registry, self._engine, self._cancelled.is_set, admissions)
+        reconciler = Reconciler(
+            settings, registry, self._engine, self._parts.heartbeat.with_each(self._cancelled.is_set), admissions
+        )
         stateless = Engine(settings.root, state_dir=None, roles_paths=registry.roles_paths, servers=servers)
         self._plans = Plans(
             client,
@@ -141,11 +145,11 @@ class Agent:
             SetError: The KeelConfigs do not load.
         """
         self._lifetime.stop_on_signals()
-        checks = {"/healthz": self._lifetime.unhealthy, "/readyz": self._unready}
+        checks = {"/healthz": self._unhealthy, "/readyz": self._unready}
         probes.serve(self._options.http_address, checks, self._parts.metrics.registry)
         log.info("agent started", node=self._options.node_name, version=keel.__version__)
         with contextlib.closing(self._engine):
-            self._wait_for_a_turn()
+            self._spread_the_start()
             self._lifetime.spawn("nodeconfigs", self._parts.configs.listing.run)
             self._lifetime.spawn("facts", self._parts.node.run)
             self._lifetime.spawn("status", self._parts.publisher.run)
@@ -161,7 +165,7 @@ class Agent:
         log.info("agent stopped")
         return not self._lifetime.crashed
 
-    def _wait_for_a_turn(self) -> None:
+    def _spread_the_start(self) -> None:
         if seconds := self._parts.fleet_size.start_delay().total_seconds():
             log.info("waiting, so that a large fleet does not start all at once", seconds=round(seconds, 1))
             self._lifetime.stopping.wait(seconds)
@@ -182,6 +186,9 @@ class Agent:
     def _reconsider_all(self) -> None:
         for key in (worker.SWEEP, *self._parts.configs.known()):
             self._parts.schedule.add(key)
+
+    def _unhealthy(self) -> str | None:
+        return self._lifetime.unhealthy() or self._parts.heartbeat.stuck()
 
     def _unready(self) -> str | None:
         return self._parts.node.unready() or self._parts.configs.unready()

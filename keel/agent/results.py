@@ -56,7 +56,7 @@ class Results:
     def run(self, resolved: Resolved, outcome: Outcome, last: LastRun | None) -> None:
         previous = last.entry if last else None
         entry = report.entry_of(resolved, outcome, self.view.uid, datetime.now(UTC), previous)
-        self.parts.history.record(resolved.ref, self.view, entry)
+        self.parts.history.record(resolved.ref, self.view, entry, outcome.attempts)
         self.parts.drift.after_run(resolved.ref.key, outcome)
         self.parts.metrics.count(outcome)
         self.parts.metrics.show(resolved.ref.key, entry)

@@ -35,7 +35,7 @@ class ClusterSource:
     stored: dict[str, StoredConfig]
     view: NodeView
     is_behind: bool = False
-    """Whether some config's spec was still being fetched when the pass began. It may be a deleted one's heir."""
+    """Whether some spec was still being fetched when the pass began. It may take over a deleted config's paths."""
 
     @property
     def results(self) -> Results:
@@ -57,6 +57,7 @@ class ClusterSource:
         return self.parts.node.reaches_cluster()
 
     def last_run(self, resolved: Resolved) -> LastRun | None:
+        self.parts.heartbeat.beat()
         last = self.parts.history.last_run(self.stored[resolved.ref.key], self.view)
         if last:
             self.parts.metrics.show(resolved.ref.key, last.entry)
@@ -65,6 +66,11 @@ class ClusterSource:
     def requeue(self, key: str, reason: str) -> None:
         self.parts.history.requeue(key, reason)
         self.parts.schedule.add(key)
+
+    def requeue_after(self, key: str, delay: timedelta) -> bool:
+        self.parts.metrics.in_pass.discard(key)
+        self.parts.schedule.add(key, delay)
+        return True
 
     def _notice_drift(self, stored: StoredConfig) -> None:
         """Make a drifted config due, or say why its repair waits."""

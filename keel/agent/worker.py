@@ -11,10 +11,12 @@ from keel.agent.parts import Parts
 from keel.agent.source import NEW_OWNER_POLL, ClusterSource
 from keel.api.effective.config import EffectiveConfig
 from keel.errors import CancelledError, KeelError
+from keel.host import mounts
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
 from keel.reconcile.steps.originals import Saver
 from keel.state import directory as state_directory
+from keel.state import handlers
 from keel.state.journal import Journal
 
 SWEEP = ""
@@ -44,6 +46,8 @@ class Worker:
         while keys := self._parts.schedule.take():
             # Without facts the keys are dropped: the first collection adds them all again.
             if view := self._parts.node.view:
+                self._parts.heartbeat.beat()
+                mounts.refresh()
                 try:
                     with self._parts.publisher.together():
                         self._work([key for key in keys if key != PLAN], view)
@@ -53,6 +57,7 @@ class Worker:
                     for key in (SWEEP, *self._parts.configs.known()):  # In case this agent outlives the cause.
                         self._parts.schedule.add(key, _AFTER_A_STOP)
                 self._check_plans(view)
+                self._parts.heartbeat.rest()
 
     def _work(self, keys: list[str], view: NodeView) -> None:
         if self._parts.configs.is_listing():  # An older owner of a path may not be known yet.
@@ -103,7 +108,7 @@ class Worker:
         return rendered.footprint_paths if rendered else ()
 
     def _sweep(self, keys: Iterable[str], view: NodeView) -> None:
-        """Remove the records of deleted configs. One that owes a restart stays until a reboot, for a re-created one."""
+        """Remove the records of deleted configs. A pending restart stays until a reboot, for a re-created config."""
         gone = [key for key in keys if self._parts.configs.is_gone(key)]
         if not gone:
             return
@@ -111,11 +116,13 @@ class Worker:
             self._parts.schedule.add(SWEEP, NEW_OWNER_POLL)  # One that has staked no claim yet may inherit originals.
             return
         try:
-            with state_directory.lock(self._settings.state_dir, self._parts.stopping.is_set) as held:
+            with state_directory.lock(
+                self._settings.state_dir, self._parts.heartbeat.with_each(self._parts.stopping.is_set)
+            ) as held:
                 for key in gone if held else ():
                     Saver(self._settings).remove_temporaries(key)
                     self._parts.originals.release(key, self._reconciler.renderer.interests())
-                    self._reconciler.forget_handlers(key)
+                    handlers.forget_all(self._settings.state_dir, key, self._reconciler.renderer.registry.types)
                     record = self._journal.read(key)
                     if record and (record.boot_id != view.boot_id or not record.unfinished):
                         self._journal.remove(key)

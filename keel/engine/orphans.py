@@ -1,6 +1,7 @@
 """Modules that outlived their run: wait for them, then end them, but never a package manager."""
 
 import dataclasses
+import math
 import os
 import re
 import signal
@@ -53,9 +54,23 @@ class Orphans:
         if self._unreaped or os.getpid() == 1:
             self._unreaped = processes.reap_orphans(self._unreaped)
 
+    def time_out(self, directory: Path, owner: str, *, grace: bool) -> None:
+        """Note that a run has used up its time, so that its module holds up no other config."""
+        self.collect(directory)
+        for identity, record in self._records.items():
+            if record.owner == owner:
+                seconds = record.grace_seconds if grace else 0
+                self._records[identity] = dataclasses.replace(record, timed_out=True, grace_seconds=seconds)
+                modules.save(self._records[identity], self.directories)
+
+    def timed_out(self) -> dict[str, float]:
+        if self._records:
+            self.collect()
+        return {each.owner: _end_of_grace(each) for each in self._records.values() if each.timed_out}
+
     def wait(self, owner: str, cancelled: Callable[[], bool]) -> None:
         self.collect()
-        while any(map(_in_grace, self._records.values())):
+        while any(_in_grace(each) and (each.owner == owner or not each.timed_out) for each in self._records.values()):
             if cancelled():
                 return
             time.sleep(_POLL_SECONDS)
@@ -72,7 +87,7 @@ class Orphans:
 
     def _end_or_spare(self, record: modules.ModuleRecord) -> str | None:
         """Return what is still running afterwards, if anything."""
-        if not processes.is_running(record.identity):
+        if _in_grace(record) or not processes.is_running(record.identity):
             return None
         if record.identity not in self._unkillable:
             for number in (signal.SIGTERM, signal.SIGKILL):
@@ -85,7 +100,11 @@ class Orphans:
 
 
 def _in_grace(record: modules.ModuleRecord) -> bool:
-    return record.abandoned_at is None or time.monotonic() < record.abandoned_at + record.grace_seconds
+    return time.monotonic() < _end_of_grace(record)
+
+
+def _end_of_grace(record: modules.ModuleRecord) -> float:
+    return math.inf if record.abandoned_at is None else record.abandoned_at + record.grace_seconds
 
 
 def _package_manager(session: int) -> processes.Process | None:

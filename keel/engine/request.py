@@ -20,6 +20,7 @@ class EnsureRequest:
     timeout: timedelta
     check: bool = False
     diff: bool = False
+    backed_up: bool = False  # A rollback would follow a timeout, so the module is then ended with no grace.
     tasks: str = "main"  # Which of the role's task files runs.
     notebook: Path | None = None  # The page for its notes.
     missing: tuple[str, ...] = ()  # Params that came from a Secret which is gone. To use one fails the run.
@@ -41,4 +42,4 @@ class EnsureResult:
     kept: tuple[str, ...] = ()  # A sentence for each thing that a revert could not undo.
     undone: tuple[str, ...] = ()  # The configs whose live value this run has moved.
     unchecked: tuple[str, ...] = ()  # The tasks that check mode left out. They may change something.
-    verified: Mapping[str, str] = field(default_factory=dict)  # Footprint digests that modules vouch for, by path.
+    verified: Mapping[str, str] = field(default_factory=dict)  # Footprint digests that modules have verified, by path.

@@ -48,6 +48,10 @@ class Engine:
         self._orphans.wait(owner, cancelled)
         self._remove_scratch()
 
+    def timed_out_modules(self) -> dict[str, float]:
+        """Return the configs whose module has timed out and still runs, each with the end of its grace."""
+        return self._orphans.timed_out()
+
     def ensure(self, request: EnsureRequest, cancelled: Callable[[], bool]) -> EnsureResult:
         """Run the role. Every fault comes back in the result."""
         try:
@@ -62,7 +66,10 @@ class Engine:
             ):
                 try:
                     with scratch.in_use(self._root):
-                        return rolecopy.with_own_paths(self._run(home, playbook, request, cancelled, sockets), playbook)
+                        result = self._run(home, playbook, request, cancelled, sockets)
+                        if result.reason == "TimedOut":
+                            self._orphans.time_out(home / "modules", request.owner, grace=not request.backed_up)
+                        return rolecopy.with_own_paths(result, playbook)
                 finally:
                     self._orphans.collect(home / "modules")
                     self._scratch_may_remain = True

@@ -7,9 +7,10 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from keel.host import paths
+from keel.errors import KeelError
+from keel.host import mounts, paths
 
-# A slip such as `path: /var` must not hold up the node. Past these, a path counts as unreadable.
+# A mistake such as `path: /var` must not hold up the node. Past these, a path counts as unreadable.
 MOST_ENTRIES = 10_000
 MOST_BYTES = 1 << 30
 _UNREADABLE = "unreadable"
@@ -32,13 +33,13 @@ def is_unchanged(root: Path, before: Mapping[str, str]) -> bool:
 
 
 def ends(root: Path, path: str) -> list[Path]:
-    """Return where the path leads: one place, or a link and its target."""
+    """Return where the path leads: one file, or a link and its target."""
     last = paths.resolve(root, path, follow_last=False)
     return [last, paths.resolve(root, path)] if os.path.islink(last) else [last]
 
 
 def realpaths(root: Path, host_paths: Iterable[str]) -> frozenset[str]:
-    """Return the paths as the host would name them. Two spellings of one file are one place."""
+    """Return the paths as the host would name them. Two spellings of one file give one path."""
     found: set[str] = set()
     depth = len(root.parts)
     for path in host_paths:
@@ -64,9 +65,23 @@ def entries(root: Path, path: str) -> list[tuple[Path, os.stat_result]]:
     return found
 
 
+def refuse_unanswered_mounts(root: Path, host_paths: Iterable[str]) -> None:
+    """Raise KeelError if a path leads into a mount that does not answer, or has one below it."""
+    for path in host_paths if mounts.any_remote() else ():
+        try:
+            entries(root, path)
+        except mounts.NoAnswerError as error:
+            point = "/" + os.path.relpath(error.filename, root)
+            message = f"{path} needs the mount {point}, which does not answer. Fix its server, or unmount it."
+            raise KeelError(reason="MountNotAnswering", message=message) from error
+        except OSError:  # The role says what else is wrong with the path.
+            continue
+
+
 def _walk(remaining: list[Path]) -> Iterator[tuple[Path, os.stat_result]]:
     while remaining:
         current = remaining.pop()
+        mounts.require_answer(str(current))
         try:
             found = current.lstat()
         except (FileNotFoundError, NotADirectoryError):

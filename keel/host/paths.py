@@ -5,6 +5,8 @@ import os
 import stat
 from pathlib import Path
 
+from keel.host import mounts
+
 _MAX_LINKS = 40  # The kernel's own limit.
 _MAX_TEXT_BYTES = 1 << 20
 
@@ -36,6 +38,7 @@ def _walk(root: Path, path: str, follow_last: bool, steps: list[str]) -> str:
             continue
         candidate = "/".join((top, *resolved, name))
         steps.append(candidate)
+        mounts.require_answer(candidate)
         if (remaining or follow_last) and os.path.islink(candidate):
             links += 1
             if links > _MAX_LINKS:

@@ -180,7 +180,7 @@ class Systemd:
             ["systemctl", "--no-ask-password", "--no-pager", *arguments],
             timeout=timeout.total_seconds(),
             environment=ENVIRONMENT,
-            cancelled=lambda: cancellable and self._cancelled(),
+            cancelled=lambda: self._cancelled() and cancellable,
         )
         if check and done.returncode:
             said = next(iter(done.stderr.strip().splitlines()), f"exit status {done.returncode}")

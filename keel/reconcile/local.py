@@ -45,6 +45,9 @@ class LocalSource:
     def requeue(self, key: str, reason: str) -> None:
         """Every config runs, and only once."""
 
+    def requeue_after(self, key: str, delay: timedelta) -> bool:
+        return False
+
     def queued(self, keys: list[str]) -> None:
         """The caller knows what it has asked for."""
 

@@ -1,177 +1,231 @@
-"""The part of a pass that touches the host, under the state directory's lock."""
+"""The loop that carries out the state machine's actions, for all configs of a pass. It holds the node's lock."""
 
-import contextlib
+import dataclasses
+import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
 
 from keel import logs
-from keel.errors import CancelledError
-from keel.host import facts as host_facts
-from keel.host import footprint
-from keel.host.systemd import Systemd
-from keel.reconcile import report
-from keel.reconcile.batch import Batch
+from keel.errors import CancelledError, KeelError
+from keel.host import waiting
+from keel.reconcile import machine, report
+from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
+from keel.reconcile.machine import Action, Requeue
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.record import ConfigState
-from keel.reconcile.select import ownership
+from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
-from keel.reconcile.select.renders import Renderer
-from keel.reconcile.settings import Settings
-from keel.reconcile.source import Source
-from keel.reconcile.steps import ensure, fastpath, restart
-from keel.reconcile.steps.recovery import Recovery
-from keel.reconcile.steps.rollback import Rollbacks
-from keel.reconcile.steps.verify import Guard
-from keel.rollback import transaction
-from keel.state import directory as state_directory
-from keel.state import handlers
-from keel.state.journal import Journal, ObservedState
-from keel.state.secret_values import SecretValues
+from keel.reconcile.select.queue import Queue
+from keel.reconcile.steps import ensure, restart, rollback, start, verify
+from keel.rollback.transaction import Transaction
+from keel.state.journal import ChangePhase, Journal
+
+# One `kubectl apply` of several configs arrives piece by piece.
+GATHER_SECONDS = 1
+_LONGEST_GATHERING = 30
+# A new agent learns of a config a moment before it has read that config's ConfigMaps and Secrets.
+_SECONDS_TO_BECOME_DUE = 10
+
+_ACTIONS: dict[Action, Callable[..., None]] = {
+    Action.START: start.start,
+    Action.ARM_ROLLBACK: rollback.arm,
+    Action.APPLY: ensure.apply,
+    Action.RESTART: restart.restart_services,
+    Action.VERIFY: verify.verify,
+    Action.COMMIT: rollback.commit,
+    Action.RETRY: rollback.retry,
+    Action.ROLL_BACK: rollback.roll_back,
+}
 
 log = logs.logger
 
 
-class Execution:
-    def __init__(
-        self,
-        settings: Settings,
-        engine: ensure.Engine,
-        renderer: Renderer,
-        dependencies: Dependencies,
-        cancelled: Callable[[], bool],
-    ) -> None:
-        self._settings = settings
-        self._engine = engine
-        self._renderer = renderer
-        self._dependencies = dependencies
-        self._cancelled = cancelled
-        self._journal = Journal(settings.state_dir)
-        self._systemd = Systemd(settings.root, cancelled)
-        self.secrets = SecretValues(settings.state_dir)
+@dataclass
+class Loop:
+    runtime: Runtime
+    dependencies: Dependencies
+    journal: Journal
+    gather: Callable[[float], list[Job]]
+    """Waits at most so many seconds for more configs that are due."""
+    is_outdated: Callable[[str], bool]
+    """Whether a config has changed since it was last decided on."""
+    lock_error: KeelError | None = None
+    """Why the lock could not be had. Every job then fails, and nothing is stored."""
+    conflicting: list[str] = field(default_factory=list)
+    """The configs that were seen to undo each other's work."""
 
-    def run(
-        self,
-        jobs: list[Job],
-        source: Source,
-        *,
-        gather: Callable[[float], list[Job]],
-        is_outdated: Callable[[str], bool],
-    ) -> None:
-        ensurer = ensure.Ensurer(self._engine, self._settings, source, self._renderer, self._cancelled)
-        boot_id = host_facts.read(self._settings.root).boot_id
-        rollbacks = Rollbacks(self._settings, self._systemd, self._engine, boot_id, self._cancelled)
-        guard = Guard(self._settings, source, ensurer, self._systemd, rollbacks, self._cancelled)
-        queue, recovery = list(jobs), None
-        with contextlib.ExitStack() as stack:
-            try:
-                if not self._settings.check:
-                    if not stack.enter_context(state_directory.lock(self._settings.state_dir, self._cancelled)):
-                        raise CancelledError
-                    recovery = Recovery(rollbacks, lambda key: self._ledger(key, boot_id))
-            except state_directory.StateError as error:
-                for job in jobs:
-                    job.errors.append(error)
-            resumer = recovery.resumer(queue, gather) if recovery else None
-            Batch(
-                self._settings,
-                source,
-                self._dependencies,
-                ensure=lambda job: self._ensure(job, ensurer, guard, recovery, boot_id),
-                restart=lambda held: restart.settle(held, self._systemd, self._settings.timeout),
-                gather=gather,
-                is_outdated=is_outdated,
-                describe=lambda job: self._describe(job, source),
-            ).run(queue, resumer)
+    def __post_init__(self) -> None:
+        self._queue = Queue(self.dependencies)
+        self._to_restart: list[Change] = []
+        self._first_ready_to_restart = 0.0
+        self._open: list[Transaction] = []
+        self._stuck: dict[str, KeelError] = {}  # For each config whose open change could not be ended, the cause.
 
-    def has_open_change(self) -> bool:
-        """Return whether `run` has work even with no job: a change with an undo that no process has ended."""
-        return not self._settings.check and transaction.any_open(self._settings.state_dir)
+    def run(self, jobs: list[Job]) -> None:
+        """Take the jobs to their reports, in an order that restarts each unit once."""
+        self._queue.add(jobs)
+        self._take_up_open_changes()
+        while self._queue or self._to_restart:
+            job = self._queue.first_free()
+            if not self._to_restart:
+                self._take(job or next(iter(self._queue)))  # With none free, they are in a cycle.
+                self._first_ready_to_restart = time.monotonic()
+            elif job and job.resolved.alone:
+                self._restart_together()
+            elif job and restart.is_shared(self._to_restart, self._queue):
+                self._take(job)
+            elif not self._gather_more():
+                self._restart_together()
 
-    def forget_handlers(self, key: str) -> None:
-        handlers.forget_all(self._settings.state_dir, key, self._renderer.registry.types)
+    def _advance(self, change: Change) -> None:
+        """Carry out actions until the change has ended, or waits without holding up the others."""
+        while True:
+            match machine.next_step(change.state.machine_state, self._observe(change), time.monotonic()):
+                case Requeue(at):
+                    delay = timedelta(seconds=max(0, at - time.monotonic()))
+                    if not change.backup and self.runtime.source.requeue_after(change.job.key, delay):
+                        return self._queue.finish(change.job)
+                    waiting.pause(delay.total_seconds(), self.runtime.cancelled)
+                case Action.START:
+                    if not self.runtime.source.start(change.job.resolved, change.job.reason):
+                        self._open += [change.backup] if change.backup else []
+                        return self._queue.finish(change.job)
+                    if self._open:  # No role runs while another change could still be rolled back over its work.
+                        self._end_open_changes()
+                        change = self._load(change.job.key, change.job, change.backup)
+                    self._carry_out(Action.START, change)
+                case Action.RESTART if not change.job.resolved.alone:
+                    return self._to_restart.append(change)
+                case Action.REPORT:
+                    return self._report(change) if change.due else self._log_the_end(change)
+                case Action() as action:
+                    self._carry_out(action, change)
 
-    def _take_over(self, job: Job, state: ConfigState) -> None:
-        """Store whose record this is, and the Secrets' values that the host may be about to get."""
-        ref = job.resolved.ref
-        if state.is_of_another_object(ref.uid):
-            self.forget_handlers(ref.key)
-        state.note_object(ref.uid)
-        try:
-            if job.plan and job.plan.secrets:
-                self.secrets.store()
-        except state_directory.StateError as error:  # A full disk must not stop the run that would free it.
-            log.warning("the digests of Secrets' values were not stored", message=error.message)
-
-    def _describe(self, job: Job, source: Source) -> Outcome:
-        """Raise CancelledError for a failure that a shutdown may have caused. The journal has what is left to do."""
-        if job.result and job.failure and source.is_shutting_down():
-            raise CancelledError
-        dependents = self._dependencies.dependents(job.resolved.ref.key) if job.errors else []
-        return report.outcome_of(job, self._settings, self.secrets.hide, dependents)
-
-    def _ledger(self, key: str, boot_id: str, *, pending_in_status: bool = False) -> ConfigState:
-        return ConfigState(
-            self._journal, self._settings.root, key, boot_id=boot_id, pending_in_status=pending_in_status
+    def _observe(self, change: Change) -> machine.Observed:
+        job, backup, runtime = change.due, change.backup, self.runtime
+        enforcing = bool(job and job.enforcing)
+        started = job is None or change.started_at is not None
+        applied = enforcing and change.attempted and not change.errors
+        return machine.Observed(
+            boot_id=runtime.boot_id,
+            started=started,
+            wanted=job is not None and not change.refused,
+            result=None if not change.attempted else "failed" if change.errors else "succeeded",
+            up_to_date=change.from_footprint,
+            rolls_back=enforcing and change.job.resolved.rolls_back,
+            most_retries=job.resolved.retries_before_rollback if job else 0,
+            may_restart=runtime.settings.restart,
+            restart_pending=applied and bool(change.pending_units),
+            check_pending=applied and change.state.check_pending,
+            backup=machine.Backup(backup.marker, backup.apply_by, not change.left_host_alone) if backup else None,
+            orphan_until=ensure.orphan_until(runtime, change.job) if enforcing and not started else 0,
         )
 
-    def _ensure(self, job: Job, ensurer: ensure.Ensurer, guard: Guard, recovery: Recovery | None, boot_id: str) -> None:
-        resolved, plan = job.resolved, job.plan
-        resumed = recovery.before(job) if recovery else None
-        state = job.state = self._ledger(resolved.ref.key, boot_id, pending_in_status=job.pending_in_status)
-        job.change_open = self._settings.check and self._meets_an_open_change(job)
-        enforcing = not (self._settings.check or resolved.audit)
-        if enforcing:
-            self._take_over(job, state)
-        if enforcing and self._settings.heeds_rollbacks:
-            job.rolled_back = state.holds_back(resolved.revision, resolved.candidate.run_request)
-            if job.rolled_back:
-                return
-        if (job.admission or plan) and enforcing:
-            state.note_admission(job.admission)
-        if job.errors:
+    def _carry_out(self, action: Action, *changes: Change) -> None:
+        with failing_only(*changes):
+            for change in changes if action in machine.PHASE_OF else ():
+                change.attempted = True
+                if action != Action.ROLL_BACK:  # Those of an earlier try.
+                    change.errors.clear()
+                backed_up = action == Action.ARM_ROLLBACK or change.backup is not None
+                change.state.enter(machine.PHASE_OF[action], backed_up=backed_up)
+            _ACTIONS[action](self.runtime, *changes)
+
+    def _take(self, job: Job) -> None:
+        self._queue.take(job)
+        for key in self.dependencies.of(job.key):
+            if self.is_outdated(key):
+                self.dependencies.finish(key, applied=False)
+        obstacle = None if job.error else self.dependencies.check(job.key)
+        if obstacle and obstacle.reason == dependencies.NOT_READY:
+            outcome = Outcome(job.resolved.ref, "skipped", obstacle.reason, obstacle.message, waiting=True)
+            self.runtime.source.report(job.resolved, outcome)
+            self._queue.finish(job)
             return
-        if enforcing:
-            state.begin_run(checks=bool(plan and plan.probe), guarded=resumed is not None)
-        if resolved.reverting:
-            ensurer.revert(job, state)
-        elif plan:
-            earlier = state.seen
-            if enforcing and resolved.alone:
-                guard.run(job, plan, state, resumed)
-            else:
-                ensurer.ensure(job, plan, state)
-            if earlier and plan.edited_paths and job.result and job.result.changed:
-                self._look_for_a_rival(job, state, earlier)
-            for other in job.result.undone if job.result else ():
-                self._note_undone(job, state, other)
+        if obstacle:
+            job = dataclasses.replace(job, error=KeelError(reason=obstacle.reason, message=obstacle.message))
+        self._advance(self._load(job.key, job))
 
-    def _meets_an_open_change(self, job: Job) -> bool:
-        """Another config's counts too, if its undo would write one of this one's paths."""
-        root = self._settings.root
-        return any(
-            change.terms.config == job.resolved.ref.key
-            or footprint.realpaths(root, change.terms.footprint)
-            & footprint.realpaths(root, job.plan.footprint_paths if job.plan else ())
-            for change in transaction.Transaction.all(root, self._systemd, self._settings.state_dir)
-            if change.marker not in (None, "committed")
-        )
+    def _load(self, key: str, job: Job | None, backup: Transaction | None = None) -> Change:
+        """Return the change as the journal has it."""
+        obstacle = self.lock_error or (self._stuck.get(key) if job else None)
+        errors = [each for each in (job and job.error, obstacle) if isinstance(each, KeelError)]
+        pending = bool(job and job.last and job.last.restart_pending)
 
-    def _look_for_a_rival(self, job: Job, state: ConfigState, earlier: ObservedState) -> None:
-        key = job.resolved.ref.key
-        ours, sharers = self._renderer.claims.get(key), self._renderer.claims.sharers(key)
-        others = {other: record.seen for other in sharers if (record := self._journal.read(other)) and record.seen}
-        if ours and state.seen and (rival := fastpath.rival(earlier, state.seen, others)):
-            self._add_rival(job, state, rival, ownership.rivalry(ours, sharers[rival]))
+        def read(journal: Journal | None) -> ConfigState:
+            root, boot_id = self.runtime.settings.root, self.runtime.boot_id
+            return ConfigState(journal, root, key, boot_id=boot_id, pending_in_status=pending)
 
-    def _note_undone(self, job: Job, state: ConfigState, other: str) -> None:
-        """One that only resets another's value is no rival: that one's repair ends it."""
-        key = job.resolved.ref.key
-        if (ours := self._renderer.claims.get(key)) and (theirs := self._renderer.claims.get(other)):
-            state.add_undone(other, rivalry := ownership.rivalry(ours, theirs))
-            if self._renderer.record(other).undone.get(key) == rivalry:
-                self._add_rival(job, state, other, rivalry)
+        try:
+            state = read(self.journal if key and not obstacle else None)
+        except KeelError as error:
+            state, errors = read(None), [*errors, error]
+        if backup and backup.terms.cause:
+            state.phase = ChangePhase.ROLLING_BACK
+        elif backup and backup.terms.ensured and state.phase == ChangePhase.APPLYING:
+            state.phase = ChangePhase.RESTARTING
+        return Change(state, job, backup, errors=errors, units=job.units if job else ())
 
-    def _add_rival(self, job: Job, state: ConfigState, rival: str, rivalry: str) -> None:
-        job.rival = rival
-        state.add_rival(rival, rivalry)
-        self._renderer.add_rival(job.resolved.ref.key, rival, rivalry)
+    def _take_up_open_changes(self) -> None:
+        """Resume the change that an earlier process left open, if its config still asks for it. End all others."""
+        settings = self.runtime.settings
+        if settings.check or self.lock_error:
+            return
+        self._open = Transaction.all(settings.root, self.runtime.systemd, settings.state_dir)
+        deadline = time.monotonic() + _SECONDS_TO_BECOME_DUE
+        for backup in filter(self._can_be_resumed, self._open):
+            key = backup.terms.config
+            while not (job := self._queue.get(key)) and (more := self.gather(deadline - time.monotonic())):
+                self._queue.add(more)
+            if job and rollback.asks_for(job, backup, settings):  # Its dependencies were met when it began.
+                self._open.remove(backup)
+                self._queue.take(job)
+                self._advance(self._load(key, job, backup))
+                return
+        self._end_open_changes()
+
+    def _can_be_resumed(self, backup: Transaction) -> bool:
+        change = self._load(backup.terms.config, None, backup)
+        observed = dataclasses.replace(self._observe(change), wanted=True, started=False)
+        return machine.next_step(change.state.machine_state, observed, time.monotonic()) == Action.START
+
+    def _end_open_changes(self) -> None:
+        while self._open:
+            backup = self._open.pop(0)
+            self._advance(self._load(backup.terms.config, None, backup))
+
+    def _gather_more(self) -> bool:
+        patient = time.monotonic() - self._first_ready_to_restart < _LONGEST_GATHERING
+        if more := self.gather(GATHER_SECONDS) if patient else []:
+            self._queue.add(more)
+        return bool(more)
+
+    def _restart_together(self) -> None:
+        changes, self._to_restart = self._to_restart, []
+        self._carry_out(Action.RESTART, *changes)
+        for change in changes:
+            self._advance(change)
+
+    def _report(self, change: Change) -> None:
+        job, source = change.job, self.runtime.source
+        if change.result and change.errors and source.is_shutting_down():
+            raise CancelledError  # The shutdown may be the cause. The journal has what is left to do.
+        outcome = report.outcome_of(change, self.runtime, self.dependencies)
+        if not self.runtime.settings.check:
+            change.state.finish(job.resolved.revision, outcome.attempts)
+        applied = outcome.result == "success" and outcome.reason != report.DRIFTED
+        self.dependencies.finish(job.key, applied=applied and not job.resolved.candidate.superseded)
+        self._queue.finish(job)
+        self.conflicting += [job.key, change.conflicts_with] if change.conflicts_with else []
+        source.report(job.resolved, outcome)
+
+    def _log_the_end(self, change: Change) -> None:
+        key, hide = change.state.key, self.runtime.secrets.hide
+        change.state.finish()
+        if undone := change.rolled_back:
+            log.warning("an open change was undone", config=key, reason=undone.reason, message=hide(undone.message))
+        elif failure := change.failure:
+            self._stuck[key] = failure
+            log.error("an open change was not ended", config=key, message=hide(failure.message))

@@ -17,6 +17,8 @@ class Outcome:
     type: str = ""
     """Empty unless the config was valid."""
     seconds: float = 0
+    attempts: int = 0
+    """The runs of this revision that have now failed in a row."""
     from_footprint: bool = False
     """Whether the result is known without running the role."""
     changed: bool = False

@@ -1,15 +1,20 @@
-"""One pass. It never retries and never waits for an interval: it returns when to come back."""
+"""One pass: find the configs that are due, hand them to the loop, and return when to come back to the others."""
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
-from keel.errors import KeelError
+from keel.errors import CancelledError, KeelError
 from keel.facts.snapshot import Facts
+from keel.host import facts as host_facts
+from keel.host import mounts
+from keel.host.systemd import Systemd
 from keel.reconcile import report
+from keel.reconcile.change import Engine, Runtime
 from keel.reconcile.job import Job
-from keel.reconcile.loop import Execution
+from keel.reconcile.loop import Loop
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.select import decide, dependencies, resolve
 from keel.reconcile.select.admission import AdmissionControl, AdmissionResult, Admissions
@@ -18,11 +23,13 @@ from keel.reconcile.select.renders import Renderer
 from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
-from keel.reconcile.steps import ensure
 from keel.registry.catalog import Registry
 from keel.render.render import RenderedConfig
+from keel.rollback import transaction
+from keel.state import directory as state_directory
 from keel.state.journal import Journal
 from keel.state.originals import Originals
+from keel.state.secret_values import SecretValues
 
 _HELD_POLL = timedelta(seconds=10)  # A watch that is refused sends no event.
 
@@ -32,7 +39,7 @@ class Reconciler:
         self,
         settings: Settings,
         registry: Registry,
-        engine: ensure.Engine,
+        engine: Engine,
         cancelled: Callable[[], bool],
         admissions: Admissions | None = None,
     ) -> None:
@@ -42,7 +49,9 @@ class Reconciler:
         self._journal = Journal(settings.state_dir)
         self.renderer = Renderer(settings.root, registry, self._journal, drop_key=settings.allow_redirect_verify_drop)
         self._dependencies = Dependencies()
-        self._execution = Execution(settings, engine, self.renderer, self._dependencies, cancelled)
+        self._engine = engine
+        self._cancelled = cancelled
+        self._secrets = SecretValues(settings.state_dir)
         self._decided: dict[str, Candidate] = {}
 
     def forget(self, key: str) -> None:
@@ -50,10 +59,6 @@ class Reconciler:
         self.renderer.forget(key)
         self._dependencies.forget(key)
         self._decided.pop(key, None)
-
-    def forget_handlers(self, key: str) -> None:
-        """Drop the handlers that a deleted config has left pending. The caller holds the lock."""
-        self._execution.forget_handlers(key)
 
     def run_pass(self, candidates: Sequence[Candidate], source: Source) -> dict[str, timedelta]:
         """Run the due candidates, dependencies first. Return, by key, how long the others have to wait.
@@ -64,12 +69,10 @@ class Reconciler:
             CancelledError: The pass was cut short.
         """
         waits: dict[str, timedelta] = {}
+        mounts.refresh()
         jobs = self._decide(candidates, source, waits)
-        if jobs or self._execution.has_open_change():
+        if jobs or (not self._settings.check and transaction.any_open(self._settings.state_dir)):
             self._run(jobs, source, waits)
-        for job in jobs:
-            for key in (job.resolved.ref.key, job.rival) if job.rival else ():
-                source.requeue(key, "ConflictChanged")
         for key in self._dependencies.moved():
             source.requeue(key, "DependencyChanged")
         return waits
@@ -80,7 +83,7 @@ class Reconciler:
         self.renderer.refresh_types(each.config for each in candidates)
         results = self._review(candidates, source, now)
         rendered_configs = self._prepare(results, facts, source)
-        self._execution.secrets.learn(
+        self._secrets.learn(
             each
             for rendered in rendered_configs.values()
             if isinstance(rendered, RenderedConfig)
@@ -115,13 +118,13 @@ class Reconciler:
                 case decide.Skip(reason, message, waiting):
                     source.report(resolved, Outcome(resolved.ref, "skipped", reason, message, waiting))
         for admitted in results:
-            if admitted.asked and self._gives_up_its_place(admitted, source):
+            if admitted.asked and self._withdraws(admitted, source):
                 jobs = [job for job in jobs if job.resolved.ref != admitted.resolved.ref]
         source.queued([job.resolved.ref.key for job in jobs])
         return jobs
 
-    def _gives_up_its_place(self, admitted: AdmissionResult, source: Source) -> bool:
-        """A node that waits for a dependency would keep its place from those that could use it."""
+    def _withdraws(self, admitted: AdmissionResult, source: Source) -> bool:
+        """Withdraw the request for a slot while a dependency is not ready, so that another node can have it."""
         resolved = admitted.resolved
         obstacle = self._dependencies.check(resolved.ref.key)
         if not (self._admissions and obstacle and obstacle.reason == dependencies.NOT_READY):
@@ -186,34 +189,42 @@ class Reconciler:
         rendered: RenderedConfig | KeelError | None,
     ) -> Job:
         resolved = admitted.resolved
-        if (
-            resolved.rolls_back and isinstance(rendered, RenderedConfig) and not rendered.can_roll_back
-        ):  # It was only the default.
+        if isinstance(rendered, RenderedConfig) and not rendered.can_roll_back:  # Then it can only be the default.
             resolved = dataclasses.replace(resolved, rolls_back=False)
-        job = Job(resolved, reason, last.entry if last else None, admission=admitted.admission)
-        job.is_last_try = decide.is_last_try(resolved, last)
+        attempts = last.attempts if last and last.entry.revision == resolved.revision else 0
+        enforcing = not (self._settings.check or resolved.audit)
+        job = Job(resolved, reason, last.entry if last else None, attempts, enforcing, admitted.admission)
         if isinstance(resolved.candidate.inputs, KeelError):
-            job.errors.append(resolved.candidate.inputs)
-        elif isinstance(rendered, KeelError):
-            job.errors.append(rendered)
-        elif conflict := self.renderer.claims.conflict(resolved.ref.key):
-            job.errors.append(KeelError(reason="Conflict", message=conflict))
-        else:
-            job.plan = rendered
-        return job
+            return dataclasses.replace(job, error=resolved.candidate.inputs)
+        if isinstance(rendered, KeelError):
+            return dataclasses.replace(job, error=rendered)
+        if conflict := self.renderer.claims.conflict(job.key):
+            return dataclasses.replace(job, error=KeelError(reason="Conflict", message=conflict))
+        return dataclasses.replace(job, rendered=rendered)
 
     def _run(self, jobs: list[Job], source: Source, waits: dict[str, timedelta]) -> None:
-        """`jobs` grows by those that join the batch."""
+        settings, cancelled, taken = self._settings, self._cancelled, {job.key for job in jobs}
 
         def gather(seconds: float) -> list[Job]:
-            deadline, taken = time.monotonic() + seconds, {job.resolved.ref.key for job in jobs}
+            deadline = time.monotonic() + seconds
             while (left := deadline - time.monotonic()) > 0 and (arrivals := source.arrivals(left, taken)):
                 if more := self._decide(arrivals, source, waits):
-                    jobs.extend(more)
+                    taken.update(job.key for job in more)
                     return more
             return []
 
         def is_outdated(key: str) -> bool:
             return key in self._decided and source.is_outdated(self._decided[key])
 
-        self._execution.run(jobs, source, gather=gather, is_outdated=is_outdated)
+        systemd, boot_id = Systemd(settings.root, cancelled), host_facts.read(settings.root).boot_id
+        runtime = Runtime(settings, self._engine, systemd, self.renderer, self._secrets, source, boot_id, cancelled)
+        loop = Loop(runtime, self._dependencies, self._journal, gather, is_outdated)
+        with contextlib.ExitStack() as stack:
+            try:
+                if not (settings.check or stack.enter_context(state_directory.lock(settings.state_dir, cancelled))):
+                    raise CancelledError
+            except state_directory.StateError as error:
+                loop.lock_error = error
+            loop.run(jobs)
+        for key in loop.conflicting:
+            source.requeue(key, "ConflictChanged")

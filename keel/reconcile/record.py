@@ -1,13 +1,15 @@
-"""The restarts that one config owes, kept true in the journal at every step."""
+"""One config's record in the journal, kept true at every step of a change."""
 
 from collections.abc import Sequence, Set
 from pathlib import Path
 
 from keel import logs
 from keel.host import footprint
+from keel.reconcile import machine
 from keel.state.directory import StateError
 from keel.state.journal import (
     Admission,
+    ChangePhase,
     Intent,
     Journal,
     ObservedState,
@@ -23,28 +25,35 @@ log = logs.logger
 class ConfigState:
     """Methods that change it write the journal before they return, and raise StateError if they cannot."""
 
-    def __init__(self, journal: Journal, root: Path, key: str, *, boot_id: str, pending_in_status: bool) -> None:
+    def __init__(self, journal: Journal | None, root: Path, key: str, *, boot_id: str, pending_in_status: bool) -> None:
+        """With no journal, nothing is read or stored. With no record, only the status can tell of a pending restart."""
+        self.key = key
         self._journal = journal
         self._root = root
         self._boot_id = boot_id
-        # With the record lost, status is the only witness of a debt.
-        stored = journal.read(key)
-        self.was_lost = stored is None
+        self._backed_up = False
+        stored = journal and journal.read(key)
+        self._was_lost = stored is None
         self._record = stored or Record(
-            config=key, boot_id=boot_id, debt=PendingRestarts(boot_id=boot_id) if pending_in_status else None
+            config=key, boot_id=boot_id, restarts=PendingRestarts(boot_id=boot_id) if pending_in_status else None
         )
+        self.phase = self._record.phase
 
     @property
-    def pending(self) -> bool:
-        return self._debt() is not None
+    def machine_state(self) -> machine.State:
+        return machine.State(self.phase, self._record.boot_id, self._record.retries, self._record.not_before)
+
+    @property
+    def restart_pending(self) -> bool:
+        return self._restarts() is not None
 
     @property
     def interrupted(self) -> bool:
         return self._record.intent is not None
 
     @property
-    def seen(self) -> ObservedState | None:
-        return self._record.seen
+    def observed(self) -> ObservedState | None:
+        return self._record.observed
 
     @property
     def check_pending(self) -> bool:
@@ -54,19 +63,19 @@ class ConfigState:
     def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
         return self._record.holds_back(revision, run_request)
 
-    def owed(self, units: Sequence[str]) -> list[str]:
-        debt = self._debt()
-        return [unit for unit in units if unit not in debt.restarted] if debt else []
+    def pending_units(self, units: Sequence[str]) -> list[str]:
+        restarts = self._restarts()
+        return [unit for unit in units if unit not in restarts.restarted] if restarts else []
 
     def stale_invocation(self, unit: str) -> str | None:
         """Return an InvocationID such that any other one has seen the change, if that is known."""
-        debt = self._record.debt
-        if debt is None:
+        restarts = self._record.restarts
+        if restarts is None:
             return None
-        return "" if debt.boot_id != self._boot_id else debt.restarting.get(unit)
+        return "" if restarts.boot_id != self._boot_id else restarts.restarting.get(unit)
 
     def was_restarting(self, unit: str) -> bool:
-        return bool(self._record.debt and unit in self._record.debt.restarting)
+        return bool(self._record.restarts and unit in self._record.restarts.restarting)
 
     def has_tried(self, unit: str) -> bool:
         return unit in self._tried
@@ -74,45 +83,64 @@ class ConfigState:
     def is_of_another_object(self, uid: str) -> bool:
         return bool(uid) and self._record.uid not in ("", uid)
 
+    def enter(self, phase: ChangePhase, *, backed_up: bool) -> None:
+        """Begin a phase. Under a backup it is stored at once, and otherwise with the action's own first write."""
+        self.phase, self._backed_up = phase, backed_up
+        if phase == ChangePhase.BACKING_UP:
+            self._store(retries=0, not_before=0)
+        elif phase == ChangePhase.ROLLING_BACK:
+            self._try_to_store()
+        elif backed_up:
+            self._store()
+
+    def note_retry(self, not_before: float) -> None:
+        self._store(retries=self._record.retries + 1, not_before=not_before)
+
+    def finish(self, revision: str = "", attempts: int = 0) -> None:
+        """End the run. `attempts` is how many runs of the revision have now failed in a row."""
+        self.phase, self._backed_up, record = ChangePhase.DONE, False, self._record
+        revision = revision if attempts else ""
+        if (record.phase, record.revision, record.attempts) != (self.phase, revision, attempts):
+            boot_id = record.boot_id if record.intent else self._boot_id  # An intent is dated by it.
+            self._try_to_store(boot_id=boot_id, revision=revision, attempts=attempts, retries=0, not_before=0)
+
     def note_object(self, uid: str) -> None:
-        """A record that names no object yet gets this one with its next change."""
+        """Store which object runs. A record that names none yet gets this one with its next write."""
         if self.is_of_another_object(uid):
             self._store(uid=uid)
         self._record = self._record.model_copy(update={"uid": uid or self._record.uid})
 
     def note_owned(self, paths: Sequence[str]) -> None:
-        """They are stored with the next change."""
+        """Have the next write store the paths that the config owns."""
         self._record = self._record.model_copy(update={"owns": tuple(paths)})
 
     def note_admission(self, admission: Admission | None) -> None:
-        """A change that is made with no rollout leaves the last admission standing for nothing."""
+        """Store the admission. With none, clear the admitted digest."""
         known = self._record.admission
         if known and admission:
             replaced = known.before if known.change in ("", admission.change) else known.change
             admission = admission.model_copy(update={"before": replaced})
         elif known:
             admission = Admission(change="", ticket=known.ticket)
-        if admission != known:
-            self._store(admission=admission)
+        self._store_if_new(admission=admission)
 
-    def begin_run(self, *, checks: bool, guarded: bool) -> None:
-        """Forget the last rollback, and what the config no longer asks for."""
-        check = PendingCheck() if checks and self.check_pending else None
-        self._store_if_new(rolled_back=None, check=check, guarded=guarded)
+    def begin_run(self, *, checks: bool, failed_its_check: bool) -> None:
+        """Forget the last rollback, and a health check that the config no longer has. The status may tell of one."""
+        pending = checks and (self.check_pending or (self._was_lost and failed_its_check))
+        self._store_if_new(rolled_back=None, check=PendingCheck() if pending else None)
 
     def note_check(self, check: PendingCheck | None) -> None:
         self._store_if_new(check=check)
 
-    def note_guard(self, guarded: bool) -> None:
-        self._store_if_new(guarded=guarded)
-
-    def end_rollback(self, undone: RolledBack, *, owed: Set[str], paid: Set[str], check_pending: bool) -> None:
-        debt = PendingRestarts(boot_id=self._boot_id, restarted=tuple(sorted(paid)), tried=tuple(sorted(owed)))
+    def end_rollback(self, undone: RolledBack, *, pending: Set[str], restarted: Set[str], check_pending: bool) -> None:
+        restarts = PendingRestarts(
+            boot_id=self._boot_id, restarted=tuple(sorted(restarted)), tried=tuple(sorted(pending))
+        )
         admission = self._record.admission
         self._store(
             intent=None,
-            debt=debt if owed else None,
-            seen=None,
+            restarts=restarts if pending else None,
+            observed=None,
             check=PendingCheck() if check_pending else self._record.check,
             admission=admission and admission.model_copy(update={"change": ""}),
             rolled_back=undone,
@@ -121,62 +149,62 @@ class ConfigState:
     def begin_ensure(self, units: Sequence[str], written_paths: Sequence[str] | None) -> None:
         if units:
             before = None if written_paths is None else footprint.digests(self._root, written_paths)
-            self._store(intent=Intent(footprint=before), debt=self._debt())
+            self._store(intent=Intent(footprint=before), restarts=self._restarts())
 
     def end_ensure(
-        self, units: Sequence[str], *, changed: bool, ok: bool, interrupted: bool, seen: ObservedState | None = None
+        self, units: Sequence[str], *, changed: bool, ok: bool, interrupted: bool, observed: ObservedState | None = None
     ) -> None:
-        self._record = self._record.model_copy(update={"seen": seen})
+        self._record = self._record.model_copy(update={"observed": observed})
         if units:
             # An abandoned module may still write, so its intent stays until the next Ensure has waited for it.
-            debt = PendingRestarts(boot_id=self._boot_id, tried=self._tried) if changed else self._record.debt
-            self._store(intent=self._record.intent if interrupted else None, debt=debt)
-            if ok and debt and not self.owed(units):
-                self._store(intent=None, debt=None)
+            restarts = PendingRestarts(boot_id=self._boot_id, tried=self._tried) if changed else self._record.restarts
+            self._store(intent=self._record.intent if interrupted else None, restarts=restarts)
+            if ok and restarts and not self.pending_units(units):
+                self._store(intent=None, restarts=None)
             return
-        self._try_to_store(intent=None, debt=None if ok else self._debt())
+        self._try_to_store(intent=None, restarts=None if ok else self._restarts())
 
-    def end_audit(self, seen: ObservedState | None) -> None:
-        self._try_to_store(seen=seen)
+    def end_audit(self, observed: ObservedState | None) -> None:
+        self._try_to_store(phase=ChangePhase.DONE, observed=observed)
 
-    def add_rival(self, rival: str, rivalry: str) -> None:
-        self._try_to_store(rivals=self._record.rivals | {rival: rivalry})
+    def add_conflict(self, other: str, digest: str) -> None:
+        self._try_to_store(conflicts=self._record.conflicts | {other: digest})
 
-    def add_undone(self, other: str, rivalry: str) -> None:
-        self._try_to_store(undone=self._record.undone | {other: rivalry})
+    def add_undone(self, other: str, digest: str) -> None:
+        self._try_to_store(undone=self._record.undone | {other: digest})
 
     def begin_restart(self, unit: str, invocation_id: str) -> None:
-        debt = self._record.debt or PendingRestarts(boot_id=self._boot_id)
-        begun = {"restarting": debt.restarting | {unit: invocation_id}, "tried": tuple(sorted({*debt.tried, unit}))}
-        self._store(intent=None, debt=debt.model_copy(update=begun))
+        known = self._record.restarts or PendingRestarts(boot_id=self._boot_id)
+        begun = {"restarting": known.restarting | {unit: invocation_id}, "tried": tuple(sorted({*known.tried, unit}))}
+        self._store(intent=None, restarts=known.model_copy(update=begun))
 
     def end_restart(self, unit: str, units: Sequence[str], *, ok: bool) -> None:
-        debt = self._record.debt or PendingRestarts(boot_id=self._boot_id)
-        restarting = {other: invocation for other, invocation in debt.restarting.items() if other != unit}
-        restarted = (*debt.restarted, unit) if ok else debt.restarted
-        tried = tuple(other for other in debt.tried if other not in restarted)
-        paid = set(units) <= set(restarted)
-        self._store(
-            intent=None,
-            debt=None
-            if paid
-            else debt.model_copy(update={"restarted": restarted, "restarting": restarting, "tried": tried}),
-        )
+        known = self._record.restarts or PendingRestarts(boot_id=self._boot_id)
+        restarting = {other: invocation for other, invocation in known.restarting.items() if other != unit}
+        restarted = (*known.restarted, unit) if ok else known.restarted
+        tried = tuple(other for other in known.tried if other not in restarted)
+        left = known.model_copy(update={"restarted": restarted, "restarting": restarting, "tried": tried})
+        self._store(intent=None, restarts=None if set(units) <= set(restarted) else left)
 
     @property
     def _tried(self) -> tuple[str, ...]:
-        return self._record.debt.tried if self._record.debt else ()
+        return self._record.restarts.tried if self._record.restarts else ()
 
-    def _debt(self) -> PendingRestarts | None:
-        """Return the debt, counting an Ensure that never reported: it owes one unless its footprint is as it was."""
+    def _restarts(self) -> PendingRestarts | None:
+        """Return the pending restarts. An Ensure that never reported needs them, unless its footprint is as it was."""
         intent = self._record.intent
         if intent and (intent.footprint is None or not footprint.is_unchanged(self._root, intent.footprint)):
             return PendingRestarts(boot_id=self._record.boot_id, tried=self._tried)
-        return self._record.debt
+        return self._record.restarts
 
     def _store(self, **fields: object) -> None:
-        self._record = self._record.model_copy(update={"boot_id": self._boot_id, **fields})
-        self._journal.write(self._record)
+        """Write the record. With nothing left for a crash to lose it says Done, so that a no-op writes nothing."""
+        record = self._record.model_copy(update={"boot_id": self._boot_id, "phase": self.phase, **fields})
+        if not (self._backed_up or record.has_pending_work):
+            record = record.model_copy(update={"phase": ChangePhase.DONE})
+        self._record = record
+        if self._journal:
+            self._journal.write(record)
 
     def _store_if_new(self, **fields: object) -> None:
         if any(getattr(self._record, name) != value for name, value in fields.items()):
@@ -186,4 +214,4 @@ class ConfigState:
         try:
             self._store(**fields)
         except StateError as error:  # No restart depends on it, so a full disk need not fail the run.
-            log.warning("the journal was not updated", config=self._record.config, error=error.message)
+            log.warning("the journal was not updated", config=self.key, error=error.message)

@@ -1,89 +1,99 @@
-"""Stage five: put a run into words, and into a status entry."""
+"""Put a run into words, and into a status entry."""
 
 import time
-from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from keel.api.v1 import status
 from keel.api.v1.status import NodeEntry, Phase
 from keel.engine.request import EnsureResult
-from keel.host import systemd
-from keel.reconcile.job import Job
+from keel.host import footprint, systemd
+from keel.reconcile.change import Change, Runtime
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.select import dependencies
+from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.settings import Settings
+from keel.reconcile.steps.verify import UnhealthyError
+from keel.rollback.transaction import Transaction
+from keel.state.journal import ChangePhase
 
 DRIFTED = "Drifted"
 WHEN_FALSE = "WhenFalse"
-UNSETTLED = {
+UNKNOWN = {
     "ChangeOpen": "an earlier change is still open, and a run may commit or undo it",
     "HealthCheckOwed": "an earlier change has yet to pass its health check, which a run would try",
 }
 
 
-def outcome_of(job: Job, settings: Settings, hide: Callable[[str], str], dependents: Sequence[str]) -> Outcome:
-    """`hide` takes Secrets' values out of a text, and `dependents` are the configs that wait for this one."""
-    result = job.result
+def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome:
+    job, result, settings, hide = change.job, change.result, runtime.settings, runtime.secrets.hide
     differs = bool(result and result.changed)
-    failure = job.rolled_back or job.failure
-    reason, message = (failure.reason, failure.message) if failure else _describe_success(job, differs, settings)
-    if settings.check and not failure and (unsettled := _unsettled(job, differs)):
-        then = f", would restart {', '.join(job.owed)}" if job.owed and settings.restart else ""
-        reason, message, differs = unsettled, UNSETTLED[unsettled] + then, True
+    failure = change.rolled_back or change.failure
+    reason, message = (failure.reason, failure.message) if failure else _describe_success(change, differs, settings)
+    if settings.check and not failure and (unknown := _why_unknown(change, runtime, differs)):
+        units = change.pending_units if settings.restart else []
+        then = f", would restart {', '.join(units)}" if units else ""
+        reason, message, differs = unknown, UNKNOWN[unknown] + then, True
     if result and result.notices and not (failure or job.resolved.reverting):
         message = f"{message}. {' '.join(result.notices)}"
     if failure and job.is_last_try and settings.heeds_rollbacks and not settings.check:
         message = f"No retries are left; use keel run. {message}"
-    if dependents and reason == "RestartFailed" and systemd.NO_UNIT in message:
+    if reason == "RestartFailed" and systemd.NO_UNIT in message and (dependents := links.dependents(job.key)):
         message += f" If {' or '.join(dependents)} brings it, reverse the dependsOn: each now waits for the other."
     quotes_the_host = failure or job.resolved.reverting or (result and result.notices)
+    check_output = next((each.output for each in change.errors if isinstance(each, UnhealthyError)), "")
     return Outcome(
         ref=job.resolved.ref,
         result="error" if failure else "success",
         reason=reason,
         message=status.one_line(hide(message) if quotes_the_host else message),
-        type=job.plan.type.name if job.plan else "",
-        seconds=time.monotonic() - job.started_at,
-        from_footprint=job.from_footprint,
-        changed=differs and not job.rolled_back and (settings.check or not job.resolved.audit),
-        needs_restart=job.needs_restart,
-        restart_pending=job.state.pending if job.state else job.pending_in_status,
-        restarted=tuple(job.restarted),
-        detail=hide(job.check_output or (result.detail if result else "")),
-        warnings=(*(job.plan.warnings if job.plan else ()), *map(hide, result.warnings if result else ())),
+        type=job.rendered.type.name if job.rendered else "",
+        seconds=time.monotonic() - (change.started_at or 0),
+        attempts=job.attempts + 1 if failure else 0,
+        from_footprint=change.from_footprint,
+        changed=differs and not change.rolled_back and (settings.check or not job.resolved.audit),
+        needs_restart=change.needs_restart,
+        restart_pending=change.state.restart_pending,
+        restarted=tuple(change.restarted),
+        detail=hide(check_output or (result.detail if result else "")),
+        warnings=(*(job.rendered.warnings if job.rendered else ()), *map(hide, result.warnings if result else ())),
         diff=hide(result.diff) if result else "",
-        rolled_back=job.rolled_back is not None,
+        rolled_back=change.rolled_back is not None,
     )
 
 
-def _unsettled(job: Job, differs: bool) -> str:
+def _why_unknown(change: Change, runtime: Runtime, differs: bool) -> str:
     """Return why a check cannot tell what a run would come to, if it cannot."""
-    if job.change_open:
-        return "ChangeOpen"
-    checks = job.plan and job.plan.probe and not job.resolved.audit
-    return "HealthCheckOwed" if checks and not differs and job.state and job.state.check_pending else ""
+    job, root = change.job, runtime.settings.root
+    for backup in Transaction.all(root, runtime.systemd, runtime.settings.state_dir):
+        ours = footprint.realpaths(root, job.rendered.footprint_paths if job.rendered else ())
+        # Another config's counts too, if its rollback would write one of this one's paths.
+        meets = backup.terms.config == job.key or ours & footprint.realpaths(root, backup.terms.footprint)
+        if meets and backup.marker not in (None, "committed"):
+            return "ChangeOpen"
+    checks = job.rendered and job.rendered.probe and not job.resolved.audit
+    return "HealthCheckOwed" if checks and not differs and change.state.check_pending else ""
 
 
-def _describe_success(job: Job, changed: bool, settings: Settings) -> tuple[str, str]:
+def _describe_success(change: Change, changed: bool, settings: Settings) -> tuple[str, str]:
+    job, done = change.job, " and ".join(sorted(set(change.restarted.values())))
     if job.resolved.reverting:
-        said = job.result or EnsureResult(ok=True, changed=False)
-        done = " and ".join(sorted(set(job.restarted.values())))
+        said = change.result or EnsureResult(ok=True, changed=False)
         message = f"configuration reverted, services {done}" if done else "configuration reverted"
         return said.reason or "Reverted", said.message or message
     if job.resolved.audit:
         return (DRIFTED, "differs from the spec, and is only audited") if changed else ("Unchanged", "matches the spec")
     if settings.check:
         reason, message = ("WouldChange", "would change") if changed else ("Unchanged", "no changes")
-        units = job.units if job.needs_restart else job.owed
+        units = job.units if change.needs_restart else change.pending_units
         return reason, f"{message}, would restart {', '.join(units)}" if units and settings.restart else message
     reason, message = ("Changed", "configuration applied") if changed else ("Unchanged", "no changes")
-    if job.owed:
-        then = ", and the health check after it" if job.state and job.state.check_pending else ""
-        return reason, f"{message}, restart still owed: {', '.join(job.owed)}{then}"
-    checked = ", health check passed" if job.healthy else ""
-    if job.restarted:
-        done = " and ".join(sorted(set(job.restarted.values())))
+    if pending := change.pending_units:
+        then = ", and the health check after it" if change.state.check_pending else ""
+        return reason, f"{message}, restart still pending: {', '.join(pending)}{then}"
+    healthy = change.state.phase == ChangePhase.VERIFYING and job.rendered and job.rendered.probe
+    checked = ", health check passed" if healthy else ""
+    if done:
         return reason if changed else "Restarted", f"configuration applied, services {done}{checked}"
     return reason, message + checked
 
@@ -117,7 +127,7 @@ def _phase(resolved: Resolved, outcome: Outcome) -> Phase:
 
 
 def waiting_entry(resolved: Resolved, outcome: Outcome, node_uid: str, previous: NodeEntry | None) -> NodeEntry:
-    """Waiting is not a run, so the last run's fields stay. Holding back what has run already is no news."""
+    """Return the entry of a config that is held back. If it has run this revision, that is no news."""
     held_back = outcome.reason != dependencies.NOT_READY
     if (
         held_back

@@ -1,6 +1,7 @@
 """The boundary of a pass."""
 
 from collections.abc import Container
+from datetime import timedelta
 from typing import Protocol
 
 from keel.facts.snapshot import Facts
@@ -26,6 +27,9 @@ class Source(Protocol):
 
     def requeue(self, key: str, reason: str) -> None:
         """Have a config run again soon, whatever its interval."""
+
+    def requeue_after(self, key: str, delay: timedelta) -> bool:
+        """Bring a config that is due back in a later pass. Return False if there will be none."""
 
     def queued(self, keys: list[str]) -> None:
         """Note which configs are due in this pass."""

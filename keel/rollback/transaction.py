@@ -47,7 +47,7 @@ class Terms(Stored):
     config: str = ""
     revision: str = ""
     run_request: str | None = None
-    plan: str = ""
+    rendered: str = pydantic.Field(default="", alias="plan")
     """A digest of what was rendered."""
     boot_id: str = ""
     deadline: float = 0
@@ -58,11 +58,12 @@ class Terms(Stored):
     """Digests from before the change."""
     units: Mapping[str, UnitAction] = pydantic.Field(default={})
     """What the undo does to each."""
-    owed: tuple[str, ...] = ()
-    """The restarts that were owed before the change."""
+    pending: tuple[str, ...] = pydantic.Field(default=(), alias="owed")
+    """The restarts that were pending before the change."""
     files_only: bool = False
     needs_cluster: bool = False
     ensured: bool = False
+    """Whether the role had succeeded, if the journal was of version 1. Its phase tells that now."""
     cause: Cause | None = None
     """Why Keel has decided on the undo."""
 
@@ -70,8 +71,9 @@ class Terms(Stored):
 class Transaction:
     """One directory below the state directory, whose lock the caller holds."""
 
-    def __init__(self, root: Path, systemd: Systemd, home: Path, terms: Terms) -> None:
+    def __init__(self, root: Path, systemd: Systemd, home: Path, terms: Terms, *, is_new: bool = False) -> None:
         self.terms = terms
+        self.is_new = is_new
         self._root = root
         self._systemd = systemd
         self._home = home
@@ -79,7 +81,7 @@ class Transaction:
 
     @classmethod
     def new(cls, root: Path, systemd: Systemd, state_dir: Path, terms: Terms) -> Self:
-        return cls(root, systemd, state_dir / "undo" / secrets.token_hex(6), terms)
+        return cls(root, systemd, state_dir / "undo" / secrets.token_hex(6), terms, is_new=True)
 
     @classmethod
     def all(cls, root: Path, systemd: Systemd, state_dir: Path) -> list[Self]:
@@ -97,6 +99,11 @@ class Transaction:
     @property
     def undone_at_boot(self) -> bool:
         return self._has("booted")
+
+    @property
+    def apply_by(self) -> float:
+        """The last moment at which the role can start, and still time out before the deadline."""
+        return self.terms.deadline - self.terms.restart_seconds
 
     @property
     def checkpoint(self) -> Checkpoint:
@@ -142,8 +149,8 @@ class Transaction:
             raise state_directory.StateError(self._home, error) from error
         return True
 
-    def undo(self) -> None:
-        """Return once the files are back and each unit has had its turn."""
+    def restore(self) -> None:
+        """Return once the files are back and each unit has been restarted or stopped."""
         if self.marker != "undone" and self._systemd.is_running():
             with contextlib.suppress(KeelError, OSError):  # The marker tells.
                 self._units().run(self._seconds_to_undo)

@@ -1,10 +1,11 @@
 """What a node remembers of each NodeConfig, so that a crash neither loses a restart nor repeats one."""
 
 import contextlib
+import enum
 import hashlib
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pydantic
 from pydantic import alias_generators
@@ -13,13 +14,22 @@ from keel import logs
 from keel.errors import KeelError
 from keel.state import directory as state_directory
 
-VERSION = 1
+VERSION = 2
 
 log = logs.logger
 
 
 class Stored(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, alias_generator=alias_generators.to_camel, populate_by_name=True)
+
+
+class ChangePhase(enum.StrEnum):
+    BACKING_UP = "BackingUp"
+    APPLYING = "Applying"
+    RESTARTING = "Restarting"
+    VERIFYING = "Verifying"
+    ROLLING_BACK = "RollingBack"
+    DONE = "Done"
 
 
 class Intent(Stored):
@@ -32,7 +42,7 @@ class Intent(Stored):
 class PendingRestarts(Stored):
     """The host has changed, and the config's services have not all been restarted since.
 
-    It lists what is paid and not what is owed, so a misspelled service is still owed once it is corrected.
+    It lists the units that are done, so a misspelled service is still pending once it is corrected.
     """
 
     boot_id: str = ""
@@ -40,10 +50,10 @@ class PendingRestarts(Stored):
     restarting: dict[str, str] = {}
     """Each unit's InvocationID from before a restart whose result is not known yet."""
     tried: tuple[str, ...] = ()
-    """Units that Keel has acted on without success so far, through this change and those meant to mend it."""
+    """Units that Keel has acted on without success so far, through this change and those meant to fix it."""
 
 
-class Change(Stored):
+class FootprintChange(Stored):
     before: dict[str, str]
     repair: bool
     """Whether the run before it had the same inputs."""
@@ -57,7 +67,7 @@ class ObservedState(Stored):
     digests: dict[str, str]
     verified: Literal["run", "check"] | None = None
     """The mode in which Ansible showed that these digests leave it nothing to do."""
-    change: Change | None = None
+    change: FootprintChange | None = None
     """The run that gave these digests, if it was this config's."""
 
 
@@ -88,30 +98,40 @@ class PendingCheck(Stored):
 
 
 class Record(Stored):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     config: str
     """namespace/name. A re-created NodeConfig inherits the restart that the host still needs."""
     uid: str = ""
     """That of the object which last ran. Its pending handlers are not inherited."""
     boot_id: str = ""
+    phase: ChangePhase = ChangePhase.DONE
+    revision: str = ""
+    attempts: int = 0
+    """The runs of `revision` that have failed in a row."""
+    retries: int = 0
+    """How often the open change has been tried again under its backup."""
+    not_before: float = 0
+    """When the phase may be tried again, on the monotonic clock of `boot_id`."""
     intent: Intent | None = None
-    debt: PendingRestarts | None = None
-    seen: ObservedState | None = None
+    restarts: PendingRestarts | None = pydantic.Field(default=None, alias="debt")
+    check: PendingCheck | None = None
+    observed: ObservedState | None = pydantic.Field(default=None, alias="seen")
     owns: tuple[str, ...] = ()
     """The paths that it owned in its last run."""
-    rivals: dict[str, str] = {}
+    conflicts: dict[str, str] = pydantic.Field(default={}, alias="rivals")
     """Configs whose edit this one's undoes, each with a digest of both their params."""
     undone: dict[str, str] = {}
-    """Configs whose live value this one's has moved, with the same digest. They are rivals once that is mutual."""
+    """Configs whose live value this one's has moved, with the same digest. It is a conflict once that is mutual."""
     admission: Admission | None = None
     rolled_back: RolledBack | None = None
-    check: PendingCheck | None = None
-    guarded: bool = False
-    """Whether an undo may be armed for it. The undo's own marker says what became of that."""
+
+    @property
+    def has_pending_work(self) -> bool:
+        return bool(self.intent or self.restarts or self.check)
 
     @property
     def unfinished(self) -> bool:
-        return bool(self.intent or self.debt or self.check or self.guarded)
+        return self.has_pending_work or self.phase != ChangePhase.DONE
 
     def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
         """Return the rollback that keeps this revision from being tried again."""
@@ -169,9 +189,15 @@ def _read(path: Path) -> Record | None:
                 message=f"{path} has format version {stored['version']}, and this Keel reads up to {VERSION}. "
                 "Upgrade Keel, or delete the file.",
             )
-        return Record.model_validate(stored)
+        return Record.model_validate(_from_version_1(stored) if stored["version"] == 1 else stored)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
         log.warning("ignoring an unreadable journal record", path=str(path), error=type(error).__name__)
         return None
+
+
+def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Add the phase, which version 1 left to `intent` and `guarded`."""
+    phase = ChangePhase.APPLYING if stored.get("intent") or stored.get("guarded") else ChangePhase.DONE
+    return stored | {"version": VERSION, "phase": phase}

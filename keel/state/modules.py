@@ -21,6 +21,7 @@ class ModuleRecord:
     epoch: str
     grace_seconds: float
     abandoned_at: float | None = None  # On the monotonic clock, which all processes of one boot share.
+    timed_out: bool = False
 
     @property
     def identity(self) -> processes.Identity:
@@ -75,6 +76,7 @@ def _read(path: Path) -> ModuleRecord | None:
             epoch=raw["epoch"],
             grace_seconds=float(raw["grace_seconds"]),
             abandoned_at=None if raw["abandoned_at"] is None else float(raw["abandoned_at"]),
+            timed_out=bool(raw.get("timed_out")),
         )
     except (OSError, ValueError, KeyError, TypeError):
         return None

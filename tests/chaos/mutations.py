@@ -9,12 +9,12 @@ from tests.bed import commands, tools
 MUTATIONS = {
     "before-run": (
         "keel/reconcile/record.py",
-        "self._store(intent=Intent(footprint=before), debt=self._debt())",
+        "self._store(intent=Intent(footprint=before), restarts=self._restarts())",
         "pass",
     ),
     "before-restart": (
         "keel/reconcile/record.py",
-        "self._store(intent=None, debt=debt.model_copy(update=begun))",
+        "self._store(intent=None, restarts=known.model_copy(update=begun))",
         "pass",
     ),
 }

@@ -7,17 +7,20 @@ from tests.bed import tools
 
 PACKAGE, DOCS = tools.REPOSITORY / "keel", tools.REPOSITORY / "docs"
 CODE_OF_A_RUN = [
-    *(f"{package}/**/*.py" for package in ("ansible_runtime", "engine", "host", "plan", "reconcile", "registry")),
-    *(f"api/{name}.py" for name in ("duration", "names", "problems", "references", "selector", "units")),
+    *(f"{package}/**/*.py" for package in ("ansible_runtime", "engine", "host", "reconcile", "registry")),
+    *(f"{package}/**/*.py" for package in ("builtin", "render", "rollback", "state")),
+    *(f"api/validation/{name}.py" for name in ("duration", "names", "problems", "units")),
+    *(f"api/v1/{name}.py" for name in ("references", "selector")),
     "kube/triggers.py",
     "fleet/requests.py",
-    "fleet/standing.py",
-    "fleet/judging.py",
+    "fleet/status/model.py",
+    "fleet/status/summarize.py",
 ]
 NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
     "TriggerChanged ConflictChanged DependencyChanged",
     "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange",
+    "phases in the journal": "Applying BackingUp Done Restarting RollingBack Verifying",
     "only in check mode": "ChangeOpen HealthCheckOwed",
     "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "

@@ -256,3 +256,16 @@ def test_a_keelconfig_that_is_replaced_is_never_missing(fleet, monkeypatch):
     wait.until(lambda: seen[-1].spec.default_interval == "2h", "the replacement")
     watched.stop()
     assert {each.spec.default_interval for each in seen} == {"1h", "2h"}
+
+
+def test_a_restarted_agent_goes_on_counting_the_retries(fleet):
+    agent = fleet.agents[0]
+    load(fleet, onFailureStrategies=[{"name": "twice", "strategy": {"retries": 1}}])
+    # It leaves a restart pending, which alone would make a new agent run it.
+    agent.create_file("spent", services=["absent"], onFailureStrategy="twice")
+    agent.wait(lambda: "No retries are left" in (agent.entry("spent") or {}).get("message", ""), "the last try")
+
+    agent.stop()
+    agent.start().catch_up()
+
+    assert agent.causes("spent") == ["FirstRun", "Retry"]

@@ -63,6 +63,9 @@ class Passes(contextlib.AbstractContextManager):
     def wait_for_orphans(self, owner, cancelled):
         self._engine.wait_for_orphans(owner, cancelled)
 
+    def timed_out_modules(self):
+        return self._engine.timed_out_modules()
+
     def ensure(self, request, cancelled):
         self.ansible_runs += 1
         result = self._engine.ensure(request, cancelled)

@@ -33,6 +33,9 @@ class TwoWrites:
     def wait_for_orphans(self, owner, cancelled):
         pass
 
+    def timed_out_modules(self):
+        return {}
+
     def ensure(self, request, cancelled):
         assert not SYSTEMD or running_timers()
         content, before = request.variables["content"], files()

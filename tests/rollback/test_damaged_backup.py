@@ -51,7 +51,7 @@ def test_a_damaged_copy_fails_the_undo_and_the_file_stays(busybox_root, change, 
     alone = commands.run(needs.tool("chroot"), busybox_root, "/bin/sh", script, check=False)
     assert (alone.returncode, change.marker) == (1, "undoing")
     with pytest.raises(KeelError, match=r"cannot restore /etc/app, as its backup .*/copies/0 is damaged") as caught:
-        change.undo()
+        change.restore()
     assert caught.value.reason == "RollbackFailed"
     assert [(busybox_root / "etc" / name).read_text() for name in ("app", "link")] == ["new", "old"]
 
@@ -59,7 +59,7 @@ def test_a_damaged_copy_fails_the_undo_and_the_file_stays(busybox_root, change, 
 def test_a_link_that_leads_elsewhere_is_not_installed(busybox_root, change):
     _to_a_link(change.home / "copies/1")
     with pytest.raises(KeelError, match="cannot restore /etc/link"):
-        change.undo()
+        change.restore()
     assert not (busybox_root / "etc/link").is_symlink()
 
 
@@ -67,16 +67,16 @@ def test_a_link_that_leads_elsewhere_is_not_installed(busybox_root, change):
 def test_the_undo_ends_once_the_old_file_is_put_back_by_hand(busybox_root, change, damage):
     DAMAGE[damage](change.copy)
     (busybox_root / "etc/app").write_text("old")
-    change.undo()
+    change.restore()
     assert (change.marker, (busybox_root / "etc/app").read_text()) == ("undone", "old")
 
 
 def test_the_undo_ends_without_the_file_once_told_to_as_its_message_says(busybox_root, change):
     change.copy.write_text("")
     with pytest.raises(KeelError) as caught:
-        change.undo()
+        change.restore()
     (busybox_root / caught.value.message.partition(" touch /")[2].split()[0]).touch()
-    change.undo()
+    change.restore()
     assert (change.marker, (busybox_root / "etc/app").read_text()) == ("undone", "new")
 
 
@@ -84,10 +84,10 @@ def test_a_file_that_is_edited_after_its_restore_does_not_hold_up_the_rest(busyb
     copy = change.home / "copies/2"
     copy.write_text("")
     with pytest.raises(KeelError, match="/etc/target"):
-        change.undo()
+        change.restore()
     (busybox_root / "etc/app").write_text("edited")
     copy.write_text("old")
-    change.undo()
+    change.restore()
     assert [(busybox_root / "etc" / name).read_text() for name in ("app", "target")] == ["edited", "old"]
 
 
@@ -97,5 +97,5 @@ def test_a_script_that_is_cut_short_is_no_rollback(change, name, lines):
     file = change.home / name
     os.truncate(file, sum(map(len, file.read_bytes().splitlines(keepends=True)[:lines])))
     with pytest.raises(KeelError, match=f"{name} is damaged"):
-        change.undo()
+        change.restore()
     assert change.copy.read_text() == "old"

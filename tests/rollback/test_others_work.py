@@ -135,5 +135,5 @@ def test_an_undo_is_not_done_while_a_mount_is_missing_unless_the_reboot_has_empt
     assert (change.marker, os.listdir(mount)) == ("undone" if volatile else "undoing", [])
     if not volatile:
         shutil.move(tmp_path / "away/d", mount)
-        change.undo()
+        change.restore()
         assert [each.read_text() for each in file.parent.iterdir()] == ([old] if old else [])

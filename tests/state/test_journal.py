@@ -1,3 +1,4 @@
+import json
 import os
 import stat
 from pathlib import Path
@@ -8,7 +9,7 @@ from keel.errors import KeelError
 from keel.host import footprint
 from keel.reconcile.record import ConfigState
 from keel.state import directory as state_directory
-from keel.state.journal import Intent, Journal, PendingRestarts, Record
+from keel.state.journal import ChangePhase, Intent, Journal, PendingRestarts, Record
 
 UNITS = ["a.service", "b.service"]
 STORED = Path(__file__).parents[1] / "data/stored"
@@ -37,57 +38,57 @@ def _record_file(tmp_path):
     return path
 
 
-def test_an_interrupted_ensure_without_a_footprint_owes_one_restart(reopen):
+def test_an_interrupted_ensure_without_a_footprint_needs_one_restart(reopen):
     reopen().begin_ensure(UNITS, None)
 
-    assert reopen().owed(UNITS) == UNITS
+    assert reopen().pending_units(UNITS) == UNITS
 
 
-def test_a_write_by_an_abandoned_module_after_the_timeout_is_still_owed(reopen, root):
+def test_a_write_by_an_abandoned_module_after_the_timeout_is_still_pending(reopen, root):
     state = reopen()
     state.begin_ensure(UNITS, ["/owned"])
     state.end_ensure(UNITS, changed=False, ok=False, interrupted=True)
-    assert not state.pending
+    assert not state.restart_pending
 
     (root / "owned").write_text("late")
 
-    assert reopen().owed(UNITS) == UNITS
+    assert reopen().pending_units(UNITS) == UNITS
 
 
-def test_a_new_change_owes_again_what_the_last_one_had_paid(reopen):
+def test_a_new_change_needs_again_the_restarts_that_the_last_one_had(reopen):
     state = reopen()
     state.end_ensure(UNITS, changed=True, ok=True, interrupted=False)
     state.end_restart("a.service", UNITS, ok=True)
     state.begin_restart("b.service", "before")
-    assert (reopen().owed(UNITS), reopen().stale_invocation("b.service")) == (["b.service"], "before")
+    assert (reopen().pending_units(UNITS), reopen().stale_invocation("b.service")) == (["b.service"], "before")
 
     state.end_ensure(UNITS, changed=True, ok=True, interrupted=False)
 
-    assert (reopen().owed(UNITS), reopen().stale_invocation("b.service")) == (UNITS, None)
+    assert (reopen().pending_units(UNITS), reopen().stale_invocation("b.service")) == (UNITS, None)
 
 
 @pytest.mark.parametrize("left", [[], ["a.service"]])
-def test_removing_the_unit_that_cannot_restart_ends_the_debt(reopen, left):
+def test_removing_the_unit_that_cannot_restart_leaves_nothing_pending(reopen, left):
     reopen().end_ensure(UNITS, changed=True, ok=True, interrupted=False)
     reopen().end_restart("a.service", UNITS, ok=True)
 
     reopen().end_ensure(left, changed=False, ok=True, interrupted=False)
 
-    assert not reopen().pending
+    assert not reopen().restart_pending
 
 
 def test_a_stale_pending_status_does_not_repeat_a_restart_that_the_journal_knows_is_made(reopen):
     reopen().end_ensure(UNITS, changed=False, ok=True, interrupted=False)
 
-    assert not reopen(pending=True).pending
+    assert not reopen(pending=True).restart_pending
 
 
 @pytest.mark.parametrize("content", [b"", b'{"version": 1, "con', b"[]", b'{"version": "1"}', b"\xff", b"[" * 100_000])
-def test_status_is_the_debt_when_the_record_is_corrupt(reopen, tmp_path, content):
+def test_status_tells_of_a_pending_restart_when_the_record_is_corrupt(reopen, tmp_path, content):
     reopen().end_ensure(UNITS, changed=False, ok=True, interrupted=False)
     _record_file(tmp_path).write_bytes(content)
 
-    assert (reopen(pending=True).owed(UNITS), reopen(pending=False).owed(UNITS)) == (UNITS, [])
+    assert (reopen(pending=True).pending_units(UNITS), reopen(pending=False).pending_units(UNITS)) == (UNITS, [])
 
 
 def test_a_record_of_a_later_release_is_refused_and_kept(reopen, tmp_path):
@@ -108,11 +109,22 @@ def test_a_version_1_record_opens_whole(journal, tmp_path):
     assert journal.read("keel-system/mirror") == Record(
         config="keel-system/mirror",
         boot_id="8d3e6b1a",
+        phase=ChangePhase.APPLYING,
         intent=Intent(footprint={"/etc/mirror.toml": "9f86d081"}),
-        debt=PendingRestarts(
+        restarts=PendingRestarts(
             boot_id="8d3e6b1a", restarted=("containerd.service",), restarting={"kubelet.service": "5f1c9a7e"}
         ),
     )
+
+
+def test_a_version_2_record_opens_whole(journal, tmp_path):
+    journal.write(Record(config="keel-system/mirror"))
+    _record_file(tmp_path).write_bytes(sample := (STORED / "journal-v2.json").read_bytes())
+
+    record = journal.read("keel-system/mirror")
+
+    assert (record.phase, record.attempts, record.retries) == (ChangePhase.RESTARTING, 2, 1)
+    assert json.loads(sample).items() <= record.model_dump(mode="json", by_alias=True).items()
 
 
 def test_state_is_private_and_its_parents_are_not_whatever_the_umask(root):
@@ -158,9 +170,9 @@ def test_a_footprint_covers_content_mode_and_presence_but_not_times(root, change
     assert (footprint.digests(root, before) != before) == differs
 
 
-def test_an_interrupted_ensure_with_an_unreadable_footprint_owes_one_restart(reopen, root):
+def test_an_interrupted_ensure_with_an_unreadable_footprint_needs_one_restart(reopen, root):
     (root / "loop").symlink_to("loop")
 
     reopen().begin_ensure(UNITS, ["/loop/file"])
 
-    assert reopen().owed(UNITS) == UNITS
+    assert reopen().pending_units(UNITS) == UNITS

@@ -87,8 +87,8 @@ class Drift:
 
     def _differs(self, key: str) -> bool:
         with contextlib.suppress(KeelError):
-            if (record := self._journal.read(key)) and record.seen:
-                return not footprint.is_unchanged(self._root, record.seen.digests)
+            if (record := self._journal.read(key)) and record.observed:
+                return not footprint.is_unchanged(self._root, record.observed.digests)
         return True
 
     def _suspect(self, key: str) -> None:

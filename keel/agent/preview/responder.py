@@ -163,7 +163,8 @@ class Plans:
             try:
                 if not self._requests.is_over(first):
                     scene = self._scene(view, candidates, withheld, first.deadline)
-                    predictions.extend(self._previewer.preview(scene, lambda: self._requests.is_over(first)))
+                    is_over = self._parts.heartbeat.with_each(lambda: self._requests.is_over(first))
+                    predictions.extend(self._previewer.preview(scene, is_over))
             except CancelledError:
                 pass
             except Exception as error:

@@ -16,6 +16,7 @@ from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.settings import Settings
+from keel.reconcile.steps import restart
 from keel.render.render import RenderedConfig
 from keel.state.journal import Journal
 
@@ -76,7 +77,7 @@ class Predictor:
                 return _say(outcome, "failed", "RolledBack", undone.message)
         if outcome.result == "error":
             return self._after_a_failure(evidence)
-        if outcome.reason in report.UNSETTLED:
+        if outcome.reason in report.UNKNOWN:
             return _say(outcome, "unknown")
         if resolved.audit:
             return _say(outcome, "drifted" if outcome.reason == report.DRIFTED else "unchanged")
@@ -106,14 +107,17 @@ class Predictor:
     def _after_a_success(self, evidence: Evidence) -> Prediction:
         outcome = evidence.outcome
         assert evidence.rendered
-        units = evidence.rendered.units if outcome.needs_restart else self._owed(evidence, evidence.rendered)
+        pending = bool(evidence.entry and evidence.entry.restart_pending)
+        stored = ConfigState(
+            self._journal, self._root, outcome.ref.key, boot_id=self._boot_id, pending_in_status=pending
+        )
+        units = evidence.rendered.units if outcome.needs_restart else stored.pending_units(evidence.rendered.units)
         if not (outcome.changed or units):
             if evidence.unchecked:
                 return _say(outcome, "unknown", "NoCheckMode", _left_out(evidence))
             return _say(outcome, "unchanged")
         warnings = [_left_out(evidence)] if evidence.unchecked else []
         actions: dict[str, list[str]] = {"restarts": [], "reloads": []}
-        wanted = evidence.resolved.service_action
         for unit in units:
             try:
                 state = self._systemd.state(unit)
@@ -121,19 +125,13 @@ class Predictor:
                 return _say(outcome, "failed", error.reason, f"It would restart {', '.join(units)}. {error.message}")
             if state.load == "not-found":
                 warnings.append(f"The host has no unit {unit} yet. Unless this change brings it, the restart fails.")
-            if wanted == "Restart" or state.active not in ("inactive", "failed"):
-                actions["reloads" if wanted == "Reload" else "restarts"].append(unit)
+            if action := restart.decide(state, [evidence.resolved.service_action], tried=stored.has_tried(unit)):
+                actions[f"{action}s"].append(unit)
             else:
                 warnings.append(f"{unit} is not running, and is left so.")
-        words = ("WouldChange", "would change") if outcome.changed else ("RestartOwed", "a restart is still owed")
+        words = ("WouldChange", "would change") if outcome.changed else ("RestartOwed", "a restart is still pending")
         said = _say(outcome, "changed", *words, warnings=warnings)
         return said.model_copy(update={name: tuple(each) for name, each in actions.items()})
-
-    def _owed(self, evidence: Evidence, rendered: RenderedConfig) -> tuple[str, ...]:
-        pending = bool(evidence.entry and evidence.entry.restart_pending)
-        key = evidence.outcome.ref.key
-        state = ConfigState(self._journal, self._root, key, boot_id=self._boot_id, pending_in_status=pending)
-        return tuple(state.owed(rendered.units))
 
     def _earlier(self, key: str, *states: State) -> str | None:
         """Return a config in one of these states that this one depends on, however distantly."""

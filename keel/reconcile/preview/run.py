@@ -11,6 +11,7 @@ from keel.api.v1.status import NodeEntry
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
+from keel.reconcile.change import Engine
 from keel.reconcile.local import LocalSource
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.preview.prediction import CONFLICT, Evidence, Predictor
@@ -19,7 +20,6 @@ from keel.reconcile.select import dependencies
 from keel.reconcile.select.decide import LastRun
 from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
-from keel.reconcile.steps import ensure
 from keel.registry.catalog import Registry
 from keel.state import handlers
 
@@ -44,14 +44,14 @@ class Scene:
 @dataclass(frozen=True)
 class _Source(LocalSource):
     is_paused: bool
-    settled: Mapping[str, NodeEntry]
+    applied: Mapping[str, NodeEntry]
     reported: dict[str, tuple[Resolved, Outcome]] = field(default_factory=dict)
 
     def paused(self) -> bool:
         return self.is_paused
 
     def last_run(self, resolved: Resolved) -> LastRun | None:
-        entry = self.settled.get(resolved.ref.key)
+        entry = self.applied.get(resolved.ref.key)
         return LastRun(entry) if entry else None
 
     def report(self, resolved: Resolved, outcome: Outcome) -> None:
@@ -62,7 +62,7 @@ class _Source(LocalSource):
 class _Checker:
     """An engine that notes what each check could not judge."""
 
-    engine: ensure.Engine
+    engine: Engine
     settings: Settings
     longest: timedelta
     unchecked: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -70,11 +70,14 @@ class _Checker:
     def wait_for_orphans(self, owner: str, cancelled: Callable[[], bool]) -> None:
         self.engine.wait_for_orphans(owner, cancelled)
 
+    def timed_out_modules(self) -> dict[str, float]:
+        return self.engine.timed_out_modules()
+
     def ensure(self, request: EnsureRequest, cancelled: Callable[[], bool]) -> EnsureResult:
         assert request.check
         result = self.engine.ensure(dataclasses.replace(request, timeout=min(request.timeout, self.longest)), cancelled)
-        owed = handlers.load(handlers.path_for(self.settings.state_dir, request.owner, request.role.name))
-        self.unchecked[request.owner] = (*result.unchecked, *owed)
+        pending = handlers.load(handlers.path_for(self.settings.state_dir, request.owner, request.role.name))
+        self.unchecked[request.owner] = (*result.unchecked, *pending)
         return result
 
 
@@ -82,7 +85,7 @@ class _Checker:
 class Previewer:
     settings: Settings
     registry: Registry
-    engine: ensure.Engine
+    engine: Engine
     """One with no state directory."""
 
     def preview(self, scene: Scene, cancelled: Callable[[], bool]) -> list[Prediction]:
@@ -96,8 +99,8 @@ class Previewer:
         blocked = {key for key in bystanders if key in scene.entries and scene.entries[key].reason in _BLOCKED}
         candidates = {key: each if key in blocked else _held_still(each) for key, each in scene.live.items()} | proposed
         # A suspended config that the node has applied satisfies its dependents. All others are checked, due or not.
-        settled = {key: entry for key, entry in scene.entries.items() if _spec_has(candidates[key], suspend=True)}
-        source = _Source(scene.facts, lambda _: None, lambda _: None, scene.paused, settled)
+        applied = {key: entry for key, entry in scene.entries.items() if _spec_has(candidates[key], suspend=True)}
+        source = _Source(scene.facts, lambda _: None, lambda _: None, scene.paused, applied)
         # What an audit has verified says nothing of the tasks that it left out.
         audited = any(_spec_has(scene.live[key], enforcement="Audit") for key in proposed.keys() & scene.live.keys())
         always_run = self.settings.always_run or audited

@@ -41,7 +41,7 @@ class Admissions(Protocol):
         """Note the ticket under which the journal says that a run last began."""
 
     def ask(self, resolved: Resolved, change: str, meanwhile: str) -> str | None:
-        """Ask for leave to make the change, and return its ticket once that is granted."""
+        """Ask to be admitted for the change, and return its ticket once that is granted."""
 
     def proceed(self, resolved: Resolved, ticket: str) -> None:
         """Note that the config's next result is that of this ticket."""
@@ -61,12 +61,12 @@ class AdmissionResult:
     admission: Admission | None = None
     held: bool = False
     asked: bool = False
-    """Whether the node asks for a place, or has just been given one."""
+    """Whether the node asks for a slot, or has just been given one."""
 
 
 @dataclass(frozen=True)
 class AdmissionControl:
-    """Serves one pass."""
+    """Decides what a rollout lets this node run."""
 
     admissions: Admissions
     renderer: Renderer
@@ -107,7 +107,7 @@ class AdmissionControl:
         if not isinstance(self.renderer.render(earlier, self.facts), RenderedConfig):
             return Unavailable(_NOT_RUN_HERE)
         change = self._change(earlier)
-        untouched = record.admission is None and record.seen is None
+        untouched = record.admission is None and record.observed is None
         restored = record.admission and (record.admission.change, record.admission.before) == ("", change)
         if not (restored or self._has_run(earlier, change, record, last) or (untouched and completed.node_is_new)):
             return Unavailable(_NOT_RUN_HERE)
@@ -135,6 +135,6 @@ class AdmissionControl:
         return (
             isinstance(rendered, RenderedConfig)
             and decide.has_applied(resolved, last)
-            and record.seen is not None
-            and record.seen.inputs == digests.inputs(rendered)
+            and record.observed is not None
+            and record.observed.inputs == digests.inputs(rendered)
         )

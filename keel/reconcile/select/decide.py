@@ -1,4 +1,4 @@
-"""Stage two: run, skip or wait. Pure, and time is an argument."""
+"""Whether a config is due: run, skip or wait. Pure, and time is an argument."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from keel.reconcile.select.resolve import Resolved
 FIRST_RETRY = timedelta(seconds=1)
 LONGEST_RETRY = timedelta(minutes=5)
 REQUESTED = "Requested"
-_SHORTEST_INTERVAL = timedelta(milliseconds=100)  # A run that its footprint answers takes no time, and would spin.
+_SHORTEST_INTERVAL = timedelta(milliseconds=100)  # A run that is skipped takes no time, and would spin.
 _INPUT_POLL = timedelta(seconds=1)  # A watch that is refused sends no event.
 
 
@@ -23,7 +23,7 @@ class LastRun:
     """Failures in a row under the present facts. With none, a failed entry is retried at once."""
     requeued: str | None = None
     """A reason why a success in the entry may no longer hold."""
-    tries: int = 0
+    attempts: int = 0
     """Failures of this revision in a row, whatever has changed between them."""
 
 
@@ -86,11 +86,6 @@ def decide(
 def has_applied(resolved: Resolved, last: LastRun | None) -> bool:
     """Return whether the node has this revision, restarts included."""
     return last is not None and last.entry.revision == resolved.revision and progress.has_applied(last.entry)
-
-
-def is_last_try(resolved: Resolved, last: LastRun | None) -> bool:
-    earlier = last.tries if last and last.entry.revision == resolved.revision else 0
-    return bool(resolved.revision) and resolved.most_retries is not None and earlier >= resolved.most_retries
 
 
 def _is_final(resolved: Resolved, entry: NodeEntry) -> bool:

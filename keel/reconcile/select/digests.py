@@ -13,7 +13,7 @@ def digest(rendered: RenderedConfig) -> str:
 
 
 def inputs(rendered: RenderedConfig) -> str:
-    """Return what a sighting of the footprint holds good for."""
+    """Return a digest of what an observed footprint depends on."""
     return hashlib.sha256(
         f"{rendered.params_digest} {digest(rendered) if rendered.complete else ''}".encode()
     ).hexdigest()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 Seniority = tuple[float, int, str]
-"""The least is the oldest: the time of creation, then the place among manifests, then the key."""
+"""The least is the oldest: the time of creation, then the position among manifests, then the key."""
 
 
 @dataclass(frozen=True)
@@ -15,15 +15,15 @@ class Claim:
     """A digest of the type and its params."""
     owns: frozenset[str]
     edits: frozenset[str]
-    rivals: Mapping[str, str] = field(default_factory=dict)
-    """The configs that this one was seen to fight with, each with the `rivalry` of that time."""
+    conflicts: Mapping[str, str] = field(default_factory=dict)
+    """The configs whose work this one was seen to undo, each with the `pair_digest` of that time."""
 
     @property
     def paths(self) -> frozenset[str]:
         return self.owns | self.edits
 
 
-def rivalry(one: Claim, other: Claim) -> str:
+def pair_digest(one: Claim, other: Claim) -> str:
     """Return a digest that holds until either config's params change."""
     return hashlib.sha256("".join(sorted((one.params, other.params))).encode()).hexdigest()
 
@@ -32,7 +32,7 @@ class Claims:
     def __init__(self) -> None:
         self._claims: dict[str, Claim] = {}
         self._claimants: dict[str, set[str]] = {}
-        self._accusers: dict[str, set[str]] = {}  # Each config, and those that have it for a rival.
+        self._undone_by: dict[str, set[str]] = {}  # Each config, and those that have it among their `conflicts`.
         self._conflicts: dict[str, str] = {}
         self._unresolved: set[str] = set()
 
@@ -48,25 +48,25 @@ class Claims:
             self._claimants[path].discard(key)
             if not self._claimants[path]:
                 del self._claimants[path]
-        for rival in old.rivals if old else ():
-            self._accusers[rival].discard(key)
-            if not self._accusers[rival]:
-                del self._accusers[rival]
+        for other in old.conflicts if old else ():
+            self._undone_by[other].discard(key)
+            if not self._undone_by[other]:
+                del self._undone_by[other]
         self._claims.pop(key, None)
         if claim:
             self._claims[key] = claim
             for path in claim.paths:
                 self._claimants.setdefault(path, set()).add(key)
-            for rival in claim.rivals:
-                self._accusers.setdefault(rival, set()).add(key)
+            for other in claim.conflicts:
+                self._undone_by.setdefault(other, set()).add(key)
             self._unresolved.update(self.sharers(key))
 
     def sharers(self, key: str) -> dict[str, Claim]:
-        """Return the other configs that write one of this one's paths, or have fought with it, oldest first."""
+        """Return the other configs that write one of this one's paths, or conflict with it, oldest first."""
         claim = self._claims.get(key)
         others = {other for path in (claim.paths if claim else ()) for other in self._claimants[path]} - {key}
         if claim:
-            others |= {other for other in (*claim.rivals, *self._accusers.get(key, ())) if other in self._claims}
+            others |= {other for other in (*claim.conflicts, *self._undone_by.get(key, ())) if other in self._claims}
         return {other: self._claims[other] for other in sorted(others, key=lambda each: self._claims[each].seniority)}
 
     def resolve(self) -> list[str]:
@@ -100,7 +100,7 @@ class Claims:
                 fault = f"{path} is owned by the older NodeConfig {other}"
             elif path := min(ours.owns & theirs.edits, default=None):
                 fault = f"{path} is edited by the older NodeConfig {other}"
-            elif rivalry(ours, theirs) in (ours.rivals.get(other), theirs.rivals.get(key)):
+            elif pair_digest(ours, theirs) in (ours.conflicts.get(other), theirs.conflicts.get(key)):
                 path = min(ours.edits & theirs.edits, default=None)
                 what = f"edit of {path}" if path else "values in the kernel, where one setting sets another"
                 fault = f"This config and the older NodeConfig {other} keep undoing each other's {what}"

@@ -1,4 +1,4 @@
-"""Each config's plan, kept for as long as its spec and the facts last, and the claims that follow from it."""
+"""Each config as rendered, kept for as long as its spec and the facts last, and the claims that follow from it."""
 
 import contextlib
 import dataclasses
@@ -55,7 +55,7 @@ class Renderer:
         self.registry = self.registry.refreshed(names)
 
     def render(self, resolved: Resolved, facts: Facts) -> RenderedConfig | KeelError | None:
-        """Return the plan of a config that selects this node, or None if spec.when is false."""
+        """Render a config that selects this node. Return None if spec.when is false."""
         ref = resolved.ref
         if any(each.ref != ref for each in self._rendered.get(ref.key, ())):
             self.forget(ref.key)
@@ -81,7 +81,7 @@ class Renderer:
             self.claims.stake(key, None)
         elif key in self._rendered_configs:
             self.claims.stake(key, self._claim(resolved, self._rendered_configs[key]))
-        elif self.claims.get(key) is None:  # A slip in a config does not hand its paths to another.
+        elif self.claims.get(key) is None:  # A mistake in a config does not hand its paths to another.
             owned = footprint.realpaths(self._root, self.record(key).owns)
             self.claims.stake(key, Claim(resolved.candidate.seniority, "", owned, frozenset()))
         return rendered
@@ -90,7 +90,7 @@ class Renderer:
         return self._rendered_configs.get(key)
 
     def rendered_configs(self) -> dict[str, RenderedConfig]:
-        """Return the plans of the configs that are enforced on this node, or will be once it is admitted."""
+        """Return the configs that are enforced on this node, or will be once it is admitted."""
         enforced = {key: rendered for key, rendered in self._rendered_configs.items() if self.claims.get(key)}
         return enforced | {key: rendered for key, (rendered, _) in self._awaited.items()}
 
@@ -105,9 +105,9 @@ class Renderer:
     def interests(self) -> dict[str, frozenset[str]]:
         return {key: claim.paths for key in self._rendered if (claim := self.interest(key))}
 
-    def add_rival(self, key: str, rival: str, rivalry: str) -> None:
+    def add_conflict(self, key: str, other: str, digest: str) -> None:
         if claim := self.claims.get(key):
-            self.claims.stake(key, dataclasses.replace(claim, rivals={**claim.rivals, rival: rivalry}))
+            self.claims.stake(key, dataclasses.replace(claim, conflicts={**claim.conflicts, other: digest}))
 
     def forget(self, key: str) -> None:
         self._rendered.pop(key, None)
@@ -128,12 +128,12 @@ class Renderer:
             return faults.explain(error, [resolved.ref.key])
 
     def _claim(self, resolved: Resolved, rendered: RenderedConfig) -> Claim:
-        rivals = self.record(resolved.ref.key).rivals if rendered.edited_paths or not rendered.complete else {}
+        conflicts = self.record(resolved.ref.key).conflicts if rendered.edited_paths or not rendered.complete else {}
         owns, edits = (
             footprint.realpaths(self._root, rendered.owned_paths or ()),
             footprint.realpaths(self._root, rendered.edited_paths),
         )
-        return Claim(resolved.candidate.seniority, rendered.params_digest, owns, edits, rivals)
+        return Claim(resolved.candidate.seniority, rendered.params_digest, owns, edits, conflicts)
 
     def record(self, key: str) -> Record:
         with contextlib.suppress(KeelError):  # The run reports a record that cannot be read.

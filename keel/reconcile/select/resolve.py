@@ -1,4 +1,4 @@
-"""Stage one: fix a config's inputs for the length of a run, and name them with a revision."""
+"""Fix a config's inputs for the length of a run, and name them with a revision."""
 
 import math
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Candidate:
     """None while they are not known yet, and an error if they cannot be read."""
     run_request: str | None = None
     position: int = 0
-    """Its place in a list of manifests."""
+    """Its position in a list of manifests."""
     reverting: bool = False
     """Whether it is deleted, and held until the nodes have undone it."""
     not_before: datetime | None = None
@@ -55,7 +55,7 @@ class Resolved:
     """How often a failure that is not rolled back is tried again. None is no limit."""
     rolls_out: bool = False
     alone: bool = False
-    """Whether earlier restarts settle first, and nothing else runs until it ends."""
+    """Whether earlier restarts are made first, and nothing else runs until it ends."""
 
     @property
     def ref(self) -> ConfigRef:

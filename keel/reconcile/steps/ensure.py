@@ -1,143 +1,162 @@
-"""Stage three: run the type's role between two entries in the journal, unless it is known to have nothing to do."""
+"""Applying: run the type's role between two entries in the journal, unless it is known to have nothing to do."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 from keel import resources
 from keel.api.effective import config as effective
 from keel.engine.request import EnsureRequest, EnsureResult
-from keel.errors import CancelledError
+from keel.errors import CancelledError, KeelError
 from keel.host import footprint
+from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
-from keel.reconcile.record import ConfigState
-from keel.reconcile.select import decide, digests
-from keel.reconcile.select.renders import Renderer
-from keel.reconcile.settings import Settings
-from keel.reconcile.source import Source
-from keel.reconcile.steps import fastpath, masking, originals, revert
+from keel.reconcile.select import digests
+from keel.reconcile.steps import conflicts, fastpath, masking, revert
+from keel.reconcile.steps.originals import Saver
 from keel.render.render import RenderedConfig
+from keel.state.journal import ObservedState, PendingCheck
 from keel.state.sensitive import SensitivePaths
 
-_NOTHING_TO_DO = EnsureResult(ok=True, changed=False)
 
-
-class Engine(Protocol):
-    def wait_for_orphans(self, owner: str, cancelled: Callable[[], bool]) -> None:
-        """Return once no abandoned module stands in this config's way.
-
-        Raises:
-            KeelError: One of its own is still running.
-        """
-
-    def ensure(self, request: EnsureRequest, cancelled: Callable[[], bool]) -> EnsureResult:
-        """Run the role once. A role's fault is a result, not an exception."""
-
-
-class Ensurer:
-    """Serves one pass."""
-
-    def __init__(
-        self, engine: Engine, settings: Settings, source: Source, renderer: Renderer, cancelled: Callable[[], bool]
-    ) -> None:
-        self._engine = engine
-        self._settings = settings
-        self._saver = originals.Saver(settings)
-        self._source = source
-        self._facts = source.facts()
-        self._renderer = renderer
-        self._sensitive_paths = SensitivePaths(settings.state_dir)
-        self._cancelled = cancelled
-
-    def ensure(
-        self, job: Job, plan: RenderedConfig, state: ConfigState, *, before_role: Callable[[], None] = lambda: None
-    ) -> None:
-        """Leave the result in the job. `before_role` is called only if the role is about to run and may write."""
-        check = self._settings.check or job.resolved.audit
-        inputs = digests.inputs(plan)
-        state.note_owned(() if check else plan.owned_paths or ())
-        if self._may_skip(job, plan, state) and fastpath.proves(state.seen, inputs, self._look(plan), check=check):
-            job.result, job.from_footprint = _NOTHING_TO_DO, True
-            seen = state.seen
-            if not check and job.last and job.last.revision != job.resolved.revision:
-                self._saver.note_units(job.resolved.ref.key, plan)
+def apply(runtime: Runtime, change: Change) -> None:
+    """Leave the result in the change, and in the journal the restarts and the health check that it calls for."""
+    job, state = change.job, change.state
+    earlier, check_was_pending, is_retry = state.observed, state.check_pending, change.result is not None
+    # A role that is run again knows nothing of what it wrote for an earlier process.
+    tells_all = bool(job.rendered and _is_built_in(job.rendered) and change.backup and change.backup.is_new)
+    with failing_only(change):
+        if job.rendered:
+            _ensure(runtime, change, job.rendered)
         else:
-            if not check:
-                self._engine.wait_for_orphans(job.resolved.ref.key, self._cancelled)
-            if self._cancelled():
-                raise CancelledError
-            before = self._look(plan)
-            page = None
-            if not check:
-                before_role()
-                page = self._saver.begin(job, plan, state)
-                state.begin_ensure(plan.units, plan.written_paths)
-            job.result = self._run_role(job, plan, check, page)
-            if not (check or job.result.interrupted):  # An abandoned module may still write.
-                self._saver.end(job)
-            seen = fastpath.after_run(state.seen, inputs, before, self._look(plan), job.result, check=check)
+            wait_for_orphans(runtime, job.key)
+            _take_result(runtime, change, revert.Revert(runtime, change).run())
+    if not job.enforcing:
+        return
+    if change.backup:
+        change.left_host_alone = _left_host_alone(runtime, change, tells_all=tells_all)
+        if not change.left_host_alone:
+            change.backup.note_change()
+    if not (job.rendered and (result := change.result)):
+        return
+    conflicts.look_for(runtime, change, earlier)
+    if is_retry:
+        change.result = dataclasses.replace(result, changed=True)
+    if job.rendered.probe and (change.left_host_alone or not change.backup):
+        pending = check_was_pending or result.changed or result.interrupted or change.pending_units
+        state.note_check(PendingCheck() if pending else None)
 
-        result = job.result
-        if not check:
-            state.end_ensure(
-                plan.units, changed=job.needs_restart, ok=result.ok, interrupted=result.interrupted, seen=seen
-            )
-        elif not self._settings.check:
-            state.end_audit(seen)
-        if (result.interrupted and self._cancelled()) or (not result.ok and self._source.is_shutting_down()):
-            raise CancelledError
 
-    def revert(self, job: Job, state: ConfigState) -> None:
-        """Undo the config, and leave the result and the units to restart in the job."""
-        self._engine.wait_for_orphans(job.resolved.ref.key, self._cancelled)
-        if self._cancelled():
-            raise CancelledError
-        run_role = functools.partial(self._engine.ensure, cancelled=self._cancelled)
-        undoing = revert.Revert(
-            job, self._settings, self._renderer.registry, self._facts, self._renderer, run_role, self._cancelled
+def orphan_until(runtime: Runtime, job: Job) -> float:
+    """Return the end of the grace of a module that has timed out, if it may still write one of this config's paths."""
+    graces = runtime.engine.timed_out_modules()
+    return max(graces.get(key, 0) for key in (job.key, *runtime.renderer.claims.sharers(job.key))) if graces else 0
+
+
+def wait_for_orphans(runtime: Runtime, key: str) -> None:
+    runtime.engine.wait_for_orphans(key, runtime.cancelled)
+    if runtime.cancelled():
+        raise CancelledError
+
+
+def _ensure(runtime: Runtime, change: Change, rendered: RenderedConfig) -> None:
+    job, state, root = change.job, change.state, runtime.settings.root
+    saver = Saver(runtime.settings)
+    state.note_owned((rendered.owned_paths or ()) if job.enforcing else ())
+    if change.from_footprint:
+        change.result = EnsureResult(ok=True, changed=False)
+        if job.enforcing and job.last and job.last.revision != job.resolved.revision:
+            saver.note_units(job.key, rendered)
+        _journal_the_end(runtime, change, change.result, state.observed)
+        return
+    if job.enforcing:
+        wait_for_orphans(runtime, job.key)
+    elif runtime.cancelled():
+        raise CancelledError
+    before, notes = footprint.digests(root, rendered.footprint_paths), None
+    if job.enforcing:
+        written = {path: before[path] for path in rendered.written_paths} if rendered.written_paths else None
+        if rendered.probe and not (change.backup or state.check_pending):
+            state.note_check(PendingCheck(unless=written))
+        notes = saver.begin(job, rendered, state)
+        state.begin_ensure(rendered.units, rendered.written_paths)
+    result = _run_role(runtime, change, rendered, notes)
+    if job.enforcing and not result.interrupted:  # An abandoned module may still write.
+        saver.end(job.key, result)
+    after = footprint.digests(root, rendered.footprint_paths)
+    observed = fastpath.after_run(
+        state.observed, digests.inputs(rendered), before, after, result, check=not job.enforcing
+    )
+    try:
+        _journal_the_end(runtime, change, result, observed)
+    finally:
+        _take_result(runtime, change, result)
+
+
+def _journal_the_end(runtime: Runtime, change: Change, result: EnsureResult, observed: ObservedState | None) -> None:
+    if change.job.enforcing:
+        changed = result.changed and result.needs_restart
+        change.state.end_ensure(
+            change.units, changed=changed, ok=result.ok, interrupted=result.interrupted, observed=observed
         )
-        job.result = undoing.run(state)
-        if job.result.interrupted and self._cancelled():
-            raise CancelledError
+    elif not runtime.settings.check:
+        change.state.end_audit(observed)
 
-    def _run_role(self, job: Job, plan: RenderedConfig, check: bool, page: Path | None = None) -> EnsureResult:
-        written = plan.written_paths or ()
-        places = {*written, *footprint.realpaths(self._settings.root, written)}
-        if plan.sensitive and not check:
-            self._sensitive_paths.add(places)
-        elif plan.stores_credentials and not check:
-            owned = plan.owned_paths or ()
-            self._sensitive_paths.add({*owned, *footprint.realpaths(self._settings.root, owned)})
-        result = self._engine.ensure(
-            dataclasses.replace(self._request(job, plan, check), notebook=page), self._cancelled
-        )
-        shown = "".join([result.diff, result.detail, result.message, *result.warnings])
-        if plan.sensitive or (shown and self._sensitive_paths.matches(places, shown)):
-            built_in = plan.type.role.parent == resources.ROLES
-            # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.
-            if built_in and effective.REDIRECTED_PARAM in plan.type.params and not plan.sensitive:
-                return masking.without_diff(result)
-            return masking.without_output(result, built_in=built_in)
-        return result
 
-    def _may_skip(self, job: Job, plan: RenderedConfig, state: ConfigState) -> bool:
-        forced = self._settings.always_run or job.reason == decide.REQUESTED
-        return plan.complete and not forced and not state.interrupted
+def _take_result(runtime: Runtime, change: Change, result: EnsureResult) -> None:
+    change.result = result
+    if (result.interrupted and runtime.cancelled()) or (not result.ok and runtime.source.is_shutting_down()):
+        raise CancelledError
+    if not result.ok:
+        change.errors.append(KeelError(reason=result.reason, message=result.message))
 
-    def _look(self, plan: RenderedConfig) -> dict[str, str]:
-        return footprint.digests(self._settings.root, plan.footprint_paths)
 
-    def _request(self, job: Job, plan: RenderedConfig, check: bool) -> EnsureRequest:
-        return EnsureRequest(
-            owner=job.resolved.ref.key,
-            role=plan.type.role,
-            version=plan.type.version,
-            variables=plan.role_variables,
-            facts=self._facts.to_json(),
-            gather_facts=plan.type.gather_facts,
-            timeout=job.resolved.timeout or self._settings.timeout,
-            check=check,
-            diff=self._settings.diff,
-        )
+def _run_role(runtime: Runtime, change: Change, rendered: RenderedConfig, notes: Path | None) -> EnsureResult:
+    job, settings = change.job, runtime.settings
+    sensitive_paths, written = SensitivePaths(settings.state_dir), rendered.written_paths or ()
+    paths = {*written, *footprint.realpaths(settings.root, written)}
+    if rendered.sensitive and job.enforcing:
+        sensitive_paths.add(paths)
+    elif rendered.stores_credentials and job.enforcing:
+        owned = rendered.owned_paths or ()
+        sensitive_paths.add({*owned, *footprint.realpaths(settings.root, owned)})
+    request = EnsureRequest(
+        owner=job.key,
+        role=rendered.type.role,
+        version=rendered.type.version,
+        variables=rendered.role_variables,
+        facts=runtime.source.facts().to_json(),
+        gather_facts=rendered.type.gather_facts,
+        timeout=job.resolved.timeout or settings.timeout,
+        check=not job.enforcing,
+        diff=settings.diff,
+        notebook=notes,
+        backed_up=change.backup is not None,
+    )
+    result = runtime.engine.ensure(request, runtime.cancelled)
+    shown = "".join([result.diff, result.detail, result.message, *result.warnings])
+    if rendered.sensitive or (shown and sensitive_paths.matches(paths, shown)):
+        # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.
+        if _is_built_in(rendered) and effective.REDIRECTED_PARAM in rendered.type.params and not rendered.sensitive:
+            return masking.without_diff(result)
+        return masking.without_output(result, built_in=_is_built_in(rendered))
+    return result
+
+
+def _left_host_alone(runtime: Runtime, change: Change, *, tells_all: bool) -> bool:
+    """Return whether there is nothing to roll back. `tells_all` says that the result shows all that the role did."""
+    assert change.backup
+    result = change.result
+    if not result or result.interrupted:
+        try:
+            wait_for_orphans(runtime, change.job.key)
+        except KeelError:
+            return False
+    if change.backup.changed or (result and result.ok and result.changed):
+        return False
+    if tells_all and result and not (result.changed or result.interrupted):
+        return True
+    return footprint.is_unchanged(runtime.settings.root, change.backup.terms.footprint)
+
+
+def _is_built_in(rendered: RenderedConfig) -> bool:
+    return rendered.type.role.parent == resources.ROLES

@@ -5,18 +5,18 @@ from typing import Literal
 
 from keel.engine.request import EnsureResult
 from keel.host import footprint
-from keel.state.journal import Change, ObservedState
+from keel.state.journal import FootprintChange, ObservedState
 
 Digests = Mapping[str, str]
 
 
-def proves(seen: ObservedState | None, inputs: str, now: Digests, *, check: bool) -> bool:
+def proves(observed: ObservedState | None, inputs: str, now: Digests, *, check: bool) -> bool:
     """Return whether the role is known to have nothing to do. Check mode can skip tasks, so it proves less."""
     return (
-        seen is not None
-        and seen.inputs == inputs
-        and seen.verified in (("run", "check") if check else ("run",))
-        and footprint.same(seen.digests, now)
+        observed is not None
+        and observed.inputs == inputs
+        and observed.verified in (("run", "check") if check else ("run",))
+        and footprint.same(observed.digests, now)
     )
 
 
@@ -25,7 +25,7 @@ def after_run(
 ) -> ObservedState:
     """Another writer can get in between the role's write and our look, so a change alone verifies nothing.
 
-    A footprint is verified by a run that found nothing to do, or by modules that vouch for every digest in it.
+    A footprint is verified by a run that found nothing to do, or by modules that verify every digest in it.
     """
     verified_digests = {path: digest for path, digest in result.verified.items() if path in after}
     proof = before if not result.changed else {} if check else verified_digests
@@ -34,12 +34,12 @@ def after_run(
     digests = dict(before) if result.ok and (check or not result.changed) else {**after, **verified_digests}
     change = previous.change if previous and previous.digests == digests else None
     if result.changed and not check:
-        change = Change(before=dict(before), repair=previous is not None and previous.inputs == inputs)
+        change = FootprintChange(before=dict(before), repair=previous is not None and previous.inputs == inputs)
     verified = mode if result.ok and footprint.same(proof, after) else None
     return ObservedState(inputs=inputs, digests=digests, verified=verified, change=change)
 
 
-def rival(earlier: ObservedState, ours: ObservedState, others: Mapping[str, ObservedState]) -> str | None:
+def undone_config(earlier: ObservedState, ours: ObservedState, others: Mapping[str, ObservedState]) -> str | None:
     """Return the config whose repair ours has changed, if only others' repairs lie between our last run and this one.
 
     Digests are compared as values, since configs may spell a path differently.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from keel import logs
+from keel.engine.request import EnsureResult
 from keel.errors import KeelError
 from keel.host import atomic, footprint, paths
 from keel.reconcile.job import Job
@@ -71,15 +72,14 @@ class Saver:
                 return self._originals.directory(key) / PAGE
         return None
 
-    def end(self, job: Job) -> None:
-        """If this fails, the next reader of the record makes up for it."""
-        assert job.result
-        with _tolerating(job.resolved.ref.key):
-            record = self._originals.read(job.resolved.ref.key)
+    def end(self, key: str, result: EnsureResult) -> None:
+        """Keep the originals of what the run changed. If this fails, the next reader of the record does it."""
+        with _tolerating(key):
+            record = self._originals.read(key)
             if record.run:
-                if job.result.ok:
+                if result.ok:
                     record.clean = []
-                self._settle(record, record.run, changed=job.result.changed)
+                self._record_changes(record, record.run, changed=result.changed)
                 self._originals.write(record)
 
     def note_units(self, key: str, rendered: RenderedConfig) -> None:
@@ -93,7 +93,7 @@ class Saver:
         record = self._originals.read(key)
         if record.run:
             self.remove_temporaries(key)
-            self._settle(record, record.run, changed=True)
+            self._record_changes(record, record.run, changed=True)
             self._originals.write(record)
         return record
 
@@ -105,7 +105,7 @@ class Saver:
                 with contextlib.suppress(OSError):
                     atomic.remove_stale_temporaries(self._file(place))
 
-    def _settle(self, record: RevertRecord, run: Run, *, changed: bool) -> None:
+    def _record_changes(self, record: RevertRecord, run: Run, *, changed: bool) -> None:
         # Whatever differs after a run that has reported no change is another writer's.
         record.paths |= {place: each for place, each in run.found.items() if each.unsaved == PREDATES}
         for place in dict.fromkeys([*run.found, *self._places(run.paths, run.files_only)]) if changed else ():
@@ -182,8 +182,8 @@ class Saver:
 
 def _has_run(job: Job, state: ConfigState) -> bool:
     """Return whether the journal or the status knows of a run that was more than a check."""
-    if state.seen:
-        return state.seen.verified == "run" or state.seen.change is not None
+    if state.observed:
+        return state.observed.verified == "run" or state.observed.change is not None
     return bool(job.last and (job.last.changed or job.last.last_result == "success"))
 
 

@@ -1,8 +1,8 @@
-"""Undo a config from what was recorded. Each step that is done leaves the record, so a retry goes on from there."""
+"""Revert a config from what was recorded. Each step that is done leaves the record, so a retry goes on from there."""
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -11,15 +11,9 @@ from keel import resources
 from keel.api.v1 import status
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError, KeelError
-from keel.facts.snapshot import Facts
 from keel.host import paths
-from keel.host.systemd import Systemd
-from keel.reconcile.job import Job
-from keel.reconcile.record import ConfigState
-from keel.reconcile.select.renders import Renderer
-from keel.reconcile.settings import Settings
+from keel.reconcile.change import Change, Runtime
 from keel.reconcile.steps import masking, originals
-from keel.registry.catalog import Registry
 from keel.render import render
 from keel.render.render import RenderedConfig
 from keel.state import directory as state_directory
@@ -34,28 +28,21 @@ class _RoleFailedError(Exception):
     """The result says why."""
 
 
-@dataclasses.dataclass
 class Revert:
-    """Serves one job."""
+    """Reverts one deleted config, and leaves in the change the units that it named when it last ran."""
 
-    job: Job
-    settings: Settings
-    registry: Registry
-    facts: Facts
-    renderer: Renderer
-    run_role: Callable[[EnsureRequest], EnsureResult]
-    cancelled: Callable[[], bool]
-
-    def __post_init__(self) -> None:
-        self._key = self.job.resolved.ref.key
-        self._originals = Originals(self.settings.state_dir)
+    def __init__(self, runtime: Runtime, change: Change) -> None:
+        self._runtime, self._change = runtime, change
+        self._settings, self._registry = runtime.settings, runtime.renderer.registry
+        self._resolved, self._key = change.job.resolved, change.job.key
+        self._originals = Originals(runtime.settings.state_dir)
         self._result = EnsureResult(ok=True, changed=False, needs_restart=False)
 
-    def run(self, state: ConfigState) -> EnsureResult:
-        record = originals.Saver(self.settings).read(self._key)
+    def run(self) -> EnsureResult:
+        record, state = originals.Saver(self._settings).read(self._key), self._change.state
         self._prepare(record)
-        units = self.job.reverted_units = tuple(record.units)
-        owed = state.pending
+        units = self._change.units = tuple(record.units)
+        was_pending = state.restart_pending
         state.begin_ensure(units, None if record.roles else list(record.paths))
         try:
             for name in reversed(record.roles):
@@ -71,8 +58,8 @@ class Revert:
         except KeelError as error:
             self._result = dataclasses.replace(self._result, ok=False, reason=error.reason, message=error.message)
         result = self._result
-        if result.ok and units and (result.needs_restart or owed):
-            units = self.job.reverted_units = self._still_there(units)
+        if result.ok and units and (result.needs_restart or was_pending):
+            units = self._change.units = self._still_there(units)
         state.end_ensure(units, changed=result.needs_restart, ok=result.ok, interrupted=result.interrupted)
         reason, message = _summary(record) if result.ok else (result.reason, result.message)
         return dataclasses.replace(result, reason=reason, message=message)
@@ -97,12 +84,12 @@ class Revert:
         self._originals.write(record)
 
     def _new_owners(self, record: RevertRecord) -> Iterator[NewOwner]:
-        rendered_configs = self.renderer.rendered_configs()
+        rendered_configs = self._runtime.renderer.rendered_configs()
         for key in sorted({*rendered_configs, *self._originals.configs()} - {self._key}):
             theirs = RevertRecord(key)
             with contextlib.suppress(KeelError):  # Its own revert reports a record that cannot be read.
-                theirs = originals.Saver(self.settings).read(key)
-            if claim := self.renderer.interest(key):
+                theirs = originals.Saver(self._settings).read(key)
+            if claim := self._runtime.renderer.interest(key):
                 wants, rendered = theirs.wants, rendered_configs.get(key)
                 if rendered and rendered.params_digest not in wants:
                     wants = [rendered.params_digest, *self._ask(key, rendered, record)]
@@ -117,15 +104,15 @@ class Revert:
         return bool(earlier and earlier.at < later.at and snapshots.take(self._file(place)) == later.left)
 
     def _file(self, place: str) -> Path:
-        return paths.resolve(self.settings.root, place, follow_last=False)
+        return paths.resolve(self._settings.root, place, follow_last=False)
 
     def _ask(self, key: str, rendered: RenderedConfig, record: RevertRecord) -> list[str]:
         """Return what a config that has yet to run will want, which its role shows in check mode."""
         if not (rendered.type.name in record.roles and record.roles[rendered.type.name].notes):
             return []
         request = self._request(key, rendered.type.name, rendered.role_variables, revert_notes.Page(rendered.type.name))
-        if (result := self.run_role(dataclasses.replace(request, check=True))).interrupted:
-            if self.cancelled():
+        if (result := self._run_role(dataclasses.replace(request, check=True))).interrupted:
+            if self._runtime.cancelled():
                 raise CancelledError
             raise KeelError(reason=result.reason, message=f"Cannot tell what {key} still needs. {result.message}")
         assert request.notebook
@@ -137,7 +124,7 @@ class Revert:
             try:
                 self._restore_place(record, place)
             except OSError as error:
-                message = f"Cannot put back {place}: {error.strerror}. Mend that on the host; Keel tries again."
+                message = f"Cannot put back {place}: {error.strerror}. Fix that on the host; Keel tries again."
                 raise KeelError(reason="RestoreFailed", message=message) from error
         if record.paths:
             record.paths = {}
@@ -159,15 +146,15 @@ class Revert:
                 if snapshots.take(file) != now:
                     self._result = dataclasses.replace(self._result, changed=True, needs_restart=True)
             if original.found.kind != "directory":
-                SensitivePaths(self.settings.state_dir).discard(place)
+                SensitivePaths(self._settings.state_dir).discard(place)
 
     def _run_tasks(self, record: RevertRecord, name: str, tasks: str) -> None:
-        role, config_type = record.roles[name], self.registry.get(name)
+        role, config_type = record.roles[name], self._registry.get(name)
         if not config_type.has_tasks(tasks):
             if tasks == "revert":
                 _keep(record, f"The type {name} has lost its tasks/revert.yml, so what it changed is left as it is.")
             return
-        own, ref = revert_notes.own_subject(name, ""), self.job.resolved.ref
+        own, ref = revert_notes.own_subject(name, ""), self._resolved.ref
         notes = {
             subject.removeprefix(own): each.found for subject, each in role.notes.items() if subject.startswith(own)
         }
@@ -178,7 +165,7 @@ class Revert:
         variables |= {"keel_sensitive": bool(role.withheld)}
         request = self._request(self._key, name, variables, revert_notes.Page(name, role.notes))
         missing = tuple(each for each in role.withheld if each not in variables)
-        result = self.run_role(dataclasses.replace(request, tasks=tasks, missing=missing))
+        result = self._run_role(dataclasses.replace(request, tasks=tasks, missing=missing))
         for sentence in result.kept:
             _keep(record, f"The type {name} could not undo all that it did." if _may_quote(role) else sentence)
         if role.withheld and result.reason != "SecretUnavailable":
@@ -190,6 +177,9 @@ class Revert:
             self._keep_progress(record, role)
             raise _RoleFailedError
 
+    def _run_role(self, request: EnsureRequest) -> EnsureResult:
+        return self._runtime.engine.ensure(request, self._runtime.cancelled)
+
     def _keep_progress(self, record: RevertRecord, role: Role) -> None:
         with contextlib.suppress(OSError, ValueError, KeelError):  # The role's own failure is the one to report.
             notes = revert_notes.decode((self._originals.directory(self._key) / originals.PAGE).read_bytes()).notes
@@ -198,10 +188,12 @@ class Revert:
 
     def _secrets(self, name: str, role: Role) -> dict[str, JsonValue]:
         """Return the params that were not recorded, if they can still be rendered."""
-        config, inputs = self.job.resolved.candidate.config, self.job.resolved.candidate.inputs
+        config, inputs = self._resolved.candidate.config, self._resolved.candidate.inputs
         if role.withheld and not isinstance(config, KeelError) and config.spec.type == name:
             with contextlib.suppress(KeelError):
-                rendered = render.render(config, self.registry, self.facts, inputs if isinstance(inputs, tuple) else ())
+                rendered = render.render(
+                    config, self._registry, self._runtime.source.facts(), inputs if isinstance(inputs, tuple) else ()
+                )
                 return {each: value for each, value in rendered.variables.items() if each in role.withheld}
         return {}
 
@@ -210,8 +202,8 @@ class Revert:
     ) -> EnsureRequest:
         file: Path = self._originals.directory(self._key) / originals.PAGE
         state_directory.write(file, page.encode())
-        config_type, timeout = self.registry.get(name), self.job.resolved.timeout or self.settings.timeout
-        facts = self.facts.to_json()
+        config_type, timeout = self._registry.get(name), self._resolved.timeout or self._settings.timeout
+        facts = self._runtime.source.facts().to_json()
         return EnsureRequest(
             owner,
             config_type.role,
@@ -225,7 +217,7 @@ class Revert:
 
     def _still_there(self, units: tuple[str, ...]) -> tuple[str, ...]:
         """A unit that went with its file or its package, or is masked again, can never be restarted."""
-        systemd = Systemd(self.settings.root, self.cancelled)
+        systemd = self._runtime.systemd
         try:
             systemd.reload_units()
             return tuple(unit for unit in units if systemd.state(unit).load not in ("not-found", "masked"))

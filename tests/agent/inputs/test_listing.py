@@ -78,7 +78,7 @@ def test_only_an_agent_of_a_large_fleet_that_owes_nothing_waits_to_start(tmp_pat
     assert (delays(), list(tmp_path.iterdir())) == ({timedelta(0)}, [])
     spread.FleetSize(tmp_path).note(5000)
     assert len(delays()) == 3
-    Journal(tmp_path).write(Record(config="a/b", debt=PendingRestarts()))
+    Journal(tmp_path).write(Record(config="a/b", restarts=PendingRestarts()))
     assert delays() == {timedelta(0)}
 
 

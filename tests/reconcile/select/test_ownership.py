@@ -3,17 +3,17 @@ import pytest
 from keel.reconcile.select import ownership
 from keel.reconcile.select.ownership import Claim, Claims
 from keel.reconcile.steps import fastpath
-from keel.state.journal import Change, ObservedState
+from keel.state.journal import FootprintChange, ObservedState
 from tests import samples
 from tests.bed import needs
 from tests.reconcile.passes import Passes
 
 
-def claim(age, owns="", edits="", params="params", rivals=None):
-    return Claim((-age, 0, ""), params, frozenset(owns), frozenset(edits), rivals or {})
+def claim(age, owns="", edits="", params="params", conflicts=None):
+    return Claim((-age, 0, ""), params, frozenset(owns), frozenset(edits), conflicts or {})
 
 
-FOUGHT = {"young": ownership.rivalry(claim(0), claim(0))}
+FOUGHT = {"young": ownership.pair_digest(claim(0), claim(0))}
 
 
 @pytest.mark.parametrize(
@@ -22,8 +22,8 @@ FOUGHT = {"young": ownership.rivalry(claim(0), claim(0))}
         pytest.param(claim(2, owns="ab"), claim(1, owns="bc"), "b is owned by the older NodeConfig old", id="both-own"),
         pytest.param(claim(2, owns="a"), claim(1, edits="a"), "a is owned by", id="edits-what-is-owned"),
         pytest.param(claim(2, edits="a"), claim(1, owns="a"), "a is edited by", id="owns-what-is-edited"),
-        pytest.param(claim(2, edits="a", rivals=FOUGHT), claim(1, edits="a"), "keep undoing", id="rivals"),
-        pytest.param(claim(2, edits="a", rivals=FOUGHT), claim(1, edits="a", params="new"), None, id="rival-edited"),
+        pytest.param(claim(2, edits="a", conflicts=FOUGHT), claim(1, edits="a"), "keep undoing", id="conflicts"),
+        pytest.param(claim(2, edits="a", conflicts=FOUGHT), claim(1, edits="a", params="new"), None, id="other-edited"),
         pytest.param(claim(2, edits="a"), claim(1, edits="a"), None, id="both-edit"),
         pytest.param(claim(2, owns="a"), claim(1, owns="b"), None, id="apart"),
     ],
@@ -87,11 +87,11 @@ def test_f6_a_config_that_has_lost_blocks_no_other():
 
 
 def repair(before, after, repair=True):
-    return ObservedState(inputs="", digests={"/p": after}, change=Change(before={"/p": before}, repair=repair))
+    return ObservedState(inputs="", digests={"/p": after}, change=FootprintChange(before={"/p": before}, repair=repair))
 
 
 @pytest.mark.parametrize(
-    ("found", "others", "rival"),
+    ("found", "others", "other"),
     [
         pytest.param("b", {"b": repair("a", "b")}, "b", id="two"),
         pytest.param("c", {"b": repair("a", "b"), "c": repair("b", "c")}, "c", id="three"),
@@ -100,5 +100,5 @@ def repair(before, after, repair=True):
         pytest.param("x", {"b": repair("a", "b")}, None, id="someone-else-came-last"),
     ],
 )
-def test_f6_a_rival_is_named_only_if_repairs_alone_undid_ours(found, others, rival):
-    assert fastpath.rival(repair("start", "a"), repair(found, "a"), others) == rival
+def test_f6_a_conflicting_config_is_named_only_if_repairs_alone_undid_ours(found, others, other):
+    assert fastpath.undone_config(repair("start", "a"), repair(found, "a"), others) == other

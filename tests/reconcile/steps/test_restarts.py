@@ -110,7 +110,7 @@ def test_check_and_no_restart_restart_nothing_and_the_restart_stays_owed(scene):
     unit = scene.unit("app")
 
     assert f"would restart {unit}" in scene.expect(scene.config(unit), "success", True, ["--check"])
-    assert "still owed" in scene.expect(scene.config(unit), "success", True, ["--no-restart"])
+    assert "still pending" in scene.expect(scene.config(unit), "success", True, ["--no-restart"])
     assert scene.starts(unit) == 1
 
     scene.expect(scene.config(unit), "success", False)
@@ -270,7 +270,7 @@ def test_s1_a_root_with_no_running_systemd_is_an_error_and_the_restart_stays_owe
     done = subprocess.run(argv, input=json.dumps(config), capture_output=True, text=True, check=False)
 
     assert (done.returncode, "No systemd is running" in done.stdout) == (1, True)
-    assert Journal(tmp_path / "var/lib/keel").read("default/sample").debt
+    assert Journal(tmp_path / "var/lib/keel").read("default/sample").restarts
 
 
 def test_reload_and_try_restart_act_on_a_running_unit_and_leave_a_stopped_one_stopped(scene):

@@ -82,7 +82,7 @@ def test_without_restarts_a_check_waits_and_a_rollback_is_refused(passes):
     [refused] = passes.apply(config("good", services=["app"]), restart=False)
     assert (refused.reason, (passes.root / "etc/app").read_text()) == ("RestartNeeded", "old")
     [outcome] = passes.apply(config("good", "retry", services=["app"]), restart=False)
-    assert outcome.message.endswith("restart still owed: app.service, and the health check after it")
+    assert outcome.message.endswith("restart still pending: app.service, and the health check after it")
 
     [outcome] = passes.apply(config("good too", services=["app"]))
     assert (outcome.reason, outcome.rolled_back) == ("SystemdUnavailable", True)

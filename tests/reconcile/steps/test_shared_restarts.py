@@ -6,7 +6,9 @@ from keel.reconcile.steps import restart
 
 
 def job(units, failed_before=False):
-    return SimpleNamespace(units=units, owed=units, failed_before=failed_before)
+    """It stands for a job in the queue, and for its change."""
+    queued = SimpleNamespace(units=units, failed_before=failed_before)
+    return SimpleNamespace(**vars(queued), job=queued, pending_units=units)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,106 @@
+"""A change on its way through the state machine, and what its actions have to work with."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from keel.engine.request import EnsureRequest, EnsureResult
+from keel.errors import CancelledError, KeelError
+from keel.host.systemd import Systemd
+from keel.reconcile import faults
+from keel.reconcile.job import Job
+from keel.reconcile.record import ConfigState
+from keel.reconcile.select.renders import Renderer
+from keel.reconcile.settings import Settings
+from keel.reconcile.source import Source
+from keel.rollback.transaction import Transaction
+from keel.state.journal import RolledBack
+from keel.state.secret_values import SecretValues
+
+
+class Engine(Protocol):
+    def wait_for_orphans(self, owner: str, cancelled: Callable[[], bool]) -> None:
+        """Return once no abandoned module stands in this config's way.
+
+        Raises:
+            KeelError: One of its own is still running.
+        """
+
+    def timed_out_modules(self) -> dict[str, float]:
+        """Return the configs whose module has timed out and still runs, each with the end of its grace."""
+
+    def ensure(self, request: EnsureRequest, cancelled: Callable[[], bool]) -> EnsureResult:
+        """Run the role once. A role's fault is a result, not an exception."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    settings: Settings
+    engine: Engine
+    systemd: Systemd
+    renderer: Renderer
+    secrets: SecretValues
+    source: Source
+    boot_id: str
+    cancelled: Callable[[], bool]
+
+
+@dataclass
+class Change:
+    """What must outlast a crash is in `state` and `backup`. The rest is for the report."""
+
+    state: ConfigState
+    due: Job | None
+    """None for an open change that no config asks for any more."""
+    backup: Transaction | None = None
+    started_at: float | None = None
+    refused: bool = False
+    """Whether it was known at the start that the config cannot run."""
+    attempted: bool = False
+    """Whether this process has tried the phase's action."""
+    result: EnsureResult | None = None
+    from_footprint: bool = False
+    """Whether the result is known without running the role."""
+    left_host_alone: bool = False
+    """Whether the role is known to have changed nothing since the backup."""
+    units: tuple[str, ...] = ()
+    restarted: dict[str, str] = field(default_factory=dict)
+    """For each unit, "restarted" or "reloaded"."""
+    errors: list[KeelError] = field(default_factory=list)
+    rolled_back: RolledBack | None = None
+    conflicts_with: str | None = None
+    """A config whose work this run was seen to undo."""
+
+    @property
+    def job(self) -> Job:
+        assert self.due
+        return self.due
+
+    @property
+    def failure(self) -> KeelError | None:
+        """All that has gone wrong, under the first reason."""
+        message = " ".join(dict.fromkeys(error.message for error in self.errors))
+        return KeelError(reason=self.errors[0].reason, message=message) if self.errors else None
+
+    @property
+    def needs_restart(self) -> bool:
+        return bool(self.result and self.result.changed and self.result.needs_restart)
+
+    @property
+    def pending_units(self) -> list[str]:
+        """The units to restart now. After a failed Ensure they wait, since the change may be half made."""
+        return self.state.pending_units(self.units) if self.result and self.result.ok else []
+
+
+@contextlib.contextmanager
+def failing_only(*changes: Change) -> Iterator[None]:
+    """Turn an exception into an error of these changes."""
+    try:
+        yield
+    except CancelledError:
+        raise
+    except Exception as error:
+        fault = faults.explain(error, [change.state.key for change in changes])
+        for change in changes:
+            change.errors.append(fault)

@@ -1,0 +1,77 @@
+"""The start of a run: refuse what cannot succeed, journal the admission, and see whether the role has to run."""
+
+import time
+
+from keel import logs
+from keel.engine.request import EnsureResult
+from keel.errors import KeelError
+from keel.host import footprint, systemd
+from keel.reconcile.change import Change, Runtime, failing_only
+from keel.reconcile.select import decide, digests
+from keel.reconcile.steps import fastpath, verify
+from keel.render.render import RenderedConfig
+from keel.state import handlers
+from keel.state.directory import StateError
+from keel.state.journal import ChangePhase
+
+log = logs.logger
+
+
+def start(runtime: Runtime, change: Change) -> None:
+    job, state = change.job, change.state
+    change.started_at, change.refused = time.monotonic(), True
+    with failing_only(change):
+        _refuse_what_cannot_succeed(runtime, change)
+    if job.enforcing:
+        _take_over(runtime, change)
+        if runtime.settings.heeds_rollbacks:
+            change.rolled_back = state.holds_back(job.resolved.revision, job.resolved.candidate.run_request)
+        if not change.rolled_back and (job.admission or job.rendered):
+            state.note_admission(job.admission)
+    if change.errors or change.rolled_back:
+        return
+    if job.enforcing:
+        checks = bool(job.rendered and job.rendered.probe)
+        state.begin_run(checks=checks, failed_its_check=bool(job.last and job.last.reason == verify.UNHEALTHY))
+    if change.backup and state.phase in (ChangePhase.RESTARTING, ChangePhase.VERIFYING):
+        change.result = EnsureResult(ok=True, changed=True)  # That of the earlier process.
+    elif job.rendered:
+        change.from_footprint = _is_up_to_date(runtime, change, job.rendered)
+    change.refused = False
+
+
+def _refuse_what_cannot_succeed(runtime: Runtime, change: Change) -> None:
+    job, settings = change.job, runtime.settings
+    if not job.rendered:
+        return
+    footprint.refuse_unanswered_mounts(settings.root, job.rendered.footprint_paths)
+    if job.resolved.audit:
+        return
+    if job.units and settings.restart:
+        systemd.refuse_foreign(settings.root, f"{', '.join(job.units)} cannot be restarted")
+    if job.resolved.rolls_back:
+        systemd.refuse_foreign(settings.root, "The rollback's timer cannot be started")
+    if job.resolved.rolls_back and job.enforcing and job.units and not settings.restart:
+        message = "Nothing was changed: a rollback guards a change through its restarts. Leave out --no-restart."
+        raise KeelError(reason="RestartNeeded", message=message)
+
+
+def _take_over(runtime: Runtime, change: Change) -> None:
+    """Store whose record this is, and the digests of the Secrets' values that the host may be about to get."""
+    job = change.job
+    if change.state.is_of_another_object(job.resolved.ref.uid):
+        handlers.forget_all(runtime.settings.state_dir, job.key, runtime.renderer.registry.types)
+    change.state.note_object(job.resolved.ref.uid)
+    try:
+        if job.rendered and job.rendered.secrets:
+            runtime.secrets.store()
+    except StateError as error:  # A full disk must not stop the run that would free it.
+        log.warning("the digests of Secrets' values were not stored", message=error.message)
+
+
+def _is_up_to_date(runtime: Runtime, change: Change, rendered: RenderedConfig) -> bool:
+    forced = runtime.settings.always_run or change.job.reason == decide.REQUESTED
+    if forced or not rendered.complete or change.state.interrupted:
+        return False
+    now = footprint.digests(runtime.settings.root, rendered.footprint_paths)
+    return fastpath.proves(change.state.observed, digests.inputs(rendered), now, check=not change.job.enforcing)
