@@ -10,14 +10,15 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 
-from keel import logs
+import structlog
+
 from keel.engine import invocation, workspace
 from keel.errors import KeelError
 from keel.host import processes
 
 _FLAGS = {"playbook": ("-Ps",), "module": invocation.LAUNCHER_FLAGS}
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class Servers:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from keel import logs
+import structlog
+
 from keel.errors import KeelError
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 def explain(error: Exception, keys: Sequence[str]) -> KeelError:

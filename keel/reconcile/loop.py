@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from keel import logs
+import structlog
+
 from keel.errors import CancelledError, KeelError
 from keel.host import waiting
 from keel.reconcile import machine, report
@@ -39,7 +40,7 @@ _ACTIONS: dict[Action, Callable[..., None]] = {
     Action.ROLL_BACK: rollback.roll_back,
 }
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 @dataclass

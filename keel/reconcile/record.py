@@ -3,7 +3,8 @@
 from collections.abc import Sequence, Set
 from pathlib import Path
 
-from keel import logs
+import structlog
+
 from keel.host import footprint
 from keel.reconcile import machine
 from keel.state.directory import StateError
@@ -19,7 +20,7 @@ from keel.state.journal import (
     RolledBack,
 )
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class ConfigState:

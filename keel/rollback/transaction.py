@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Literal, Self
 
 import pydantic
+import structlog
 
-from keel import logs
 from keel.errors import KeelError
 from keel.host import command, enter, footprint
 from keel.host.systemd import Systemd
@@ -32,7 +32,7 @@ UnitAction = Literal["restart", "reload", "stop"]
 _MARKERS: tuple[Marker, ...] = ("armed", "committed", "undoing", "undone")  # In the order of the renames.
 _TERMS = "change.json"
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class Cause(Stored):

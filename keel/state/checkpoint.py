@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 import pydantic
+import structlog
 
-from keel import logs
 from keel.errors import KeelError
 from keel.state import directory as state_directory
 from keel.state import revert_record
@@ -18,7 +18,7 @@ from keel.state.originals import Originals
 from keel.state.revert_record import RevertRecord
 from keel.state.sensitive import SensitivePaths
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class _Stored(pydantic.BaseModel):

@@ -7,14 +7,15 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from keel import logs
+import structlog
+
 from keel.errors import KeelError
 from keel.host import paths
 
 DEFAULT_DIRECTORY = "/var/lib/keel"
 _LOCK_POLL_SECONDS = 0.05
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class StateError(KeelError):

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pydantic
+import structlog
 from pydantic import alias_generators
 
-from keel import logs
 from keel.errors import KeelError
 from keel.state import directory as state_directory
 
 VERSION = 2
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class Stored(pydantic.BaseModel):

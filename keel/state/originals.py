@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pydantic
+import structlog
 
-from keel import logs
 from keel.errors import KeelError
 from keel.state import directory as state_directory
 from keel.state import notes as revert_notes
@@ -22,7 +22,7 @@ VERSION = 1
 PAGE = "notes.json"
 _RECORD = "record.json"
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class Originals:

@@ -1,6 +1,7 @@
 """What users and hosts wrote is shown, and never obeyed by a terminal."""
 
 import pytest
+import structlog
 import yaml
 
 from keel import logs
@@ -32,7 +33,7 @@ def test_a_usage_error_spells_it_out():
 
 def test_the_log_spells_it_out(capsys):
     logs.configure("text")
-    logs.logger.warning("run warned", detail=f"a{CLEAR}\r")
+    structlog.get_logger().warning("run warned", detail=f"a{CLEAR}\r")
     assert r"detail=a\x1b[2J\r" in capsys.readouterr().err
 
 

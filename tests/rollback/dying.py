@@ -148,5 +148,5 @@ def main():
     raise AssertionError("the pass has no end")
 
 
-logs.configure_when_needed("text", level="error")
+logs.configure("text", level="error")
 print(main())

@@ -76,7 +76,7 @@ def command(
     the labels in the facts is skipped. A bad document does not keep the others from being applied,
     unless it is a KeelConfig: those among the files stand in for the cluster's.
     """
-    logs.configure_when_needed("text", level="warning")
+    logs.configure("text", level="warning")
     registry = catalog.load(roles_paths)
     checked = inputs.read_manifests(sources, registry, config_namespace)
     facts = inputs.read_facts(facts_file, root)

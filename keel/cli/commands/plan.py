@@ -69,7 +69,7 @@ def command(
     """
     if timeout > nodeplan.LONGEST_LIFE:
         raise click.BadParameter("It can be 1h at most.", param_hint="--timeout")
-    logs.configure_when_needed("text", level="warning")
+    logs.configure("text", level="warning")
     scope = target.connect()
     location = home.keelconfigs(scope.client, config_namespace)
     loaded, _ = inputs.load(sources, location.namespace, scope.namespace)

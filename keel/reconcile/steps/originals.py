@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from keel import logs
+import structlog
+
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
 from keel.host import atomic, footprint, paths
@@ -28,7 +29,7 @@ PAGE = originals.PAGE
 PREDATES = "this config ran here before Keel saved originals"
 _KERNEL = ("/proc/", "/sys/")  # These hold values, which no copy puts back.
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class Saver:

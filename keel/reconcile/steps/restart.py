@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from typing import Literal
 
-from keel import logs
+import structlog
+
 from keel.errors import KeelError
 from keel.host.systemd import Systemd, UnitState
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.job import Job
 from keel.reconcile.settings import Settings
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 def decide(unit: UnitState, service_actions: Collection[str], *, tried: bool) -> Literal["restart", "reload"] | None:

@@ -5,7 +5,8 @@ import hashlib
 import time
 from datetime import timedelta
 
-from keel import logs
+import structlog
+
 from keel.api.v1 import status
 from keel.errors import KeelError
 from keel.host import footprint, systemd
@@ -22,7 +23,7 @@ from keel.state.journal import RolledBack
 _LONGEST_PAUSE = timedelta(seconds=30)  # Nothing else runs on the node meanwhile.
 _SLACK = timedelta(seconds=10)
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 def arm(runtime: Runtime, change: Change) -> None:

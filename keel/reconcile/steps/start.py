@@ -2,7 +2,8 @@
 
 import time
 
-from keel import logs
+import structlog
+
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
 from keel.host import footprint, systemd
@@ -14,7 +15,7 @@ from keel.state import handlers
 from keel.state.directory import StateError
 from keel.state.journal import ChangePhase
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 def start(runtime: Runtime, change: Change) -> None:

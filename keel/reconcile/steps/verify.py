@@ -3,7 +3,8 @@
 import functools
 from datetime import timedelta
 
-from keel import logs
+import structlog
+
 from keel.api.validation import duration
 from keel.errors import KeelError
 from keel.host import footprint, health, output
@@ -16,7 +17,7 @@ UNHEALTHY = "HealthCheckFailed"
 _CLUSTER_PATIENCE = timedelta(seconds=30)
 _MOST_QUOTED = 200
 
-log = logs.logger
+log = structlog.get_logger()
 
 
 class UnhealthyError(KeelError):
