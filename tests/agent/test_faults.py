@@ -25,7 +25,7 @@ def gated(new_agent, busybox_root):
     return agent
 
 
-def test_a1_edits_made_while_the_api_server_is_out_of_reach_are_not_missed(control_plane, new_agent):
+def test_edits_made_while_the_api_server_is_out_of_reach_are_not_missed(control_plane, new_agent):
     with proxy.Proxy(control_plane) as link:
         agent = new_agent(kubeconfig=link.kubeconfig).start()
         agent.create_file("far", interval="1h")
@@ -41,7 +41,7 @@ def test_a1_edits_made_while_the_api_server_is_out_of_reach_are_not_missed(contr
         assert (agent.root / "far").read_text() == "new"
 
 
-def test_a2_an_edit_during_a_run_runs_again(gated):
+def test_an_edit_during_a_run_runs_again(gated):
     gated.edit("slow", params={"word": "second"})
     (gated.root / "open").touch()
 
@@ -50,7 +50,7 @@ def test_a2_an_edit_during_a_run_runs_again(gated):
     assert (gated.root / "finished").read_text().split() == ["first", "second"]
 
 
-def test_a2_a_result_never_counts_for_an_object_re_created_during_the_run(gated):
+def test_a_result_never_counts_for_an_object_re_created_during_the_run(gated):
     gated.delete("slow")
     gated.create("slow", type="gated", params={"word": "second"}, nodeSelector={"matchLabels": {"go": "yes"}})
     (gated.root / "open").touch()
@@ -78,7 +78,7 @@ def test_deletion_lets_a_run_finish_and_drops_one_that_is_still_waiting_its_turn
     assert (agent.root / "finished").read_text().split() == ["a-running"]
 
 
-def test_a3_a_result_that_cannot_be_written_is_written_later_and_nothing_runs_twice(
+def test_a_result_that_cannot_be_written_is_written_later_and_nothing_runs_twice(
     control_plane, namespace, new_agent, systemd_host
 ):
     unit = f"app-{namespace}"
@@ -98,7 +98,7 @@ def test_a3_a_result_that_cannot_be_written_is_written_later_and_nothing_runs_tw
     assert (agent.causes(namespace), systemd_host.invocation_id(unit)) == (["FirstRun"], invocation)
 
 
-def test_a6_a_malformed_a_hung_and_an_endless_config_do_not_stop_the_others(new_agent, busybox_root):
+def test_a_malformed_a_hung_and_an_endless_config_do_not_stop_the_others(new_agent, busybox_root):
     agent = new_agent("--default-timeout=15s", root=busybox_root)
     # The pause is in Ansible's own process, so its end leaves no module to wait for.
     samples.write_role(agent.roles, "hang", {"ansible.builtin.pause": {"minutes": 60}})
@@ -116,7 +116,7 @@ def test_a6_a_malformed_a_hung_and_an_endless_config_do_not_stop_the_others(new_
     assert '"file"' in agent.wait_for_entry("d-unknown", lastResult="error", reason="UnknownType")["message"]
 
 
-def test_a7_a_missing_host_root_stops_start_up_by_name(control_plane, tmp_path):
+def test_a_missing_host_root_stops_start_up_by_name(control_plane, tmp_path):
     flags = [f"--host-root={tmp_path / 'host'}", f"--kubeconfig={control_plane.kubeconfig}", "--node-name=any"]
 
     done = subprocess.run([sys.executable, "-m", "keel", "agent", *flags], capture_output=True, text=True, check=False)
@@ -134,7 +134,7 @@ def test_a7_a_missing_host_root_stops_start_up_by_name(control_plane, tmp_path):
         pytest.param({"privileged": False}, "NotPrivileged", id="privilege"),
     ],
 )
-def test_a7_what_the_pod_lacks_is_named_at_start_up_and_by_each_run_that_needs_it(
+def test_what_the_pod_lacks_is_named_at_start_up_and_by_each_run_that_needs_it(
     namespace, new_agent, systemd_host, pod, reason
 ):
     agent = new_agent(host=systemd_host).start(**pod)
@@ -147,7 +147,7 @@ def test_a7_what_the_pod_lacks_is_named_at_start_up_and_by_each_run_that_needs_i
     assert (agent.root / namespace).read_text() == "text"
 
 
-def test_a8_two_agents_on_one_node_run_one_ensure_at_a_time(new_agent, gated):
+def test_two_agents_on_one_node_run_one_ensure_at_a_time(new_agent, gated):
     second = new_agent(node=gated.node, root=gated.root)
     _gated_role(second)
 
@@ -160,7 +160,7 @@ def test_a8_two_agents_on_one_node_run_one_ensure_at_a_time(new_agent, gated):
 
 
 @pytest.mark.parametrize("agent_keeps_running", [True, False])
-def test_a8_the_entry_of_an_earlier_node_of_the_same_name_counts_for_nothing(control_plane, agent, agent_keeps_running):
+def test_the_entry_of_an_earlier_node_of_the_same_name_counts_for_nothing(control_plane, agent, agent_keeps_running):
     agent.create_file("reborn", interval="1h")
     agent.wait_for_entry("reborn")
     if not agent_keeps_running:

@@ -3,7 +3,7 @@ from pathlib import Path
 from keel.host import processes
 
 
-def test_a9_a_file_lands_on_a_disk_mounted_later_and_the_agent_pins_no_volume(namespace, new_agent, systemd_host):
+def test_a_file_lands_on_a_disk_mounted_later_and_the_agent_pins_no_volume(namespace, new_agent, systemd_host):
     disk, volume = f"/mnt/{namespace}-disk", f"/mnt/{namespace}-volume"
 
     def mount(path):

@@ -22,7 +22,7 @@ def test_a_failed_restart_is_pending_in_status_and_retried_even_with_the_journal
     assert systemd_host.run("systemctl", "is-active", unit).stdout == "active\n"
 
 
-def test_s7_when_the_restart_kills_the_agent_the_next_one_restarts_nothing_and_reports_success(
+def test_when_the_restart_kills_the_agent_the_next_one_restarts_nothing_and_reports_success(
     namespace, new_agent, systemd_host
 ):
     unit = f"runtime-{namespace}"

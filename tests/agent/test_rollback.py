@@ -84,7 +84,7 @@ def test_a_change_that_breaks_a_unit_or_the_way_to_the_api_server_is_undone(
         assert app.state == ("old", "inactive")
 
 
-def test_s7_the_next_agent_resumes_first_checks_and_commits(new_host_agent, systemd_host):
+def test_the_next_agent_resumes_first_checks_and_commits(new_host_agent, systemd_host):
     agent = new_host_agent()
     app = App(systemd_host, f"ExecStop=/bin/sh -c '{kill_once(agent)}'\n")
     check = {"command": f"test ! -e /a-{app.name} && touch /run/{app.name}.checked"}

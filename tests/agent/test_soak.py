@@ -25,7 +25,7 @@ def _usage(agent):
     }
 
 
-def test_a5_memory_descriptors_processes_and_disk_stay_flat_over_many_runs(agent):
+def test_memory_descriptors_processes_and_disk_stay_flat_over_many_runs(agent):
     """A third of the runs change the host, a third find nothing to do, and a third fail."""
     (agent.root / "blocked").mkdir()
     names = ("changing", "steady", "blocked")

@@ -50,7 +50,7 @@ def test_a_missing_right_object_or_key_is_named_and_a_rotated_secret_is_a_new_re
     assert ((agent.root / "login").read_text(), agent.entry("login")["observedGeneration"]) == ("lab bmV3", 1)
 
 
-def test_a4_a_secret_shows_nowhere_but_in_its_file(control_plane, namespace, new_agent, busybox_root):
+def test_a_secret_shows_nowhere_but_in_its_file(control_plane, namespace, new_agent, busybox_root):
     agent = new_agent(root=busybox_root)
     script = 'read -r word; touch /started; until [ -e /open ]; do sleep 0.05; done; echo "$word" >&2; exit 1'
     task = {
@@ -85,7 +85,7 @@ def test_a4_a_secret_shows_nowhere_but_in_its_file(control_plane, namespace, new
     assert (agent.root / "file").read_text() == MARKER
 
 
-def test_a4_no_diff_or_rendering_shows_a_secret_not_even_another_configs_diff_of_its_path(busybox_root):
+def test_no_diff_or_rendering_shows_a_secret_not_even_another_configs_diff_of_its_path(busybox_root):
     def keel(*arguments, objects):
         argv = [sys.executable, "-m", "keel", *arguments, "-f-", f"--root={busybox_root}"]
         done = subprocess.run(

@@ -52,7 +52,7 @@ def add_line(old):
         pytest.param(BOM + b"k=0\n", "^k=", BOM + b"k=1\n", BOM, id="byte-order-mark"),
     ],
 )
-def test_f7_a_line_is_there_once_and_other_bytes_stay(old, match, new, removed):
+def test_a_line_is_there_once_and_other_bytes_stay(old, match, new, removed):
     for _ in range(3):
         old = line(old, b"k=1", match)
         assert old == new
@@ -69,7 +69,7 @@ def test_f7_a_line_is_there_once_and_other_bytes_stay(old, match, new, removed):
         pytest.param(text(BEGIN + b"2"), text(BEGIN + b"2", BEGIN, b"x", b"y", END), text(BEGIN + b"2"), id="another"),
     ],
 )
-def test_f7_a_block_is_there_once_and_other_bytes_stay(old, new, removed):
+def test_a_block_is_there_once_and_other_bytes_stay(old, new, removed):
     for _ in range(3):
         old = block(old)
         assert old == new
@@ -96,7 +96,7 @@ def test_a_marker_may_be_a_whole_line():
         (lambda: block(b"", marker=b"a\nb"), "one line"),
     ],
 )
-def test_f7_what_cannot_be_repeated_safely_is_refused(change, advice):
+def test_what_cannot_be_repeated_safely_is_refused(change, advice):
     with pytest.raises(KeelError, match=advice):
         change()
 
@@ -137,7 +137,7 @@ def test_another_writers_change_is_never_lost(tmp_path):
 
 
 @pytest.mark.parametrize("name", AWKWARD)
-def test_f1_awkward_text_is_kept_or_refused(name):
+def test_awkward_text_is_kept_or_refused(name):
     content = AWKWARD[name].encode()
     once = block(b"", content)
     assert once.startswith(BEGIN + b"\n" + content)
@@ -150,7 +150,7 @@ def test_f1_awkward_text_is_kept_or_refused(name):
 
 
 @pytest.mark.parametrize("kind", ["line", "block"])
-def test_f1_the_role_writes_exact_text_keeps_a_secret_private_and_vouches(tmp_path, kind):
+def test_the_role_writes_exact_text_keeps_a_secret_private_and_vouches(tmp_path, kind):
     everything = "".join(AWKWARD.values()) + "\n"
     flat = everything.replace("\r", "").replace("\n", "")
     params, expected = {

@@ -44,7 +44,7 @@ def stored(node):
     return b"".join(path.read_bytes() for path in node.state_dir.rglob("*") if path.is_file())
 
 
-def test_r6_a_vendors_file_comes_back_whole_a_new_one_goes_and_no_backup_is_left(node):
+def test_a_vendors_file_comes_back_whole_a_new_one_goes_and_no_backup_is_left(node):
     needs.root()
     vendor = put(node, "vendor.conf", "".join(AWKWARD.values()))
     os.chown(vendor, 12, 34)

@@ -65,7 +65,7 @@ def test_awkward_text_is_set_exactly_or_refused(root):
                 assert live.read_text().split() == value.split(), name
 
 
-def test_k1_the_real_kernels_own_spelling_is_no_change_and_what_it_refuses_is_not_persisted(fresh_host, apply):
+def test_the_real_kernels_own_spelling_is_no_change_and_what_it_refuses_is_not_persisted(fresh_host, apply):
     ports = "net.ipv4.ip_local_port_range = 20000 50000\nnet.ipv4.ip_local_reserved_ports = 9001,8000,9000"
     first = apply(ports=ports, refused="net.ipv4.ip_default_ttl = 999", cut="net.ipv4.tcp_syn_retries = 4 5")
 
@@ -92,7 +92,7 @@ def test_two_sysctls_that_set_each_other_are_in_conflict_but_not_one_that_only_r
     assert fresh_host.run("sysctl", "-n", "net.ipv4.ip_forward").stdout == "1\n"
 
 
-def test_k2_a_live_edit_is_repaired_and_a_reboot_makes_a_run_due(
+def test_a_live_edit_is_repaired_and_a_reboot_makes_a_run_due(
     control_plane, namespace, fresh_host, tmp_path, monkeypatch
 ):
     monkeypatch.delenv("KEEL_ALWAYS_RUN")  # An unchanged file must not pass for an unchanged kernel.

@@ -66,13 +66,13 @@ def test_manifests_as_people_save_them_give_the_same_result(tmp_path, saved):
     [
         pytest.param(GOOD.replace("  type", "\ttype"), 6, "spaces", id="tab"),
         pytest.param(GOOD + "    path: /b\n", 12, "remove|keep", id="duplicate-key"),
-        pytest.param(GOOD + "    mode: 0644\n", 12, 'quote.*"0644"', id="f2-unquoted-number"),
-        pytest.param(GOOD + '    mode: "0999"\n', 12, "octal", id="f2-not-octal"),
+        pytest.param(GOOD + "    mode: 0644\n", 12, 'quote.*"0644"', id="unquoted-number"),
+        pytest.param(GOOD + '    mode: "0999"\n', 12, "octal", id="not-octal"),
         pytest.param(GOOD + "  interval: 1d\n", 12, "24h", id="days"),
         pytest.param(GOOD + "  servces: [a]\n", 12, '"services"', id="misspelled-field"),
         pytest.param(GOOD.replace("content", "contnet"), 9, '"content"', id="misspelled-param"),
         pytest.param(GOOD.replace("file", "fiel"), 6, '"file"', id="unknown-type"),
-        pytest.param(GOOD + "  services:\n  - a\n  - --now\n", 14, "name one unit", id="s5-option"),
+        pytest.param(GOOD + "  services:\n  - a\n  - --now\n", 14, "name one unit", id="option"),
     ],
 )
 def test_bad_input_gets_one_message_with_the_file_the_place_and_the_mend(tmp_path, command, text, line, fix):

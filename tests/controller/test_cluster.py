@@ -139,7 +139,7 @@ def test_a_trigger_that_cannot_be_read_is_never_taken_for_a_missing_one(cluster,
     cluster.wait_for("motd", "NoMatchingNodes", "0/0")
 
 
-def test_r4_entries_of_deleted_nodes_are_pruned_and_the_others_kept(cluster, start):
+def test_entries_of_deleted_nodes_are_pruned_and_the_others_kept(cluster, start):
     cluster.join("stays", "leaves", "replaced")
     cluster.create("motd", nodeSelector={"matchLabels": {"no": "node"}})
     for name in cluster.uids:
@@ -156,7 +156,7 @@ def test_r4_entries_of_deleted_nodes_are_pruned_and_the_others_kept(cluster, sta
 
 
 @pytest.mark.parametrize("others", [0, 20])
-def test_r4_a_node_that_the_cache_has_not_seen_is_not_pruned(cluster, others):
+def test_a_node_that_the_cache_has_not_seen_is_not_pruned(cluster, others):
     cluster.join("joined", "replaced")
     gone = {f"gone-{index:02}": "uid" for index in range(others)}
     suspects = pruning.suspects({**gone, "joined": cluster.uids["joined"], "replaced": "earlier"}, nodes={})

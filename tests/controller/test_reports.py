@@ -39,7 +39,7 @@ def status(fleet, *arguments):
     return json.loads(done.stdout)
 
 
-def test_r4_a_revision_takes_few_writes_failures_stay_small_and_departed_nodes_are_pruned(fleet, start, monkeypatch):
+def test_a_revision_takes_few_writes_failures_stay_small_and_departed_nodes_are_pruned(fleet, start, monkeypatch):
     nodes = [f"node-{index:02}" for index in range(42)]
     fleet.join(*nodes, status=READY)
     fleet.create("motd")

@@ -38,7 +38,7 @@ def grants(cluster):
     return [grant for each in cluster.list("nodeadmissions") for grant in each["spec"]["grants"].values()]
 
 
-def test_r2_a_holder_that_is_silent_is_waited_for_one_deleted_has_failed_and_one_unlabelled_is_freed(cluster, start):
+def test_a_holder_that_is_silent_is_waited_for_one_deleted_has_failed_and_one_unlabelled_is_freed(cluster, start):
     controller = start()
     cluster.join("a", "b", "c", labels=WORKER, status=READY)
     cluster.create("motd", rollout={"soak": "1h"}, nodeSelector={"matchLabels": WORKER})
@@ -75,7 +75,7 @@ def test_r2_a_holder_that_is_silent_is_waited_for_one_deleted_has_failed_and_one
     assert [each["revision"] for each in completed(cluster)] == [ready["revision"]]
 
 
-def test_r3_a_correction_resumes_with_the_failed_node_and_is_stored_without_secrets(cluster, start):
+def test_a_correction_resumes_with_the_failed_node_and_is_stored_without_secrets(cluster, start):
     plane = cluster.plane
     start()
     plane.kubectl("create", "role", "secrets", "--verb=list,watch", "--resource=secrets")
@@ -119,7 +119,7 @@ def test_r3_a_correction_resumes_with_the_failed_node_and_is_stored_without_secr
     assert completed(cluster) == []
 
 
-def test_r5_the_budget_holds_when_ten_nodes_are_labelled_at_once_and_the_controller_restarts(cluster, start):
+def test_the_budget_holds_when_ten_nodes_are_labelled_at_once_and_the_controller_restarts(cluster, start):
     names = [f"node-{index}" for index in range(10)]
     controller = start()
     cluster.join(*names, status=READY)
@@ -331,7 +331,7 @@ def test_the_taint_stays_until_the_last_required_config_applies_and_r7_is_lifted
         pytest.param({"metadata": {"labels": {"gpu": "yes"}}}, [THEIRS, OURS], id="may-match-more"),
     ],
 )
-def test_r7_a_lift_that_was_prepared_on_an_older_node_changes_nothing(cluster, meanwhile, left):
+def test_a_lift_that_was_prepared_on_an_older_node_changes_nothing(cluster, meanwhile, left):
     join_tainted(cluster, "new", WORKER, THEIRS)
     operations = taint.operations(NodeInfo.of(cluster.plane.get("node", "new")), [1])
     cluster.patch_node("new", meanwhile)

@@ -104,7 +104,7 @@ def test_a_failure_stalls_the_config_and_keel_logs_shows_it_in_full(operator):
     operator.converge("broken", "package", params={"package_name": "keel-broken", "state": "absent"})
 
 
-def test_a9_a_file_lands_on_a_disk_that_the_host_mounts_after_the_agent_starts(operator, node):
+def test_a_file_lands_on_a_disk_that_the_host_mounts_after_the_agent_starts(operator, node):
     node.run("mount", "--mkdir", "-t", "tmpfs", "disk", "/mnt/disk")
     operator.converge("late-disk", params={"path": "/mnt/disk/file", "content": "x"})
     assert node.run("cat", "/mnt/disk/file").stdout == "x"
@@ -112,7 +112,7 @@ def test_a9_a_file_lands_on_a_disk_that_the_host_mounts_after_the_agent_starts(o
     assert node.run("ls", "/mnt/disk").stdout == ""
 
 
-def test_a9_the_agent_pins_no_volume_of_a_pod_that_was_there_before_it(operator, node):
+def test_the_agent_pins_no_volume_of_a_pod_that_was_there_before_it(operator, node):
     container = {"name": "main", "image": image.BUSYBOX, "volumeMounts": [{"name": "data", "mountPath": "/data"}]}
     container["imagePullPolicy"] = "Never"
     volume = {"name": "data", "emptyDir": {"medium": "Memory"}}

@@ -31,7 +31,7 @@ def test_without_user_namespaces_only_file_works(root, role):
     assert support.tree(root) == ["link", "real", "real/own"]
 
 
-def test_a7_a_run_names_a_missing_root(tmp_path):
+def test_a_run_names_a_missing_root(tmp_path):
     result = support.ensure(tmp_path / "host", support.FILE, {"path": "/f", "content": ""})
     assert (result.reason, result.interrupted, support.tree(tmp_path)) == ("HostRootMissing", False, [])
 
@@ -54,13 +54,13 @@ def test_a_roles_mount_host_name_and_sysctl_reach_a_live_host(fresh_host, role):
     ("lack", "reason", "mend"),
     [("host_pid", "HostPIDMissing", "hostPID: true"), ("privileged", "NotPrivileged", "privileged: true")],
 )
-def test_a7_a_run_names_what_the_pod_lacks_while_file_still_works(systemd_host, role, lack, reason, fix):
+def test_a_run_names_what_the_pod_lacks_while_file_still_works(systemd_host, role, lack, reason, fix):
     tasks = role(write(f"/etc/without-{lack}"), {"command": "true", "ignore_errors": True})
     result = support.result_of(systemd_host.pod(*support.ensure_command("/host", tasks), **{lack: False}))
     assert (result.ok, result.reason, fix in result.message) == (False, reason, True), result
     assert (systemd_host.root / f"etc/without-{lack}").read_text() == "text"
 
 
-def test_a7_fact_gathering_names_what_the_pod_lacks(systemd_host, role):
+def test_fact_gathering_names_what_the_pod_lacks(systemd_host, role):
     command = support.ensure_command("/host", role({"debug": {}}), gather_facts=True)
     assert support.result_of(systemd_host.pod(*command, host_pid=False)).reason == "HostPIDMissing"

@@ -36,7 +36,7 @@ def refusal(root, path, **options):
     ("text", "bits"),
     [("644", 0o644), ("0644", 0o644), ("0o644", 0o644), ("4755", 0o755), ("01777", 0o777), ("0", 0), ("", None)],
 )
-def test_f2_a_mode_is_octal_and_loses_its_special_bits(text, bits):
+def test_a_mode_is_octal_and_loses_its_special_bits(text, bits):
     assert files.parse_mode(text) == bits
 
 
@@ -44,7 +44,7 @@ def test_f2_a_mode_is_octal_and_loses_its_special_bits(text, bits):
     ("value", "advice"),
     [(420, "Quote it"), *((text, "not an octal") for text in ("0999", "u+x", "-644", "6_44", "644\n", "77777", "0o"))],
 )
-def test_f2_any_other_mode_is_an_error(value, advice):
+def test_any_other_mode_is_an_error(value, advice):
     with pytest.raises(KeelError, match=advice):
         files.parse_mode(value)
 
@@ -120,7 +120,7 @@ def test_modes_do_not_depend_on_the_umask(root):
         ("/" + "n" * 255, "n" * 255),
     ],
 )
-def test_f3_a_path_is_resolved_inside_the_root(root, path, lands_at):
+def test_a_path_is_resolved_inside_the_root(root, path, lands_at):
     (root / "absolute").symlink_to("/real")
     (root / "climbing").symlink_to("../real")
     files.ensure(root, path, b"new\n")
@@ -129,7 +129,7 @@ def test_f3_a_path_is_resolved_inside_the_root(root, path, lands_at):
 
 
 @pytest.mark.parametrize("path", ["f", "", "/", "/d/", "/d/..", "/a\0b", "/f/under-a-file", "/loop/f", "/" + "n" * 256])
-def test_f3_a_path_that_can_name_no_file_is_refused(root, path):
+def test_a_path_that_can_name_no_file_is_refused(root, path):
     existing(root)
     (root / "loop").symlink_to("/loop")
     assert refusal(root, path).reason == "InvalidPath"
@@ -137,7 +137,7 @@ def test_f3_a_path_that_can_name_no_file_is_refused(root, path):
 
 
 @pytest.mark.parametrize("target", ["/f", "/missing", "/", "/link"])
-def test_f3_a_link_that_needs_a_write_fails_naming_its_target(root, target):
+def test_a_link_that_needs_a_write_fails_naming_its_target(root, target):
     existing(root)
     (root / "link").symlink_to(target)
     error = refusal(root, "/link")
@@ -146,7 +146,7 @@ def test_f3_a_link_that_needs_a_write_fails_naming_its_target(root, target):
 
 
 @pytest.mark.parametrize("symlink", [None, "follow", "replace"])
-def test_f3_a_link_whose_target_matches_needs_no_write(root, symlink):
+def test_a_link_whose_target_matches_needs_no_write(root, symlink):
     existing(root)
     (root / "link").symlink_to("/f")
     assert not files.ensure(root, "/link", b"old\n", symlink=symlink).changed
@@ -157,7 +157,7 @@ def test_f3_a_link_whose_target_matches_needs_no_write(root, symlink):
     ("symlink", "target", "written"),
     [("follow", "/f", "f"), ("follow", "/../d/new", "d/new"), *(("replace", to, "link") for to in ("/f", "/", "link"))],
 )
-def test_f3_symlink_says_what_is_written(root, symlink, target, written):
+def test_symlink_says_what_is_written(root, symlink, target, written):
     file = existing(root)
     (root / "link").symlink_to(target)
     assert files.ensure(root, "/link", b"new\n", symlink=symlink).changed
@@ -167,7 +167,7 @@ def test_f3_symlink_says_what_is_written(root, symlink, target, written):
 
 
 @pytest.mark.parametrize(("make", "kind"), [(os.mkdir, "a directory"), (os.mkfifo, "a FIFO")])
-def test_f4_only_a_regular_file_is_replaced(root, make, kind):
+def test_only_a_regular_file_is_replaced(root, make, kind):
     make(root / "f")
     assert kind in refusal(root, "/f").message
     assert support.tree(root) == ["f"]
@@ -195,7 +195,7 @@ except files.KeelError as error:
         ("64k", "true", "/new/parents/f", "DiskFull", "no space"),
     ],
 )
-def test_f4_a_failed_write_names_its_cause_and_leaves_nothing(root, size, fault, path, reason, cause):
+def test_a_failed_write_names_its_cause_and_leaves_nothing(root, size, fault, path, reason, cause):
     needs.root()
     needs.tool("chattr")
     script = f"mount -t tmpfs -o size={size} test {root}; cd {root}; printf old >f; {fault}"
@@ -231,7 +231,7 @@ def acl_for_user(uid):
 
 
 @pytest.mark.parametrize("own_acl", [{}, {"system.posix_acl_access": acl_for_user(77)}], ids=["no-acl", "acl"])
-def test_f5_a_replaced_file_keeps_its_owner_and_exactly_its_attributes(root, own_acl):
+def test_a_replaced_file_keeps_its_owner_and_exactly_its_attributes(root, own_acl):
     needs.root()
     file = existing(root)
     os.chown(file, 1234, 5678)

@@ -12,7 +12,7 @@ from tests.engine import support
 TEXTS = json.loads((Path(__file__).parents[1] / "data/awkward-text.json").read_text())
 
 
-def test_f1_awkward_text_is_written_exactly(root, role):
+def test_awkward_text_is_written_exactly(root, role):
     each_text = {
         "include_role": {"name": "file", "rolespec_validate": False},
         "vars": {"path": "/{{ item.name }}", "content": "{{ item.text }}"},
@@ -24,14 +24,14 @@ def test_f1_awkward_text_is_written_exactly(root, role):
 
 
 @pytest.mark.parametrize("name", ["jinja-pipe-lookup", "octal-0644", "vault-header", "empty"])
-def test_f1_awkward_text_as_a_param_converges(root, name):
+def test_awkward_text_as_a_param_converges(root, name):
     for changed in (True, False):
         result = support.ensure(root, support.FILE, {"path": "/f", "content": TEXTS[name]})
         support.assert_succeeded(result, changed=changed)
         assert (root / "f").read_bytes() == TEXTS[name].encode()
 
 
-def test_f3_the_largest_content_lands_inside_the_root_under_its_literal_name(root):
+def test_the_largest_content_lands_inside_the_root_under_its_literal_name(root):
     (root / "link").symlink_to("/real")
     content = "".join(f"{number:09}\n" for number in range(150_000))
     params = {"path": "/../link/$HOME/~/{{ é }}", "content": content, "mode": "0o600"}
@@ -41,7 +41,7 @@ def test_f3_the_largest_content_lands_inside_the_root_under_its_literal_name(roo
     assert sorted(os.listdir(root)) == ["link", "real"]
 
 
-def test_t5_check_mode_writes_nothing_and_nothing_carries_over(root):
+def test_check_mode_writes_nothing_and_nothing_carries_over(root):
     (root / "f").write_text("old\n")
     (root / "f").chmod(0o600)
     engine = support.new_engine(root, state_dir=None)
@@ -58,7 +58,7 @@ def test_t5_check_mode_writes_nothing_and_nothing_carries_over(root):
     assert real.warnings == ('/f goes from mode 0600 to the wider default 0644. Set mode: "0600" to keep it.',)
 
 
-def test_f4_a_wholly_read_only_host_gets_the_modules_own_reason_and_message(root):
+def test_a_wholly_read_only_host_gets_the_modules_own_reason_and_message(root):
     needs.root()
     command = support.ensure_command(root, support.FILE, {"path": "/f", "content": ""})
     result = support.result_of(support.in_mount_namespace(f"mount -t tmpfs -o ro test {root}", *command))

@@ -108,7 +108,7 @@ def memory_holds(pid, text):
 
 
 @pytest.mark.skipif(not support.WARM, reason="KEEL_ENGINE is cold")
-def test_a4_no_param_stays_in_a_servers_memory_or_directory(root):
+def test_no_param_stays_in_a_servers_memory_or_directory(root):
     marker = uuid.uuid4().hex
     assert support.ensure(root, support.FILE, {"path": f"/{marker}", "content": marker}).ok
     for kind in ("playbook", "module"):

@@ -72,7 +72,7 @@ def test_a_cancel_spares_the_running_module_and_the_next_run_waits_for_it(shell_
     assert support.tree(shell_root / "tmp") == []
 
 
-def test_a6_a_hung_role_times_out_and_its_module_is_ended_after_the_grace(shell_root, role, tmp_path, monkeypatch):
+def test_a_hung_role_times_out_and_its_module_is_ended_after_the_grace(shell_root, role, tmp_path, monkeypatch):
     # The clock jumps once the module hangs, so that a slow machine cannot time out before then.
     real_clock = time.monotonic
     monkeypatch.setattr(time, "monotonic", lambda: real_clock() + 600 * (shell_root / "started").exists())
@@ -125,7 +125,7 @@ class FilterModule:
 }
 
 
-def test_a6_a_session_that_ignores_term_is_killed(abandon, tmp_path):
+def test_a_session_that_ignores_term_is_killed(abandon, tmp_path):
     child = abandon("trap '' TERM; sleep 600 & echo; wait")
     orphans.Orphans(tmp_path).wait(support.OWNER, support.never)
     assert session_of(child) == []
@@ -134,7 +134,7 @@ def test_a6_a_session_that_ignores_term_is_killed(abandon, tmp_path):
 @pytest.mark.parametrize(
     "command", ["./dpkg", "setsid ./dpkg", f"{sys.executable} ./dnf"], ids=["child", "own-session", "python-script"]
 )
-def test_a6_a_package_manager_is_spared_and_holds_up_only_its_owner(abandon, tmp_path, command):
+def test_a_package_manager_is_spared_and_holds_up_only_its_owner(abandon, tmp_path, command):
     (tmp_path / "dpkg").write_text("#!/bin/sh\necho\nuntil [ -e go ]; do sleep 0.05; done\n")
     (tmp_path / "dpkg").chmod(0o755)
     (tmp_path / "dnf").write_text("import os\nos.system('. ./dpkg')")

@@ -25,7 +25,7 @@ def files_holding(marker, directory):
 
 
 @pytest.mark.usefixtures("each_mode")
-def test_a4_a_param_is_only_in_the_runs_private_variables_file(shell_root, role, tmp_path):
+def test_a_param_is_only_in_the_runs_private_variables_file(shell_root, role, tmp_path):
     marker = uuid.uuid4().hex
     tasks = role(
         {"keel.host.file": {"path": "/f", "content": "{{ secret }}"}},

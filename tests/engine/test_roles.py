@@ -40,7 +40,7 @@ def test_stock_modules_converge_in_an_empty_root_whatever_the_umask(entered_root
     assert (entered_root / "d/template").read_text() == "{{ 1 }} {{ 2 }} {{ 3 }} 4\n"
 
 
-def test_t6_commands_and_facts_are_the_hosts_and_get_only_the_proxy_settings(shell_root, role, monkeypatch):
+def test_commands_and_facts_are_the_hosts_and_get_only_the_proxy_settings(shell_root, role, monkeypatch):
     monkeypatch.setenv("AGENT_TOKEN", "not-for-roles")
     monkeypatch.setenv("ftp_proxy", "passed-on")
     (shell_root / "etc/os-release").write_text('NAME="Sample"\nID=sample\nVERSION_ID=7\n')
@@ -105,10 +105,10 @@ def test_t6_commands_and_facts_are_the_hosts_and_get_only_the_proxy_settings(she
         pytest.param(
             [{"ping": {}, "become": True, "become_user": "daemon"}], False, "UnsupportedTask", "root only", id="become"
         ),
-        pytest.param([{"meta": "end_play"}, FAIL], False, "NothingRan", "none of the role's tasks", id="t5-exit-0"),
+        pytest.param([{"meta": "end_play"}, FAIL], False, "NothingRan", "none of the role's tasks", id="exit-0"),
     ],
 )
-def test_t3_a_run_is_judged_by_its_events_and_its_stats(shell_root, role, tasks, changed, reason, message):
+def test_a_run_is_judged_by_its_events_and_its_stats(shell_root, role, tasks, changed, reason, message):
     result = support.ensure(shell_root, role(*tasks))
     assert (result.ok, result.changed, result.reason, result.interrupted) == (not reason, changed, reason, False), (
         result
@@ -117,11 +117,11 @@ def test_t3_a_run_is_judged_by_its_events_and_its_stats(shell_root, role, tasks,
     assert "\n" not in result.message
 
 
-def test_t5_gathering_facts_does_not_count_as_reaching_the_role(shell_root, role):
+def test_gathering_facts_does_not_count_as_reaching_the_role(shell_root, role):
     assert support.ensure(shell_root, role(), gather_facts=True).reason == "NothingRan"
 
 
-def test_t4_handlers_run_although_a_later_task_fails(root, role):
+def test_handlers_run_although_a_later_task_fails(root, role):
     write = {"keel.host.file": {"path": "/a", "content": ""}, "notify": "Follow up"}
     handlers = "- {name: Follow up, keel.host.file: {path: /handled, content: ''}}"
     result = support.ensure(root, role(write, FAIL, files={"handlers/main.yml": handlers}))

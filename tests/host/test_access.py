@@ -16,7 +16,7 @@ def test_a_plain_directory_lacks_nothing(tmp_path):
     assert access.problems(tmp_path) == []
 
 
-def test_a7_start_up_names_a_missing_root(tmp_path):
+def test_start_up_names_a_missing_root(tmp_path):
     assert [problem.reason for problem in access.problems(tmp_path / "host")] == ["HostRootMissing"]
 
 
@@ -33,6 +33,6 @@ def test_a7_start_up_names_a_missing_root(tmp_path):
         ),
     ],
 )
-def test_a7_start_up_names_each_thing_that_the_pod_lacks(systemd_host, pod, reasons):
+def test_start_up_names_each_thing_that_the_pod_lacks(systemd_host, pod, reasons):
     output = subprocess.check_output(systemd_host.pod(sys.executable, "-c", LIST_REASONS, **pod), text=True)
     assert output.split() == reasons

@@ -12,7 +12,7 @@ from tests.bed import wait
 from tests.engine import support
 
 
-def test_t6_a_command_gets_the_hosts_path_and_only_the_proxy_settings(busybox_root, monkeypatch):
+def test_a_command_gets_the_hosts_path_and_only_the_proxy_settings(busybox_root, monkeypatch):
     for name in enter.proxy_variables():
         monkeypatch.delenv(name)
     monkeypatch.setenv("AGENT_TOKEN", "not-for-the-host")

@@ -42,7 +42,7 @@ def test_usr_lib_os_release_is_read_only_if_etc_has_none(tmp_path, etc, os):
     assert facts.read(root_with(tmp_path, {"usr/lib/os-release": "ID=vendor\n", **etc})).os == os
 
 
-def test_p9_an_absolute_os_release_link_stays_inside_the_root(tmp_path):
+def test_an_absolute_os_release_link_stays_inside_the_root(tmp_path):
     root_with(tmp_path, {"usr/share/release": "ID=linked\n", "etc/machine-id": ""})
     (tmp_path / "etc/os-release").symlink_to("/usr/share/release")
     assert facts.read(tmp_path).os == "linked"

@@ -112,7 +112,7 @@ def test_a_missing_status_is_created(client, bare_config, namespace):
 
 
 @pytest.mark.parametrize("knows_version", [True, False])
-def test_a2_an_old_result_never_lands_on_a_recreated_object(client, config, namespace, knows_version):
+def test_an_old_result_never_lands_on_a_recreated_object(client, config, namespace, knows_version):
     config.version = config.version if knows_version else ""
     config.delete()
     with pytest.raises(ConfigGoneError):

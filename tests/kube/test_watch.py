@@ -84,7 +84,7 @@ def test_a_quiet_watch_resumes_on_its_connection_without_listing(control_plane, 
 
 
 @pytest.mark.parametrize(("fault", "reason"), [("go_silent", "ServerSilent"), ("refuse", "ServerUnreachable")])
-def test_a1_edits_during_an_outage_are_reported(control_plane, client, namespace, start_watch, fault, reason):
+def test_edits_during_an_outage_are_reported(control_plane, client, namespace, start_watch, fault, reason):
     for name in ("deleted", "edited", "same"):
         support.put(client, namespace, name)
     with proxy.Proxy(control_plane) as link:
@@ -102,7 +102,7 @@ def test_a1_edits_during_an_outage_are_reported(control_plane, client, namespace
         wait.until(lambda: watch.error is None, "the fault to clear")
 
 
-def test_a1_an_expired_version_leads_to_a_new_list(control_plane, client, namespace, start_watch, monkeypatch):
+def test_an_expired_version_leads_to_a_new_list(control_plane, client, namespace, start_watch, monkeypatch):
     support.put(client, namespace, "a")
     real_watch = client.watch
 
@@ -119,7 +119,7 @@ def test_a1_an_expired_version_leads_to_a_new_list(control_plane, client, namesp
     assert (len(lists), watch.error) == (2, None)
 
 
-def test_a1_a_watch_outlives_the_api_server(control_plane, client, namespace, start_watch):
+def test_a_watch_outlives_the_api_server(control_plane, client, namespace, start_watch):
     support.put(client, namespace, "a")
     watch = start_watch(client, namespace)
     watch.wait_for("a", "")
@@ -129,7 +129,7 @@ def test_a1_a_watch_outlives_the_api_server(control_plane, client, namespace, st
     assert watch.values() == {"a": "2"}
 
 
-def test_a1_a_rotated_token_is_picked_up(control_plane, client, namespace, start_watch, pod_token):
+def test_a_rotated_token_is_picked_up(control_plane, client, namespace, start_watch, pod_token):
     accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
 
     def issue(name):
@@ -172,7 +172,7 @@ def test_a_missing_right_shows_until_it_is_granted(control_plane, namespace, sta
         pytest.param((200, {}, '{"type": "ADD'), [0.25], True, id="cut-inside-an-event"),
     ],
 )
-def test_a1_no_answer_causes_a_hot_loop(tmp_path, start_watch, answer, least_gaps, lists_again):
+def test_no_answer_causes_a_hot_loop(tmp_path, start_watch, answer, least_gaps, lists_again):
     with support.scripted_server(tmp_path, watches_get(answer)) as (client, requests):
         start_watch(client, "default")
         wait.until(lambda: len(watches_in(requests)) > len(least_gaps), "some retries")
@@ -181,7 +181,7 @@ def test_a1_no_answer_causes_a_hot_loop(tmp_path, start_watch, answer, least_gap
     assert (len(requests) - len(watches_in(requests)) > 1) == lists_again
 
 
-def test_a1_a_throttled_watch_resumes_where_it_was(tmp_path, start_watch):
+def test_a_throttled_watch_resumes_where_it_was(tmp_path, start_watch):
     added = {"metadata": {"namespace": "default", "name": "a", "resourceVersion": "8"}, "data": {"value": "1"}}
     answers = iter([(200, {}, EMPTY_LIST), (429, {}, ""), (200, {}, {"type": "ADDED", "object": added})])
     with support.scripted_server(tmp_path, lambda _path: next(answers, (200, {}, ""))) as (client, requests):

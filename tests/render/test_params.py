@@ -124,7 +124,7 @@ def test_a_templated_value_is_checked_once_rendered(params):
     ],
     ids=str,
 )
-def test_f2_file_takes(params):
+def test_file_takes(params):
     assert render.render(config(FILE | params, "file"), BUILT_IN, FACTS).variables == FILE | params
 
 
@@ -138,7 +138,7 @@ def test_f2_file_takes(params):
         ("symlink", "yes", "follow, replace"),
     ],
 )
-def test_f2_file_refuses_offline(name, value, fix):
+def test_file_refuses_offline(name, value, fix):
     problem = only_problem(config(FILE | {name: value}, "file"))
     assert problem.field == ("spec", "params", name)
     assert fix in problem.message
@@ -154,14 +154,14 @@ def test_f2_file_refuses_offline(name, value, fix):
         (FILE | {"ansible_connection": "local"}, "ReservedParam", "is reserved"),
     ],
 )
-def test_t2_only_declared_names_are_taken(params, reason, fix):
+def test_only_declared_names_are_taken(params, reason, fix):
     problem = only_problem(config(params, "file"))
     assert problem.reason == reason
     assert fix in problem.message
 
 
 @pytest.mark.parametrize("name", ["ansible_connection", "keel_facts", "hostvars", "role_path", "omit", "a-b", "1a"])
-def test_t2_a_role_with_no_spec_still_refuses_reserved_names(tmp_path, name):
+def test_a_role_with_no_spec_still_refuses_reserved_names(tmp_path, name):
     assert only_problem(config({name: "x"}), roles.registry_with(tmp_path, {})).reason == "ReservedParam"
 
 
@@ -217,7 +217,7 @@ def test_services_are_rendered_and_each_unit_is_named_once():
 
 
 @pytest.mark.parametrize("service", ["--now", "a*", "/x", "a b", "{{ .Node.Labels.odd }}", "{{ .Cluster.Name }}"])
-def test_s5_a_bad_service_leaves_no_plan_to_run(service):
+def test_a_bad_service_leaves_no_plan_to_run(service):
     with pytest.raises(InputError) as caught:
         render.render(config(FILE, "file", services=["good", service]), BUILT_IN, FACTS)
     assert (caught.value.reason, caught.value.field) == ("InvalidUnit", ("spec", "services", 1))

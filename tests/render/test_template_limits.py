@@ -67,7 +67,7 @@ PLENTY = {
 
 
 @pytest.mark.parametrize(("text", "limit"), TOO_MUCH.values(), ids=TOO_MUCH)
-def test_a6_a_template_past_a_limit_is_refused(text, limit):
+def test_a_template_past_a_limit_is_refused(text, limit):
     with pytest.raises(InputError) as caught:
         templates.render(text, FIELD, FACTS)
     assert limit in caught.value.message

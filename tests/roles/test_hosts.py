@@ -10,7 +10,7 @@ from tests.engine import support
 UNITS = {"by-service": "service", "by-systemd": "ansible.builtin.systemd", "by-systemd-service": "systemd_service"}
 
 
-def test_t1_t6_an_ordinary_role_converges_and_its_handlers_reach_systemd(fresh_host, role):
+def test_an_ordinary_role_converges_and_its_handlers_reach_systemd(fresh_host, role):
     for unit in UNITS:
         fresh_host.add_unit(unit, samples.KEEP_RUNNING)
     fresh_host.add_unit("idle", f"{samples.KEEP_RUNNING}[Install]\nWantedBy=multi-user.target\n", start=False)
@@ -62,14 +62,14 @@ def test_t1_t6_an_ordinary_role_converges_and_its_handlers_reach_systemd(fresh_h
     assert invocations() == after
 
 
-def test_t1_a_systemctl_that_ignores_the_request_fails_the_run(systemd_host, role):
+def test_a_systemctl_that_ignores_the_request_fails_the_run(systemd_host, role):
     systemd_host.add_unit("ignored", samples.KEEP_RUNNING)
     tasks = role({"systemd_service": "name=ignored state=restarted", "environment": {"SYSTEMD_OFFLINE": "1"}})
     result = support.result_of(systemd_host.pod(*support.ensure_command("/host", tasks)))
     assert (result.ok, result.reason) == (False, "NoServiceManager"), result
 
 
-def test_t1_where_systemd_is_not_running_a_unit_can_be_enabled_and_not_started(debian_root, role):
+def test_where_systemd_is_not_running_a_unit_can_be_enabled_and_not_started(debian_root, role):
     states = {"service": "started", "systemd": "reloaded", "sysvinit": "restarted"}
     attempts = [
         {module: {"name": "idle", "state": state}, "register": module, "ignore_errors": True}

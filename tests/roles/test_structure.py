@@ -33,7 +33,7 @@ def handler(name, task, **keywords):
     return {"name": name, **task, **keywords}
 
 
-def test_t2_dependencies_includes_and_collections_work_and_jinja_in_a_value_stays_text(tmp_path, role, monkeypatch):
+def test_dependencies_includes_and_collections_work_and_jinja_in_a_value_stays_text(tmp_path, role, monkeypatch):
     needs.root()
     root, roles = tmp_path / "root", tmp_path / "roles"
     root.mkdir()
@@ -72,7 +72,7 @@ def test_t2_dependencies_includes_and_collections_work_and_jinja_in_a_value_stay
     }
 
 
-def test_t4_a_handler_that_failed_is_owed_until_it_has_run(tmp_path, role):
+def test_a_handler_that_failed_is_owed_until_it_has_run(tmp_path, role):
     root, state, roles = tmp_path / "root", tmp_path / "state", tmp_path / "roles"
     root.mkdir()
     late = [handler("Late", {"include_tasks": "late.yml"})]
@@ -104,7 +104,7 @@ def test_t4_a_handler_that_failed_is_owed_until_it_has_run(tmp_path, role):
     support.assert_succeeded(ensure(), changed=False)
 
 
-def test_t4_a_handler_survives_a_cancelled_run_and_runs_at_the_roles_own_flush(tmp_path, role):
+def test_a_handler_survives_a_cancelled_run_and_runs_at_the_roles_own_flush(tmp_path, role):
     root, state = tmp_path / "root", tmp_path / "state"
     root.mkdir()
     tasks = role(

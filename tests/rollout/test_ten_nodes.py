@@ -23,7 +23,7 @@ def turns(fleet):
     return sorted(found)
 
 
-def test_r1_a_bad_change_touches_one_of_ten_nodes_which_recovers_and_r3_the_correction_goes_on_unaided(tmp_path):
+def test_a_bad_change_touches_one_of_ten_nodes_which_recovers_and_r3_the_correction_goes_on_unaided(tmp_path):
     with fleets.running(tmp_path) as fleet:
         for number in range(NODES):
             fleet.join(f"node-{number}", {"canary": str(number == 7).lower()})

@@ -174,7 +174,7 @@ def test_a_rolled_back_revision_is_left_alone_until_a_run_is_asked_for(fleet):
     assert fleet.contents("/fussy") == ["text", "text"]
 
 
-def test_r6_revert_brings_back_the_vendors_file_after_two_changes_and_an_agent_restart(fleet):
+def test_revert_brings_back_the_vendors_file_after_two_changes_and_an_agent_restart(fleet):
     first, _ = fleet.agents
     for agent in fleet.agents:
         (agent.root / "vendor").write_bytes(b"from the vendor\xff")

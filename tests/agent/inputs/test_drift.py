@@ -117,7 +117,7 @@ def test_a_correct_file_costs_no_ansible_run_unless_one_is_asked_for(agent):
     assert agent.metrics()["keel_footprint_runs_total", "file"] >= 2
 
 
-def test_f6_the_older_config_keeps_its_path_across_a_restart_and_the_other_takes_over_when_it_goes(agent):
+def test_the_older_config_keeps_its_path_across_a_restart_and_the_other_takes_over_when_it_goes(agent):
     path = agent.root / "one"
     spec = {"interval": "1h", "driftPolicy": "Immediate"}
     # Its trigger is known only a moment after the agent starts, which must not let the other in.

@@ -36,7 +36,7 @@ def test_a_name_without_a_unit_suffix_is_a_service(name, unit):
         pytest.param("a" * 248, "longer than 255", id="too-long"),
     ],
 )
-def test_s5_only_the_literal_name_of_one_unit_is_accepted(name, fault):
+def test_only_the_literal_name_of_one_unit_is_accepted(name, fault):
     with pytest.raises(units.InvalidUnitError) as raised:
         units.normalize(name)
     assert fault in raised.value.message

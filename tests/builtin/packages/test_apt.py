@@ -83,7 +83,7 @@ def test_the_role_reports_a_diff_a_reason_and_a_change_that_came_before_a_failur
     assert changes(apt_host, "keel-broken", state="absent", purge=True) == ["-keel-broken 1.0-1 (unconfigured)"]
 
 
-def test_p1_it_waits_for_the_dpkg_lock_and_takes_no_credit_for_the_holders_work(apt_host):
+def test_it_waits_for_the_dpkg_lock_and_takes_no_credit_for_the_holders_work(apt_host):
     with (apt_host.root / "var/lib/dpkg/lock-frontend").open("w") as lock:
         fcntl.lockf(lock, fcntl.LOCK_EX)
         run = _start(apt_host, "keel-demo")
@@ -92,7 +92,7 @@ def test_p1_it_waits_for_the_dpkg_lock_and_takes_no_credit_for_the_holders_work(
     assert support.parse(run.communicate(timeout=120)[0]).diff == ["+keel-demo 2.0-1"]
 
 
-def test_p1_it_waits_for_the_lists_lock(apt_host):
+def test_it_waits_for_the_lists_lock(apt_host):
     def attempts():
         return apt_host.run("journalctl", "-u", "keel-package").stdout.count("Started")
 
@@ -104,26 +104,26 @@ def test_p1_it_waits_for_the_lists_lock(apt_host):
     assert (outcome.diff, outcome.refreshed) == (["+keel-demo 2.0-1"], True)
 
 
-def test_p2_a_configuration_file_that_came_first_is_kept(apt_host):
+def test_a_configuration_file_that_came_first_is_kept(apt_host):
     assert apt_host.run("grep", "-r", "force-conf", "/etc/dpkg", "/etc/apt", check=False).returncode == 1
     (apt_host.root / "etc/keel-demo.conf").write_text("mine\n")
     assert changes(apt_host, "keel-demo") == ["+keel-demo 2.0-1"]
     assert (apt_host.root / "etc/keel-demo.conf").read_text() == "mine\n"
 
 
-def test_p3_a_removed_package_is_reinstalled_and_an_unpacked_one_completed_without_an_upgrade(apt_host):
+def test_a_removed_package_is_reinstalled_and_an_unpacked_one_completed_without_an_upgrade(apt_host):
     apt_host.run("dpkg", "--unpack", _deb("keel-demo"))
     assert changes(apt_host, "keel-demo") == ["-keel-demo 1.0-1 (unconfigured)", "+keel-demo 1.0-1"]
     apt_host.run("dpkg", "--remove", "keel-demo")
     assert changes(apt_host, "keel-demo") == ["-keel-demo 1.0-1 (remains)", "+keel-demo 2.0-1"]
 
 
-def test_p3_a_hold_goes_back_when_the_change_is_refused(apt_host):
+def test_a_hold_goes_back_when_the_change_is_refused(apt_host):
     changes(apt_host, "keel-app", "keel-demo", hold=True)
     assert refusal(apt_host, "keel-demo", state="absent", hold=False).startswith("PackageConflict")
 
 
-def test_p4_the_next_run_recovers_from_a_killed_dpkg(apt_host):
+def test_the_next_run_recovers_from_a_killed_dpkg(apt_host):
     changes(apt_host, "keel-demo 1.0")
     apt_host.run("systemd-run", "--unit=install", "dpkg", "--install", _deb("keel-slow"))
     wait.until(_gate(apt_host, "reached").exists, "the package's script", timeout=120)
@@ -139,7 +139,7 @@ def test_p4_the_next_run_recovers_from_a_killed_dpkg(apt_host):
     assert changes(apt_host, "keel-demo") == ["-keel-demo 1.0-1 (damaged)", "+keel-demo 1.0-1"]
 
 
-def test_p4_a_transaction_outlives_its_pod_and_the_next_run_waits_for_it(apt_host):
+def test_a_transaction_outlives_its_pod_and_the_next_run_waits_for_it(apt_host):
     proxy = "http://user:pa$s'word-marker@127.0.0.1:9"  # The repository is on the disk, so nothing connects to it.
     command = engine.ensure_command("/host", ROLE, {"package_name": ["keel-slow"]})
     with subprocess.Popen(apt_host.pod(*command), env=os.environ | {"https_proxy": proxy}) as pod:
@@ -160,7 +160,7 @@ def test_p4_a_transaction_outlives_its_pod_and_the_next_run_waits_for_it(apt_hos
     assert apt_host.run("dpkg-query", "-W", "-f", "${Status}", "keel-slow").stdout == "install ok installed"
 
 
-def test_p7_stale_lists_are_refreshed_and_a_dead_repository_matters_only_when_it_is_needed(apt_host):
+def test_stale_lists_are_refreshed_and_a_dead_repository_matters_only_when_it_is_needed(apt_host):
     repository = apt_host.root / packages.REPOSITORY[1:]
     (repository / "htop_1.0-1_all.deb").rename(repository / "moved.deb")
     (repository / "Packages").write_text((repository / "Packages").read_text().replace("htop_1.0-1_all", "moved"))
@@ -174,7 +174,7 @@ def test_p7_stale_lists_are_refreshed_and_a_dead_repository_matters_only_when_it
     assert refusal(apt_host, refresh=True).startswith("RefreshFailed")
 
 
-def test_p8_needrestart_is_not_started(apt_host):
+def test_needrestart_is_not_started(apt_host):
     source = roots.debian(["needrestart"])
     shutil.copytree(source / "usr/lib/needrestart", apt_host.root / "usr/lib/needrestart")
     for hook in ("etc/apt/apt.conf.d/99needrestart", "etc/dpkg/dpkg.cfg.d/needrestart"):

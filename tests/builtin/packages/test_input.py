@@ -39,13 +39,13 @@ def _refused_by_the_module(*packages, **options):
         *("^task", "task^", "@group", "a b", "a,b", "a>1", "a/stable", "./a.deb", "a;b", "$(a)", "a:", "é"),
     ],
 )
-def test_p6_a_name_that_could_be_an_option_a_pattern_or_a_removal_is_refused_twice(name):
+def test_a_name_that_could_be_an_option_a_pattern_or_a_removal_is_refused_twice(name):
     assert _blamed(package_name=name) == ["package_name"]
     assert _refused_by_the_module([name])
 
 
 @pytest.mark.parametrize("version", ["-1", "1.0-", "1.*", ">=1", "1 2", "1\n", "1/stable", '1"'])
-def test_p6_so_is_such_a_version(version):
+def test_so_is_such_a_version(version):
     assert _blamed(package_name="htop", version=version) == ["version"]
     assert _refused_by_the_module(["htop", version])
     assert _blamed(package_name=json.dumps([f"htop={version}"])) == ["package_name"]
@@ -113,7 +113,7 @@ def test_the_module_refuses_what_contradicts_itself():
         *((pin, False) for pin in ("2.1", "2", "2:2.10-3", "0:2.10", "2.10-4")),
     ],
 )
-def test_p5_a_pin_may_leave_out_the_epoch_and_the_release_and_nothing_else(pin, matches):
+def test_a_pin_may_leave_out_the_epoch_and_the_release_and_nothing_else(pin, matches):
     assert model.Package("a", "1:2.10-3").has_version(pin) is matches
 
 
@@ -140,7 +140,7 @@ ALL = [f"usr/bin/{name}" for name in ("apt-get", "dnf", "yum", "zypper", "apk", 
         ("ID=new\nID_LIKE=arch", ALL, "pacman"),
     ],
 )
-def test_p9_id_and_then_id_like_decide_through_an_absolute_link(tmp_path, release, programs, manager):
+def test_id_and_then_id_like_decide_through_an_absolute_link(tmp_path, release, programs, manager):
     assert detect.manager_of(_host(tmp_path, release, *programs)).name == manager
 
 
@@ -173,7 +173,7 @@ def test_a_manager_is_known_by_the_program_that_its_name_leads_to(tmp_path, rele
         ("ID=debian", [], "apt-get is missing"),
     ],
 )
-def test_p9_a_host_with_no_package_manager_is_named(tmp_path, release, files, named):
+def test_a_host_with_no_package_manager_is_named(tmp_path, release, files, named):
     with pytest.raises(KeelError, match="no package manager") as raised:
         detect.manager_of(_host(tmp_path, release, *files))
     assert raised.value.reason == "NoPackageManager"

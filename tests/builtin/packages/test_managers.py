@@ -24,7 +24,7 @@ def _lists(host, manager):
 
 
 @every_manager
-def test_p5_install_pin_no_upgrade_and_removal(boot, manager):
+def test_install_pin_no_upgrade_and_removal(boot, manager):
     host = boot(manager)
     assert changes(host, "keel-demo") == ["+keel-demo 2.0-1"]
     assert refusal(host, "keel-demo 1.0-1", allow_downgrade=False).startswith("DowngradeRefused")
@@ -41,7 +41,7 @@ def test_p5_install_pin_no_upgrade_and_removal(boot, manager):
 
 
 @every_manager
-def test_p6_nothing_is_removed_unasked_and_a_virtual_name_converges(boot, manager):
+def test_nothing_is_removed_unasked_and_a_virtual_name_converges(boot, manager):
     host = boot(manager)
     installed = changes(host, "keel-app", "keel-virtual", "keel-c++", "keel-lib1.2")
     assert installed == [
@@ -59,7 +59,7 @@ def test_p6_nothing_is_removed_unasked_and_a_virtual_name_converges(boot, manage
 
 
 @every_manager
-def test_p6_an_unknown_name_is_never_read_as_a_pattern_and_differs_from_an_unknown_version(boot, manager):
+def test_an_unknown_name_is_never_read_as_a_pattern_and_differs_from_an_unknown_version(boot, manager):
     host = boot(manager)
     names = ["keel.demo", "keel-demo+", "keel-demo-1.0", "keel-dem"]
     assert refusal(host, *names).startswith(f"PackageNotFound: {manager} has no package {', '.join(names)}, even")
@@ -70,7 +70,7 @@ def test_p6_an_unknown_name_is_never_read_as_a_pattern_and_differs_from_an_unkno
 
 
 @every_manager
-def test_p10_check_mode_touches_nothing_and_p7_empty_lists_are_refreshed(boot, manager):
+def test_check_mode_touches_nothing_and_p7_empty_lists_are_refreshed(boot, manager):
     host = boot(manager)
     lists, database = _lists(host, manager), packages.database(host.root)
     planned = ensure(host, "keel-demo 1.0", check=True, refresh=True)
@@ -101,7 +101,7 @@ def test_p10_check_mode_touches_nothing_and_p7_empty_lists_are_refreshed(boot, m
         ("zypper", "zypper -n update"),
     ],
 )
-def test_p3_a_held_package_changes_only_for_a_config_that_states_hold(boot, manager, upgrade):
+def test_a_held_package_changes_only_for_a_config_that_states_hold(boot, manager, upgrade):
     host = boot(manager)
     assert changes(host, "keel-demo 1.0", hold=True) == ["+keel-demo 1.0-1 (held)"]
     host.run(*upgrade.split())
@@ -115,7 +115,7 @@ def test_p3_a_held_package_changes_only_for_a_config_that_states_hold(boot, mana
     assert (released.diff, released.needs_restart) == (["-keel-demo 2.0-1 (held)", "+keel-demo 2.0-1"], False)
 
 
-def test_p3_pacman_respects_ignorepkg_but_cannot_set_it(boot):
+def test_pacman_respects_ignorepkg_but_cannot_set_it(boot):
     host = boot("pacman")
     assert refusal(host, "keel-demo", hold=True).startswith("HoldUnsupported")
     changes(host, "keel-demo 1.0")

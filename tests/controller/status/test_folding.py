@@ -45,7 +45,7 @@ def fold(config, nodes, reports):
     return found, sample.edits(config, roster, everyone, found)
 
 
-def test_r4_thousands_of_long_failures_leave_a_small_sample_with_every_reason():
+def test_thousands_of_long_failures_leave_a_small_sample_with_every_reason():
     reasons = {f"node-{index:04}": "Rare" if index == 2999 else "Common" for index in range(3000)}
     failed = {"lastResult": "error", "revision": "r", "message": "x" * 512}
     reports = {name: Report.of(raw_report(name, motd=failed | {"reason": each})) for name, each in reasons.items()}

@@ -28,7 +28,7 @@ FOUGHT = {"young": ownership.pair_digest(claim(0), claim(0))}
         pytest.param(claim(2, owns="a"), claim(1, owns="b"), None, id="apart"),
     ],
 )
-def test_f6_the_older_wins_and_the_other_takes_over_when_it_goes(old, young, words):
+def test_the_older_wins_and_the_other_takes_over_when_it_goes(old, young, words):
     staked = Claims()
     staked.stake("young", young)
     staked.stake("old", old)
@@ -41,7 +41,7 @@ def test_f6_the_older_wins_and_the_other_takes_over_when_it_goes(old, young, wor
     assert (staked.settle(), staked.conflict("young")) == (["young"] if words else [], None)
 
 
-def test_f6_a_path_is_one_place_however_it_is_spelled_and_an_audit_claims_nothing(tmp_path):
+def test_a_path_is_one_place_however_it_is_spelled_and_an_audit_claims_nothing(tmp_path):
     spellings = ["/real/file", "/real//./file", "/link/file", "/x/../real/file", "/alias"]
     configs = [
         samples.nodeconfig(f"n{9 - index}", params={"path": path, "content": path})
@@ -59,7 +59,7 @@ def test_f6_a_path_is_one_place_however_it_is_spelled_and_an_audit_claims_nothin
     assert (passes.root / "real/file").read_text() == "/real/file"
 
 
-def test_f6_two_configs_that_keep_reversing_a_key_stop_while_one_with_its_own_key_goes_on(tmp_path):
+def test_two_configs_that_keep_reversing_a_key_stop_while_one_with_its_own_key_goes_on(tmp_path):
     needs.root()
     line = {"path": "/shared", "regexp": "^{{ key }}=", "line": "{{ key }}={{ value }}", "create": True}
     footprint = {"edits": ["/shared"], "complete": True}
@@ -75,7 +75,7 @@ def test_f6_two_configs_that_keep_reversing_a_key_stop_while_one_with_its_own_ke
     assert (passes.root / "shared").read_text().split() == ["key=old", "other=apart"]
 
 
-def test_f6_a_config_that_has_lost_blocks_no_other():
+def test_a_config_that_has_lost_blocks_no_other():
     staked = Claims()
     for key, each in {"a": claim(3, edits="p"), "b": claim(2, owns="pq"), "c": claim(1, owns="q")}.items():
         staked.stake(key, each)
@@ -100,5 +100,5 @@ def repair(before, after, repair=True):
         pytest.param("x", {"b": repair("a", "b")}, None, id="someone-else-came-last"),
     ],
 )
-def test_f6_a_conflicting_config_is_named_only_if_repairs_alone_undid_ours(found, others, other):
+def test_a_conflicting_config_is_named_only_if_repairs_alone_undid_ours(found, others, other):
     assert fastpath.undone_config(repair("start", "a"), repair(found, "a"), others) == other

@@ -126,7 +126,7 @@ def test_a_one_shot_unit_that_ran_well_counts_as_restarted(scene):
 
 
 @pytest.mark.parametrize("ignored", ["restart", "show"])
-def test_s1_a_call_that_systemctl_ignores_is_an_error_and_the_restart_stays_owed(fresh_host, tmp_path, ignored):
+def test_a_call_that_systemctl_ignores_is_an_error_and_the_restart_stays_owed(fresh_host, tmp_path, ignored):
     scene = Scene(fresh_host, tmp_path)
     unit = scene.unit("app")
     # The real systemctl, told that it is offline: it then does nothing and exits 0.
@@ -141,7 +141,7 @@ def test_s1_a_call_that_systemctl_ignores_is_an_error_and_the_restart_stays_owed
     assert scene.starts(unit) == 2
 
 
-def test_s2_a_unit_that_dies_at_once_loops_is_skipped_or_is_missing_is_an_error(scene):
+def test_a_unit_that_dies_at_once_loops_is_skipped_or_is_missing_is_an_error(scene):
     faults = {
         scene.unit("dies", command="/bin/sh -c 'sleep 0.3; exit 1'", start=False): "stopped right after",
         scene.unit("loops", "Restart=always\nRestartSec=1", "/bin/sh -c 'sleep 0.5; exit 1'", False): "keeps crashing",
@@ -158,7 +158,7 @@ def test_s2_a_unit_that_dies_at_once_loops_is_skipped_or_is_missing_is_an_error(
         assert any(each in result["message"] for each in words.split("|")), result
 
 
-def test_s2_a_unit_that_never_finishes_starting_is_an_error_after_the_timeout(scene):
+def test_a_unit_that_never_finishes_starting_is_an_error_after_the_timeout(scene):
     unit = scene.unit("stuck", "Type=notify\nTimeoutStartSec=infinity", start=False)
     scene.expect(scene.config(unit), "success", True, ["--no-restart"])
     # A type with no module, so that only the restart can use up the timeout.
@@ -170,7 +170,7 @@ def test_s2_a_unit_that_never_finishes_starting_is_an_error_after_the_timeout(sc
     assert "did not finish restarting within 8s" in message
 
 
-def test_s3_a_kill_between_the_write_and_the_restart_still_restarts_and_one_in_a_no_op_does_not(scene):
+def test_a_kill_between_the_write_and_the_restart_still_restarts_and_one_in_a_no_op_does_not(scene):
     unit = scene.unit("app")
     config = scene.config(unit, type="writer")
     scene.role(f"kill -KILL $(cat {scene.pid_file})")
@@ -186,7 +186,7 @@ def test_s3_a_kill_between_the_write_and_the_restart_still_restarts_and_one_in_a
     assert scene.starts(unit) == 2
 
 
-def test_s4_a_role_that_changes_and_then_fails_owes_the_restart_until_it_succeeds(scene):
+def test_a_role_that_changes_and_then_fails_owes_the_restart_until_it_succeeds(scene):
     unit = scene.unit("app")
     config = scene.config(unit, type="writer")
     scene.role("exit 1", owns=None)
@@ -199,7 +199,7 @@ def test_s4_a_role_that_changes_and_then_fails_owes_the_restart_until_it_succeed
     assert scene.starts(unit) == 2
 
 
-def test_s5_a_bad_service_name_is_refused_before_the_role_runs(scene):
+def test_a_bad_service_name_is_refused_before_the_role_runs(scene):
     names = ["--now", "a*", "/x", "a b", "{{ .Node.ExternalIP }}", '{{ "a*" }}']
 
     results = scene.apply(*(scene.config(name, name=str(index)) for index, name in enumerate(names)))
@@ -208,7 +208,7 @@ def test_s5_a_bad_service_name_is_refused_before_the_role_runs(scene):
     assert not (scene.host.root / scene.path[1:]).exists()
 
 
-def test_s6_a_failed_unit_does_not_stop_the_next_and_the_retry_leaves_that_one_alone(scene):
+def test_a_failed_unit_does_not_stop_the_next_and_the_retry_leaves_that_one_alone(scene):
     first = scene.unit("first", f"ExecStartPre=/bin/test -e /run/{scene.prefix}.armed", start=False)
     second = scene.unit("second")
 
@@ -229,7 +229,7 @@ def test_correcting_a_misspelled_service_makes_the_restart_that_was_owed(scene):
     assert scene.starts(unit) == 2
 
 
-def test_s8_a_corrected_config_starts_a_unit_that_has_used_up_its_start_limit(scene):
+def test_a_corrected_config_starts_a_unit_that_has_used_up_its_start_limit(scene):
     limit = "[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=2"
     unit = scene.unit("app", f"ExecStartPre=/bin/grep -q good {scene.path}\n{limit}", start=False)
     # A daemon-reload clears the limit too, so it is used up after that: by the unit that is restarted first.
@@ -254,7 +254,7 @@ def test_a_reboot_pays_the_restart_of_a_unit_that_it_starts(fresh_host, tmp_path
     assert scene.starts(unit) == 1  # The count is in /run, so it began again at the boot.
 
 
-def test_s7_a_one_shot_unit_that_kills_keel_is_not_run_again(scene):
+def test_a_one_shot_unit_that_kills_keel_is_not_run_again(scene):
     unit = scene.unit("once", "Type=oneshot", f"/bin/sh -c 'kill -KILL $$(cat {scene.pid_file})'", start=False)
     assert scene.apply(scene.config(unit)) is None
 
@@ -263,7 +263,7 @@ def test_s7_a_one_shot_unit_that_kills_keel_is_not_run_again(scene):
     assert scene.starts(unit) == 1
 
 
-def test_s1_a_root_with_no_running_systemd_is_an_error_and_the_restart_stays_owed(tmp_path):
+def test_a_root_with_no_running_systemd_is_an_error_and_the_restart_stays_owed(tmp_path):
     config = samples.nodeconfig(params={"path": "/file", "content": ""}, services=["app"])
     argv = [sys.executable, "-m", "keel", "apply", "-f-", f"--root={tmp_path}"]
 

@@ -16,7 +16,7 @@ def job(units, failed_before=False):
     [
         pytest.param([job("a")], [job("b")], False, id="nothing-shared"),
         pytest.param([job("ab")], [job("c"), job("b")], True, id="a-later-one-shares"),
-        pytest.param([job("a")], [job("a", failed_before=True)], False, id="a6-not-for-one-that-may-hang"),
+        pytest.param([job("a")], [job("a", failed_before=True)], False, id="not-for-one-that-may-hang"),
         pytest.param([job("a", failed_before=True)], [job("a", failed_before=True)], True, id="retries-share"),
     ],
 )
