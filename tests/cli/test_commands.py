@@ -62,7 +62,7 @@ def test_manifests_as_people_save_them_give_the_same_result(tmp_path, saved):
 
 @pytest.mark.parametrize("command", ["validate", "render"])
 @pytest.mark.parametrize(
-    ("text", "line", "mend"),
+    ("text", "line", "fix"),
     [
         pytest.param(GOOD.replace("  type", "\ttype"), 6, "spaces", id="tab"),
         pytest.param(GOOD + "    path: /b\n", 12, "remove|keep", id="duplicate-key"),

@@ -51,7 +51,7 @@ def test_a_roles_mount_host_name_and_sysctl_reach_a_live_host(fresh_host, role):
 
 
 @pytest.mark.parametrize(
-    ("lack", "reason", "mend"),
+    ("lack", "reason", "fix"),
     [("host_pid", "HostPIDMissing", "hostPID: true"), ("privileged", "NotPrivileged", "privileged: true")],
 )
 def test_a_run_names_what_the_pod_lacks_while_file_still_works(systemd_host, role, lack, reason, fix):

@@ -18,7 +18,7 @@ def test_omitted_and_null_fields_are_empty():
 
 
 @pytest.mark.parametrize(
-    ("raw", "field", "mend"),
+    ("raw", "field", "fix"),
     [
         ({"node": {}}, ("node",), 'Did you mean "Node"?'),
         ({"Node": {"HostName": "a"}}, ("Node", "HostName"), 'Did you mean "Hostname"?'),

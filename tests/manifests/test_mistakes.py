@@ -67,7 +67,7 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize(("text", "place", "mend"), MISTAKES.values(), ids=MISTAKES)
+@pytest.mark.parametrize(("text", "place", "fix"), MISTAKES.values(), ids=MISTAKES)
 def test_one_mistake_gets_one_message_with_its_place_and_mend(load, text, place, fix):
     [message] = messages(load(text))
     assert message.startswith(f"a.yaml:{place}: ")

@@ -64,7 +64,7 @@ def test_a_param_is_converted_to_its_declared_type_after_rendering(tmp_path, opt
 
 
 @pytest.mark.parametrize(
-    ("option", "text", "mend"),
+    ("option", "text", "fix"),
     [
         ({"type": "bool"}, "maybe", '"true" or "false"'),
         ({"type": "int"}, "1.5", "whole number"),
@@ -129,7 +129,7 @@ def test_file_takes(params):
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "mend"),
+    ("name", "value", "fix"),
     [
         *(("mode", mode, "octal digits") for mode in ("0999", "", "u+x", "644\n", "77777", "0x1ff")),
         *(("path", path, "absolute path") for path in ("etc/motd", "~/x", "")),
@@ -145,7 +145,7 @@ def test_file_refuses_offline(name, value, fix):
 
 
 @pytest.mark.parametrize(
-    ("params", "reason", "mend"),
+    ("params", "reason", "fix"),
     [
         ({"path": "/a"}, "MissingParam", "params.content is required"),
         ({"content": ""}, "MissingParam", "params.path is required"),

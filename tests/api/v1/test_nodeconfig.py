@@ -56,7 +56,7 @@ def test_status_and_unknown_metadata_cannot_make_a_stored_object_invalid():
 
 
 @pytest.mark.parametrize(
-    ("raw", "field", "mend"),
+    ("raw", "field", "fix"),
     [
         ({"metadata": {"name": "a"}}, "spec", "with type under it"),
         (manifest(type=""), "spec.type", "is empty"),

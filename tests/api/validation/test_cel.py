@@ -143,7 +143,7 @@ def test_the_crd_refuses_exactly_what_keel_validate_refuses(kind, refusal):
 
 
 @pytest.mark.parametrize(
-    ("spec", "field", "mend"),
+    ("spec", "field", "fix"),
     [
         ({"interval": "1d"}, "spec.interval", "a day is 24h"),
         ({"interval": "0s"}, "spec.interval", "above zero"),

@@ -45,7 +45,7 @@ def test_a_positive_duration_never_rounds_to_zero():
 
 
 @pytest.mark.parametrize(
-    ("text", "mend"),
+    ("text", "fix"),
     [
         ("1d", "write 24h."),
         ("1.5d", "write 36h."),
