@@ -1,7 +1,5 @@
 """Random waits that keep a large fleet from asking the API server all at once. A small one never waits."""
 
-import contextlib
-import json
 import random
 from datetime import timedelta
 from pathlib import Path
@@ -12,6 +10,7 @@ from keel.errors import KeelError
 from keel.kube.errors import ApiError
 from keel.reconcile.select import decide
 from keel.state import directory as state_directory
+from keel.state import store
 from keel.state.journal import Journal
 
 SMALL_FLEET = 20
@@ -41,16 +40,16 @@ def retry(failures: int, error: ApiError | None) -> timedelta:
     return pause + timedelta(seconds=error.retry_after if error else 0)
 
 
+_FLEET = store.Format(1, lambda fields: min(int(fields["nodes"]), 1_000_000))
+
+
 class FleetSize:
     """Kept on the host, since an agent has to know it before its first request."""
 
     def __init__(self, state_dir: Path) -> None:
         self._journal = Journal(state_dir)
         self._path = state_dir / "fleet.json"
-        self._nodes = 0
-        with contextlib.suppress(OSError, ValueError, TypeError, KeyError, OverflowError):
-            stored = json.loads(self._path.read_bytes())
-            self._nodes = min(int(stored["nodes"]), 1_000_000) if stored["version"] == 1 else 0
+        self._nodes = _FLEET.read_or(self._path, 0)
 
     def start_delay(self) -> timedelta:
         """An open change or an owed restart does not wait."""
@@ -65,7 +64,7 @@ class FleetSize:
         try:
             with state_directory.lock(self._path.parent, cancelled=lambda: True) as held:  # Or else after a later pass.
                 if held:
-                    state_directory.write(self._path, json.dumps({"version": 1, "nodes": nodes}).encode())
+                    _FLEET.write(self._path, {"nodes": nodes})
                     self._nodes = nodes
         except KeelError as error:
             self._nodes = nodes

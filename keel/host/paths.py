@@ -24,7 +24,7 @@ def trail(root: Path, path: str) -> list[Path]:
 
 
 def _walk(root: Path, path: str, follow_last: bool, steps: list[str]) -> str:
-    """Return the place below the root. It works on text, since a Path costs more than a system call."""
+    """Return the path below the root. It works on text, since a Path costs more than a system call."""
     top = str(root).rstrip("/")
     resolved: list[str] = []
     remaining = path.split("/")

@@ -1,1 +1,1 @@
-"""One pass over a node's configs: resolve, decide, ensure, settle, report."""
+"""One pass over a node's configs: select those that are due, and take each through the state machine."""

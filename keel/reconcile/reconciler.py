@@ -27,6 +27,7 @@ from keel.registry.catalog import Registry
 from keel.render.render import RenderedConfig
 from keel.rollback import transaction
 from keel.state import directory as state_directory
+from keel.state import store
 from keel.state.journal import Journal
 from keel.state.originals import Originals
 from keel.state.secret_values import SecretValues
@@ -223,7 +224,7 @@ class Reconciler:
             try:
                 if not (settings.check or stack.enter_context(state_directory.lock(settings.state_dir, cancelled))):
                     raise CancelledError
-            except state_directory.StateError as error:
+            except store.StateError as error:
                 loop.lock_error = error
             loop.run(jobs)
         for key in loop.conflicting:

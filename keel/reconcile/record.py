@@ -7,7 +7,6 @@ import structlog
 
 from keel.host import footprint
 from keel.reconcile import machine
-from keel.state.directory import StateError
 from keel.state.journal import (
     Admission,
     ChangePhase,
@@ -19,6 +18,7 @@ from keel.state.journal import (
     Record,
     RolledBack,
 )
+from keel.state.store import StateError
 
 log = structlog.get_logger()
 

@@ -20,7 +20,7 @@ from keel.state.journal import ChangePhase
 DRIFTED = "Drifted"
 WHEN_FALSE = "WhenFalse"
 UNKNOWN = {
-    "ChangeOpen": "an earlier change is still open, and a run may commit or undo it",
+    "ChangeOpen": "an earlier change is still open, and a run may commit it or roll it back",
     "HealthCheckOwed": "an earlier change has yet to pass its health check, which a run would try",
 }
 

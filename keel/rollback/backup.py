@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from keel.host import footprint, selinux
-from keel.state import directory as state_directory
+from keel.state import store
 
 
 class Backup:
-    """It is planned before it is taken, so that a crash leaves no copy that the plan does not name.
+    """Copies of the files. The script names each before it is taken, so that a crash leaves none behind.
 
-    Taking it adds to the steps what each copy must still be at the undo. Planning and taking raise OSError.
+    Taking it adds to the steps what each copy must still be at the rollback. Both stages raise OSError.
     """
 
     def __init__(self, root: Path, host_paths: Iterable[str], home: Path, *, files_only: bool = False) -> None:
@@ -27,7 +27,7 @@ class Backup:
         self._stashes: dict[Path, str] = {}
         self._copies: dict[Path, tuple[Path, int]] = {}  # Each with the number of its step.
         ends = {end for path in host_paths for end in footprint.ends(root, path)}
-        if files_only:  # A directory there is a slip in the config, and all that is in it is others'.
+        if files_only:  # A directory there is a mistake in the config, and all that is in it is others'.
             ends = {end for end in ends if end.is_symlink() or not end.is_dir()}
         tops = sorted(end for end in ends if ends.isdisjoint(end.parents))
         parents = sorted({parent for top in tops for parent in top.parents if root in parent.parents})
@@ -55,8 +55,8 @@ class Backup:
             _copy(original, copy)
             self.steps[step] += f" {shlex.join(_fingerprint(copy))}"
         for stash in self._stashes:
-            state_directory.sync(stash)
-            state_directory.sync(stash.parent)
+            store.sync(stash)
+            store.sync(stash.parent)
 
     def _plan(self, top: Path) -> None:
         if not os.path.lexists(top):
@@ -88,7 +88,7 @@ class Backup:
         self.steps.append("fi")
 
     def _stash(self, directory: Path) -> Path:
-        """Return a place from which a rename reaches the directory. It is in Keel's own, if that will do."""
+        """Return a folder from which a rename reaches the directory. It is in Keel's own, if that will do."""
         if _share_a_mount(self._home, directory):
             stash, word = self._home / "copies", '"$here"/copies'
         else:

@@ -1,4 +1,4 @@
-"""The systemd units that run an undo with no help from Keel: at a deadline, and at the next boot."""
+"""The systemd units that run a rollback with no help from Keel: at a deadline, and at the next boot."""
 
 import os
 import time
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from keel.host import paths
 from keel.host.systemd import Systemd
-from keel.state import directory as state_directory
+from keel.state import store
 
 _PERSISTENT, _VOLATILE = "/etc/systemd/system", "/run/systemd/system"
 _WANTS = f"{_PERSISTENT}/sysinit.target.wants"
@@ -16,7 +16,7 @@ _WANTS = f"{_PERSISTENT}/sysinit.target.wants"
 # unit waits a while for the script, and the script for the copies.
 _AT_BOOT = """\
 [Unit]
-Description=Undo a change that Keel did not commit before the reboot
+Description=Roll back a change that Keel did not commit before the reboot
 DefaultDependencies=no
 After=local-fs.target systemd-remount-fs.service
 Before=sysinit.target network-pre.target
@@ -30,7 +30,7 @@ ExecStart=/bin/sh {script} boot
 """
 _SERVICE = """\
 [Unit]
-Description=Undo a change that Keel has not committed
+Description=Roll back a change that Keel has not committed
 DefaultDependencies=no
 IgnoreOnIsolate=yes
 After={name}-boot.service
@@ -40,7 +40,7 @@ Type=oneshot
 TimeoutStartSec={seconds}
 ExecStart=/bin/sh {script} now
 """
-# OnActiveSec would start afresh at each daemon-reload. The second trigger repeats an undo that failed or was killed.
+# OnActiveSec would start afresh at each daemon-reload. The second trigger repeats a rollback that did not end.
 _TIMER = """\
 [Unit]
 Description=Deadline for a change that Keel has not committed
@@ -70,24 +70,24 @@ class RollbackUnits:
     def makes_a_directory(self) -> bool:
         return not paths.is_directory(self._root, _WANTS)
 
-    def arm(self, deadline: float, seconds_to_undo: int) -> None:
+    def arm(self, deadline: float, seconds_to_restore: int) -> None:
         """The deadline is on the monotonic clock."""
         at_boot = f"{self._name}-boot.service"
         self._write(f"{_PERSISTENT}/{at_boot}", _AT_BOOT.format(script=self._script))
         wants = paths.resolve(self._root, _WANTS)
         wants.mkdir(0o755, exist_ok=True)
         (wants / at_boot).symlink_to(f"../{at_boot}")
-        state_directory.sync(wants)
-        state_directory.sync(wants.parent)
-        self._write_service(seconds_to_undo)
+        store.sync(wants)
+        store.sync(wants.parent)
+        self._write_service(seconds_to_restore)
         since_startup = max(deadline, time.monotonic()) - self._systemd.started_at()
         self._write(f"{_VOLATILE}/{self._name}.timer", _TIMER.format(seconds=int(since_startup) + 1))
         self._systemd.start(f"{self._name}.timer", seconds=60)
 
-    def run(self, seconds_to_undo: int) -> None:
-        """Wait for the undo, or for the one that is under way. It goes on if a restart kills this process."""
-        self._write_service(seconds_to_undo)  # A reboot has erased it.
-        self._systemd.start(f"{self._name}.service", seconds=seconds_to_undo + 30)
+    def run(self, seconds_to_restore: int) -> None:
+        """Wait for the rollback, or for the one that is under way. It goes on if a restart kills this process."""
+        self._write_service(seconds_to_restore)  # A reboot has erased it.
+        self._systemd.start(f"{self._name}.service", seconds=seconds_to_restore + 30)
 
     def _write_service(self, seconds: int) -> None:
         text = _SERVICE.format(name=self._name, script=self._script, seconds=seconds)

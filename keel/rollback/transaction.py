@@ -1,4 +1,4 @@
-"""A change that the host undoes unless Keel commits it. Both compete to rename one marker, so only one of them wins."""
+"""A change that the host rolls back unless Keel commits it. Both try to rename one marker, so only one wins."""
 
 import contextlib
 import fcntl
@@ -22,7 +22,7 @@ from keel.host import command, enter, footprint
 from keel.host.systemd import Systemd
 from keel.rollback.backup import Backup
 from keel.rollback.timers import RollbackUnits
-from keel.state import directory as state_directory
+from keel.state import store
 from keel.state.checkpoint import Checkpoint
 from keel.state.journal import Stored
 
@@ -57,7 +57,7 @@ class Terms(Stored):
     footprint: Mapping[str, str] = pydantic.Field(default={})
     """Digests from before the change."""
     units: Mapping[str, UnitAction] = pydantic.Field(default={})
-    """What the undo does to each."""
+    """What the rollback does to each."""
     pending: tuple[str, ...] = pydantic.Field(default=(), alias="owed")
     """The restarts that were pending before the change."""
     files_only: bool = False
@@ -65,7 +65,10 @@ class Terms(Stored):
     ensured: bool = False
     """Whether the role had succeeded, if the journal was of version 1. Its phase tells that now."""
     cause: Cause | None = None
-    """Why Keel has decided on the undo."""
+    """Why Keel has decided on the rollback."""
+
+
+_FORMAT = store.Format(1, Terms.model_validate)
 
 
 class Transaction:
@@ -85,7 +88,9 @@ class Transaction:
 
     @classmethod
     def all(cls, root: Path, systemd: Systemd, state_dir: Path) -> list[Self]:
-        return [cls(root, systemd, home, _read_terms(home)) for home in sorted(state_dir.glob("undo/*/"))]
+        """Return the open changes. The script needs no terms, so one that has lost them is still rolled back."""
+        homes = sorted(state_dir.glob("undo/*/"))
+        return [cls(root, systemd, home, _FORMAT.read_or(home / _TERMS, Terms())) for home in homes]
 
     @property
     def marker(self) -> Marker | None:
@@ -111,11 +116,11 @@ class Transaction:
 
     def amend(self, **fields: object) -> None:
         self.terms = self.terms.model_copy(update=fields)
-        state_directory.write(self._home / _TERMS, self.terms.model_dump_json(by_alias=True).encode())
+        _FORMAT.write(self._home / _TERMS, self.terms.model_dump(mode="json", by_alias=True))
 
     def note_change(self) -> None:
-        """From here on the undo restarts the units, even if it finds the files as they were."""
-        state_directory.write(self._home / "changed", b"")
+        """From here on the rollback restarts the units, even if it finds the files as they were."""
+        store.write(self._home / "changed", b"")
 
     def arm(self, allowance: timedelta) -> None:
         """Back up the footprint, and have the host restore it when the time is up or at the next boot."""
@@ -124,36 +129,36 @@ class Transaction:
         try:
             backup = Backup(self._root, self.terms.footprint, self._home, files_only=self.terms.files_only)
             self._write_restore_script(backup, units)
-            state_directory.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
+            store.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
             backup.take()
             self._write_restore_script(backup, units)
             deadline = time.monotonic() + allowance.total_seconds()
-            state_directory.write(self._home / "armed", b"")
+            store.write(self._home / "armed", b"")
             if units:
-                units.arm(deadline, self._seconds_to_undo)
+                units.arm(deadline, self._seconds_to_restore)
             self.amend(deadline=deadline)
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
             raise _unavailable(f"{cause}. Fix that") from error
 
     def commit(self) -> bool:
-        """Return False if the undo has won."""
+        """Return False if the rollback has won."""
         for path in self.terms.footprint:
             _sync(self._root, path)
         try:
             (self._home / "armed").rename(self._home / "committed")
-            state_directory.sync(self._home)
+            store.sync(self._home)
         except FileNotFoundError:
             return self._has("committed")
         except OSError as error:
-            raise state_directory.StateError(self._home, error) from error
+            raise store.StateError(self._home, error) from error
         return True
 
     def restore(self) -> None:
         """Return once the files are back and each unit has been restarted or stopped."""
         if self.marker != "undone" and self._systemd.is_running():
             with contextlib.suppress(KeelError, OSError):  # The marker tells.
-                self._units().run(self._seconds_to_undo)
+                self._units().run(self._seconds_to_restore)
         said = "" if self._has("undone") else self._run_script()
         if not self._has("undone"):
             fault = said or f"{SCRIPT.name} is damaged in {self._home}"
@@ -176,7 +181,7 @@ class Transaction:
             log.warning("a backup was not removed", config=self.terms.config, path=str(self._home), error=str(error))
 
     @property
-    def _seconds_to_undo(self) -> int:
+    def _seconds_to_restore(self) -> int:
         return math.ceil(2 * self.terms.restart_seconds * len(self.terms.units)) + 300
 
     @property
@@ -190,7 +195,7 @@ class Transaction:
         return RollbackUnits(self._root, self._systemd, self._service, self._script_on_host)
 
     def _has(self, name: str) -> bool:
-        return (self._home / name).exists()
+        return (self._home / name).is_file()
 
     def _write_restore_script(self, backup: Backup, units: RollbackUnits | None) -> None:
         actions = [
@@ -206,12 +211,12 @@ class Transaction:
         lines = ["# version 2", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
         for name, steps in functions.items():
             lines += [f"{name}() {{", *(f"    {step}" for step in steps or [":"]), "}"]
-        state_directory.write(self._home / "plan.sh", os.fsencode("\n".join([*lines, "whole=yes", ""])))
+        store.write(self._home / "plan.sh", os.fsencode("\n".join([*lines, "whole=yes", ""])))
 
     def _run_script(self) -> str:
         """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""
         if self._systemd.is_running() and self._home.resolve().is_relative_to(self._root.resolve()):
-            done = command.run(self._root, ["/bin/sh", self._script_on_host, "now"], timeout=self._seconds_to_undo)
+            done = command.run(self._root, ["/bin/sh", self._script_on_host, "now"], timeout=self._seconds_to_restore)
         else:
             # The script inherits this lock, so one that outlives its Keel has ended before the next begins.
             descriptor = os.open(self._home, os.O_RDONLY | os.O_DIRECTORY)
@@ -226,7 +231,10 @@ class Transaction:
                     encoding="utf-8",
                     errors="replace",
                     check=False,
+                    timeout=self._seconds_to_restore,
                 )
+            except subprocess.TimeoutExpired:
+                return f"{SCRIPT.name} did not finish within {self._seconds_to_restore}s"
             finally:
                 os.close(descriptor)
         return (done.stderr.partition("\n")[0] or f"exit status {done.returncode}") if done.returncode else ""
@@ -238,28 +246,20 @@ def any_open(state_dir: Path) -> bool:
 
 def _sync(root: Path, path: str) -> None:
     """Stock modules and scripts sync nothing, so a power cut could lose their files along with the backup."""
-    places: set[Path] = set()
+    realpaths: set[Path] = set()
     with contextlib.suppress(OSError):  # It may have grown too large to list.
-        places.update(
+        realpaths.update(
             above for end in footprint.ends(root, path) for above in end.parents if above.is_relative_to(root)
         )
-        places.update(entry for entry, _ in footprint.entries(root, path) if entry.is_file() or entry.is_dir())
-    for place in places:
+        realpaths.update(entry for entry, _ in footprint.entries(root, path) if entry.is_file() or entry.is_dir())
+    for realpath in realpaths:
         with contextlib.suppress(OSError):  # It is a link or is gone, or its file system has nothing to sync.
-            descriptor = os.open(place, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+            descriptor = os.open(realpath, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
             try:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
 
 
-def _read_terms(home: Path) -> Terms:
-    """The script needs no terms, so a change whose terms are lost, or are a later release's, is still undone."""
-    try:
-        return Terms.model_validate_json((home / _TERMS).read_bytes())
-    except (OSError, ValueError):
-        return Terms()
-
-
 def _unavailable(why: str) -> KeelError:
-    return KeelError(reason="BackupFailed", message=f"Nothing was changed, as the undo cannot be prepared: {why}.")
+    return KeelError(reason="BackupFailed", message=f"Nothing was changed, as the rollback cannot be prepared: {why}.")

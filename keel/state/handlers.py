@@ -7,12 +7,13 @@ failed would be followed by a success with the handler's work undone.
 import contextlib
 import hashlib
 import json
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
-PATH_VARIABLE = "KEEL_OWED_HANDLERS"
-_VERSION = 1
+from keel.state import store
+
+PATH_VARIABLE = "KEEL_PENDING_HANDLERS"
+_FORMAT = store.Format(1, lambda fields: [str(name) for name in fields["handlers"]])
 
 
 def path_for(state_dir: Path, owner: str, type_name: str) -> Path:
@@ -21,24 +22,14 @@ def path_for(state_dir: Path, owner: str, type_name: str) -> Path:
 
 
 def load(path: Path) -> list[str]:
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads(path.read_bytes())
-        if stored["version"] == _VERSION:
-            return [str(name) for name in stored["handlers"]]
-    return []
+    return _FORMAT.read_or(path, [])
 
 
 def save(path: Path, names: Iterable[str]) -> None:
     """Write if it is possible: a full disk must not stop the run that would free it."""
-    temporary = path.with_suffix(".new")
-    with contextlib.suppress(OSError):
-        path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        with open(temporary, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            json.dump({"version": _VERSION, "handlers": sorted(names)}, file)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
+    with contextlib.suppress(store.StateError, OSError):
+        store.make_directory(path.parent.parent)
+        _FORMAT.write(path, {"handlers": sorted(names)})
 
 
 def forget_all(state_dir: Path, owner: str, type_names: Iterable[str]) -> None:

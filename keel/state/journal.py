@@ -2,19 +2,15 @@
 
 import contextlib
 import enum
-import hashlib
-import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pydantic
 import structlog
 from pydantic import alias_generators
 
 from keel.errors import KeelError
-from keel.state import directory as state_directory
-
-VERSION = 2
+from keel.state import store
 
 log = structlog.get_logger()
 
@@ -139,6 +135,15 @@ class Record(Stored):
         return undone if undone and undone.revision == revision and run_request in (None, undone.run_request) else None
 
 
+def _from_version_1(fields: store.Fields) -> store.Fields:
+    """Add the phase, which version 1 left to `intent` and `guarded`."""
+    in_flight = fields.get("intent") or fields.get("guarded")
+    return fields | {"phase": ChangePhase.APPLYING if in_flight else ChangePhase.DONE}
+
+
+_FORMAT = store.Format(2, Record.model_validate, migrations={1: _from_version_1})
+
+
 class Journal:
     """One file for each NodeConfig. A writer holds the state directory's lock."""
 
@@ -154,17 +159,13 @@ class Journal:
         return _read(self._path(key))
 
     def write(self, record: Record) -> None:
-        path, content = self._path(record.config), record.model_dump_json(by_alias=True).encode()
-        with contextlib.suppress(OSError):
-            if path.read_bytes() == content:
-                return
-        state_directory.write(path, content)
+        _FORMAT.write(self._path(record.config), record.model_dump(mode="json", by_alias=True))
 
     def remove(self, key: str) -> None:
         try:
             self._path(key).unlink(missing_ok=True)
         except OSError as error:
-            raise state_directory.StateError(self._path(key), error) from error
+            raise store.StateError(self._path(key), error) from error
 
     def configs(self) -> list[str]:
         """Return the configs that have a readable record."""
@@ -176,28 +177,15 @@ class Journal:
         return found
 
     def _path(self, key: str) -> Path:
-        # A namespace and a name together can be longer than a file name may be.
-        return self._directory / f"{key.replace('/', '_')[:200]}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+        return self._directory / f"{store.name_for(key)}.json"
 
 
 def _read(path: Path) -> Record | None:
     try:
-        stored = json.loads(path.read_bytes())
-        if stored["version"] > VERSION:
-            raise KeelError(
-                reason="JournalTooNew",
-                message=f"{path} has format version {stored['version']}, and this Keel reads up to {VERSION}. "
-                "Upgrade Keel, or delete the file.",
-            )
-        return Record.model_validate(_from_version_1(stored) if stored["version"] == 1 else stored)
-    except (FileNotFoundError, NotADirectoryError):
+        return _FORMAT.read(path)
+    except store.UnreadableError as error:
+        if error.newer:
+            message = f"{path} {error.newer}. Upgrade Keel, or delete the file."
+            raise KeelError(reason="JournalTooNew", message=message) from error
+        log.warning("ignoring an unreadable journal record", path=str(path), error=type(error.__cause__).__name__)
         return None
-    except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
-        log.warning("ignoring an unreadable journal record", path=str(path), error=type(error).__name__)
-        return None
-
-
-def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """Add the phase, which version 1 left to `intent` and `guarded`."""
-    phase = ChangePhase.APPLYING if stored.get("intent") or stored.get("guarded") else ChangePhase.DONE
-    return stored | {"version": VERSION, "phase": phase}

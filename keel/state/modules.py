@@ -2,15 +2,12 @@
 
 import contextlib
 import dataclasses
-import json
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from keel.host import processes
-
-_VERSION = 1
+from keel.state import store
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,11 @@ class ModuleRecord:
 def save(record: ModuleRecord, directories: Iterable[Path]) -> None:
     """Write wherever it is possible: a full disk must not stop the run that would free it."""
     for directory in directories:
-        temporary = directory / f"{record.file_name}.new"
         with contextlib.suppress(OSError):
-            directory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            directory.mkdir(mode=0o700, exist_ok=True)
-            with open(temporary, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                json.dump({"version": _VERSION, **dataclasses.asdict(record)}, file)
-            temporary.replace(directory / record.file_name)
+            store.make_directory(directory.parent)
+            store.make_directory(directory)
+            path, content = directory / record.file_name, _FORMAT.encode(dataclasses.asdict(record))
+            store.replace(path, f"{path}.new", content, durable=False)  # It means nothing after a reboot.
 
 
 def remove(record: ModuleRecord, directories: Iterable[Path]) -> None:
@@ -56,7 +51,8 @@ def load(directories: Iterable[Path]) -> list[ModuleRecord]:
     for directory in directories:
         with contextlib.suppress(OSError):
             for path in list(directory.iterdir()):
-                if record := _read(path):
+                record = _FORMAT.read_or(path, None)
+                if record and (record.epoch, record.file_name) == (processes.epoch(), path.name):
                     found.append(record)
                 else:
                     with contextlib.suppress(OSError):
@@ -64,20 +60,16 @@ def load(directories: Iterable[Path]) -> list[ModuleRecord]:
     return found
 
 
-def _read(path: Path) -> ModuleRecord | None:
-    try:
-        raw = json.loads(path.read_bytes())
-        if raw["version"] != _VERSION or raw["epoch"] != processes.epoch():
-            return None
-        record = ModuleRecord(
-            owner=str(raw["owner"]),
-            pid=int(raw["pid"]),
-            started=int(raw["started"]),
-            epoch=raw["epoch"],
-            grace_seconds=float(raw["grace_seconds"]),
-            abandoned_at=None if raw["abandoned_at"] is None else float(raw["abandoned_at"]),
-            timed_out=bool(raw.get("timed_out")),
-        )
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-    return record if record.file_name == path.name else None
+def _parse(fields: store.Fields) -> ModuleRecord | None:
+    return ModuleRecord(
+        owner=str(fields["owner"]),
+        pid=int(fields["pid"]),
+        started=int(fields["started"]),
+        epoch=fields["epoch"],
+        grace_seconds=float(fields["grace_seconds"]),
+        abandoned_at=None if fields["abandoned_at"] is None else float(fields["abandoned_at"]),
+        timed_out=bool(fields.get("timed_out")),
+    )
+
+
+_FORMAT = store.Format(1, _parse)

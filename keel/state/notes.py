@@ -13,8 +13,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from keel.errors import KeelError
+from keel.state import store
 
-_VERSION = 1
 UNDONE = "undone"  # The kind of note in which a revert says how far it has come.
 EDITS = ("line", "block", "key")  # The kinds of note on a part of a file.
 WRITES = "writes"
@@ -61,14 +61,15 @@ class Page:
         )
 
     def encode(self) -> bytes:
-        return json.dumps({"version": _VERSION, **asdict(self)}).encode()
+        return _FORMAT.encode(asdict(self))
 
 
-def decode(content: bytes) -> Page:
-    stored = json.loads(content)
-    if stored.pop("version") != _VERSION:
-        raise ValueError("another version")
-    return Page(**stored | {"notes": {subject: Note(**note) for subject, note in stored["notes"].items()}})
+def _parse(fields: store.Fields) -> Page:
+    return Page(**fields | {"notes": {subject: Note(**note) for subject, note in fields["notes"].items()}})
+
+
+_FORMAT = store.Format(1, _parse)
+decode = _FORMAT.decode
 
 
 def sha256(content: bytes) -> str:
@@ -90,9 +91,9 @@ def is_edit(subject: str) -> bool:
     return subject.partition(":")[0] in EDITS
 
 
-def edits_of(notes: Mapping[str, Note], place: str) -> list[Note]:
+def edits_of(notes: Mapping[str, Note], realpath: str) -> list[Note]:
     """Return the notes on a file's content, newest first."""
-    found = (note for subject, note in notes.items() if note.path == place and is_edit(subject))
+    found = (note for subject, note in notes.items() if note.path == realpath and is_edit(subject))
     return sorted(found, key=lambda each: -each.at)
 
 
@@ -120,8 +121,7 @@ class RevertNotes:
         """Call it outside the host. The descriptor still reaches the page from inside, and closes on exec."""
         if path:
             self._file = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY), os.path.basename(path)
-            with open(path, "rb") as file:
-                self.page = decode(file.read())
+            self.page = decode(store.read_bytes(path))
 
     def want(self, *subjects: str) -> None:
         if self._file and (new := set(map(digest, subjects)) - set(self.page.wants)):
@@ -171,19 +171,14 @@ class RevertNotes:
     def copy(self, name: str) -> bytes | None:
         """Return what `keep_copy` stored, unless it is missing or damaged."""
         if self._file and name:
-            flags = os.O_RDONLY | os.O_NONBLOCK
-            with contextlib.suppress(OSError), open(os.open(name, flags, dir_fd=self._file[0]), "rb") as file:
-                if sha256(content := file.read() or b"") == name:
+            with contextlib.suppress(OSError):
+                if sha256(content := store.read_bytes(name, self._file[0])) == name:
                     return content
         return None
 
 
 def _write(directory: int, name: str, content: bytes) -> None:
-    with open(os.open(f"{name}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600, dir_fd=directory), "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    os.rename(f"{name}.new", name, src_dir_fd=directory, dst_dir_fd=directory)
+    store.replace(name, f"{name}.new", content, dir_fd=directory)
     os.fsync(directory)
 
 

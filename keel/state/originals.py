@@ -12,13 +12,11 @@ import pydantic
 import structlog
 
 from keel.errors import KeelError
-from keel.state import directory as state_directory
 from keel.state import notes as revert_notes
-from keel.state import revert_record
+from keel.state import revert_record, store
 from keel.state.notes import Note
 from keel.state.revert_record import NewOwner, RevertRecord
 
-VERSION = 1
 PAGE = "notes.json"
 _RECORD = "record.json"
 
@@ -36,31 +34,21 @@ class Originals:
         return os.path.exists(self.directory(key))
 
     def configs(self) -> list[str]:
-        found = []
-        for path in sorted(self._directory.glob(f"*/{_RECORD}")):
-            with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-                found.append(str(json.loads(path.read_bytes())["config"]))
-        return found
+        paths = sorted(self._directory.glob(f"*/{_RECORD}"))
+        return [key for path in paths if (key := _config_of(path))]
 
     def directory(self, key: str) -> Path:
-        # A namespace and a name together can be longer than a file name may be.
-        return self._directory / f"{key.replace('/', '_')[:200]}-{revert_notes.digest(key)[:16]}"
+        return self._directory / store.name_for(key)
 
     def read(self, key: str) -> RevertRecord:
         """Raises KeelError for a record that is damaged or of a later release: starting afresh would lose it."""
         path = self.directory(key) / _RECORD
         try:
-            stored = json.loads(path.read_bytes())
-            if (version := stored.pop("version")) == VERSION:
-                if (checksum := stored.pop("sha256", None)) and checksum != _checksum(stored):  # It is optional.
-                    raise ValueError("damaged")
-                return _Stored.model_validate({"record": stored}).record
-            fault = f"has format version {version}, and this Keel reads {VERSION}. Upgrade Keel"
-        except (FileNotFoundError, NotADirectoryError):
-            return RevertRecord(key)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            fault = "is damaged or cannot be read. Restore it"
-        raise KeelError(reason="OriginalsUnreadable", message=f"{path} {fault}, or set deletionPolicy: Orphan.")
+            return _FORMAT.read(path) or RevertRecord(key)
+        except store.UnreadableError as error:
+            fault = f"{error.newer}. Upgrade Keel" if error.newer else "is damaged or cannot be read. Restore it"
+            message = f"{path} {fault}, or set deletionPolicy: Orphan."
+            raise KeelError(reason="OriginalsUnreadable", message=message) from error
 
     def create(self, key: str) -> Path:
         """Return the config's directory, with a record in it."""
@@ -74,9 +62,7 @@ class Originals:
         with contextlib.suppress(OSError):  # The write says what is wrong.
             self._directory.mkdir(0o700)
         stored = dataclasses.asdict(record)
-        state_directory.write(
-            directory / _RECORD, json.dumps({"version": VERSION, "sha256": _checksum(stored), **stored}).encode()
-        )
+        _FORMAT.write(directory / _RECORD, {"sha256": _checksum(stored), **stored})
         needed = {_RECORD, *(each.found.content for each in record.paths.values() if not each.unsaved)}
         needed |= {note.found for role in record.roles.values() for note in _writes_of(role.notes).values()}
         with contextlib.suppress(OSError):
@@ -84,7 +70,7 @@ class Originals:
                 (directory / name).unlink()
 
     def release(self, key: str, new_owners: Mapping[str, Collection[str]]) -> None:
-        """Forget a config that is gone. `heirs` has the paths that each live config claims.
+        """Forget a config that is gone. `new_owners` has the paths that each live config claims.
 
         Raises:
             StateError: Nothing is lost, and the call can be repeated.
@@ -102,7 +88,7 @@ class Originals:
             if any(note.path for role in record.roles.values() for note in role.notes.values()):
                 self._keep_edits_of(record)
         except KeelError as error:
-            if isinstance(error, state_directory.StateError):
+            if isinstance(error, store.StateError):
                 raise
             log.warning("dropping originals that cannot be read", config=key, error=error.message)
         try:
@@ -111,7 +97,7 @@ class Originals:
                     path.unlink()
             shutil.rmtree(self.directory(key))
         except OSError as error:
-            raise state_directory.StateError(self.directory(key), error) from error
+            raise store.StateError(self.directory(key), error) from error
 
     def _new_owner(self, key: str, paths: Collection[str]) -> NewOwner:
         """Return a live config as its last run showed it."""
@@ -122,7 +108,7 @@ class Originals:
         return NewOwner(key, paths, record.owns, record.wants)
 
     def hand_over(self, record: RevertRecord, new_owners: Sequence[NewOwner]) -> None:
-        """Move what the heirs care about from `record`, which the caller then stores, into their records."""
+        """Move what the new owners care about from `record`, which the caller then stores, into their records."""
         writes = {name: _writes_of(role.notes) for name, role in record.roles.items()}
         for name, notes in writes.items():
             for subject in notes:
@@ -145,7 +131,7 @@ class Originals:
     def pass_on_writes(self, record: RevertRecord, name: str) -> None:
         """After a role's revert, let the edits that remain in each file lead back to its first bytes."""
         try:
-            notes = revert_notes.decode((self.directory(record.config) / PAGE).read_bytes()).notes
+            notes = revert_notes.decode(store.read_bytes(self.directory(record.config) / PAGE)).notes
         except (OSError, ValueError):
             return
         for subject, note in _writes_of(notes).items():
@@ -181,18 +167,20 @@ class Originals:
         self.write(new_owner)
 
     def _share_out(self, record: RevertRecord, new_owners: Sequence[NewOwner]) -> set[tuple[str, str]]:
-        """Return the heirs that got an edit, each with its file."""
+        """Return the new owners that got an edit, each with its file."""
         takers = set()
         for new_owner in sorted(new_owners, key=lambda each: record.paths.keys().isdisjoint(each.paths)):
-            places = [place for place, original in record.paths.items() if new_owner.takes_place(place, original)]
+            realpaths = [
+                realpath for realpath, original in record.paths.items() if new_owner.takes_path(realpath, original)
+            ]
             roles = {
                 name: share for name, role in record.roles.items() if (share := revert_record.share_of(role, new_owner))
             }
-            if not (places or roles):
+            if not (realpaths or roles):
                 continue
             theirs = self.read(new_owner.key)
-            for place in places:
-                self._pass_place(record, theirs, place)
+            for realpath in realpaths:
+                self._pass_path(record, theirs, realpath)
             for name, share in roles.items():
                 revert_record.pass_role(record, theirs, name, share)
             self.write(theirs)
@@ -200,33 +188,40 @@ class Originals:
                 takers |= {
                     (new_owner.key, note.path) for subject, note in share.notes.items() if revert_notes.is_edit(subject)
                 }
-            if roles or any(place in new_owner.paths for place in places):
+            if roles or any(realpath in new_owner.paths for realpath in realpaths):
                 record.passed = sorted({*record.passed, new_owner.key})
         return takers
 
-    def _pass_place(self, giver: RevertRecord, new_owner: RevertRecord, place: str) -> None:
-        original, theirs = giver.paths.pop(place), new_owner.paths.get(place)
+    def _pass_path(self, giver: RevertRecord, new_owner: RevertRecord, realpath: str) -> None:
+        original, theirs = giver.paths.pop(realpath), new_owner.paths.get(realpath)
         if theirs and theirs.at <= original.at:
             return
-        new_owner.paths[place] = dataclasses.replace(original, left=(theirs or original).left)
+        new_owner.paths[realpath] = dataclasses.replace(original, left=(theirs or original).left)
         if original.found.kind == "file" and not original.unsaved:
             target = self.create(new_owner.config) / original.found.content
             try:
                 with contextlib.suppress(FileExistsError):
                     os.link(self.directory(giver.config) / original.found.content, target)
             except OSError as error:
-                raise state_directory.StateError(target, error) from error
+                raise store.StateError(target, error) from error
+
+
+def _config_of(path: Path) -> str:
+    """Return whose record it is, even if the rest is damaged or of a later release."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads(store.read_bytes(path))["config"])
+    return ""
 
 
 def _checksum(stored: object) -> str:
     return revert_notes.sha256(json.dumps(stored).encode())
 
 
-def _editors(records: Sequence[RevertRecord], place: str) -> Iterator[tuple[RevertRecord, str, list[Note]]]:
+def _editors(records: Sequence[RevertRecord], realpath: str) -> Iterator[tuple[RevertRecord, str, list[Note]]]:
     """Yield each role that has edits in the file, with those."""
     for record in records:
         for name, role in record.roles.items():
-            if edits := revert_notes.edits_of(role.notes, place):
+            if edits := revert_notes.edits_of(role.notes, realpath):
                 yield record, name, edits
 
 
@@ -238,3 +233,12 @@ class _Stored(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(defer_build=True)
 
     record: RevertRecord
+
+
+def _parse(fields: store.Fields) -> RevertRecord:
+    if (checksum := fields.pop("sha256", None)) and checksum != _checksum(fields):  # It is optional.
+        raise ValueError("damaged")
+    return _Stored.model_validate({"record": fields}).record
+
+
+_FORMAT = store.Format(1, _parse)

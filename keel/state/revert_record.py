@@ -15,7 +15,7 @@ class Original:
     found: Snapshot
     at: int
     left: Snapshot | None = None
-    """What the last run that owned the place left there."""
+    """What the last run that owned the path left there."""
     unsaved: str = ""
     """Why it cannot be put back."""
 
@@ -46,7 +46,7 @@ class Run:
     found: dict[str, Original]
     files_only: bool = False
     written: list[str] = field(default_factory=list)
-    """The places that it owns or edits, beside which a kill can leave a temporary file."""
+    """The paths that it owns or edits, beside which a kill can leave a temporary file."""
 
 
 @dataclass
@@ -58,7 +58,7 @@ class RevertRecord:
     owns: list[str] = field(default_factory=list)
     wants: list[str] = field(default_factory=list)
     clean: list[str] = field(default_factory=list)
-    """Places that count as sensitive only because this config was about to write them."""
+    """Paths that count as sensitive only because this config was about to write them."""
     paths: dict[str, Original] = field(default_factory=dict)
     roles: dict[str, Role] = field(default_factory=dict)
     """The latest type comes last."""
@@ -80,9 +80,9 @@ class NewOwner:
     owns: Collection[str]
     wants: Collection[str]
 
-    def takes_place(self, place: str, original: Original) -> bool:
-        made_for_it = original.found.kind == "absent" and any(each.startswith(f"{place}/") for each in self.paths)
-        return place in self.paths or made_for_it
+    def takes_path(self, realpath: str, original: Original) -> bool:
+        made_for_it = original.found.kind == "absent" and any(each.startswith(f"{realpath}/") for each in self.paths)
+        return realpath in self.paths or made_for_it
 
     def takes_note(self, subject: str, note: Note) -> bool:
         return note.path in self.owns or any(revert_notes.digest(each) in self.wants for each in (subject, note.alias))

@@ -14,10 +14,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from keel.state import directory as state_directory
+from keel.state import store
 
 HIDDEN = "[hidden]"
-_VERSION = 1
 _SHORTEST = 4  # A shorter value is in too many words to be told from them.
 _SHORTEST_PART = 8
 _SHORTEST_LINE = 12
@@ -28,9 +27,12 @@ _PERCENT = re.compile("%..")
 
 class _Trace(NamedTuple):
     start: int
-    """Twelve bits of a checksum of the first characters, which spare most places in a text the digest."""
+    """Twelve bits of a checksum of the first characters, which spare most positions in a text the digest."""
     length: int
     digest: str
+
+
+_FORMAT = store.Format(1, lambda fields: [_Trace(int(a), int(b), str(digest)) for a, b, digest in fields["values"]])
 
 
 class SecretValues:
@@ -46,7 +48,7 @@ class SecretValues:
         """Remember what was learnt. The caller holds the lock. A file that cannot be read is left as it is."""
         if self._learnt and (stored := self._read()) is not None and self._learnt.keys() - stored:
             traces = [*(each for each in stored if each not in self._learnt), *self._learnt][-_MOST_REMEMBERED:]
-            state_directory.write(self._file, json.dumps({"version": _VERSION, "values": traces}).encode())
+            _FORMAT.write(self._file, {"values": traces})
 
     def hide(self, text: str) -> str:
         by_start: dict[int, list[_Trace]] = {}
@@ -63,12 +65,8 @@ class SecretValues:
 
     def _read(self) -> list[_Trace] | None:
         try:
-            stored = json.loads(self._file.read_bytes())
-            traces = [_Trace(int(start), int(length), str(digest)) for start, length, digest in stored["values"]]
-            return traces if stored["version"] == _VERSION else None
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        except (OSError, ValueError, TypeError, KeyError):
+            return _FORMAT.read(self._file) or []
+        except store.UnreadableError:
             return None
 
 
@@ -87,7 +85,7 @@ def _forms(value: bytes) -> Iterator[str]:
 
 
 def _inside_base64(value: bytes) -> Iterator[str]:
-    """Yield what a longer text, such as user:password, has of the value in base64, for each place it can start at."""
+    """Yield what a longer text, such as user:password, has of the value in base64, for each offset it can start at."""
     for before in range(3):
         encoded = base64.b64encode(bytes(before) + value).decode()
         if len(part := encoded[(before * 4 + 2) // 3 : (before + len(value)) * 4 // 3]) >= _SHORTEST_PART:

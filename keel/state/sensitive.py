@@ -1,12 +1,11 @@
 """The paths that have held a Secret. They outlast the config that wrote them, as its files do."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from keel.state import directory as state_directory
+from keel.state import store
 
-_VERSION = 1
+_FORMAT = store.Format(1, lambda fields: set(map(str, fields["paths"])))
 
 
 class SensitivePaths:
@@ -17,14 +16,12 @@ class SensitivePaths:
         """The caller holds the lock. An unreadable file stays, and so goes on hiding everything."""
         known = self._read()
         if known is not None and (new := set(paths) - known):
-            state_directory.write(self._file, json.dumps({"version": _VERSION, "paths": sorted(known | new)}).encode())
+            _FORMAT.write(self._file, {"paths": sorted(known | new)})
 
     def discard(self, path: str) -> None:
         """Note that a revert has put back what was there before any Secret."""
         if (known := self._read()) and path in known:
-            state_directory.write(
-                self._file, json.dumps({"version": _VERSION, "paths": sorted(known - {path})}).encode()
-            )
+            _FORMAT.write(self._file, {"paths": sorted(known - {path})})
 
     def matches(self, paths: Iterable[str], text: str) -> bool:
         """Return whether one is among `paths` or named in `text`. If that cannot be told, one may be."""
@@ -33,9 +30,6 @@ class SensitivePaths:
 
     def _read(self) -> set[str] | None:
         try:
-            stored = json.loads(self._file.read_bytes())
-            return set(map(str, stored["paths"])) if stored["version"] == _VERSION else None
-        except (FileNotFoundError, NotADirectoryError):
-            return set()
-        except (OSError, ValueError, TypeError, KeyError):
+            return _FORMAT.read(self._file) or set()
+        except store.UnreadableError:
             return None

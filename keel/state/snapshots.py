@@ -1,4 +1,4 @@
-"""What stands at one place on the host: take a copy of it, and put it back."""
+"""What stands at one path on the host: take a copy of it, and put it back."""
 
 import contextlib
 import errno

@@ -72,7 +72,7 @@ def test_a_checkpoint_keeps_older_marks_and_what_was_inherited_since_and_is_used
 
     checkpoint.restore(verified=True)
     assert originals.read("n/a") == RevertRecord("n/a", predates=True, paths={"/inherited": paths["/inherited"]})
-    assert (marks.touch(["/old"], ""), marks.touch(["/new"], "")) == (True, False)
+    assert (marks.matches(["/old"], ""), marks.matches(["/new"], "")) == (True, False)
     originals.write(later)
     checkpoint.restore(verified=True)
     assert originals.read("n/a") == later
@@ -80,7 +80,7 @@ def test_a_checkpoint_keeps_older_marks_and_what_was_inherited_since_and_is_used
     checkpoint.take(None, ["/new"])
     marks.add(["/new"])
     checkpoint.restore(verified=False)
-    assert marks.touch(["/new"], "")
+    assert marks.matches(["/new"], "")
 
 
 def test_a_directory_named_by_a_slip_is_neither_copied_nor_rewound(passes):

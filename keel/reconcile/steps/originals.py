@@ -17,9 +17,8 @@ from keel.reconcile.settings import Settings
 from keel.render import footprint as declared
 from keel.render import values
 from keel.render.render import RenderedConfig
-from keel.state import directory as state_directory
 from keel.state import notes as revert_notes
-from keel.state import originals, snapshots
+from keel.state import originals, snapshots, store
 from keel.state.originals import Originals
 from keel.state.revert_record import Original, RevertRecord, Role, Run
 from keel.state.sensitive import SensitivePaths
@@ -59,8 +58,10 @@ class Saver:
             hidden = self._hidden(record, rendered)
             owned = [path for path in rendered.owned_paths or () if not path.startswith(_KERNEL)]
             files_only = rendered.type.files_only
-            places = [place for place in self._places(owned, files_only, required) if place not in record.paths]
-            found = {place: self._save(record, place, place in hidden, required) for place in places}
+            realpaths = [
+                realpath for realpath in self._realpaths(owned, files_only, required) if realpath not in record.paths
+            ]
+            found = {realpath: self._save(record, realpath, realpath in hidden, required) for realpath in realpaths}
             written = sorted(footprint.realpaths(self._root, rendered.written_paths or ()))
             record.run = Run(
                 rendered.type.name, [*owned, *self._still_ours(record, rendered)], found, files_only, written
@@ -69,7 +70,7 @@ class Saver:
             if role.reverts and not record.predates:
                 page = revert_notes.Page(rendered.type.name, role.notes, [], rendered.sensitive, hidden, required)
                 page.secrets = revert_notes.secrets_of(_secrets(job))
-                state_directory.write(self._originals.directory(key) / PAGE, page.encode())
+                store.write(self._originals.directory(key) / PAGE, page.encode())
                 return self._originals.directory(key) / PAGE
         return None
 
@@ -102,24 +103,24 @@ class Saver:
         """Remove those of a run that was cut off. They may hold a Secret, and no later write need come."""
         with contextlib.suppress(KeelError):  # Whoever needs the record reports that it cannot be read.
             run = self._originals.read(key).run
-            for place in run.written if run else ():
+            for realpath in run.written if run else ():
                 with contextlib.suppress(OSError):
-                    atomic.remove_stale_temporaries(self._file(place))
+                    atomic.remove_stale_temporaries(self._file(realpath))
 
     def _record_changes(self, record: RevertRecord, run: Run, *, changed: bool) -> None:
         # Whatever differs after a run that has reported no change is another writer's.
-        record.paths |= {place: each for place, each in run.found.items() if each.unsaved == PREDATES}
-        for place in dict.fromkeys([*run.found, *self._places(run.paths, run.files_only)]) if changed else ():
-            original = record.paths.get(place) or run.found.get(place) or Original(Snapshot(), time.time_ns())
+        record.paths |= {realpath: each for realpath, each in run.found.items() if each.unsaved == PREDATES}
+        for realpath in dict.fromkeys([*run.found, *self._realpaths(run.paths, run.files_only)]) if changed else ():
+            original = record.paths.get(realpath) or run.found.get(realpath) or Original(Snapshot(), time.time_ns())
             with contextlib.suppress(OSError):
-                original.left = snapshots.take(self._file(place))
+                original.left = snapshots.take(self._file(realpath))
             if original.left != original.found:
-                record.paths[place] = original
+                record.paths[realpath] = original
         role = record.roles[run.type]
         role.changed |= changed
         record.wants = [role.inputs]
         with contextlib.suppress(FileNotFoundError):
-            page = revert_notes.decode((self._originals.directory(record.config) / PAGE).read_bytes())
+            page = revert_notes.decode(store.read_bytes(self._originals.directory(record.config) / PAGE))
             record.wants += page.wants
             if changed:
                 role.notes |= page.notes
@@ -130,16 +131,20 @@ class Saver:
     def _still_ours(self, record: RevertRecord, rendered: RenderedConfig) -> list[str]:
         """Return the files that it now edits, and that nobody else has touched since it owned them."""
         edited = footprint.realpaths(self._root, rendered.edited_paths) & record.paths.keys()
-        return [place for place in sorted(edited) if snapshots.take(self._file(place)) == record.paths[place].left]
+        return [
+            realpath
+            for realpath in sorted(edited)
+            if snapshots.take(self._file(realpath)) == record.paths[realpath].left
+        ]
 
     def _hidden(self, record: RevertRecord, rendered: RenderedConfig) -> list[str]:
-        """Return the places that may hold a Secret already."""
-        places = footprint.realpaths(self._root, rendered.written_paths or ())
-        hidden = sorted(each for each in places - set(record.clean) if self._sensitive_paths.matches([each], ""))
-        record.clean = sorted(places - set(hidden)) if rendered.sensitive or rendered.stores_credentials else []
+        """Return the paths that may hold a Secret already."""
+        realpaths = footprint.realpaths(self._root, rendered.written_paths or ())
+        hidden = sorted(each for each in realpaths - set(record.clean) if self._sensitive_paths.matches([each], ""))
+        record.clean = sorted(realpaths - set(hidden)) if rendered.sensitive or rendered.stores_credentials else []
         return hidden
 
-    def _places(self, owned: Iterable[str], files_only: bool, required: bool = False) -> dict[str, None]:
+    def _realpaths(self, owned: Iterable[str], files_only: bool, required: bool = False) -> dict[str, None]:
         """Return all that the role may write at and below the paths, and their parents that are missing."""
         found: list[Path] = []
         for path in owned:
@@ -154,31 +159,31 @@ class Saver:
                     found += [*(parent for parent in end.parents if not os.path.lexists(parent)), end, *below]
         return dict.fromkeys(f"/{each.relative_to(self._root)}" for each in found if each.is_relative_to(self._root))
 
-    def _save(self, record: RevertRecord, place: str, hidden: bool, required: bool) -> Original:
+    def _save(self, record: RevertRecord, realpath: str, hidden: bool, required: bool) -> Original:
         original = Original(Snapshot("special"), time.time_ns())
         try:
-            original.found = snapshots.take(self._file(place))
+            original.found = snapshots.take(self._file(realpath))
             if record.predates:
                 original.unsaved = PREDATES
             elif original.found.kind == "special":
                 original.unsaved = "it was not a regular file"
-            elif original.found.is_regular and (hidden or self._is_below_a_secret(record, place)):
+            elif original.found.is_regular and (hidden or self._is_below_a_secret(record, realpath)):
                 original.unsaved = "what it held may have been a Secret, so no copy was kept"
             elif original.found.is_regular:
-                snapshots.copy(self._file(place), original.found, self._originals.create(record.config))
+                snapshots.copy(self._file(realpath), original.found, self._originals.create(record.config))
         except OSError as error:
             if required:
-                raise revert_notes.not_saved(place, str(error.strerror)) from error
+                raise revert_notes.not_saved(realpath, str(error.strerror)) from error
             original.unsaved = f"its original was not saved, as {str(error.strerror).lower()}"
-            log.warning("an original was not saved", config=record.config, path=place, error=error.strerror)
+            log.warning("an original was not saved", config=record.config, path=realpath, error=error.strerror)
         return original
 
-    def _is_below_a_secret(self, record: RevertRecord, place: str) -> bool:
-        above = [each for each in record.owns if place.startswith(f"{each}/") and each not in record.clean]
-        return bool(above) and self._sensitive_paths.matches([place, *above], "")
+    def _is_below_a_secret(self, record: RevertRecord, realpath: str) -> bool:
+        above = [each for each in record.owns if realpath.startswith(f"{each}/") and each not in record.clean]
+        return bool(above) and self._sensitive_paths.matches([realpath, *above], "")
 
-    def _file(self, place: str) -> Path:
-        return paths.resolve(self._root, place, follow_last=False)
+    def _file(self, realpath: str) -> Path:
+        return paths.resolve(self._root, realpath, follow_last=False)
 
 
 def _has_run(job: Job, state: ConfigState) -> bool:

@@ -16,9 +16,8 @@ from keel.reconcile.change import Change, Runtime
 from keel.reconcile.steps import masking, originals
 from keel.render import render
 from keel.render.render import RenderedConfig
-from keel.state import directory as state_directory
 from keel.state import notes as revert_notes
-from keel.state import snapshots
+from keel.state import snapshots, store
 from keel.state.originals import Originals
 from keel.state.revert_record import NewOwner, RevertRecord, Role
 from keel.state.sensitive import SensitivePaths
@@ -96,15 +95,18 @@ class Revert:
                 yield NewOwner(key, claim.paths, claim.owns, wants)
             else:  # It may be on its way out too, and must not put this config's file back.
                 yield NewOwner(
-                    key, [place for place in theirs.paths if self._is_written_over(record, theirs, place)], (), ()
+                    key,
+                    [realpath for realpath in theirs.paths if self._is_written_over(record, theirs, realpath)],
+                    (),
+                    (),
                 )
 
-    def _is_written_over(self, ours: RevertRecord, theirs: RevertRecord, place: str) -> bool:
-        later, earlier = theirs.paths[place], ours.paths.get(place)
-        return bool(earlier and earlier.at < later.at and snapshots.take(self._file(place)) == later.left)
+    def _is_written_over(self, ours: RevertRecord, theirs: RevertRecord, realpath: str) -> bool:
+        later, earlier = theirs.paths[realpath], ours.paths.get(realpath)
+        return bool(earlier and earlier.at < later.at and snapshots.take(self._file(realpath)) == later.left)
 
-    def _file(self, place: str) -> Path:
-        return paths.resolve(self._settings.root, place, follow_last=False)
+    def _file(self, realpath: str) -> Path:
+        return paths.resolve(self._settings.root, realpath, follow_last=False)
 
     def _ask(self, key: str, rendered: RenderedConfig, record: RevertRecord) -> list[str]:
         """Return what a config that has yet to run will want, which its role shows in check mode."""
@@ -116,29 +118,29 @@ class Revert:
                 raise CancelledError
             raise KeelError(reason=result.reason, message=f"Cannot tell what {key} still needs. {result.message}")
         assert request.notebook
-        return revert_notes.decode(request.notebook.read_bytes()).wants
+        return revert_notes.decode(store.read_bytes(request.notebook)).wants
 
     def _restore(self, record: RevertRecord) -> None:
-        absent = {place for place, original in record.paths.items() if original.found.kind == "absent"}
-        for place in [*sorted(record.paths.keys() - absent), *sorted(absent, reverse=True)]:
+        absent = {realpath for realpath, original in record.paths.items() if original.found.kind == "absent"}
+        for realpath in [*sorted(record.paths.keys() - absent), *sorted(absent, reverse=True)]:
             try:
-                self._restore_place(record, place)
+                self._restore_path(record, realpath)
             except OSError as error:
-                message = f"Cannot put back {place}: {error.strerror}. Fix that on the host; Keel tries again."
+                message = f"Cannot put back {realpath}: {error.strerror}. Fix that on the host; Keel tries again."
                 raise KeelError(reason="RestoreFailed", message=message) from error
         if record.paths:
             record.paths = {}
             self._originals.write(record)
 
-    def _restore_place(self, record: RevertRecord, place: str) -> None:
-        original, file = record.paths[place], self._file(place)
+    def _restore_path(self, record: RevertRecord, realpath: str) -> None:
+        original, file = record.paths[realpath], self._file(realpath)
         now = snapshots.take(file)
-        owned = any(f"{place}/".startswith(f"{each}/") for each in record.owns)
+        owned = any(f"{realpath}/".startswith(f"{each}/") for each in record.owns)
         if original.unsaved:
             if now != original.found and original.unsaved != originals.PREDATES:
-                _keep(record, f"{place} is left as it is: {original.unsaved}.")
+                _keep(record, f"{realpath} is left as it is: {original.unsaved}.")
         elif not owned and now.kind != "directory" and now not in (original.found, original.left):
-            _keep(record, f"{place} is left as it is: something else has changed it since this config wrote it.")
+            _keep(record, f"{realpath} is left as it is: something else has changed it since this config wrote it.")
         else:
             try:
                 snapshots.restore(file, original.found, self._originals.directory(self._key))
@@ -146,7 +148,7 @@ class Revert:
                 if snapshots.take(file) != now:
                     self._result = dataclasses.replace(self._result, changed=True, needs_restart=True)
             if original.found.kind != "directory":
-                SensitivePaths(self._settings.state_dir).discard(place)
+                SensitivePaths(self._settings.state_dir).discard(realpath)
 
     def _run_tasks(self, record: RevertRecord, name: str, tasks: str) -> None:
         role, config_type = record.roles[name], self._registry.get(name)
@@ -182,7 +184,7 @@ class Revert:
 
     def _keep_progress(self, record: RevertRecord, role: Role) -> None:
         with contextlib.suppress(OSError, ValueError, KeelError):  # The role's own failure is the one to report.
-            notes = revert_notes.decode((self._originals.directory(self._key) / originals.PAGE).read_bytes()).notes
+            notes = revert_notes.decode(store.read_bytes(self._originals.directory(self._key) / originals.PAGE)).notes
             role.notes |= {each: note for each, note in notes.items() if each.startswith(f"{revert_notes.UNDONE}:")}
             self._originals.write(record)
 
@@ -201,7 +203,7 @@ class Revert:
         self, owner: str, name: str, variables: dict[str, JsonValue], page: revert_notes.Page
     ) -> EnsureRequest:
         file: Path = self._originals.directory(self._key) / originals.PAGE
-        state_directory.write(file, page.encode())
+        store.write(file, page.encode())
         config_type, timeout = self._registry.get(name), self._resolved.timeout or self._settings.timeout
         facts = self._runtime.source.facts().to_json()
         return EnsureRequest(

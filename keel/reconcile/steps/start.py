@@ -12,8 +12,8 @@ from keel.reconcile.select import decide, digests
 from keel.reconcile.steps import fastpath, verify
 from keel.render.render import RenderedConfig
 from keel.state import handlers
-from keel.state.directory import StateError
 from keel.state.journal import ChangePhase
+from keel.state.store import StateError
 
 log = structlog.get_logger()
 

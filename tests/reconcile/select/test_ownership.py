@@ -33,12 +33,12 @@ def test_the_older_wins_and_the_other_takes_over_when_it_goes(old, young, words)
     staked.stake("young", young)
     staked.stake("old", old)
 
-    assert staked.settle() == (["young"] if words else [])
+    assert staked.resolve() == (["young"] if words else [])
     assert staked.conflict("old") is None
     assert words in staked.conflict("young") if words else staked.conflict("young") is None
 
     staked.stake("old", None)
-    assert (staked.settle(), staked.conflict("young")) == (["young"] if words else [], None)
+    assert (staked.resolve(), staked.conflict("young")) == (["young"] if words else [], None)
 
 
 def test_a_path_is_one_place_however_it_is_spelled_and_an_audit_claims_nothing(tmp_path):
@@ -79,11 +79,11 @@ def test_a_config_that_has_lost_blocks_no_other():
     staked = Claims()
     for key, each in {"a": claim(3, edits="p"), "b": claim(2, owns="pq"), "c": claim(1, owns="q")}.items():
         staked.stake(key, each)
-    assert staked.settle() == ["b"]
+    assert staked.resolve() == ["b"]
 
     staked.stake("a", None)
 
-    assert (staked.settle(), staked.conflict("b"), "NodeConfig b" in staked.conflict("c")) == (["b", "c"], None, True)
+    assert (staked.resolve(), staked.conflict("b"), "NodeConfig b" in staked.conflict("c")) == (["b", "c"], None, True)
 
 
 def repair(before, after, repair=True):
