@@ -157,6 +157,13 @@ class _Run:
         installing = f"Installing {named(map(str, unmet))}"
         if moved := transaction.moved & self.database.pinned():
             raise _conflict(f"{installing} would change the version of {named(sorted(moved))}. Give versions that fit.")
+        # Another config may want the newer version, and the two would undo each other on every run.
+        listed = {each.name for wanted in self.database.wanted for each in self.database.called(wanted)}
+        unnamed = transaction.downgraded - listed
+        if unnamed and not self.request.downgrade_others and (kept := sorted(unnamed - self.manager.automatic())):
+            raise _conflict(
+                f"{installing} would downgrade {named(kept)}. If that is meant, list all here as name=version items."
+            )
         if others := named(sorted(transaction.removed)):
             fix = f"remove {others} in a config of its own, with state: absent, and name that in this one's dependsOn"
             if any(map(self.database.called, unmet)):

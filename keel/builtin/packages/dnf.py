@@ -56,9 +56,12 @@ class Dnf(rpm.RpmManager):
         self.checked(self.run(*self._command(), "-y", *_removal(names)), "remove")
 
     def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
-        steps = [self._simulate("install", step) for step in self.steps(targets)]
-        removed = {name for step in steps for name in step.removed}
-        return Transaction(removed, {name for step in steps for name in step.moved})
+        whole = Transaction(set(), set())
+        for step in (self._simulate("install", each) for each in self.steps(targets)):
+            whole.removed.update(step.removed)
+            whole.moved.update(step.moved)
+            whole.downgraded.update(step.downgraded)
+        return whole
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
         return self._simulate("remove", _removal(names)).removed
@@ -162,17 +165,19 @@ def _removal(names: Sequence[str]) -> list[str]:
 
 def transaction_in(table: str) -> Transaction:
     """Read a transaction's table. A package that one of another name replaces counts as removed."""
-    leaving: set[str] = set()
-    arriving: set[str] = set()
-    moved: set[str] = set()
+    rows: list[tuple[str, str]] = []
     heading = ""
     for line in table.partition("Transaction Summary")[0].splitlines():
         if replaced := re.match(r" +replacing +(\S+)", line):
-            leaving.add(rpm.split_architecture(replaced[1])[0])
+            rows.append(("Removing", rpm.split_architecture(replaced[1])[0]))
         elif (row := re.match(r" (\S+)", line)) and heading and not heading.startswith("Skipping"):
-            (leaving if heading.startswith("Removing") else arriving).add(row[1])
-            if heading.startswith(("Upgrading", "Updating", "Downgrading")):
-                moved.add(row[1])
+            rows.append((heading, row[1]))
         elif line.endswith(":"):
             heading = line
-    return Transaction(leaving - arriving, moved)
+
+    def under(*headings: str) -> set[str]:
+        return {name for heading, name in rows if heading.startswith(headings)}
+
+    arriving = {name for heading, name in rows if not heading.startswith("Removing")}
+    downgraded = under("Downgrading")
+    return Transaction(under("Removing") - arriving, under("Upgrading", "Updating") | downgraded, downgraded)

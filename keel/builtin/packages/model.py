@@ -38,6 +38,7 @@ class Request:
     allow_downgrade: bool = True
     manager: str | None = None
     mark: bool = True  # Whether a named package that came as a dependency is marked as wanted.
+    downgrade_others: bool = False  # Whether a wanted package that is not named may follow one that is.
     check: bool = False
 
 
@@ -74,6 +75,7 @@ class Transaction:
 
     removed: set[str]
     moved: set[str]
+    downgraded: set[str] = field(default_factory=set)  # Given by a manager that downgrades packages unasked.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ class Tdnf(yum.Yum):
     program = "tdnf"
     lists = "/var/cache/tdnf"
 
-    def offers(self, name: str) -> list[Package]:
+    def offers(self, name: str, *options: str) -> list[Package]:
         provided = any(name in each.provides and not each.is_called(name) for each in self.query())
         if provided and Wanted(name) in self.request.packages:
             return []  # An installed provider meets a name that has no version.

@@ -79,7 +79,7 @@ def _manager() -> Manager:
 
 def _attempt(progress: Progress, request: Request) -> str:
     """Return why it cannot be done, if it cannot. A fault that may pass is raised."""
-    outcome = converge.ensure(dataclasses.replace(request, mark=False))
+    outcome = converge.ensure(dataclasses.replace(request, mark=False, downgrade_others=True))
     if diff := "".join([*(f"-{each}\n" for each in outcome.before), *(f"+{each}\n" for each in outcome.after)]):
         progress.changes.append(diff)
         if not outcome.needs_restart:

@@ -53,3 +53,17 @@ def test_pacman_takes_packages_from_its_cache_and_its_repository_in_one_transact
         *("+keel-app 1.0-1", "+keel-demo 1.0-1", "+keel-extra 1.0-1")
     ]
     assert (host.root / "var/log/pacman.log").read_text().count("transaction started") == 1
+
+
+def test_dnf_downgrades_a_dependency_with_a_package_but_not_one_that_another_config_may_want(boot):
+    host = boot("dnf")
+    changes(host, "keel-tool 2.0")
+    for check in (True, False):
+        assert "would downgrade keel-tool" in refusal(host, "keel-demo 1.0", check=check)
+    changes(host, "keel-tool 1.0")
+    assert _versions(host) == ["1.0", "1.0"]
+
+    config = samples.nodeconfig(type="package", params={"package_name": "keel-demo=2.0"})
+    with reverting.passes_in(host) as keel:
+        assert (keel("apply", config).outcome, _versions(host)) == (("Changed", True), ["2.0", "2.0"])
+        assert (keel("revert", config).outcome, _versions(host)) == (("Reverted", True), ["1.0", "1.0"])
