@@ -2,6 +2,7 @@
 
 import functools
 import re
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -19,9 +20,9 @@ _APT_GET = (
     *(f"-oDpkg::Options::={option}" for option in _KEEP_CONFIGURATION),
 )
 # A command that sees only some sources must not write the cache, and would fail for want of the default release.
-WITH_SOME_SOURCES = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=", "-oAPT::Default-Release=")
+_WITH_SOME_SOURCES = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=", "-oAPT::Default-Release=")
 # Without the sources it is quicker, and a broken source does not stop it.
-_APT_MARK = ("apt-mark", "-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=-", *WITH_SOME_SOURCES)
+_APT_MARK = ("apt-mark", "-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=-", *_WITH_SOME_SOURCES)
 
 
 class Apt(Manager):
@@ -130,6 +131,12 @@ class Apt(Manager):
         if not wanted.version and re.search(r"Candidate: \(none\)\n.*\n +\S+ -\d", self._policy(wanted.name)):
             return self.settings_for(wanted.name.partition(":")[0]) or ["a Pin-Priority in /etc/apt/preferences.d"]
         return []
+
+    def sources_complaint(self, *options: str) -> str:
+        with tempfile.TemporaryDirectory() as empty:  # It would otherwise index every package in the lists.
+            nothing = (f"-oDir::State::lists={empty}", "-oDir::State::status=/dev/null", *_WITH_SOME_SOURCES)
+            result = self.ask("apt-get", *options, *nothing, "indextargets", "--no-release-info", "--format=-")
+        return result.stderr if result.status else ""
 
     def _policy(self, name: str) -> str:
         return self.checked(self.ask("apt-cache", _EXACT, "policy", "--", name), "read its lists")

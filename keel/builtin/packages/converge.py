@@ -133,6 +133,7 @@ class _Run:
                 self._remove(unmet)
             else:
                 self._install(unmet)
+                self._warn_of_broken_sources(unmet)
             self.database.query()
         if names := self.database.wrong_holds():
             for name in names:
@@ -151,6 +152,13 @@ class _Run:
             if error.reason != "DownloadFailed" or not self.offers.refresh():
                 raise
             self._install(unmet)
+
+    def _warn_of_broken_sources(self, installed: Sequence[Wanted]) -> None:
+        if self.manager.sources_complaint():  # It is not quoted, as a URL in it can hold a token.
+            self.outcome.warnings.append(
+                f"{self.manager.name} cannot read its sources since the install of {named(map(str, installed))}, "
+                "which may have added its own. Run apt-get update on the host to see why."
+            )
 
     def _refuse_side_effects(self, unmet: Sequence[Wanted], targets: Sequence[Wanted]) -> None:
         transaction = self.manager.simulate_install(targets)

@@ -104,6 +104,10 @@ class Manager(abc.ABC):
         """Complete an interrupted transaction, and tell whether there was one."""
         return False
 
+    def sources_complaint(self, *options: str) -> str:
+        """Return why it cannot read its sources, if one bad source stops it. No server is asked."""
+        return ""
+
     def why_no_hold(self) -> str | None:
         """Return the fault and the next step, if Keel cannot set or release a hold here."""
         return None

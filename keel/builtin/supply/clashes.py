@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from keel.builtin.packages import apt, commands
+from keel.builtin.packages import commands
 from keel.builtin.packages.manager import Manager
 from keel.builtin.supply.sources import Source
 from keel.errors import KeelError
@@ -62,18 +62,14 @@ def _refuse_apt(manager: Manager, source: Source) -> None:
 
 def _apt_complaint(manager: Manager, source: Source | None, others: Sequence[Path]) -> str:
     """Return why apt cannot read `source` with these files. They keep their names, since their order matters."""
-    with tempfile.TemporaryDirectory() as parts, tempfile.TemporaryDirectory() as empty:
+    with tempfile.TemporaryDirectory() as parts:
         if source:
             Path(parts, Path(source.path).name).write_text(source.text)
         for file in others:
             if file != _APT_LIST:
                 Path(parts, file.name).symlink_to(file)
         listed = _APT_LIST if _APT_LIST in others else "/dev/null"
-        places = [f"-oDir::Etc::SourceList={listed}", f"-oDir::Etc::SourceParts={parts}"]
-        # It would otherwise index every package in the lists, on each run.
-        places += [f"-oDir::State::lists={empty}", "-oDir::State::status=/dev/null", *apt.WITH_SOME_SOURCES]
-        result = manager.ask("apt-get", *places, "indextargets", "--no-release-info", "--format=-")
-    return result.stderr if result.status else ""
+        return manager.sources_complaint(f"-oDir::Etc::SourceList={listed}", f"-oDir::Etc::SourceParts={parts}")
 
 
 def _clash(message: str) -> KeelError:

@@ -224,3 +224,14 @@ def test_the_options_for_stock_modules_work_in_a_root_with_no_systemd(idle_root)
     assert changes(idle_root, "keel-suite", state="absent", purge=True) == ["-keel-suite 1.0-1"]
     assert not (idle_root / "etc/keel-suite.conf").exists()
     assert changes(idle_root, "keel-suite", install_recommends=True) == ["+keel-extra 1.0-1", "+keel-suite 1.0-1"]
+
+
+def test_a_package_whose_script_breaks_the_sources_is_installed_with_a_warning(apt_host):
+    assert ensure(apt_host, "htop").warnings == []
+    source = f"deb [trusted=no] copy:{packages.REPOSITORY} ./"
+    hook = f'DPkg::Post-Invoke {{"echo {source} >/etc/apt/sources.list.d/vendor.list";}};\n'
+    (apt_host.root / "etc/apt/apt.conf.d/99vendor").write_text(hook)
+    done = ensure(apt_host, "keel-extra")
+    assert (done.reason, done.diff) == (None, ["+keel-extra 1.0-1"])
+    assert ["cannot read its sources" in each for each in done.warnings] == [True]
+    assert apt_host.run("apt-get", "update", check=False).returncode
