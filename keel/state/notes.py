@@ -65,7 +65,8 @@ class Page:
 
 
 def _parse(fields: store.Fields) -> Page:
-    return Page(**fields | {"notes": {subject: Note(**note) for subject, note in fields["notes"].items()}})
+    fields["notes"] = {subject: Note(**note) for subject, note in fields["notes"].items()}
+    return Page(**fields)
 
 
 _FORMAT = store.Format(1, _parse)
