@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import yaml
 
 from keel import terminal
-from keel.manifests import scalars
+from keel.parsing import scalars
 
 
 class _Dumper(yaml.SafeDumper):

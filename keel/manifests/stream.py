@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from keel.manifests import json_reader, tree, yaml_reader
+from keel.manifests import from_yaml, json_reader, tree
 from keel.manifests.json_reader import JSONSyntaxError
 from keel.manifests.source import PlacedError, Source
 from keel.manifests.tree import Budget, Node, SourceTooLargeError
@@ -68,7 +68,7 @@ def _read_span(origin: Source, start: int, end: int, budget: Budget) -> Iterator
 
 def _read_yaml(origin: Source, start: int, end: int, budget: Budget) -> Node | PlacedError | None:
     try:
-        return yaml_reader.read(origin, start, end, budget)
+        return from_yaml.read(origin, start, end, budget)
     except SourceTooLargeError:
         raise
     except PlacedError as error:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from keel.manifests import hints, scalars, tree
+from keel.manifests import hints, tree
 from keel.manifests.source import PlacedError, Source
 from keel.manifests.tree import Budget, Node, TooDeepError
+from keel.parsing import scalars
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 # libyaml scans about this many open brackets before it reports the first, and slowly.

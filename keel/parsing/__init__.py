@@ -1,0 +1,1 @@
+"""Reading YAML. No other package of the core sets up a YAML parser."""
