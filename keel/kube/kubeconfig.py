@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import pydantic
-import yaml
 from pydantic import Field, ValidationInfo
+
+from keel.parsing import yaml_reader
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -168,21 +169,11 @@ def load(paths: str, name: str | None) -> Context:
     return Context(str(name), cluster, user, references.namespace)
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    def resolve(self, kind: type, value: str | None, implicit: object) -> str:
-        """To kubectl, a date, 12:30 and = are text."""
-        tag: str = super().resolve(kind, value, implicit)
-        is_text = tag.endswith((":timestamp", ":value")) or (tag.endswith((":int", ":float")) and ":" in str(value))
-        return yaml.resolver.BaseResolver.DEFAULT_SCALAR_TAG if is_text else tag
-
-
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        content = next(yaml.load_all(path.read_bytes(), _Loader), None) or {}
-    except yaml.YAMLError as error:
-        # The parser's message quotes the line, which may hold a key.
-        mark = getattr(error, "problem_mark", None)
-        raise ValueError(f"line {mark.line + 1} is not valid YAML" if mark else "it is not YAML") from None
+        content = yaml_reader.load(path.read_bytes(), yaml_reader.Kubectl, first_of_many=True) or {}
+    except yaml_reader.YAMLError as error:  # Its message may quote a credential.
+        raise ValueError(f"line {error.line} is not valid YAML" if error.line else "it is not YAML") from None
     if isinstance(content, dict):
         lists = [content.get(kind) or [] for kind in ("clusters", "contexts", "users")]
         if all(isinstance(entries, list) and all(isinstance(each, dict) for each in entries) for entries in lists):

@@ -163,7 +163,7 @@ class Stream:
     def __init__(self, response: urllib3.BaseHTTPResponse, objects: Iterator[Object]) -> None:
         self._response = response
         self._objects = objects
-        # Shutting down the TLS socket itself would strip its encryption under the thread that is using it.
+        # response.shutdown() would take TLS off the socket, and the thread that reads it would get the encrypted bytes.
         self._socket = socket.socket(fileno=os.dup(response.fileno()))
         self._closing = threading.Lock()
 

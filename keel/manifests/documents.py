@@ -13,10 +13,10 @@ from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import problems, wording
 from keel.errors import InputError
-from keel.manifests import kinds, source, stream, tree
+from keel.manifests import hints, kinds, source, stream, tree
 from keel.manifests.kinds import Category
 from keel.manifests.loaded import Document, KeelConfigDocument, Manifests
-from keel.manifests.source import PlacedError, Source
+from keel.manifests.source import PositionedError, SourceText
 from keel.manifests.strict import StrictKeelConfig, StrictNodeConfig
 from keel.manifests.tree import Node
 
@@ -37,10 +37,10 @@ def load(
 
 
 def load_mapping(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable[[InputError], str]]:
-    """Return the one mapping in a file, and a function that puts the place before an error in one of its fields.
+    """Return the one mapping in a file, and a function that puts the position before an error in one of its fields.
 
     Raises:
-        InputError: With the place in its message.
+        InputError: With the position in its message.
     """
     try:
         origin = source.read(os.fspath(path))
@@ -49,8 +49,8 @@ def load_mapping(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable
         raise InputError(reason=error.reason, message=message) from None
     try:
         node = _only_mapping(origin)
-    except PlacedError as error:
-        raise InputError(reason=error.reason, message=f"{origin.place(error.offset)}: {error.message}") from None
+    except PositionedError as error:
+        raise InputError(reason=error.reason, message=f"{origin.position(error.offset)}: {error.message}") from None
     return node.value, lambda error: f"{_locate(origin, node, error)}: {error.message}"
 
 
@@ -59,7 +59,7 @@ class _Collector:
         self._home = home
         self._namespace = namespace
         self.manifests = Manifests()
-        self._first_seen: dict[str, tuple[Source, int]] = {}
+        self._first_seen: dict[str, tuple[SourceText, int]] = {}
 
     def add_source(self, given: str) -> None:
         try:
@@ -73,20 +73,19 @@ class _Collector:
             except InputError as error:
                 self._refuse_file(path, error)
 
-    def _add_file(self, origin: Source) -> None:
-        found = stream.documents(origin)
-        unread, mentions_keelconfig = stream.unread_text(origin, found), functools.cache(kinds.mentions_keelconfig)
-        for each in found:
+    def _add_file(self, origin: SourceText) -> None:
+        for each, text in stream.documents(origin):
             if isinstance(each, Node):
                 self._add_object(origin, each, {}, depth=1)
-            elif mentions_keelconfig(unread[each.offset]):
+            elif kinds.mentions_keelconfig(text):
                 self._record_keelconfig(origin, Node(None, each.offset), None, [each])
             else:
                 self._record(origin, Node(None, each.offset), None, [each])
 
-    def _add_object(self, origin: Source, node: Node, implied: Mapping[str, str], depth: int) -> None:
+    def _add_object(self, origin: SourceText, node: Node, implied: Mapping[str, str], depth: int) -> None:
         try:
-            tree.check_depth(node.offset, depth)  # Aliases can put a List in a List, deeper than the text nests.
+            if depth > tree.MAX_DEPTH:  # Aliases can put a List in a List, deeper than the text nests.
+                raise hints.past_limit(node.offset, tree.new_budget().too_deep())
             raw = {**implied, **_mapping(node)}
             category = kinds.categorize(raw)
             items = _items(node) if category is Category.LIST else None
@@ -96,7 +95,7 @@ class _Collector:
         if faults := _first_few(node.faults(skip=items)):
             self._refuse(origin, node, implied, faults)
         if items:
-            for _, item in (items.children or {}).values():
+            for _, item in items.children.values():
                 self._add_object(origin, item, kinds.implied_by(raw), depth + 1)
             return
         if category is Category.NODECONFIG and not faults:
@@ -108,9 +107,9 @@ class _Collector:
         elif category is Category.FOREIGN and not faults:
             kind, name = wording.dotted((raw["kind"],)), _metadata(node, "name")
             what = f"{kind} {wording.quote(name)}" if name else kind
-            self.manifests.notes.append(f"{origin.place(node.offset)}: skipped {what}, which is not Keel's.")
+            self.manifests.notes.append(f"{origin.position(node.offset)}: skipped {what}, which is not Keel's.")
 
-    def _add_stand_in(self, origin: Source, node: Node, raw: Mapping[str, Any]) -> None:
+    def _add_stand_in(self, origin: SourceText, node: Node, raw: Mapping[str, Any]) -> None:
         kind, name = raw["kind"], _metadata(node, "name")
         try:
             data = revision.data_of(raw)
@@ -126,7 +125,7 @@ class _Collector:
         if not _metadata(node, "namespace"):
             self.manifests.unplaced[kind, name] = self.manifests.stand_ins[kind, namespace, name]
 
-    def _add_config(self, origin: Source, node: Node, raw: Mapping[str, Any]) -> None:
+    def _add_config(self, origin: SourceText, node: Node, raw: Mapping[str, Any]) -> None:
         try:
             nodeconfig.parse_as(StrictNodeConfig, raw, node.spelling_of)
         except InvalidConfigError as error:
@@ -139,7 +138,7 @@ class _Collector:
         repeats = self._repeats(origin, node, f"NodeConfig {config.ref.key}")
         self._record(origin, node, None if repeats else config, repeats)
 
-    def _add_keelconfig(self, origin: Source, node: Node, raw: Mapping[str, Any]) -> None:
+    def _add_keelconfig(self, origin: SourceText, node: Node, raw: Mapping[str, Any]) -> None:
         without_status = {key: value for key, value in raw.items() if key != "status"}
         try:
             spec = StrictKeelConfig.model_validate(without_status, by_alias=True, by_name=False).spec
@@ -151,30 +150,30 @@ class _Collector:
         repeats = self._repeats(origin, node, f"KeelConfig {key}")
         self._record_keelconfig(origin, node, None if repeats else spec, repeats)
 
-    def _repeats(self, origin: Source, node: Node, title: str) -> list[InputError]:
+    def _repeats(self, origin: SourceText, node: Node, title: str) -> list[InputError]:
         name_field = ("metadata", "name")
         if title not in self._first_seen:
             self._first_seen[title] = (origin, node.find(name_field)[0])
             return []
         first, offset = self._first_seen[title]
-        message = f"the {title} is already defined at {first.place(offset)}. Rename or remove one."
+        message = f"the {title} is already defined at {first.position(offset)}. Rename or remove one."
         return [InputError(reason="DuplicateConfig", message=message, field=name_field)]
 
-    def _record(self, origin: Source, node: Node, config: NodeConfig | None, found: list[InputError]) -> None:
+    def _record(self, origin: SourceText, node: Node, config: NodeConfig | None, found: list[InputError]) -> None:
         name = _metadata(node, "name")
         namespace = _metadata(node, "namespace") or (self._namespace if name else "")
         locate = functools.partial(_locate, origin, node)
         self.manifests.documents.append(Document(name, namespace, found, locate, config))
 
     def _record_keelconfig(
-        self, origin: Source, node: Node, spec: keelconfig.KeelConfigSpec | None, found: list[InputError]
+        self, origin: SourceText, node: Node, spec: keelconfig.KeelConfigSpec | None, found: list[InputError]
     ) -> None:
         name = _metadata(node, "name")
         namespace = _metadata(node, "namespace") or (self._home if name else "")
         locate = functools.partial(_locate, origin, node)
         self.manifests.keelconfigs.append(KeelConfigDocument(name, namespace, found, locate, spec))
 
-    def _refuse(self, origin: Source, node: Node, implied: Mapping[str, str], found: list[InputError]) -> None:
+    def _refuse(self, origin: SourceText, node: Node, implied: Mapping[str, str], found: list[InputError]) -> None:
         raw = {**implied, **node.value} if isinstance(node.value, dict) else {}
         items = node.value if isinstance(node.value, list) else [raw]
         if any(isinstance(each, dict) and kinds.is_meant_as_keelconfig(each) for each in items):
@@ -189,8 +188,11 @@ class _Collector:
         self.manifests.documents.append(Document("", "", [error], lambda _: source.display_name(path)))
 
 
-def _locate(origin: Source, node: Node, error: InputError) -> str:
-    return origin.place(error.offset if isinstance(error, PlacedError) else node.find(error.field)[0])
+def _locate(origin: SourceText, node: Node, error: InputError) -> str:
+    if isinstance(error, PositionedError):
+        return origin.position(error.offset)
+    item = f": {wording.dotted(node.json_path)}" if node.json_path else ""
+    return origin.position(node.find(error.field)[0]) + item
 
 
 def _first_few(faults: Iterable[InputError]) -> list[InputError]:
@@ -223,19 +225,19 @@ def _metadata(node: Node, key: str) -> str:
     return found.value if found and isinstance(found.value, str) and found.value.isprintable() else ""
 
 
-def _only_mapping(origin: Source) -> Node:
+def _only_mapping(origin: SourceText) -> Node:
     nodes = []
-    for each in stream.documents(origin)[:2]:
-        if isinstance(each, PlacedError):
+    for each, _ in stream.documents(origin)[:2]:
+        if isinstance(each, PositionedError):
             raise each
         if fault := next(each.faults(), None):
             raise fault
         nodes.append(each)
     if len(nodes) > 1:
         message = "a second document starts here, but this file takes one mapping. Merge them."
-        raise PlacedError(nodes[1].offset, reason="NotAMapping", message=message)
+        raise PositionedError(nodes[1].offset, reason="NotAMapping", message=message)
     node = nodes[0] if nodes else Node(None, 0)
     if not isinstance(node.value, dict):
         message = f"the file is {wording.kind_of(node.value)}, not a mapping. Write key: value lines, or {{}} for none."
-        raise PlacedError(node.offset, reason="NotAMapping", message=message)
+        raise PositionedError(node.offset, reason="NotAMapping", message=message)
     return node

@@ -1,8 +1,8 @@
-"""The text of a file or of standard input, and places in it."""
+"""The text of a file or of standard input, and positions in it."""
 
-import codecs
 import functools
 import itertools
+import json
 import os
 import re
 import sys
@@ -17,17 +17,11 @@ STDIN = "-"
 _BLOCK = 4096
 _NEARBY = 500
 _SUFFIXES = (".yaml", ".yml", ".json")
-_ENCODINGS_BY_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 # Joining files leaves their byte order marks where the documents meet.
 _MARK_BETWEEN_DOCUMENTS = re.compile(r"^\ufeff(?=---|\{)|(?<=^---\n)\ufeff", re.MULTILINE)
 
 
-class PlacedError(InputError):
+class PositionedError(InputError):
     """A fault at a known character of a source, where no field path can lead."""
 
     def __init__(self, offset: int, *, reason: str, message: str) -> None:
@@ -36,11 +30,12 @@ class PlacedError(InputError):
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceText:
     name: str
     text: str
 
-    def place(self, offset: int) -> str:
+    def position(self, offset: int) -> str:
+        """Return FILE:LINE:COLUMN."""
         column = offset - self.text.rfind("\n", 0, offset)
         return f"{self.name}:{self.line_number(offset)}:{column}"
 
@@ -81,7 +76,7 @@ def expand(path: str) -> list[str]:
     return files
 
 
-def read(path: str) -> Source:
+def read(path: str) -> SourceText:
     try:
         if path == STDIN:
             data = sys.stdin.buffer.read(MAX_BYTES + 1) if sys.stdin else b""
@@ -94,25 +89,16 @@ def read(path: str) -> Source:
         raise InputError(
             reason="InputTooLarge", message=f"the input is over {MAX_BYTES >> 20} MiB. Split it into several files."
         )
-    text = _decode(data).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    try:  # A stray byte is kept, so that it spoils only its own document.
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeDecodeError as error:
+        message = f"the text starts as {error.encoding.upper()} but breaks off at byte {error.start}. Save it as UTF-8."
+        raise InputError(reason="InvalidEncoding", message=message) from None
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if "\ufeff" in text:
         text = _MARK_BETWEEN_DOCUMENTS.sub("", text)
     # kubectl ends the last line too, which decides whether a final block of text ends in a newline.
-    return Source(display_name(path), text if text.endswith("\n") else text + "\n")
-
-
-def _decode(data: bytes) -> str:
-    encoding = next((name for mark, name in _ENCODINGS_BY_MARK.items() if data.startswith(mark)), None)
-    # YAML and JSON start with an ASCII character, so its zero byte gives UTF-16 away.
-    if encoding is None and data[:2].count(0) == 1:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    if encoding is None:
-        return data.decode(errors="surrogateescape")  # A stray byte then spoils only its own document.
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        message = f"the text starts as {encoding.upper()} but breaks off at byte {error.start}. Save it as UTF-8."
-        raise InputError(reason="InvalidEncoding", message=message) from None
+    return SourceText(display_name(path), text if text.endswith("\n") else text + "\n")
 
 
 def _unreadable(error: OSError) -> InputError:

@@ -1,44 +1,41 @@
 """Splits a source into documents first, so that a broken one does not hide the rest."""
 
-import bisect
 import itertools
+import json
 import re
 from collections.abc import Iterator
 
-from keel.manifests import from_yaml, json_reader, tree
-from keel.manifests.json_reader import JSONSyntaxError
-from keel.manifests.source import PlacedError, Source
-from keel.manifests.tree import Budget, Node, SourceTooLargeError
+from keel.manifests import from_yaml, hints, tree
+from keel.manifests.source import PositionedError, SourceText
+from keel.manifests.tree import Node
+from keel.parsing.yaml_reader import Budget, YAMLError
 
 # A YAML document starts with ---, unless a version directive stands on the line above.
 _BEFORE_DOCUMENT = re.compile(r"\n(?=(%YAML .*\n)?---\s)")
 _DIRECTIVE = re.compile(r"%YAML .*\n")
 _BEFORE_JSON = re.compile(r"(?:---\s)?[ \t\n]*+(?=[{\[])")
 _SURELY_JSON = re.compile(r'[\[\s]*+\{\s*+["/]')
+_NOT_SPACE = re.compile(r"[^ \t\n]")
+# Pairs show a repeated key, and bytes keep a number's spelling. int refuses NaN and Infinity, which are not JSON.
+_JSON = json.JSONDecoder(object_pairs_hook=tuple, parse_float=str.encode, parse_int=str.encode, parse_constant=int)
 
 
-def documents(origin: Source) -> list[Node | PlacedError]:
-    """Return each document that is not empty, or why it cannot be read. A source that is too large is one error."""
-    budget = Budget()
-    lazily = (each for start, end in _spans(origin.text) for each in _read_span(origin, start, end, budget))
-    try:
-        found = list(itertools.islice(filter(None, lazily), tree.MAX_DOCUMENTS + 1))
-    except SourceTooLargeError as error:
-        return [error]
-    if len(found) > tree.MAX_DOCUMENTS:
-        return [SourceTooLargeError(found[-1].offset, f"{tree.MAX_DOCUMENTS:,} documents")]
-    return [each for each in found if isinstance(each, PlacedError) or each.value is not None or each.fault]
+def documents(origin: SourceText) -> list[tuple[Node | PositionedError, str]]:
+    """Return each document that is not empty, or why it cannot be read, with the text that it came from.
 
-
-def unread_text(origin: Source, found: list[Node | PlacedError]) -> dict[int, str]:
-    """Return the text that each error kept from being read, by the error's offset."""
-    faults = [each for each in found if isinstance(each, PlacedError)]
-    if not faults or isinstance(faults[0], SourceTooLargeError):
-        return {each.offset: origin.text for each in faults}
-    spans = list(itertools.islice(_spans(origin.text), 2 * tree.MAX_DOCUMENTS))
-    texts = [origin.text[start:end] for start, end in spans]
-    starts = [start for start, _ in spans]
-    return {each.offset: texts[bisect.bisect_right(starts, each.offset) - 1] for each in faults}
+    A source that is too large is one error.
+    """
+    budget, found = tree.new_budget(), list[tuple[Node | PositionedError, str]]()
+    for start, end in _spans(origin.text):
+        text = origin.text[start:end]
+        for each in filter(None, _read_span(origin, start, end, budget)):
+            found.append((each, text))
+            if len(found) > tree.MAX_DOCUMENTS:
+                too_many = budget.too_large(f"{tree.MAX_DOCUMENTS:,} documents")
+                return [(hints.past_limit(each.offset, too_many), origin.text)]
+            if isinstance(each, PositionedError) and each.reason == "InputTooLarge":
+                return [(each, origin.text)]
+    return [(each, text) for each, text in found if not isinstance(each, Node) or each.value is not None or each.fault]
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
@@ -49,16 +46,16 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
             start = end
 
 
-def _read_span(origin: Source, start: int, end: int, budget: Budget) -> Iterator[Node | PlacedError | None]:
+def _read_span(origin: SourceText, start: int, end: int, budget: Budget) -> Iterator[Node | PositionedError | None]:
     lead = _BEFORE_JSON.match(origin.text, start, end)
     if not lead:
-        yield _read_yaml(origin, start, end, budget)
+        yield from_yaml.read(origin, start, end, budget)
         return
-    values = _read_json(origin, lead.end(), end, budget)
+    values = _read_json(origin.text[lead.end() : end], lead.end(), budget)
     first_two = list(itertools.islice(values, 2))
     # Like kubectl, try YAML next: this may be its flow style, or JSON with a comment after it.
-    if any(isinstance(each, JSONSyntaxError) for each in first_two):
-        as_yaml = _read_yaml(origin, start, end, budget)
+    if isinstance(last := first_two[-1], PositionedError) and last.reason == "InvalidJSON":
+        as_yaml = from_yaml.read(origin, start, end, budget)
         if isinstance(as_yaml, Node) or not _SURELY_JSON.match(origin.text, lead.end(), end):
             yield as_yaml
             return
@@ -66,25 +63,20 @@ def _read_span(origin: Source, start: int, end: int, budget: Budget) -> Iterator
     yield from values
 
 
-def _read_yaml(origin: Source, start: int, end: int, budget: Budget) -> Node | PlacedError | None:
-    try:
-        return from_yaml.read(origin, start, end, budget)
-    except SourceTooLargeError:
-        raise
-    except PlacedError as error:
-        return error
-
-
-def _read_json(origin: Source, start: int, end: int, budget: Budget) -> Iterator[Node | PlacedError]:
-    while 0 <= start < end:
+def _read_json(text: str, start: int, budget: Budget) -> Iterator[Node | PositionedError]:
+    """Yield the values in `text`, which is at `start` in its source, up to the first that cannot be read."""
+    end = 0
+    while found := _NOT_SPACE.search(text, end):
+        offset, node = start + found.start(), None
         try:
-            node, start = json_reader.read(origin, start, end, budget)
-        except SourceTooLargeError:
-            raise
-        except PlacedError as error:
-            yield error
-            # The next object that starts a line is taken for the next document.
-            line_break = origin.text.find("\n{", max(start, error.offset - 1), end)
-            start = line_break + 1 if line_break >= 0 else end
-        else:
-            yield node
+            raw, end = _JSON.raw_decode(text, found.start())
+            node = tree.from_json(raw, offset, budget)
+        except ValueError as error:
+            yield hints.json_error(start, offset, error)
+        except RecursionError:
+            yield hints.past_limit(offset, budget.too_deep())
+        except YAMLError as error:
+            yield hints.past_limit(offset, error)
+        if node is None:
+            return
+        yield node

@@ -1,19 +1,23 @@
 """Parsed values that remember where they were written, and the limits on building them."""
 
+import json
+import math
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from keel.api.validation import wording
 from keel.errors import FieldPath
-from keel.manifests import source
-from keel.manifests.source import PlacedError, Source
+from keel.manifests import hints, source
+from keel.manifests.source import PositionedError
+from keel.parsing.yaml_reader import Budget
 
 MAX_DEPTH = 64
 MAX_DOCUMENTS = 5_000
 MAX_VALUES = 150_000
-MAX_ALIASED_VALUES = 30_000
-MAX_ALIASED_CHARACTERS = 4 * 2**20
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass(slots=True)
@@ -26,14 +30,15 @@ class Node:
     value: Any
     offset: int
     spelling: str | None = None
-    children: dict[str | int, tuple[int, "Node"]] | None = None
-    fault: PlacedError | None = None
+    children: dict[str | int, tuple[int, "Node"]] = field(default_factory=dict)
+    fault: PositionedError | None = None
+    json_path: FieldPath = ()  # In JSON, only a whole document has an offset. This leads on from there.
 
     def find(self, field: FieldPath) -> tuple[int, "Node | None"]:
         """Return the field's offset and node. For a missing field, return its nearest parent's offset."""
         offset, node = self.offset, self
         for step in field:
-            if not node.children or step not in node.children:
+            if step not in node.children:
                 return offset, None
             offset, node = node.children[step]
         return offset, node
@@ -42,18 +47,15 @@ class Node:
         node = self.find(field)[1]
         return node.spelling if node else None
 
-    def faults(self, skip: "Node | None" = None) -> Iterator[PlacedError]:
+    def faults(self, skip: "Node | None" = None) -> Iterator[PositionedError]:
         pending = [self]  # Aliases can nest deeper than Python can recurse.
         while pending:
             node = pending.pop()
             if node.fault:
                 yield node.fault
-            if node.children:
-                pending += [child for _, child in reversed(node.children.values()) if child is not skip]
+            pending += [child for _, child in reversed(node.children.values()) if child is not skip]
 
     def put(self, key: str | int, offset: int, child: "Node") -> None:
-        if self.children is None:
-            self.children = {}
         self.children[key] = (offset, child)
         if isinstance(key, int):
             self.value.append(child.value)
@@ -61,45 +63,50 @@ class Node:
             self.value[key] = child.value
 
 
-class SourceTooLargeError(PlacedError):
-    """The whole source is refused."""
-
-    def __init__(self, offset: int, limit: str) -> None:
-        message = f"the input holds more than {limit}. Split it into several files."
-        super().__init__(offset, reason="InputTooLarge", message=message)
-
-
-class TooDeepError(PlacedError):
-    def __init__(self, offset: int) -> None:
-        message = f"this is nested more than {MAX_DEPTH} levels deep. Look for brackets that are not closed."
-        super().__init__(offset, reason="NestedTooDeeply", message=message)
-
-
-class Budget:
-    """What one source has cost so far. An alias costs as much as a copy would."""
-
-    def __init__(self) -> None:
-        self.values = 0
-        self.characters = 0
-
-    def spend(self, offset: int, values: int, characters: int = 0) -> None:
-        self.values += values
-        self.characters += characters
-        if self.values > MAX_VALUES:
-            raise SourceTooLargeError(offset, f"{MAX_VALUES:,} keys and values")
-        if self.characters > source.MAX_BYTES:
-            raise SourceTooLargeError(offset, f"{source.MAX_BYTES >> 20} MiB with its aliases expanded")
-
-
-def check_depth(offset: int, depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise TooDeepError(offset)
-
-
-def duplicate_key(origin: Source, key: str, offset: int, first_offset: int) -> PlacedError:
-    message = (
-        f"the key {wording.quote(key)} is already set on line {origin.line_number(first_offset)}. Remove one of the two"
+def new_budget() -> Budget:
+    """Return the limits on one source."""
+    return Budget(
+        MAX_DEPTH,
+        MAX_VALUES,
+        source.MAX_BYTES,
+        max_aliased_values=30_000,
+        max_aliased_characters=4 * 2**20,
+        if_too_large="Split it into several files.",
     )
+
+
+def from_json(raw: object, offset: int, budget: Budget, path: FieldPath = ()) -> Node:
+    """Return the tree of decoded JSON, in which an object is a tuple of pairs and a number is its spelling in bytes."""
+    budget.spend(1 + len(raw) if isinstance(raw, tuple) else 1)
+    node, fault = Node(raw, offset, json_path=path), None
+    if isinstance(raw, tuple | list):
+        if len(path) >= MAX_DEPTH:
+            raise budget.too_deep()
+        node.value = {} if isinstance(raw, tuple) else []
+        for key, child in raw if isinstance(raw, tuple) else enumerate(raw):
+            if key in node.children:
+                fault = fault or duplicate_key(key, offset)
+            else:
+                fault = fault or _undecoded(str(key), offset)
+                node.put(key, offset, from_json(child, offset, budget, (*path, key)))
+    elif isinstance(raw, bytes):
+        node.value, node.spelling = json.loads(raw), raw.decode()
+        if abs(node.value) == math.inf:
+            fault = PositionedError(offset, reason="InvalidJSON", message="the number is too large. Quote it.")
+    elif isinstance(raw, str):
+        fault = _undecoded(raw, offset)
+    if fault:
+        node.fault = PositionedError(offset, reason=fault.reason, message=f"{wording.dotted(path)}: {fault.message}")
+    return node
+
+
+def duplicate_key(key: str, offset: int, where_first: str = "") -> PositionedError:
+    message = f"the key {wording.quote(key)} is already set{where_first}. Remove one of the two"
     if key in ("apiVersion", "kind"):
         message += ", or put a line of --- between the documents"
-    return PlacedError(offset, reason="DuplicateKey", message=f"{message}.")
+    return PositionedError(offset, reason="DuplicateKey", message=f"{message}.")
+
+
+def _undecoded(text: str, offset: int) -> PositionedError | None:
+    found = _SURROGATE.search(text)
+    return hints.bad_character(found[0], offset) if found else None

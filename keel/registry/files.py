@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pydantic
-import yaml
 
-from keel import errors, resources
+from keel import errors
 from keel.errors import KeelError
+from keel.parsing import yaml_reader
 
 _SUFFIXES = (".yml", ".yaml", ".json", "")  # In the order that Ansible tries them.
 Model = TypeVar("Model", bound=pydantic.BaseModel)
@@ -20,34 +20,6 @@ class InvalidRoleError(KeelError):
 
     def __init__(self, path: Path | str, fault: str) -> None:
         super().__init__(reason="InvalidRole", message=f"{path}: {fault}")
-
-
-def _construct_integer(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | str:
-    # A default such as 0644 is a mode. Were its type int, a user's "0600" would become six hundred.
-    is_octal = len(node.value) > 1 and node.value.startswith("0") and node.value.isdigit()
-    return str(node.value) if is_octal else loader.construct_yaml_int(node)
-
-
-def _construct_untagged(loader: yaml.SafeLoader, node: yaml.Node) -> object:
-    if isinstance(node, yaml.SequenceNode):
-        return loader.construct_sequence(node, deep=True)
-    if isinstance(node, yaml.MappingNode):
-        return loader.construct_mapping(node, deep=True)
-    return node.value
-
-
-def _role_loader(base: type) -> type[yaml.SafeLoader]:
-    """Return a loader that reads Ansible's YAML, as far as is needed to know each value's type."""
-    loader: type[yaml.SafeLoader] = type(f"_Role{base.__name__}", (base,), {})
-    loader.add_constructor("tag:yaml.org,2002:int", _construct_integer)
-    for tag in ("!unsafe", "!vault", "!vault-encrypted", "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"):
-        loader.add_constructor(tag, _construct_untagged)
-    return loader
-
-
-_LOADER = _role_loader(yaml.SafeLoader)
-# libyaml is much faster, but deep nesting overflows its stack. So it reads only Keel's own roles.
-_BUILT_IN_LOADER = _role_loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
 def find(directory: Path, stem: str) -> Path | None:
@@ -61,14 +33,11 @@ def read(path: Path | None) -> dict[Any, Any]:
     if path is None:
         return {}
     try:
-        content = yaml.load(path.read_bytes(), _BUILT_IN_LOADER if path.is_relative_to(resources.ROLES) else _LOADER)
+        content = yaml_reader.load(path.read_bytes(), yaml_reader.Ansible)
     except OSError as error:
         raise InvalidRoleError(path, f"cannot be read: {error.strerror}. Check its permissions.") from error
-    except yaml.MarkedYAMLError as error:
-        place = f"{path}:{error.problem_mark.line + 1}" if error.problem_mark else path
-        raise InvalidRoleError(place, f"is not valid YAML: {error.problem}. Correct it.") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InvalidRoleError(path, f"is not valid YAML: {' '.join(str(error).split())}. Correct it.") from error
+    except yaml_reader.YAMLError as error:
+        raise InvalidRoleError(f"{path}:{error.line}" if error.line else path, error.message) from error
     if content is not None and not isinstance(content, dict):
         raise InvalidRoleError(path, "is not a mapping. Write it as key: value lines.")
     return content or {}
@@ -100,13 +69,13 @@ def parse(model: type[Model], raw: object, path: Path, *, under: tuple[str, ...]
     except pydantic.ValidationError as error:
         # A misspelled key is also a missing one, and the misspelling is what the author needs to hear of.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        place = ".".join(str(part) for part in (*under, *first["loc"]))
+        key = ".".join(str(part) for part in (*under, *first["loc"]))
         if first["type"] == "extra_forbidden":
             match = errors.nearest(str(first["loc"][-1]), _keys_of(model))
             advice = f'Did you mean "{match}"?' if match else "Remove it."
-            raise InvalidRoleError(path, f"{place} is not a known key. {advice}") from error
+            raise InvalidRoleError(path, f"{key} is not a known key. {advice}") from error
         fault = "Input should be a mapping" if first["type"] == "model_type" else first["msg"]
-        raise InvalidRoleError(path, f"{place}: {fault.removeprefix('Value error, ')}.") from error
+        raise InvalidRoleError(path, f"{key}: {fault.removeprefix('Value error, ')}.") from error
 
 
 def _keys_of(model: type[pydantic.BaseModel]) -> set[str]:

@@ -10,7 +10,7 @@ from keel.registry import versions
 # All that `ansible_runtime` imports, however indirectly. A test holds that.
 RUN_BY_MODULES = (
     *("__init__.py", "errors.py", "logs.py", "resources.py", "terminal.py"),
-    *("ansible_runtime", "api", "builtin", "engine", "facts", "host", "registry", "state"),
+    *("ansible_runtime", "api", "builtin", "engine", "facts", "host", "parsing", "registry", "state"),
 )
 
 

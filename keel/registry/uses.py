@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import yaml
-
 from keel import resources
+from keel.parsing import yaml_reader
 from keel.registry import versions
 from keel.registry.versions import RoleVersion, Tree
 
@@ -62,8 +61,8 @@ def _named_in(tree: Tree) -> Iterator[str]:
 @functools.lru_cache(maxsize=256)
 def _parse(text: str) -> object:
     try:
-        return yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except (yaml.YAMLError, RecursionError):  # Ansible says what is wrong with it.
+        return yaml_reader.load(text, yaml_reader.Text)
+    except yaml_reader.YAMLError:  # Ansible says what is wrong with it.
         return None
 
 

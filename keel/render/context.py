@@ -13,6 +13,7 @@ from keel.api.validation import wording
 from keel.errors import InputError
 from keel.gotemplate import runes, values
 from keel.gotemplate.values import Map, Slice, Value
+from keel.parsing import yaml_reader
 
 _MOST_NODES = 100_000  # Aliases can make a few lines stand for billions.
 _DEEPEST = 50
@@ -70,14 +71,13 @@ def _read(text: bytes, source: str, key: str) -> Value:
 
 
 def _compose(text: bytes) -> yaml.Node | None:
-    """Not all JSON is YAML: tabs and escaped surrogate pairs are not."""
+    """Return the tree of a value that may be a mapping. JSON is rewritten first, as not all of it is YAML."""
     with contextlib.suppress(ValueError, RecursionError):
         text = json.dumps(json.loads(text, parse_int=str, parse_float=str), ensure_ascii=False).encode()
-    try:
-        node: yaml.Node | None = yaml.compose(text, Loader=yaml.BaseLoader) if b":" in text or text == b"{}" else None
-    except (yaml.YAMLError, RecursionError):
+    try:  # libyaml draws the line between a mapping and other text elsewhere, which would change some contexts.
+        return yaml_reader.compose(text, yaml.BaseLoader) if b":" in text or text == b"{}" else None
+    except yaml_reader.YAMLError:
         return None
-    return node
 
 
 def _convert(node: yaml.Node, allowance: Iterator[int], depth: int) -> Value:

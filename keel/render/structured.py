@@ -6,16 +6,16 @@ import re
 import yaml
 from pydantic import JsonValue
 
-MAX_DEPTH = 32
-MAX_VALUES = 20_000
+from keel.parsing import yaml_reader
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_MAX_DEPTH = 32
+_MAX_VALUES = 20_000
 _BLOCK_SEQUENCE = re.compile(r"(-|---)(\s|$)")
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 
 
 class BadValueError(ValueError):
-    """A value's fault and its mend, as the rest of a sentence that starts with the param's name."""
+    """A value's fault and its fix, as the rest of a sentence that starts with the param's name."""
 
 
 def is_sequence(text: str) -> bool:
@@ -30,29 +30,12 @@ def is_sequence(text: str) -> bool:
 
 def compose(text: str) -> yaml.Node | None:
     """Return the YAML's tree, in which each scalar still has its text."""
+    fix = "Split it over several NodeConfigs."
+    budget = yaml_reader.Budget(_MAX_DEPTH, _MAX_VALUES, allows_aliases_and_tags=False, if_too_large=fix)
     try:
-        _check_events(text)
-        node: yaml.Node | None = yaml.compose(text, Loader=_Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f" on its line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadValueError(f"is not valid YAML{line}: {error.problem}. Correct it, or quote the item.") from error
-    except (yaml.YAMLError, UnicodeError) as error:
-        raise BadValueError("holds a character that YAML does not allow. Remove it.") from error
-    return node
-
-
-def _check_events(text: str) -> None:
-    depth = 0
-    for count, event in enumerate(yaml.parse(text, Loader=_Loader)):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if isinstance(event, yaml.AliasEvent) or getattr(event, "tag", None):
-            raise BadValueError(
-                "uses a YAML alias or tag. Write the value out, and quote text that starts with * or !."
-            )
-        if depth > MAX_DEPTH:
-            raise BadValueError(f"is nested more than {MAX_DEPTH} deep. Flatten it.")
-        if count > MAX_VALUES:
-            raise BadValueError(f"holds more than {MAX_VALUES} YAML values. Split it over several NodeConfigs.")
+        return yaml_reader.compose(text, yaml_reader.Ansible, budget)
+    except yaml_reader.YAMLError as error:
+        raise BadValueError(f"(its line {error.line}) {error.message}" if error.line else error.message) from error
 
 
 def value_of(node: yaml.Node) -> JsonValue:
@@ -74,12 +57,12 @@ def value_of(node: yaml.Node) -> JsonValue:
 def _mapping_of(node: yaml.MappingNode) -> JsonValue:
     mapping: dict[str, JsonValue] = {}
     for key, value in node.value:
-        place = f"on its line {key.start_mark.line + 1}"
+        where = f"on its line {key.start_mark.line + 1}"
         if not isinstance(key, yaml.ScalarNode):
-            raise BadValueError(f"has a key that is not text {place}. Quote it.")
+            raise BadValueError(f"has a key that is not text {where}. Quote it.")
         if key.value in mapping:
-            raise BadValueError(f"repeats a key {place}. Remove one.")
+            raise BadValueError(f"repeats a key {where}. Remove one.")
         if key.value.startswith("__ansible_"):  # Ansible's JSON reader would take it as an instruction.
-            raise BadValueError(f"has a key that starts with __ansible_ {place}, which is reserved. Rename it.")
+            raise BadValueError(f"has a key that starts with __ansible_ {where}, which is reserved. Rename it.")
         mapping[key.value] = value_of(value)
     return mapping

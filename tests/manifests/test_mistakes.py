@@ -61,9 +61,11 @@ MISTAKES = {
     "not-an-object": ("- a\n", "1:1", "kind: List"),
     "json-missing-comma": (JSON.replace('"file",', '"file"'), "9:5", "a comma or }"),
     "json-cut-short": (JSON[:-3] + "\n", "14:4", "ends too soon"),
-    "json-duplicate-key": (JSON.replace('"interval"', '"type"'), "9:5", "already set on line 8"),
-    "json-number": (JSON.replace('"/etc/motd"', "1.10"), "11:7", '"1.10"'),
-    "json-half-a-pair": (JSON.replace(r"\ude00", ""), "12:18", "half of a pair"),
+    "json-duplicate-key": (JSON.replace('"interval"', '"type"'), "1:1", 'spec: the key "type" is already set'),
+    "json-number": (JSON.replace('"/etc/motd"', "1.10"), "1:1", "spec.params.path is the number 1.10"),
+    "json-half-a-pair": (JSON.replace(r"\ude00", ""), "1:1", r"spec.params.content: a \u escape is half of a pair"),
+    "json-latin-1": (JSON.replace("/etc", "\udce9"), "1:1", "spec.params.path: the byte 0xE9 is not UTF-8"),
+    "json-huge-number": (JSON.replace('"1h"', "1e999"), "1:1", "spec.interval: the number is too large"),
 }
 
 
@@ -82,23 +84,37 @@ def test_a_broken_document_does_not_hide_its_neighbours(load, text, place, _fix)
     assert [each.split(": ")[0] for each in messages(loaded)] == [f"a.yaml:{int(line) + 12}:{column}"]
 
 
-@pytest.mark.parametrize("mistake", ["duplicate-key", "f2-unquoted-mode", "bare-template", "missing-kind"])
+@pytest.mark.parametrize(
+    "mistake", ["duplicate-key", "f2-unquoted-mode", "bare-template", "unknown-alias", "missing-kind"]
+)
 def test_a_broken_item_does_not_hide_the_rest_of_a_list(load, mistake):
     items = "".join(f"-\n{textwrap.indent(each, '  ')}" for each in (MISTAKES[mistake][0], named("after")))
     loaded = load(f"kind: List\nitems:\n{items}")
     assert [(each.name, len(each.problems)) for each in loaded.documents] == [("motd", 1), ("after", 0)]
 
 
-def test_a_broken_json_line_does_not_hide_the_next(load):
-    loaded = load(f"{json.dumps(OBJECT)[:-1]}\n{json.dumps(OBJECT)}")
-    assert (len(messages(loaded)), good_names(loaded)) == (1, ["motd"])
+def test_a_mistake_in_a_json_list_names_its_item_and_spares_the_others(load):
+    items = [json.dumps(OBJECT), JSON.replace("1h", "1d").replace('"motd"', '"other"')]
+    loaded = load(f'{{"kind": "List", "items": [{", ".join(items)}]}}')
+    [message] = messages(loaded)
+    assert (message.startswith("a.yaml:1:1: items[1]: spec.interval: "), good_names(loaded)) == (True, ["motd"])
+
+
+def test_json_is_read_up_to_its_first_syntax_error(load):
+    loaded = load(f"{json.dumps(OBJECT)}\n{json.dumps(OBJECT)[:-1]}\n{json.dumps(OBJECT)}")
+    assert ([each.split(": ")[0] for each in messages(loaded)], good_names(loaded)) == (["a.yaml:3:1"], ["motd"])
+
+
+def test_a_keelconfig_that_broken_json_hides_counts_as_refused(load):
+    loaded = load(f'{json.dumps(OBJECT)[:-1]}\n{{"kind": "KeelConfig"}}')
+    assert [bool(each.problems) for each in loaded.keelconfigs] == [True]
 
 
 def test_the_same_config_twice_is_an_error_that_names_both_places(load):
     load(TEXT)
     Path("b.json").write_text(JSON + JSON.replace('"name"', '"namespace": "other", "name"'))
     assert messages(manifests.load(["."])) == [
-        "b.json:5:5: the NodeConfig default/motd is already defined at a.yaml:4:3. Rename or remove one."
+        "b.json:1:1: the NodeConfig default/motd is already defined at a.yaml:4:3. Rename or remove one."
     ]
 
 

@@ -82,7 +82,7 @@ def test_a_param_is_converted_to_its_declared_type_after_rendering(tmp_path, opt
         ({"type": "dict"}, "a: {__ansible_vault: x}", "reserved"),
         pytest.param({"type": "list"}, "[" * 33 + "]" * 33, "nested more than 32", id="deep"),
         pytest.param({"type": "list"}, "[" * 50_000, "nest", id="endlessly-deep"),
-        pytest.param({"type": "list"}, "- a\n" * 30_000, "more than 20000", id="long"),
+        pytest.param({"type": "list"}, "- a\n" * 30_000, "more than 20,000", id="long"),
     ],
 )
 def test_a_literal_value_is_checked_at_validation(tmp_path, option, text, fix):
