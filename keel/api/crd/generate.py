@@ -9,8 +9,6 @@ import yaml
 from pydantic import BaseModel
 
 from keel import resources
-from keel.api.crd import schema
-from keel.api.crd.schema import Schema
 from keel.api.v1 import keelconfig, nodeconfig
 from keel.api.v1.keelconfig import KeelConfig, KeelConfigStatus
 from keel.api.v1.nodeadmission import CompletedRevision, NodeAdmission
@@ -19,6 +17,8 @@ from keel.api.v1.nodeplan import NodePlan, NodePlanResult
 from keel.api.v1.nodereport import NodeReport
 from keel.api.v1.noderollout import NodeRollout
 from keel.api.v1.status import NodeConfigStatus
+from keel.api.validation import schema
+from keel.api.validation.schema import Schema
 
 _HEADER = "# Generated from keel/api by `python -m keel.api.crd.generate`. Do not edit.\n"
 # The API server owns these, and refuses a schema that says much about them.

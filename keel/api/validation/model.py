@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
-from keel.api.crd import schema
+from keel.api.validation import schema
 from keel.errors import InputError
 
 T = TypeVar("T")

@@ -7,10 +7,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from keel import errors
-from keel.api.crd import schema
-from keel.api.crd.schema import Schema
-from keel.api.validation import wording
+from keel.api.validation import schema, wording
 from keel.api.validation.model import RefusalError
+from keel.api.validation.schema import Schema
 from keel.errors import FieldPath, InputError
 
 # Gives a scalar as its author typed it: 0644, where the value is 420.
