@@ -39,7 +39,7 @@ class Registry:
         """Return the registry with these added roles as they are now. One that is unchanged keeps its identity."""
         types, broken = dict(self.types), dict(self.broken)
         for name in names:
-            if name in types and types[name].role.parent != resources.ROLES:
+            if name in types and not types[name].built_in:
                 try:
                     types[name] = _read_again(types[name], self.roles_paths)
                     broken.pop(name, None)

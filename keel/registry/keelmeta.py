@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from pathlib import Path
+from typing import Literal
 
 import pydantic
 
@@ -57,6 +58,7 @@ class _Footprint(_Strict):
 class _Meta(_Strict):
     version: int
     gather_facts: bool = True
+    follows: list[Literal["defaultPackageInterval", "packageRedirects"]] = []  # keel.api.effective reads it.
     footprint: _Footprint | None = None
     params: dict[str, _Param] = {}
     refuse: list[_Refusal] = []
@@ -70,6 +72,8 @@ def extend(config_type: ConfigType) -> ConfigType:
     if path is None:
         return config_type
     meta = _read(path)
+    if meta.follows and not config_type.built_in:
+        raise InvalidRoleError(path, "follows is only for built-in types, as the controller has no others. Remove it.")
     params = dict(config_type.params)
     for name, extras in meta.params.items():
         param = _param_named(name, config_type, path)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from keel import resources
 from keel.registry.versions import RoleVersion
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -83,6 +84,10 @@ class ConfigType:
     version: RoleVersion | None = None  # For an added role: the files that all of the above was read from.
 
     @property
+    def built_in(self) -> bool:
+        return is_built_in(self.role)
+
+    @property
     def files_only(self) -> bool:
         return bool(self.footprint and self.footprint.files_only)
 
@@ -108,6 +113,10 @@ class ConfigType:
     def find_param(self, name: str) -> Param | None:
         """Return the known param that has this name or alias."""
         return self.params.get(name) or next((each for each in self.params.values() if name in each.aliases), None)
+
+
+def is_built_in(role: Path) -> bool:
+    return role.parent == resources.ROLES
 
 
 def holds_jinja(value: JsonValue) -> bool:

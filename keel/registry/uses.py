@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from keel import resources
 from keel.parsing import yaml_reader
-from keel.registry import versions
+from keel.registry import types, versions
 from keel.registry.versions import RoleVersion, Tree
 
 _ANY = "*"
@@ -32,9 +31,7 @@ def read(role: Path, roles_paths: Sequence[Path]) -> RoleVersion:
                 names.append(path.name)
                 plain_files |= {path.name} if os.path.isfile(path) else set()
     digests = [(name, tree.digest) for name, tree in trees.items()] + list(_collections(trees.values()))
-    added = {
-        name: tree for name, tree in trees.items() if name not in plain_files and tree.path.parent != resources.ROLES
-    }
+    added = {name: tree for name, tree in trees.items() if name not in plain_files and not types.is_built_in(tree.path)}
     return RoleVersion(added, versions.digest_of_pairs(digests))
 
 

@@ -4,12 +4,24 @@ from pathlib import Path
 import pytest
 
 from keel import resources
+from keel.api.effective import builtin_types
 from keel.errors import InputError, KeelError
 from keel.registry import catalog
 from tests.registry import roles
 
 SPEC = {"argument_specs": {"main": {"short_description": "Greet", "options": {"who": {"required": True}}}}}
 BUILT_IN = sorted(path.name for path in resources.ROLES.iterdir() if path.is_dir())
+WORDS_WITH_ANOTHER_MEANING = {
+    ("api", "service"),  # A kind of systemd unit.
+    ("rollback", "service"),
+    ("fleet", "service"),  # A Kubernetes Service.
+    ("gotemplate", "block"),  # A keyword.
+    ("manifests", "file"),  # As opposed to the cluster.
+    ("rollback", "file"),  # As opposed to a directory or a link.
+    ("state", "file"),
+    ("state", "line"),  # The part of a file that was edited.
+    ("state", "block"),
+}
 
 
 def refusal(*roles_paths):
@@ -28,11 +40,20 @@ def test_each_directory_is_a_type_beside_the_built_in_ones(tmp_path):
     assert registry.roles_paths == (resources.ROLES, tmp_path / "a", tmp_path / "b")
 
 
-@pytest.mark.parametrize("package", ["registry", "plan", "reconcile", "agent", "cli"])
-def test_no_python_names_a_type(package):
-    for path in (resources.PACKAGE / package).rglob("*.py"):
-        constants = {node.value for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Constant)}
-        assert not constants & set(BUILT_IN), path
+def test_no_python_names_a_type():
+    found = {
+        (path.parts[0], node.value)
+        for path in (each.relative_to(resources.PACKAGE) for each in resources.PACKAGE.rglob("*.py"))
+        if path.parts[0] not in ("builtin", "ansible_runtime")
+        for node in ast.walk(ast.parse((resources.PACKAGE / path).read_text()))
+        if isinstance(node, ast.Constant) and node.value in BUILT_IN
+    }
+    assert found - WORDS_WITH_ANOTHER_MEANING == set()
+
+
+def test_the_built_in_roles_say_which_package_settings_they_follow():
+    assert builtin_types.that_follow("defaultPackageInterval") == {"package", "package_repository", "download"}
+    assert builtin_types.that_follow("packageRedirects") == {"package_repository", "download"}
 
 
 def test_a_relative_roles_path_is_made_absolute(tmp_path, monkeypatch):
@@ -147,6 +168,8 @@ def ruled(name, rule, **options):
         ({"meta/keel.yml": "gather_facts: false"}, "has no version"),
         ({"meta/keel.yml": "version: 2\nnew_key: 1"}, "has version 2, and this Keel reads only version 1"),
         ({"meta/keel.yml": "version: true"}, "version: Input should be a valid integer"),
+        (roles.keel_meta(follows=["packageRedirects"]), "only for built-in types"),
+        pytest.param({"defaults/main.yml": "- " * 100_000}, "nested more than 200", id="deep"),
         (roles.keel_meta(gather_fact=False), 'Did you mean "gather_facts"?'),
         (roles.keel_meta(gather_facts="no"), "gather_facts: Input should be a valid boolean"),
         (roles.keel_meta(footprint={"own": []}), 'footprint.own is not a known key. Did you mean "owns"?'),

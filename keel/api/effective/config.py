@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from keel.api.effective import merge, mergepatch
+from keel.api.effective import builtin_types, merge, mergepatch
 from keel.api.v1 import keelconfig, nodeconfig
 from keel.api.v1.defaults import NOTHING, ClusterDefaults, Context, ImageRedirect, PackageRedirect, without_login
 from keel.api.v1.keelconfig import KeelConfigSpec
@@ -15,9 +15,6 @@ from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig, NodeConfigSpe
 from keel.api.v1.references import Dependency
 from keel.errors import InputError
 
-# The controller has no roles to ask, and must come to the same revision as the agents.
-_SLOW_TYPES = ("package", "package_repository", "download")
-_REDIRECTED_TYPES = ("package_repository", "download")
 REDIRECTED_PARAM = "url"
 
 _USES_CONTEXT = re.compile(r"\.Context\b")
@@ -85,9 +82,11 @@ class EffectiveConfig:
             package_redirects=redirects,
             secrets_namespace=self.namespace if any(each.secrets for each in redirects) else "",
         )
-        slow_interval = site.default_package_interval if spec.type in _SLOW_TYPES else None
+        package_interval = site.default_package_interval
+        if package_interval and spec.type not in builtin_types.that_follow("defaultPackageInterval"):
+            package_interval = None
         additions: dict[str, Any] = {
-            "interval": spec.interval or slow_interval or site.default_interval,
+            "interval": spec.interval or package_interval or site.default_interval,
             "timeout": spec.timeout or site.default_timeout,
             "on_failure_strategy": name,
             "from_site": cluster_defaults,
@@ -123,7 +122,9 @@ def _image_redirects(templates: Sequence[str], redirects: Sequence[ImageRedirect
 
 def _package_redirects(spec: NodeConfigSpec, redirects: Sequence[PackageRedirect]) -> list[PackageRedirect]:
     """Return those that may be the first to match the URL, going by what comes before its first action."""
-    if spec.type not in _REDIRECTED_TYPES or REDIRECTED_PARAM not in spec.params:
+    if not (
+        redirects and REDIRECTED_PARAM in spec.params and spec.type in builtin_types.that_follow("packageRedirects")
+    ):
         return []
     start, action, rest = spec.params[REDIRECTED_PARAM].partition("{{")
     start, found = without_login(start.strip()), []

@@ -3,7 +3,6 @@
 import dataclasses
 from pathlib import Path
 
-from keel import resources
 from keel.api.effective import config as effective
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError, KeelError
@@ -23,7 +22,7 @@ def apply(runtime: Runtime, change: Change) -> None:
     job, state = change.job, change.state
     earlier, check_was_pending, is_retry = state.observed, state.check_pending, change.result is not None
     # A role that is run again knows nothing of what it wrote for an earlier process.
-    tells_all = bool(job.rendered and _is_built_in(job.rendered) and change.backup and change.backup.is_new)
+    tells_all = bool(job.rendered and job.rendered.type.built_in and change.backup and change.backup.is_new)
     with failing_only(change):
         if job.rendered:
             _ensure(runtime, change, job.rendered)
@@ -136,9 +135,9 @@ def _run_role(runtime: Runtime, change: Change, rendered: RenderedConfig, notes:
     shown = "".join([result.diff, result.detail, result.message, *result.warnings])
     if rendered.sensitive or (shown and sensitive_paths.matches(paths, shown)):
         # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.
-        if _is_built_in(rendered) and effective.REDIRECTED_PARAM in rendered.type.params and not rendered.sensitive:
+        if rendered.type.built_in and effective.REDIRECTED_PARAM in rendered.type.params and not rendered.sensitive:
             return masking.without_diff(result)
-        return masking.without_output(result, built_in=_is_built_in(rendered))
+        return masking.without_output(result, built_in=rendered.type.built_in)
     return result
 
 
@@ -156,7 +155,3 @@ def _left_host_alone(runtime: Runtime, change: Change, *, tells_all: bool) -> bo
     if tells_all and result and not (result.changed or result.interrupted):
         return True
     return footprint.is_unchanged(runtime.settings.root, change.backup.terms.footprint)
-
-
-def _is_built_in(rendered: RenderedConfig) -> bool:
-    return rendered.type.role.parent == resources.ROLES

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from keel import resources
 from keel.api.v1 import status
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError, KeelError
@@ -171,7 +170,7 @@ class Revert:
         for sentence in result.kept:
             _keep(record, f"The type {name} could not undo all that it did." if _may_quote(role) else sentence)
         if role.withheld and result.reason != "SecretUnavailable":
-            result = masking.without_output(result, built_in=config_type.role.parent == resources.ROLES)
+            result = masking.without_output(result, built_in=config_type.built_in)
         restart = self._result.needs_restart or (result.changed and result.needs_restart)
         changed = self._result.changed or result.changed
         self._result = dataclasses.replace(result, changed=changed, needs_restart=restart)

@@ -1,6 +1,7 @@
 ---
 version: 1
 gather_facts: false
+follows: [defaultPackageInterval, packageRedirects]
 footprint:
   files_only: true
   owns: ["{path}"]

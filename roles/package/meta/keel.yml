@@ -1,6 +1,7 @@
 ---
 version: 1
 gather_facts: false
+follows: [defaultPackageInterval]
 footprint:
   complete: true
   # Each manager's database, holds and marks. A query rewrites rpm's other files, so no directory of its is listed.

@@ -1,6 +1,7 @@
 ---
 version: 1
 gather_facts: false
+follows: [defaultPackageInterval, packageRedirects]
 footprint:
   files_only: true
   # Not complete: a refresh may be pending, and each run compares the repository with the host's others.
