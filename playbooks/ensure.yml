@@ -5,13 +5,13 @@
   # A task that fails after a write must not lose the handlers that the write notified.
   force_handlers: true
   tasks:
-    - name: Notify the handlers that an earlier run left undone
+    - name: Notify the handlers that an earlier run left pending
       ansible.builtin.debug:
         msg: They run with the role's own.
       when: keel_has_pending_handlers
       changed_when: true
-      notify: &owed "{{ (lookup('file', lookup('env', 'KEEL_OWED_HANDLERS')) | from_json).handlers }}"
-      tags: [keel_owed_handlers]
+      notify: &pending "{{ (lookup('file', lookup('env', 'KEEL_PENDING_HANDLERS')) | from_json).handlers }}"
+      tags: [keel_pending_handlers]
 
     - name: Run the type's role
       ansible.builtin.import_role:
@@ -25,5 +25,5 @@
         msg: They run next.
       when: keel_has_pending_handlers
       changed_when: true
-      notify: *owed
-      tags: [keel_owed_handlers]
+      notify: *pending
+      tags: [keel_pending_handlers]

@@ -16,7 +16,7 @@ from keel.ansible_runtime import imports
 from keel.engine import scratch
 from keel.errors import KeelError
 from keel.host import enter, selinux
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 CANNOT_ENTER = 125  # The exit status. Standard error then has the marked message.
 ROOT_VARIABLE = "KEEL_ROOT"
@@ -84,7 +84,7 @@ def main() -> int:
     kind, *arguments = request["operation"]
     if kind == "module":
         imports.preload_libraries()
-        revert_notes.current.attach(request.get("notebook", ""))
+        revert_notes.current.attach(request.get("notes_file", ""))
     os.environ.clear()
     os.environ.update(request["environment"])
     os.umask(0o022)

@@ -8,7 +8,7 @@ from keel.api.validation import units
 from keel.builtin import systemctl, unit_checks, unit_settings
 from keel.builtin.progress import Progress
 from keel.errors import KeelError
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 RELOAD = "systemctl daemon-reload\n"
 _STAY_UP_SECONDS = 2.0

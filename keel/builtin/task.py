@@ -12,7 +12,7 @@ from keel.builtin import editing, files, root
 from keel.builtin.undoing import writes
 from keel.errors import KeelError
 from keel.host import atomic, footprint, paths
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 EDIT_ARGUMENTS: dict[str, dict[str, Any]] = {
     "path": {"type": "str", "required": True},

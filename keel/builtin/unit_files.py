@@ -11,7 +11,7 @@ from keel.builtin import files, services, systemctl, unit_checks, unit_settings
 from keel.builtin.progress import Progress
 from keel.errors import KeelError
 from keel.host import atomic
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 _ROOT = Path("/")
 # A note is here from before a write until its reload. A boot loads every unit, and empties /run.

@@ -80,7 +80,7 @@ def arguments(
         "keel_facts": dict(request.facts),
         "keel_role": request.role.name if request.version else os.path.abspath(request.role),
         "keel_tasks": request.tasks,
-        "keel_notebook": str(request.notebook.absolute()) if request.notebook else "",
+        "keel_notes_file": str(request.notes_file.absolute()) if request.notes_file else "",
         "keel_gather_facts": request.gather_facts,
         "ansible_connection": "keel.host.root",
         "ansible_python_interpreter": sys.executable,  # Nothing to discover: the host needs no Python.
@@ -91,7 +91,7 @@ def arguments(
         *("-Ps", "-m", "keel.ansible_runtime.playbook", str(os.getpid())),
         str(playbook),
         # A task that `when` skips still costs a fork.
-        *([] if settings.get("keel_has_pending_handlers") else ["--skip-tags", "keel_owed_handlers"]),
+        *([] if settings.get("keel_has_pending_handlers") else ["--skip-tags", "keel_pending_handlers"]),
         *("--inventory", f"{HOST},", "--extra-vars", f"@{home / 'variables.json'}"),
         *(["--check"] if request.check else []),
         *(["--diff"] if request.diff else []),

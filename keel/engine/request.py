@@ -22,7 +22,7 @@ class EnsureRequest:
     diff: bool = False
     backed_up: bool = False  # A rollback would follow a timeout, so the module is then ended with no grace.
     tasks: str = "main"  # Which of the role's task files runs.
-    notebook: Path | None = None  # The page for its notes.
+    notes_file: Path | None = None  # Where its modules keep their revert notes.
     missing: tuple[str, ...] = ()  # Params that came from a Secret which is gone. To use one fails the run.
     version: RoleVersion | None = None  # The role's files as they were read. Without it the role runs where it is.
 

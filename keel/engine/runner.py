@@ -101,10 +101,10 @@ class Engine:
         collector = ResultCollector()
         deadline = time.monotonic() + request.timeout.total_seconds()
         stop: Failure | None = None
-        owed = self._pending_handlers(home, request)
+        pending = self._pending_handlers(home, request)
         settings = {
             **self._connection(home, request),
-            "keel_has_pending_handlers": bool(handlers.load(owed)),
+            "keel_has_pending_handlers": bool(handlers.load(pending)),
             "keel_module_server": sockets.get("module", ""),
         }
 
@@ -131,7 +131,7 @@ class Engine:
             # envvars= would only add to a copy of our own environment.
             runner.config.env = invocation.environment(home, self._roles_paths)
             runner.config.env["AWX_ISOLATED_DATA_DIR"] = runner.config.artifact_dir
-            runner.config.env[handlers.PATH_VARIABLE] = str(owed)
+            runner.config.env[handlers.PATH_VARIABLE] = str(pending)
             _, exit_status = runner.run()
         except KeelError:
             raise
@@ -144,7 +144,7 @@ class Engine:
             raise
         result = collector.result(exit_status, stop)
         if result.ok:
-            handlers.forget(owed)
+            handlers.forget(pending)
         return result
 
     def _abandon(self, home: Path) -> None:
@@ -160,7 +160,7 @@ class Engine:
         note = handlers.path_for(self._state_dir or home, request.owner, request.role.name)
         if not request.check:
             return note
-        copy = home / "handlers" / note.name  # A check shows what is owed, and settles nothing.
+        copy = home / "handlers" / note.name  # A check shows what is pending, and clears nothing.
         handlers.save(copy, handlers.load(note))
         return copy
 

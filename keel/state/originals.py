@@ -12,12 +12,11 @@ import pydantic
 import structlog
 
 from keel.errors import KeelError
-from keel.state import notes as revert_notes
-from keel.state import revert_record, store
-from keel.state.notes import Note
+from keel.state import revert_notes, revert_record, store
+from keel.state.revert_notes import Note
 from keel.state.revert_record import NewOwner, RevertRecord
 
-PAGE = "notes.json"
+NOTES_FILE = "notes.json"
 _RECORD = "record.json"
 
 log = structlog.get_logger()
@@ -131,7 +130,7 @@ class Originals:
     def pass_on_writes(self, record: RevertRecord, name: str) -> None:
         """After a role's revert, let the edits that remain in each file lead back to its first bytes."""
         try:
-            notes = revert_notes.decode(store.read_bytes(self.directory(record.config) / PAGE)).notes
+            notes = revert_notes.decode(store.read_bytes(self.directory(record.config) / NOTES_FILE)).notes
         except (OSError, ValueError):
             return
         for subject, note in _writes_of(notes).items():

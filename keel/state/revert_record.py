@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from keel.state import notes as revert_notes
-from keel.state.notes import Note
+from keel.state import revert_notes
+from keel.state.revert_notes import Note
 from keel.state.snapshots import Snapshot
 
 

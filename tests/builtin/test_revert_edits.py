@@ -13,8 +13,7 @@ from keel.builtin import lines, progress
 from keel.builtin.merging import merge
 from keel.builtin.undoing import edits, keys, text, writes
 from keel.errors import KeelError
-from keel.state import notes as revert_notes
-from keel.state import originals
+from keel.state import originals, revert_notes
 from keel.state.revert_record import NewOwner, Role
 from tests.builtin import test_config_merge
 from tests.builtin.kernel_support import AWKWARD
@@ -54,24 +53,26 @@ def undone(tmp_path, monkeypatch):
 
     def run(content, *steps, sensitive=False, damage=(b"", b"")):
         secrets = revert_notes.secrets_of([b"hunter2"] * sensitive)
-        (page := tmp_path / "page").write_bytes(revert_notes.Page(sensitive=sensitive, secrets=secrets).encode())
-        monkeypatch.setattr(revert_notes, "current", revert_notes.RevertNotes())
-        revert_notes.current.attach(str(page))
+        (notes := tmp_path / "notes").write_bytes(
+            revert_notes.RevertNotes(sensitive=sensitive, secrets=secrets).encode()
+        )
+        monkeypatch.setattr(revert_notes, "current", revert_notes.NotesFile())
+        revert_notes.current.attach(str(notes))
         for first, second in steps:
             new = content.replace(first, second) if isinstance(first, bytes) else second(content)
             if new != content and not isinstance(first, bytes):
                 first.keep("/f", content)
             content = new
         (tmp_path / "f").write_bytes(content)
-        revert_notes.current.page, done = (
-            revert_notes.decode(page.read_bytes().replace(*damage)),
+        revert_notes.current.data, done = (
+            revert_notes.decode(notes.read_bytes().replace(*damage)),
             progress.Progress(False),
         )
         edits.undo(done, tmp_path)
         first_try = (tmp_path / "f").read_bytes()
         edits.undo(done, tmp_path)
         assert (tmp_path / "f").read_bytes() == first_try
-        run.kept, run.stored = done.kept, page.read_text()
+        run.kept, run.stored = done.kept, notes.read_text()
         return first_try
 
     return run
@@ -214,13 +215,13 @@ class Configs:
     def apply(self, key, step):
         (edit, change), old, record = step, self.file.read_bytes(), self.store.read(key)
         role = record.roles.setdefault("type", Role(changed=True, reverts=True))
-        page = self._attach(record)
+        notes = self._attach(record)
         edit.want("/f")
         if (new := change(old)) != old:
             writes.keep("/f", old, new)
             edit.keep("/f", old)
             self.file.write_bytes(new)
-        role.notes, record.wants = revert_notes.decode(revert_notes.current.page.encode()).notes, page.wants
+        role.notes, record.wants = revert_notes.decode(revert_notes.current.data.encode()).notes, notes.wants
         self.store.write(record)
 
     def revert(self, key):
@@ -238,11 +239,11 @@ class Configs:
         return self.file.read_bytes()
 
     def _attach(self, record):
-        page = self.store.create(record.config) / originals.PAGE
-        page.write_bytes(revert_notes.Page(notes=record.roles["type"].notes).encode())
-        self._monkeypatch.setattr(revert_notes, "current", revert_notes.RevertNotes())
-        revert_notes.current.attach(str(page))
-        return revert_notes.current.page
+        notes = self.store.create(record.config) / originals.NOTES_FILE
+        notes.write_bytes(revert_notes.RevertNotes(notes=record.roles["type"].notes).encode())
+        self._monkeypatch.setattr(revert_notes, "current", revert_notes.NotesFile())
+        revert_notes.current.attach(str(notes))
+        return revert_notes.current.data
 
 
 def random_text_edits(chance):

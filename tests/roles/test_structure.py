@@ -72,7 +72,7 @@ def test_dependencies_includes_and_collections_work_and_jinja_in_a_value_stays_t
     }
 
 
-def test_a_handler_that_failed_is_owed_until_it_has_run(tmp_path, role):
+def test_a_handler_that_failed_is_pending_until_it_has_run(tmp_path, role):
     root, state, roles = tmp_path / "root", tmp_path / "state", tmp_path / "roles"
     root.mkdir()
     late = [handler("Late", {"include_tasks": "late.yml"})]

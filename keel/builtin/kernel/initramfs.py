@@ -14,7 +14,7 @@ from keel.builtin.kernel.change import Change
 from keel.builtin.supply import notes
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 _RECORD = ("kernel", "initramfs")
 _IMAGE = re.compile(r"initrd\.img-(\d.*)|initramfs-(.+)\.img|initrd-(\d.*)")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from keel.builtin.supply import notes
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 _RECORD = ("kernel", "values")
 

@@ -11,7 +11,7 @@ from keel.builtin.kernel.change import Change
 from keel.builtin.kernel.initramfs import Initramfs
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 _AT_BOOT, _RULES = "modules-load.d", modprobe.RULES
 

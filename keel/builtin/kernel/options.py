@@ -10,7 +10,7 @@ from keel.builtin.kernel.change import Change
 from keel.builtin.supply import notes
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 _OPTION = re.compile(r'(\w[\w.-]*)(?:=("[^"\\\x00-\x1f]*"|[^"\\\x00-\x20]*))?(?:\s+|\Z)', re.ASCII)
 _NUMBERS = re.compile(r"byte|u?(short|int|long)|ullong|hexint")

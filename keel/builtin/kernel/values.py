@@ -13,7 +13,7 @@ from keel.builtin.kernel.change import Change
 from keel.builtin.kernel.memory import Memory
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 _UNSET = "(not set)"
 _NOT_SETTINGS = ("stat_refresh", "ns_last_pid", "binfmt_misc")  # An action, a counter and an automount.

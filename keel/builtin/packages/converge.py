@@ -12,7 +12,7 @@ from keel.builtin.packages.manager import CommandError, Manager
 from keel.builtin.packages.model import Outcome, Package, Request, Wanted, named
 from keel.builtin.packages.offers import Offers
 from keel.errors import KeelError
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 
 def ensure(request: Request) -> Outcome:

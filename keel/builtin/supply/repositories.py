@@ -13,7 +13,7 @@ from keel.builtin.progress import Progress
 from keel.builtin.supply import clashes, mirrors, notes, sources, steps
 from keel.errors import KeelError
 from keel.host.output import abridged
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 _KIND = "package_repository"
 _CREDENTIALS = re.compile(r"(?<=://)\S*@|\?[^\s']+")

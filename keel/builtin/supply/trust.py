@@ -15,7 +15,7 @@ from keel.builtin.progress import Progress
 from keel.builtin.supply import notes, steps, stores
 from keel.errors import KeelError
 from keel.host import output
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 _KIND = "ca_certificate"
 _BLOCK = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]*)-----END CERTIFICATE-----")
@@ -87,7 +87,7 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
         path: (files.read(steps.HOST, path) or b"").decode(errors="replace") for path in existing if path != first
     }
     revert_notes.current.keep(
-        f"trust:{name}", None if first in revert_notes.current.page.hidden and existing else further, path=first
+        f"trust:{name}", None if first in revert_notes.current.data.hidden and existing else further, path=first
     )
     if preview.changed:
         notes.save(steps.HOST, _KIND, name)  # The bundle cannot show that a dropped certificate was once ours.

@@ -10,15 +10,15 @@ from keel.builtin import editing, files
 from keel.builtin.progress import Progress
 from keel.builtin.undoing import keys, text, writes
 from keel.host import paths
-from keel.state import notes as revert_notes
-from keel.state.notes import Note
+from keel.state import revert_notes
+from keel.state.revert_notes import Note
 
 
 def undo(progress: Progress, root: Path) -> None:
-    book = revert_notes.current
-    steps = [(kind, note) for kind in revert_notes.EDITS for note in book.of_kind(kind).values()]
+    noted = revert_notes.current
+    steps = [(kind, note) for kind in revert_notes.EDITS for note in noted.of_kind(kind).values()]
     steps.sort(key=lambda each: -each[1].at)
-    modes, created = book.of_kind("mode"), book.of_kind("created")
+    modes, created = noted.of_kind("mode"), noted.of_kind("created")
     for place in dict.fromkeys([*(note.path for _, note in steps), *modes, *created]):
         transform = functools.partial(_taken_out, progress, place, [each for each in steps if each[1].path == place])
         # A mode that was narrowed for a Secret stays until the Secret is out.
@@ -31,9 +31,9 @@ def undo(progress: Progress, root: Path) -> None:
 
 
 def _taken_out(progress: Progress, place: str, steps: list[tuple[str, Note]], content: bytes) -> bytes:
-    book = revert_notes.current
+    noted = revert_notes.current
     if not steps or (
-        (done := book.of_kind(revert_notes.UNDONE).get(place)) and done.left == revert_notes.digest(content)
+        (done := noted.of_kind(revert_notes.UNDONE).get(place)) and done.left == revert_notes.digest(content)
     ):
         return content  # A second go would take another's identical line for ours.
     original = writes.original(place, content)
@@ -44,9 +44,9 @@ def _taken_out(progress: Progress, place: str, steps: list[tuple[str, Note]], co
             f"beside one, a YAML alias or over {text.MOST_LINES:,} lines."
         )
         return new
-    with book.together():
+    with noted.together():
         writes.keep(place, content, new)
-        book.keep(f"{revert_notes.UNDONE}:{place}", None, left=revert_notes.digest(new), path=place)
+        noted.keep(f"{revert_notes.UNDONE}:{place}", None, left=revert_notes.digest(new), path=place)
     return new
 
 

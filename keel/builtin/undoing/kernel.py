@@ -9,7 +9,7 @@ from keel.builtin.kernel.memory import Memory
 from keel.builtin.progress import Progress
 from keel.errors import KeelError
 from keel.host import paths
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 
 def undo(progress: Progress, root: Path) -> None:
@@ -17,7 +17,7 @@ def undo(progress: Progress, root: Path) -> None:
     modules = revert_notes.current.of_kind("module")
     for name, note in modules.items():
         _restore_module(progress, root, name, loaded=note.found)
-    if modules or revert_notes.current.page.type == "kernel_module":  # The files in modprobe.d are back by now.
+    if modules or revert_notes.current.data.type == "kernel_module":  # The files in modprobe.d are back by now.
         initramfs = Initramfs(change := Change(root))
         if advice := initramfs.rebuild(initramfs.outdated(None, {})):
             progress.kept.append(advice)

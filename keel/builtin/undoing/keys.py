@@ -12,8 +12,8 @@ from keel.builtin.merging.source import ParseError
 from keel.builtin.merging.values import Data, Keys
 from keel.builtin.undoing.text import LostError
 from keel.errors import KeelError
-from keel.state import notes as revert_notes
-from keel.state.notes import Note
+from keel.state import revert_notes
+from keel.state.revert_notes import Note
 
 _MISSING = object()
 _NAMELESS = ("value",)  # Where a note's text has the value, if its keys are not kept.
@@ -24,20 +24,20 @@ class KeysEdit:
     wanted: merge.Merge
 
     def want(self, place: str) -> None:
-        book = revert_notes.current
-        book.want(*(_subject(place, keys) for keys in _leaves(self.wanted.fragment.data)))
-        if book.page.sensitive and (
-            named := [each for each in book.of_kind("key").values() if "names" not in each.found]
+        noted = revert_notes.current
+        noted.want(*(_subject(place, keys) for keys in _leaves(self.wanted.fragment.data)))
+        if noted.data.sensitive and (
+            named := [each for each in noted.of_kind("key").values() if "names" not in each.found]
         ):
             for note in named:  # An earlier release kept the keys themselves.
                 note.found = _concealed(note.found)
-            book.save()
+            noted.save()
 
     def keep(self, place: str, old: bytes) -> None:
-        book, document, absent = revert_notes.current, self.wanted.read(old), self.wanted.absent
-        fragment, hidden = self.wanted.fragment_for(document).data, place in book.page.hidden
+        noted, document, absent = revert_notes.current, self.wanted.read(old), self.wanted.absent
+        fragment, hidden = self.wanted.fragment_for(document).data, place in noted.data.hidden
         earlier = _Overlaps()
-        for note in book.of_kind("key").values():
+        for note in noted.of_kind("key").values():
             if note.path == place:
                 earlier.add(_names(note), note)
         for top in (values.to_remove if absent else values.to_set)(document.data, fragment):
@@ -46,7 +46,7 @@ class KeysEdit:
                 before, after = _at(document.data, keys), _MISSING if absent else _at(fragment, keys)
                 related = earlier.of(tuple(map(revert_notes.digest, keys)))
                 same = _digest(before) == _digest(_at(self.wanted.fragment.data, keys))
-                secret = hidden or (book.page.sensitive and bool(related or same))
+                secret = hidden or (noted.data.sensitive and bool(related or same))
                 found = {
                     "format": self.wanted.format,
                     "keys": keys,
@@ -57,11 +57,11 @@ class KeysEdit:
                     found |= {"text": _extract(document, keys), "digest": _digest(before)}
                     if isinstance(document, json_file.JsonFile):
                         found["spelling"] = "json"
-                if book.page.sensitive or hidden:
+                if noted.data.sensitive or hidden:
                     found = _concealed(found)
                 # The earlier value counts too, since a rollback may bring it back.
                 ours = {_digest(before)} & {each for note in related for each in note.left}
-                book.keep(_subject(place, keys), found, left=sorted({_digest(after), *ours}), path=place)
+                noted.keep(_subject(place, keys), found, left=sorted({_digest(after), *ours}), path=place)
 
 
 def without_keys(content: bytes, notes: Sequence[Note]) -> tuple[bytes, bool]:
@@ -191,13 +191,13 @@ class _Step:
 
 def _concealed(found: dict[str, Any]) -> dict[str, Any]:
     """A key may come from a Secret. Only one that the host had, and that is no Secret, is kept by name."""
-    page, keys, text = revert_notes.current.page, tuple(found["keys"]), found.get("text", "")
+    data, keys, text = revert_notes.current.data, tuple(found["keys"]), found.get("text", "")
     found = found | {"names": list(map(revert_notes.digest, keys))}
-    if text and not page.holds_secret("\n".join([*keys, text])):
+    if text and not data.holds_secret("\n".join([*keys, text])):
         return found
     with contextlib.suppress(ParseError, LookupError):
         nameless = text and merge.FORMATS[found.get("spelling", found["format"])](text).extract(keys, _NAMELESS)
-        if not page.holds_secret(nameless):
+        if not data.holds_secret(nameless):
             return found | {"keys": None, "text": nameless}
     return found | {"keys": None, "text": ""}
 

@@ -7,7 +7,7 @@ from keel.builtin.packages import converge, detect
 from keel.builtin.packages.manager import Manager
 from keel.builtin.packages.model import Request, Wanted
 from keel.builtin.progress import Progress
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 # Trying again would not help.
 _FOR_GOOD = {

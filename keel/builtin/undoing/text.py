@@ -10,8 +10,8 @@ from typing import Any
 
 from keel.builtin import lines
 from keel.builtin.lines import Lines
-from keel.state import notes as revert_notes
-from keel.state.notes import Note
+from keel.state import revert_notes
+from keel.state.revert_notes import Note
 
 MOST_LINES = 20_000  # In one note, where each costs ten times its size.
 
@@ -33,26 +33,26 @@ class LineEdit:
         return f"line:{setting}:{place}", f"line:{revert_notes.digest(self.line)}:{place}"
 
     def want(self, place: str) -> None:
-        book = revert_notes.current
-        book.want(*self.subjects(place))
-        for note in book.of_kind("line").values() if book.page.secrets else ():
+        noted = revert_notes.current
+        noted.want(*self.subjects(place))
+        for note in noted.of_kind("line").values() if noted.data.secrets else ():
             for each in note.found["lines"]:  # An earlier release kept a line that had the Secret in it.
-                if book.page.holds_secret(each["text"] or ""):
+                if noted.data.holds_secret(each["text"] or ""):
                     each["text"] = None
-                    book.save()
+                    noted.save()
 
     def keep(self, place: str, old: bytes) -> None:
-        book, (subject, alias), was = revert_notes.current, self.subjects(place), Lines(old)
+        noted, (subject, alias), was = revert_notes.current, self.subjects(place), Lines(old)
         limit = lines.limit_of(was, self.before)
         indexes = lines.matching(was, self.line, self.match, limit)
         texts = {self.line, *map(was.text, indexes[:MOST_LINES])}
         below = collections.Counter(text for text in itertools.islice(was, limit, None) if text in texts)
-        hidden = place in book.page.hidden
-        found = _displaced(was, indexes, lambda text: hidden or (book.page.sensitive and text == self.line))
+        hidden = place in noted.data.hidden
+        found = _displaced(was, indexes, lambda text: hidden or (noted.data.sensitive and text == self.line))
         for each, index in zip(found["lines"], indexes, strict=False):
             each["below"] = below[was.text(index)]
         digests, ours, added = {each["digest"] for each in found["lines"]}, set[str](), not indexes
-        for note in book.of_kind("line").values():  # An earlier revision's line stands for what that one replaced.
+        for note in noted.of_kind("line").values():  # An earlier revision's line stands for what that one replaced.
             if note.path == place and (earlier := digests & set(_written(note)["digests"])):
                 others = [each for each in found["lines"] if each["digest"] not in earlier]
                 found = note.found | {"lines": note.found["lines"] + others}
@@ -61,7 +61,7 @@ class LineEdit:
         written = sorted({*ours, revert_notes.digest(self.line) if self.present else ""})
         index = indexes[0] if indexes else limit
         left = {"digests": written, "index": index, "after": _anchor(was, index)}
-        book.keep(subject, found, left=left | {"added": added, "below": below[self.line]}, path=place, alias=alias)
+        noted.keep(subject, found, left=left | {"added": added, "below": below[self.line]}, path=place, alias=alias)
 
 
 @dataclass(frozen=True)
@@ -77,16 +77,16 @@ class BlockEdit:
         revert_notes.current.want(self.subject(place))
 
     def keep(self, place: str, old: bytes) -> None:
-        book, was, marks = revert_notes.current, Lines(old), lines.markers(self.marker)
+        noted, was, marks = revert_notes.current, Lines(old), lines.markers(self.marker)
         spans = lines.spans_of(was, *marks, place)
         indexes = array.array("I", itertools.chain(*spans))
-        found = _displaced(was, indexes, lambda _: book.page.sensitive or place in book.page.hidden)
+        found = _displaced(was, indexes, lambda _: noted.data.sensitive or place in noted.data.hidden)
         left = list(map(revert_notes.digest, marks))
-        earlier = book.page.notes.get(self.subject(place))
+        earlier = noted.data.notes.get(self.subject(place))
         limit = lines.limit_of(was, self.before, spans, self.content)
         if not spans or spans[0].start >= limit or (earlier and earlier.left[2:]):
             left.append("moved")  # It no longer marks the place of the block that was there before.
-        book.keep(self.subject(place), found, left=left, path=place)
+        noted.keep(self.subject(place), found, left=left, path=place)
 
 
 def without_line(content: bytes, note: Note) -> bytes:
@@ -156,7 +156,7 @@ def _own_occurrence(places: dict[str, Sequence[int]], written: dict[str, Any], c
 def _displaced(was: Lines, indexes: Sequence[int], hide: Callable[[bytes], bool]) -> dict[str, Any]:
     if len(indexes) > MOST_LINES:
         return {"lines": [], "unended": was.unended, "lost": True}
-    secret = revert_notes.current.page.holds_secret
+    secret = revert_notes.current.data.holds_secret
     found = [
         {
             "index": index,

@@ -4,36 +4,36 @@ import os
 
 from keel.builtin import services, systemctl, unit_files
 from keel.builtin.progress import Progress
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 
 def wind_down(progress: Progress) -> None:
     """Stop and disable while the files that say how are still there."""
-    book = revert_notes.current
-    for path, note in book.of_kind("unit-file").items():
+    noted = revert_notes.current
+    for path, note in noted.of_kind("unit-file").items():
         if note.found["new"] and os.path.isfile(path):
             unit_files.retire(progress, unit_files.UnitFile(note.found["unit"]))
     for kind, switch in (
         ("active", {"enabled": None, "active": False}),
         ("enabled", {"enabled": False, "active": None}),
     ):
-        for unit, note in book.of_kind(kind).items():
+        for unit, note in noted.of_kind(kind).items():
             if not note.found and systemctl.file_state(unit) != "not-found":
                 services.switch(progress, unit, **switch)
 
 
 def undo(progress: Progress) -> None:
-    book = revert_notes.current
-    if (written := book.of_kind("unit-file")) and systemctl.is_running():
+    noted = revert_notes.current
+    if (written := noted.of_kind("unit-file")) and systemctl.is_running():
         systemctl.tell("daemon-reload")
         for note in written.values():
             if note.found["new"]:
                 systemctl.run("reset-failed", "--", unit_files.UnitFile(note.found["unit"]).instance("*"))
-    masks = book.of_kind("masked")
+    masks = noted.of_kind("masked")
     for unit in (unit for unit, note in masks.items() if not note.found):
         services.unmask(progress, unit)
     for kind, switch in (("enabled", {"enabled": True, "active": None}), ("active", {"enabled": None, "active": True})):
-        for unit in (unit for unit, note in book.of_kind(kind).items() if note.found):
+        for unit in (unit for unit, note in noted.of_kind(kind).items() if note.found):
             if (state := systemctl.file_state(unit)) in ("not-found", "masked"):
                 progress.kept.append(f"{unit} was {kind}, but it is {state} now.")
             else:

@@ -128,7 +128,7 @@ def _run_role(runtime: Runtime, change: Change, rendered: RenderedConfig, notes:
         timeout=job.resolved.timeout or settings.timeout,
         check=not job.enforcing,
         diff=settings.diff,
-        notebook=notes,
+        notes_file=notes,
         backed_up=change.backup is not None,
     )
     result = runtime.engine.ensure(request, runtime.cancelled)

@@ -17,14 +17,13 @@ from keel.reconcile.settings import Settings
 from keel.render import footprint as declared
 from keel.render import values
 from keel.render.render import RenderedConfig
-from keel.state import notes as revert_notes
-from keel.state import originals, snapshots, store
+from keel.state import originals, revert_notes, snapshots, store
 from keel.state.originals import Originals
 from keel.state.revert_record import Original, RevertRecord, Role, Run
 from keel.state.sensitive import SensitivePaths
 from keel.state.snapshots import Snapshot
 
-PAGE = originals.PAGE
+NOTES_FILE = originals.NOTES_FILE
 PREDATES = "this config ran here before Keel saved originals"
 _KERNEL = ("/proc/", "/sys/")  # These hold values, which no copy puts back.
 
@@ -40,7 +39,7 @@ class Saver:
         self._sensitive_paths = SensitivePaths(settings.state_dir)
 
     def begin(self, job: Job, rendered: RenderedConfig, state: ConfigState) -> Path | None:
-        """Return the page for the role's notes, if it has a use for one."""
+        """Return the file for the role's notes, if it has a use for one."""
         key, config = job.resolved.ref.key, job.resolved.candidate.config
         required = not isinstance(config, KeelError) and config.spec.deletion_policy == "Revert"
         with _tolerating(key, unless=required):
@@ -68,10 +67,12 @@ class Saver:
             )
             self._originals.write(record)
             if role.reverts and not record.predates:
-                page = revert_notes.Page(rendered.type.name, role.notes, [], rendered.sensitive, hidden, required)
-                page.secrets = revert_notes.secrets_of(_secrets(job))
-                store.write(self._originals.directory(key) / PAGE, page.encode())
-                return self._originals.directory(key) / PAGE
+                run_notes = revert_notes.RevertNotes(
+                    rendered.type.name, role.notes, [], rendered.sensitive, hidden, required
+                )
+                run_notes.secrets = revert_notes.secrets_of(_secrets(job))
+                store.write(self._originals.directory(key) / NOTES_FILE, run_notes.encode())
+                return self._originals.directory(key) / NOTES_FILE
         return None
 
     def end(self, key: str, result: EnsureResult) -> None:
@@ -120,12 +121,13 @@ class Saver:
         role.changed |= changed
         record.wants = [role.inputs]
         with contextlib.suppress(FileNotFoundError):
-            page = revert_notes.decode(store.read_bytes(self._originals.directory(record.config) / PAGE))
-            record.wants += page.wants
+            run_notes = revert_notes.decode(store.read_bytes(self._originals.directory(record.config) / NOTES_FILE))
+            record.wants += run_notes.wants
             if changed:
-                role.notes |= page.notes
-            for subject in role.notes.keys() & page.notes.keys():  # A module takes out Secrets that were once noted.
-                role.notes[subject].found = page.notes[subject].found
+                role.notes |= run_notes.notes
+            # A module takes out Secrets that were once noted.
+            for subject in role.notes.keys() & run_notes.notes.keys():
+                role.notes[subject].found = run_notes.notes[subject].found
         record.run = None
 
     def _still_ours(self, record: RevertRecord, rendered: RenderedConfig) -> list[str]:

@@ -15,8 +15,7 @@ from keel.reconcile.change import Change, Runtime
 from keel.reconcile.steps import masking, originals
 from keel.render import render
 from keel.render.render import RenderedConfig
-from keel.state import notes as revert_notes
-from keel.state import snapshots, store
+from keel.state import revert_notes, snapshots, store
 from keel.state.originals import Originals
 from keel.state.revert_record import NewOwner, RevertRecord, Role
 from keel.state.sensitive import SensitivePaths
@@ -111,13 +110,15 @@ class Revert:
         """Return what a config that has yet to run will want, which its role shows in check mode."""
         if not (rendered.type.name in record.roles and record.roles[rendered.type.name].notes):
             return []
-        request = self._request(key, rendered.type.name, rendered.role_variables, revert_notes.Page(rendered.type.name))
+        request = self._request(
+            key, rendered.type.name, rendered.role_variables, revert_notes.RevertNotes(rendered.type.name)
+        )
         if (result := self._run_role(dataclasses.replace(request, check=True))).interrupted:
             if self._runtime.cancelled():
                 raise CancelledError
             raise KeelError(reason=result.reason, message=f"Cannot tell what {key} still needs. {result.message}")
-        assert request.notebook
-        return revert_notes.decode(store.read_bytes(request.notebook)).wants
+        assert request.notes_file
+        return revert_notes.decode(store.read_bytes(request.notes_file)).wants
 
     def _restore(self, record: RevertRecord) -> None:
         absent = {realpath for realpath, original in record.paths.items() if original.found.kind == "absent"}
@@ -164,7 +165,7 @@ class Revert:
         variables |= {"keel_config_name": ref.name, "keel_config_namespace": ref.namespace}
         variables |= {"keel_config": {"name": ref.name, "namespace": ref.namespace}}
         variables |= {"keel_sensitive": bool(role.withheld)}
-        request = self._request(self._key, name, variables, revert_notes.Page(name, role.notes))
+        request = self._request(self._key, name, variables, revert_notes.RevertNotes(name, role.notes))
         missing = tuple(each for each in role.withheld if each not in variables)
         result = self._run_role(dataclasses.replace(request, tasks=tasks, missing=missing))
         for sentence in result.kept:
@@ -183,7 +184,9 @@ class Revert:
 
     def _keep_progress(self, record: RevertRecord, role: Role) -> None:
         with contextlib.suppress(OSError, ValueError, KeelError):  # The role's own failure is the one to report.
-            notes = revert_notes.decode(store.read_bytes(self._originals.directory(self._key) / originals.PAGE)).notes
+            notes = revert_notes.decode(
+                store.read_bytes(self._originals.directory(self._key) / originals.NOTES_FILE)
+            ).notes
             role.notes |= {each: note for each, note in notes.items() if each.startswith(f"{revert_notes.UNDONE}:")}
             self._originals.write(record)
 
@@ -199,10 +202,10 @@ class Revert:
         return {}
 
     def _request(
-        self, owner: str, name: str, variables: dict[str, JsonValue], page: revert_notes.Page
+        self, owner: str, name: str, variables: dict[str, JsonValue], run_notes: revert_notes.RevertNotes
     ) -> EnsureRequest:
-        file: Path = self._originals.directory(self._key) / originals.PAGE
-        store.write(file, page.encode())
+        file: Path = self._originals.directory(self._key) / originals.NOTES_FILE
+        store.write(file, run_notes.encode())
         config_type, timeout = self._registry.get(name), self._resolved.timeout or self._settings.timeout
         facts = self._runtime.source.facts().to_json()
         return EnsureRequest(
@@ -212,7 +215,7 @@ class Revert:
             facts,
             config_type.gather_facts,
             timeout,
-            notebook=file,
+            notes_file=file,
             version=config_type.version,
         )
 

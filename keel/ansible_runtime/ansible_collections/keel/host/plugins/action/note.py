@@ -7,7 +7,7 @@ from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
 from keel.errors import KeelError
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -18,12 +18,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         arguments = self._task.args
         if arguments.keys() != {"name", "value"} or not isinstance(arguments["name"], str):
             raise AnsibleActionFail("keel.host.note takes a name, which is a string, and a value. Give just those.")
-        book = revert_notes.RevertNotes()
-        book.attach(str((task_vars or {}).get("keel_notebook", "")))
-        subject = revert_notes.own_subject(book.page.type, arguments["name"])
+        noted = revert_notes.NotesFile()
+        noted.attach(str((task_vars or {}).get("keel_notes_file", "")))
+        subject = revert_notes.own_subject(noted.data.type, arguments["name"])
         try:
-            book.want(subject)
-            book.keep(subject, json.loads(json.dumps(arguments["value"], default=str)))
+            noted.want(subject)
+            noted.keep(subject, json.loads(json.dumps(arguments["value"], default=str)))
         except KeelError as error:
             return {"failed": True, "msg": error.message, "keel_reason": error.reason}
         return {"changed": False}

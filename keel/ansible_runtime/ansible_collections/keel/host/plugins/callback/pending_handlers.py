@@ -12,10 +12,10 @@ from ansible.plugins.callback import CallbackBase
 from keel.state import handlers
 
 DOCUMENTATION = """
-name: owed_handlers
+name: pending_handlers
 type: aggregate
 short_description: Keep notified handlers for the next run
-description: The engine turns this on, and names the file in KEEL_OWED_HANDLERS.
+description: The engine turns this on, and names the file in KEEL_PENDING_HANDLERS.
 """
 
 
@@ -28,43 +28,43 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._path = Path(os.environ[handlers.PATH_VARIABLE])
-        self._owed = set(handlers.load(self._path))
+        self._pending = set(handlers.load(self._path))
         self._running: set[str] = set()
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         """Ansible names the role's handlers by its path, which may have been another in the run that noted them."""
         role = str(play.get_variable_manager().extra_vars["keel_role"])
         earlier = re.compile(rf"^/.*?/{re.escape(os.path.basename(role))} : ")
-        self._update({earlier.sub(lambda _: f"{role} : ", name) for name in self._owed})
+        self._update({earlier.sub(lambda _: f"{role} : ", name) for name in self._pending})
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
-        # The role may have lost a handler that is owed, or have yet to include it.
-        constants.ERROR_ON_MISSING_HANDLER = "keel_owed_handlers" not in task.tags
+        # The role may have lost a handler that is pending, or have yet to include it.
+        constants.ERROR_ON_MISSING_HANDLER = "keel_pending_handlers" not in task.tags
 
     def v2_playbook_on_notify(self, handler: Any, host: Any) -> None:
         """Ansible is about to run handlers, and has worked out which ones listen to a topic."""
         if handler.name:
-            self._update(self._owed - _names(handler) | {handler.get_name()})
+            self._update(self._pending - _names(handler) | {handler.get_name()})
 
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
-        """Settle it now: a handler that reboots the node or ends the pod would otherwise do so for ever."""
-        # A task that a handler includes is not owed itself, and its failure is that handler's.
-        self._running = self._owed & _names(task) or self._running
-        self._update(self._owed - _names(task))
+        """Count it as run now: a handler that reboots the node or ends the pod would otherwise do so for ever."""
+        # A task that a handler includes is not pending itself, and its failure is that handler's.
+        self._running = self._pending & _names(task) or self._running
+        self._update(self._pending - _names(task))
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         if isinstance(result.task, Handler) and not ignore_errors:
-            self._update(self._owed | self._running)
+            self._update(self._pending | self._running)
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        if result.is_changed() and "keel_owed_handlers" not in result.task.tags:
+        if result.is_changed() and "keel_pending_handlers" not in result.task.tags:
             notified = result.task.notify or []
-            self._update(self._owed | ({notified} if isinstance(notified, str) else set(notified)))
+            self._update(self._pending | ({notified} if isinstance(notified, str) else set(notified)))
 
-    def _update(self, owed: set[str]) -> None:
-        if owed != self._owed:
-            self._owed = owed
-            handlers.save(self._path, owed)
+    def _update(self, pending: set[str]) -> None:
+        if pending != self._pending:
+            self._pending = pending
+            handlers.save(self._path, pending)
 
 
 def _names(handler: Any) -> set[str]:

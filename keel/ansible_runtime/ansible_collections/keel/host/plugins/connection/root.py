@@ -38,10 +38,10 @@ options:
     type: list
     default: []
     vars: [{name: keel_record_directories}]
-  notebook:
-    description: The page on which modules note what they found.
+  notes_file:
+    description: The file in which modules note what they found.
     default: ""
-    vars: [{name: keel_notebook}]
+    vars: [{name: keel_notes_file}]
   module_server:
     description: The socket of a server that forks launchers.
     default: ""
@@ -88,7 +88,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             "size": len(data),
             "environment": enter.host_environment(),
             "module_enters": self.module_enters,
-            "notebook": self.get_option("notebook"),
+            "notes_file": self.get_option("notes_file"),
             "scratch": constants.DEFAULT_LOCAL_TMP,
         }
         stdin = json.dumps(request).encode() + b"\n" + data

@@ -9,7 +9,7 @@ from keel.builtin import progress, root
 from keel.builtin.supply import repositories, trust
 from keel.builtin.undoing import edits, kernel, packages, units
 from keel.host import enter
-from keel.state import notes as revert_notes
+from keel.state import revert_notes
 
 DOCUMENTATION = """
 module: undo
@@ -25,7 +25,7 @@ _KERNEL = {"value", "module"}
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"early": {"type": "bool", "default": False}})
-    kinds = {subject.partition(":")[0] for subject in revert_notes.current.page.notes}
+    kinds = {subject.partition(":")[0] for subject in revert_notes.current.data.notes}
     with progress.reported(module) as done:
         host = root.enter_if_possible()
         # An ordinary user can undo in a directory what needs neither the host's programs nor its live kernel.

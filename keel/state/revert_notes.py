@@ -1,6 +1,6 @@
 """Where a role notes what it found, just before it changes it, so that a revert can put it back.
 
-The agent lays out a page before the run and takes it back afterwards. Modules write to it from inside the host.
+The agent writes a file of notes before the run and reads it afterwards. Modules add to it from inside the host.
 """
 
 import contextlib
@@ -40,7 +40,9 @@ class Note:
 
 
 @dataclass
-class Page:
+class RevertNotes:
+    """The notes of one role, and what a run must know to add to them."""
+
     type: str = ""
     notes: dict[str, Note] = field(default_factory=dict)
     wants: list[str] = field(default_factory=list)
@@ -64,9 +66,9 @@ class Page:
         return _FORMAT.encode(asdict(self))
 
 
-def _parse(fields: store.Fields) -> Page:
+def _parse(fields: store.Fields) -> RevertNotes:
     fields["notes"] = {subject: Note(**note) for subject, note in fields["notes"].items()}
-    return Page(**fields)
+    return RevertNotes(**fields)
 
 
 _FORMAT = store.Format(1, _parse)
@@ -82,7 +84,7 @@ def digest(text: str | bytes) -> str:
 
 
 def secrets_of(values: Iterable[bytes]) -> dict[str, int]:
-    """Return `Page.secrets`: each line of the values, also as JSON, YAML and TOML quote it."""
+    """Return `RevertNotes.secrets`: each line of the values, also as JSON, YAML and TOML quote it."""
     texts = {line.strip() for value in values for line in value.decode(errors="surrogateescape").splitlines()}
     texts |= {json.dumps(text)[1:-1] for text in texts}
     return {digest(text): len(text) for text in texts if len(text) >= _SHORTEST_SECRET}
@@ -99,7 +101,7 @@ def edits_of(notes: Mapping[str, Note], realpath: str) -> list[Note]:
 
 
 def joined_writes(one: Note, other: Note) -> Note:
-    """The later note's copy holds the earlier edits, so only the earlier one's can count."""
+    """Join two notes of writes. Only the older one's copy counts, as the newer one's holds the older edits."""
     older, newer = sorted((one, other), key=lambda each: each.at)
     writes = older.left + [each for each in newer.left if each not in older.left]
     return Note(older.found, writes[-MOST_WRITES:], older.path, at=older.at)
@@ -110,40 +112,40 @@ def own_subject(type_name: str, name: str) -> str:
     return f"{type_name}/{name}"
 
 
-class RevertNotes:
-    """Until it is attached, as in check mode, it keeps nothing."""
+class NotesFile:
+    """Saves each revert note as it is made. Until it is attached, as in check mode, it saves nothing."""
 
     def __init__(self) -> None:
-        self.page = Page()
+        self.data = RevertNotes()
         self._file: tuple[int, str] | None = None
         self._deferring = False
 
     def attach(self, path: str) -> None:
-        """Call it outside the host. The descriptor still reaches the page from inside, and closes on exec."""
+        """Open the notes, from outside the host. The descriptor reaches them from inside too, and closes on exec."""
         if path:
             self._file = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY), os.path.basename(path)
-            self.page = decode(store.read_bytes(path))
+            self.data = decode(store.read_bytes(path))
 
     def want(self, *subjects: str) -> None:
-        if self._file and (new := set(map(digest, subjects)) - set(self.page.wants)):
-            self.page.wants += sorted(new)
+        if self._file and (new := set(map(digest, subjects)) - set(self.data.wants)):
+            self.data.wants += sorted(new)
             self.save()
 
     def keep(self, subject: str, found: object, *, left: object = None, path: str = "", alias: str = "") -> None:
-        """The first `found` of a subject stays for good."""
+        """Note what was found. The first `found` of a subject stays for good."""
         if self._file:
-            first = self.page.notes.get(subject) or Note(found)
-            self.page.notes[subject] = Note(first.found, left, path, alias, first.at)
+            first = self.data.notes.get(subject) or Note(found)
+            self.data.notes[subject] = Note(first.found, left, path, alias, first.at)
             self.save()
 
     def of_kind(self, kind: str) -> dict[str, Note]:
         """Return the notes on the subjects `kind:name` by name, newest first."""
-        newest = sorted(self.page.notes.items(), key=lambda each: -each[1].at)
+        newest = sorted(self.data.notes.items(), key=lambda each: -each[1].at)
         return {subject.partition(":")[2]: note for subject, note in newest if subject.startswith(f"{kind}:")}
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
-        """Write the page once, for all the notes that are kept inside."""
+        """Write the file once, for all the notes that are kept inside."""
         self._deferring = True
         try:
             yield
@@ -154,13 +156,13 @@ class RevertNotes:
     def save(self) -> None:
         if self._file and not self._deferring:
             try:
-                _write(*self._file, self.page.encode())
+                _write(*self._file, self.data.encode())
             except OSError as error:
-                if self.page.required:
+                if self.data.required:
                     raise not_saved("what the role found", error.strerror or "it cannot be written") from error
 
     def keep_copy(self, content: bytes) -> str:
-        """Store bytes beside the page. Return their sha256, or nothing if there is no room for them."""
+        """Store bytes beside the notes. Return their sha256, or nothing if there is no room for them."""
         if self._file:
             with contextlib.suppress(OSError):
                 disk = os.fstatvfs(self._file[0])
@@ -190,5 +192,5 @@ def not_saved(what: str, cause: str) -> KeelError:
     )
 
 
-current = RevertNotes()
-"""That of the module which this process runs."""
+current = NotesFile()
+"""The notes of the module which this process runs."""
