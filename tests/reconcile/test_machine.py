@@ -175,6 +175,13 @@ class Faults(RuleBasedStateMachine):
         if crash:
             self.node.crash()
 
+    @rule(phase=st.sampled_from([Action.APPLY, Action.RESTART, Action.VERIFY]), crash=st.booleans())
+    def one_action_keeps_failing(self, phase, crash):
+        for _ in range(16):
+            action = self.node.step("failed" if self.node.next_step() == phase else "succeeded")
+            if crash and action == Action.RETRY:
+                self.node.crash()
+
     @rule()
     def reboot(self):
         self.node.reboot()
