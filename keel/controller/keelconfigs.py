@@ -1,7 +1,7 @@
 """Shows in each KeelConfig's status whether the set has loaded."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 
 from keel.api.effective.merge import SetError
 from keel.api.v1 import status
@@ -17,7 +17,7 @@ _KEPT = "Running agents keep the previous configuration, and none can start."
 def report(client: Client, sites: KeelConfigs, before_write: Callable[[], None]) -> None:
     stored, fault = sites.stored()
     for raw in stored:
-        metadata, wanted = raw["metadata"], _status(raw, fault, datetime.now(UTC)).to_json()
+        metadata, wanted = raw["metadata"], _status(raw, fault, client.now()).to_json()
         if wanted != raw["status"]:
             operations = [
                 *(

@@ -17,8 +17,7 @@ from keel.controller.cache.caches import Caches
 from keel.controller.gc.plans import Sweeper
 from keel.controller.metrics import Verdicts
 from keel.controller.worker import Worker
-from keel.kube import resources
-from keel.kube.client import Client, Query
+from keel.kube.client import Client
 from keel.kube.errors import ApiError
 from keel.kube.keelconfigs import Location
 from keel.kube.lease import Elector, Timing
@@ -29,7 +28,6 @@ LEASE_NAME = "keel-controller"
 # Changes that come this close together are judged once.
 _GATHER = timedelta(milliseconds=200)
 _FINISH_SECONDS = 10
-_LOOK_FOR_PLANS_SECONDS = 60
 
 log = structlog.get_logger()
 
@@ -93,7 +91,7 @@ class Controller:
                 keelconfigs.report(self._reader, self._caches.sites, lambda: None)
             raise
         threads = [self._lifetime.spawn("worker", self._worker.run), self._lifetime.spawn("lease", self._compete)]
-        self._lifetime.spawn("plans", self._sweep_plans)
+        self._lifetime.spawn("plans", lambda: Sweeper(self._reader, self._may_write).run(self._lifetime.stopping))
         self._lifetime.stopping.wait()
         self._schedule.close()
         deadline = time.monotonic() + _FINISH_SECONDS
@@ -110,20 +108,6 @@ class Controller:
         while self._caches.unready() and not self._lifetime.stopping.wait(_GATHER.total_seconds()):
             pass
         self._elector.run(self._lifetime.stopping)
-
-    def _sweep_plans(self) -> None:
-        # An install from before plans lacks the CRD or the right, and has nothing to be warned of.
-        while self._lacks_plans():
-            if self._lifetime.stopping.wait(_LOOK_FOR_PLANS_SECONDS):
-                return
-        Sweeper(self._reader, self._may_write).run(self._lifetime.stopping)
-
-    def _lacks_plans(self) -> bool:
-        try:
-            next(self._reader.pages(Query(resources.PLANS, metadata_only=True), size=1))
-        except ApiError as error:
-            return error.status in (403, 404)
-        return False
 
     def _may_write(self) -> bool:
         return self._elector.is_leader() and not self._lifetime.stopping.is_set()

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import structlog
 
@@ -88,7 +88,7 @@ class Reconciler:
             # Tools give up on a stalled object, so a fault that may pass by itself is only named.
             lasting = not isinstance(error, ApiError) or error.status in (403, 404)
             hold = Hold("ControllerBlocked", error.message, stalled=lasting)
-        now = datetime.now(UTC).replace(microsecond=0)
+        now = self._client.now().replace(microsecond=0)
         found = conditions.judge(dataclasses.replace(target, hold=hold), nodes, roster.entries, stored.overview(), now)
         mode = "reports" if self._caches.in_reports_mode else None
         found = found.model_copy(update={"status_mode": mode, "config_namespace": self._caches.config_namespace()})
@@ -119,23 +119,21 @@ class Reconciler:
         """Return what the rollout waits for, and when a soak ends."""
         if stored.rollout is None or not isinstance(target.revision, str):
             return None, None
-        now = datetime.now(UTC)
         seen = RolloutSnapshot(
             rollout=stored.rollout,
             revision=target.revision,
             generation=stored.generation,
             nodes={each.name: each for each in nodes},
             entries=roster.entries,
-            revision_time=conditions.beginning(target, roster.entries, stored.overview(), now),
+            revision_time=conditions.beginning(target, roster.entries, stored.overview(), self._client.now()),
             suspended=target.suspended,
         )
-        decision = self._conductor.advance(stored, seen, roster.nodes, now)
-        again = decision.soak_ends - now if decision.soak_ends else None
+        decision, again = self._conductor.advance(stored, seen, roster.nodes)
         if target.audit:  # Nobody asks, and an audit is nothing that a new node should enforce.
             return None, again
         if decision.complete and not stored.reverting and not isinstance(stored.spec, KeelError):
             confirm = functools.partial(self._confirm, stored, roster)
-            return self._conductor.complete(stored, stored.spec, target, confirm, now), None
+            return self._conductor.complete(stored, stored.spec, target.revision, target.inputs, confirm), None
         return decision.hold, again
 
     def _confirm(self, stored: Stored, roster: NodeEntries) -> None:

@@ -52,7 +52,7 @@ class Worker:
         while taken := set(self._schedule.take()):
             began = time.thread_time()
             if ELECTED in taken:
-                self.conductor.ledgers.forget()
+                self.conductor.forget()
             if taken & {ELECTED, caches.EVERY_CONFIG}:
                 taken.update(self._caches.config_keys())
             for key in sorted(key for key in taken if "/" in key):

@@ -1,9 +1,12 @@
 """A small client for any resource: raw JSON in and out, since the generated models cost 20 MiB and much time."""
 
 import dataclasses
+import email.utils
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from keel.kube import credentials, errors, resources, transport
@@ -58,6 +61,19 @@ class Client:
     def close(self) -> None:
         """Drop the idle connections."""
         self._transport.close()
+
+    def now(self) -> datetime:
+        """Return the API server's time as of its latest answer, plus the time since. Sends nothing.
+
+        The server tells whole seconds, so the local clock supplies the fraction, and stands in if no time was told.
+        """
+        (date, heard_at), local = self._transport.last_date, datetime.now(UTC)
+        try:
+            told = email.utils.parsedate_to_datetime(date).replace(tzinfo=UTC)
+        except ValueError:
+            return local
+        earliest = told + timedelta(seconds=time.monotonic() - heard_at)
+        return min(max(local, earliest), earliest + timedelta(seconds=1))
 
     def version(self) -> Object:
         """Return the API server's build information."""
@@ -150,6 +166,14 @@ class Client:
             yield page
             if not (token := answer["metadata"].get("continue")):
                 return
+
+    def refuses_to_list(self, resource: Resource) -> bool:
+        """Return whether the CRD or the right is missing. Any other failure may pass, and counts as no."""
+        try:
+            next(self.pages(Query(resource, metadata_only=True), size=1))
+        except errors.ApiError as error:
+            return error.status in (403, 404)
+        return False
 
     def watch(self, query: Query, since: str, *, seconds: int, silence: float) -> Stream:
         """Open one stream of the events after version `since`, which the server ends after `seconds`."""

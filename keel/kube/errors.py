@@ -32,6 +32,19 @@ class ApiError(KeelError):
         self.retry_after = retry_after
 
 
+class Ignoring:
+    """Suppresses an ApiError that has one of these HTTP statuses or reasons."""
+
+    def __init__(self, *expected: int | str) -> None:
+        self._expected = expected
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        return isinstance(error, ApiError) and (error.status in self._expected or error.reason in self._expected)
+
+
 def brief(text: object) -> str:
     """Return another program's words as a short, printable phrase."""
     phrase = " ".join("".join(each if each.isprintable() else " " for each in str(text)[:4096]).split())

@@ -48,6 +48,8 @@ class Transport:
         self._renewal = threading.Lock()
         self._credentials = Credentials(source, timeout)
         self.server_url = self._credentials.server_url
+        self.last_date = "", 0.0
+        """The Date header of the latest answer, and when that came by the monotonic clock."""
 
     def send(self, request: Request) -> Object:
         """Return the answer. A request that was throttled did nothing, so it is safe to send again."""
@@ -98,6 +100,7 @@ class Transport:
                 # Newer credentials may be on disk, or the plugin may give them.
                 response.drain_conn()
                 response = self._ask(self._renew(credentials), request, timeout, encoding)
+            self.last_date = response.headers.get("Date", ""), time.monotonic()
             if response.status >= 300:
                 retry_after = response.headers.get("Retry-After")
                 raise errors.from_response(request.doing, response.status, response.data, retry_after)

@@ -22,7 +22,7 @@ class Slot(LenientModel):
     ticket: str = Field(default="", description="The ticket that was granted. Empty for a node that has recovered.")
     answered: bool = Field(default=False, description="Whether the node has used or returned the ticket.")
     touched: bool = Field(default=False, description="Whether a run has ended in this place, so that a soak is owed.")
-    soaking_since: Time | None = Field(default=None, description="When the soak began, by the controller's clock.")
+    soaking_since: Time | None = Field(default=None, description="When the soak began, by the API server's clock.")
     ready_since: Time | None = Field(
         default=None, description="When the Node said that it became Ready. Another value begins the soak anew."
     )

@@ -105,19 +105,12 @@ class Reports:
         return error.status in (403, 404) and not (self._required or self._known)
 
     def _watch_once_open(self) -> None:
-        while not self._required and self._are_closed():
+        while not self._required and self._client.refuses_to_list(REPORTS):
             self._closed = True
             if self._stopped.wait(_LOOK_FOR_THEM_SECONDS):
                 return
         self._closed = False
         self._watch.start()
-
-    def _are_closed(self) -> bool:
-        try:
-            next(self._client.pages(Query(REPORTS, metadata_only=True), size=1))
-        except ApiError as error:
-            return self._can_do_without(error)
-        return False
 
     def _reduce(self, raw: Object) -> Object:
         return {"report": Report.of(raw, self._known.get(raw["metadata"]["name"]))}

@@ -1,31 +1,38 @@
 """Deleting the NodePlans that a killed `keel plan` has left. The garbage collector then takes their results."""
 
 import threading
+import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from keel.api.v1 import nodeplan
 from keel.kube import resources
 from keel.kube.client import Client
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import Object
 from keel.kube.watch import Watch
 
 _PAUSE_SECONDS = 1
 _RETRY_SECONDS = 30
+_LOOK_FOR_THEM_SECONDS = 60
 
 log = structlog.get_logger()
 
 
 class Sweeper:
+    """Deletes a NodePlan once it has seen it for twice its TTL. No two clocks have to agree for that."""
+
     def __init__(self, client: Client, may_write: Callable[[], bool]) -> None:
         self._client = client
         self._may_write = may_write
         self._watch = Watch(client, resources.PLANS, transform=_reduce, on_change=lambda _: None)
+        self._deadlines: dict[str, float] = {}
 
     def run(self, stopping: threading.Event) -> None:
+        # An install from before plans lacks the CRD or the right, and has nothing to be warned of.
+        while self._client.refuses_to_list(resources.PLANS):
+            if stopping.wait(_LOOK_FOR_THEM_SECONDS):
+                return
         self._watch.start()
         pause = _PAUSE_SECONDS
         while not stopping.wait(pause):
@@ -39,18 +46,15 @@ class Sweeper:
         self._watch.stop()
 
     def _sweep(self) -> None:
-        for key, plan in self._watch.items().items():
-            if datetime.now(UTC) > plan["deadline"] and self._may_write():
+        plans, now = self._watch.items(), time.monotonic()
+        self._deadlines = {each["uid"]: self._deadlines.get(each["uid"], now + each["life"]) for each in plans.values()}
+        for key, plan in plans.items():
+            if now > self._deadlines[plan["uid"]] and not plan["deleting"] and self._may_write():
                 namespace, _, name = key.partition("/")
-                try:
+                with Ignoring(404):
                     self._client.delete(resources.PLANS, name, namespace=namespace)
-                except ApiError as error:
-                    if error.status != 404:
-                        raise
 
 
 def _reduce(raw: Object) -> Object:
-    if raw["metadata"].get("deletionTimestamp"):
-        return {"deadline": datetime.max.replace(tzinfo=UTC)}
-    # It is kept as long again, so that a clock that is ahead takes no plan from under its author.
-    return {"deadline": nodeplan.expiry(raw) + timedelta(seconds=raw["spec"]["ttlSeconds"])}
+    metadata = raw["metadata"]
+    return {"uid": metadata["uid"], "life": 2 * raw["spec"]["ttlSeconds"], "deleting": "deletionTimestamp" in metadata}

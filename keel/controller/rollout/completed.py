@@ -3,7 +3,6 @@
 import dataclasses
 import json
 from collections.abc import Sequence
-from datetime import datetime
 
 from keel.api.v1 import nodeadmission, nodeconfig, references, revision
 from keel.api.v1.nodeadmission import CompletedRevisionSpec
@@ -23,9 +22,7 @@ def reduce(raw: Object) -> Object:
     return {"uid": spec["configUID"], "revision": spec["revision"], "version": raw["metadata"]["resourceVersion"]}
 
 
-def build(
-    client: Client, stored: Stored, spec: NodeConfigSpec, inputs: Sequence[InputVersion], now: datetime
-) -> Object | None:
+def build(client: Client, stored: Stored, spec: NodeConfigSpec, inputs: Sequence[InputVersion]) -> Object | None:
     """Return the object to store, or None if a ConfigMap has changed since `inputs` were seen."""
     ref, read = stored.ref, []
     with_values = {each.name for each in spec.inputs if each.kind == CONFIGMAPS.kind and each.has_values}
@@ -41,7 +38,7 @@ def build(
         config_uid=ref.uid,
         revision=revision.of(ref.uid, spec, inputs),
         generation=stored.generation,
-        completed_at=now,
+        completed_at=client.now(),
         config=spec.model_dump(mode="json", by_alias=True, exclude_defaults=True),
         inputs=nodeadmission.stored_inputs(spec, read),
     )

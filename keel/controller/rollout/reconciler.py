@@ -1,21 +1,22 @@
 """Carries out what `rollout.decide` says: first the ledger, then the grants, then the completed revision."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from datetime import datetime
+import time
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
 
 import structlog
 
 from keel.api.progress import NodeInfo
 from keel.api.v1.nodeconfig import NodeConfigSpec
 from keel.api.v1.noderollout import NodeRolloutSpec
+from keel.api.v1.revision import InputVersion
 from keel.controller.cache.caches import Caches
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.gc import pruning
 from keel.controller.rollout import admissions, completed, decide, snapshot
 from keel.controller.rollout.snapshot import Decision, Hold, RolloutSnapshot
 from keel.controller.rollout.store import RolloutStore
-from keel.controller.status.conditions import Target
 from keel.controller.writing import NotYetError
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
@@ -38,11 +39,21 @@ class RolloutReconciler:
         self.ledgers = RolloutStore(client)
         self._too_large: dict[str, str] = {}
         self._may_sweep = True
+        self._epochs: dict[str, datetime] = {}
+
+    def forget(self) -> None:
+        """Drop what is remembered of the stored rollouts, since another leader may have written them."""
+        self.ledgers.forget()
+        self._epochs.clear()
 
     def advance(
-        self, stored: Stored, seen: RolloutSnapshot, everyone: Mapping[str, NodeInfo], now: datetime
-    ) -> Decision:
-        """Raises a KeelError if a step fails. Each is then taken again from the ledger."""
+        self, stored: Stored, seen: RolloutSnapshot, everyone: Mapping[str, NodeInfo]
+    ) -> tuple[Decision, timedelta | None]:
+        """Decide, store the decision, and write the grants. Return it, with the time until a soak ends.
+
+        Raises:
+            KeelError: A step failed. The next call takes each again from the stored NodeRollout.
+        """
         ref = stored.ref
         granted = self._caches.admissions()
         ledger = self.ledgers.read(ref)
@@ -56,25 +67,31 @@ class RolloutReconciler:
             run_requested_at=self._run_request(stored, ledger),
             needs_canary=not stored.reverting and self._caches.completed_revision(ref) != seen.revision,
         )
+        now = self._soak_clock(ledger)
         decision = decide.decide(ledger, seen, now)
         if decision.ledger != ledger:
             self._before_write()
             self.ledgers.swap(decision.ledger)
             _log_changes(ledger, decision.ledger)
         admissions.sync(self._client, granted, (ref.key, ref.uid), decision.ledger.places, self._before_write)
-        return decision
+        return decision, decision.soak_ends - now if decision.soak_ends else None
 
     def complete(
-        self, stored: Stored, spec: NodeConfigSpec, target: Target, confirm: Callable[[], None], now: datetime
+        self,
+        stored: Stored,
+        spec: NodeConfigSpec,
+        revision: str,
+        inputs: Sequence[InputVersion],
+        confirm: Callable[[], None],
     ) -> Hold | None:
         """Store the revision as the completed one. Return why that cannot be done, if so."""
-        ref, revision = stored.ref, str(target.revision)
+        ref = stored.ref
         if self._caches.completed_revision(ref) == revision:
             return None
         known = self._caches.completed(ref)
         if self._too_large.get(ref.uid) != revision:
             confirm()
-            if (body := completed.build(self._client, stored, spec, target.inputs, now)) is None:
+            if (body := completed.build(self._client, stored, spec, inputs)) is None:
                 raise NotYetError
             self._before_write()
             if completed.store(self._client, body, known):
@@ -108,7 +125,15 @@ class RolloutReconciler:
                 self._before_write()
                 self.ledgers.delete(uid)
                 self._too_large.pop(uid, None)
+                self._epochs.pop(uid, None)
                 log.info("rollout cleared", config=key)
+
+    def _soak_clock(self, ledger: NodeRolloutSpec) -> datetime:
+        """Return the API server's time, which all leaders share. During a soak, only the monotonic clock moves it."""
+        uid, uptime = ledger.config_uid, timedelta(seconds=time.monotonic())
+        if uid not in self._epochs or not any(each.soaking_since for each in ledger.places.values()):
+            self._epochs[uid] = self._client.now() - uptime
+        return self._epochs[uid] + uptime
 
     def _run_request(self, stored: Stored, ledger: NodeRolloutSpec) -> str:
         """A new value forgives failures, and a lagging cache's old value looks new."""

@@ -80,8 +80,9 @@ def _soaked(name: str, place: Slot, seen: RolloutSnapshot, now: datetime) -> Slo
     if not seen.rollout.soak_time:
         return None
     # Comparing the Node's own word for equality sees a flap that no controller saw, and needs no common clock.
-    if place.soaking_since is None or place.ready_since != node.ready_since:
-        return place.model_copy(update={"soaking_since": _next_whole_second(now), "ready_since": node.ready_since})
+    flapped, start = place.ready_since != node.ready_since, _next_whole_second(now)
+    if place.soaking_since is None or flapped or place.soaking_since > start:  # A start in the future says nothing.
+        return place.model_copy(update={"soaking_since": start, "ready_since": node.ready_since})
     return None if now >= place.soaking_since + seen.rollout.soak_time else place
 
 

@@ -141,6 +141,11 @@ def test_a_soak_is_never_short_and_begins_anew_after_a_flap_that_nobody_saw():
     assert at(61, began.ledger, ready_since=BEFORE).soak_ends == NOW + timedelta(seconds=121)
 
 
+def test_a_soak_that_began_in_the_future_begins_anew():
+    ahead = decide("applied used", NOW + timedelta(hours=1), soak="40s")
+    assert decide("applied used", NOW, ahead.ledger, soak="40s").soak_ends == NOW + timedelta(seconds=40)
+
+
 @pytest.mark.parametrize(
     ("fields", "applied"),
     [
