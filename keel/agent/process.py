@@ -30,6 +30,7 @@ from keel.agent.status.events import Events
 from keel.agent.status.publisher import Publisher
 from keel.agent.status.report_store import ReportStore
 from keel.agent.status.status_store import StatusStore
+from keel.agent.status.stores import Store
 from keel.api.v1.nodereport import StatusMode
 from keel.engine.runner import Engine
 from keel.engine.warm import Servers
@@ -52,6 +53,8 @@ from keel.state.originals import Originals
 _FINISH_SECONDS = 5
 _CANCEL_SECONDS = 5
 _FLUSH_SECONDS = 3
+
+STORES: dict[StatusMode, type[Store]] = {"nodes": StatusStore, "reports": ReportStore}
 
 log = structlog.get_logger()
 
@@ -93,8 +96,7 @@ class Agent:
         node = NodeKeeper(client, options.node_name, settings.root, options.facts_interval, self._reconsider_all)
         self._sites = KeelConfigs(client, options.keelconfigs, lambda: schedule.add(worker.SWEEP))
         listing = Listing(client, options.node_name, options.namespaces, schedule.add, self._sites.catch_up)
-        reporting = options.status_mode == "reports"
-        store = (ReportStore if reporting else StatusStore)(client, listing, node.uid)
+        store = STORES[options.status_mode](client, listing, node.uid)
         publisher = Publisher(store, listing, is_awaited=lambda: bool(node.view and node.view.unconfigured))
         configs = Configs(listing, self._sites, publisher)
         triggers = Triggers(client, schedule.add, with_values=True)
@@ -107,7 +109,7 @@ class Agent:
             configs=configs,
             triggers=triggers,
             publisher=publisher,
-            events=Events(client, options.node_name, lambda: listing.fleet() if reporting else 0),
+            events=Events(client, options.node_name, store.events_sampled_from),
             metrics=Metrics(
                 metrics.registry(watches),
                 queue_depth=schedule.overdue,
@@ -176,12 +178,9 @@ class Agent:
         self._cancelled.set()
         working.join(_CANCEL_SECONDS)
         self._parts.publisher.stop(_FLUSH_SECONDS)
-        self._parts.node.stop()
-        self._parts.configs.listing.stop()
-        self._sites.stop()
-        self._parts.triggers.stop()
-        self._plans.stop()
-        self._parts.admissions.stop()
+        parts = self._parts
+        for each in (parts.node, parts.configs.listing, self._sites, parts.triggers, self._plans, parts.admissions):
+            each.stop()
 
     def _reconsider_all(self) -> None:
         for key in (worker.SWEEP, *self._parts.configs.known()):

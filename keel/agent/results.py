@@ -9,6 +9,7 @@ import structlog
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
+from keel.api.logrecords import RunFinished
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry, Phase
 from keel.reconcile import report
@@ -81,8 +82,7 @@ class Results:
 def _log_outcome(outcome: Outcome) -> None:
     for warning in outcome.warnings:
         log.warning("run warned", config=outcome.ref.key, message=warning)
-    (log.error if outcome.result == "error" else log.info)(
-        "run finished",
+    record = RunFinished(
         config=outcome.ref.key,
         result=outcome.result,
         changed=outcome.changed,
@@ -90,5 +90,6 @@ def _log_outcome(outcome: Outcome) -> None:
         restart_pending=outcome.restart_pending,
         reason=outcome.reason,
         message=outcome.message,
-        **({"detail": outcome.detail} if outcome.detail else {}),
+        detail=outcome.detail or None,
     )
+    (log.error if outcome.result == "error" else log.info)(record.event, **record.fields())

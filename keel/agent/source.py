@@ -13,7 +13,6 @@ from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
 from keel.agent.results import Results
 from keel.api.v1.nodeconfig import NodeConfig
-from keel.api.v1.revision import InputVersion
 from keel.api.v1.status import Phase
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
@@ -116,16 +115,9 @@ class ClusterSource:
         return found
 
     def _candidate(self, stored: StoredConfig) -> Candidate:
-        ref, config = stored.ref, stored.config
-        selected = stored.reverting or stored.selector is None or stored.selector.matches(self.view.facts.node.labels)
-        wanted = config.spec.inputs if selected and not isinstance(config, KeelError) else []
-        self.parts.triggers.follow(ref.key, wanted)
-        inputs: tuple[InputVersion, ...] | KeelError | None
-        try:
-            inputs = self.parts.triggers.versions(ref.namespace, wanted)
-        except KeelError as error:
-            inputs = error
-        candidate = Candidate(ref, stored.generation, stored.selector, config, inputs, stored.run_request)
+        labels = self.view.facts.node.labels
+        self.parts.triggers.follow(stored.ref.key, stored.inputs(labels))
+        candidate = dataclasses.replace(stored.candidate(self.parts.triggers, labels), run_request=stored.run_request)
         return self._as_a_revert(candidate, stored) if stored.reverting else candidate
 
     def _as_a_revert(self, candidate: Candidate, stored: StoredConfig) -> Candidate:

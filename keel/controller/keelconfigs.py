@@ -1,12 +1,12 @@
 """Shows in each KeelConfig's status whether the set has loaded."""
 
-from collections.abc import Callable
 from datetime import datetime
 
 from keel.api.effective.merge import SetError
 from keel.api.v1 import status
 from keel.api.v1.keelconfig import KeelConfigStatus
 from keel.api.v1.status import Condition
+from keel.controller import writing
 from keel.kube.client import Client
 from keel.kube.keelconfigs import KeelConfigs
 from keel.kube.resources import KEELCONFIGS, Object
@@ -14,19 +14,13 @@ from keel.kube.resources import KEELCONFIGS, Object
 _KEPT = "Running agents keep the previous configuration, and none can start."
 
 
-def report(client: Client, sites: KeelConfigs, before_write: Callable[[], None]) -> None:
+def report(client: Client, sites: KeelConfigs) -> None:
     stored, fault = sites.stored()
     for raw in stored:
         metadata, wanted = raw["metadata"], _status(raw, fault, client.now()).to_json()
         if wanted != raw["status"]:
-            operations = [
-                *(
-                    {"op": "test", "path": f"/metadata/{name}", "value": metadata[name]}
-                    for name in ("uid", "generation")
-                ),
-                {"op": "add", "path": "/status", "value": wanted},
-            ]
-            before_write()
+            operations = [writing.holds(f"/metadata/{name}", metadata[name]) for name in ("uid", "generation")]
+            operations.append({"op": "add", "path": "/status", "value": wanted})
             client.json_patch(
                 KEELCONFIGS, metadata["name"], operations, namespace=metadata["namespace"], subresource="status"
             )

@@ -12,10 +12,12 @@ import structlog
 import keel
 from keel import metrics, probes
 from keel.api.effective.merge import SetError
+from keel.api.v1.nodereport import StatusMode
 from keel.controller import keelconfigs, worker
 from keel.controller.cache.caches import Caches
 from keel.controller.gc.plans import Sweeper
-from keel.controller.metrics import Verdicts
+from keel.controller.metrics import StatusMetrics
+from keel.controller.status import modes
 from keel.controller.worker import Worker
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
@@ -39,7 +41,7 @@ class Options:
     status_interval: timedelta
     http_address: str | None
     keelconfigs: Location
-    in_reports_mode: bool = False
+    status_mode: StatusMode
 
 
 class Controller:
@@ -48,12 +50,13 @@ class Controller:
         self._options = options
         self._reader = reader
         self._lifetime = Lifetime()
+        mode = modes.BY_NAME[options.status_mode]
         self._schedule = Schedule()
         self._caches = Caches(
             reader,
             options.keelconfigs,
             lambda key: self._schedule.add(key, _GATHER),
-            in_reports_mode=options.in_reports_mode,
+            needs_reports=mode.needs_reports,
         )
         # A restarted container keeps its host name, but must not inherit the lease.
         self._identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
@@ -65,7 +68,9 @@ class Controller:
             options.timing,
             on_elected=lambda: self._schedule.add(worker.ELECTED),
         )
-        self._worker = Worker(writer, self._caches, self._schedule, self._may_write, options.status_interval)
+        self._worker = Worker(
+            writer, self._caches, self._schedule, self._may_write, lambda: mode(options.status_interval)
+        )
 
     def run(self) -> bool:
         """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead.
@@ -75,11 +80,8 @@ class Controller:
         """
         self._lifetime.stop_on_signals()
         registry = metrics.registry(self._caches.health)
-        registry.register(
-            Verdicts(
-                self._elector.is_leader, self._worker.reconciler.verdicts, self._worker.conductor.ledgers.remembered
-            )
-        )
+        statuses, states = self._worker.reconciler.verdicts, self._worker.conductor.ledgers.remembered
+        registry.register(StatusMetrics(self._elector.is_leader, statuses, states))
         checks = {"/healthz": self._lifetime.unhealthy, "/readyz": self._unready}
         probes.serve(self._options.http_address, checks, registry)
         log.info("controller started", identity=self._identity, version=keel.__version__)
@@ -88,7 +90,7 @@ class Controller:
             self._caches.sites.load(self._lifetime.stopping)
         except SetError:
             with contextlib.suppress(ApiError):  # No controller may be left to say why.
-                keelconfigs.report(self._reader, self._caches.sites, lambda: None)
+                keelconfigs.report(self._reader, self._caches.sites)
             raise
         threads = [self._lifetime.spawn("worker", self._worker.run), self._lifetime.spawn("lease", self._compete)]
         self._lifetime.spawn("plans", lambda: Sweeper(self._reader, self._may_write).run(self._lifetime.stopping))

@@ -12,17 +12,18 @@ from keel.api.progress import NodeInfo
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller import finalizer, writing
 from keel.controller.cache.caches import Caches
-from keel.controller.cache.entries import NodeEntries
+from keel.controller.cache.entries import EntryReader, NodeEntries
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.gc import pruning
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.rollout.snapshot import Hold, RolloutSnapshot
 from keel.controller.status import conditions, targets
 from keel.controller.status.conditions import Target
-from keel.controller.status.publishing import Outlet, Publisher
+from keel.controller.status.modes import Mode
+from keel.controller.status.publishing import Publisher
 from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
-from keel.kube.client import Client, Query
+from keel.kube.client import Client
 from keel.kube.errors import ApiError
 from keel.kube.resources import NODECONFIGS, Object
 
@@ -40,18 +41,12 @@ class _Writes:
 
 class Reconciler:
     def __init__(
-        self,
-        client: Client,
-        known: Caches,
-        conductor: RolloutReconciler,
-        before_write: Callable[[], None],
-        interval: timedelta,
+        self, client: Client, known: Caches, conductor: RolloutReconciler, new_mode: Callable[[], Mode]
     ) -> None:
         self._client = client
         self._caches = known
         self._conductor = conductor
-        self._before_write = before_write
-        self._outlet = Outlet(client, known.reports, before_write, interval)
+        self._new_mode = new_mode
         self._verdicts: dict[str, NodeConfigStatus] = {}
         self._writes: dict[str, _Writes] = {}
 
@@ -67,17 +62,18 @@ class Reconciler:
         target = targets.of(stored, self._caches.triggers)
         writes = self._writes.get(stored.ref.key)
         if writes is None or writes.uid != stored.ref.uid:
-            writes = self._writes[stored.ref.key] = _Writes(stored.ref.uid, Publisher(self._outlet))
+            writes = self._writes[stored.ref.key] = _Writes(stored.ref.uid, Publisher(self._client, self._new_mode()))
         if stored.resource_version == writes.status.replaced_version:  # The event of the last write is on its way.
             return None
-        roster = NodeEntries.of(stored, self._caches.nodes(), self._caches.reports.all())
+        reader = EntryReader(self._client, self._caches.reports)
+        roster = reader.read(stored, self._caches.nodes())
         everyone = roster.nodes.values()
         nodes = finalizer.concerned(stored, roster) if stored.reverting else list(filter(stored.selects, everyone))
         try:
-            if self._keep_finalizer(stored, nodes, roster):
+            if self._keep_finalizer(stored, nodes, reader, roster):
                 writes.status.replaced_version, writes.actions.failures = stored.resource_version, 0
                 return None
-            hold, again = self._roll(stored, target, nodes, roster)
+            hold, again = self._roll(stored, target, nodes, reader, roster)
             writes.actions.failures = 0
         except KeelError as error:
             if error.reason == "Conflict":  # Another has written first, which is what the comparison is for.
@@ -90,31 +86,32 @@ class Reconciler:
             hold = Hold("ControllerBlocked", error.message, stalled=lasting)
         now = self._client.now().replace(microsecond=0)
         found = conditions.judge(dataclasses.replace(target, hold=hold), nodes, roster.entries, stored.overview(), now)
-        mode = "reports" if self._caches.in_reports_mode else None
-        found = found.model_copy(update={"status_mode": mode, "config_namespace": self._caches.config_namespace()})
+        install = {"status_mode": writes.status.mode.name, "config_namespace": self._caches.config_namespace()}
+        found = found.model_copy(update=install)
         self._verdicts[stored.ref.key] = found
-        delay = writes.status.publish(stored, found, roster, nodes)
+        delay = writes.status.publish(stored, found, reader, roster, nodes)
         # No event tells that the right to read a trigger has been lost or regained.
         delays = delay, again, writing.LONGEST_RETRY if stored.inputs() else None
         return min((each for each in delays if each is not None), default=None)
 
-    def _keep_finalizer(self, stored: Stored, nodes: Sequence[NodeInfo], roster: NodeEntries) -> bool:
+    def _keep_finalizer(
+        self, stored: Stored, nodes: Sequence[NodeInfo], reader: EntryReader, roster: NodeEntries
+    ) -> bool:
         """Return whether the object was changed."""
         operations: list[Object] = finalizer.following_the_policy(stored)
         if stored.reverting and all(
             finalizer.has_reverted(stored.ref.uid, each, roster.entries.get(each.name)) for each in nodes
         ):
-            self._confirm(stored, roster)
+            _confirm(stored, reader)
             if all(pruning.are_gone(self._client, each) for each in (roster.suspects, roster.strays)):
                 operations = finalizer.release(stored)
         if operations:
-            self._before_write()
             self._client.json_patch(NODECONFIGS, stored.ref.name, operations, namespace=stored.ref.namespace)
             log.info("finalizers written", config=stored.ref.key, finalizers=operations[-1]["value"])
         return bool(operations)
 
     def _roll(
-        self, stored: Stored, target: Target, nodes: Sequence[NodeInfo], roster: NodeEntries
+        self, stored: Stored, target: Target, nodes: Sequence[NodeInfo], reader: EntryReader, roster: NodeEntries
     ) -> tuple[Hold | None, timedelta | None]:
         """Return what the rollout waits for, and when a soak ends."""
         if stored.rollout is None or not isinstance(target.revision, str):
@@ -132,16 +129,12 @@ class Reconciler:
         if target.audit:  # Nobody asks, and an audit is nothing that a new node should enforce.
             return None, again
         if decision.complete and not stored.reverting and not isinstance(stored.spec, KeelError):
-            confirm = functools.partial(self._confirm, stored, roster)
+            confirm = functools.partial(_confirm, stored, reader)
             return self._conductor.complete(stored, stored.spec, target.revision, target.inputs, confirm), None
         return decision.hold, again
 
-    def _confirm(self, stored: Stored, roster: NodeEntries) -> None:
-        """Before a step that cannot be taken back. Raises NotYetError unless the API server agrees with the caches."""
-        ref, reports = stored.ref, self._caches.reports
-        if reports.outdated(roster.reports, [(ref.key, ref.uid)]):
-            raise NotYetError
-        if reports.lately_withdrawn():
-            found = self._client.list(Query(NODECONFIGS, ref.namespace, ref.name, metadata_only=True))
-            if [each["metadata"]["resourceVersion"] for each in found] != [stored.resource_version]:
-                raise NotYetError
+
+def _confirm(stored: Stored, reader: EntryReader) -> None:
+    """Raise NotYetError unless the API server agrees with the cached entries. For a step that cannot be taken back."""
+    if reader.outdated([stored]) or reader.may_have_moved(stored):
+        raise NotYetError

@@ -12,6 +12,7 @@ from keel.controller.cache.caches import Caches
 from keel.controller.gc import orphans
 from keel.controller.reconciler import Reconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
+from keel.controller.status.modes import Mode
 from keel.controller.taint import Lifter
 from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
@@ -33,18 +34,24 @@ log = structlog.get_logger()
 
 class Worker:
     def __init__(
-        self, client: Client, known: Caches, schedule: Schedule, is_leader: Callable[[], bool], interval: timedelta
+        self,
+        client: Client,
+        known: Caches,
+        schedule: Schedule,
+        is_leader: Callable[[], bool],
+        new_mode: Callable[[], Mode],
     ) -> None:
         self._caches = known
         self._schedule = schedule
         self._is_leader = is_leader
-        self.conductor = RolloutReconciler(client, known, self._insist_on_leading)
-        self.reconciler = Reconciler(client, known, self.conductor, self._insist_on_leading, interval)
+        client = client.guarded(self._insist_on_leading)
+        self.conductor = RolloutReconciler(client, known)
+        self.reconciler = Reconciler(client, known, self.conductor, new_mode)
         self._chores: dict[str, Callable[[], None]] = {
-            _TAINTS: Lifter(client, known, self._insist_on_leading).lift,
+            _TAINTS: Lifter(client, known).lift,
             _LEFTOVERS: self.conductor.sweep,
-            _KEELCONFIGS: lambda: keelconfigs.report(client, known.sites, self._insist_on_leading),
-            _REPORTS: lambda: orphans.delete(client, known, self._insist_on_leading),
+            _KEELCONFIGS: lambda: keelconfigs.report(client, known.sites),
+            _REPORTS: lambda: orphans.delete(client, known),
         }
         self._attempts = {key: Attempts() for key in self._chores}
 

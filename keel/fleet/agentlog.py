@@ -5,8 +5,11 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import pydantic
+
+from keel.api import logrecords
 from keel.errors import KeelError
 from keel.fleet import install
 from keel.kube import client as kube
@@ -14,7 +17,7 @@ from keel.kube import resources
 from keel.kube.client import Client
 from keel.kube.resources import Object
 
-Record = dict[str, Any]
+R = TypeVar("R", bound=logrecords.Record)
 
 _PAIR = re.compile(r'(?:^| )(\w+)=(?:"((?:[^"\\]|\\.)*)"|([^ ]*))')
 
@@ -33,11 +36,10 @@ class AgentLog:
         statuses = self.pod.get("status", {}).get("containerStatuses", ())
         return any(each["name"] == install.AGENT and each.get("lastState") for each in statuses)
 
-    def newest_first(self, event: str, *, previous: bool = False) -> Iterator[Record]:
+    def newest_first(self, kind: type[R], *, previous: bool = False) -> Iterator[R]:
         metadata = self.pod["metadata"]
         text = self.client.pod_log(metadata["namespace"], metadata["name"], install.AGENT, previous=previous)
-        records = (parse(line) for line in reversed(text.split("\n")) if event in line)
-        return (record for record in records if record.get("event") == event)
+        return filter(None, (read(kind, line) for line in reversed(text.split("\n")) if kind.event in line))
 
 
 def of_node(client: Client, node: str, namespace: str) -> AgentLog:
@@ -49,7 +51,20 @@ def of_node(client: Client, node: str, namespace: str) -> AgentLog:
     return AgentLog(client, max(pods, key=_rank))
 
 
-def parse(line: str) -> Record:
+def read(kind: type[R], line: str) -> R | None:
+    """Return the line's record, if it is of this kind. Raises KeelError for a format of a later release."""
+    fields = parse(line)
+    if fields.get("event") != kind.event:
+        return None
+    if str(fields.get("format_version", 1)) != str(logrecords.VERSION):  # The first release logged version 1 unmarked.
+        message = "The agent's log is in a format that this command cannot read. Use the keel of the cluster's release."
+        raise KeelError(reason="LogUnreadable", message=message)
+    with contextlib.suppress(pydantic.ValidationError):
+        return kind.model_validate(fields)
+    return None
+
+
+def parse(line: str) -> dict[str, Any]:
     """Return the fields of a line of JSON or logfmt. Any other line has none that matter."""
     if line.startswith("{"):
         with contextlib.suppress(ValueError, RecursionError):

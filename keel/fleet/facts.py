@@ -1,13 +1,11 @@
 """A node's facts as its agent has them, as far as the API server can tell."""
 
-import dataclasses
-
+from keel.api.logrecords import HostFactsRead
 from keel.errors import KeelError
 from keel.facts import collect
 from keel.facts.collect import HostFacts
 from keel.facts.snapshot import ClusterFacts, Facts
 from keel.fleet import agentlog, lookup
-from keel.fleet.agentlog import Record
 from keel.fleet.lookup import Scope
 from keel.kube import cluster
 from keel.kube.errors import ApiError
@@ -20,13 +18,13 @@ def of_node(scope: Scope, name: str) -> tuple[Facts, list[str]]:
     try:
         record = _host_record(scope, name)
     except KeelError as error:
-        record = {"kernel": node.get("status", {}).get("nodeInfo", {}).get("kernelVersion", "")}
+        record = HostFactsRead(kernel=node.get("status", {}).get("nodeInfo", {}).get("kernelVersion", ""))
         notes += [
             error.message,
             "Only the agent knows Node.OS, Node.OSVersion, Node.OSName and Cluster.ServerURL, so they are empty. "
             "Node.Kernel is the kubelet's report.",
         ]
-    host = HostFacts(**{each.name: str(record.get(each.name, "")) for each in dataclasses.fields(HostFacts)})
+    host = HostFacts(**record.model_dump(exclude={"format_version", "server_url"}))
     node_facts = collect.node_facts(node, host)
     if not node_facts.hostname:
         notes.append("Node.Hostname is empty: the Node has no Hostname address.")
@@ -39,14 +37,14 @@ def of_node(scope: Scope, name: str) -> tuple[Facts, list[str]]:
         cluster_facts = ClusterFacts(kubernetes_version=version["gitVersion"], platform=version["platform"])
         notes.append("Cluster.Name and Cluster.UID are empty: you may not read the namespace kube-system.")
     # The agent reaches the API server by another address than this command does.
-    cluster_facts = cluster_facts.model_copy(update={"server_url": str(record.get("server_url", ""))})
+    cluster_facts = cluster_facts.model_copy(update={"server_url": record.server_url})
     return Facts(node=node_facts, cluster=cluster_facts), notes
 
 
-def _host_record(scope: Scope, name: str) -> Record:
+def _host_record(scope: Scope, name: str) -> HostFactsRead:
     """The previous container's log is no use here: it may be from before an upgrade of the host."""
     log = agentlog.of_node(scope.client, name, scope.namespace)
-    if record := next(log.newest_first("host facts"), None):
+    if record := next(log.newest_first(HostFactsRead), None):
         return record
     raise KeelError(
         reason="NoHostFacts",

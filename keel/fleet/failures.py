@@ -1,18 +1,19 @@
 """A node's last failure of a config: in full from its agent's log, or else the line in the status."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from keel.api.logrecords import RunFinished
 from keel.api.v1 import status
 from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
 from keel.fleet import agentlog, lookup
-from keel.fleet.agentlog import AgentLog, Record
+from keel.fleet.agentlog import AgentLog
 from keel.fleet.status import entries
 from keel.kube import resources
 from keel.kube.client import Client
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import Object
 
 
@@ -55,36 +56,28 @@ def last(client: Client, config: Object, node: str) -> tuple[Failure | None, lis
 
 
 def _entry(client: Client, config: Object, node: str, reports: entries.Reports) -> NodeEntry | None:
-    try:
+    with Ignoring(403):
         uid = lookup.node(client, node)["metadata"]["uid"]
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return status.entry_of(entries.folded(config, reports, None), node)
-    entry = status.entry_of(entries.folded(config, reports, {node: uid}), node)
-    return entry if entry and entry.node_uid in ("", uid) else None
+        entry = status.entry_of(entries.folded(config, reports, {node: uid}), node)
+        return entry if entry and entry.node_uid in ("", uid) else None
+    return status.entry_of(entries.folded(config, reports, None), node)
 
 
 def _search(log: AgentLog, key: str) -> Failure | None:
     resolved = False
     for previous in (False, True) if log.has_previous else (False,):
         try:
-            runs = [each for each in log.newest_first("run finished", previous=previous) if each.get("config") == key]
+            runs = [each for each in log.newest_first(RunFinished, previous=previous) if each.config == key]
         except ApiError as error:
             # A container that waits to restart has no log, and the kubelet may have removed the one before.
             if error.status != 400 or not log.has_previous:
                 raise
             continue
-        for record in runs:
-            if record.get("result") == "error":
-                return replace(_failure(record), resolved=resolved)
+        for run in runs:
+            if run.result == "error":
+                return Failure(_time(run.timestamp), run.reason, run.message, run.detail or "", "log", resolved)
             resolved = True
     return None
-
-
-def _failure(record: Record) -> Failure:
-    reason, message, detail = (str(record.get(key, "")) for key in ("reason", "message", "detail"))
-    return Failure(_time(record.get("timestamp")), reason, message, detail, "log")
 
 
 def _time(text: object) -> datetime | None:

@@ -8,7 +8,7 @@ from keel import errors
 from keel.errors import InputError
 from keel.kube import credentials, resources
 from keel.kube.client import Client, Query
-from keel.kube.errors import ApiError
+from keel.kube.errors import Ignoring
 from keel.kube.resources import Object
 
 _NAMES_SHOWN = 5
@@ -38,23 +38,17 @@ def connect(
 
 
 def list_if_allowed(client: Client, query: Query) -> Sequence[Object] | None:
-    try:
+    with Ignoring(403):
         return client.list(query)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return None
+    return None
 
 
 def get_if_present(
     client: Client, resource: resources.Resource, name: str, namespace: str | None = None
 ) -> Object | None:
-    try:
+    with Ignoring("NotFound"):
         return client.get(resource, name, namespace=namespace)
-    except ApiError as error:
-        if error.reason != "NotFound":
-            raise
-        return None
+    return None
 
 
 def configs(scope: Scope, *, metadata_only: bool = False) -> Sequence[Object]:

@@ -1,13 +1,15 @@
 """A small client for any resource: raw JSON in and out, since the generated models cost 20 MiB and much time."""
 
+import copy
 import dataclasses
 import email.utils
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Self
 
 from keel.kube import credentials, errors, resources, transport
 from keel.kube.resources import Object, Resource
@@ -57,6 +59,13 @@ class Client:
         self._transport = Transport(source, timeout)
         self.server_url = self._transport.server_url
         self.in_cluster = source.kubeconfig is None
+        self._before_write: Callable[[], None] = lambda: None
+
+    def guarded(self, before_write: Callable[[], None]) -> Self:
+        """Return a client on the same connections that calls `before_write`, which may raise, before every write."""
+        other = copy.copy(self)
+        other._before_write = before_write
+        return other
 
     def close(self) -> None:
         """Drop the idle connections."""
@@ -145,6 +154,7 @@ class Client:
 
     def delete_all(self, query: Query) -> None:
         """Ask for the deletion of every object that the query covers."""
+        self._before_write()
         self._transport.send(dataclasses.replace(_collection_request("delete", query, {}), method="DELETE"))
 
     def list(self, query: Query) -> Sequence[Object]:
@@ -197,6 +207,8 @@ class Client:
         content_type: str = transport.JSON,
         metadata_only: bool = False,
     ) -> Object:
+        if method != "GET":
+            self._before_write()
         part = f"the {subresource} of " if subresource else ""
         doing = f"{verb} {part}{resource.describe(namespace, name)}"
         path = resource.path(namespace, name, subresource)

@@ -33,6 +33,11 @@ class Resource:
                 )
         return "".join(f"/{parse.quote(part, safe='')}" for part in parts)
 
+    def body(self, metadata: Object, spec: Object) -> Object:
+        """Return an object of this kind, to be created or replaced."""
+        api_version = f"{self.group}/{self.version}".removeprefix("/")
+        return {"apiVersion": api_version, "kind": self.kind, "metadata": metadata, "spec": spec}
+
     def describe(self, namespace: str | None = None, name: str | None = None) -> str:
         """Return the words for one object, or for the collection, in a message."""
         if name is not None:

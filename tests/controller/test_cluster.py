@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from keel.api.v1.status import NodeConfigStatus
+from keel.controller.cache import entries
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.gc import pruning
 from keel.controller.status import conditions, patch
@@ -159,7 +160,7 @@ def test_entries_of_deleted_nodes_are_pruned_and_the_others_kept(cluster, start)
 def test_a_node_that_the_cache_has_not_seen_is_not_pruned(cluster, others):
     cluster.join("joined", "replaced")
     gone = {f"gone-{index:02}": "uid" for index in range(others)}
-    suspects = pruning.suspects({**gone, "joined": cluster.uids["joined"], "replaced": "earlier"}, nodes={})
+    suspects = entries.orphaned({**gone, "joined": cluster.uids["joined"], "replaced": "earlier"}, nodes={})
     with contextlib.closing(client.connect(cluster.plane.kubeconfig)) as api:
         assert pruning.confirm(api, suspects) == [*gone, "replaced"]
 

@@ -11,7 +11,7 @@ from keel.api.v1 import nodeconfig
 from keel.controller.cache.caches import Caches
 from keel.controller.reconciler import Reconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
-from keel.controller.status import sample
+from keel.controller.status import modes, sample
 from keel.controller.taint import Lifter
 from keel.controller.writing import NotYetError
 from keel.fleet.status import poll
@@ -99,12 +99,12 @@ def test_a_rollout_the_taint_and_a_revert_go_by_reports(fleet, start):
 class Stepped:
     """A controller that takes one step when it is told to, and whose watch of reports can be left behind."""
 
-    def __init__(self, api, *, in_reports_mode):
+    def __init__(self, api, mode):
         location = Location("keel-system", chosen=False)
-        self.caches = Caches(api, location, lambda _: None, in_reports_mode=in_reports_mode)
-        self.lift = Lifter(api, self.caches, lambda: None).lift
-        conductor = RolloutReconciler(api, self.caches, lambda: None)
-        self._reconciler = Reconciler(api, self.caches, conductor, lambda: None, timedelta(0))
+        self.caches = Caches(api, location, lambda _: None, needs_reports=mode.needs_reports)
+        self.lift = Lifter(api, self.caches).lift
+        conductor = RolloutReconciler(api, self.caches)
+        self._reconciler = Reconciler(api, self.caches, conductor, lambda: mode(timedelta(0)))
         self.caches.start()
         self.caches.sites.load(threading.Event())
         wait.until(self.caches.are_current, "the caches")
@@ -122,8 +122,8 @@ class Stepped:
 
 @pytest.fixture
 def stepped(fleet):
-    def make(*, in_reports_mode):
-        made = Stepped(api, in_reports_mode=in_reports_mode)
+    def make(mode):
+        made = Stepped(api, modes.BY_NAME[mode])
         stack.callback(made.caches.stop)
         return made
 
@@ -139,7 +139,7 @@ def write_to_status(fleet, node, **fields):
 def test_switching_to_reports_and_back_loses_no_entry(fleet, stepped):
     fleet.join("a", "b", "c")
     fleet.create("motd")
-    old, new = stepped(in_reports_mode=False), stepped(in_reports_mode=True)
+    old, new = stepped("nodes"), stepped("reports")
     old.step(fleet)
     for node in "abc":
         write_to_status(fleet, node, restartPending=True)
@@ -169,7 +169,7 @@ def test_a_lagging_watch_of_reports_trims_nothing(fleet, stepped):
     fleet.join("a")
     fleet.create("motd")
     fleet.report("motd", "a", restartPending=True)
-    controller = stepped(in_reports_mode=True)
+    controller = stepped("reports")
     controller.caches.reports.stop()
     write_to_status(fleet, "a", restartPending=True)
     fleet.withdraw("a")
@@ -180,7 +180,7 @@ def test_a_lagging_watch_of_reports_lifts_no_taint_completes_nothing_and_release
     fleet.join("a", status=READY)
     fleet.patch_node("a", TAINTED)
     fleet.create("motd", rollout={}, deletionPolicy="Revert", requiredForScheduling=True)
-    controller = stepped(in_reports_mode=True)
+    controller = stepped("reports")
 
     def judged():
         with contextlib.suppress(NotYetError):
@@ -206,7 +206,7 @@ def test_a_lagging_watch_of_reports_lifts_no_taint_completes_nothing_and_release
 def test_without_the_right_to_read_reports_only_reports_mode_is_unready(fleet):
     with contextlib.closing(client.connect(fleet.plane.user_kubeconfig("nobody"))) as api:
         location = Location("keel-system", chosen=False)
-        old, new = (Caches(api, location, lambda _: None, in_reports_mode=mode).reports for mode in (False, True))
+        old, new = (Caches(api, location, lambda _: None, needs_reports=mode).reports for mode in (False, True))
         for each in (old, new):
             each.start()
         wait.until(old.is_healthy, "nodes mode to do without")

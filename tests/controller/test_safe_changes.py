@@ -16,6 +16,7 @@ from keel.controller.cache.nodeconfig import Stored
 from keel.controller.reconciler import Reconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.rollout.store import RolloutStore
+from keel.controller.status import modes
 from keel.controller.writing import NotYetError
 from keel.kube import client, credentials
 from keel.kube.errors import ApiError
@@ -164,7 +165,7 @@ def live_until_killed(kubeconfig, key):
     """Run a controller with no memory. Return whether it found something to write."""
     api = DiesAtItsFirstWrite(credentials.find(kubeconfig, None), 30)
     caches = Caches(api, Location("keel-system", chosen=False), lambda _: None)
-    reconciler = Reconciler(api, caches, RolloutReconciler(api, caches, lambda: None), lambda: None, timedelta(0))
+    reconciler = Reconciler(api, caches, RolloutReconciler(api, caches), lambda: modes.Mode(timedelta(0)))
 
     def has_looked():
         with contextlib.suppress(NotYetError):

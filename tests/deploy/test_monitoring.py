@@ -7,7 +7,7 @@ import yaml
 
 from keel import metrics
 from keel.agent.metrics import Metrics
-from keel.controller.metrics import Verdicts
+from keel.controller.metrics import StatusMetrics
 from tests.bed import commands, needs
 from tests.deploy import support
 
@@ -23,7 +23,7 @@ def dashboard_queries():
 def test_every_metric_that_a_rule_or_the_dashboard_names_is_served():
     registry = metrics.registry({})
     Metrics(registry, queue_depth=int, unsent=int, paused=bool)
-    registry.register(Verdicts(bool, dict, list))
+    registry.register(StatusMetrics(bool, dict, list))
     served = {family.name + suffix for family in registry.collect() for suffix in SUFFIXES[family.type]}
 
     for name in ("alerts.yaml", "dashboard.json"):

@@ -25,7 +25,7 @@ def resolved(content):
 def verdicts(entry, config):
     """Return what the summary, the taint and a dependent config make of the entry."""
     state = progress.classify(NODE, entry, revision=config.revision, generation=1, revision_time=None)
-    return state, taint.has_applied(NODE, entry, {config.revision}), decide.has_applied(config, decide.LastRun(entry))
+    return state, taint.is_satisfied(NODE, entry, {config.revision}), decide.has_applied(config, decide.LastRun(entry))
 
 
 @pytest.mark.parametrize(

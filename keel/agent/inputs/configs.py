@@ -4,18 +4,20 @@ import dataclasses
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from keel.agent.inputs.listing import Listed, Listing
-from keel.agent.status.publisher import Publisher
 from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import annotations, nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
+from keel.api.v1.references import Input
 from keel.api.v1.selector import LabelSelector
 from keel.api.v1.status import NodeEntry
-from keel.errors import InputError
+from keel.errors import InputError, KeelError
 from keel.kube.keelconfigs import KeelConfigs
 from keel.kube.resources import Object
+from keel.kube.triggers import Triggers
+from keel.reconcile.select.resolve import Candidate
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,33 @@ class StoredConfig:
 
         return gist(self) == gist(other)
 
+    def inputs(self, labels: Mapping[str, str]) -> list[Input]:
+        """Return the ConfigMaps and Secrets that a node with these labels has to follow for it."""
+        selected = self.reverting or self.selector is None or self.selector.matches(labels)
+        return self.config.spec.inputs if selected and isinstance(self.config, NodeConfig) else []
+
+    def candidate(self, followed: Triggers, labels: Mapping[str, str]) -> Candidate:
+        """Return it as a candidate for a pass, with the versions of the inputs that are followed."""
+        found = Candidate(self.ref, self.generation, self.selector, self.config)
+        try:
+            return dataclasses.replace(found, inputs=followed.versions(self.ref.namespace, self.inputs(labels)))
+        except KeelError as error:
+            return dataclasses.replace(found, inputs=error)
+
+
+class StoredEntries(Protocol):
+    """This node's entries, as the API server holds them."""
+
+    def unready(self) -> str | None: ...
+
+    def entry(self, key: str) -> NodeEntry | None: ...
+
 
 class Configs:
     """The listed NodeConfigs under the site's present configuration."""
 
-    def __init__(self, listing: Listing, sites: KeelConfigs, publisher: Publisher) -> None:
-        self._publisher = publisher
+    def __init__(self, listing: Listing, sites: KeelConfigs, entries: StoredEntries) -> None:
+        self._entries = entries
         self.listing = listing
         self._sites = sites
         self._made: dict[str, tuple[Listed, EffectiveConfig, StoredConfig | None]] = {}
@@ -53,10 +76,10 @@ class Configs:
 
     def unready(self) -> str | None:
         """Return why some NodeConfigs are not known yet."""
-        return self._sites.unready() or self.listing.unready() or self._publisher.unready()
+        return self._sites.unready() or self.listing.unready() or self._entries.unready()
 
     def is_listing(self) -> bool:
-        return self.site is None or self.listing.is_listing() or self._publisher.unready() is not None
+        return self.site is None or self.listing.is_listing() or self._entries.unready() is not None
 
     def is_behind(self) -> bool:
         """Return whether any spec has yet to be fetched."""
@@ -74,15 +97,14 @@ class Configs:
             if not (made and made[0] == listed and made[1] is site):
                 made = listed, site, _stored(listed, site, self.listing.node_name)
             self._made[key] = made
-        return made[2] and dataclasses.replace(made[2], entry=self._publisher.entry(key))
+        return made[2] and dataclasses.replace(made[2], entry=self._entries.entry(key))
 
     def is_gone(self, key: str) -> bool:
         """Return whether the config is known not to exist. One in a namespace that is not watched may."""
-        return self.site is not None and (self.listing.is_gone(key) or self._is_going(key))
-
-    def _is_going(self, key: str) -> bool:
-        listed, site = self.listing.get(key), self.site
-        return bool(listed and site and _stored(listed, site, self.listing.node_name) is None)
+        if (site := self.site) is None:
+            return False
+        listed = self.listing.get(key)
+        return self.listing.is_gone(key) or bool(listed and _stored(listed, site, self.listing.node_name) is None)
 
 
 def _stored(listed: Listed, site: EffectiveConfig, node_name: str) -> StoredConfig | None:

@@ -1,5 +1,6 @@
 """The NodeConfigs that an agent knows. It watches their metadata, which does not grow with the fleet."""
 
+import functools
 import random
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -9,12 +10,13 @@ from datetime import timedelta
 import structlog
 
 from keel.agent import spread
+from keel.agent.inputs.namespaces import NamespaceWatches
 from keel.api.v1 import status
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry
 from keel.kube import resources
 from keel.kube.client import Client, Query
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import Object
 from keel.kube.watch import Watch
 from keel.schedule import Schedule
@@ -83,23 +85,13 @@ class Listing:
         self._error: ApiError | None = None
         self._was_whole: set[str | None] = set()
         self._relisted = threading.Event()
-        scopes: Sequence[str | None] = list(namespaces) or [None]
-        self._watches = {
-            namespace: Watch(
-                client,
-                resources.NODECONFIGS,
-                namespace=namespace,
-                metadata_only=True,
-                transform=self._reduce,
-                on_change=self._changed,
-                on_relist=self._distrust,
-            )
-            for namespace in scopes
-        }
+        watch = functools.partial(Watch, client, resources.NODECONFIGS, metadata_only=True, transform=self._reduce)
+        self._watches = NamespaceWatches(
+            namespaces, functools.partial(watch, on_change=self._changed, on_relist=self._distrust)
+        )
 
     def run(self) -> None:
-        for watch in self._watches.values():
-            watch.start()
+        self._watches.start()
         failures = 0
         while due := self._due.take():
             if _RECOUNT in due and not self._knows_the_fleet():
@@ -110,45 +102,44 @@ class Listing:
 
     def stop(self) -> None:
         self._due.close()
-        for watch in self._watches.values():
-            watch.stop()
+        self._watches.stop()
 
     def unready(self) -> str | None:
         """Return why some NodeConfigs are not known yet."""
-        for scope, watch in self._watches.items():
+        for scope, watch in self._watches.by_scope.items():
             if scope not in self._was_whole:
                 error = watch.error or self._error
                 return error.message if error else "NodeConfigs have not been listed yet."
         return None
 
     def is_healthy(self) -> bool:
-        return self._error is None and all(watch.is_healthy() for watch in self._watches.values())
+        return self._error is None and all(watch.is_healthy() for watch in self._watches.by_scope.values())
 
     def is_listing(self) -> bool:
         """Return whether a first reading is under way. A list that fails does not hold up the other namespaces."""
         return any(
             scope not in self._was_whole and (watch.synced.is_set() or watch.error is None)
-            for scope, watch in self._watches.items()
+            for scope, watch in self._watches.by_scope.items()
         )
 
     def known(self) -> list[str]:
-        return [key for watch in self._watches.values() for key in watch.items()]
+        return list(self._watches.items())
 
     def fleet(self) -> int:
         """Return how many nodes the largest config had when it was fetched."""
         return max((each.nodes for each in self._fetched.values()), default=0)
 
     def get(self, key: str) -> Listed | None:
-        metadata, fetched = self._metadata(key), self._fetched.get(key)
+        metadata, fetched = self._watches.get(key), self._fetched.get(key)
         return Listed(metadata, fetched.spec) if metadata and fetched and _agree(metadata, fetched) else None
 
     def is_pending(self, key: str) -> bool:
-        metadata, fetched = self._metadata(key), self._fetched.get(key)
+        metadata, fetched = self._watches.get(key), self._fetched.get(key)
         return metadata is not None and not (fetched and _agree(metadata, fetched))
 
     def fetched(self, key: str) -> Fetched | None:
         """Return the last reading of a config that still exists, whether or not it has been edited since."""
-        metadata, fetched = self._metadata(key), self._fetched.get(key)
+        metadata, fetched = self._watches.get(key), self._fetched.get(key)
         return fetched if metadata and fetched and fetched.ref.uid == metadata["uid"] else None
 
     def version(self, ref: ConfigRef) -> str:
@@ -158,7 +149,7 @@ class Listing:
 
     def is_gone(self, key: str, uid: str | None = None) -> bool:
         """Return whether the config is known not to exist. One in a namespace that is not watched may."""
-        watch = self._watch_for(key)
+        watch = self._watches.covering(key)
         if watch is None or not watch.synced.is_set():
             return False
         metadata = watch.get(key)
@@ -166,13 +157,6 @@ class Listing:
 
     def _knows_the_fleet(self) -> bool:
         return any(each.has_summary for each in self._fetched.values())
-
-    def _metadata(self, key: str) -> Object | None:
-        watch = self._watch_for(key)
-        return watch.get(key) if watch else None
-
-    def _watch_for(self, key: str) -> Watch | None:
-        return self._watches.get(None) or self._watches.get(key.partition("/")[0])
 
     def _reduce(self, raw: Object) -> Object:
         """Without its version, a write of the status is no change."""
@@ -183,7 +167,7 @@ class Listing:
         return metadata
 
     def _changed(self, key: str) -> None:
-        if key and self._metadata(key) is None:
+        if key and self._watches.get(key) is None:
             self._versions.pop(key, None)
         if key and not self.is_pending(key):
             self._on_change(key)
@@ -199,7 +183,9 @@ class Listing:
         """Read what is pending, and show it all at once, so that what was applied together stays so."""
         everything, found, failure = self._relisted.is_set(), {}, None
         self._relisted.clear()
-        synced = {scope: list(watch.items()) for scope, watch in self._watches.items() if watch.synced.is_set()}
+        synced = {
+            scope: list(watch.items()) for scope, watch in self._watches.by_scope.items() if watch.synced.is_set()
+        }
         wanted = {scope: [key for key in keys if everything or self.is_pending(key)] for scope, keys in synced.items()}
         for scope, keys in wanted.items():
             try:
@@ -231,11 +217,8 @@ class Listing:
             return
         for key in keys:
             namespace, _, name = key.partition("/")
-            try:
+            with Ignoring("NotFound"):  # The watch is about to say so.
                 yield self._client.get(resources.NODECONFIGS, name, namespace=namespace)
-            except ApiError as error:
-                if error.reason != "NotFound":  # The watch is about to say so.
-                    raise
 
 
 def _agree(metadata: Object, fetched: Fetched) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 
 from keel.api import progress
+from keel.api.logrecords import HostFactsRead
 from keel.api.v1 import annotations
 from keel.errors import KeelError
 from keel.facts import collect
@@ -111,7 +112,8 @@ class NodeKeeper:
             self._cluster = cluster.cluster_facts(self._client)
         host = host_facts.read(self._root)
         if host != self._host:  # `keel facts --node` has no other way to learn these.
-            log.info("host facts", **asdict(host), server_url=self._cluster.server_url)
+            record = HostFactsRead(**asdict(host), server_url=self._cluster.server_url)
+            log.info(record.event, **record.fields())
             self._host = host
         facts = Facts(node=collect.node_facts(node, host), cluster=self._cluster)
         paused = annotations.is_paused(node["metadata"].get("annotations", {}))

@@ -13,7 +13,6 @@ from keel.api.v1.revision import InputVersion
 from keel.errors import InputError, KeelError
 from keel.kube import triggers
 from keel.kube.client import Client
-from keel.kube.triggers import Triggers
 from keel.reconcile.preview import prediction
 from keel.reconcile.select.resolve import Candidate
 
@@ -52,18 +51,6 @@ def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None, sit
     except InputError as error:
         return Candidate(ref, 0, nodeconfig.readable_selector(site.patched(raw)), error)
     return Candidate(ref, 0, config.spec.node_selector, config)
-
-
-def as_it_is(stored: StoredConfig, followed: Triggers, labels: Mapping[str, str]) -> Candidate:
-    """Return a live config, with the inputs that the agent follows already."""
-    config = stored.config
-    wanted = config.spec.inputs if isinstance(config, NodeConfig) and selects(stored, labels) else []
-    versions: tuple[InputVersion, ...] | KeelError | None
-    try:
-        versions = followed.versions(stored.ref.namespace, wanted)
-    except KeelError as error:
-        versions = error
-    return Candidate(stored.ref, stored.generation, stored.selector, config, versions)
 
 
 def selects(each: Candidate | StoredConfig | None, labels: Mapping[str, str]) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from keel.agent.inputs.namespaces import NamespaceWatches
 from keel.api.v1 import nodeplan
 from keel.api.v1.nodeplan import NodePlanSpec
 from keel.errors import CancelledError
@@ -39,35 +40,14 @@ class Requests:
         self, client: Client, namespaces: Sequence[str], stopping: threading.Event, on_change: Callable[[str], None]
     ) -> None:
         self._stopping = stopping
-        scopes: Sequence[str | None] = list(namespaces) or [None]
-        self._watches = {
-            scope: Watch(
-                client,
-                resources.PLANS,
-                namespace=scope,
-                transform=functools.partial(self._reduce, scope),
-                on_change=on_change,
-            )
-            for scope in scopes
-        }
-
-    def start(self) -> None:
-        for watch in self._watches.values():
-            watch.start()
-
-    def stop(self) -> None:
-        for watch in self._watches.values():
-            watch.stop()
+        watch = functools.partial(Watch, client, resources.PLANS, transform=self._reduce, on_change=on_change)
+        self.watches = NamespaceWatches(namespaces, watch)
 
     def uids(self) -> set[str]:
-        return {each["request"].uid for watch in self._watches.values() for each in watch.items().values()}
-
-    def are_watched_in(self, namespace: str) -> bool:
-        return None in self._watches or namespace in self._watches
+        return {each["request"].uid for each in self.watches.items().values()}
 
     def current(self, namespace: str, name: str) -> Request | None:
-        watch = self._watches.get(None) or self._watches.get(namespace)
-        cached = watch.get(f"{namespace}/{name}") if watch else None
+        cached = self.watches.get(f"{namespace}/{name}")
         return cached["request"] if cached and time.monotonic() < cached["request"].deadline else None
 
     def is_over(self, request: Request) -> bool:
@@ -86,10 +66,11 @@ class Requests:
                 pause = min(2 * pause, _LONGEST_PAUSE)
         raise CancelledError
 
-    def _reduce(self, scope: str | None, raw: Object) -> Object:
+    def _reduce(self, raw: Object) -> Object:
         """One that comes over a sound watch is new, whatever this node's clock says."""
         metadata, spec = raw["metadata"], NodePlanSpec.model_validate(raw["spec"])
         life = (nodeplan.expiry(raw) - datetime.now(UTC)).total_seconds()
-        life = spec.ttl_seconds if self._watches[scope].is_healthy() else min(life, spec.ttl_seconds)
+        watch = self.watches.covering(metadata["namespace"])
+        life = spec.ttl_seconds if watch and watch.is_healthy() else min(life, spec.ttl_seconds)
         request = Request(metadata["namespace"], metadata["name"], metadata["uid"], spec, time.monotonic() + life)
         return {"request": request}

@@ -23,7 +23,7 @@ from keel.api.v1.nodeplan import NodePlanResultSpec, NodePlanSpec, Prediction
 from keel.errors import CancelledError, KeelError
 from keel.kube import resources
 from keel.kube.client import Client, Query
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.reconcile import faults
 from keel.reconcile.preview.run import Previewer, Scene
 from keel.reconcile.select.resolve import Candidate
@@ -57,7 +57,7 @@ class Plans:
         self._requests = Requests(client, namespaces, parts.stopping, self._due.add)
 
     def run(self) -> None:
-        self._requests.start()
+        self._requests.watches.start()
         while keys := self._due.take():
             self._answered &= self._requests.uids()
             for key in keys:
@@ -70,7 +70,7 @@ class Plans:
 
     def stop(self) -> None:
         self._due.close()
-        self._requests.stop()
+        self._requests.watches.stop()
 
     def check(self, view: NodeView) -> None:
         """For the worker, between two passes."""
@@ -81,7 +81,7 @@ class Plans:
         first = self._requests.current(*key.partition("/")[::2])
         if first is None or first.uid in self._answered:
             return
-        watched = set(filter(self._requests.are_watched_in, first.spec.namespaces))
+        watched = set(filter(self._requests.watches.covering, first.spec.namespaces))
         requests = [
             each for name in sorted({first.namespace, *watched}) if (each := self._requests.current(name, first.name))
         ]
@@ -119,13 +119,10 @@ class Plans:
         if watched := next((each for each in requests if each.namespace == namespace), None):
             return watched.spec
         query = Query(resources.PLANS, namespace, requests[0].name)
-        try:
-            found = self._requests.persist(requests[0], lambda: self._client.list(query))
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return None
-        return NodePlanSpec.model_validate(found[0]["spec"]) if found else None
+        with Ignoring(403):
+            if found := self._requests.persist(requests[0], lambda: self._client.list(query)):
+                return NodePlanSpec.model_validate(found[0]["spec"])
+        return None
 
     def _decline(self, requests: Sequence[Request], cause: KeelError) -> None:
         words = {"reason": cause.reason, "message": cause.message}
@@ -185,7 +182,7 @@ class Plans:
         live, entries = {}, {}
         for key in self._parts.configs.known():
             if stored := self._live(key):
-                live[key] = proposals.as_it_is(stored, self._parts.triggers, view.facts.node.labels)
+                live[key] = stored.candidate(self._parts.triggers, view.facts.node.labels)
                 if last := self._parts.history.last_run(stored, view):
                     entries[key] = last.entry
         left = timedelta(seconds=deadline - time.monotonic())
@@ -194,13 +191,13 @@ class Plans:
     def _publish(self, request: Request, predictions: Sequence[Prediction]) -> None:
         bounded = proposals.bounded(predictions, request.spec.diff_bytes)
         spec = NodePlanResultSpec(planUID=request.uid, node=self._node_name, predictions=bounded)
-        kind = {"apiVersion": nodeconfig.API_VERSION, "kind": resources.PLAN_RESULTS.kind}
+        kind = {"apiVersion": nodeconfig.API_VERSION, "kind": resources.PLANS.kind}
         metadata = {
             "name": str(uuid.uuid4()),  # Unforeseeable, so that no other node can take it first.
             "labels": {nodeplan.LABEL: request.name},
-            "ownerReferences": [kind | {"kind": resources.PLANS.kind, "name": request.name, "uid": request.uid}],
+            "ownerReferences": [kind | {"name": request.name, "uid": request.uid}],
         }
-        body = kind | {"metadata": metadata, "spec": spec.model_dump(mode="json", by_alias=True)}
+        body = resources.PLAN_RESULTS.body(metadata, spec.model_dump(mode="json", by_alias=True))
         self._requests.persist(
             request, lambda: self._client.create(resources.PLAN_RESULTS, body, namespace=request.namespace)
         )

@@ -1,7 +1,6 @@
 """--status-mode=reports: all of this node's entries in its NodeReport."""
 
 from collections.abc import Mapping
-from datetime import timedelta
 
 from keel.agent import spread
 from keel.agent.status.stores import REPORT, NotYetError, Store
@@ -44,8 +43,11 @@ class ReportStore(Store):
             self._stored = wanted
         self._report = wanted
 
-    def _window(self) -> timedelta:
-        return spread.window(self._listing.fleet(), spread.REPORT_WRITES)
+    def events_sampled_from(self) -> int:
+        return self._listing.fleet()
+
+    def _writes_a_second(self) -> float:
+        return spread.REPORT_WRITES
 
     def _earlier(self, node_uid: str) -> dict[str, ReportEntry]:
         if self._report and self._report.node_uid == node_uid:

@@ -14,7 +14,7 @@ from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.nodereport import NodeReportSpec, ReportEntry
 from keel.api.v1.status import NodeEntry
 from keel.kube.client import Client
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.status import ConfigGoneError, NodeStatusWriter
 
 # A controller in reports mode may act on a report that has just been deleted, and remove the copies of its entries.
@@ -44,11 +44,8 @@ class StatusStore(Store):
         self._watchful_until = 0.0
 
     def load(self) -> None:
-        try:
+        with Ignoring(403, 404):  # An install from before NodeReports has none.
             super().load()
-        except ApiError as error:
-            if error.status not in (403, 404):  # An install from before NodeReports has none.
-                raise
 
     def place(self, key: str) -> str:
         return key
@@ -76,9 +73,8 @@ class StatusStore(Store):
         if time.monotonic() < self._watchful_until:
             self._look_again(place)
 
-    def _window(self) -> timedelta:
-        nodes = max(1, self._listing.fleet())
-        return spread.window(nodes, spread.STATUS_ENTRIES / nodes)
+    def _writes_a_second(self) -> float:
+        return spread.STATUS_ENTRIES / max(1, self._listing.fleet())
 
     def _entry_in_status(self, fetched: Fetched) -> NodeEntry | None:
         return self._seen(fetched).entry
@@ -113,7 +109,7 @@ class StatusStore(Store):
             self._report = wanted
 
     def _look_again(self, key: str) -> None:
-        self.due.add(key, _WATCHFUL_PAUSE + self._window())
+        self.due.add(key, _WATCHFUL_PAUSE + spread.window(self._listing.fleet(), self._writes_a_second()))
 
     def _fix(self, seen: _Seen) -> None:
         try:

@@ -1,10 +1,10 @@
 """Where this node's entries are kept. Its NodeReport, if it has one, is the truth as a whole; else status.nodes is."""
 
 import abc
-import random
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 
+from keel.agent import spread
 from keel.agent.inputs.listing import Fetched, Listing
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.nodereport import NodeReportSpec
@@ -26,10 +26,10 @@ class Store(abc.ABC):
     """`load` and `save` are for one thread, which takes the places that want a `save` from `due`."""
 
     coalesces: bool
+    """Whether the entries of several configs share a write."""
 
     def __init__(self, client: Client, listing: Listing, node_uid: Callable[[], str | None]) -> None:
         self.due = Schedule()
-        self._client = client
         self._listing = listing
         self._node_uid = node_uid
         self._own = OwnReport(client, listing.node_name)
@@ -55,10 +55,15 @@ class Store(abc.ABC):
 
     def delay(self) -> timedelta:
         """Return this node's turn among the fleet's writes."""
-        return self._window() * random.random()
+        return spread.delay(self._listing.fleet(), self._writes_a_second())
+
+    def events_sampled_from(self) -> int:
+        """Return the number of nodes of which only a few are to send an Event, or 0 if all are."""
+        return 0
 
     @abc.abstractmethod
-    def _window(self) -> timedelta: ...
+    def _writes_a_second(self) -> float:
+        """Return the rate at which the whole fleet may write."""
 
     def _entry_in_status(self, fetched: Fetched) -> NodeEntry | None:
         return fetched.entry

@@ -62,8 +62,6 @@ def command(
     namespace = lease_namespace or home.own_namespace(reader)
     names.check_namespace(namespace)
     location = home.keelconfigs(reader, config_namespace)
-    chosen = process.Options(
-        namespace, timing, status_interval, http_address, location, in_reports_mode=status_mode == "reports"
-    )
+    chosen = process.Options(namespace, timing, status_interval, http_address, location, status_mode)
     if not process.Controller(chosen, reader, writer).run():
         raise SystemExit(1)

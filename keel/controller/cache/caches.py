@@ -8,7 +8,6 @@ from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.controller.cache.nodeconfig import Listed, Stored
 from keel.controller.cache.reports import Reports
-from keel.controller.rollout import admissions, completed
 from keel.controller.writing import NotYetError
 from keel.kube import resources
 from keel.kube.client import Client
@@ -24,26 +23,22 @@ class Caches:
     """Calls `on_change` with a NodeConfig's key, or with EVERY_CONFIG."""
 
     def __init__(
-        self, client: Client, keelconfigs: Location, on_change: Callable[[str], None], *, in_reports_mode: bool = False
+        self, client: Client, keelconfigs: Location, on_change: Callable[[str], None], *, needs_reports: bool = False
     ) -> None:
-        self.in_reports_mode = in_reports_mode
-        self.reports = Reports(client, on_change, required=in_reports_mode)
+        self.reports = Reports(client, on_change, required=needs_reports)
         self.sites = KeelConfigs(client, keelconfigs, lambda: on_change(EVERY_CONFIG))
         self.triggers = Triggers(client, on_change)
         self._configs: Watch = Watch(client, resources.NODECONFIGS, transform=self._reduce_config, on_change=on_change)
         self._nodes = Watch(
-            client,
-            resources.NODES,
-            transform=_reduce_node,
-            on_change=lambda _: on_change(EVERY_CONFIG),
+            client, resources.NODES, transform=_reduce_node, on_change=lambda _: on_change(EVERY_CONFIG)
         )
         self._on_change = on_change
         # These start on first use, so a cluster without rollouts needs neither their CRDs nor the rights.
         self._admissions = Watch(
-            client, resources.ADMISSIONS, transform=admissions.reduce, on_change=self._wake_rollouts
+            client, resources.ADMISSIONS, transform=reduce_admission, on_change=self._wake_rollouts
         )
         self._completed = Watch(
-            client, resources.COMPLETED_REVISIONS, transform=completed.reduce, on_change=self._wake_rollouts
+            client, resources.COMPLETED_REVISIONS, transform=_reduce_completed, on_change=self._wake_rollouts
         )
         self._follows_rollouts = False
         self.health = {
@@ -128,6 +123,15 @@ class Caches:
         for each in self.configs():
             if each.rollout:
                 self._on_change(each.ref.key)
+
+
+def reduce_admission(raw: Object) -> Object:
+    return {"tickets": {uid: each["ticket"] for uid, each in (raw["spec"].get("grants") or {}).items()}}
+
+
+def _reduce_completed(raw: Object) -> Object:
+    spec = raw["spec"]
+    return {"uid": spec["configUID"], "revision": spec["revision"], "version": raw["metadata"]["resourceVersion"]}
 
 
 def _reduce_node(raw: Object) -> Object:

@@ -2,17 +2,13 @@
 
 from collections.abc import Mapping
 
+from keel.controller.cache import entries
 from keel.kube.client import Client, Query
 from keel.kube.resources import NODES
 
 # Each costs two of the 10,000 operations that a JSON Patch may have.
 _MOST_AT_ONCE = 1000
 _MOST_BY_NAME = 5
-
-
-def suspects(entries: Mapping[str, str | None], nodes: Mapping[str, str]) -> dict[str, str | None]:
-    """Return the entries that belong to none of the Nodes. Both map a name to a Node's UID."""
-    return {name: uid for name, uid in entries.items() if name not in nodes or (uid and uid != nodes[name])}
 
 
 def confirm(client: Client, suspected: Mapping[str, str | None]) -> list[str]:
@@ -30,4 +26,4 @@ def are_gone(client: Client, suspected: Mapping[str, str | None]) -> bool:
 def _gone(client: Client, suspected: Mapping[str, str | None]) -> list[str]:
     names: list[str | None] = [None] if len(suspected) > _MOST_BY_NAME else list(suspected)
     listed = (raw["metadata"] for name in names for raw in client.list(Query(NODES, name=name, metadata_only=True)))
-    return sorted(suspects(suspected, {each["name"]: each["uid"] for each in listed}))
+    return sorted(entries.orphaned(suspected, {each["name"]: each["uid"] for each in listed}))

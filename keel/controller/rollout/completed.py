@@ -17,11 +17,6 @@ from keel.kube.resources import COMPLETED_REVISIONS, CONFIGMAPS, Object
 _MOST_BYTES = 1_400_000
 
 
-def reduce(raw: Object) -> Object:
-    spec = raw["spec"]
-    return {"uid": spec["configUID"], "revision": spec["revision"], "version": raw["metadata"]["resourceVersion"]}
-
-
 def build(client: Client, stored: Stored, spec: NodeConfigSpec, inputs: Sequence[InputVersion]) -> Object | None:
     """Return the object to store, or None if a ConfigMap has changed since `inputs` were seen."""
     ref, read = stored.ref, []
@@ -43,12 +38,8 @@ def build(client: Client, stored: Stored, spec: NodeConfigSpec, inputs: Sequence
         inputs=nodeadmission.stored_inputs(spec, read),
     )
     owner = {"apiVersion": nodeconfig.API_VERSION, "kind": nodeconfig.KIND, "name": ref.name, "uid": ref.uid}
-    return {
-        "apiVersion": nodeconfig.API_VERSION,
-        "kind": COMPLETED_REVISIONS.kind,
-        "metadata": {"name": ref.name, "namespace": ref.namespace, "ownerReferences": [owner]},
-        "spec": content.model_dump(mode="json", by_alias=True),
-    }
+    metadata = {"name": ref.name, "namespace": ref.namespace, "ownerReferences": [owner]}
+    return COMPLETED_REVISIONS.body(metadata, content.model_dump(mode="json", by_alias=True))
 
 
 def store(client: Client, body: Object, known: Object | None) -> bool:

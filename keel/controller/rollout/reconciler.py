@@ -11,6 +11,7 @@ from keel.api.progress import NodeInfo
 from keel.api.v1.nodeconfig import NodeConfigSpec
 from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.api.v1.revision import InputVersion
+from keel.controller.cache import caches, entries
 from keel.controller.cache.caches import Caches
 from keel.controller.cache.nodeconfig import Stored
 from keel.controller.gc import pruning
@@ -32,10 +33,9 @@ log = structlog.get_logger()
 
 
 class RolloutReconciler:
-    def __init__(self, client: Client, known: Caches, before_write: Callable[[], None]) -> None:
+    def __init__(self, client: Client, known: Caches) -> None:
         self._client = client
         self._caches = known
-        self._before_write = before_write
         self.ledgers = RolloutStore(client)
         self._too_large: dict[str, str] = {}
         self._may_sweep = True
@@ -59,7 +59,7 @@ class RolloutReconciler:
         ledger = self.ledgers.read(ref)
         self._may_sweep = True
         holders = {name: each.node_uid for name, each in ledger.places.items()}
-        missing = pruning.suspects(holders, {name: everyone[name].uid for name in holders.keys() & everyone.keys()})
+        missing = entries.orphaned(holders, {name: everyone[name].uid for name in holders.keys() & everyone.keys()})
         seen = dataclasses.replace(
             seen,
             deleted=set(pruning.confirm(self._client, missing)),
@@ -70,10 +70,9 @@ class RolloutReconciler:
         now = self._soak_clock(ledger)
         decision = decide.decide(ledger, seen, now)
         if decision.ledger != ledger:
-            self._before_write()
             self.ledgers.swap(decision.ledger)
             _log_changes(ledger, decision.ledger)
-        admissions.sync(self._client, granted, (ref.key, ref.uid), decision.ledger.places, self._before_write)
+        admissions.sync(self._client, granted, (ref.key, ref.uid), decision.ledger.places)
         return decision, decision.soak_ends - now if decision.soak_ends else None
 
     def complete(
@@ -93,7 +92,6 @@ class RolloutReconciler:
             confirm()
             if (body := completed.build(self._client, stored, spec, inputs)) is None:
                 raise NotYetError
-            self._before_write()
             if completed.store(self._client, body, known):
                 log.info("rollout completed", config=ref.key, revision=revision)
                 return None
@@ -117,12 +115,10 @@ class RolloutReconciler:
         for uid, key in configs.items():
             if not _has_rollout(self._caches.config(key), uid) and not _has_rollout(self._read_anew(key), uid):
                 # The ledger goes last, since it is what tells the next leader that there is more to clear.
-                granted = {
-                    raw["metadata"]["name"]: admissions.reduce(raw) for raw in self._client.list(Query(ADMISSIONS))
-                }
-                admissions.sync(self._client, granted, (key, uid), {}, self._before_write)
+                listed = self._client.list(Query(ADMISSIONS))
+                granted = {raw["metadata"]["name"]: caches.reduce_admission(raw) for raw in listed}
+                admissions.sync(self._client, granted, (key, uid), {})
                 self._drop_completed(key, uid)
-                self._before_write()
                 self.ledgers.delete(uid)
                 self._too_large.pop(uid, None)
                 self._epochs.pop(uid, None)
@@ -151,7 +147,6 @@ class RolloutReconciler:
         # Not from the cache, which may have yet to hear of the last write.
         for raw in self._client.list(Query(COMPLETED_REVISIONS, namespace, name)) if namespace and name else ():
             if raw["spec"]["configUID"] == uid:
-                self._before_write()
                 self._client.delete(COMPLETED_REVISIONS, name, namespace=namespace)
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pydantic
 
-from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.noderollout import NodeRollout, NodeRolloutSpec
 from keel.errors import KeelError
@@ -59,12 +58,8 @@ class RolloutStore:
         """Store it, unless the stored one is no longer the one that was read."""
         everything, uid = self._all(), spec.config_uid
         known = everything.get(uid)
-        body = {
-            "apiVersion": nodeconfig.API_VERSION,
-            "kind": ROLLOUTS.kind,
-            "metadata": {"name": uid, **({"resourceVersion": known.version} if known else {})},
-            "spec": spec.model_dump(mode="json", by_alias=True, exclude_none=True),
-        }
+        metadata = {"name": uid, **({"resourceVersion": known.version} if known else {})}
+        body = ROLLOUTS.body(metadata, spec.model_dump(mode="json", by_alias=True, exclude_none=True))
         try:
             answer = self._client.replace(ROLLOUTS, body) if known else self._client.create(ROLLOUTS, body)
         except ApiError:

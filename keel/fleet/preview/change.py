@@ -11,11 +11,11 @@ from keel.api.v1.nodeadmission import StoredInput
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import Proposal
 from keel.api.v1.revision import InputVersion
-from keel.fleet.preview import subjects as preview_subjects
+from keel.fleet.preview import subjects
 from keel.fleet.preview.subjects import KeelConfigChange, StandIns, Subject
 from keel.kube import resources
 from keel.kube.client import Client
-from keel.kube.errors import ApiError
+from keel.kube.errors import Ignoring
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,7 @@ class Part:
 
     def proposals(self) -> list[Proposal]:
         return [
-            Proposal(name=each.config.ref.name, spec=preview_subjects.as_written(each.config)["spec"])
-            for each in self.subjects
+            Proposal(name=each.config.ref.name, spec=subjects.as_written(each.config)["spec"]) for each in self.subjects
         ]
 
     def keel_config(self) -> dict[str, Any] | None:
@@ -46,12 +45,12 @@ def parts(
     client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: KeelConfigChange
 ) -> tuple[list[Part], list[str]]:
     """Return the parts that have something to check, and the namespaces that matter but where the user may not look."""
-    stored, closed = preview_subjects.within_reach(client, configs, stand_ins, sites)
+    stored, closed = subjects.within_reach(client, configs, stand_ins, sites)
     found = []
     for namespace in sorted(stored):
         proposed = [each for each in configs if each.ref.namespace == namespace]
-        if subjects := preview_subjects.among(proposed, stored[namespace], stand_ins, sites):
-            found.append(_part(client, namespace, subjects, stand_ins, sites))
+        if reached := subjects.among(proposed, stored[namespace], stand_ins, sites):
+            found.append(_part(client, namespace, reached, stand_ins, sites))
     if found and sites.is_proposed:
         home = sites.after.namespace
         if all(each.namespace != home for each in found):
@@ -60,13 +59,9 @@ def parts(
     return found, closed
 
 
-def _part(
-    client: Client, namespace: str, subjects: list[Subject], stand_ins: StandIns, sites: KeelConfigChange
-) -> Part:
+def _part(client: Client, namespace: str, reached: list[Subject], stand_ins: StandIns, sites: KeelConfigChange) -> Part:
     keys: dict[tuple[str, str], set[str]] = {}
-    for config in filter(
-        None, (preview_subjects.parsed(preview_subjects.as_written(each.config), sites.after) for each in subjects)
-    ):
+    for config in filter(None, (subjects.parsed(subjects.as_written(each.config), sites.after) for each in reached)):
         for named in config.spec.inputs:
             keys.setdefault((named.kind, named.name), set())
         for source in config.spec.values_from:
@@ -81,15 +76,12 @@ def _part(
                 config_maps.append(StoredInput.of(version, sorted(given.data if is_whole else wanted)))
             elif not _is_stored(client, place, given, None if is_whole else wanted):
                 withheld.append(name)
-    return Part(namespace, subjects, config_maps, withheld, sites.after if sites.is_proposed else None)
+    return Part(namespace, reached, config_maps, withheld, sites.after if sites.is_proposed else None)
 
 
 def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: set[str] | None) -> bool:
     """Return whether the cluster's Secret is known to have these very values. They are compared here, and not sent."""
-    try:
+    with Ignoring(403, 404):
         stored = revision.data_of(client.get(resources.SECRETS, secret.name, namespace=namespace))
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
-        return False
-    return stored == secret.data if keys is None else all(stored.get(key) == secret.data.get(key) for key in keys)
+        return stored == secret.data if keys is None else all(stored.get(key) == secret.data.get(key) for key in keys)
+    return False

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 
-from keel.api.v1 import nodeconfig, nodeplan
+from keel.api.v1 import nodeplan
 from keel.api.v1.nodeplan import NodePlanResultSpec, NodePlanSpec, Prediction
 from keel.fleet.preview.change import Part
 from keel.kube import resources
@@ -92,12 +92,9 @@ class Inquiry:
             withheld_secrets=part.withheld_secrets,
             diff_bytes=min(max(room, _LEAST_DIFF_BYTES), nodeplan.MOST_DIFF_BYTES),
         )
-        body = {
-            "apiVersion": nodeconfig.API_VERSION,
-            "kind": resources.PLANS.kind,
-            "metadata": {"name": self._name},
-            "spec": spec.model_dump(mode="json", by_alias=True, exclude_none=True),
-        }
+        body = resources.PLANS.body(
+            {"name": self._name}, spec.model_dump(mode="json", by_alias=True, exclude_none=True)
+        )
         self._sent.append(part.namespace)  # Beforehand, since it may be stored although no answer comes.
         try:
             return str(self._client.create(resources.PLANS, body, namespace=part.namespace)["metadata"]["uid"])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from keel.kube import resources
 from keel.kube.client import Client, Query
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import Object, Resource
 
 Reports = Mapping[str, Object]
@@ -25,12 +25,9 @@ def read(client: Client, only: Iterable[str] | None = None) -> Reports | None:
 
 def count_up_to(client: Client, resource: Resource, most: int) -> int | None:
     """Return how many there are, or `most` if there are more, with one small request. None if that is closed."""
-    try:
+    with Ignoring(403, 404):
         return len(next(client.pages(Query(resource, metadata_only=True), size=most)).items)
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
-        return None
+    return None
 
 
 def folded(config: Object, reports: Reports, node_uids: Mapping[str, str] | None) -> Object:

@@ -1,5 +1,6 @@
 """Reading what a config's standing depends on, once or until there is a verdict."""
 
+import contextlib
 import functools
 import itertools
 import time
@@ -21,7 +22,7 @@ from keel.fleet.status.entries import Reports
 from keel.fleet.status.model import ConfigStatus
 from keel.kube import resources
 from keel.kube.client import Client, Query
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import Object
 
 POLL_SECONDS = 1.0
@@ -119,16 +120,10 @@ class Poller:
 
     def _ledger(self, raw: Object) -> NodeRolloutSpec | None:
         """It only adds detail, so one that cannot be had is done without."""
-        if raw["spec"].get("rollout") is None:
-            return None
-        try:
-            return NodeRollout.model_validate(self._client.get(resources.ROLLOUTS, raw["metadata"]["uid"])).spec
-        except pydantic.ValidationError:
-            return None
-        except ApiError as error:
-            if error.status not in (403, 404):
-                raise
-            return None
+        if raw["spec"].get("rollout") is not None:
+            with Ignoring(403, 404), contextlib.suppress(pydantic.ValidationError):
+                return NodeRollout.model_validate(self._client.get(resources.ROLLOUTS, raw["metadata"]["uid"])).spec
+        return None
 
 
 def poll(first: T, read: Callable[[T], T], timeout: timedelta | None, warn: Callable[[str], None]) -> Iterator[T]:

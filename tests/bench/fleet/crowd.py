@@ -7,12 +7,10 @@ import threading
 import time
 from datetime import UTC, datetime, timedelta
 
-from keel.agent import spread
+from keel.agent import process, spread
 from keel.agent.inputs.listing import Listing
 from keel.agent.status.events import Events
 from keel.agent.status.publisher import Publisher
-from keel.agent.status.report_store import ReportStore
-from keel.agent.status.status_store import StatusStore
 from keel.agent.status.stores import REPORT
 from keel.api.effective.config import EffectiveConfig
 from keel.api.v1.nodeconfig import ConfigRef
@@ -112,13 +110,12 @@ class Agent:
         self._crowd, self._leader, self._uid, self._last = crowd, leader, node["uid"], {}
         name, client = node["name"], meter.client
         self.listing = _Borrowed(leader.listing, name) if leader else Listing(client, name, [], self._changed)
-        reporting = crowd.mode == "reports"
-        store = (ReportStore if reporting else StatusStore)(client, self.listing, lambda: self._uid)
+        store = process.STORES[crowd.mode](client, self.listing, lambda: self._uid)
         if leader:
             leader.followers.append(self)
             store._own.follow = lambda _: None
         self.publisher = Publisher(store, self.listing)
-        self._events = Events(client, name, lambda: self.listing.fleet() if reporting else 0)
+        self._events = Events(client, name, store.events_sampled_from)
         self._sends_events = False
 
     def start(self):

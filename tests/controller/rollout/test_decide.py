@@ -160,7 +160,7 @@ def test_a_soak_that_began_in_the_future_begins_anew():
     ],
 )
 def test_only_a_whole_success_on_this_node_lifts_the_taint(fields, applied):
-    assert taint.has_applied(NodeInfo("a", "u"), NodeEntry(**RAN | {"node_uid": "u"} | fields), {"new"}) == applied
+    assert taint.is_satisfied(NodeInfo("a", "u"), NodeEntry(**RAN | {"node_uid": "u"} | fields), {"new"}) == applied
 
 
 @pytest.mark.parametrize(

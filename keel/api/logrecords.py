@@ -1,0 +1,49 @@
+"""The records in an agent's log that `keel facts` and `keel logs` read. No other log line has a stable format.
+
+A field may be added, with a default. Any other change needs a new VERSION.
+"""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+
+VERSION = 1
+
+
+class Record(BaseModel):
+    event: ClassVar[str]
+    format_version: int = VERSION
+
+    def fields(self) -> dict[str, Any]:
+        """Return what to log beside the event. The logger adds the timestamp."""
+        return self.model_dump(exclude={"timestamp"}, exclude_none=True)
+
+
+class HostFactsRead(Record):
+    """What only the agent knows of its node. It is logged at the start, and on each change."""
+
+    event = "host facts"
+    hostname: str = ""
+    os: str = ""
+    os_version: str = ""
+    os_name: str = ""
+    kernel: str = ""
+    boot_id: str = ""
+    machine_id: str = ""
+    arch: str = ""
+    server_url: str = ""
+
+
+class RunFinished(Record):
+    """The result of one run, with the whole of a failure."""
+
+    event = "run finished"
+    timestamp: str = ""
+    config: str
+    result: str
+    changed: bool = False
+    from_footprint: bool = False
+    restart_pending: bool = False
+    reason: str = ""
+    message: str = ""
+    detail: str | None = None
