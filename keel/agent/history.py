@@ -26,7 +26,7 @@ class _Memory:
 
 
 class History:
-    """For the scheduling loop alone."""
+    """Remembers each config's last run, and any reason to run it again. Not thread-safe."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal

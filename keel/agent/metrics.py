@@ -11,7 +11,7 @@ _BUCKETS = (0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 600)
 
 
 class Metrics:
-    """A NodeConfig is the label `config`, since Prometheus gives `namespace` to the pod's."""
+    """Counts runs and shows each config's state. Its label is `config`, as Prometheus gives `namespace` to the pod."""
 
     def __init__(
         self,
@@ -39,9 +39,9 @@ class Metrics:
             registry=registry,
         )
         self._failing = gauge("keel_config_failing", "1 if the config's last run failed.", "config")
-        self._pending = gauge("keel_restart_pending", "1 while the config owes a restart.", "config")
+        self._pending = gauge("keel_restart_pending", "1 while a restart is pending for the config.", "config")
         self._success = gauge("keel_last_success_timestamp_seconds", "When the config last succeeded.", "config")
-        gauge("keel_queue_depth", "Configs that are running or waiting their turn.").set_function(
+        gauge("keel_queue_depth", "Configs that are running or queued.").set_function(
             lambda: queue_depth() + len(self.in_pass)
         )
         gauge("keel_status_writes_pending", "Results that the API server does not have yet.").set_function(unsent)

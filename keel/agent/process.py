@@ -21,7 +21,7 @@ from keel.agent.inputs.listing import Listing
 from keel.agent.inputs.node import NodeKeeper
 from keel.agent.metrics import Metrics
 from keel.agent.parts import Parts
-from keel.agent.preview.responder import Plans
+from keel.agent.preview.responder import PlanResponder
 from keel.agent.rollout.admissions import ClusterAdmissions
 from keel.agent.rollout.completed import CompletedRevisions
 from keel.agent.rollout.tickets import Grants, TicketBook
@@ -30,7 +30,7 @@ from keel.agent.status.events import Events
 from keel.agent.status.publisher import Publisher
 from keel.agent.status.report_store import ReportStore
 from keel.agent.status.status_store import StatusStore
-from keel.agent.status.stores import Store
+from keel.agent.status.stores import EntryStore
 from keel.api.v1.nodereport import StatusMode
 from keel.engine.runner import Engine
 from keel.engine.warm import Servers
@@ -54,7 +54,7 @@ _FINISH_SECONDS = 5
 _CANCEL_SECONDS = 5
 _FLUSH_SECONDS = 3
 
-STORES: dict[StatusMode, type[Store]] = {"nodes": StatusStore, "reports": ReportStore}
+STORES: dict[StatusMode, type[EntryStore]] = {"nodes": StatusStore, "reports": ReportStore}
 
 log = structlog.get_logger()
 
@@ -94,11 +94,11 @@ class Agent:
         )
         schedule, journal = Schedule(), Journal(settings.state_dir)
         node = NodeKeeper(client, options.node_name, settings.root, options.facts_interval, self._reconsider_all)
-        self._sites = KeelConfigs(client, options.keelconfigs, lambda: schedule.add(worker.SWEEP))
-        listing = Listing(client, options.node_name, options.namespaces, schedule.add, self._sites.catch_up)
+        self._keelconfigs = KeelConfigs(client, options.keelconfigs, lambda: schedule.add(worker.SWEEP))
+        listing = Listing(client, options.node_name, options.namespaces, schedule.add, self._keelconfigs.catch_up)
         store = STORES[options.status_mode](client, listing, node.uid)
         publisher = Publisher(store, listing, is_awaited=lambda: bool(node.view and node.view.unconfigured))
-        configs = Configs(listing, self._sites, publisher)
+        configs = Configs(listing, self._keelconfigs, publisher)
         triggers = Triggers(client, schedule.add, with_values=True)
         watches = {"nodes": node.is_healthy, "nodeconfigs": listing.is_healthy, "configmaps": triggers.is_healthy}
         admissions = ClusterAdmissions(
@@ -130,7 +130,7 @@ class Agent:
             settings, registry, self._engine, self._parts.heartbeat.with_each(self._cancelled.is_set), admissions
         )
         stateless = Engine(settings.root, state_dir=None, roles_paths=registry.roles_paths, servers=servers)
-        self._plans = Plans(
+        self._plans = PlanResponder(
             client,
             options.node_name,
             options.namespaces,
@@ -160,7 +160,7 @@ class Agent:
             self._lifetime.spawn("plans", self._plans.run)
             working = self._lifetime.spawn("worker", self._worker.run)
             try:
-                self._sites.load(self._lifetime.stopping)
+                self._keelconfigs.load(self._lifetime.stopping)
                 self._lifetime.stopping.wait()
             finally:
                 self._stop(working)
@@ -179,7 +179,14 @@ class Agent:
         working.join(_CANCEL_SECONDS)
         self._parts.publisher.stop(_FLUSH_SECONDS)
         parts = self._parts
-        for each in (parts.node, parts.configs.listing, self._sites, parts.triggers, self._plans, parts.admissions):
+        for each in (
+            parts.node,
+            parts.configs.listing,
+            self._keelconfigs,
+            parts.triggers,
+            self._plans,
+            parts.admissions,
+        ):
             each.stop()
 
     def _reconsider_all(self) -> None:

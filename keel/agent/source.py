@@ -121,7 +121,7 @@ class ClusterSource:
         return self._as_a_revert(candidate, stored) if stored.reverting else candidate
 
     def _as_a_revert(self, candidate: Candidate, stored: StoredConfig) -> Candidate:
-        """Most reverts need no inputs, so one that cannot be read is no error yet."""
+        """Return the candidate as a revert. Most need no inputs, so one that cannot be read is no error yet."""
         was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.has(stored.ref.key)
         delay = _REVERT_DELAY - self.parts.history.deleted_for(stored.ref)
         if self.is_behind:
@@ -149,11 +149,11 @@ class ClusterSource:
         store(resolved, outcome, self.last_run(resolved))
 
     def _is_current(self, resolved: Resolved) -> bool:
-        """Return whether a run that has waited its turn is still wanted. Whatever outdated it has queued its key."""
+        """Return whether a queued run is still wanted. Whatever outdated it has queued its key."""
         stored = self.parts.configs.get(resolved.ref.key)
         return (
             not self.parts.stopping.is_set()
             and stored is not None
-            and stored.asks_the_same_as(self.stored[resolved.ref.key])
+            and stored.has_same_spec(self.stored[resolved.ref.key])
             and self.parts.node.view == self.view
         )

@@ -44,7 +44,7 @@ _FLEET = store.Format(1, lambda fields: min(int(fields["nodes"]), 1_000_000))
 
 
 class FleetSize:
-    """Kept on the host, since an agent has to know it before its first request."""
+    """Stores the number of nodes on the host, since an agent has to know it before its first request."""
 
     def __init__(self, state_dir: Path) -> None:
         self._journal = Journal(state_dir)
@@ -52,7 +52,7 @@ class FleetSize:
         self._nodes = _FLEET.read_or(self._path, 0)
 
     def start_delay(self) -> timedelta:
-        """An open change or an owed restart does not wait."""
+        """Return a random wait before the start, or none if a change is open or a restart is pending."""
         records = (self._journal.read(key) for key in self._journal.configs())
         if self._nodes <= SMALL_FLEET or any(record and record.unfinished for record in records):
             return timedelta(0)

@@ -39,7 +39,7 @@ class Worker:
         self._parts = parts
         self._journal = Journal(settings.state_dir)
         self._view: NodeView | None = None
-        self._site: EffectiveConfig | None = None
+        self._effective: EffectiveConfig | None = None
         self._met: set[str] = set()
 
     def run(self) -> None:
@@ -84,12 +84,12 @@ class Worker:
 
     def _unmet(self, view: NodeView) -> set[str]:
         """Return the configs that have not staked their claims under these facts. Their keys may be on the way."""
-        known, site = set(self._parts.configs.known()), self._parts.configs.site
-        unmet = known - self._met if view is self._view and site is self._site else known
-        if self._site and site is not self._site:  # It may cure a failure, so the backoff is over.
+        known, effective = set(self._parts.configs.known()), self._parts.configs.effective
+        unmet = known - self._met if view is self._view and effective is self._effective else known
+        if self._effective and effective is not self._effective:  # It may cure a failure, so the backoff is over.
             for key in filter(self._parts.history.is_failing, known):
                 self._parts.history.requeue(key, "ConfigurationChanged")
-        self._view, self._site, self._met = view, site, known
+        self._view, self._effective, self._met = view, effective, known
         return unmet
 
     def _forget(self, key: str) -> None:
@@ -98,7 +98,7 @@ class Worker:
         self._parts.history.forget(key)
         self._parts.metrics.forget(key)
         self._parts.admissions.forget(key)
-        self._parts.publisher.look_at(key)
+        self._parts.publisher.check_stored(key)
         self._reconciler.forget(key)
 
     def _watched_paths(self, stored: StoredConfig) -> tuple[str, ...]:

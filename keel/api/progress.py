@@ -1,4 +1,4 @@
-"""Where one node stands with one NodeConfig."""
+"""One node's progress with one NodeConfig."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class NodeInfo:
 
     @property
     def is_down(self) -> bool:
-        """A Node that has no Ready condition has no kubelet to give it one, so waiting for that would never end."""
+        """Return whether it is NotReady. One with no Ready condition has no kubelet, and is not waited for."""
         return self.has_condition and not self.ready
 
     @classmethod

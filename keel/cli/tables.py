@@ -55,7 +55,7 @@ def _counts(shown: Sequence[NodeStatus], config: ConfigStatus) -> dict[str, int]
 
 def rollout_of(config: ConfigStatus) -> str:
     """Return what an unfinished rollout waits for, else nothing."""
-    if config.rollout is None or config.verdict == "applied" or config.audit:
+    if config.rollout is None or config.result == "applied" or config.audit:
         return ""
     return status.one_line(config.rollout.describe())
 

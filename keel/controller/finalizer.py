@@ -9,15 +9,15 @@ from keel.api.v1 import nodeconfig, revision
 from keel.api.v1.status import Phase
 from keel.controller import writing
 from keel.controller.cache.entries import NodeEntries
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.kube.resources import Object
 
 
-def concerned(stored: Stored, roster: NodeEntries) -> list[NodeInfo]:
-    created, uids = datetime.fromisoformat(stored.created), roster.node_uids
+def concerned(stored: CachedConfig, fleet: NodeEntries) -> list[NodeInfo]:
+    created, uids = datetime.fromisoformat(stored.created), fleet.node_uids
     return [
         each
-        for each in roster.nodes.values()
+        for each in fleet.nodes.values()
         if progress.needs_revert(each, uids.get(each.name), selected=stored.selects(each), created=created)
     ]
 
@@ -28,7 +28,7 @@ def has_reverted(config_uid: str, node: NodeInfo, entry: Entry | None) -> bool:
     return (entry.phase, entry.node_uid, entry.revision) == (Phase.REVERTED, node.uid, revision.of_revert(config_uid))
 
 
-def following_the_policy(stored: Stored) -> list[Object]:
+def following_the_policy(stored: CachedConfig) -> list[Object]:
     """Return the patch that adds or removes the finalizer, if one is needed."""
     wanted, held = stored.raw_spec.get("deletionPolicy") == "Revert", nodeconfig.REVERT_FINALIZER in stored.finalizers
     if held and not wanted:
@@ -38,16 +38,16 @@ def following_the_policy(stored: Stored) -> list[Object]:
     return []
 
 
-def release(stored: Stored) -> list[Object]:
+def release(stored: CachedConfig) -> list[Object]:
     """Return the patch that lets the object go, unless some node has reported since."""
     return [writing.holds("/metadata/resourceVersion", stored.resource_version), *_set(stored, _others(stored))]
 
 
-def _others(stored: Stored) -> list[str]:
+def _others(stored: CachedConfig) -> list[str]:
     return [each for each in stored.finalizers if each != nodeconfig.REVERT_FINALIZER]
 
 
-def _set(stored: Stored, finalizers: list[str]) -> list[Object]:
+def _set(stored: CachedConfig, finalizers: list[str]) -> list[Object]:
     return [
         writing.holds("/metadata/uid", stored.ref.uid),
         writing.holds("/metadata/generation", stored.generation),

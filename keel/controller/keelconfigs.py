@@ -14,8 +14,8 @@ from keel.kube.resources import KEELCONFIGS, Object
 _KEPT = "Running agents keep the previous configuration, and none can start."
 
 
-def report(client: Client, sites: KeelConfigs) -> None:
-    stored, fault = sites.stored()
+def report(client: Client, keelconfigs: KeelConfigs) -> None:
+    stored, fault = keelconfigs.stored()
     for raw in stored:
         metadata, wanted = raw["metadata"], _status(raw, fault, client.now()).to_json()
         if wanted != raw["status"]:

@@ -16,8 +16,8 @@ class StatusMetrics(Collector):
     """Reports each NodeConfig's summary and slots. Only the leader does, so that a sum over the replicas is right."""
 
     is_leader: Callable[[], bool]
-    verdicts: Callable[[], Mapping[str, NodeConfigStatus]]
-    ledgers: Callable[[], list[NodeRolloutSpec]]
+    statuses: Callable[[], Mapping[str, NodeConfigStatus]]
+    records: Callable[[], list[NodeRolloutSpec]]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         leading = self.is_leader()
@@ -25,15 +25,15 @@ class StatusMetrics(Collector):
         nodes = GaugeMetricFamily("keel_nodeconfig_nodes", "Matching nodes, by state.", labels=["config", "state"])
         ready = GaugeMetricFamily("keel_nodeconfig_ready", "1 while the NodeConfig is Ready.", labels=["config"])
         stalled = GaugeMetricFamily("keel_nodeconfig_stalled", "1 while the NodeConfig is Stalled.", labels=["config"])
-        places = GaugeMetricFamily("keel_rollout_places", "Places held in a rollout.", labels=["config", "state"])
-        for key, verdict in self.verdicts().items() if leading else ():
+        slots = GaugeMetricFamily("keel_rollout_places", "Slots held in a rollout.", labels=["config", "state"])
+        for key, new_status in self.statuses().items() if leading else ():
             for state in State:
-                nodes.add_metric([key, state.value], getattr(verdict.summary, state.value))
+                nodes.add_metric([key, state.value], getattr(new_status.summary, state.value))
             for gauge, kind in ((ready, "Ready"), (stalled, "Stalled")):
-                condition = verdict.condition(kind)
+                condition = new_status.condition(kind)
                 gauge.add_metric([key], condition is not None and condition.status == "True")
-        for ledger in self.ledgers() if leading else ():
-            soaking = sum(each.answered for each in ledger.places.values())
-            places.add_metric([ledger.config, "changing"], len(ledger.places) - soaking)
-            places.add_metric([ledger.config, "soaking"], soaking)
-        yield from (nodes, ready, stalled, places)
+        for record in self.records() if leading else ():
+            soaking = sum(each.answered for each in record.slots.values())
+            slots.add_metric([record.config, "changing"], len(record.slots) - soaking)
+            slots.add_metric([record.config, "soaking"], soaking)
+        yield from (nodes, ready, stalled, slots)

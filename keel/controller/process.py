@@ -80,17 +80,17 @@ class Controller:
         """
         self._lifetime.stop_on_signals()
         registry = metrics.registry(self._caches.health)
-        statuses, states = self._worker.reconciler.verdicts, self._worker.conductor.ledgers.remembered
+        statuses, states = self._worker.reconciler.statuses, self._worker.rollouts.store.remembered
         registry.register(StatusMetrics(self._elector.is_leader, statuses, states))
         checks = {"/healthz": self._lifetime.unhealthy, "/readyz": self._unready}
         probes.serve(self._options.http_address, checks, registry)
         log.info("controller started", identity=self._identity, version=keel.__version__)
         self._caches.start()
         try:
-            self._caches.sites.load(self._lifetime.stopping)
+            self._caches.keelconfigs.load(self._lifetime.stopping)
         except SetError:
             with contextlib.suppress(ApiError):  # No controller may be left to say why.
-                keelconfigs.report(self._reader, self._caches.sites)
+                keelconfigs.report(self._reader, self._caches.keelconfigs)
             raise
         threads = [self._lifetime.spawn("worker", self._worker.run), self._lifetime.spawn("lease", self._compete)]
         self._lifetime.spawn("plans", lambda: Sweeper(self._reader, self._may_write).run(self._lifetime.stopping))

@@ -13,14 +13,14 @@ from keel.api.v1.status import NodeConfigStatus
 from keel.controller import finalizer, writing
 from keel.controller.cache.caches import Caches
 from keel.controller.cache.entries import EntryReader, NodeEntries
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.gc import pruning
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.rollout.snapshot import Hold, RolloutSnapshot
 from keel.controller.status import conditions, targets
-from keel.controller.status.conditions import Target
+from keel.controller.status.conditions import ConfigTarget
 from keel.controller.status.modes import Mode
-from keel.controller.status.publishing import Publisher
+from keel.controller.status.publishing import StatusWriter
 from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
 from keel.kube.client import Client
@@ -35,45 +35,47 @@ class _Writes:
     """How writing for one config has gone."""
 
     uid: str
-    status: Publisher
+    status: StatusWriter
     actions: Attempts = field(default_factory=Attempts)
 
 
-class Reconciler:
+class ConfigReconciler:
     def __init__(
-        self, client: Client, known: Caches, conductor: RolloutReconciler, new_mode: Callable[[], Mode]
+        self, client: Client, known: Caches, rollouts: RolloutReconciler, new_mode: Callable[[], Mode]
     ) -> None:
         self._client = client
         self._caches = known
-        self._conductor = conductor
+        self._rollouts = rollouts
         self._new_mode = new_mode
-        self._verdicts: dict[str, NodeConfigStatus] = {}
+        self._statuses: dict[str, NodeConfigStatus] = {}
         self._writes: dict[str, _Writes] = {}
 
-    def verdicts(self) -> dict[str, NodeConfigStatus]:
-        return self._verdicts.copy()
+    def statuses(self) -> dict[str, NodeConfigStatus]:
+        return self._statuses.copy()
 
     def forget(self, key: str) -> None:
-        self._verdicts.pop(key, None)
+        self._statuses.pop(key, None)
         self._writes.pop(key, None)
 
-    def reconcile(self, stored: Stored) -> timedelta | None:
+    def reconcile(self, stored: CachedConfig) -> timedelta | None:
         """Return when to come back, if no event would say so."""
         target = targets.of(stored, self._caches.triggers)
         writes = self._writes.get(stored.ref.key)
         if writes is None or writes.uid != stored.ref.uid:
-            writes = self._writes[stored.ref.key] = _Writes(stored.ref.uid, Publisher(self._client, self._new_mode()))
+            writes = self._writes[stored.ref.key] = _Writes(
+                stored.ref.uid, StatusWriter(self._client, self._new_mode())
+            )
         if stored.resource_version == writes.status.replaced_version:  # The event of the last write is on its way.
             return None
         reader = EntryReader(self._client, self._caches.reports)
-        roster = reader.read(stored, self._caches.nodes())
-        everyone = roster.nodes.values()
-        nodes = finalizer.concerned(stored, roster) if stored.reverting else list(filter(stored.selects, everyone))
+        fleet = reader.read(stored, self._caches.nodes())
+        everyone = fleet.nodes.values()
+        nodes = finalizer.concerned(stored, fleet) if stored.reverting else list(filter(stored.selects, everyone))
         try:
-            if self._keep_finalizer(stored, nodes, reader, roster):
+            if self._keep_finalizer(stored, nodes, reader, fleet):
                 writes.status.replaced_version, writes.actions.failures = stored.resource_version, 0
                 return None
-            hold, again = self._roll(stored, target, nodes, reader, roster)
+            hold, again = self._roll(stored, target, nodes, reader, fleet)
             writes.actions.failures = 0
         except KeelError as error:
             if error.reason == "Conflict":  # Another has written first, which is what the comparison is for.
@@ -85,25 +87,25 @@ class Reconciler:
             lasting = not isinstance(error, ApiError) or error.status in (403, 404)
             hold = Hold("ControllerBlocked", error.message, stalled=lasting)
         now = self._client.now().replace(microsecond=0)
-        found = conditions.judge(dataclasses.replace(target, hold=hold), nodes, roster.entries, stored.overview(), now)
+        found = conditions.judge(dataclasses.replace(target, hold=hold), nodes, fleet.entries, stored.overview(), now)
         install = {"status_mode": writes.status.mode.name, "config_namespace": self._caches.config_namespace()}
         found = found.model_copy(update=install)
-        self._verdicts[stored.ref.key] = found
-        delay = writes.status.publish(stored, found, reader, roster, nodes)
+        self._statuses[stored.ref.key] = found
+        delay = writes.status.publish(stored, found, reader, fleet, nodes)
         # No event tells that the right to read a trigger has been lost or regained.
         delays = delay, again, writing.LONGEST_RETRY if stored.inputs() else None
         return min((each for each in delays if each is not None), default=None)
 
     def _keep_finalizer(
-        self, stored: Stored, nodes: Sequence[NodeInfo], reader: EntryReader, roster: NodeEntries
+        self, stored: CachedConfig, nodes: Sequence[NodeInfo], reader: EntryReader, fleet: NodeEntries
     ) -> bool:
         """Return whether the object was changed."""
         operations: list[Object] = finalizer.following_the_policy(stored)
         if stored.reverting and all(
-            finalizer.has_reverted(stored.ref.uid, each, roster.entries.get(each.name)) for each in nodes
+            finalizer.has_reverted(stored.ref.uid, each, fleet.entries.get(each.name)) for each in nodes
         ):
             _confirm(stored, reader)
-            if all(pruning.are_gone(self._client, each) for each in (roster.suspects, roster.strays)):
+            if all(pruning.are_gone(self._client, each) for each in (fleet.suspects, fleet.strays)):
                 operations = finalizer.release(stored)
         if operations:
             self._client.json_patch(NODECONFIGS, stored.ref.name, operations, namespace=stored.ref.namespace)
@@ -111,7 +113,12 @@ class Reconciler:
         return bool(operations)
 
     def _roll(
-        self, stored: Stored, target: Target, nodes: Sequence[NodeInfo], reader: EntryReader, roster: NodeEntries
+        self,
+        stored: CachedConfig,
+        target: ConfigTarget,
+        nodes: Sequence[NodeInfo],
+        reader: EntryReader,
+        fleet: NodeEntries,
     ) -> tuple[Hold | None, timedelta | None]:
         """Return what the rollout waits for, and when a soak ends."""
         if stored.rollout is None or not isinstance(target.revision, str):
@@ -121,20 +128,20 @@ class Reconciler:
             revision=target.revision,
             generation=stored.generation,
             nodes={each.name: each for each in nodes},
-            entries=roster.entries,
-            revision_time=conditions.beginning(target, roster.entries, stored.overview(), self._client.now()),
+            entries=fleet.entries,
+            revision_time=conditions.beginning(target, fleet.entries, stored.overview(), self._client.now()),
             suspended=target.suspended,
         )
-        decision, again = self._conductor.advance(stored, seen, roster.nodes)
+        decision, again = self._rollouts.advance(stored, seen, fleet.nodes)
         if target.audit:  # Nobody asks, and an audit is nothing that a new node should enforce.
             return None, again
         if decision.complete and not stored.reverting and not isinstance(stored.spec, KeelError):
             confirm = functools.partial(_confirm, stored, reader)
-            return self._conductor.complete(stored, stored.spec, target.revision, target.inputs, confirm), None
+            return self._rollouts.complete(stored, stored.spec, target.revision, target.inputs, confirm), None
         return decision.hold, again
 
 
-def _confirm(stored: Stored, reader: EntryReader) -> None:
+def _confirm(stored: CachedConfig, reader: EntryReader) -> None:
     """Raise NotYetError unless the API server agrees with the cached entries. For a step that cannot be taken back."""
     if reader.outdated([stored]) or reader.may_have_moved(stored):
         raise NotYetError

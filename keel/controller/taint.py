@@ -14,7 +14,7 @@ from keel.api.v1.status import Phase
 from keel.controller import writing
 from keel.controller.cache.caches import Caches
 from keel.controller.cache.entries import EntryReader, NodeEntries
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.status import targets
 from keel.controller.writing import NotYetError
 from keel.errors import KeelError
@@ -22,14 +22,14 @@ from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.resources import NODECONFIGS, NODES, Object
 
-# Thousands of nodes may be done at once, and verdicts wait meanwhile.
-_TURN_SECONDS = 1
+# Thousands of nodes may be done at once, and status writes wait meanwhile.
+_BATCH_SECONDS = 1
 
 log = structlog.get_logger()
 
 
-def is_required(stored: Stored) -> bool:
-    """A suspended or malformed config still holds a node back. One that will never change the node does not."""
+def is_required(stored: CachedConfig) -> bool:
+    """Return whether the config keeps the taint on. A suspended or malformed one does; an audit does not."""
     spec = stored.raw_spec
     return spec.get("requiredForScheduling") is True and spec.get("enforcement") != "Audit" and not stored.deleting
 
@@ -37,7 +37,7 @@ def is_required(stored: Stored) -> bool:
 def is_satisfied(node: NodeInfo, entry: Entry | None, revisions: Collection[str]) -> bool:
     if entry is None or entry.node_uid != node.uid or entry.revision not in revisions:
         return False
-    # A node that waits for its turn shows its last run, which was of the completed revision.
+    # A node that waits for a slot shows its last run, which was of the completed revision.
     return entry.phase == Phase.SKIPPED or progress.has_applied(entry)
 
 
@@ -50,7 +50,7 @@ def operations(node: NodeInfo, positions: Sequence[int]) -> list[Object]:
     return found
 
 
-class Lifter:
+class TaintLifter:
     def __init__(self, client: Client, known: Caches) -> None:
         self._client = client
         self._caches = known
@@ -68,7 +68,7 @@ class Lifter:
             return
         if not self._are_all_known(configs) or any(map(reader.may_have_moved, required)):
             raise NotYetError
-        deadline, postponed, lifted = time.monotonic() + _TURN_SECONDS, False, False
+        deadline, postponed, lifted = time.monotonic() + _BATCH_SECONDS, False, False
         errors: list[ApiError] = []
         for node, positions in done:
             if lifted and time.monotonic() > deadline:
@@ -87,11 +87,11 @@ class Lifter:
         if postponed:
             raise NotYetError
 
-    def _held_back_by(self, stored: Stored, found: NodeEntries) -> list[str]:
+    def _held_back_by(self, stored: CachedConfig, found: NodeEntries) -> list[str]:
         revisions, selected = self._revisions(stored), filter(stored.selects, found.nodes.values())
         return [node.name for node in selected if not is_satisfied(node, found.entries.get(node.name), revisions)]
 
-    def _revisions(self, stored: Stored) -> set[str]:
+    def _revisions(self, stored: CachedConfig) -> set[str]:
         """Return those that count as applied. One that is not known yet only holds the taint for longer."""
         found: set[str] = set()
         with contextlib.suppress(KeelError, NotYetError):
@@ -102,8 +102,8 @@ class Lifter:
                 found.add(current)
         return found
 
-    def _are_all_known(self, configs: Sequence[Stored]) -> bool:
-        """The watch of Nodes may be ahead of that of NodeConfigs, and pods that have been scheduled stay."""
+    def _are_all_known(self, configs: Sequence[CachedConfig]) -> bool:
+        """Return whether every NodeConfig is cached. The watch of Nodes may be ahead, and scheduled pods stay."""
         known = {(each.ref.uid, each.generation) for each in configs}
         listed = (raw["metadata"] for raw in self._client.list(Query(NODECONFIGS, metadata_only=True)))
         return all(each.get("deletionTimestamp") or (each["uid"], each["generation"]) in known for each in listed)

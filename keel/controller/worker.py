@@ -10,10 +10,10 @@ from keel.controller import keelconfigs, writing
 from keel.controller.cache import caches
 from keel.controller.cache.caches import Caches
 from keel.controller.gc import orphans
-from keel.controller.reconciler import Reconciler
+from keel.controller.reconciler import ConfigReconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.status.modes import Mode
-from keel.controller.taint import Lifter
+from keel.controller.taint import TaintLifter
 from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
 from keel.kube.client import Client
@@ -45,12 +45,12 @@ class Worker:
         self._schedule = schedule
         self._is_leader = is_leader
         client = client.guarded(self._insist_on_leading)
-        self.conductor = RolloutReconciler(client, known)
-        self.reconciler = Reconciler(client, known, self.conductor, new_mode)
+        self.rollouts = RolloutReconciler(client, known)
+        self.reconciler = ConfigReconciler(client, known, self.rollouts, new_mode)
         self._chores: dict[str, Callable[[], None]] = {
-            _TAINTS: Lifter(client, known).lift,
-            _LEFTOVERS: self.conductor.sweep,
-            _KEELCONFIGS: lambda: keelconfigs.report(client, known.sites),
+            _TAINTS: TaintLifter(client, known).lift,
+            _LEFTOVERS: self.rollouts.sweep,
+            _KEELCONFIGS: lambda: keelconfigs.report(client, known.keelconfigs),
             _REPORTS: lambda: orphans.delete(client, known),
         }
         self._attempts = {key: Attempts() for key in self._chores}
@@ -59,7 +59,7 @@ class Worker:
         while taken := set(self._schedule.take()):
             began = time.thread_time()
             if ELECTED in taken:
-                self.conductor.forget()
+                self.rollouts.forget()
             if taken & {ELECTED, caches.EVERY_CONFIG}:
                 taken.update(self._caches.config_keys())
             for key in sorted(key for key in taken if "/" in key):

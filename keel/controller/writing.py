@@ -22,7 +22,7 @@ class Attempts:
     failures: int = 0
 
     def failed(self, error: KeelError) -> timedelta | None:
-        """Return the pause before the next. None stands for a first failure that is most likely a lost race."""
+        """Count a failure and return the pause, or None for a first one that is most likely a lost race."""
         self.failures += 1
         # A failed test is a 422, like a refusal.
         if self.failures == 1 and isinstance(error, ApiError) and error.status in (404, 409, 422):

@@ -43,7 +43,7 @@ class AgentLog:
 
 
 def of_node(client: Client, node: str, namespace: str) -> AgentLog:
-    """Find the node's agent. `namespace` is one more place to look, for a user who may not look everywhere."""
+    """Find the node's agent. `namespace` is searched too, for a user who may not look everywhere."""
     labelled = install.find(client, resources.PODS, install.AGENT, namespace, kube.field_is("spec.nodeName", node))
     pods = [pod for pod in labelled if _looks_like_an_agent(pod)]
     if not pods:
@@ -80,12 +80,12 @@ def _unescape(quoted: str) -> str:
 
 
 def _looks_like_an_agent(pod: Object) -> bool:
-    """Anyone can put the labels on a pod, but Pod Security keeps hostPID from tenants."""
+    """Check for hostPID and the account. Anyone can label a pod, but Pod Security keeps hostPID from tenants."""
     return bool(pod["spec"].get("hostPID")) and pod["spec"].get("serviceAccountName") == install.AGENT_ACCOUNT
 
 
 def _rank(pod: Object) -> tuple[bool, bool, bool, str]:
-    """Keel's usual namespace comes first, then a DaemonSet's pod, then one that runs, then the newest."""
+    """Order pods: Keel's usual namespace first, then a DaemonSet's pod, then one that runs, then the newest."""
     metadata = pod["metadata"]
     owned = any(each["kind"] == "DaemonSet" for each in metadata.get("ownerReferences", ()))
     running = pod.get("status", {}).get("phase") == "Running"

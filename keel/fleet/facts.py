@@ -42,7 +42,7 @@ def of_node(scope: Scope, name: str) -> tuple[Facts, list[str]]:
 
 
 def _host_record(scope: Scope, name: str) -> HostFactsRead:
-    """The previous container's log is no use here: it may be from before an upgrade of the host."""
+    """Return the running container's last host facts. The previous one's may be from before a host upgrade."""
     log = agentlog.of_node(scope.client, name, scope.namespace)
     if record := next(log.newest_first(HostFactsRead), None):
         return record

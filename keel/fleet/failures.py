@@ -18,7 +18,7 @@ from keel.kube.resources import Object
 
 
 @dataclass(frozen=True)
-class Failure:
+class RunFailure:
     time: datetime | None
     reason: str
     message: str
@@ -29,7 +29,7 @@ class Failure:
     """Whether a later run has succeeded."""
 
 
-def last(client: Client, config: Object, node: str) -> tuple[Failure | None, list[str]]:
+def last(client: Client, config: Object, node: str) -> tuple[RunFailure | None, list[str]]:
     """Return the failure, if one is known, and notes on how far it can be relied on."""
     reports = entries.read(client, [node])
     entry = _entry(client, config, node, reports or {})
@@ -50,7 +50,7 @@ def last(client: Client, config: Object, node: str) -> tuple[Failure | None, lis
     if logged and not (logged.time and since and logged.time < since):
         return logged, ["A later run has succeeded."] if logged.resolved else []
     if failed:
-        failure = Failure(failed.last_run_time, failed.reason, failed.message, "", "status")
+        failure = RunFailure(failed.last_run_time, failed.reason, failed.message, "", "status")
         return failure, [gap, "This is the one line that the status holds."]
     return None, []
 
@@ -63,7 +63,7 @@ def _entry(client: Client, config: Object, node: str, reports: entries.Reports) 
     return status.entry_of(entries.folded(config, reports, None), node)
 
 
-def _search(log: AgentLog, key: str) -> Failure | None:
+def _search(log: AgentLog, key: str) -> RunFailure | None:
     resolved = False
     for previous in (False, True) if log.has_previous else (False,):
         try:
@@ -75,7 +75,7 @@ def _search(log: AgentLog, key: str) -> Failure | None:
             continue
         for run in runs:
             if run.result == "error":
-                return Failure(_time(run.timestamp), run.reason, run.message, run.detail or "", "log", resolved)
+                return RunFailure(_time(run.timestamp), run.reason, run.message, run.detail or "", "log", resolved)
             resolved = True
     return None
 

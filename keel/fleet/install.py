@@ -23,9 +23,9 @@ def find(client: Client, resource: Resource, component: str, namespace: str, fie
     try:
         return client.list(Query(resource, label_selector=labels, field_selector=fields))
     except ApiError as error:
-        for place in dict.fromkeys((NAMESPACE, namespace)) if error.status == 403 else ():
+        for candidate in dict.fromkeys((NAMESPACE, namespace)) if error.status == 403 else ():
             if found := lookup.list_if_allowed(
-                client, Query(resource, place, label_selector=labels, field_selector=fields)
+                client, Query(resource, candidate, label_selector=labels, field_selector=fields)
             ):
                 return found
         raise

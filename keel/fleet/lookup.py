@@ -72,8 +72,8 @@ def config(scope: Scope, name: str) -> Object:
 
 def absence(scope: Scope, name: str | None = None) -> str:
     """Return the words for finding no NodeConfig, or none of this name, with where there is one."""
-    place = "any namespace" if scope.everywhere else f"the namespace {scope.namespace}"
-    fault = f'There is no NodeConfig "{name}" in {place}.' if name else f"There is no NodeConfig in {place}."
+    where = "any namespace" if scope.everywhere else f"the namespace {scope.namespace}"
+    fault = f'There is no NodeConfig "{name}" in {where}.' if name else f"There is no NodeConfig in {where}."
     known = list_if_allowed(scope.client, Query(resources.NODECONFIGS, metadata_only=True))
     if known is None:
         return f"{fault} You may not look in all namespaces: name another with -n."

@@ -17,7 +17,7 @@ from keel.kube.client import Client
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     token: str
     nodes: tuple[str, ...]
     """Those that are expected to answer."""
@@ -25,10 +25,10 @@ class Request:
     annotations_before: Mapping[str, str]
 
 
-def send(client: Client, survey: Poller, config: ConfigStatus, only: Sequence[str]) -> Request:
+def send(client: Client, poller: Poller, config: ConfigStatus, only: Sequence[str]) -> RunRequest:
     """Ask the named nodes, or all that match. Nothing is written if one of them could never answer."""
     only = list(dict.fromkeys(only))
-    nodes = _choose(survey, config, only)
+    nodes = _choose(poller, config, only)
     token = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     # With the UID, a config that has since been made anew refuses the patch.
     metadata = {
@@ -36,18 +36,18 @@ def send(client: Client, survey: Poller, config: ConfigStatus, only: Sequence[st
         "annotations": {annotations.RUN_REQUESTED_AT: annotations.run_request(token, only)},
     }
     client.merge_patch(resources.NODECONFIGS, config.ref.name, {"metadata": metadata}, namespace=config.ref.namespace)
-    return Request(token, tuple(nodes), tuple(_warnings(config, nodes)), config.annotations)
+    return RunRequest(token, tuple(nodes), tuple(_warnings(config, nodes)), config.annotations)
 
 
-def answers(request: Request, config: ConfigStatus) -> list[NodeStatus]:
-    """Return each asked node as applied or failed once it has run for the request, and as waiting until then."""
+def answers(request: RunRequest, config: ConfigStatus) -> list[NodeStatus]:
+    """Return each requested node as applied or failed once it has run for the request, and as waiting until then."""
     by_name = {each.name: each for each in config.nodes}
     found = [_answer(request, config, name, by_name.get(name)) for name in request.nodes]
     if config.rollout and _is_halted(config, config.rollout, found):
         reason, message = config.rollout.reason, f"it is not admitted: {config.rollout.message}"
         found = [
             replace(each, state="failed", reason=reason, message=message)
-            if each.state == "waiting" and each.asks and not each.turn
+            if each.state == "waiting" and each.asks and not each.slot
             else each
             for each in found
         ]
@@ -55,7 +55,7 @@ def answers(request: Request, config: ConfigStatus) -> list[NodeStatus]:
 
 
 def _is_halted(config: ConfigStatus, rollout: RolloutStatus, found: Sequence[NodeStatus]) -> bool:
-    """The request itself may end a stall, so the controller's last word is not enough."""
+    """Return whether the rollout stays stalled. The request may end a stall that the controller still reports."""
     answered = {each.name: each.state for each in found}
     failing = {each.name for each in config.nodes if each.state == "failed"}
     if not rollout.stalled or any(answered.get(name) == "waiting" for name in failing):
@@ -63,7 +63,7 @@ def _is_halted(config: ConfigStatus, rollout: RolloutStatus, found: Sequence[Nod
     return rollout.stays_stalled(len(failing | {name for name, state in answered.items() if state == "failed"}))
 
 
-def _answer(request: Request, config: ConfigStatus, name: str, node: NodeStatus | None) -> NodeStatus:
+def _answer(request: RunRequest, config: ConfigStatus, name: str, node: NodeStatus | None) -> NodeStatus:
     if node is None:
         if config.knows_nodes:
             return NodeStatus(name, "failed", "NotSelected", "the Node is gone, or no longer matches")
@@ -72,7 +72,7 @@ def _answer(request: Request, config: ConfigStatus, name: str, node: NodeStatus 
     if latest == annotations.run_request_for(request.annotations_before, name):
         latest = None  # Something has put the old value back, and an answer to that is not an answer to this.
     entry = node.entry
-    # While it waits for its turn, a node may have run the completed revision for this request.
+    # While it waits for a slot, a node may have run the completed revision for this request.
     behind = bool(config.rollout and config.revision and entry and entry.revision not in ("", config.revision))
     if entry and entry.run_requested_at and entry.run_requested_at in (request.token, latest):
         if node.asks or behind:
@@ -86,9 +86,9 @@ def _answer(request: Request, config: ConfigStatus, name: str, node: NodeStatus 
     return replace(node, state="waiting", reason="Pending", message="has not run for this request")
 
 
-def _choose(survey: Poller, config: ConfigStatus, only: Sequence[str]) -> list[str]:
+def _choose(poller: Poller, config: ConfigStatus, only: Sequence[str]) -> list[str]:
     matching = sorted(each.name for each in config.nodes)
-    nodes = survey.nodes()
+    nodes = poller.nodes()
     if nodes is None or not config.knows_nodes:
         return list(only) or matching
     known = [each.name for each in nodes]
@@ -103,26 +103,28 @@ def _choose(survey: Poller, config: ConfigStatus, only: Sequence[str]) -> list[s
     return list(only) or matching
 
 
-def _warnings(config: ConfigStatus, asked: Sequence[str]) -> list[str]:
-    chosen = set(asked)
+def _warnings(config: ConfigStatus, requested: Sequence[str]) -> list[str]:
+    chosen = set(requested)
     warnings = []
     if not config.knows_nodes:
         closed = "You may not list Nodes, so it is not known which exist, match or are paused."
-        warnings.append(f"{config.doubt} So it is not known which nodes match." if config.doubt else closed)
+        warnings.append(f"{config.caveat} So it is not known which nodes match." if config.caveat else closed)
     if config.suspended:
         warnings.append(f"{config.ref.key} is suspended. It runs once spec.suspend is cleared.")
     if config.rollout and any(each.name in chosen and each.state != "applied" for each in config.nodes):
-        warnings.append("A node that has yet to apply this revision waits for its turn in the rollout.")
+        warnings.append("A node that has yet to apply this revision waits for a slot in the rollout.")
     if paused := [each.name for each in config.nodes if each.name in chosen and each.paused]:
         warnings.append(f"Paused, and will run once {annotations.PAUSED} is removed: {lookup.some(paused)}.")
     if down := [each.name for each in config.nodes if each.name in chosen and not each.ready]:
         warnings.append(f"Not ready, and may not answer: {lookup.some(down)}.")
-    if dropped := [each.name for each in config.nodes if each.name not in chosen and _owes_a_run(config, each)]:
+    if dropped := [
+        each.name for each in config.nodes if each.name not in chosen and _has_unanswered_request(config, each)
+    ]:
         warnings.append(f"This replaces a request that these have not answered yet: {lookup.some(dropped)}.")
     return warnings
 
 
-def _owes_a_run(config: ConfigStatus, node: NodeStatus) -> bool:
+def _has_unanswered_request(config: ConfigStatus, node: NodeStatus) -> bool:
     if not config.knows_entries:
         return False
     token = annotations.run_request_for(config.annotations, node.name)

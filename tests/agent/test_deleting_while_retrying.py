@@ -42,7 +42,7 @@ def test_a_config_made_again_under_that_name_has_none_of_the_backoff(agent):
     assert agent.causes("failing")[tries:] == ["FirstRun"]
 
 
-def test_a_revert_undoes_what_the_failed_tries_changed(tmp_path):
+def test_a_revert_removes_what_the_failed_tries_changed(tmp_path):
     with fleets.running(tmp_path) as fleet:
         agent = fleet.join("node")
         agent.stop()

@@ -13,14 +13,14 @@ def _gated_role(agent):
     """A type whose run writes its param, then waits for the test to make /open."""
     script = "echo $1 >>/started; until [ -e /open ]; do sleep 0.05; done; echo $1 >>/finished"
     task = {"ansible.builtin.command": {"argv": ["/bin/sh", "-c", script, "sh", "{{ word }}"]}}
-    samples.write_role(agent.roles, "gated", task)
+    samples.write_role(agent.roles, "blocked", task)
 
 
 @pytest.fixture
-def gated(new_agent, busybox_root):
+def blocked(new_agent, busybox_root):
     agent = new_agent(root=busybox_root)
     _gated_role(agent)
-    agent.start().create("slow", type="gated", params={"word": "first"}, interval="1h")
+    agent.start().create("slow", type="blocked", params={"word": "first"}, interval="1h")
     agent.wait((agent.root / "started").exists, "the run to start")
     return agent
 
@@ -41,33 +41,33 @@ def test_edits_made_while_the_api_server_is_out_of_reach_are_not_missed(control_
         assert (agent.root / "far").read_text() == "new"
 
 
-def test_an_edit_during_a_run_runs_again(gated):
-    gated.edit("slow", params={"word": "second"})
-    (gated.root / "open").touch()
+def test_an_edit_during_a_run_runs_again(blocked):
+    blocked.edit("slow", params={"word": "second"})
+    (blocked.root / "open").touch()
 
-    gated.wait_for_entry("slow", observedGeneration=2)
+    blocked.wait_for_entry("slow", observedGeneration=2)
 
-    assert (gated.root / "finished").read_text().split() == ["first", "second"]
-
-
-def test_a_result_never_counts_for_an_object_re_created_during_the_run(gated):
-    gated.delete("slow")
-    gated.create("slow", type="gated", params={"word": "second"}, nodeSelector={"matchLabels": {"go": "yes"}})
-    (gated.root / "open").touch()
-    gated.catch_up()
-    assert (len(gated.runs("slow")), gated.entry("slow")) == (1, None)
-
-    gated.patch_node({"metadata": {"labels": {"go": "yes"}}})
-
-    gated.wait_for_entry("slow", lastResult="success")
-    assert (gated.root / "finished").read_text().split() == ["first", "second"]
+    assert (blocked.root / "finished").read_text().split() == ["first", "second"]
 
 
-def test_deletion_lets_a_run_finish_and_drops_one_that_is_still_waiting_its_turn(new_agent, busybox_root):
+def test_a_result_never_counts_for_an_object_re_created_during_the_run(blocked):
+    blocked.delete("slow")
+    blocked.create("slow", type="blocked", params={"word": "second"}, nodeSelector={"matchLabels": {"go": "yes"}})
+    (blocked.root / "open").touch()
+    blocked.catch_up()
+    assert (len(blocked.runs("slow")), blocked.entry("slow")) == (1, None)
+
+    blocked.patch_node({"metadata": {"labels": {"go": "yes"}}})
+
+    blocked.wait_for_entry("slow", lastResult="success")
+    assert (blocked.root / "finished").read_text().split() == ["first", "second"]
+
+
+def test_deletion_lets_a_run_finish_and_drops_one_that_is_still_queued(new_agent, busybox_root):
     agent = new_agent(root=busybox_root)
     _gated_role(agent)
     for name in ("a-running", "b-waiting"):
-        agent.create(name, type="gated", params={"word": name})
+        agent.create(name, type="blocked", params={"word": name})
     agent.start().wait((agent.root / "started").exists, "the run to start")
 
     for name in ("b-waiting", "a-running"):
@@ -147,16 +147,16 @@ def test_what_the_pod_lacks_is_named_at_start_up_and_by_each_run_that_needs_it(
     assert (agent.root / namespace).read_text() == "text"
 
 
-def test_two_agents_on_one_node_run_one_ensure_at_a_time(new_agent, gated):
-    second = new_agent(node=gated.node, root=gated.root)
+def test_two_agents_on_one_node_run_one_ensure_at_a_time(new_agent, blocked):
+    second = new_agent(node=blocked.node, root=blocked.root)
     _gated_role(second)
 
     second.start().wait_for_log("waiting for another Keel process on this host")
-    assert (gated.root / "started").read_text().split() == ["first"]
-    (gated.root / "open").touch()
+    assert (blocked.root / "started").read_text().split() == ["first"]
+    (blocked.root / "open").touch()
 
     second.wait_for_runs("slow", 1)
-    assert gated.entry("slow")["lastResult"] == "success"
+    assert blocked.entry("slow")["lastResult"] == "success"
 
 
 @pytest.mark.parametrize("agent_keeps_running", [True, False])
@@ -176,13 +176,13 @@ def test_the_entry_of_an_earlier_node_of_the_same_name_counts_for_nothing(contro
     assert (agent.root / "reborn").exists()
 
 
-def test_sigterm_stops_the_agent_in_a_hung_run_spares_the_command_and_reports_nothing(gated):
-    assert gated.stop() == 0
+def test_sigterm_stops_the_agent_in_a_hung_run_spares_the_command_and_reports_nothing(blocked):
+    assert blocked.stop() == 0
 
-    assert gated.entry("slow") is None
-    (gated.root / "open").touch()
-    gated.start().wait_for_entry("slow", lastResult="success")
-    assert (gated.root / "finished").read_text().split() == ["first", "first"]
+    assert blocked.entry("slow") is None
+    (blocked.root / "open").touch()
+    blocked.start().wait_for_entry("slow", lastResult="success")
+    assert (blocked.root / "finished").read_text().split() == ["first", "first"]
 
 
 def test_every_flag_is_also_a_variable(new_agent, monkeypatch):

@@ -35,8 +35,8 @@ class App:
 
 
 def leftovers(host):
-    places = ("/etc", "/run", "/var/lib", "-maxdepth", "4")
-    files = host.run("find", *places, "-name", "*keel-undo*", "-o", "-name", "undo", check=False).stdout
+    directories = ("/etc", "/run", "/var/lib", "-maxdepth", "4")
+    files = host.run("find", *directories, "-name", "*keel-undo*", "-o", "-name", "undo", check=False).stdout
     return files + host.run("systemctl", "list-units", "--all", "--plain", "--no-legend", "keel-undo*").stdout
 
 
@@ -53,7 +53,7 @@ def new_host_agent(new_agent, namespace, systemd_host):
     return make
 
 
-def test_a_change_that_breaks_a_unit_or_the_way_to_the_api_server_is_undone(
+def test_a_change_that_breaks_a_unit_or_the_way_to_the_api_server_is_rolled_back(
     new_host_agent, systemd_host, control_plane
 ):
     # /run is not the state directory's file system. One start is all that its limit allows.
@@ -72,7 +72,7 @@ def test_a_change_that_breaks_a_unit_or_the_way_to_the_api_server_is_undone(
         wait.until(lambda: systemd_host.run("test", "-e", "/run/checking", check=False).returncode == 0, "the check")
         way.refuse()
         systemd_host.run("touch", "/run/cut")
-        wait.until(lambda: app.state[0] == "old", "the undo")
+        wait.until(lambda: app.state[0] == "old", "the rollback")
         way.recover()
         agent.wait_for_entry("app", phase="RolledBack", reason="ClusterUnreachable")
 
@@ -98,7 +98,7 @@ def test_the_next_agent_resumes_first_checks_and_commits(new_host_agent, systemd
     assert (app.state, app.starts, leftovers(systemd_host)) == (("new", "active"), ["old", "new"], "")
 
 
-def test_with_the_pod_gone_the_timer_ends_its_module_and_undoes_the_change(new_host_agent, systemd_host):
+def test_with_the_pod_gone_the_timer_ends_its_module_and_rolls_the_change_back(new_host_agent, systemd_host):
     agent, app = new_host_agent(), App(systemd_host)
     script = f"echo bad >{app.path}; systemctl restart {app.name}; echo $$ >/run/module; {kill_once(agent)}; sleep 999"
     declared = {"owns": ["{path}"], "complete": True}

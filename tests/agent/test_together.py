@@ -10,11 +10,11 @@ def test_a_dependent_says_what_it_waits_for_and_runs_as_soon_as_that_succeeds(ag
     agent.create_file("dependent", interval="1h", dependsOn=[{"role": "base"}])
     assert "lastResult" not in agent.wait_for_entry("dependent", phase="Waiting", reason="DependencyNotReady")
 
-    agent.create_file("provider", content="{{ .Slip }}", provides=["base"], interval="1h")
+    agent.create_file("provider", content="{{ .Typo }}", provides=["base"], interval="1h")
     agent.wait_for_entry("dependent", message=f"waiting for {agent.namespace}/provider (role base)")
     assert not (agent.root / "dependent").exists()
 
-    agent.edit("provider", params={"content": "mended"})
+    agent.edit("provider", params={"content": "fixed"})
     agent.wait_for_entry("dependent", phase="Applied")
 
     agent.stop()

@@ -67,9 +67,9 @@ class Cluster:
         self.plane.request("PATCH", f"{self.configs}/{name}/status", {"status": {"nodes": entries}})
 
     def finish(self, name, node, **fields):
-        asked = self.read(name)["status"]["nodes"][node]["rollout"]
-        answer = {"requested": "", "revision": "", "used": asked["requested"]}
-        self.report(name, node, **{"revision": asked["revision"], "rollout": answer, "reason": "Changed"} | fields)
+        requested = self.read(name)["status"]["nodes"][node]["rollout"]
+        answer = {"requested": "", "revision": "", "used": requested["requested"]}
+        self.report(name, node, **{"revision": requested["revision"], "rollout": answer, "reason": "Changed"} | fields)
 
     def changing(self, name):
         """Return the nodes whose request is granted."""
@@ -80,8 +80,8 @@ class Cluster:
                 found.append(node)
         return found
 
-    def wait_for_turn(self, name, *nodes):
-        wait.until(lambda: self.changing(name) == list(nodes), f"the turn of {nodes}")
+    def wait_for_slot(self, name, *nodes):
+        wait.until(lambda: self.changing(name) == list(nodes), f"the admission of {nodes}")
 
     def wait_to_hear(self, name, words):
         """Return the conditions by type, once Ready's message has these words."""

@@ -67,7 +67,7 @@ def test_a_soak_takes_its_time_under_one_leader_and_across_a_change_of_leader(cl
     cluster.create("motd", rollout={"soak": f"{SOAK_SECONDS}s"})
     cluster.wait_for("motd", "Progressing", "0/3")
     cluster.ask("motd", "a", "b", "c")
-    cluster.wait_for_turn("motd", "a")
+    cluster.wait_for_slot("motd", "a")
 
     def seconds_of_soak(node, following, disturb):
         began = time.monotonic()

@@ -9,7 +9,7 @@ import pytest
 
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller.cache import entries
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.gc import pruning
 from keel.controller.status import conditions, patch
 from keel.kube import client
@@ -167,9 +167,9 @@ def test_a_node_that_the_cache_has_not_seen_is_not_pruned(cluster, others):
 
 def test_a_write_lands_only_on_what_was_judged_and_spares_later_reports(cluster):
     def prepare(departed=()):
-        stored = Stored.of(cluster.read("motd"))
+        stored = CachedConfig.of(cluster.read("motd"))
         found = conditions.judge(
-            conditions.Target(stored.generation, "r"), [], {}, NodeConfigStatus(), datetime.now(UTC)
+            conditions.ConfigTarget(stored.generation, "r"), [], {}, NodeConfigStatus(), datetime.now(UTC)
         )
         operations = patch.operations(stored, found, departed)
         return lambda: cluster.plane.request("PATCH", f"{CONFIGS}/motd/status", operations, JSON_PATCH)

@@ -28,7 +28,7 @@ def compete(control_plane, namespace):
         stopping.set()
 
 
-def test_a_leader_whose_renewal_hangs_has_stopped_before_a_rival_starts(control_plane, compete):
+def test_a_leader_whose_renewal_hangs_has_stopped_before_another_starts(control_plane, compete):
     with proxy.Proxy(control_plane) as network:
         first, overlaps = compete("first", network.kubeconfig), []
         wait.until(first.is_leader, "the first to lead")
@@ -44,8 +44,8 @@ def test_a_lease_expires_by_being_seen_unchanged_whatever_its_holders_clock_says
     spec = {"holderIdentity": "rival", "leaseDurationSeconds": 3600, "renewTime": f"{year}-01-01T00:00:00.000000Z"}
     url = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
     control_plane.request("POST", url, {"metadata": {"name": "lease"}, "spec": spec})
-    stopping, asked = threading.Event(), iter([False, False, True])
-    stopping.is_set = lambda: next(asked)
+    stopping, requested = threading.Event(), iter([False, False, True])
+    stopping.is_set = lambda: next(requested)
     with contextlib.closing(client.connect(control_plane.kubeconfig)) as api:
         brief = Elector(api, namespace, "lease", "brief", QUICK, lambda: None)
         brief.run(stopping)

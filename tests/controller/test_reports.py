@@ -9,10 +9,10 @@ import pytest
 
 from keel.api.v1 import nodeconfig
 from keel.controller.cache.caches import Caches
-from keel.controller.reconciler import Reconciler
+from keel.controller.reconciler import ConfigReconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.status import modes, sample
-from keel.controller.taint import Lifter
+from keel.controller.taint import TaintLifter
 from keel.controller.writing import NotYetError
 from keel.fleet.status import poll
 from keel.kube import client
@@ -84,7 +84,7 @@ def test_a_rollout_the_taint_and_a_revert_go_by_reports(fleet, start):
         fleet.wait_for("motd", reason, "0/2")
         fleet.ask("motd", "a", "b")
         for node in "ab":
-            fleet.wait_for_turn("motd", node)
+            fleet.wait_for_slot("motd", node)
             fleet.wait_to_hear("motd", f"Changing: {node}")
             assert is_tainted(fleet, "b") == (phase == "Applied")
             fleet.finish("motd", node, phase=phase)
@@ -102,11 +102,11 @@ class Stepped:
     def __init__(self, api, mode):
         location = Location("keel-system", chosen=False)
         self.caches = Caches(api, location, lambda _: None, needs_reports=mode.needs_reports)
-        self.lift = Lifter(api, self.caches).lift
-        conductor = RolloutReconciler(api, self.caches)
-        self._reconciler = Reconciler(api, self.caches, conductor, lambda: mode(timedelta(0)))
+        self.lift = TaintLifter(api, self.caches).lift
+        rollouts = RolloutReconciler(api, self.caches)
+        self._reconciler = ConfigReconciler(api, self.caches, rollouts, lambda: mode(timedelta(0)))
         self.caches.start()
-        self.caches.sites.load(threading.Event())
+        self.caches.keelconfigs.load(threading.Event())
         wait.until(self.caches.are_current, "the caches")
 
     def step(self, fleet):
@@ -186,7 +186,7 @@ def test_a_lagging_watch_of_reports_lifts_no_taint_completes_nothing_and_release
         with contextlib.suppress(NotYetError):
             return controller.step(fleet).get("revision")
 
-    wait.until(judged, "a verdict")
+    wait.until(judged, "a status")
     controller.caches.reports.stop()
     write_to_status(fleet, "a")
     fleet.report("motd", "a", **FAILED)

@@ -12,8 +12,8 @@ from keel.api.progress import NodeInfo
 from keel.api.v1 import annotations, nodeconfig, revision
 from keel.controller import taint
 from keel.controller.cache.caches import Caches
-from keel.controller.cache.nodeconfig import Stored
-from keel.controller.reconciler import Reconciler
+from keel.controller.cache.nodeconfig import CachedConfig
+from keel.controller.reconciler import ConfigReconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.rollout.store import RolloutStore
 from keel.controller.status import modes
@@ -45,7 +45,7 @@ def test_a_holder_that_is_silent_is_waited_for_one_deleted_has_failed_and_one_un
     cluster.create("motd", rollout={"soak": "1h"}, nodeSelector={"matchLabels": WORKER})
     cluster.wait_for("motd", "Progressing", "0/3")
     cluster.ask("motd", "a", "b", "c")
-    cluster.wait_for_turn("motd", "a")
+    cluster.wait_for_slot("motd", "a")
     [owner] = cluster.list("nodeadmissions")[0]["metadata"]["ownerReferences"]
     assert (owner["kind"], owner["uid"]) == ("Node", cluster.uids["a"])
 
@@ -60,13 +60,13 @@ def test_a_holder_that_is_silent_is_waited_for_one_deleted_has_failed_and_one_un
     assert controller.metrics()["keel_nodeconfig_stalled", "default/motd"] == 1
     go_on = {"metadata": {"annotations": {annotations.RUN_REQUESTED_AT: "now"}}}
     cluster.plane.request("PATCH", f"{cluster.configs}/motd", go_on)
-    cluster.wait_for_turn("motd", "b")
+    cluster.wait_for_slot("motd", "b")
 
     cluster.patch_node("b", {"metadata": {"labels": None}})
     cluster.wait_for("motd", "RollingOut", "0/1")
     assert cluster.changing("motd") == ["b"]
     cluster.finish("motd", "b")
-    cluster.wait_for_turn("motd", "c")
+    cluster.wait_for_slot("motd", "c")
 
     cluster.finish("motd", "c")
     assert cluster.wait_to_hear("motd", "Soaking for 1h: c.")["Ready"]["status"] == "False"
@@ -91,7 +91,7 @@ def test_a_correction_resumes_with_the_failed_node_and_is_stored_without_secrets
     cluster.create("motd", rollout={}, valuesFrom=values)
     cluster.wait_for("motd", "Progressing", "0/2")
     cluster.ask("motd", "b")
-    cluster.wait_for_turn("motd", "b")
+    cluster.wait_for_slot("motd", "b")
     cluster.ask("motd", "a")
     cluster.finish("motd", "b", **FAILED)
     assert cluster.wait_to_hear("motd", "b: Unhealthy: No answer.")["Stalled"]["reason"] == "RolloutStalled"
@@ -103,7 +103,7 @@ def test_a_correction_resumes_with_the_failed_node_and_is_stored_without_secrets
     cluster.wait_to_hear("motd", "Failed before, so going first: b.")
     cluster.ask("motd", "b")
     for node in "ba":
-        cluster.wait_for_turn("motd", node)
+        cluster.wait_for_slot("motd", node)
         cluster.finish("motd", node)
     ready = cluster.wait_for("motd", "Applied", "2/2")
     [stored] = completed(cluster)
@@ -134,7 +134,7 @@ def test_the_budget_holds_when_ten_nodes_are_labelled_at_once_and_the_controller
     controller.stop()
     cluster.plane.request("DELETE", f"{KEEL}/nodeadmissions/{first[0]}")
     start()
-    cluster.wait_for_turn("motd", *first)
+    cluster.wait_for_slot("motd", *first)
     for done in range(10):
         cluster.wait_for("motd", "RollingOut", f"{done}/10")
         changing = cluster.changing("motd")
@@ -143,9 +143,9 @@ def test_the_budget_holds_when_ten_nodes_are_labelled_at_once_and_the_controller
     cluster.wait_for("motd", "Applied", "10/10")
 
     cluster.ask("motd", names[0])
-    cluster.wait_for_turn("motd", names[0])
+    cluster.wait_for_slot("motd", names[0])
     cluster.edit("motd", rollout=None)
-    wait.until(lambda: not cluster.list("noderollouts"), "the ledger to go")
+    wait.until(lambda: not cluster.list("noderollouts"), "the NodeRollout to go")
     assert (grants(cluster), completed(cluster)) == ([], [])
 
 
@@ -165,14 +165,14 @@ def live_until_killed(kubeconfig, key):
     """Run a controller with no memory. Return whether it found something to write."""
     api = DiesAtItsFirstWrite(credentials.find(kubeconfig, None), 30)
     caches = Caches(api, Location("keel-system", chosen=False), lambda _: None)
-    reconciler = Reconciler(api, caches, RolloutReconciler(api, caches), lambda: modes.Mode(timedelta(0)))
+    reconciler = ConfigReconciler(api, caches, RolloutReconciler(api, caches), lambda: modes.Mode(timedelta(0)))
 
     def has_looked():
         with contextlib.suppress(NotYetError):
             return caches.are_current() and [reconciler.reconcile(caches.config(key))]
 
     caches.start()
-    caches.sites.load(threading.Event())
+    caches.keelconfigs.load(threading.Event())
     try:
         wait.until(has_looked, "the caches")
     except KilledError:
@@ -204,8 +204,23 @@ def test_a_controller_killed_after_each_write_keeps_the_budget_and_finishes(clus
     assert completed(cluster)[0]["revision"] == cluster.wait_for("motd", "Applied", "3/3")["revision"]
 
 
-def test_of_two_leaders_only_one_can_write_the_ledger(cluster):
-    ref = Stored.of(cluster.create("motd", rollout={})).ref
+def test_a_former_leader_can_read_and_cannot_write(cluster):
+    def has_stopped_leading():
+        raise NotYetError
+
+    ref = CachedConfig.of(cluster.create("motd", rollout={})).ref
+    with contextlib.closing(client.connect(cluster.plane.kubeconfig)) as api:
+        store = RolloutStore(api.guarded(has_stopped_leading))
+        record = store.read(ref)
+        with pytest.raises(NotYetError):
+            store.swap(record)
+        assert cluster.list("noderollouts") == []
+        RolloutStore(api).swap(record)
+    assert len(cluster.list("noderollouts")) == 1
+
+
+def test_of_two_leaders_only_one_can_write_the_noderollout(cluster):
+    ref = CachedConfig.of(cluster.create("motd", rollout={})).ref
     with contextlib.closing(client.connect(cluster.plane.kubeconfig)) as api:
         present, former = RolloutStore(api), RolloutStore(api)
         for generation in (1, 2):
@@ -259,18 +274,18 @@ def test_a_revert_obeys_the_rollout_in_a_terminating_namespace_and_waits_for_eve
 
     cluster.report("motd", "b", phase="Reverted")
     cluster.ask("motd", "a", "unlabelled")
-    cluster.wait_for_turn("motd", "a")
+    cluster.wait_for_slot("motd", "a")
     cluster.finish("motd", "a", **FAILED | {"phase": "Failed"})
     assert cluster.wait_to_hear("motd", "a: Unhealthy")["Stalled"]["status"] == "True"
     cluster.report("motd", "a", phase="Reverted")
-    cluster.wait_for_turn("motd", "unlabelled")
+    cluster.wait_for_slot("motd", "unlabelled")
     cluster.finish("motd", "unlabelled", phase="Reverted", restartPending=True)
     cluster.wait_to_hear("motd", "Waiting for lost and 1 more. NotReady: lost.")
     plane.request("DELETE", "/api/v1/nodes/lost")
-    cluster.wait_to_hear("motd", "2 of 3 nodes have undone it. Waiting for unlabelled.")
+    cluster.wait_to_hear("motd", "2 of 3 nodes have reverted it. Waiting for unlabelled.")
     cluster.report("motd", "unlabelled", phase="Reverted", restartPending=False)
     wait.until(
-        lambda: not cluster.list("nodeconfigs") + cluster.list("noderollouts"), "the config and its ledger to go"
+        lambda: not cluster.list("nodeconfigs") + cluster.list("noderollouts"), "the config and its NodeRollout to go"
     )
     assert grants(cluster) == []
 

@@ -10,6 +10,9 @@ import pytest
 import structlog
 import yaml
 
+from keel.api import logrecords
+from keel.api.logrecords import HostFactsRead, RunFinished
+from keel.errors import KeelError
 from keel.fleet import agentlog
 from tests import samples
 from tests.bed import agents
@@ -75,6 +78,35 @@ def test_a_record_is_read_as_it_was_logged(renderer, detail):
 @pytest.mark.parametrize("line", ["", "Traceback (most recent call last):", '{"event": "run finished", "cut'])
 def test_other_lines_hold_no_record(line):
     assert agentlog.parse(line) == {}
+
+
+@pytest.mark.parametrize("renderer", [structlog.processors.JSONRenderer(), structlog.processors.LogfmtRenderer()])
+@pytest.mark.parametrize(
+    "record",
+    [RunFinished(config="a/b", result="error", detail=DETAIL), HostFactsRead(os="debian", os_version="12")],
+    ids=["run", "facts"],
+)
+def test_a_record_is_read_in_this_format_and_refused_in_a_later_one(renderer, record):
+    def read(**changes):
+        return agentlog.read(type(record), renderer(None, "info", {"event": record.event} | record.fields() | changes))
+
+    assert (read(), read(added_later="x"), read(event="other")) == (record, record, None)
+    with pytest.raises(KeelError, match="cannot read"):
+        read(format_version=logrecords.VERSION + 1)
+
+
+def test_the_first_releases_records_have_no_version_and_are_read():
+    stamp = "timestamp=2026-01-01T00:00:00Z level=info"
+    run = (
+        f'{stamp} event="run finished" config=a/b result=error changed=true from_footprint=false '
+        'restart_pending=false reason=DiskFull message="it is full"'
+    )
+    facts = (
+        f'{stamp} event="host facts" hostname=a os=debian os_version=12 os_name="Debian GNU/Linux" kernel=6.1.0 '
+        "boot_id=b machine_id= arch=amd64 server_url=https://10.0.0.1"
+    )
+    assert agentlog.read(RunFinished, run).message == "it is full"
+    assert agentlog.read(HostFactsRead, facts).os_name == "Debian GNU/Linux"
 
 
 def test_logs_prints_this_configs_last_failure_from_either_container(fleet, kubelet):

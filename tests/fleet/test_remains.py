@@ -1,4 +1,4 @@
-"""A revert that cannot undo everything says so, though its object goes."""
+"""A revert that falls short says so, though its object goes."""
 
 import subprocess
 

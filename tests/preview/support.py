@@ -61,7 +61,7 @@ class Lab:
         return self.stored("nodeplans") + self.stored("nodeplanresults")
 
 
-def verdicts(groups):
+def results(groups):
     return {name: [(each["state"], each["reason"]) for each in found] for name, found in groups.items()}
 
 

@@ -160,7 +160,7 @@ def test_what_cannot_be_checked_is_unknown_and_never_passes_for_no_change(lab, b
 
     code, groups = lab.groups(lab.config("custom", type="site", only={"agent": "yes"}))
 
-    assert (code, support.verdicts(groups)) == (3, {"custom": [("unknown", "NoCheckMode")]})
+    assert (code, support.results(groups)) == (3, {"custom": [("unknown", "NoCheckMode")]})
     assert '"Touch it"' in groups["custom"][0]["message"]
     assert not (busybox_root / "touched").exists()
 
@@ -168,13 +168,13 @@ def test_what_cannot_be_checked_is_unknown_and_never_passes_for_no_change(lab, b
     wait.until(lambda: agent.metrics()["keel_paused",], "the pause to show")
     code, groups = lab.groups(lab.file("motd", only={"agent": "yes"}))
 
-    assert (code, support.verdicts(groups)) == (3, {"motd": [("waiting", "Paused")]})
+    assert (code, support.results(groups)) == (3, {"motd": [("waiting", "Paused")]})
 
     agent.stop()
 
     code, groups = lab.groups(lab.file("motd"), flags=["--timeout=100ms"])
 
-    assert (code, support.verdicts(groups)) == (3, {"motd": [("unknown", "NoAnswer")]})
+    assert (code, support.results(groups)) == (3, {"motd": [("unknown", "NoAnswer")]})
     assert groups["motd"][0]["nodes"] == [agent.node, silent]
 
 
@@ -193,7 +193,7 @@ def test_a_change_is_checked_as_a_whole_across_namespaces_and_with_its_configmap
     code, groups = lab.groups(site | {"data": {"name": "new\n"}}, second, first, broken)
 
     assert code == 2
-    assert support.verdicts(groups) == {name: [("changed", "WouldChange")] for name in ("first", "second", "live")}
+    assert support.results(groups) == {name: [("changed", "WouldChange")] for name in ("first", "second", "live")}
     assert groups["live"][0]["diff"].endswith("-old\n+new\n")
 
 

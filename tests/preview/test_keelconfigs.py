@@ -11,7 +11,7 @@ from keel.api.v1 import nodeconfig
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeplan import NodePlanSpec
 from keel.cli import keelconfig_change
-from keel.fleet.preview import subjects as preview_subjects
+from keel.fleet.preview import subjects
 from keel.fleet.preview.change import Part
 from keel.fleet.preview.subjects import KeelConfigChange
 from keel.kube import client, resources
@@ -21,7 +21,7 @@ from tests.cli import running
 from tests.preview import support
 
 
-def site(**spec):
+def effective(**spec):
     return EffectiveConfig.of("home", {"site": KeelConfigSpec.model_validate(spec)})
 
 
@@ -48,9 +48,9 @@ def test_render_apply_plan_and_an_agent_agree(lab, tmp_path):
     change, wanted = [keelconfig("new.test/"), context("south")], "south new.test/pause\n"
 
     code, groups = lab.groups(app, flags=[flag])
-    assert (code, support.verdicts(groups)) == (0, {"app": [("unchanged", "Unchanged")]})
+    assert (code, support.results(groups)) == (0, {"app": [("unchanged", "Unchanged")]})
     code, groups = lab.groups(*change, flags=[flag])
-    assert (code, support.verdicts(groups)) == (3, {"app": [("changed", "WouldChange")]})
+    assert (code, support.results(groups)) == (3, {"app": [("changed", "WouldChange")]})
     assert groups["app"][0]["diff"].endswith(f"-north old.test/pause\n+{wanted}")
     assert (agent.root / "app").read_text() == "north old.test/pause\n"
     assert lab.plane.request("GET", lab.url("nodeplans").replace(lab.namespace, home))["items"] == []
@@ -77,24 +77,22 @@ def test_a_keelconfig_alone_reaches_the_configs_that_it_changes():
         samples.nodeconfig("default"),
         samples.nodeconfig("waits", interval="1h", dependsOn=[{"role": "dns"}]),
     ]
-    change = KeelConfigChange(site(), site(defaultInterval="5m", clusterRoles=["dns"]), is_proposed=True)
-    assert [each.config.ref.name for each in preview_subjects.among([], stored, {}, change)] == ["default", "waits"]
+    change = KeelConfigChange(effective(), effective(defaultInterval="5m", clusterRoles=["dns"]), is_proposed=True)
+    assert [each.config.ref.name for each in subjects.among([], stored, {}, change)] == ["default", "waits"]
 
 
 def test_the_nodes_that_a_patch_selects_before_or_after_must_answer():
-    before, after = (site(specPatch={"nodeSelector": {"matchLabels": {"pool": pool}}}) for pool in "ab")
+    before, after = (effective(specPatch={"nodeSelector": {"matchLabels": {"pool": pool}}}) for pool in "ab")
     stored = samples.nodeconfig("motd", nodeSelector={"matchLabels": {"pool": "c"}})
-    [subject] = preview_subjects.among([], [stored], {}, KeelConfigChange(before, after, is_proposed=True))
+    [subject] = subjects.among([], [stored], {}, KeelConfigChange(before, after, is_proposed=True))
     assert [pool for pool in "abc" if subject.concerns({"pool": pool})] == ["a", "b"]
 
 
 @pytest.mark.parametrize(("spec", "strategy"), [({}, "rollback"), ({"onFailureStrategy": "retry"}, "retry")])
 def test_a_proposal_keeps_an_explicit_default(spec, strategy):
-    live = site(defaultOnFailureStrategy="rollback")
-    subjects = preview_subjects.among(
-        [nodeconfig.parse(samples.nodeconfig("a", **spec))], [], {}, KeelConfigChange(live, live)
-    )
-    [proposal] = Part("default", subjects, [], []).proposals()
+    live = effective(defaultOnFailureStrategy="rollback")
+    reached = subjects.among([nodeconfig.parse(samples.nodeconfig("a", **spec))], [], {}, KeelConfigChange(live, live))
+    [proposal] = Part("default", reached, [], []).proposals()
     assert proposals.candidate("default", proposal, None, live).config.spec.on_failure_strategy == strategy
 
 
@@ -106,7 +104,7 @@ PROPOSED = {"clusterRoles": ["dns"]}
 
 
 @pytest.mark.parametrize(
-    ("asked", "home", "roles"),
+    ("requested", "home", "roles"),
     [
         pytest.param(
             request(config_namespace="home"),
@@ -120,12 +118,12 @@ PROPOSED = {"clusterRoles": ["dns"]}
         pytest.param(request(config_namespace="home"), request(keel_config=PROPOSED), None, id="another-s-plan"),
     ],
 )
-def test_proposed_keelconfigs_count_only_from_keel_s_namespace(asked, home, roles):
-    found = proposals.effective_config_of("team", asked, home, site())
+def test_proposed_keelconfigs_count_only_from_keel_s_namespace(requested, home, roles):
+    found = proposals.effective_config_of("team", requested, home, effective())
     assert found.reason == "KeelConfigUnseen" if roles is None else found.spec.cluster_roles == roles
 
 
-def test_files_can_mend_a_stored_set_that_does_not_load(control_plane, namespace, tmp_path):
+def test_files_can_fix_a_stored_set_that_does_not_load(control_plane, namespace, tmp_path):
     def keelconfig(name, default):
         head = {"apiVersion": nodeconfig.API_VERSION, "kind": "KeelConfig"}
         return head | {
@@ -143,5 +141,5 @@ def test_files_can_mend_a_stored_set_that_does_not_load(control_plane, namespace
 
     assert change().is_broken
     assert change(keelconfig("b", "other")) is None
-    mended = change(keelconfig("b", "retry"))
-    assert (mended.before, mended.is_proposed, mended.after.spec.default_on_failure_strategy) == (None, True, "retry")
+    fixed = change(keelconfig("b", "retry"))
+    assert (fixed.before, fixed.is_proposed, fixed.after.spec.default_on_failure_strategy) == (None, True, "retry")

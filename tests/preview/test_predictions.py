@@ -125,12 +125,12 @@ def test_a_prediction_follows_from_the_node_s_other_configs(tmp_path, proposed, 
 
 def test_a_revision_that_was_rolled_back_would_stay_so(tmp_path):
     candidate, entry = live("a", "RolledBack", onFailureStrategy="rollback")
-    undone = RolledBack(revision=entry.revision, reason="RestartFailed", message="It was undone.")
-    Journal(tmp_path / "state").write(Record(config="default/a", rolled_back=undone))
+    rolled_back = RolledBack(revision=entry.revision, reason="RestartFailed", message="It was undone.")
+    Journal(tmp_path / "state").write(Record(config="default/a", rolled_back=rolled_back))
 
     assert predict(tmp_path, [candidate], [(candidate, entry)]) == {"a": ("failed", "RolledBack")}
-    mended = config("a", "same", onFailureStrategy="rollback")
-    assert predict(tmp_path, [mended], [(candidate, entry)]) == {"a": UNCHANGED}
+    fixed = config("a", "same", onFailureStrategy="rollback")
+    assert predict(tmp_path, [fixed], [(candidate, entry)]) == {"a": UNCHANGED}
 
 
 def test_a_root_without_systemd_still_names_the_services(tmp_path):
@@ -138,7 +138,7 @@ def test_a_root_without_systemd_still_names_the_services(tmp_path):
     assert said.message.startswith("It would restart x.service, y.service. ")
 
 
-def test_an_owed_health_check_makes_the_result_unknown(tmp_path):
+def test_a_pending_health_check_makes_the_result_unknown(tmp_path):
     Journal(tmp_path / "state").write(Record(config="default/a", check=PendingCheck()))
     checked = config("a", "same", healthCheck={"command": "true"})
 

@@ -4,7 +4,7 @@ from keel.api.progress import NodeInfo
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeplan import Prediction
 from keel.fleet.preview import summary
-from keel.fleet.preview.change import Part, Subject
+from keel.fleet.preview.change import Part, PlannedConfig
 from tests import samples
 
 
@@ -14,7 +14,7 @@ def said(state, reason, config="default/motd", **fields):
 
 def test_thousands_of_answers_come_to_a_few_groups_with_the_gravest_first():
     config = nodeconfig.parse(samples.nodeconfig("motd", nodeSelector={"matchLabels": {"pool": "a"}}))
-    parts = [Part("default", [Subject(config, (config.spec.node_selector,))], [], [])]
+    parts = [Part("default", [PlannedConfig(config, (config.spec.node_selector,))], [], [])]
     nodes = [NodeInfo(f"n{index}", "", {"pool": "a"}) for index in range(5000)]
     nodes += [NodeInfo("down", "", {"pool": "a"}, False, datetime.now(UTC)), NodeInfo("other", "")]
     answers = {("default", f"n{index}"): [said("changed", "WouldChange", diff="+a")] for index in range(1, 5000)}

@@ -14,7 +14,7 @@ GUARDS = {
 }
 
 
-def turns(fleet):
+def admission_order(fleet):
     """Return the start and end of each node's last run, in order."""
     found = []
     for agent in fleet.agents:
@@ -47,6 +47,6 @@ def test_a_bad_change_touches_one_of_ten_nodes_which_recovers_and_r3_the_correct
         canary.edit("app", params={"content": "good, from Keel"})
         fleet.wait_for_completion("app")
         assert fleet.contents("/app.conf") == ["good, from Keel"] * NODES
-        order = turns(fleet)
+        order = admission_order(fleet)
         assert order[0][2] == "node-7"
         assert all(one[1] <= following[0] for one, following in itertools.pairwise(order))

@@ -11,7 +11,7 @@ from tests.bed import fleets, wait
 pytestmark = pytest.mark.slow
 
 TAINT = {"key": "keel.tlspu.io/unconfigured", "effect": "NoSchedule"}
-# The first node takes the only place, and keeps it.
+# The first node takes the only slot, and keeps it.
 ENDLESS_SOAK = {"soak": "1h", "canary": {"matchLabels": {"name": "first"}}}
 NO_SOAK = ENDLESS_SOAK | {"soak": "0s"}
 WAITING = {"phase": "Waiting", "reason": "AwaitingAdmission"}
@@ -117,7 +117,7 @@ def test_new_facts_roll_out_like_a_new_revision(fleet):
     assert entry["rollout"]["requested"] == ""
 
 
-def test_nodes_that_are_labelled_later_are_not_new_and_take_turns(fleet):
+def test_nodes_that_are_labelled_later_are_not_new_and_wait_for_a_slot(fleet):
     first, second = fleet.agents
     first.patch_node({"metadata": {"labels": {"late": "true"}}})
     first.create_file("late", rollout=NO_SOAK, nodeSelector={"matchLabels": {"late": "true"}})
@@ -252,7 +252,7 @@ def test_renaming_a_config_is_no_outage_and_the_heir_reverts_to_what_was_there_b
     assert fleet.contents("/renamed") == ["before Keel"] * 2
 
 
-def test_a_node_that_waits_for_a_dependency_asks_for_no_place(fleet):
+def test_a_node_that_waits_for_a_dependency_asks_for_no_slot(fleet):
     first, second = fleet.agents
     first.patch_node({"metadata": {"labels": {"lacking": "true"}}})
     first.create("needed", type="nothing", nodeSelector={"matchLabels": {"lacking": "true"}})
@@ -265,13 +265,13 @@ def test_a_node_that_waits_for_a_dependency_asks_for_no_place(fleet):
     assert first.entry("needy")["rollout"]["returned"] == ""
 
 
-def test_a_revert_leaves_the_file_to_an_heir_that_awaits_admission_and_a_malformed_config_takes_turns(fleet):
+def test_a_revert_leaves_the_file_to_a_new_owner_that_awaits_admission_and_a_malformed_config_waits_for_a_slot(fleet):
     first, second = fleet.agents
     for name in ("passed-on", "malformed"):
         first.create_file(name, deletionPolicy="Revert")
         fleet.wait_for(name, "Ready")
     nobody = {"canary": {"matchLabels": {"no": "node"}}}
-    first.create("heir", params={"path": "/passed-on", "content": "text"}, rollout=nobody)
+    first.create("new-owner", params={"path": "/passed-on", "content": "text"}, rollout=nobody)
     first.edit("malformed", rollout=ENDLESS_SOAK, watchConfigMaps=[{"name": "Not a name"}])
     for name in ("passed-on", "malformed"):
         first.delete(name)

@@ -30,8 +30,8 @@ class StoredConfig:
     reverting: bool
     entry: NodeEntry | None = None
 
-    def asks_the_same_as(self, other: "StoredConfig") -> bool:
-        """A KeelConfig can change what is asked and leave the generation alone."""
+    def has_same_spec(self, other: "StoredConfig") -> bool:
+        """Compare the effective specs too, since a KeelConfig can change one and leave the generation alone."""
 
         def gist(of: StoredConfig) -> object:
             return of.ref, of.generation, of.config.message if isinstance(of.config, InputError) else of.config.spec
@@ -61,25 +61,25 @@ class StoredEntries(Protocol):
 
 
 class Configs:
-    """The listed NodeConfigs under the site's present configuration."""
+    """The listed NodeConfigs, with the present KeelConfigs applied."""
 
-    def __init__(self, listing: Listing, sites: KeelConfigs, entries: StoredEntries) -> None:
+    def __init__(self, listing: Listing, keelconfigs: KeelConfigs, entries: StoredEntries) -> None:
         self._entries = entries
         self.listing = listing
-        self._sites = sites
+        self._keelconfigs = keelconfigs
         self._made: dict[str, tuple[Listed, EffectiveConfig, StoredConfig | None]] = {}
         self._lock = threading.Lock()
 
     @property
-    def site(self) -> EffectiveConfig | None:
-        return self._sites.current
+    def effective(self) -> EffectiveConfig | None:
+        return self._keelconfigs.current
 
     def unready(self) -> str | None:
         """Return why some NodeConfigs are not known yet."""
-        return self._sites.unready() or self.listing.unready() or self._entries.unready()
+        return self._keelconfigs.unready() or self.listing.unready() or self._entries.unready()
 
     def is_listing(self) -> bool:
-        return self.site is None or self.listing.is_listing() or self._entries.unready() is not None
+        return self.effective is None or self.listing.is_listing() or self._entries.unready() is not None
 
     def is_behind(self) -> bool:
         """Return whether any spec has yet to be fetched."""
@@ -91,31 +91,31 @@ class Configs:
     def get(self, key: str) -> StoredConfig | None:
         """Return the config, unless it is pending, gone, or being deleted with nothing to revert."""
         with self._lock:
-            listed, site, made = self.listing.get(key), self.site, self._made.pop(key, None)
-            if listed is None or site is None:
+            listed, effective, made = self.listing.get(key), self.effective, self._made.pop(key, None)
+            if listed is None or effective is None:
                 return None
-            if not (made and made[0] == listed and made[1] is site):
-                made = listed, site, _stored(listed, site, self.listing.node_name)
+            if not (made and made[0] == listed and made[1] is effective):
+                made = listed, effective, _stored(listed, effective, self.listing.node_name)
             self._made[key] = made
         return made[2] and dataclasses.replace(made[2], entry=self._entries.entry(key))
 
     def is_gone(self, key: str) -> bool:
         """Return whether the config is known not to exist. One in a namespace that is not watched may."""
-        if (site := self.site) is None:
+        if (effective := self.effective) is None:
             return False
         listed = self.listing.get(key)
-        return self.listing.is_gone(key) or bool(listed and _stored(listed, site, self.listing.node_name) is None)
+        return self.listing.is_gone(key) or bool(listed and _stored(listed, effective, self.listing.node_name) is None)
 
 
-def _stored(listed: Listed, site: EffectiveConfig, node_name: str) -> StoredConfig | None:
+def _stored(listed: Listed, effective: EffectiveConfig, node_name: str) -> StoredConfig | None:
     metadata, raw = listed.metadata, {"metadata": listed.metadata, "spec": listed.spec}
-    patched = site.patched(raw)
+    patched = effective.patched(raw)
     reverting = nodeconfig.is_reverting(patched)
     if metadata.get("deletionTimestamp") and not reverting:
         return None
     config: NodeConfig | InputError
     try:
-        config = site.parse(raw)
+        config = effective.parse(raw)
         selector = config.spec.node_selector
     except InputError as error:
         config = _salvaged(patched) if reverting else error.with_traceback(None)

@@ -42,7 +42,7 @@ class Streak:
 
 
 class Drift:
-    """For the scheduling loop, but for `watcher.run`."""
+    """Watches each config's paths, and says when to repair them. Only `watcher.run` is for another thread."""
 
     def __init__(self, root: Path, journal: Journal, schedule: Schedule) -> None:
         self.watcher = ChangeWatcher(root, self._suspect)
@@ -73,7 +73,7 @@ class Drift:
         return timedelta(seconds=self._streaks.setdefault(key, Streak()).delay(time.monotonic()))
 
     def after_run(self, key: str, outcome: Outcome) -> None:
-        """Any run deals with the drift. One that found nothing to do, and left the paths at rest, was no repair."""
+        """End the wait for a repair, and count it unless the run found nothing to do and the paths are at rest."""
         if (streak := self._streaks.get(key)) and streak.held_until is not None:
             repaired = outcome.changed or outcome.result == "error" or self._differs(key)
             streak.end_hold(time.monotonic(), repaired=repaired)

@@ -87,7 +87,7 @@ class Listing:
         self._relisted = threading.Event()
         watch = functools.partial(Watch, client, resources.NODECONFIGS, metadata_only=True, transform=self._reduce)
         self._watches = NamespaceWatches(
-            namespaces, functools.partial(watch, on_change=self._changed, on_relist=self._distrust)
+            namespaces, functools.partial(watch, on_change=self._changed, on_relist=self._refetch_all)
         )
 
     def run(self) -> None:
@@ -159,7 +159,7 @@ class Listing:
         return any(each.has_summary for each in self._fetched.values())
 
     def _reduce(self, raw: Object) -> Object:
-        """Without its version, a write of the status is no change."""
+        """Return the metadata without its resource version, so that a write of the status is no change."""
         metadata: Object = raw["metadata"]
         metadata.pop("managedFields", None)
         metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
@@ -174,8 +174,8 @@ class Listing:
         # One edit wakes every agent. A first list comes after the start's own spreading.
         self._due.add(_FETCH, spread.delay(self.fleet() if key else 0, spread.READS))
 
-    def _distrust(self) -> None:
-        """A server that was restored from a backup may hold another spec under the same generation."""
+    def _refetch_all(self) -> None:
+        """Fetch every spec again: a server restored from a backup may hold another under the same generation."""
         self._relisted.set()
         self._due.add(_FETCH, spread.delay(self.fleet(), spread.STARTS))
 

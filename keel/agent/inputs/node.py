@@ -40,7 +40,7 @@ class NodeView:
 
 
 class NodeKeeper:
-    """`view` is None until the first collection. After that it is the latest good one, whatever fails."""
+    """Keeps `view` up to date. It is None until the first collection, then the latest good one."""
 
     def __init__(
         self, client: Client, name: str, root: Path, interval: timedelta, on_change: Callable[[], None]
@@ -64,7 +64,7 @@ class NodeKeeper:
         return self._watch.error.message if self._watch.error else self._problem
 
     def uid(self) -> str | None:
-        """Unlike `view`, this is None once the Node has been deleted."""
+        """Return the Node's UID. Unlike `view`, this is None once the Node has been deleted."""
         node = self._watch.get(self._name)
         return node["metadata"]["uid"] if node else None
 
@@ -72,7 +72,7 @@ class NodeKeeper:
         return self._watch.is_healthy()
 
     def reaches_cluster(self) -> bool:
-        """An open connection can outlive a change that refuses new ones. Even a refusal is an answer."""
+        """Return whether a new connection gets an answer, even a refusal. An open one can outlive a bad change."""
         self._client.close()
         try:
             self._client.version()

@@ -39,17 +39,17 @@ def effective_config_of(
     return KeelError(reason=prediction.KEELCONFIG_UNSEEN, message=message)
 
 
-def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None, site: EffectiveConfig) -> Candidate:
-    """It takes the live config's identity, and so its seniority and its revision if nothing differs."""
+def candidate(namespace: str, proposal: Proposal, live: StoredConfig | None, effective: EffectiveConfig) -> Candidate:
+    """Return a proposal as a candidate. It takes the live config's identity, seniority and, if equal, revision."""
     ref = live.ref if live else ConfigRef(namespace, proposal.name)
     metadata = {"namespace": namespace, "name": proposal.name, "uid": ref.uid}
     if live and isinstance(live.config, NodeConfig) and (created := live.config.metadata.creation_timestamp):
         metadata["creationTimestamp"] = created.isoformat()
     raw = {"metadata": metadata, "spec": proposal.spec}
     try:
-        config = site.parse(raw)
+        config = effective.parse(raw)
     except InputError as error:
-        return Candidate(ref, 0, nodeconfig.readable_selector(site.patched(raw)), error)
+        return Candidate(ref, 0, nodeconfig.readable_selector(effective.patched(raw)), error)
     return Candidate(ref, 0, config.spec.node_selector, config)
 
 
@@ -94,7 +94,7 @@ def bounded(predictions: Sequence[Prediction], room: int) -> list[Prediction]:
 
 
 def _cut(diff: bytes, size: int) -> str:
-    """The digest keeps nodes apart whose diffs differ only further down."""
+    """Shorten a diff, and add a digest that keeps nodes apart whose diffs differ only further down."""
     head = diff[: diff.rfind(b"\n", 0, size) + 1]
     digest = hashlib.sha256(diff).hexdigest()[:12]
     return f"{head.decode()}The diff goes on for {len(diff) - len(head)} more bytes (digest {digest}).\n"

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Request:
+class PlanRequest:
     namespace: str
     name: str
     uid: str
@@ -35,7 +35,7 @@ class Request:
     """By the monotonic clock."""
 
 
-class Requests:
+class PlanRequests:
     def __init__(
         self, client: Client, namespaces: Sequence[str], stopping: threading.Event, on_change: Callable[[str], None]
     ) -> None:
@@ -46,15 +46,15 @@ class Requests:
     def uids(self) -> set[str]:
         return {each["request"].uid for each in self.watches.items().values()}
 
-    def current(self, namespace: str, name: str) -> Request | None:
+    def current(self, namespace: str, name: str) -> PlanRequest | None:
         cached = self.watches.get(f"{namespace}/{name}")
         return cached["request"] if cached and time.monotonic() < cached["request"].deadline else None
 
-    def is_over(self, request: Request) -> bool:
+    def is_over(self, request: PlanRequest) -> bool:
         return self._stopping.is_set() or self.current(request.namespace, request.name) != request
 
-    def persist(self, request: Request, call: Callable[[], T]) -> T:
-        """Thousands of agents answer at once, so a busy API server is asked again."""
+    def persist(self, request: PlanRequest, call: Callable[[], T]) -> T:
+        """Make the call, and retry while the API server is busy, since thousands of agents answer at once."""
         pause = 1.0
         while not self.is_over(request):
             try:
@@ -67,10 +67,10 @@ class Requests:
         raise CancelledError
 
     def _reduce(self, raw: Object) -> Object:
-        """One that comes over a sound watch is new, whatever this node's clock says."""
+        """Give the request a deadline. One that comes over a healthy watch is new, whatever this node's clock says."""
         metadata, spec = raw["metadata"], NodePlanSpec.model_validate(raw["spec"])
         life = (nodeplan.expiry(raw) - datetime.now(UTC)).total_seconds()
         watch = self.watches.covering(metadata["namespace"])
         life = spec.ttl_seconds if watch and watch.is_healthy() else min(life, spec.ttl_seconds)
-        request = Request(metadata["namespace"], metadata["name"], metadata["uid"], spec, time.monotonic() + life)
+        request = PlanRequest(metadata["namespace"], metadata["name"], metadata["uid"], spec, time.monotonic() + life)
         return {"request": request}

@@ -15,7 +15,7 @@ from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
 from keel.agent.preview import proposals
-from keel.agent.preview.requests import Request, Requests
+from keel.agent.preview.requests import PlanRequest, PlanRequests
 from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig, nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
@@ -34,8 +34,8 @@ _RETRY = timedelta(seconds=1)
 log = structlog.get_logger()
 
 
-class Plans:
-    """An install that lacks NodePlans, or the right to read them, costs one warning."""
+class PlanResponder:
+    """Answers each NodePlan once. An install that lacks them, or the right to read them, costs one warning."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Plans:
         self._due = Schedule()
         self._checks: queue.SimpleQueue[Callable[[NodeView], None]] = queue.SimpleQueue()
         self._answered: set[str] = set()
-        self._requests = Requests(client, namespaces, parts.stopping, self._due.add)
+        self._requests = PlanRequests(client, namespaces, parts.stopping, self._due.add)
 
     def run(self) -> None:
         self._requests.watches.start()
@@ -73,7 +73,7 @@ class Plans:
         self._requests.watches.stop()
 
     def check(self, view: NodeView) -> None:
-        """For the worker, between two passes."""
+        """Run the queued checks. The worker calls this between two passes."""
         while not self._checks.empty():
             self._checks.get()(view)
 
@@ -85,7 +85,7 @@ class Plans:
         requests = [
             each for name in sorted({first.namespace, *watched}) if (each := self._requests.current(name, first.name))
         ]
-        view, live = self._parts.node.view, self._parts.configs.site
+        view, live = self._parts.node.view, self._parts.configs.effective
         if len(requests) < len(watched) or view is None or live is None or self._parts.configs.is_behind():
             self._due.add(key, _RETRY)
             return
@@ -94,11 +94,11 @@ class Plans:
         home = self._home(requests, live.namespace)
         proposed = {}
         for request in requests:
-            site = proposals.effective_config_of(request.namespace, request.spec, home, live)
-            if isinstance(site, KeelError):
-                self._decline(requests, site)
+            effective = proposals.effective_config_of(request.namespace, request.spec, home, live)
+            if isinstance(effective, KeelError):
+                self._decline(requests, effective)
                 return
-            proposed[request.namespace] = self._proposed(request, labels, site)
+            proposed[request.namespace] = self._proposed(request, labels, effective)
         concerned = [
             each
             for each in requests
@@ -112,7 +112,7 @@ class Plans:
             for request in concerned:
                 self._publish(request, _share(predictions, request, concerned))
 
-    def _home(self, requests: Sequence[Request], namespace: str) -> NodePlanSpec | None:
+    def _home(self, requests: Sequence[PlanRequest], namespace: str) -> NodePlanSpec | None:
         """Return the request in Keel's namespace, if it matters. This agent may not be watching there."""
         if all(each.spec.config_namespace != namespace for each in requests):
             return None
@@ -124,7 +124,7 @@ class Plans:
                 return NodePlanSpec.model_validate(found[0]["spec"])
         return None
 
-    def _decline(self, requests: Sequence[Request], cause: KeelError) -> None:
+    def _decline(self, requests: Sequence[PlanRequest], cause: KeelError) -> None:
         words = {"reason": cause.reason, "message": cause.message}
         for request in requests:
             if keys := [f"{request.namespace}/{each.name}" for each in request.spec.configs]:
@@ -134,18 +134,18 @@ class Plans:
         stored = self._parts.configs.get(key)
         return None if stored is None or stored.reverting else stored
 
-    def _proposed(self, request: Request, labels: Mapping[str, str], site: EffectiveConfig) -> list[Candidate]:
+    def _proposed(self, request: PlanRequest, labels: Mapping[str, str], effective: EffectiveConfig) -> list[Candidate]:
         found = []
         for proposal in request.spec.configs:
             live = self._live(f"{request.namespace}/{proposal.name}")
-            each = proposals.candidate(request.namespace, proposal, live, site)
+            each = proposals.candidate(request.namespace, proposal, live, effective)
             if isinstance(each.config, NodeConfig) and proposals.selects(each, labels):
                 read = functools.partial(proposals.inputs, self._client, each.config, request.spec)
                 each = dataclasses.replace(each, inputs=self._requests.persist(request, read))
             found.append(each)
         return found
 
-    def _predict(self, requests: Sequence[Request], proposed: Mapping[str, list[Candidate]]) -> list[Prediction]:
+    def _predict(self, requests: Sequence[PlanRequest], proposed: Mapping[str, list[Candidate]]) -> list[Prediction]:
         first, done = requests[0], threading.Event()
         predictions: list[Prediction] = []
         candidates = [each for listed in proposed.values() for each in listed]
@@ -188,7 +188,7 @@ class Plans:
         left = timedelta(seconds=deadline - time.monotonic())
         return Scene(view.facts, view.boot_id, view.paused, live, entries, proposed, withheld, left)
 
-    def _publish(self, request: Request, predictions: Sequence[Prediction]) -> None:
+    def _publish(self, request: PlanRequest, predictions: Sequence[Prediction]) -> None:
         bounded = proposals.bounded(predictions, request.spec.diff_bytes)
         spec = NodePlanResultSpec(planUID=request.uid, node=self._node_name, predictions=bounded)
         kind = {"apiVersion": nodeconfig.API_VERSION, "kind": resources.PLANS.kind}
@@ -204,8 +204,10 @@ class Plans:
         log.info("plan answered", plan=f"{request.namespace}/{request.name}")
 
 
-def _share(predictions: Sequence[Prediction], request: Request, answered: Sequence[Request]) -> list[Prediction]:
-    """The first result also tells of other namespaces' configs, but not of their files."""
+def _share(
+    predictions: Sequence[Prediction], request: PlanRequest, answered: Sequence[PlanRequest]
+) -> list[Prediction]:
+    """Return one result's predictions. The first also tells of other namespaces' configs, without their diffs."""
     own = [each for each in predictions if each.config.startswith(f"{request.namespace}/")]
     told = tuple(f"{each.namespace}/" for each in answered)
     others = [each for each in predictions if request is answered[0] and not each.config.startswith(told)]

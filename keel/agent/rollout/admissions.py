@@ -1,4 +1,4 @@
-"""The cluster, as a rollout's other side."""
+"""Gives the reconciler its admissions and completed revisions from the cluster."""
 
 from dataclasses import dataclass
 

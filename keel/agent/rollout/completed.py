@@ -27,7 +27,7 @@ _UNREADABLE = Unavailable("Nothing is enforced meanwhile, since this Keel cannot
 
 
 class CompletedRevisions:
-    """For the scheduling loop alone. Calls `on_change` with a NodeConfig's key."""
+    """Watches the CompletedRevisions of waiting configs, and calls `on_change` with their keys. Not thread-safe."""
 
     def __init__(self, client: Client, on_change: Callable[[str], None]) -> None:
         self._client = client
@@ -41,7 +41,7 @@ class CompletedRevisions:
         self._passed_over[ref.key] = ref
 
     def get(self, current: Candidate, view: NodeView) -> Completed | Unavailable | None:
-        """Return None while it is not known yet."""
+        """Return the revision to enforce meanwhile, or why there is none, or None while that is not known."""
         ref, watch = current.ref, self._watch(current.ref)
         if not watch.synced.is_set():
             return Unavailable(watch.error.message) if watch.error else None
@@ -90,7 +90,7 @@ class CompletedRevisions:
         return self._watches[ref.key]
 
     def _inputs(self, ref: ConfigRef, stored: CompletedRevisionSpec) -> tuple[InputVersion, ...] | None:
-        """The controller stores no Secret's value, so the Secret itself must still be as it was."""
+        """Return the revision's inputs. No Secret's value is stored, so each Secret must still be as it was."""
         then = [each.version() for each in stored.inputs]
         wanted = [Input(each.kind, each.name, has_values=True) for each in then if each.kind == "Secret"]
         self._secrets.follow(ref.key, wanted)

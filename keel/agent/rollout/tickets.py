@@ -50,7 +50,7 @@ def _reduce(raw: Object) -> Object:
 
 
 @dataclass
-class _Standing:
+class _TicketState:
     ref: ConfigRef
     tickets: Tickets = field(default_factory=Tickets)
     change: str = ""
@@ -70,87 +70,87 @@ class _Standing:
 
 
 class TicketBook:
-    """For the scheduling loop alone. A request dies with its agent, whose successor returns the grant."""
+    """Keeps each config's tickets. After a restart, the grant for an old request is returned. Not thread-safe."""
 
     def __init__(self, grants: Grants) -> None:
         self._grants = grants
-        self._standings: dict[str, _Standing] = {}
+        self._states: dict[str, _TicketState] = {}
         self._node_uid = ""
 
     def open(self, ref: ConfigRef, stored: NodeEntry | None, node_uid: str) -> None:
         """Take up where an earlier agent's entry leaves off. What was said for an earlier Node counts for nothing."""
         if node_uid != self._node_uid:
-            self._node_uid, self._standings = node_uid, {}
+            self._node_uid, self._states = node_uid, {}
         if self._find(ref) is None and stored and stored.rollout and stored.node_uid == node_uid:
             answers = Tickets(used=stored.rollout.used, returned=stored.rollout.returned)
-            self._standings[ref.key] = _Standing(ref, answers, shown=(stored.rollout, ""))
+            self._states[ref.key] = _TicketState(ref, answers, shown=(stored.rollout, ""))
 
     def recall(self, ref: ConfigRef, ticket: str) -> None:
-        self._standing(ref).begun = ticket
+        self._state(ref).begun = ticket
 
     def ask(self, ref: ConfigRef, revision: str, change: str, meanwhile: str) -> str | None:
-        standing = self._standing(ref)
-        if standing.change != change:
-            standing.change = change
-            standing.update(requested=secrets.token_hex(8), revision=revision)
-        standing.running, standing.reviewed = "", True
-        standing.waiting = status.one_line(f"{self._grants.fault() or _WAITING} {meanwhile}")
-        return standing.tickets.requested if self._grants.ticket(ref) == standing.tickets.requested else None
+        state = self._state(ref)
+        if state.change != change:
+            state.change = change
+            state.update(requested=secrets.token_hex(8), revision=revision)
+        state.running, state.reviewed = "", True
+        state.waiting = status.one_line(f"{self._grants.fault() or _WAITING} {meanwhile}")
+        return state.tickets.requested if self._grants.ticket(ref) == state.tickets.requested else None
 
     def proceed(self, ref: ConfigRef, ticket: str) -> None:
-        standing = self._standing(ref)
-        if ticket != standing.tickets.requested:
+        state = self._state(ref)
+        if ticket != state.tickets.requested:
             self.withdraw(ref)
-        standing.running, standing.waiting, standing.reviewed = ticket, "", True
+        state.running, state.waiting, state.reviewed = ticket, "", True
 
     def withdraw(self, ref: ConfigRef) -> None:
-        if standing := self._find(ref):
-            standing.change = standing.waiting = standing.running = ""
-            standing.reviewed = True
-            standing.update(requested="", revision="")
+        if state := self._find(ref):
+            state.change = state.waiting = state.running = ""
+            state.reviewed = True
+            state.update(requested="", revision="")
 
     def finish(self, ref: ConfigRef) -> None:
         """Note that a run has ended. One of the completed revision belongs to no ticket."""
-        if (standing := self._find(ref)) and standing.running:
-            standing.update(used=standing.running)
+        if (state := self._find(ref)) and state.running:
+            state.update(used=state.running)
             self.withdraw(ref)
 
     def is_waiting(self, ref: ConfigRef) -> bool:
-        standing = self._find(ref)
-        return bool(standing and standing.waiting)
+        state = self._find(ref)
+        return bool(state and state.waiting)
 
     def has_news(self, ref: ConfigRef) -> bool:
         """Answer a grant that is not wanted, and tell whether the entry needs writing."""
-        if (standing := self._find(ref)) is None or not standing.reviewed:
+        if (state := self._find(ref)) is None or not state.reviewed:
             return False
         granted = self._grants.ticket(ref)
-        if granted not in ("", standing.tickets.requested, standing.tickets.used, standing.running):
-            standing.update(**{"used" if granted == standing.begun else "returned": granted})
-        return standing.shown != (standing.tickets, standing.waiting)
+        if granted not in ("", state.tickets.requested, state.tickets.used, state.running):
+            state.update(**{"used" if granted == state.begun else "returned": granted})
+        return state.shown != (state.tickets, state.waiting)
 
     def show(self, ref: ConfigRef, entry: NodeEntry) -> NodeEntry:
         """Return the entry as it is to be stored."""
-        if (standing := self._find(ref)) is None:
+        if (state := self._find(ref)) is None:
             return entry
-        standing.shown = standing.tickets, standing.waiting
-        news: dict[str, object] = {"rollout": standing.tickets}
-        if standing.waiting:
+        state.shown = state.tickets, state.waiting
+        news: dict[str, object] = {"rollout": state.tickets}
+        if state.waiting:
             failure = f" Its last run failed: {entry.message}" if entry.phase == Phase.FAILED else ""
-            message = status.one_line(standing.waiting + failure)
+            message = status.one_line(state.waiting + failure)
             news |= {"phase": Phase.WAITING, "reason": admission.AWAITING_ADMISSION, "message": message}
         return entry.model_copy(update=news)
 
     def forget(self, key: str) -> None:
-        self._standings.pop(key, None)
+        self._states.pop(key, None)
 
     def stop(self) -> None:
         self._grants.stop()
 
-    def _find(self, ref: ConfigRef) -> _Standing | None:
-        standing = self._standings.get(ref.key)
-        return standing if standing and standing.ref == ref else None
+    def _find(self, ref: ConfigRef) -> _TicketState | None:
+        state = self._states.get(ref.key)
+        return state if state and state.ref == ref else None
 
-    def _standing(self, ref: ConfigRef) -> _Standing:
+    def _state(self, ref: ConfigRef) -> _TicketState:
         if self._find(ref) is None:
-            self._standings[ref.key] = _Standing(ref)
-        return self._standings[ref.key]
+            self._states[ref.key] = _TicketState(ref)
+        return self._states[ref.key]

@@ -56,7 +56,7 @@ class Events:
         self._unsent: queue.Queue[Object] = queue.Queue(BURST)
 
     def record(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:
-        """Never blocks. A failure is news once, however often it is retried, and so is a revert that falls short."""
+        """Queue an Event for a change, or once for a failure or a revert that falls short. Never blocks."""
         failed = entry.last_result == "error" or status.leaves_something(entry)
         news = (ref, entry.revision, entry.reason)
         repeated = previous is not None and news == (ref, previous.revision, previous.reason)

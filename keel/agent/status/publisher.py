@@ -10,7 +10,7 @@ import structlog
 from keel.agent import spread
 from keel.agent.inputs.listing import Listing
 from keel.agent.status import stores
-from keel.agent.status.stores import NotYetError, Store
+from keel.agent.status.stores import EntryStore, NotYetError
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry, Tickets
 from keel.kube.errors import ApiError
@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 class Publisher:
-    def __init__(self, store: Store, listing: Listing, is_awaited: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, store: EntryStore, listing: Listing, is_awaited: Callable[[], bool] = lambda: False) -> None:
         """While `is_awaited`, no write is put off for the fleet's sake."""
         self._store = store
         self._listing = listing
@@ -56,18 +56,18 @@ class Publisher:
             # That a change still holds is not worth a write from every node of a large or a restarted fleet.
             spared = routine and not unsent and (self._store.coalesces or self._sent.get(ref.key) != ref)
             if spared and stored and _only_confirms(entry, stored):
-                self.look_at(ref.key)
+                self.check_stored(ref.key)
             elif report.is_news(entry, previous) or report.is_news(entry, stored):
                 self._unsent[ref.key] = ref, entry
-                self._ask(self._store.place(ref.key), at_once=_frees_a_place(entry, stored) or self._is_awaited())
+                self._queue(self._store.queue_key(ref.key), at_once=_frees_a_slot(entry, stored) or self._is_awaited())
             else:
-                self.look_at(ref.key)
+                self.check_stored(ref.key)
 
-    def look_at(self, key: str) -> None:
-        """Have a config's stored entry dropped if the config is gone, or mended if another writer has been at it."""
+    def check_stored(self, key: str) -> None:
+        """Have a config's stored entry dropped if the config is gone, or fixed if another writer has changed it."""
         with self._changed:
-            if self._store.wants_a_look(key):
-                self._ask(self._store.place(key))
+            if self._store.needs_check(key):
+                self._queue(self._store.queue_key(key))
             if key in self._sent and self._listing.is_gone(key, self._sent[key].uid):
                 del self._sent[key]
 
@@ -88,9 +88,9 @@ class Publisher:
     def run(self) -> None:
         self._load()
         self._store.due.add(stores.REPORT)
-        while places := self._store.due.take():
-            for place in places:
-                self._send(place)
+        while queue_keys := self._store.due.take():
+            for queue_key in queue_keys:
+                self._send(queue_key)
 
     def stop(self, patience: float) -> None:
         """Give what is unsent one more try."""
@@ -98,7 +98,7 @@ class Publisher:
             self._held = False
             self._changed.notify_all()
             for key in self._unsent:
-                self._store.due.add(self._store.place(key))
+                self._store.due.add(self._store.queue_key(key))
             self._changed.wait_for(lambda: not self._unsent, patience)
         self._stopped.set()
         self._store.stop()
@@ -117,49 +117,49 @@ class Publisher:
                 self._problem = None
                 return
 
-    def _ask(self, place: str, *, at_once: bool = False) -> None:
-        """Drawing a wait for each entry would favour the shortest, and would cut a backoff short."""
-        if at_once and place not in self._failures:
-            self._store.due.add(place)
-        elif place not in self._waiting:
-            self._store.due.add(place, self._store.delay())
-        self._waiting.add(place)
+    def _queue(self, queue_key: str, *, at_once: bool = False) -> None:
+        """Queue one jittered write for each object. A later entry neither shortens the wait nor ends a backoff."""
+        if at_once and queue_key not in self._failures:
+            self._store.due.add(queue_key)
+        elif queue_key not in self._waiting:
+            self._store.due.add(queue_key, self._store.delay())
+        self._waiting.add(queue_key)
 
-    def _send(self, place: str) -> None:
+    def _send(self, queue_key: str) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._held, _LONGEST_HOLD_SECONDS)
-            batch = {key: each for key, each in self._unsent.items() if self._store.place(key) == place}
-            self._waiting.discard(place)
+            batch = {key: each for key, each in self._unsent.items() if self._store.queue_key(key) == queue_key}
+            self._waiting.discard(queue_key)
         try:
-            self._store.save(place, dict(batch.values()))
+            self._store.save(queue_key, dict(batch.values()))
         except NotYetError:
-            self._put_off(place, stores.POLL)
+            self._retry_after(queue_key, stores.POLL)
         except ApiError as error:
             log.warning("status was not written", config=", ".join(batch), reason=error.reason, message=error.message)
-            self._failures[place] = self._failures.get(place, 0) + 1
-            self._put_off(place, spread.retry(self._failures[place], error) + self._store.delay())
+            self._failures[queue_key] = self._failures.get(queue_key, 0) + 1
+            self._retry_after(queue_key, spread.retry(self._failures[queue_key], error) + self._store.delay())
         else:
             with self._changed:
-                self._failures.pop(place, None)
+                self._failures.pop(queue_key, None)
                 for key, each in batch.items():
                     self._sent[key] = each[0]
                     if self._unsent[key] is each:
                         del self._unsent[key]
                 self._changed.notify_all()
 
-    def _put_off(self, place: str, delay: timedelta) -> None:
+    def _retry_after(self, queue_key: str, delay: timedelta) -> None:
         with self._changed:
-            self._waiting.add(place)
-            self._store.due.add(place, delay)
+            self._waiting.add(queue_key)
+            self._store.due.add(queue_key, delay)
 
 
 def _only_confirms(entry: NodeEntry, earlier: NodeEntry) -> bool:
-    """A no-op adds nothing to the success before it, and must not keep a change from being seen."""
+    """Return whether the entry is a no-op that adds nothing to the earlier one, whose change it would hide."""
     words = {"last_run_time", "changed", "reason", "message"}
     return entry.reason == "Unchanged" and entry.model_dump(exclude=words) == earlier.model_dump(exclude=words)
 
 
-def _frees_a_place(entry: NodeEntry, stored: NodeEntry | None) -> bool:
-    """A rollout waits for this answer, and its budget already keeps such writes few."""
+def _frees_a_slot(entry: NodeEntry, stored: NodeEntry | None) -> bool:
+    """Return whether the entry answers a ticket. A rollout waits for that, and its budget keeps such writes few."""
     now, before = entry.rollout or Tickets(), (stored and stored.rollout) or Tickets()
     return (now.used, now.returned) != (before.used, before.returned)

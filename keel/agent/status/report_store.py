@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from keel.agent import spread
-from keel.agent.status.stores import REPORT, NotYetError, Store
+from keel.agent.status.stores import REPORT, EntryStore, NotYetError
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.nodereport import NodeReportSpec, ReportEntry
 from keel.api.v1.status import NodeEntry
 
 
-class ReportStore(Store):
+class ReportStore(EntryStore):
     coalesces = True
     _stored: NodeReportSpec | None = None
     """What the API server holds. It differs from `_report` after a failure, or after another writer."""
@@ -19,14 +19,14 @@ class ReportStore(Store):
         self._stored = self._report
         self._own.follow(lambda: self.due.add(REPORT, self.delay()))
 
-    def place(self, key: str) -> str:
+    def queue_key(self, key: str) -> str:
         return REPORT
 
-    def wants_a_look(self, key: str) -> bool:
+    def needs_check(self, key: str) -> bool:
         entry = self._report.entries.get(key) if self._report else None
         return not self._own.is_as_left() or bool(entry and self._listing.is_gone(key, entry.config_uid))
 
-    def save(self, place: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
+    def save(self, queue_key: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
         node_uid = self._sure_node_uid()
         merged = self._earlier(node_uid) | {ref.key: ReportEntry.of(each, ref.uid) for ref, each in entries.items()}
         kept = {

@@ -9,7 +9,7 @@ import structlog
 
 from keel.agent import spread
 from keel.agent.inputs.listing import Fetched, Listing
-from keel.agent.status.stores import NotYetError, Store
+from keel.agent.status.stores import EntryStore, NotYetError
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.nodereport import NodeReportSpec, ReportEntry
 from keel.api.v1.status import NodeEntry
@@ -18,8 +18,8 @@ from keel.kube.errors import ApiError, Ignoring
 from keel.kube.status import ConfigGoneError, NodeStatusWriter
 
 # A controller in reports mode may act on a report that has just been deleted, and remove the copies of its entries.
-_WATCHFUL_SECONDS = 300
-_WATCHFUL_PAUSE = timedelta(seconds=1)
+_RECHECK_SECONDS = 300
+_RECHECK_PAUSE = timedelta(seconds=1)
 
 log = structlog.get_logger()
 
@@ -34,44 +34,44 @@ class _Seen:
     has_summary: bool
 
 
-class StatusStore(Store):
+class StatusStore(EntryStore):
     coalesces = False
 
     def __init__(self, client: Client, listing: Listing, node_uid: Callable[[], str | None]) -> None:
         super().__init__(client, listing, node_uid)
         self._writer = NodeStatusWriter(client, listing.node_name)
         self._written: dict[str, _Seen] = {}
-        self._watchful_until = 0.0
+        self._recheck_until = 0.0
 
     def load(self) -> None:
         with Ignoring(403, 404):  # An install from before NodeReports has none.
             super().load()
 
-    def place(self, key: str) -> str:
+    def queue_key(self, key: str) -> str:
         return key
 
-    def wants_a_look(self, key: str) -> bool:
+    def needs_check(self, key: str) -> bool:
         fetched = self._listing.fetched(key)
         if fetched is None:
             return key in self._written
         return self._seen(fetched).version != self._listing.version(fetched.ref)
 
-    def save(self, place: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
+    def save(self, queue_key: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
         if self._report:
             try:
                 self._take_over(self._report.node_uid)
             except (NotYetError, ApiError):
-                self._keep_the_report_true(self._report, entries)
+                self._update_report(self._report, entries)
                 raise
         for ref, entry in entries.items():
             self._write(ref, entry)
-        if (fetched := self._listing.fetched(place)) is None:
-            self._written.pop(place, None)
+        if (fetched := self._listing.fetched(queue_key)) is None:
+            self._written.pop(queue_key, None)
             return
-        if not entries and self.wants_a_look(place):
+        if not entries and self.needs_check(queue_key):
             self._fix(self._seen(fetched))
-        if time.monotonic() < self._watchful_until:
-            self._look_again(place)
+        if time.monotonic() < self._recheck_until:
+            self._look_again(queue_key)
 
     def _writes_a_second(self) -> float:
         return spread.STATUS_ENTRIES / max(1, self._listing.fleet())
@@ -86,7 +86,7 @@ class StatusStore(Store):
         return _Seen(fetched.ref, fetched.entry, fetched.version, fetched.has_summary)
 
     def _take_over(self, node_uid: str) -> None:
-        """No new entry goes to status.nodes until the report is gone, since it would not count."""
+        """Move the report's entries to status.nodes, and delete it. Until it is gone, no entry there would count."""
         if node_uid == self._sure_node_uid():
             if self._listing.unready():
                 raise NotYetError
@@ -95,13 +95,13 @@ class StatusStore(Store):
                     self._write(fetched.ref, entry)
             self._own.delete()
             log.info("the NodeReport's entries were moved to status.nodes")
-            self._watchful_until = time.monotonic() + _WATCHFUL_SECONDS
+            self._recheck_until = time.monotonic() + _RECHECK_SECONDS
             for key in self._written:
                 self._look_again(key)
         self._report = None
 
-    def _keep_the_report_true(self, report: NodeReportSpec, entries: Mapping[ConfigRef, NodeEntry]) -> None:
-        """While it cannot be moved, it is what the controller goes by."""
+    def _update_report(self, report: NodeReportSpec, entries: Mapping[ConfigRef, NodeEntry]) -> None:
+        """Write the entries to a report that cannot be moved yet, since the controller still goes by it."""
         news = {ref.key: ReportEntry.of(each, ref.uid) for ref, each in entries.items()}
         wanted = report.model_copy(update={"entries": report.entries | news})
         if wanted != report and report.node_uid == self._node_uid():
@@ -109,7 +109,7 @@ class StatusStore(Store):
             self._report = wanted
 
     def _look_again(self, key: str) -> None:
-        self.due.add(key, _WATCHFUL_PAUSE + spread.window(self._listing.fleet(), self._writes_a_second()))
+        self.due.add(key, _RECHECK_PAUSE + spread.window(self._listing.fleet(), self._writes_a_second()))
 
     def _fix(self, seen: _Seen) -> None:
         try:

@@ -14,7 +14,7 @@ from keel.kube.reports import OwnReport
 from keel.schedule import Schedule
 
 REPORT = "/report"
-"""The place that is this node's NodeReport. Any other place is a NodeConfig's key."""
+"""The queue key of this node's NodeReport. Any other is a NodeConfig's key."""
 POLL = timedelta(milliseconds=250)
 
 
@@ -22,8 +22,8 @@ class NotYetError(Exception):
     """The Node or some NodeConfigs are not known, and a write now would lose their entries."""
 
 
-class Store(abc.ABC):
-    """`load` and `save` are for one thread, which takes the places that want a `save` from `due`."""
+class EntryStore(abc.ABC):
+    """The interface of both status modes. One thread calls `load`, then `save` for each queue key in `due`."""
 
     coalesces: bool
     """Whether the entries of several configs share a write."""
@@ -54,7 +54,7 @@ class Store(abc.ABC):
         return entry.plain() if entry and entry.config_uid == fetched.ref.uid else None
 
     def delay(self) -> timedelta:
-        """Return this node's turn among the fleet's writes."""
+        """Return a random wait that spreads the fleet's writes."""
         return spread.delay(self._listing.fleet(), self._writes_a_second())
 
     def events_sampled_from(self) -> int:
@@ -74,16 +74,16 @@ class Store(abc.ABC):
         return uid
 
     @abc.abstractmethod
-    def place(self, key: str) -> str:
-        """Return where a config's entry goes. What goes to one place is written together."""
+    def queue_key(self, key: str) -> str:
+        """Return the key of the object that holds a config's entry. Entries with one key are written together."""
 
     @abc.abstractmethod
-    def wants_a_look(self, key: str) -> bool:
-        """Return whether a `save` with no entries might find something to mend."""
+    def needs_check(self, key: str) -> bool:
+        """Return whether a `save` with no entries might find something to fix."""
 
     @abc.abstractmethod
-    def save(self, place: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
-        """Store these entries, or with none, mend what others have done to the stored ones.
+    def save(self, queue_key: str, entries: Mapping[ConfigRef, NodeEntry]) -> None:
+        """Store these entries, or with none, fix what others have done to the stored ones.
 
         Raises:
             ApiError: They may not have arrived. Saving them again is safe.

@@ -2,7 +2,7 @@
 
 An agent that wants to change its host makes up a ticket, and shows it in its status entry. The controller copies the
 ticket to that node's NodeAdmission. The agent answers every ticket that it finds there, as used or as returned, and
-never asks with the same one twice. So a place is freed only on the node's own word, and a late write admits nothing.
+never asks with the same one twice. So a slot is freed only on the node's own word, and a late write admits nothing.
 """
 
 import base64
@@ -20,7 +20,7 @@ _FORMAT = "The version of this object's format."
 
 
 class Grant(LenientModel):
-    """Leave to make one change."""
+    """Permission to make one change."""
 
     config: str = Field(description="The NodeConfig, as namespace/name.")
     ticket: str = Field(description="The ticket that the node asked with.")
@@ -34,7 +34,7 @@ class NodeAdmissionSpec(LenientModel):
 
 
 class NodeAdmission(LenientModel):
-    """Tells one node's agent that its turn in a rollout has come. It has the Node's name. The controller writes it."""
+    """Tells one node's agent that it has a slot in a rollout. It has the Node's name. The controller writes it."""
 
     spec: NodeAdmissionSpec
 

@@ -42,7 +42,7 @@ class NodePlanSpec(LenientModel):
     namespaces: list[str] = Field(
         default=[], description="Each has a NodePlan of this name. Together they are checked as one change."
     )
-    configs: list[Proposal] = Field(description="Each takes the place of the NodeConfig of its name, if there is one.")
+    configs: list[Proposal] = Field(description="Each replaces the NodeConfig of its name, if there is one.")
     config_namespace: str | None = Field(
         default=None, description="Keel's namespace, if the change alters KeelConfigs. The NodePlan there says how."
     )

@@ -21,14 +21,16 @@ class Slot(LenientModel):
     revision: str = Field(description="The revision that it was admitted to.")
     ticket: str = Field(default="", description="The ticket that was granted. Empty for a node that has recovered.")
     answered: bool = Field(default=False, description="Whether the node has used or returned the ticket.")
-    touched: bool = Field(default=False, description="Whether a run has ended in this place, so that a soak is owed.")
+    touched: bool = Field(
+        default=False, description="Whether a run has ended in this slot, so that a soak must follow."
+    )
     soaking_since: Time | None = Field(default=None, description="When the soak began, by the API server's clock.")
     ready_since: Time | None = Field(
         default=None, description="When the Node said that it became Ready. Another value begins the soak anew."
     )
 
 
-class Failure(LenientModel):
+class NodeFailure(LenientModel):
     """An admitted change that went wrong."""
 
     node_uid: str = Field(alias="nodeUID", description="The Node's UID.")
@@ -48,11 +50,11 @@ class NodeRolloutSpec(LenientModel):
         default=0, description="The latest generation that was decided on.", json_schema_extra={"format": "int64"}
     )
     run_requested_at: str = Field(default="", description="The last value seen of the annotation run-requested-at.")
-    places: dict[str, Slot] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
-    failures: dict[str, Failure] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
+    slots: dict[str, Slot] = Field(default={}, alias="places", description="By node name.", json_schema_extra=_ATOMIC)
+    failures: dict[str, NodeFailure] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
 
 
 class NodeRollout(LenientModel):
-    """The ledger of one NodeConfig's rollout. Its name is the NodeConfig's UID. The controller writes it."""
+    """The slots and failures of one NodeConfig's rollout, named by its UID. The controller writes it."""
 
     spec: NodeRolloutSpec

@@ -1,6 +1,5 @@
 """`keel doctor`."""
 
-import dataclasses
 from collections import Counter
 
 import click
@@ -23,11 +22,11 @@ def command(target: Target, output_format: str) -> None:
     """
     found = []
     for check, finding in checks.run(target.connect()):
-        found.append({"check": check, **dataclasses.asdict(finding)})
+        found.append({"check": check, **finding.to_json()})
         if output_format == "text":
             output.result(f"{check:10} {finding.message}", label=f"{finding.level:9}", colour=_COLOURS[finding.level])
-            if finding.mend:
-                output.result(f"{'':20} {finding.mend}")
+            if finding.fix:
+                output.result(f"{'':20} {finding.fix}")
     levels = Counter(each["level"] for each in found)
     if output_format == "json":
         output.result_json(found)

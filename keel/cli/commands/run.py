@@ -9,7 +9,7 @@ from keel.cli import cluster, options, output, tables
 from keel.cli.cluster import Target
 from keel.errors import KeelError
 from keel.fleet import lookup, requests
-from keel.fleet.requests import Request
+from keel.fleet.requests import RunRequest
 from keel.fleet.status import model, poll
 from keel.fleet.status.model import ConfigStatus, NodeStatus
 from keel.fleet.status.poll import Poller
@@ -44,7 +44,7 @@ def command(
     reader = Poller(scope.client, config_namespace, every_node=True)
     config = reader.of(lookup.config(scope, name))
     if wait and not (config.knows_nodes or nodes):
-        cause = f"{config.doubt} So" if config.doubt else "You may not list Nodes, so"
+        cause = f"{config.caveat} So" if config.caveat else "You may not list Nodes, so"
         message = f"{cause} it is not known which to wait for. Name them with --node."
         raise KeelError(reason="Forbidden", message=message)
     if wait and not config.knows_entries:
@@ -69,7 +69,7 @@ def command(
     output.exit_with(bad_input=False, failed=any(each.state not in ("applied", "drifted") for each in answers))
 
 
-def _wait(reader: Poller, config: ConfigStatus, request: Request, timeout: timedelta | None) -> list[NodeStatus]:
+def _wait(reader: Poller, config: ConfigStatus, request: RunRequest, timeout: timedelta | None) -> list[NodeStatus]:
     reader.follow(request.nodes)
     with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
         for latest in poll.poll(reader.again(config), reader.again, timeout, waiting.warn):

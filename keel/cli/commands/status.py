@@ -55,9 +55,9 @@ def command(
             _show_gone(config, _what_stayed(scope, config), output_format)
             return
     _show_one(config, output_format)
-    if watch and config.verdict is None:
+    if watch and config.result is None:
         output.error(f"{config.ref.key} did not reach every node in time.")
-    output.exit_with(bad_input=False, failed=watch and config.verdict != "applied")
+    output.exit_with(bad_input=False, failed=watch and config.result != "applied")
 
 
 def _wait(reader: Poller, config: ConfigStatus, timeout: timedelta | None) -> tuple[ConfigStatus, bool]:
@@ -70,7 +70,7 @@ def _wait(reader: Poller, config: ConfigStatus, timeout: timedelta | None) -> tu
         try:
             for latest in poll.poll(config, reader.again, timeout, waiting.warn):
                 waiting.show(latest.nodes, latest)
-                if latest.verdict:
+                if latest.result:
                     break
         except KeelError as error:
             if error.reason == "ConfigGone" and latest.reverting:
@@ -136,7 +136,7 @@ def _show_all(scope: Scope, reader: Poller, output_format: str, watch: bool, tim
                 _print_all(scope, configs, output_format)
                 shown = rows
             waiting.show_all(configs)
-    output.exit_with(bad_input=False, failed=any(each.verdict != "applied" for each in configs))
+    output.exit_with(bad_input=False, failed=any(each.result != "applied" for each in configs))
 
 
 def _print_all(scope: Scope, configs: Sequence[ConfigStatus], output_format: str) -> None:
@@ -162,11 +162,11 @@ def _row(config: ConfigStatus) -> list[str]:
 
 
 def _warn_of_gaps(configs: Sequence[ConfigStatus]) -> None:
-    if any(not (each.knows_nodes or each.doubt) for each in configs):
+    if any(not (each.knows_nodes or each.caveat) for each in configs):
         output.warning("You may not list Nodes. Those that have reported are shown, even if they no longer match.")
     if any(not each.knows_entries for each in configs):
         output.warning("You may not list NodeReports, so only the controller's summary of this revision can be shown.")
-    for doubt in sorted({each.doubt for each in configs} - {""}):
-        output.warning(f"{doubt} Results are known only once the controller has judged the present spec.")
-    if unknown := [each.ref.key for each in configs if each.revision is None and not each.doubt]:
+    for caveat in sorted({each.caveat for each in configs} - {""}):
+        output.warning(f"{caveat} Results are known only once the controller has judged the present spec.")
+    if unknown := [each.ref.key for each in configs if each.revision is None and not each.caveat]:
         output.warning(f"You may not list ConfigMaps, so results may be out of date for {lookup.some(unknown)}.")

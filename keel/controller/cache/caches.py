@@ -6,7 +6,7 @@ from keel.api.effective.config import EffectiveConfig
 from keel.api.progress import NodeInfo
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef
-from keel.controller.cache.nodeconfig import Listed, Stored
+from keel.controller.cache.nodeconfig import CachedConfig, RawConfig
 from keel.controller.cache.reports import Reports
 from keel.controller.writing import NotYetError
 from keel.kube import resources
@@ -20,13 +20,13 @@ EVERY_CONFIG = ""
 
 
 class Caches:
-    """Calls `on_change` with a NodeConfig's key, or with EVERY_CONFIG."""
+    """Watches the cluster, and calls `on_change` with a NodeConfig's key, or with EVERY_CONFIG."""
 
     def __init__(
         self, client: Client, keelconfigs: Location, on_change: Callable[[str], None], *, needs_reports: bool = False
     ) -> None:
         self.reports = Reports(client, on_change, required=needs_reports)
-        self.sites = KeelConfigs(client, keelconfigs, lambda: on_change(EVERY_CONFIG))
+        self.keelconfigs = KeelConfigs(client, keelconfigs, lambda: on_change(EVERY_CONFIG))
         self.triggers = Triggers(client, on_change)
         self._configs: Watch = Watch(client, resources.NODECONFIGS, transform=self._reduce_config, on_change=on_change)
         self._nodes = Watch(
@@ -45,7 +45,7 @@ class Caches:
             "nodes": self._nodes.is_healthy,
             "nodeconfigs": self._configs.is_healthy,
             "nodereports": self.reports.is_healthy,
-            "keelconfigs": self.sites.is_healthy,
+            "keelconfigs": self.keelconfigs.is_healthy,
             "configmaps": self.triggers.is_healthy,
         }
 
@@ -55,7 +55,7 @@ class Caches:
         self.reports.start()
 
     def stop(self) -> None:
-        for each in (self._nodes, self._configs, self.triggers, self._admissions, self._completed, self.sites):
+        for each in (self._nodes, self._configs, self.triggers, self._admissions, self._completed, self.keelconfigs):
             each.stop()
         self.reports.stop()
 
@@ -63,37 +63,37 @@ class Caches:
         for what, watch in (("Nodes", self._nodes), ("NodeConfigs", self._configs)):
             if not watch.synced.is_set():
                 return watch.error.message if watch.error else f"{what} have not been listed yet."
-        return self.reports.unready() or self.sites.unready()
+        return self.reports.unready() or self.keelconfigs.unready()
 
     def are_current(self) -> bool:
-        """A node that is missing from a cache would be missing from a verdict."""
-        watches = self._nodes, self._configs, self.reports, self.sites
+        """Return whether the watches are healthy. A node that a cache lacks would be missing from a status."""
+        watches = self._nodes, self._configs, self.reports, self.keelconfigs
         return all(each.is_healthy() for each in watches)
 
     def config_keys(self) -> list[str]:
         return list(self._configs.items())
 
-    def config(self, key: str) -> Stored | None:
-        cached, site = self._configs.get(key), self.sites.current
-        return cached["listed"].under(site) if cached and site else None
+    def config(self, key: str) -> CachedConfig | None:
+        cached, effective = self._configs.get(key), self.keelconfigs.current
+        return cached["listed"].under(effective) if cached and effective else None
 
     def nodes(self) -> dict[str, NodeInfo]:
         return {name: each["node"] for name, each in self._nodes.items().items()}
 
     def config_namespace(self) -> str | None:
         """Return where the KeelConfigs are, unless a command that assumes that there are none would be right."""
-        site = self.sites.current
-        return site.namespace if site and site != EffectiveConfig() else None
+        effective = self.keelconfigs.current
+        return effective.namespace if effective and effective != EffectiveConfig() else None
 
-    def configs(self) -> list[Stored]:
+    def configs(self) -> list[CachedConfig]:
         return [each for key in self.config_keys() if (each := self.config(key))]
 
     def tainted_nodes(self) -> list[tuple[NodeInfo, list[int]]]:
-        """Return each Node that has Keel's taint, with where that stands among its taints."""
+        """Return each Node that has Keel's taint, with its positions among the Node's taints."""
         return [(each["node"], each["taints"]) for each in self._nodes.items().values() if each["taints"]]
 
     def admissions(self) -> dict[str, Object]:
-        """Like the next two, this raises NotYetError or the watch's error while the cache is not current."""
+        """Return each node's granted tickets. Like the next two, it raises while the cache is not current."""
         return self._current(self._admissions).items()
 
     def completed(self, ref: ConfigRef) -> Object | None:
@@ -117,7 +117,7 @@ class Caches:
 
     def _reduce_config(self, raw: Object) -> Object:
         earlier = self._configs.get(resources.key_of(raw))
-        return {"listed": Listed(raw, earlier["listed"] if earlier else None)}
+        return {"listed": RawConfig(raw, earlier["listed"] if earlier else None)}
 
     def _wake_rollouts(self, _: str) -> None:
         for each in self.configs():

@@ -1,11 +1,11 @@
-"""What the nodes say about one config: each in its report if it has one, and otherwise in status.nodes. Pure."""
+"""What the nodes say about one config: each in its report if it has one, and otherwise in status.nodes."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from keel.api.compact import CompactEntry
 from keel.api.progress import NodeInfo
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.cache.reports import Report, Reports
 from keel.kube.client import Client, Query
 from keel.kube.resources import NODECONFIGS
@@ -26,7 +26,7 @@ class NodeEntries:
     """The same for those in reports."""
 
     @classmethod
-    def of(cls, stored: Stored, nodes: Mapping[str, NodeInfo], reports: Mapping[str, Report]) -> "NodeEntries":
+    def of(cls, stored: CachedConfig, nodes: Mapping[str, NodeInfo], reports: Mapping[str, Report]) -> "NodeEntries":
         config = stored.ref.key, stored.ref.uid
         entries, uids = dict(stored.entries), stored.node_uids()
         suspects = orphaned(uids, {name: nodes[name].uid for name in uids if name in nodes})
@@ -60,14 +60,14 @@ class EntryReader:
             reports.all() if only is None else {name: each for name, each in reports.all().items() if name in only}
         )
 
-    def read(self, stored: Stored, nodes: Mapping[str, NodeInfo]) -> NodeEntries:
+    def read(self, stored: CachedConfig, nodes: Mapping[str, NodeInfo]) -> NodeEntries:
         return NodeEntries.of(stored, nodes, self._seen)
 
-    def outdated(self, configs: Collection[Stored], names: Collection[str] | None = None) -> set[str]:
+    def outdated(self, configs: Collection[CachedConfig], names: Collection[str] | None = None) -> set[str]:
         """Return the nodes, among `names` or all, whose report has changed for these configs since it was copied."""
         return self._reports.outdated(self._seen, [(each.ref.key, each.ref.uid) for each in configs], names)
 
-    def may_have_moved(self, stored: Stored) -> bool:
+    def may_have_moved(self, stored: CachedConfig) -> bool:
         """Return whether an agent may have moved its entry to a version of the config that is not cached yet."""
         if not self._reports.lately_withdrawn():
             return False

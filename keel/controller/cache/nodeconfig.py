@@ -22,7 +22,7 @@ _BARE = EffectiveConfig()
 
 
 @dataclass(frozen=True)
-class Stored:
+class CachedConfig:
     ref: ConfigRef
     generation: int
     resource_version: str
@@ -30,7 +30,7 @@ class Stored:
     spec: NodeConfigSpec | InputError
     selector: LabelSelector | None
     status: Object
-    """As it came. Every node's report brings all the entries again, so they are parsed only for a verdict."""
+    """As it came. Every node's report brings all the entries again, so they are parsed only for a new status."""
     raw_spec: Object
     """With specPatch applied."""
     rollout: Rollout | None
@@ -44,12 +44,12 @@ class Stored:
 
     @classmethod
     def of(
-        cls, unpatched: Object, site: EffectiveConfig = _BARE, parsed: dict[str, CompactEntry] | None = None
-    ) -> "Stored":
+        cls, unpatched: Object, effective: EffectiveConfig = _BARE, parsed: dict[str, CompactEntry] | None = None
+    ) -> "CachedConfig":
         spec: NodeConfigSpec | InputError
-        raw = site.patched(unpatched)
+        raw = effective.patched(unpatched)
         try:
-            spec = site.parse(unpatched).spec
+            spec = effective.parse(unpatched).spec
         except InputError as error:
             spec = error.with_traceback(None)
         metadata = raw["metadata"]
@@ -98,31 +98,31 @@ class Stored:
         return {name: entry.get("nodeUID") for name, entry in self.listed.items()}
 
 
-class Listed:
+class RawConfig:
     """A NodeConfig as it came. It is read when it is needed, which many versions of it never are."""
 
-    def __init__(self, raw: Object, earlier: "Listed | None" = None) -> None:
+    def __init__(self, raw: Object, earlier: "RawConfig | None" = None) -> None:
         raw["metadata"].pop("managedFields", None)
         self._raw = raw
         self._parsed: dict[str, CompactEntry] = earlier._parsed if earlier else {}
-        self._read: tuple[EffectiveConfig, Stored] | None = None
+        self._read: tuple[EffectiveConfig, CachedConfig] | None = None
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Listed) and hash(self) == hash(other)
+        return isinstance(other, RawConfig) and hash(self) == hash(other)
 
     def __hash__(self) -> int:
         return hash((self._raw["metadata"]["uid"], self._raw["metadata"]["resourceVersion"]))
 
-    def under(self, site: EffectiveConfig) -> Stored | None:
-        """Agents ignore a deleted config that Keel does not hold, so there is nothing more to say about it."""
-        if (read := self._read) is None or read[0] is not site:
-            read = self._read = site, Stored.of(self._raw, site, self._parsed)
+    def under(self, effective: EffectiveConfig) -> CachedConfig | None:
+        """Return the config with the KeelConfigs applied, or None for a deleted one that Keel does not hold."""
+        if (read := self._read) is None or read[0] is not effective:
+            read = self._read = effective, CachedConfig.of(self._raw, effective, self._parsed)
         stored = read[1]
         return None if stored.deleting and nodeconfig.REVERT_FINALIZER not in stored.finalizers else stored
 
 
 def _readable_rollout(raw: Object | None) -> Rollout | None:
-    """One that cannot be read is as careful as one can be."""
+    """Parse spec.rollout. One that cannot be read gets the defaults, which are the most careful."""
     try:
         return None if raw is None else Rollout.model_validate(raw)
     except pydantic.ValidationError:

@@ -72,7 +72,7 @@ class Reports:
         return self._known.copy()
 
     def lately_withdrawn(self) -> bool:
-        """If so, an agent may have moved its entries to NodeConfigs whose events are still on their way."""
+        """Return whether a report was just deleted. Its entries may be in NodeConfigs whose events are on the way."""
         return time.monotonic() < self._withdrawn_at + _LAG_SECONDS
 
     def outdated(
@@ -101,7 +101,7 @@ class Reports:
         return Report.of(found[0], self._known.get(name)) if found else None
 
     def _can_do_without(self, error: ApiError) -> bool:
-        """An install from before reports lacks the CRD or the right, and has nothing to be warned of."""
+        """Return whether the error only shows an install from before reports, which lacks the CRD or the right."""
         return error.status in (403, 404) and not (self._required or self._known)
 
     def _watch_once_open(self) -> None:

@@ -9,7 +9,7 @@ from keel.kube.client import Client
 from keel.kube.errors import Ignoring
 from keel.kube.resources import REPORTS
 
-# Verdicts wait meanwhile.
+# Status writes wait meanwhile.
 _MOST_AT_ONCE = 50
 
 log = structlog.get_logger()

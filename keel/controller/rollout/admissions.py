@@ -1,4 +1,4 @@
-"""Keeps each node's NodeAdmission equal to what the ledgers say."""
+"""Keeps each node's NodeAdmission equal to what the NodeRollouts say."""
 
 from collections.abc import Mapping
 
@@ -9,19 +9,19 @@ from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import ADMISSIONS, Object
 
 
-def sync(client: Client, known: Mapping[str, Object], config: tuple[str, str], places: Mapping[str, Slot]) -> None:
-    """Grant the ticket of each place, and no other. `config` is a key and a UID. Each write touches only its grant."""
+def sync(client: Client, known: Mapping[str, Object], config: tuple[str, str], slots: Mapping[str, Slot]) -> None:
+    """Grant the ticket of each slot, and no other. `config` is a key and a UID. Each write touches only its grant."""
     key, uid = config
     granted = {name: each["tickets"][uid] for name, each in known.items() if uid in each["tickets"]}
-    wanted = {name: each for name, each in places.items() if each.ticket}
+    wanted = {name: each for name, each in slots.items() if each.ticket}
     for name in sorted(granted.keys() - wanted.keys()):
         with Ignoring("NotFound"):
             client.merge_patch(ADMISSIONS, name, {"spec": {"grants": {uid: None}}})
-    for name, place in wanted.items():
-        if granted.get(name) == place.ticket:
+    for name, slot in wanted.items():
+        if granted.get(name) == slot.ticket:
             continue
-        spec = NodeAdmissionSpec(grants={uid: Grant(config=key, ticket=place.ticket)}).model_dump(by_alias=True)
-        owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": place.node_uid}
+        spec = NodeAdmissionSpec(grants={uid: Grant(config=key, ticket=slot.ticket)}).model_dump(by_alias=True)
+        owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": slot.node_uid}
         body = ADMISSIONS.body({"name": name, "ownerReferences": [owner]}, spec)
         try:
             client.merge_patch(ADMISSIONS, name, body)

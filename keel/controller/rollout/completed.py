@@ -8,7 +8,7 @@ from keel.api.v1 import nodeadmission, nodeconfig, references, revision
 from keel.api.v1.nodeadmission import CompletedRevisionSpec
 from keel.api.v1.nodeconfig import NodeConfigSpec
 from keel.api.v1.revision import InputVersion
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.resources import COMPLETED_REVISIONS, CONFIGMAPS, Object
@@ -17,7 +17,7 @@ from keel.kube.resources import COMPLETED_REVISIONS, CONFIGMAPS, Object
 _MOST_BYTES = 1_400_000
 
 
-def build(client: Client, stored: Stored, spec: NodeConfigSpec, inputs: Sequence[InputVersion]) -> Object | None:
+def build(client: Client, stored: CachedConfig, spec: NodeConfigSpec, inputs: Sequence[InputVersion]) -> Object | None:
     """Return the object to store, or None if a ConfigMap has changed since `inputs` were seen."""
     ref, read = stored.ref, []
     with_values = {each.name for each in spec.inputs if each.kind == CONFIGMAPS.kind and each.has_values}

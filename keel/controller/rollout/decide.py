@@ -12,57 +12,59 @@ from keel.controller.rollout.snapshot import Decision, Hold, RolloutSnapshot
 _DONE = (State.APPLIED, State.DRIFTED)
 
 
-def decide(ledger: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> Decision:
-    """Return the ledger that should replace this one. Nothing in it may be acted on before it has."""
-    if seen.generation < ledger.generation:
-        return Decision(ledger, Hold("RollingOut", "The controller is catching up with an edit."))
-    turn = _Turn(ledger, seen, now)
+def decide(record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> Decision:
+    """Return the NodeRollout that should replace this one. Nothing in it may be acted on before it is stored."""
+    if seen.generation < record.generation:
+        return Decision(record, Hold("RollingOut", "The controller is catching up with an edit."))
+    decider = _Decider(record, seen, now)
     if not seen.suspended:
-        turn.admit()
-    complete = turn.is_complete()
+        decider.admit()
+    complete = decider.is_complete()
     # Nothing else would ever clear the failure of a node that has left.
-    kept = {name: each for name, each in turn.failures.items() if not complete or seen.node(name, each.node_uid)}
+    kept = {name: each for name, each in decider.failures.items() if not complete or seen.node(name, each.node_uid)}
     changes = {
         "generation": seen.generation,
-        "run_requested_at": seen.run_requested_at or ledger.run_requested_at,
-        "places": turn.places,
+        "run_requested_at": seen.run_requested_at or record.run_requested_at,
+        "slots": decider.slots,
         "failures": kept,
     }
-    ends = (each.soaking_since + seen.rollout.soak_time for each in turn.places.values() if each.soaking_since)
-    return Decision(ledger.model_copy(update=changes), turn.hold(), complete, min(ends, default=None))
+    ends = (each.soaking_since + seen.rollout.soak_time for each in decider.slots.values() if each.soaking_since)
+    return Decision(record.model_copy(update=changes), decider.hold(), complete, min(ends, default=None))
 
 
-class _Turn:
-    def __init__(self, ledger: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> None:
+class _Decider:
+    """Works out one decision: frees the slots that have ended, then admits nodes to the free ones."""
+
+    def __init__(self, record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> None:
         self._seen = seen
-        self.places, self.failures = slots.settle(ledger, seen, now)
-        self._handed_back = {name for name, each in ledger.places.items() if _was_returned(name, each, seen)}
+        self.slots, self.failures = slots.release_slots(record, seen, now)
+        self._handed_back = {name for name, each in record.slots.items() if _was_returned(name, each, seen)}
         self._on_record = {name for name, each in self.failures.items() if each.revision == seen.revision}
         # A template that does not render, or a later run that fails, needs no admission to count.
         reported = {name for name, state in seen.states.items() if state == State.FAILED}
-        retrying = {name for name, each in self.places.items() if not each.answered}
+        retrying = {name for name, each in self.slots.items() if not each.answered}
         self._failed = self._on_record | (reported - seen.requests.keys() - retrying)
-        self._hurt = {name for name, each in self.failures.items() if seen.node(name, each.node_uid)}
-        self._hurt |= {name for name, each in self.places.items() if each.answered and self._is_down(name)}
+        self._impaired = {name for name, each in self.failures.items() if seen.node(name, each.node_uid)}
+        self._impaired |= {name for name, each in self.slots.items() if each.answered and self._is_down(name)}
         self._stall = self._too_many_failures()
 
     def admit(self) -> None:
         seen = self._seen
-        changing = sum(not each.answered for each in self.places.values())
+        changing = sum(not each.answered for each in self.slots.values())
         # Nobody who is admitted here is done, so neither answer can change on the way.
         canaries_hold = bool(self._awaited_canaries() or self._no_proof())
         repairs = self._awaited_repairs()
         for name in sorted(filter(self._is_candidate, seen.requests), key=self._rank):
-            if self._stall and not (name in self._on_record and name in self._hurt):
+            if self._stall and not (name in self._on_record and name in self._impaired):
                 continue
-            if name not in self._hurt and (repairs or (canaries_hold and name not in seen.canaries)):
+            if name not in self._impaired and (repairs or (canaries_hold and name not in seen.canaries)):
                 continue
-            held = self.places.get(name)
-            # One that is down in its own place takes nothing from anyone, and only this may bring it back.
-            others = changing if held and self._is_down(name) else len(self.places) - bool(held)
+            held = self.slots.get(name)
+            # One that is down in its own slot takes nothing from anyone, and only this may bring it back.
+            others = changing if held and self._is_down(name) else len(self.slots) - bool(held)
             if others >= seen.budget:
                 continue
-            self.places[name] = Slot(
+            self.slots[name] = Slot(
                 node_uid=seen.nodes[name].uid, revision=seen.revision, ticket=seen.requests[name], touched=bool(held)
             )
             changing += 1
@@ -70,24 +72,24 @@ class _Turn:
 
     def is_complete(self) -> bool:
         states = set(self._seen.states.values())
-        return states - {State.UNREACHABLE} == {State.APPLIED} and not (self.places or self._stall)
+        return states - {State.UNREACHABLE} == {State.APPLIED} and not (self.slots or self._stall)
 
     def hold(self) -> Hold | None:
         if self._stall:
             return self._stall
         seen = self._seen
-        asking = seen.requests.keys() - self.places.keys()
-        if asking - seen.canaries and not self.places and (unproven := self._no_proof()):
+        asking = seen.requests.keys() - self.slots.keys()
+        if asking - seen.canaries and not self.slots and (unproven := self._no_proof()):
             return unproven
-        changing = [name for name, each in self.places.items() if not each.answered]
-        soaking = [name for name, each in self.places.items() if each.soaking_since]
+        changing = [name for name, each in self.slots.items() if not each.answered]
+        soaking = [name for name, each in self.slots.items() if each.soaking_since]
         groups: dict[str, Iterable[str]] = {
             "Changing": (name for name in changing if not self._is_down(name)),
             "Admitted, and now NotReady": filter(self._is_down, changing),
-            "Changed, and not Ready since": self.places.keys() - {*changing, *soaking},
+            "Changed, and not Ready since": self.slots.keys() - {*changing, *soaking},
             f"Soaking for {seen.rollout.soak}": soaking,
         }
-        if asking and not self.places:
+        if asking and not self.slots:
             groups["Failed before, so going first"] = self._awaited_repairs()
             groups["Canaries go first"] = self._awaited_canaries()
             groups["Not admitted while NotReady"] = filter(self._is_down, asking)
@@ -98,17 +100,22 @@ class _Turn:
         return name in self._seen.nodes and self._seen.nodes[name].is_down
 
     def _is_candidate(self, name: str) -> bool:
-        node, held = self._seen.nodes[name], self.places.get(name)
+        node, held = self._seen.nodes[name], self.slots.get(name)
         if node.paused or (held and not (held.answered and held.node_uid == node.uid)):
             return False
         # A new Node may need this very config to become Ready.
-        return not node.is_down or node.unconfigured or name in self._hurt or self._last_run_failed(name)
+        return not node.is_down or node.unconfigured or name in self._impaired or self._last_run_failed(name)
 
     def _last_run_failed(self, name: str) -> bool:
         return self._seen.entries[name].last_result == "error"
 
     def _rank(self, name: str) -> tuple[object, ...]:
-        firsts = name in self._hurt, name in self._handed_back, name in self._seen.canaries, self._last_run_failed(name)
+        firsts = (
+            name in self._impaired,
+            name in self._handed_back,
+            name in self._seen.canaries,
+            self._last_run_failed(name),
+        )
         return *(not each for each in firsts), name
 
     def _is_expected(self, name: str) -> bool:
@@ -117,17 +124,17 @@ class _Turn:
 
     def _awaited_repairs(self) -> set[str]:
         """Return those that an earlier revision failed on. They may be slower to ask than the healthy ones."""
-        unplaced = self._hurt - self._on_record - self.places.keys()
-        return {name for name in unplaced if self._is_expected(name) and not self._is_down(name)}
+        without_slot = self._impaired - self._on_record - self.slots.keys()
+        return {name for name in without_slot if self._is_expected(name) and not self._is_down(name)}
 
     def _awaited_canaries(self) -> set[str]:
         seen = self._seen
         asking = {name for name in seen.canaries & seen.requests.keys() if self._is_candidate(name)}
         expected = set(filter(self._is_expected, seen.canaries)) - self._failed
-        return expected | asking | (seen.canaries & self.places.keys())
+        return expected | asking | (seen.canaries & self.slots.keys())
 
     def _no_proof(self) -> Hold | None:
-        """A slip in the selector, or a generous maxFailures, must not send an untried change to all."""
+        """Return a hold if no canary exists or has succeeded, so that an untried change does not reach all nodes."""
         seen = self._seen
         if seen.rollout.canary and not seen.canaries and seen.needs_canary:
             message = "spec.rollout.canary selects none of the matching nodes. Label one, or remove it."
@@ -159,6 +166,6 @@ class _Turn:
         return f"{name}: {failure.reason if failure else 'Failed'}: it has shown no success of this revision since."
 
 
-def _was_returned(name: str, place: Slot, seen: RolloutSnapshot) -> bool:
-    entry = seen.entry(name, place.node_uid)
-    return bool(entry and entry.rollout and place.ticket and entry.rollout.returned == place.ticket)
+def _was_returned(name: str, slot: Slot, seen: RolloutSnapshot) -> bool:
+    entry = seen.entry(name, slot.node_uid)
+    return bool(entry and entry.rollout and slot.ticket and entry.rollout.returned == slot.ticket)

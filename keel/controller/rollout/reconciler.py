@@ -1,4 +1,4 @@
-"""Carries out what `rollout.decide` says: first the ledger, then the grants, then the completed revision."""
+"""Carries out a rollout's decision: first the NodeRollout, then the grants, then the completed revision."""
 
 import dataclasses
 import time
@@ -13,7 +13,7 @@ from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.api.v1.revision import InputVersion
 from keel.controller.cache import caches, entries
 from keel.controller.cache.caches import Caches
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.gc import pruning
 from keel.controller.rollout import admissions, completed, decide, snapshot
 from keel.controller.rollout.snapshot import Decision, Hold, RolloutSnapshot
@@ -36,18 +36,18 @@ class RolloutReconciler:
     def __init__(self, client: Client, known: Caches) -> None:
         self._client = client
         self._caches = known
-        self.ledgers = RolloutStore(client)
+        self.store = RolloutStore(client)
         self._too_large: dict[str, str] = {}
         self._may_sweep = True
         self._epochs: dict[str, datetime] = {}
 
     def forget(self) -> None:
         """Drop what is remembered of the stored rollouts, since another leader may have written them."""
-        self.ledgers.forget()
+        self.store.forget()
         self._epochs.clear()
 
     def advance(
-        self, stored: Stored, seen: RolloutSnapshot, everyone: Mapping[str, NodeInfo]
+        self, stored: CachedConfig, seen: RolloutSnapshot, everyone: Mapping[str, NodeInfo]
     ) -> tuple[Decision, timedelta | None]:
         """Decide, store the decision, and write the grants. Return it, with the time until a soak ends.
 
@@ -56,28 +56,28 @@ class RolloutReconciler:
         """
         ref = stored.ref
         granted = self._caches.admissions()
-        ledger = self.ledgers.read(ref)
+        record = self.store.read(ref)
         self._may_sweep = True
-        holders = {name: each.node_uid for name, each in ledger.places.items()}
+        holders = {name: each.node_uid for name, each in record.slots.items()}
         missing = entries.orphaned(holders, {name: everyone[name].uid for name in holders.keys() & everyone.keys()})
         seen = dataclasses.replace(
             seen,
             deleted=set(pruning.confirm(self._client, missing)),
             unselected=holders.keys() - missing.keys() - seen.nodes.keys(),
-            run_requested_at=self._run_request(stored, ledger),
+            run_requested_at=self._run_request(stored, record),
             needs_canary=not stored.reverting and self._caches.completed_revision(ref) != seen.revision,
         )
-        now = self._soak_clock(ledger)
-        decision = decide.decide(ledger, seen, now)
-        if decision.ledger != ledger:
-            self.ledgers.swap(decision.ledger)
-            _log_changes(ledger, decision.ledger)
-        admissions.sync(self._client, granted, (ref.key, ref.uid), decision.ledger.places)
+        now = self._soak_clock(record)
+        decision = decide.decide(record, seen, now)
+        if decision.record != record:
+            self.store.swap(decision.record)
+            _log_changes(record, decision.record)
+        admissions.sync(self._client, granted, (ref.key, ref.uid), decision.record.slots)
         return decision, decision.soak_ends - now if decision.soak_ends else None
 
     def complete(
         self,
-        stored: Stored,
+        stored: CachedConfig,
         spec: NodeConfigSpec,
         revision: str,
         inputs: Sequence[InputVersion],
@@ -106,7 +106,7 @@ class RolloutReconciler:
         if not self._may_sweep:
             return
         try:
-            configs = self.ledgers.configs()
+            configs = self.store.configs()
         except ApiError as error:
             if error.status in (403, 404):  # An install from before rollouts. A config that asks for one says so.
                 self._may_sweep = False
@@ -114,33 +114,33 @@ class RolloutReconciler:
             raise
         for uid, key in configs.items():
             if not _has_rollout(self._caches.config(key), uid) and not _has_rollout(self._read_anew(key), uid):
-                # The ledger goes last, since it is what tells the next leader that there is more to clear.
+                # The NodeRollout goes last, since it is what tells the next leader that there is more to clear.
                 listed = self._client.list(Query(ADMISSIONS))
                 granted = {raw["metadata"]["name"]: caches.reduce_admission(raw) for raw in listed}
                 admissions.sync(self._client, granted, (key, uid), {})
                 self._drop_completed(key, uid)
-                self.ledgers.delete(uid)
+                self.store.delete(uid)
                 self._too_large.pop(uid, None)
                 self._epochs.pop(uid, None)
                 log.info("rollout cleared", config=key)
 
-    def _soak_clock(self, ledger: NodeRolloutSpec) -> datetime:
+    def _soak_clock(self, record: NodeRolloutSpec) -> datetime:
         """Return the API server's time, which all leaders share. During a soak, only the monotonic clock moves it."""
-        uid, uptime = ledger.config_uid, timedelta(seconds=time.monotonic())
-        if uid not in self._epochs or not any(each.soaking_since for each in ledger.places.values()):
+        uid, uptime = record.config_uid, timedelta(seconds=time.monotonic())
+        if uid not in self._epochs or not any(each.soaking_since for each in record.slots.values()):
             self._epochs[uid] = self._client.now() - uptime
         return self._epochs[uid] + uptime
 
-    def _run_request(self, stored: Stored, ledger: NodeRolloutSpec) -> str:
-        """A new value forgives failures, and a lagging cache's old value looks new."""
-        if ledger.failures and stored.run_requested_at not in ("", ledger.run_requested_at):
+    def _run_request(self, stored: CachedConfig, record: NodeRolloutSpec) -> str:
+        """Return run-requested-at, from the API server if it would clear failures: a stale value looks new too."""
+        if record.failures and stored.run_requested_at not in ("", record.run_requested_at):
             return (self._read_anew(stored.ref.key) or stored).run_requested_at
         return stored.run_requested_at
 
-    def _read_anew(self, key: str) -> Stored | None:
+    def _read_anew(self, key: str) -> CachedConfig | None:
         namespace, _, name = key.partition("/")
         found = self._client.list(Query(NODECONFIGS, namespace, name)) if namespace and name else ()
-        return Stored.of(found[0]) if found else None
+        return CachedConfig.of(found[0]) if found else None
 
     def _drop_completed(self, key: str, uid: str) -> None:
         namespace, _, name = key.partition("/")
@@ -150,18 +150,18 @@ class RolloutReconciler:
                 self._client.delete(COMPLETED_REVISIONS, name, namespace=namespace)
 
 
-def _has_rollout(stored: Stored | None, uid: str) -> bool:
+def _has_rollout(stored: CachedConfig | None, uid: str) -> bool:
     if stored is None or stored.ref.uid != uid or (stored.deleting and not stored.reverting):
         return False
     return stored.raw_spec.get("rollout") is not None
 
 
 def _log_changes(before: NodeRolloutSpec, after: NodeRolloutSpec) -> None:
-    for name, place in after.places.items():
-        if place.ticket and (name not in before.places or before.places[name].ticket != place.ticket):
-            log.info("node admitted", config=after.config, node=name, revision=place.revision)
-    for name in before.places.keys() - after.places.keys():
-        log.info("place freed", config=after.config, node=name)
+    for name, slot in after.slots.items():
+        if slot.ticket and (name not in before.slots or before.slots[name].ticket != slot.ticket):
+            log.info("node admitted", config=after.config, node=name, revision=slot.revision)
+    for name in before.slots.keys() - after.slots.keys():
+        log.info("slot freed", config=after.config, node=name)
     for name, failure in after.failures.items():
         if failure != before.failures.get(name):
             log.info("failure counted", config=after.config, node=name, reason=failure.reason)

@@ -1,10 +1,10 @@
-"""What the nodes' answers do to a ledger's places and failures. Pure, and time is an argument."""
+"""What the nodes' answers do to a rollout's slots and failures. Pure, and time is an argument."""
 
 from datetime import datetime, timedelta
 
 from keel.api.compact import Entry
 from keel.api.progress import State
-from keel.api.v1.noderollout import Failure, NodeRolloutSpec, Slot
+from keel.api.v1.noderollout import NodeFailure, NodeRolloutSpec, Slot
 from keel.api.v1.status import Phase, Tickets
 from keel.controller.rollout.snapshot import RolloutSnapshot
 
@@ -12,37 +12,39 @@ NODE_DELETED = "NodeDeleted"
 UNCONFIRMED = "ResultMissed"
 
 
-def settle(ledger: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> tuple[dict[str, Slot], dict[str, Failure]]:
-    """Return the places that are still held, and the failures that still stand."""
-    places, failures = dict(ledger.places), dict(ledger.failures)
-    if seen.run_requested_at not in ("", ledger.run_requested_at):  # These can never clear their own.
+def release_slots(
+    record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime
+) -> tuple[dict[str, Slot], dict[str, NodeFailure]]:
+    """Return the slots that are still held, and the failures that still count."""
+    slots, failures = dict(record.slots), dict(record.failures)
+    if seen.run_requested_at not in ("", record.run_requested_at):  # These can never clear their own.
         failures = {name: each for name, each in failures.items() if seen.node(name, each.node_uid)}
 
     for name, failure in list(failures.items()):
         if _has_recovered(name, failure, seen):
             del failures[name]
             # It has made the change by a retry of its own, and that soaks like any other.
-            place = places.get(name) or Slot(node_uid=failure.node_uid, revision=seen.revision, answered=True)
-            places[name] = place.model_copy(update={"touched": True, "soaking_since": None})
+            slot = slots.get(name) or Slot(node_uid=failure.node_uid, revision=seen.revision, answered=True)
+            slots[name] = slot.model_copy(update={"touched": True, "soaking_since": None})
 
-    for name, place in list(places.items()):
-        entry = seen.entry(name, place.node_uid)
+    for name, slot in list(slots.items()):
+        entry = seen.entry(name, slot.node_uid)
         tickets = (entry and entry.rollout) or Tickets()
         if name in seen.deleted:
-            failures[name] = Failure(node_uid=place.node_uid, revision=place.revision, reason=NODE_DELETED)
-            del places[name]
-        elif entry and not place.answered and tickets.used == place.ticket:
+            failures[name] = NodeFailure(node_uid=slot.node_uid, revision=slot.revision, reason=NODE_DELETED)
+            del slots[name]
+        elif entry and not slot.answered and tickets.used == slot.ticket:
             failures.pop(name, None)
-            if found := _failure_in(entry, place):
+            if found := _failure_in(entry, slot):
                 failures[name] = found
-            places[name] = place.model_copy(update={"answered": True, "touched": True})
-        elif not place.answered and tickets.returned == place.ticket:
-            places[name] = place.model_copy(update={"answered": True})
+            slots[name] = slot.model_copy(update={"answered": True, "touched": True})
+        elif not slot.answered and tickets.returned == slot.ticket:
+            slots[name] = slot.model_copy(update={"answered": True})
 
-    return {name: kept for name, each in places.items() if (kept := _soaked(name, each, seen, now))}, failures
+    return {name: kept for name, each in slots.items() if (kept := _soaked(name, each, seen, now))}, failures
 
 
-def _has_recovered(name: str, failure: Failure, seen: RolloutSnapshot) -> bool:
+def _has_recovered(name: str, failure: NodeFailure, seen: RolloutSnapshot) -> bool:
     entry = seen.entry(name, failure.node_uid)
     if entry is None or entry.revision != seen.revision or not seen.node(name, failure.node_uid):
         return False
@@ -53,39 +55,39 @@ def _has_recovered(name: str, failure: Failure, seen: RolloutSnapshot) -> bool:
     return bool(is_later or (entry.rollout and entry.rollout.used == failure.ticket))
 
 
-def _failure_in(entry: Entry, place: Slot) -> Failure | None:
+def _failure_in(entry: Entry, slot: Slot) -> NodeFailure | None:
     failed = entry.last_result == "error" or entry.phase in (Phase.FAILED, Phase.ROLLED_BACK)
-    if not failed and entry.revision == place.revision:
+    if not failed and entry.revision == slot.revision:
         return None
-    return Failure(
-        node_uid=place.node_uid,
-        revision=place.revision,
-        ticket=place.ticket,
+    return NodeFailure(
+        node_uid=slot.node_uid,
+        revision=slot.revision,
+        ticket=slot.ticket,
         reason=entry.reason if failed else UNCONFIRMED,
         run_time=entry.last_run_time,
     )
 
 
-def _soaked(name: str, place: Slot, seen: RolloutSnapshot, now: datetime) -> Slot | None:
-    """Return the place with its soak brought up to date, or None once it is free."""
-    if not place.answered:
-        return place
-    if not place.touched or name in seen.unselected:
+def _soaked(name: str, slot: Slot, seen: RolloutSnapshot, now: datetime) -> Slot | None:
+    """Return the slot with its soak brought up to date, or None once it is free."""
+    if not slot.answered:
+        return slot
+    if not slot.touched or name in seen.unselected:
         return None
-    node = seen.node(name, place.node_uid)
+    node = seen.node(name, slot.node_uid)
     if node is None:  # The cache has yet to hear of it.
-        return place
+        return slot
     if node.is_down:
-        return place.model_copy(update={"soaking_since": None, "ready_since": None})
+        return slot.model_copy(update={"soaking_since": None, "ready_since": None})
     if not seen.rollout.soak_time:
         return None
     # Comparing the Node's own word for equality sees a flap that no controller saw, and needs no common clock.
-    flapped, start = place.ready_since != node.ready_since, _next_whole_second(now)
-    if place.soaking_since is None or flapped or place.soaking_since > start:  # A start in the future says nothing.
-        return place.model_copy(update={"soaking_since": start, "ready_since": node.ready_since})
-    return None if now >= place.soaking_since + seen.rollout.soak_time else place
+    flapped, start = slot.ready_since != node.ready_since, _next_whole_second(now)
+    if slot.soaking_since is None or flapped or slot.soaking_since > start:  # A start in the future says nothing.
+        return slot.model_copy(update={"soaking_since": start, "ready_since": node.ready_since})
+    return None if now >= slot.soaking_since + seen.rollout.soak_time else slot
 
 
 def _next_whole_second(time: datetime) -> datetime:
-    """Times are stored in whole seconds, and a soak must not come out short."""
+    """Round up, since times are stored in whole seconds and a soak must not come out short."""
     return time.replace(microsecond=0) + timedelta(seconds=bool(time.microsecond))

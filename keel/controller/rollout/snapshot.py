@@ -15,8 +15,8 @@ from keel.api.v1.status import Tickets
 TOO_LARGE = "RevisionTooLarge"
 """The one hold that leaves a config Ready."""
 _NO_TICKETS = Tickets()
-# The ledger is one object, and has to fit into etcd.
-_MOST_PLACES = 1000
+# The NodeRollout is one object, and has to fit into etcd.
+_MOST_SLOTS = 1000
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class RolloutSnapshot:
     """Those that the config concerns, by name."""
     entries: Mapping[str, Entry]
     deleted: Collection[str] = ()
-    """The holders of places whose Node the API server itself no longer knows."""
+    """The holders of slots whose Node the API server itself no longer knows."""
     unselected: Collection[str] = ()
-    """The holders of places whose Node is there, but no longer concerned."""
+    """The holders of slots whose Node is there, but no longer concerned."""
     revision_time: datetime | None = None
     run_requested_at: str = ""
     suspended: bool = False
@@ -76,7 +76,7 @@ class RolloutSnapshot:
 
     @property
     def budget(self) -> int:
-        return min(self.rollout.budget(len(self.states)), _MOST_PLACES)
+        return min(self.rollout.budget(len(self.states)), _MOST_SLOTS)
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Hold:
 
 @dataclass(frozen=True)
 class Decision:
-    ledger: NodeRolloutSpec
+    record: NodeRolloutSpec
     hold: Hold | None = None
     complete: bool = False
     soak_ends: datetime | None = None

@@ -1,4 +1,4 @@
-"""The stored ledgers. Only the leader writes them, so it reads them once and then remembers what it wrote."""
+"""The stored NodeRollouts. Only the leader writes them, so it reads them once and then remembers what it wrote."""
 
 from dataclasses import dataclass
 
@@ -34,11 +34,11 @@ class RolloutStore:
         self._known: dict[str, _Known] | None = None
 
     def forget(self) -> None:
-        """Call this when another may have written. A write is safe without it, but would be refused."""
+        """Read them anew next time, since another leader may have written. A stale write would be refused."""
         self._known = None
 
     def configs(self) -> dict[str, str]:
-        """Return the key of each config that has a ledger, by its UID."""
+        """Return the key of each config that has a NodeRollout, by its UID."""
         return {uid: each.config for uid, each in self._all().items()}
 
     def remembered(self) -> list[NodeRolloutSpec]:

@@ -19,7 +19,7 @@ Truth = Literal["True", "False", "Unknown"]
 
 
 @dataclass(frozen=True)
-class Target:
+class ConfigTarget:
     """What a NodeConfig now asks of the nodes."""
 
     generation: int
@@ -27,7 +27,7 @@ class Target:
     """An InputError stands in for the revision of a malformed spec, another error for unreadable inputs."""
     suspended: bool = False
     began: datetime | None = None
-    """When the revision began, if that is known. Otherwise it counts from its first run or verdict."""
+    """When the revision began, if that is known. Otherwise it counts from its first run or status."""
     audit: bool = False
     reverting: bool = False
     inputs: tuple[InputVersion, ...] = ()
@@ -44,7 +44,7 @@ class _Finding:
 
 
 def judge(
-    target: Target,
+    target: ConfigTarget,
     nodes: Iterable[NodeInfo],
     entries: Mapping[str, Entry],
     previous: NodeConfigStatus,
@@ -72,7 +72,7 @@ def judge(
 
 
 def beginning(
-    target: Target, entries: Mapping[str, Entry], previous: NodeConfigStatus, now: datetime
+    target: ConfigTarget, entries: Mapping[str, Entry], previous: NodeConfigStatus, now: datetime
 ) -> datetime | None:
     """Return when the revision began, if there is one."""
     if not isinstance(target.revision, str):
@@ -81,17 +81,17 @@ def beginning(
     return kept or target.began or _first_sign(target, entries.values(), now)
 
 
-def is_urgent(verdict: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
+def is_urgent(new_status: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
     """Return whether more has changed than counts and the words for them."""
 
     def gist(of: NodeConfigStatus) -> object:
         return of.observed_generation, of.revision, of.status_mode, [(each.type, each.status) for each in of.conditions]
 
-    return gist(verdict) != gist(previous)
+    return gist(new_status) != gist(previous)
 
 
-def _first_sign(target: Target, entries: Iterable[Entry], now: datetime) -> datetime:
-    """A change made while no controller ran is older than it looks, and a node may have gone down since."""
+def _first_sign(target: ConfigTarget, entries: Iterable[Entry], now: datetime) -> datetime:
+    """Return the time of the revision's first run, or now. It may have begun while no controller ran."""
     runs = (
         each for each in entries if (each.revision, each.observed_generation) == (target.revision, target.generation)
     )
@@ -99,7 +99,7 @@ def _first_sign(target: Target, entries: Iterable[Entry], now: datetime) -> date
 
 
 def _find(
-    target: Target, groups: Mapping[State, list[NodeInfo]], summary: Summary, entries: Mapping[str, Entry]
+    target: ConfigTarget, groups: Mapping[State, list[NodeInfo]], summary: Summary, entries: Mapping[str, Entry]
 ) -> _Finding:
     if isinstance(target.revision, InputError):
         return _Finding("False", "InvalidSpec", target.revision.message, stalled=True)
@@ -108,7 +108,7 @@ def _find(
     hold = target.hold
     if hold and hold.stalled:
         return _Finding("False", hold.reason, hold.message, stalled=True)
-    verb = "undone it" if target.reverting else "applied this revision"
+    verb = "reverted it" if target.reverting else "applied this revision"
     tally = f"{summary.applied} of {summary.matched} nodes have {verb}"
     found = _sum_up(target, groups, summary, entries, tally)
     if hold and hold.reason == snapshot.TOO_LARGE:
@@ -119,20 +119,20 @@ def _find(
         reason = "Reverting" if target.reverting and hold.reason == "RollingOut" else hold.reason
         return _Finding("False", reason, f"{tally}. {hold.message}", reconciling=True)
     if target.reverting and found.reason not in ("NodesFailed", "Suspended", "NodesPaused"):
-        return _Finding("False", "Reverting", f"{tally}.{_still_owed(groups)}", reconciling=True)
+        return _Finding("False", "Reverting", f"{tally}.{_still_pending(groups)}", reconciling=True)
     return found
 
 
-def _still_owed(groups: Mapping[State, list[NodeInfo]]) -> str:
-    owing = [node for state, group in groups.items() if state != State.APPLIED for node in group]
-    if down := [node for node in owing if node.not_ready_since]:
+def _still_pending(groups: Mapping[State, list[NodeInfo]]) -> str:
+    pending = [node for state, group in groups.items() if state != State.APPLIED for node in group]
+    if down := [node for node in pending if node.not_ready_since]:
         way_out = "If it will not return, delete its Node or set spec.deletionPolicy to Orphan."
-        return f" Waiting for {_some(owing)}. NotReady: {_some(down)}. {way_out}"
-    return f" Waiting for {_some(owing)}." if owing else ""
+        return f" Waiting for {_some(pending)}. NotReady: {_some(down)}. {way_out}"
+    return f" Waiting for {_some(pending)}." if pending else ""
 
 
 def _sum_up(
-    target: Target,
+    target: ConfigTarget,
     groups: Mapping[State, list[NodeInfo]],
     summary: Summary,
     entries: Mapping[str, Entry],

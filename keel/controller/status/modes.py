@@ -8,7 +8,7 @@ from keel.api.progress import NodeInfo
 from keel.api.v1.nodereport import StatusMode
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller.cache.entries import NodeEntries
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.status import sample
 from keel.controller.status.pacing import Pace
 from keel.controller.status.sample import Edits
@@ -30,19 +30,19 @@ class Mode:
         self.pace = Pace(interval.total_seconds())
 
     def edits(
-        self, stored: Stored, roster: NodeEntries, concerned: Sequence[NodeInfo], found: NodeConfigStatus
+        self, stored: CachedConfig, fleet: NodeEntries, concerned: Sequence[NodeInfo], found: NodeConfigStatus
     ) -> Edits:
         """Return the changes that status.nodes needs."""
         return {}
 
-    def due(self, stored: Stored, roster: NodeEntries, found: NodeConfigStatus, edits: Edits, now: float) -> float:
+    def due(self, stored: CachedConfig, fleet: NodeEntries, found: NodeConfigStatus, edits: Edits, now: float) -> float:
         """Return the earliest time for a write that is not urgent."""
         return now
 
-    def note_removals(self, stored: Stored, edits: Edits, now: float) -> None:
+    def note_removals(self, stored: CachedConfig, edits: Edits, now: float) -> None:
         """Remember the entries that are about to be removed."""
 
-    def to_restore(self, stored: Stored, roster: NodeEntries, now: float) -> Edits:
+    def to_restore(self, stored: CachedConfig, fleet: NodeEntries, now: float) -> Edits:
         """Return the entries that were removed in favour of a report that is now gone."""
         return {}
 
@@ -62,28 +62,28 @@ class ReportsMode(Mode):
         self._removed: dict[str, tuple[CompactEntry, float]] = {}
 
     def edits(
-        self, stored: Stored, roster: NodeEntries, concerned: Sequence[NodeInfo], found: NodeConfigStatus
+        self, stored: CachedConfig, fleet: NodeEntries, concerned: Sequence[NodeInfo], found: NodeConfigStatus
     ) -> Edits:
-        return sample.edits(stored, roster, concerned, found)
+        return sample.edits(stored, fleet, concerned, found)
 
-    def due(self, stored: Stored, roster: NodeEntries, found: NodeConfigStatus, edits: Edits, now: float) -> float:
+    def due(self, stored: CachedConfig, fleet: NodeEntries, found: NodeConfigStatus, edits: Edits, now: float) -> float:
         if sample.is_worth_a_write(edits, stored):
             return now
-        return self.pace.due(found, stored.overview(), (found.to_json(), edits, roster.suspects), now)
+        return self.pace.due(found, stored.overview(), (found.to_json(), edits, fleet.suspects), now)
 
-    def note_removals(self, stored: Stored, edits: Edits, now: float) -> None:
+    def note_removals(self, stored: CachedConfig, edits: Edits, now: float) -> None:
         for name, each in edits.items():
             if each is None and (entry := stored.entries.get(name)):
                 self._removed[name] = entry, now + _RESTORABLE_SECONDS
 
-    def to_restore(self, stored: Stored, roster: NodeEntries, now: float) -> Edits:
+    def to_restore(self, stored: CachedConfig, fleet: NodeEntries, now: float) -> Edits:
         restored: dict[str, Object] = {}
         for name, (entry, until) in list(self._removed.items()):
-            node = roster.nodes.get(name)
+            node = fleet.nodes.get(name)
             if now > until or node is None or node.uid != entry.node_uid:
                 del self._removed[name]
-            elif name in roster.reporting:
-                self._removed[name] = roster.entries.get(name, entry), until
+            elif name in fleet.reporting:
+                self._removed[name] = fleet.entries.get(name, entry), until
             elif name not in stored.listed and len(restored) < _MOST_RESTORED:
                 restored[name] = entry.to_json()
         return restored

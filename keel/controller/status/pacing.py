@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from keel.api.v1.status import NodeConfigStatus
 
 _STAGES = 5
-_PATIENCE_GROWS_BY = 3
-_RESTLESS_FACTOR = 5
+_PAUSE_GROWS_BY = 3
+_MOST_PAUSES = 5
 _LONGEST_WHILE_RECONCILING = 3600.0
 _LONGEST_AT_REST = 60.0
 _UNDER_WAY = ("Progressing", "RollingOut")
@@ -14,7 +14,7 @@ _UNDER_WAY = ("Progressing", "RollingOut")
 
 @dataclass
 class Pace:
-    """News waits only for the interval. The rest waits for a lull, and for a longer one each time."""
+    """Delays a write of counts alone until they stop changing, and for longer each time."""
 
     interval: float
     revision: str | None = None
@@ -25,17 +25,17 @@ class Pace:
     unwritten_since: float | None = None
 
     def due(self, found: NodeConfigStatus, previous: NodeConfigStatus, content: object, now: float) -> float:
-        """Return when to write `content`, which goes with the verdict `found` and differs from what is stored."""
+        """Return when to write `content`, which goes with the status `found` and differs from what is stored."""
         if content != self.latest:
             self.latest, self.changed_at = content, now
         if self.unwritten_since is None:
             self.unwritten_since = now
-        if self._is_news(found, previous):
+        if self._is_significant(found, previous):
             return now
         # A node that never answers keeps it reconciling for good.
         longest = _LONGEST_WHILE_RECONCILING if _is_reconciling(found) and _stage(found) < _STAGES else _LONGEST_AT_REST
-        lull = min(self.interval * _PATIENCE_GROWS_BY ** min(self.lesser_writes, 20), longest)
-        return min(self.changed_at + lull, self.unwritten_since + lull * _RESTLESS_FACTOR)
+        pause = min(self.interval * _PAUSE_GROWS_BY ** min(self.lesser_writes, 20), longest)
+        return min(self.changed_at + pause, self.unwritten_since + pause * _MOST_PAUSES)
 
     def written(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> None:
         if found.revision != self.revision:
@@ -45,13 +45,13 @@ class Pace:
         elif _condition(found) == _condition(previous) and _stage(found) <= self.stage:
             self.lesser_writes += 1
         self.stage = max(self.stage, _stage(found))
-        self.settle()
+        self.reset()
 
-    def settle(self) -> None:
-        """Call this when nothing is left to write."""
+    def reset(self) -> None:
+        """End the present wait, since nothing is left to write."""
         self.latest = self.unwritten_since = None
 
-    def _is_news(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
+    def _is_significant(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
         reached = max(self.stage if found.revision == self.revision else 0, _stage(previous))
         return _condition(found) != _condition(previous) or _stage(found) > reached
 
@@ -61,7 +61,7 @@ def _is_reconciling(of: NodeConfigStatus) -> bool:
 
 
 def _condition(of: NodeConfigStatus) -> object:
-    """A rollout may pass through both of these reasons at every node."""
+    """Return the conditions to compare. The reasons in _UNDER_WAY count as one, since a rollout alternates them."""
     return [(each.status, "" if each.reason in _UNDER_WAY else each.reason) for each in of.conditions]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller import writing
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.status.sample import Edits
 from keel.kube.resources import Object
 
@@ -12,15 +12,15 @@ _OPTIONAL = ("revision", "revisionTime", "statusMode", "configNamespace")
 
 
 def operations(
-    stored: Stored, verdict: NodeConfigStatus, departed: Iterable[str], edits: Edits | None = None
+    stored: CachedConfig, new_status: NodeConfigStatus, departed: Iterable[str], edits: Edits | None = None
 ) -> list[Object]:
-    """Store the verdict and remove the entries of `departed`. The resource version is not tested: agents move it."""
+    """Store the status and remove the entries of `departed`. The resource version is not tested: agents move it."""
     found = [writing.holds("/metadata/uid", stored.ref.uid), writing.holds("/metadata/generation", stored.generation)]
-    # A verdict builds on the last one, so neither a lagging cache nor a former leader may replace a newer one.
+    # A status builds on the last one, so neither a lagging cache nor a former leader may replace a newer one.
     found += [
         writing.holds(f"/status/{name}", stored.status.get(name)) for name in ("revision", "summary", "conditions")
     ]
-    fields = verdict.to_json()
+    fields = new_status.to_json()
     del fields["nodes"]
     found += [{"op": "add", "path": f"/status/{name}", "value": value} for name, value in fields.items()]
     unset = [name for name in _OPTIONAL if name in stored.status and name not in fields]

@@ -10,7 +10,7 @@ from keel.api.progress import NodeInfo
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller import writing
 from keel.controller.cache.entries import EntryReader, NodeEntries
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.gc import pruning
 from keel.controller.status import conditions, patch
 from keel.controller.status.modes import Mode
@@ -23,7 +23,7 @@ from keel.kube.resources import NODECONFIGS
 log = structlog.get_logger()
 
 
-class Publisher:
+class StatusWriter:
     """Writes the status of one config, and remembers how its last writes went."""
 
     def __init__(self, client: Client, mode: Mode) -> None:
@@ -36,15 +36,15 @@ class Publisher:
 
     def publish(
         self,
-        stored: Stored,
+        stored: CachedConfig,
         found: NodeConfigStatus,
         reader: EntryReader,
-        roster: NodeEntries,
+        fleet: NodeEntries,
         nodes: Sequence[NodeInfo],
     ) -> timedelta | None:
         """Write what is due. Return when to come back, if something is left to write."""
         try:
-            return self._publish(stored, found, reader, roster, self.mode.edits(stored, roster, nodes, found))
+            return self._publish(stored, found, reader, fleet, self.mode.edits(stored, fleet, nodes, found))
         except ApiError as error:
             if (delay := self._attempts.failed(error)) is None:
                 return writing.LOOK_AGAIN
@@ -53,29 +53,29 @@ class Publisher:
             return delay
 
     def _publish(
-        self, stored: Stored, found: NodeConfigStatus, reader: EntryReader, roster: NodeEntries, edits: Edits
+        self, stored: CachedConfig, found: NodeConfigStatus, reader: EntryReader, fleet: NodeEntries, edits: Edits
     ) -> timedelta | None:
         previous, now = stored.overview(), time.monotonic()
-        restored = self.mode.to_restore(stored, roster, now)
+        restored = self.mode.to_restore(stored, fleet, now)
         differs = found.to_json() != previous.to_json()
-        if not (differs or roster.suspects or edits or restored):
-            self.mode.pace.settle()
+        if not (differs or fleet.suspects or edits or restored):
+            self.mode.pace.reset()
             return None
         due = now
         if not (restored or conditions.is_urgent(found, previous)):
-            due = max(self._last_at + self.mode.pace.interval, self.mode.due(stored, roster, found, edits, now))
+            due = max(self._last_at + self.mode.pace.interval, self.mode.due(stored, fleet, found, edits, now))
         if (wait := max(due, self._retry_at) - now) > 0:
             return timedelta(seconds=wait)
-        departed = pruning.confirm(self._client, roster.suspects)
+        departed = pruning.confirm(self._client, fleet.suspects)
         # An agent that goes back to status.nodes deletes its report, and the cache may have yet to hear of that.
         unsure = reader.outdated([stored], edits.keys()) if edits else set()
-        sure = {name: each for name, each in edits.items() if name not in unsure and name not in roster.suspects}
+        sure = {name: each for name, each in edits.items() if name not in unsure and name not in fleet.suspects}
         if differs or departed or sure or restored:
             self._write(stored, found, departed, {**sure, **restored})
             self.mode.pace.written(found, previous)
         return writing.LOOK_AGAIN if unsure else None
 
-    def _write(self, stored: Stored, found: NodeConfigStatus, departed: list[str], edits: Edits) -> None:
+    def _write(self, stored: CachedConfig, found: NodeConfigStatus, departed: list[str], edits: Edits) -> None:
         ref, operations = stored.ref, patch.operations(stored, found, departed, edits)
         self.mode.note_removals(stored, edits, time.monotonic())  # First: a write with no answer may have landed.
         answer = self._client.json_patch(

@@ -1,1 +1,1 @@
-"""Checks of an install, each of which names what is wrong and how to mend it."""
+"""Checks of an install, each of which names what is wrong and how to fix it."""

@@ -14,7 +14,7 @@ from keel.kube.resources import Object, Resource
 _WEBHOOK = "keel"
 _POLICIES = {
     "keel-configure-nodes": "whoever may write a NodeConfig in any namespace is root on every node",
-    "keel-revert": "whoever may delete a NodeConfig can have it undone on every node",
+    "keel-revert": "whoever may delete a NodeConfig can have it reverted on every node",
     "keel-keelconfigs": "whoever may write a KeelConfig is root on every node",
     "keel-planned-keelconfigs": "a plan can propose KeelConfigs that its author may not write",
     "keel-contexts": "whoever may write a context ConfigMap can change every node",
@@ -147,5 +147,5 @@ def _reach(subject: Subject, client_config: Object) -> Findings:
     else:
         yield findings.problem(
             f"{title} has no ready endpoint, so no NodeConfig can be checked.",
-            f"Mend its pods, or do without it: kubectl delete validatingwebhookconfiguration {_WEBHOOK}",
+            f"Fix its pods, or do without it: kubectl delete validatingwebhookconfiguration {_WEBHOOK}",
         )

@@ -40,7 +40,7 @@ def definitions(subject: Subject) -> Findings:
 
 
 def missing_parts(wanted: Object, installed: Object) -> list[str]:
-    """The API server silently drops a field that its CRD lacks."""
+    """Return what the installed CRD lacks. The API server silently drops such a field."""
     [version] = wanted["spec"]["versions"]
     served = {each["name"]: each for each in installed["spec"]["versions"] if each["served"]}
     if version["name"] not in served:
@@ -68,8 +68,8 @@ def _missing_fields(wanted: Object, installed: Object, path: str) -> Iterator[st
 def pauses(subject: Subject) -> Findings:
     nodes = [each["metadata"] for each in subject.client.list(Query(resources.NODES, metadata_only=True))]
     if paused := [each["name"] for each in nodes if annotations.is_paused(each.get("annotations", {}))]:
-        mend = f"Resume with: kubectl annotate node {paused[0]} {annotations.PAUSED}-"
-        yield findings.warning(f"Nothing runs on the paused {lookup.some(paused)}.", mend)
+        fix = f"Resume with: kubectl annotate node {paused[0]} {annotations.PAUSED}-"
+        yield findings.warning(f"Nothing runs on the paused {lookup.some(paused)}.", fix)
     else:
         yield findings.ok("No node is paused.")
 
@@ -77,21 +77,21 @@ def pauses(subject: Subject) -> Findings:
 def configs(subject: Subject) -> Findings:
     found = []
     reader = Poller(subject.client, subject.config_namespace)
-    standings = [reader.of(raw) for raw in subject.configs]
-    for each in standings:
+    statuses = [reader.of(raw) for raw in subject.configs]
+    for each in statuses:
         ref = each.ref
         if failed := [node for node in each.nodes if node.state == "failed"]:
             names = lookup.some([node.name for node in failed], each.counts["failed"])
             message = f"{ref.key} fails on {names}: {failed[0].message}"
-            mend = f"Read it in full: keel logs {ref.name} -n {ref.namespace} --node {failed[0].name}"
-            found.append(findings.problem(message, mend))
+            fix = f"Read it in full: keel logs {ref.name} -n {ref.namespace} --node {failed[0].name}"
+            found.append(findings.problem(message, fix))
         elif each.counts["failed"]:
-            mend = f"See which: keel status {ref.name} -n {ref.namespace} --all-nodes"
-            found.append(findings.problem(f"{ref.key} fails on {each.counts['failed']} nodes.", mend))
+            fix = f"See which: keel status {ref.name} -n {ref.namespace} --all-nodes"
+            found.append(findings.problem(f"{ref.key} fails on {each.counts['failed']} nodes.", fix))
         elif not each.knows_entries:
             found.append(Finding("unchecked", f"The results of {ref.key} are in NodeReports, which you may not list."))
-        elif each.revision is None and each.doubt:
-            found.append(Finding("unchecked", f"The revision of {ref.key} is not known. {each.doubt}"))
+        elif each.revision is None and each.caveat:
+            found.append(Finding("unchecked", f"The revision of {ref.key} is not known. {each.caveat}"))
         elif each.revision is None:
             found.append(Finding("unchecked", f"{ref.key} watches ConfigMaps that you may not list."))
         if each.suspended:
@@ -100,10 +100,10 @@ def configs(subject: Subject) -> Findings:
     yield from found
     watched = [each.watched_namespaces for each in subject.workloads(install.AGENT)]
     namespaces = sorted({name for each in watched for name in each}) if all(watched) else []
-    if unwatched := [each.ref.key for each in standings if namespaces and each.ref.namespace not in namespaces]:
+    if unwatched := [each.ref.key for each in statuses if namespaces and each.ref.namespace not in namespaces]:
         yield findings.problem(
             f"No agent runs {lookup.some(unwatched)}: the agents watch only {lookup.some(namespaces)}.",
             "Move each to a watched namespace, or add its own to agent.namespaces (the agent's --namespace).",
         )
     elif not found:
-        yield findings.ok(f"No NodeConfig is failing, of {len(standings)}.")
+        yield findings.ok(f"No NodeConfig is failing, of {len(statuses)}.")

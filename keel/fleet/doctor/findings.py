@@ -11,7 +11,10 @@ Level = Literal["ok", "warning", "problem", "unchecked"]
 class Finding:
     level: Level
     message: str
-    mend: str = ""
+    fix: str = ""
+
+    def to_json(self) -> dict[str, str]:
+        return {"level": self.level, "message": self.message, "mend": self.fix}
 
 
 Findings = Iterator[Finding]
@@ -23,10 +26,10 @@ def ok(message: str) -> Finding:
     return Finding("ok", message)
 
 
-def warning(message: str, mend: str) -> Finding:
-    """For what may well be meant."""
-    return Finding("warning", message, mend)
+def warning(message: str, fix: str) -> Finding:
+    """Return a finding for something that may well be meant."""
+    return Finding("warning", message, fix)
 
 
-def problem(message: str, mend: str = REINSTALL) -> Finding:
-    return Finding("problem", message, mend)
+def problem(message: str, fix: str = REINSTALL) -> Finding:
+    return Finding("problem", message, fix)

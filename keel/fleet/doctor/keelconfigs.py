@@ -15,32 +15,32 @@ def loading(subject: Subject) -> Findings:
     namespace = subject.config_namespace or keelconfig.DEFAULT_NAMESPACE
     own = subject.client.list(Query(resources.KEELCONFIGS, namespace))
     try:
-        site = keelconfigs.combine(namespace, own)
+        effective = keelconfigs.combine(namespace, own)
     except SetError as error:
         yield findings.problem(
             f"The KeelConfigs in {namespace} do not load: {error.message}",
-            "Mend them now: running agents keep the previous configuration, and none can start.",
+            "Fix them now: running agents keep the previous configuration, and none can start.",
         )
     else:
         yield findings.ok(f"The KeelConfigs in {namespace} load, and there are {len(own)}.")
-        yield from _contexts(subject, site)
+        yield from _contexts(subject, effective)
     readers = [*subject.workloads(install.AGENT), *subject.workloads(install.CONTROLLER)]
-    if len(places := sorted({namespace, *(each.config_namespace for each in readers)})) > 1:
+    if len(namespaces := sorted({namespace, *(each.config_namespace for each in readers)})) > 1:
         yield findings.problem(
-            f"Agents and controller read KeelConfigs in {lookup.some(places)}, so they may disagree on revisions.",
+            f"Agents and controller read KeelConfigs in {lookup.some(namespaces)}, so they may disagree on revisions.",
             "Give all of them the same --config-namespace.",
         )
     everywhere = subject.client.list(Query(resources.KEELCONFIGS, metadata_only=True))
-    if strays := [resources.key_of(each) for each in everywhere if each["metadata"]["namespace"] not in places]:
+    if strays := [resources.key_of(each) for each in everywhere if each["metadata"]["namespace"] not in namespaces]:
         message = f"Keel reads only the KeelConfigs in {namespace}, and ignores {lookup.some(strays)}."
         yield findings.warning(message, f"Move each to {namespace}, or delete it.")
 
 
-def _contexts(subject: Subject, site: EffectiveConfig) -> Findings:
-    for each in site.spec.default_contexts:
-        place = each.namespace or site.namespace, each.name
-        if lookup.list_if_allowed(subject.client, Query(resources.CONFIGMAPS, *place, metadata_only=True)) == []:
+def _contexts(subject: Subject, effective: EffectiveConfig) -> Findings:
+    for each in effective.spec.default_contexts:
+        key = each.namespace or effective.namespace, each.name
+        if lookup.list_if_allowed(subject.client, Query(resources.CONFIGMAPS, *key, metadata_only=True)) == []:
             yield findings.problem(
-                f"The default context {'/'.join(place)} does not exist, so every NodeConfig that uses .Context fails.",
+                f"The default context {'/'.join(key)} does not exist, so every NodeConfig that uses .Context fails.",
                 "Create that ConfigMap, or take it out of defaultContexts.",
             )

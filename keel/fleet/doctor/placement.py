@@ -17,7 +17,7 @@ def admits(pod_spec: Object, node_metadata: Object) -> bool:
 
 
 def _term_holds(term: Object, labels: Mapping[str, str], fields: Mapping[str, str]) -> bool:
-    """An empty term matches no node."""
+    """Return whether all of a term's requirements hold. An empty term matches no node."""
     results = [_holds(each, labels) for each in term.get("matchExpressions", ())]
     results += [_holds(each, fields) for each in term.get("matchFields", ())]
     return bool(results) and all(results)

@@ -52,7 +52,7 @@ class Workload:
 
     @property
     def watched_namespaces(self) -> list[str]:
-        """Empty means all."""
+        """Return the namespaces that it is limited to. Empty means all."""
         return [name for listed in self.setting("namespace") for name in listed.split(",") if name]
 
     def setting(self, flag: str) -> list[str]:
@@ -85,7 +85,7 @@ class Subject:
 
     @property
     def status_modes(self) -> set[str]:
-        """Agents that are no DaemonSet are taken to be in the controller's mode."""
+        """Return the agents' modes. Agents that are no DaemonSet are taken to be in the controller's."""
         if daemonsets := self.workloads(install.AGENT):
             return {each.status_mode for each in daemonsets}
         return {status.overview_of(raw).status_mode or "nodes" for raw in self.configs} or {"nodes"}
@@ -95,7 +95,7 @@ class Subject:
         return self.client.list(Query(resources.NODECONFIGS))
 
     def require(self, component: str) -> Sequence[Workload]:
-        """For a check that cannot be made without the component."""
+        """Return the component's workloads, or raise an error that leaves the check unmade."""
         if found := self.workloads(component):
             return found
         raise KeelError(reason="NotInstalled", message=f"The {component} is not installed.")

@@ -58,9 +58,9 @@ def _host_access(daemonset: Workload) -> Findings:
             "Set securityContext.privileged: true on the container.",
         ),
     ]
-    for met, fault, mend in needs:
+    for met, fault, fix in needs:
         if not met:
-            yield findings.problem(f"{daemonset.title} {fault}.", mend)
+            yield findings.problem(f"{daemonset.title} {fault}.", fix)
 
 
 def pods(subject: Subject, workload: Workload) -> Findings:
@@ -69,8 +69,8 @@ def pods(subject: Subject, workload: Workload) -> Findings:
     kubectl = f"kubectl -n {workload.namespace}"
     if not found:
         kind, name = workload.raw["kind"].lower(), workload.raw["metadata"]["name"]
-        mend = f"Its events say why, such as the namespace's Pod Security labels: {kubectl} describe {kind} {name}"
-        yield findings.problem(f"{workload.title} has no pods.", mend)
+        fix = f"Its events say why, such as the namespace's Pod Security labels: {kubectl} describe {kind} {name}"
+        yield findings.problem(f"{workload.title} has no pods.", fix)
         return
     unready: dict[str, list[Object]] = defaultdict(list)
     for pod in found:
@@ -80,16 +80,16 @@ def pods(subject: Subject, workload: Workload) -> Findings:
         names = [each["metadata"]["name"] for each in group]
         if reason in _PULL_FAULTS:
             fault = f"cannot pull the image {group[0]['spec']['containers'][0]['image']}"
-            mend = "Build and push the image, then name it in deploy/components/image/ or in Helm values."
+            fix = "Build and push the image, then name it in deploy/components/image/ or in Helm values."
         elif reason == "MountNotShared":
             nodes = lookup.some([each["spec"]["nodeName"] for each in group])
             fault = f"cannot start, since / is not a shared mount on {nodes}"
-            mend = "Run this there, now and at each boot before the container runtime starts: mount --make-rshared /"
+            fix = "Run this there, now and at each boot before the container runtime starts: mount --make-rshared /"
         elif reason == "CrashLoopBackOff":
-            fault, mend = "keep crashing", f"Read why: {kubectl} logs --previous {names[0]}"
+            fault, fix = "keep crashing", f"Read why: {kubectl} logs --previous {names[0]}"
         else:
-            fault, mend = f"are not ready ({reason})", f"Read why: {kubectl} describe pod {names[0]}"
-        yield findings.problem(f"Pods of the {workload.component} {fault}: {lookup.some(names)}.", mend)
+            fault, fix = f"are not ready ({reason})", f"Read why: {kubectl} describe pod {names[0]}"
+        yield findings.problem(f"Pods of the {workload.component} {fault}: {lookup.some(names)}.", fix)
     if not unready:
         yield findings.ok(f"{len(found)} of {len(found)} {workload.component} pods are ready.")
 
@@ -120,11 +120,11 @@ def coverage(subject: Subject) -> Findings:
             selected = any(placement.admits(each, node) for each in specs)
             (missed if selected else left_out).append(node["name"])
     if missed:
-        mend = "Check the DaemonSet's tolerations against these nodes, and that they have room for a pod."
-        yield findings.problem(f"No agent is on {lookup.some(missed)}.", mend)
+        fix = "Check the DaemonSet's tolerations against these nodes, and that they have room for a pod."
+        yield findings.problem(f"No agent is on {lookup.some(missed)}.", fix)
     if left_out:
-        mend = "Leave them out of each NodeConfig's nodeSelector too, or it waits for them."
-        yield findings.warning(f"The DaemonSet's nodeSelector or affinity leaves out {lookup.some(left_out)}.", mend)
+        fix = "Leave them out of each NodeConfig's nodeSelector too, or it waits for them."
+        yield findings.warning(f"The DaemonSet's nodeSelector or affinity leaves out {lookup.some(left_out)}.", fix)
     if not missed and not left_out:
         yield findings.ok(f"{len(nodes)} of {len(nodes)} nodes have an agent.")
 
@@ -155,7 +155,7 @@ def _is_held(lease: Object) -> bool:
 
 
 def versions(subject: Subject) -> Findings:
-    """An image's tag is all that there is to go by, and one that is not a version says nothing."""
+    """Compare the images' tags with this command's version. A tag that is not a version says nothing."""
     subject.require(install.AGENT)
     users: dict[str, set[str]] = defaultdict(set)
     for component in (install.AGENT, install.CONTROLLER, install.WEBHOOK):
@@ -169,7 +169,7 @@ def versions(subject: Subject) -> Findings:
         yield findings.warning(message, "Tag images with Keel's version, so that skew can be seen.")
     if users.keys() - {keel.__version__}:
         found = "; ".join(f"{', '.join(sorted(names))} {version}" for version, names in sorted(users.items()))
-        mend = "Finish the upgrade, or use the keel command of the cluster's release."
-        yield findings.warning(f"Versions differ: this command {keel.__version__}; {found}.", mend)
+        fix = "Finish the upgrade, or use the keel command of the cluster's release."
+        yield findings.warning(f"Versions differ: this command {keel.__version__}; {found}.", fix)
     elif not unknown:
         yield findings.ok(f"The images and this command are all {keel.__version__}.")

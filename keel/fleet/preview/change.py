@@ -12,7 +12,7 @@ from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import Proposal
 from keel.api.v1.revision import InputVersion
 from keel.fleet.preview import subjects
-from keel.fleet.preview.subjects import KeelConfigChange, StandIns, Subject
+from keel.fleet.preview.subjects import KeelConfigChange, PlannedConfig, StandIns
 from keel.kube import resources
 from keel.kube.client import Client
 from keel.kube.errors import Ignoring
@@ -23,7 +23,7 @@ class Part:
     """What concerns one namespace."""
 
     namespace: str
-    subjects: list[Subject]
+    subjects: list[PlannedConfig]
     config_maps: list[StoredInput]
     withheld_secrets: list[str]
     proposed_keelconfigs: EffectiveConfig | None = None
@@ -34,49 +34,53 @@ class Part:
         ]
 
     def keel_config(self) -> dict[str, Any] | None:
-        """Only the request in Keel's namespace carries it, so that it takes the right to write there."""
-        site = self.proposed_keelconfigs
-        if site is None or site.namespace != self.namespace:
+        """Return the proposed KeelConfigs, only in Keel's namespace, so that they take the right to write there."""
+        effective = self.proposed_keelconfigs
+        if effective is None or effective.namespace != self.namespace:
             return None
-        return site.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        return effective.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 def parts(
-    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: KeelConfigChange
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, keelconfigs: KeelConfigChange
 ) -> tuple[list[Part], list[str]]:
     """Return the parts that have something to check, and the namespaces that matter but where the user may not look."""
-    stored, closed = subjects.within_reach(client, configs, stand_ins, sites)
+    stored, closed = subjects.within_reach(client, configs, stand_ins, keelconfigs)
     found = []
     for namespace in sorted(stored):
         proposed = [each for each in configs if each.ref.namespace == namespace]
-        if reached := subjects.among(proposed, stored[namespace], stand_ins, sites):
-            found.append(_part(client, namespace, reached, stand_ins, sites))
-    if found and sites.is_proposed:
-        home = sites.after.namespace
+        if reached := subjects.among(proposed, stored[namespace], stand_ins, keelconfigs):
+            found.append(_part(client, namespace, reached, stand_ins, keelconfigs))
+    if found and keelconfigs.is_proposed:
+        home = keelconfigs.after.namespace
         if all(each.namespace != home for each in found):
-            found.append(Part(home, [], [], [], sites.after))
+            found.append(Part(home, [], [], [], keelconfigs.after))
         found.sort(key=lambda each: each.namespace != home)  # Sent first, since the others refer to it.
     return found, closed
 
 
-def _part(client: Client, namespace: str, reached: list[Subject], stand_ins: StandIns, sites: KeelConfigChange) -> Part:
+def _part(
+    client: Client, namespace: str, reached: list[PlannedConfig], stand_ins: StandIns, keelconfigs: KeelConfigChange
+) -> Part:
     keys: dict[tuple[str, str], set[str]] = {}
-    for config in filter(None, (subjects.parsed(subjects.as_written(each.config), sites.after) for each in reached)):
+    for config in filter(
+        None, (subjects.parsed(subjects.as_written(each.config), keelconfigs.after) for each in reached)
+    ):
         for named in config.spec.inputs:
             keys.setdefault((named.kind, named.name), set())
         for source in config.spec.values_from:
             keys[source.kind, source.reference.name].add(source.reference.key)
     config_maps, withheld = [], []
     for (kind, name), wanted in sorted(keys.items()):
-        place, own_name = references.locate(name, namespace)
-        if given := stand_ins.get((kind, place, own_name)):
+        home, own_name = references.locate(name, namespace)
+        if given := stand_ins.get((kind, home, own_name)):
             is_whole = name != own_name  # What a KeelConfig brings in is used with all of its keys.
             if kind == "ConfigMap":
                 version = dataclasses.replace(given, name=name)
                 config_maps.append(StoredInput.of(version, sorted(given.data if is_whole else wanted)))
-            elif not _is_stored(client, place, given, None if is_whole else wanted):
+            elif not _is_stored(client, home, given, None if is_whole else wanted):
                 withheld.append(name)
-    return Part(namespace, reached, config_maps, withheld, sites.after if sites.is_proposed else None)
+    return Part(namespace, reached, config_maps, withheld, keelconfigs.after if keelconfigs.is_proposed else None)
 
 
 def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: set[str] | None) -> bool:

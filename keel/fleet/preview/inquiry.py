@@ -104,7 +104,7 @@ class Inquiry:
             raise
 
     def _hear(self, namespace: str, uid: str, raw: Object) -> Object:
-        """A label can be edited, so the UID decides. Thousands of equal predictions are kept as one."""
+        """Keep a result that has the plan's UID, since a label can be edited. Equal predictions are kept as one."""
         if raw["spec"]["planUID"] == uid:
             result = NodePlanResultSpec.model_validate(raw["spec"])
             predictions = tuple(self._distinct.setdefault(each, each) for each in result.predictions)

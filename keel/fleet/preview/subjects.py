@@ -29,7 +29,7 @@ class KeelConfigChange:
     is_proposed: bool = False
     """Whether the files' KeelConfigs make `after` another than the agents have."""
     is_broken: bool = False
-    """The stored KeelConfigs do not load, and the files do not mend them."""
+    """The stored KeelConfigs do not load, and the files do not fix them."""
 
     @property
     def is_known(self) -> bool:
@@ -37,7 +37,7 @@ class KeelConfigChange:
 
 
 @dataclass(frozen=True)
-class Subject:
+class PlannedConfig:
     """A config to be checked."""
 
     config: NodeConfig
@@ -53,11 +53,11 @@ class Subject:
 
 
 def within_reach(
-    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, sites: KeelConfigChange
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, keelconfigs: KeelConfigChange
 ) -> tuple[dict[str, Sequence[Object]], list[str]]:
     """Return the NodeConfigs that the change may reach, by namespace."""
     proposing, closed = {each.ref.namespace for each in configs}, []
-    if sites.is_proposed or not _shared(sites.after).isdisjoint(stand_ins):
+    if keelconfigs.is_proposed or not _shared(keelconfigs.after).isdisjoint(stand_ins):
         if (everything := lookup.list_if_allowed(client, Query(resources.NODECONFIGS))) is not None:
             grouped: dict[str, list[Object]] = {namespace: [] for namespace in proposing}
             for raw in everything:
@@ -75,35 +75,41 @@ def within_reach(
     return found, closed
 
 
-def _shared(site: EffectiveConfig) -> set[tuple[str, str, str]]:
+def _shared(effective: EffectiveConfig) -> set[tuple[str, str, str]]:
     """Return the objects that a NodeConfig in any namespace may use."""
-    contexts = {("ConfigMap", each.namespace or site.namespace, each.name) for each in site.spec.default_contexts}
+    contexts = {
+        ("ConfigMap", each.namespace or effective.namespace, each.name) for each in effective.spec.default_contexts
+    }
     return contexts | {
-        ("Secret", site.namespace, name) for each in site.spec.package_redirects for name in each.secrets
+        ("Secret", effective.namespace, name) for each in effective.spec.package_redirects for name in each.secrets
     }
 
 
 def among(
-    proposed: Sequence[NodeConfig], stored: Sequence[Object], stand_ins: StandIns, sites: KeelConfigChange
-) -> list[Subject]:
+    proposed: Sequence[NodeConfig], stored: Sequence[Object], stand_ins: StandIns, keelconfigs: KeelConfigChange
+) -> list[PlannedConfig]:
     def selectors(new: Mapping[str, Any], old: Object | None) -> tuple[LabelSelector | None, ...]:
-        pairs = [(sites.after, new), *([(sites.before or sites.after, old)] if old else [])]
-        return tuple(nodeconfig.readable_selector(site.patched(raw)) for site, raw in pairs)
+        pairs = [(keelconfigs.after, new), *([(keelconfigs.before or keelconfigs.after, old)] if old else [])]
+        return tuple(nodeconfig.readable_selector(effective.patched(raw)) for effective, raw in pairs)
 
     live = {raw["metadata"]["name"]: raw for raw in stored if not raw["metadata"].get("deletionTimestamp")}
     found = []
     for config in proposed:
         replaced = live.pop(config.ref.name, None)
-        found.append(Subject(config, selectors(as_written(config), replaced), is_new=replaced is None))
+        found.append(PlannedConfig(config, selectors(as_written(config), replaced), is_new=replaced is None))
     for raw in live.values():
-        if _is_affected(raw, stand_ins, sites) and (written := parsed(raw) or parsed(sites.after.patched(raw))):
-            found.append(Subject(written, selectors(raw, raw), in_files=False))
+        if _is_affected(raw, stand_ins, keelconfigs) and (
+            written := parsed(raw) or parsed(keelconfigs.after.patched(raw))
+        ):
+            found.append(PlannedConfig(written, selectors(raw, raw), in_files=False))
     return found
 
 
-def _is_affected(raw: Object, stand_ins: StandIns, sites: KeelConfigChange) -> bool:
-    after = parsed(raw, sites.after)
-    if sites.is_proposed and (sites.before is None or _gist(parsed(raw, sites.before)) != _gist(after)):
+def _is_affected(raw: Object, stand_ins: StandIns, keelconfigs: KeelConfigChange) -> bool:
+    after = parsed(raw, keelconfigs.after)
+    if keelconfigs.is_proposed and (
+        keelconfigs.before is None or _gist(parsed(raw, keelconfigs.before)) != _gist(after)
+    ):
         return True
     return after is not None and any(
         (each.kind, *references.locate(each.name, after.ref.namespace)) in stand_ins for each in after.spec.inputs
@@ -115,13 +121,13 @@ def _gist(config: NodeConfig | None) -> object:
 
 
 def as_written(config: NodeConfig) -> dict[str, Any]:
-    """A field that is given its default value differs from one that is left to the KeelConfigs."""
+    """Return only the fields that were set. An unset one is left to the KeelConfigs, and a default value is not."""
     spec = config.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
     return {"metadata": {"name": config.ref.name, "namespace": config.ref.namespace}, "spec": spec}
 
 
-def parsed(raw: Mapping[str, Any], site: EffectiveConfig | None = None) -> NodeConfig | None:
+def parsed(raw: Mapping[str, Any], effective: EffectiveConfig | None = None) -> NodeConfig | None:
     try:
-        return site.parse(raw) if site else nodeconfig.parse(raw)
+        return effective.parse(raw) if effective else nodeconfig.parse(raw)
     except InputError:
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from keel.api.progress import NodeInfo
 from keel.api.v1.nodeplan import Prediction, State
 from keel.fleet.preview.change import Part
-from keel.fleet.preview.subjects import Subject
+from keel.fleet.preview.subjects import PlannedConfig
 
 STATES: tuple[State, ...] = typing.get_args(State)
 # A node that waits will run the config later, and has not checked it.
@@ -84,7 +84,7 @@ def _is_unconcerned(prediction: Prediction) -> bool:
     return prediction.reason == "NotSelected"
 
 
-def _matches(subject: Subject, node: NodeInfo, said: Prediction | None) -> bool:
+def _matches(subject: PlannedConfig, node: NodeInfo, said: Prediction | None) -> bool:
     selector = subject.selectors[0]
     return (selector is None or selector.matches(node.labels)) and not (said and said.reason == "WhenFalse")
 
@@ -97,7 +97,7 @@ def _silence(key: str, node: NodeInfo) -> Prediction:
 
 
 def _grouped(by_node: Mapping[str, Prediction]) -> list[Group]:
-    """The gravest come first, and among those the largest."""
+    """Group the nodes with equal predictions: the gravest first, and among those the largest."""
     groups: dict[Prediction, list[str]] = {}
     for name in sorted(by_node):
         groups.setdefault(by_node[name], []).append(name)

@@ -9,7 +9,7 @@ from keel.api.v1 import keelconfig, nodeconfig, references, revision, status
 from keel.api.v1.revision import InputVersion
 from keel.errors import InputError
 from keel.fleet import lookup
-from keel.fleet.status import entries as status_entries
+from keel.fleet.status import entries
 from keel.kube import keelconfigs, resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
@@ -22,56 +22,60 @@ class Desired:
     """With specPatch applied."""
     revision: str | None
     """Empty for a malformed config, as its agents have it. None if it cannot be told."""
-    doubt: str = ""
+    caveat: str = ""
     """Why the KeelConfigs in use are not known. The revision is then the controller's."""
 
 
-class Asker:
+class DesiredReader:
     def __init__(self, client: Client, config_namespace: str | None) -> None:
         self._client = client
         self._chosen = config_namespace
-        self._sites: dict[str, EffectiveConfig | SetError | None] = {}
+        self._effective: dict[str, EffectiveConfig | SetError | None] = {}
 
     def forget(self) -> None:
-        self._sites.clear()
+        self._effective.clear()
 
     def of(self, raw: Object) -> Desired:
         overview = status.overview_of(raw)
         in_use = overview.config_namespace
         namespace = self._chosen or in_use or keelconfig.DEFAULT_NAMESPACE
-        if namespace not in self._sites:
-            self._sites[namespace] = read_keelconfigs(self._client, namespace)
-        site = self._sites[namespace]
-        if isinstance(site, SetError):
-            return _borrowed(raw, f"The KeelConfigs in {namespace} do not load: {site.message}")
+        if namespace not in self._effective:
+            self._effective[namespace] = read_keelconfigs(self._client, namespace)
+        effective = self._effective[namespace]
+        if isinstance(effective, SetError):
+            return _from_controller(raw, f"The KeelConfigs in {namespace} do not load: {effective.message}")
         if in_use not in (None, namespace):
-            return _borrowed(raw, f"The controller reads the KeelConfigs in {in_use}, not in {namespace}.")
+            return _from_controller(raw, f"The controller reads the KeelConfigs in {in_use}, not in {namespace}.")
         closed = f"You may not list the KeelConfigs in {namespace}."
-        if site is None and in_use:
-            return _borrowed(raw, closed)
-        asked = self._under(site or EffectiveConfig(namespace), raw)
-        if asked.revision and _others_disagree(raw, asked.revision, namespace):
-            if site is None:
-                return _borrowed(raw, closed)
+        if effective is None and in_use:
+            return _from_controller(raw, closed)
+        desired = self._under(effective or EffectiveConfig(namespace), raw)
+        if desired.revision and _others_disagree(raw, desired.revision, namespace):
+            if effective is None:
+                return _from_controller(raw, closed)
             # Or else a KeelConfig has just been deleted.
-            if not self._chosen and status_entries.count_up_to(self._client, resources.KEELCONFIGS, 1) != 0:
-                return _borrowed(raw, f"Keel may not be in {namespace}. Give --config-namespace.")
-        return asked
+            if not self._chosen and entries.count_up_to(self._client, resources.KEELCONFIGS, 1) != 0:
+                return _from_controller(raw, f"Keel may not be in {namespace}. Give --config-namespace.")
+        return desired
 
-    def _under(self, site: EffectiveConfig, raw: Object) -> Desired:
-        patched = dict(site.patched(raw))
+    def _under(self, effective: EffectiveConfig, raw: Object) -> Desired:
+        patched = dict(effective.patched(raw))
         if nodeconfig.is_reverting(patched):
             return Desired(patched, revision.of_revert(raw["metadata"]["uid"]))
         try:
-            config = site.parse(raw)
+            config = effective.parse(raw)
         except InputError:
             return Desired(patched, "")
         inputs = []
         for each in config.spec.inputs:
-            place = references.locate(each.name, config.ref.namespace)
-            found = lookup.list_if_allowed(self._client, Query(resources.INPUTS[each.kind], *place, metadata_only=True))
+            location = references.locate(each.name, config.ref.namespace)
+            found = lookup.list_if_allowed(
+                self._client, Query(resources.INPUTS[each.kind], *location, metadata_only=True)
+            )
             if found is None and "/" in each.name:
-                return _borrowed(patched, f"You may not list the {each.kind} {each.name}, which a KeelConfig names.")
+                return _from_controller(
+                    patched, f"You may not list the {each.kind} {each.name}, which a KeelConfig names."
+                )
             if found is None:
                 return Desired(patched, None)
             inputs.append(_version(each.kind, each.name, found))
@@ -79,7 +83,7 @@ class Asker:
 
 
 def read_keelconfigs(client: Client, namespace: str) -> EffectiveConfig | SetError | None:
-    """Return None if the user may not list the KeelConfigs."""
+    """Return the combined KeelConfigs, or why they do not load, or None if the user may not list them."""
     try:
         return keelconfigs.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))
     except SetError as error:
@@ -91,19 +95,19 @@ def read_keelconfigs(client: Client, namespace: str) -> EffectiveConfig | SetErr
 
 
 def is_judged(raw: Object) -> bool:
-    """Return whether the controller's verdict is of this generation."""
+    """Return whether the controller's conditions are of this generation."""
     ready = status.overview_of(raw).condition("Ready")
     return ready is not None and ready.observed_generation == raw["metadata"]["generation"]
 
 
-def _borrowed(raw: Object, doubt: str) -> Desired:
+def _from_controller(raw: Object, caveat: str) -> Desired:
     if nodeconfig.is_reverting(raw):
         return Desired(raw, revision.of_revert(raw["metadata"]["uid"]))
-    return Desired(raw, status.overview_of(raw).revision if is_judged(raw) else None, doubt)
+    return Desired(raw, status.overview_of(raw).revision if is_judged(raw) else None, caveat)
 
 
 def _others_disagree(raw: Object, computed: str, namespace: str) -> bool:
-    """With no controller to say where Keel is, agents that make something else of the same spec are the only sign."""
+    """Return whether agents got another revision from this spec. With no controller, only that shows KeelConfigs."""
     stored = raw.get("status") or {}
     if "summary" in stored or nodeconfig.is_reverting(raw):
         return False
@@ -113,8 +117,8 @@ def _others_disagree(raw: Object, computed: str, namespace: str) -> bool:
         return False
     if revision.of(config.ref.uid, config.spec, ()) != computed:  # Then their entries may simply be old.
         return False
-    entries = (stored.get("nodes") or {}).values()
-    ran = {each.get("revision") for each in entries if each.get("observedGeneration") == raw["metadata"]["generation"]}
+    listed = (stored.get("nodes") or {}).values()
+    ran = {each.get("revision") for each in listed if each.get("observedGeneration") == raw["metadata"]["generation"]}
     return bool(ran - {None, ""}) and computed not in ran
 
 

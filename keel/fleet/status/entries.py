@@ -12,7 +12,7 @@ Reports = Mapping[str, Object]
 
 
 def read(client: Client, only: Iterable[str] | None = None) -> Reports | None:
-    """Return None if the user may not list them. An install without the CRD has none."""
+    """Return the NodeReports, or None if the user may not list them. An install without the CRD has none."""
     queries = [Query(resources.REPORTS, name=name) for name in ([None] if only is None else only)]
     try:
         pages = (page for query in queries for page in client.pages(query))

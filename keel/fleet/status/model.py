@@ -1,4 +1,4 @@
-"""Where each node stands with one NodeConfig."""
+"""The state of one NodeConfig, and of each of its nodes."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ _STATES = ("failed", "drifted", "unknown", "waiting", "unreachable", "applied")
 
 @dataclass(frozen=True)
 class NodeStatus:
-    """The reason and message are about the present revision. The entry may be about an earlier one."""
+    """One node's state. The reason and message are about the present revision; the entry may be older."""
 
     name: str
     state: str
@@ -26,8 +26,8 @@ class NodeStatus:
     entry: NodeEntry | None = None
     paused: bool = False
     ready: bool = True
-    turn: str | None = None
-    """Changing or soaking, while it holds a place in a rollout."""
+    slot: str | None = None
+    """Changing or soaking, while it holds a slot in a rollout."""
 
     @property
     def asks(self) -> bool:
@@ -37,9 +37,9 @@ class NodeStatus:
     def label(self) -> str:
         """Return the state, or a more telling word for it."""
         phase = self.entry.phase if self.entry else None
-        if self.state == "failed" and self.turn != "changing":
+        if self.state == "failed" and self.slot != "changing":
             return "rolled-back" if phase == Phase.ROLLED_BACK else self.state
-        return self.turn or ("reverted" if (self.state, phase) == ("applied", Phase.REVERTED) else self.state)
+        return self.slot or ("reverted" if (self.state, phase) == ("applied", Phase.REVERTED) else self.state)
 
     @property
     def last_run_time(self) -> datetime | None:
@@ -47,7 +47,7 @@ class NodeStatus:
 
     def to_json(self) -> Object:
         words = {"name": self.name, "state": self.state, "reason": self.reason, "message": self.message}
-        stage = {"phase": self.entry.phase if self.entry else None, "turn": self.turn}
+        stage = {"phase": self.entry.phase if self.entry else None, "turn": self.slot}
         return {**words, "lastRunTime": timestamp(self.last_run_time), "paused": self.paused, **stage}
 
 
@@ -69,7 +69,7 @@ class ConfigStatus:
     summary: Summary | None = None
     """The controller's counts, if `nodes` is only a sample."""
     knows_entries: bool = True
-    doubt: str = ""
+    caveat: str = ""
     """Why the KeelConfigs are not known, if so. The revision is then the controller's."""
 
     @property
@@ -85,13 +85,13 @@ class ConfigStatus:
 
     @property
     def can_finish(self) -> bool:
-        if self.doubt:
+        if self.caveat:
             return self.has_controller
         return self.revision is not None and (self.knows_nodes or self.has_controller)
 
     @property
-    def verdict(self) -> Literal["applied", "failed"] | None:
-        """As for the condition Ready, an unreachable node holds nothing back."""
+    def result(self) -> Literal["applied", "failed"] | None:
+        """Return how the wait ends, or None while it goes on. An unreachable node holds nothing back."""
         states = {state for state, number in self.counts.items() if number}
         if self.rollout and self.rollout.seen and not self.audit:
             if self.rollout.stalled:
@@ -104,7 +104,7 @@ class ConfigStatus:
             return "applied"
         if "failed" in states:
             return "failed"
-        if self.doubt and not self.controller_agrees:  # A specPatch may have added a rollout.
+        if self.caveat and not self.controller_agrees:  # A specPatch may have added a rollout.
             return None
         done = {"applied", "unreachable", *(["drifted"] if self.audit else [])}
         return "applied" if self.knows_nodes and self.revision and states <= done else None
@@ -119,10 +119,10 @@ class ConfigStatus:
             return "stalled"
         if self.knows_nodes and not self.matched:
             return "unmatched"
-        if self.verdict != "failed" and self.counts["drifted"]:
+        if self.result != "failed" and self.counts["drifted"]:
             return "drifted"
         is_known = self.knows_nodes and self.knows_entries and self.revision is not None
-        return self.verdict or ("waiting" if is_known else "unknown")
+        return self.result or ("waiting" if is_known else "unknown")
 
     def to_json(self) -> Object:
         return {

@@ -1,4 +1,4 @@
-"""Reading what a config's standing depends on, once or until there is a verdict."""
+"""Reading what a config's status depends on, once or until there is a result."""
 
 import contextlib
 import functools
@@ -17,7 +17,7 @@ from keel.api.v1.noderollout import NodeRollout, NodeRolloutSpec
 from keel.errors import KeelError
 from keel.fleet import lookup
 from keel.fleet.status import entries, summarize
-from keel.fleet.status.desired import Asker, is_judged
+from keel.fleet.status.desired import DesiredReader, is_judged
 from keel.fleet.status.entries import Reports
 from keel.fleet.status.model import ConfigStatus
 from keel.kube import resources
@@ -35,12 +35,12 @@ T = TypeVar("T")
 
 
 class Poller:
-    """Nodes are many and slow to change, so one list of them serves for a while. The rest serves until `refresh`."""
+    """Reads configs' statuses. It keeps the list of Nodes for a while, and the rest until `refresh`."""
 
     def __init__(self, client: Client, config_namespace: str | None = None, *, every_node: bool = False) -> None:
         """Without `every_node`, a large cluster in reports mode is told by the controller's summary and sample."""
         self._client = client
-        self._asker = Asker(client, config_namespace)
+        self._desired = DesiredReader(client, config_namespace)
         self._every_node = every_node
         self._nodes: list[NodeInfo] | None = None
         self._listed_at: float | None = None
@@ -49,7 +49,7 @@ class Poller:
         self._followed: Collection[str] = ()
 
     def nodes(self) -> list[NodeInfo] | None:
-        """Return None if the user may not list them."""
+        """Return the Nodes, or None if the user may not list them."""
         if self._listed_at is None or time.monotonic() - self._listed_at > _NODES_FRESH_SECONDS:
             found = lookup.list_if_allowed(self._client, Query(resources.NODES))
             self._nodes = None if found is None else [NodeInfo.of(each) for each in found]
@@ -57,7 +57,7 @@ class Poller:
         return self._nodes
 
     def refresh(self) -> None:
-        self._asker.forget()
+        self._desired.forget()
         self._has_fresh_reports = False
 
     def follow(self, names: Collection[str]) -> None:
@@ -66,36 +66,38 @@ class Poller:
             self._followed = names
 
     def of(self, stored: Object) -> ConfigStatus:
-        asked = self._asker.of(stored)
-        raw, overview, ledger = asked.raw, status.overview_of(stored), self._ledger(asked.raw)
+        desired = self._desired.of(stored)
+        raw, overview, record = desired.raw, status.overview_of(stored), self._rollout_record(desired.raw)
         is_sampled = overview.status_mode == "reports"
-        is_current = is_judged(raw) and asked.revision in (None, overview.revision or "")
+        is_current = is_judged(raw) and desired.revision in (None, overview.revision or "")
         may_sum_up = is_current and not self._every_node
         if is_sampled and may_sum_up and self._is_large:
-            return summarize.summed_up(asked, ledger)
+            return summarize.summed_up(desired, record)
         reports, nodes = self._read_reports(raw), self.nodes()
         if is_sampled and reports is None:
-            return summarize.summed_up(asked, ledger) if may_sum_up else summarize.unseen(asked, nodes, ledger)
+            return summarize.summed_up(desired, record) if may_sum_up else summarize.unseen(desired, nodes, record)
         if reports:
             uids = None if nodes is None else {each.name: each.uid for each in nodes}
             whole = entries.folded(stored, reports, uids)
             # With no controller, the entries are also evidence of which KeelConfigs are in use.
-            asked = replace(asked, raw=raw | {"status": whole["status"]}) if overview.summary else self._asker.of(whole)
-        found = summarize.of(asked, nodes, ledger)
-        if asked.doubt and is_current and overview.summary and overview.summary.matched != found.matched:
+            desired = (
+                replace(desired, raw=raw | {"status": whole["status"]}) if overview.summary else self._desired.of(whole)
+            )
+        found = summarize.of(desired, nodes, record)
+        if desired.caveat and is_current and overview.summary and overview.summary.matched != found.matched:
             # A specPatch may have changed the selector.
-            return summarize.summed_up(asked, ledger) if may_sum_up else summarize.of(asked, None, ledger)
+            return summarize.summed_up(desired, record) if may_sum_up else summarize.of(desired, None, record)
         return found
 
     def again(self, earlier: ConfigStatus) -> ConfigStatus:
-        """Read the same NodeConfig anew. A verdict never rests on an old list of Nodes."""
+        """Read the same NodeConfig anew. A result never rests on an old list of Nodes."""
         ref = earlier.ref
         raw = lookup.get_if_present(self._client, resources.NODECONFIGS, ref.name, ref.namespace)
         if raw is None or raw["metadata"]["uid"] != ref.uid:
             raise KeelError(reason="ConfigGone", message=f"NodeConfig {ref.key} was deleted during the wait.")
         self.refresh()
         now = self.of(raw)
-        if now.verdict and not earlier.verdict:
+        if now.result and not earlier.result:
             self._listed_at = None
             return self.of(raw)
         return now
@@ -118,8 +120,8 @@ class Poller:
         self._has_fresh_reports = True
         return self._reports
 
-    def _ledger(self, raw: Object) -> NodeRolloutSpec | None:
-        """It only adds detail, so one that cannot be had is done without."""
+    def _rollout_record(self, raw: Object) -> NodeRolloutSpec | None:
+        """Return the config's NodeRollout, if it can be read. It only adds detail."""
         if raw["spec"].get("rollout") is not None:
             with Ignoring(403, 404), contextlib.suppress(pydantic.ValidationError):
                 return NodeRollout.model_validate(self._client.get(resources.ROLLOUTS, raw["metadata"]["uid"])).spec

@@ -1,4 +1,4 @@
-"""Where a rollout stands: in the controller's words, and by its ledger if the user may read that."""
+"""A rollout's state: in the controller's words, and by its NodeRollout if the user may read that."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from keel.api.v1 import status
 from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.kube.resources import Object
 
-ADMITTED = "Admitted", "its turn has come, and it has yet to report"
+ADMITTED = "Admitted", "it has a slot, and has yet to report"
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class RolloutStatus:
     message: str
     max_failures: int
     changing: tuple[str, ...] | None
-    """None, like the next, if the ledger is closed to the user."""
+    """None, like the next, if the NodeRollout is closed to the user."""
     soaking: tuple[str, ...] | None
 
     def of_node(self, name: str) -> str | None:
@@ -40,7 +40,7 @@ class RolloutStatus:
         return {**words, "changing": self.changing, "soaking": self.soaking}
 
 
-def of(raw: Object, revision: str | None, ledger: NodeRolloutSpec | None) -> RolloutStatus | None:
+def status_of(raw: Object, revision: str | None, record: NodeRolloutSpec | None) -> RolloutStatus | None:
     if (rollout := raw["spec"].get("rollout")) is None:
         return None
     overview = status.overview_of(raw)
@@ -48,13 +48,13 @@ def of(raw: Object, revision: str | None, ledger: NodeRolloutSpec | None) -> Rol
     # A controller that cannot read an input names no revision, and says why.
     same_revision = None in (revision, overview.revision) or overview.revision == revision
     seen = ready is not None and ready.observed_generation == raw["metadata"]["generation"] and same_revision
-    places = sorted(ledger.places.items()) if ledger else ()
+    slots = sorted(record.slots.items()) if record else ()
     return RolloutStatus(
         seen=seen,
         stalled=seen and stalled is not None and stalled.status == "True",
         reason=ready.reason if ready and seen else "",
         message=ready.message if ready and seen else "",
         max_failures=rollout.get("maxFailures", 0),
-        changing=tuple(name for name, each in places if not each.answered) if ledger else None,
-        soaking=tuple(name for name, each in places if each.answered) if ledger else None,
+        changing=tuple(name for name, each in slots if not each.answered) if record else None,
+        soaking=tuple(name for name, each in slots if each.answered) if record else None,
     )

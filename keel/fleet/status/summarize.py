@@ -1,4 +1,4 @@
-"""Works out a config's standing: from the entries, which needs no controller, or else from the controller's summary."""
+"""Works out a config's status: from the entries, which needs no controller, or else from the controller's summary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,21 +12,22 @@ from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.api.v1.selector import LabelSelector
 from keel.api.v1.status import NodeEntry, Phase, Summary
 from keel.fleet.status import model
-from keel.fleet.status import rollout as status_rollout
 from keel.fleet.status.desired import Desired
 from keel.fleet.status.model import ConfigStatus, NodeStatus
-from keel.fleet.status.rollout import RolloutStatus
+from keel.fleet.status.rollout import ADMITTED, RolloutStatus, status_of
 from keel.kube.resources import Object
 
 
-def of(asked: Desired, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec | None) -> ConfigStatus:
-    """None stands for what the user may not read."""
-    raw, revision = asked.raw, asked.revision
+def of(desired: Desired, nodes: Sequence[NodeInfo] | None, record: NodeRolloutSpec | None) -> ConfigStatus:
+    """Return the status that the entries show. An argument is None if the user may not read it."""
+    raw, revision = desired.raw, desired.revision
     metadata, overview = raw["metadata"], status.overview_of(raw)
     suspended = raw["spec"].get("suspend") is True
     judged = overview.revision == revision
-    rollout = status_rollout.of(raw, revision, ledger)
-    judge = _Judge(revision, metadata["generation"], overview.revision_time if judged else None, suspended, rollout)
+    rollout = status_of(raw, revision, record)
+    classifier = _NodeClassifier(
+        revision, metadata["generation"], overview.revision_time if judged else None, suspended, rollout
+    )
     ready = overview.condition("Ready")
     entries = [(node, status.entry_of(raw, node.name)) for node in _matching(raw, nodes)]
     return ConfigStatus(
@@ -36,7 +37,7 @@ def of(asked: Desired, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec
         annotations=metadata.get("annotations", {}),
         revision=revision,
         nodes=model.failures_first(
-            [judge.place(*each) for each in entries if not progress.is_skipped(*each, revision)]
+            [classifier.classify(*each) for each in entries if not progress.is_skipped(*each, revision)]
         ),
         knows_nodes=nodes is not None,
         has_controller=overview.summary is not None,
@@ -44,34 +45,34 @@ def of(asked: Desired, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec
         audit=raw["spec"].get("enforcement") == "Audit",
         rollout=rollout,
         reverting=nodeconfig.is_reverting(raw),
-        doubt=asked.doubt,
+        caveat=desired.caveat,
     )
 
 
-def summed_up(asked: Desired, ledger: NodeRolloutSpec | None) -> ConfigStatus:
-    """The controller must have judged this revision. The nodes are those that fail, and those whose turn it is."""
-    found = of(asked, None, ledger)
-    if asked.revision is None:  # The summary may be from before a change to an input that the user cannot see.
-        return replace(found, nodes=(), knows_nodes=True, summary=Summary(matched=_summary(asked).matched))
+def summed_up(desired: Desired, record: NodeRolloutSpec | None) -> ConfigStatus:
+    """Return the controller's summary of this revision, with the nodes that fail or hold a slot."""
+    found = of(desired, None, record)
+    if desired.revision is None:  # The summary may be from before a change to an input that the user cannot see.
+        return replace(found, nodes=(), knows_nodes=True, summary=Summary(matched=_summary(desired).matched))
     shown = {each.name: each for each in found.nodes if each.state in ("failed", "drifted")}
-    for name in ledger.places.keys() - shown.keys() if ledger and found.rollout else ():
-        turn = found.rollout.of_node(name) if found.rollout else None
-        words = ("waiting", *status_rollout.ADMITTED) if turn == "changing" else ("unknown", "", "")
-        shown[name] = NodeStatus(name, *words, turn=turn)
+    for name in record.slots.keys() - shown.keys() if record and found.rollout else ():
+        slot = found.rollout.of_node(name) if found.rollout else None
+        words = ("waiting", *ADMITTED) if slot == "changing" else ("unknown", "", "")
+        shown[name] = NodeStatus(name, *words, slot=slot)
     nodes = model.failures_first(list(shown.values()))
-    return replace(found, nodes=nodes, knows_nodes=True, summary=_summary(asked))
+    return replace(found, nodes=nodes, knows_nodes=True, summary=_summary(desired))
 
 
-def unseen(asked: Desired, nodes: Sequence[NodeInfo] | None, ledger: NodeRolloutSpec | None) -> ConfigStatus:
-    """For a user who may not read the reports, when the controller's summary will not do."""
-    found = of(asked, nodes, ledger)
+def unseen(desired: Desired, nodes: Sequence[NodeInfo] | None, record: NodeRolloutSpec | None) -> ConfigStatus:
+    """Return every node as unknown, for a user who may not read the reports when the summary will not do."""
+    found = of(desired, nodes, record)
     words = "unknown", "Forbidden", "you may not list NodeReports"
-    shown = [NodeStatus(each.name, *words, None, each.paused, each.ready, each.turn) for each in found.nodes]
+    shown = [NodeStatus(each.name, *words, None, each.paused, each.ready, each.slot) for each in found.nodes]
     return replace(found, nodes=model.failures_first(shown if nodes else ()), knows_entries=False)
 
 
-def _summary(asked: Desired) -> Summary:
-    return status.overview_of(asked.raw).summary or Summary()
+def _summary(desired: Desired) -> Summary:
+    return status.overview_of(desired.raw).summary or Summary()
 
 
 def _matching(raw: Object, nodes: Sequence[NodeInfo] | None) -> Sequence[NodeInfo]:
@@ -92,14 +93,14 @@ def _matching(raw: Object, nodes: Sequence[NodeInfo] | None) -> Sequence[NodeInf
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _NodeClassifier:
     revision: str | None
     generation: int
     revision_time: datetime | None
     suspended: bool
     rollout: RolloutStatus | None
 
-    def place(self, node: NodeInfo, entry: NodeEntry | None) -> NodeStatus:
+    def classify(self, node: NodeInfo, entry: NodeEntry | None) -> NodeStatus:
         if entry and entry.node_uid != node.uid:
             entry = None
         state = progress.classify(
@@ -111,10 +112,10 @@ class _Judge:
             words = "unknown", entry.reason, f"perhaps before a ConfigMap or Secret changed: {entry.message}"
         else:
             words = state, *self._why_waiting(node, entry)
-        turn = self.rollout.of_node(node.name) if self.rollout else None
-        if turn == "changing" and state == "waiting" and not node.is_down:
-            words = state, *status_rollout.ADMITTED
-        return NodeStatus(node.name, *words, entry, node.paused, node.ready, turn)
+        slot = self.rollout.of_node(node.name) if self.rollout else None
+        if slot == "changing" and state == "waiting" and not node.is_down:
+            words = state, *ADMITTED
+        return NodeStatus(node.name, *words, entry, node.paused, node.ready, slot)
 
     def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:
         if self.suspended:

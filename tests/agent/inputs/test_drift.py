@@ -130,7 +130,7 @@ def test_the_older_config_keeps_its_path_across_a_restart_and_the_other_takes_ov
     agent.stop()
     agent.start().catch_up()
     agent.stop()
-    agent.edit("a-old", params={"content": "{{ .Slip }}"})  # Nor does a slip in it.
+    agent.edit("a-old", params={"content": "{{ .Typo }}"})  # Nor does a mistake in it.
     agent.start().wait_for_entry("a-old", reason="RenderFailed")
     agent.catch_up()
     assert (path.read_text(), any(run["changed"] for run in agent.runs("b-young"))) == ("old", False)

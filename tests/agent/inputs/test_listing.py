@@ -70,7 +70,7 @@ def test_the_window_grows_with_the_fleet_and_is_bounded(nodes, seconds):
     assert spread.window(nodes, spread.STARTS) == timedelta(seconds=seconds)
 
 
-def test_only_an_agent_of_a_large_fleet_that_owes_nothing_waits_to_start(tmp_path):
+def test_only_an_agent_of_a_large_fleet_with_nothing_pending_waits_to_start(tmp_path):
     def delays():
         return {spread.FleetSize(tmp_path).start_delay() for _ in range(3)}
 

@@ -28,7 +28,7 @@ def control_plane(audit_log):
 
 
 @pytest.fixture
-def asked(audit_log):
+def requests_made(audit_log):
     """Return a function that gives the (verb, resource) of each request since its last call."""
     read = 0
 
@@ -51,10 +51,10 @@ def set_status(agent, name, status):
     return agent.plane.request("PATCH", url, {"status": status})
 
 
-def test_other_nodes_writes_cost_no_request_and_an_edit_costs_one_read_and_one_write(agent, asked):
+def test_other_nodes_writes_cost_no_request_and_an_edit_costs_one_read_and_one_write(agent, requests_made):
     agent.create("broken", type="nothing", onFailureStrategy="rollback", suspend=True)
     agent.wait_for_entry("broken", reason="Suspended")
-    asked()
+    requests_made()
     for number in range(3):
         stored = set_status(agent, "broken", {"nodes": {f"other-{number}": {"reason": "Theirs"}}})
     set_status(agent, "broken", {"summary": {"matched": 4}, "observedGeneration": 77})
@@ -63,7 +63,7 @@ def test_other_nodes_writes_cost_no_request_and_an_edit_costs_one_read_and_one_w
     agent.wait_for_entry("broken", lastResult="error")
     agent.stop()
 
-    assert [each for each in asked("get", "list", *WRITES) if each[1] == "nodeconfigs"] == [
+    assert [each for each in requests_made("get", "list", *WRITES) if each[1] == "nodeconfigs"] == [
         ("get", "nodeconfigs"),
         ("patch", "nodeconfigs"),
     ]
@@ -72,7 +72,7 @@ def test_other_nodes_writes_cost_no_request_and_an_edit_costs_one_read_and_one_w
     assert (len(status["nodes"]), status["observedGeneration"]) == (4, 77)
 
 
-def test_configs_that_end_together_share_a_write_and_the_report_keeps_up_with_deletions(new_agent, asked):
+def test_configs_that_end_together_share_a_write_and_the_report_keeps_up_with_deletions(new_agent, requests_made):
     agent = new_agent(agents.REPORTS)
     for name in "abcd":
         agent.create(name, type="nothing")
@@ -91,16 +91,16 @@ def test_configs_that_end_together_share_a_write_and_the_report_keeps_up_with_de
     uid = agent.plane.create_node(agent.node)["metadata"]["uid"]
     agent.wait_for_entry("d", nodeUID=uid)
     assert agent.report()["metadata"]["ownerReferences"][0]["uid"] == uid
-    assert ("patch", "nodeconfigs") not in asked(*WRITES)
+    assert ("patch", "nodeconfigs") not in requests_made(*WRITES)
 
 
-def test_a_restart_writes_nothing_in_either_mode_and_a_lost_entry_is_written_again(agent, asked):
+def test_a_restart_writes_nothing_in_either_mode_and_a_lost_entry_is_written_again(agent, requests_made):
     agent.create_file("file", interval="1h")
     changed = agent.wait_for_entry("file", changed=True)
     agent.stop()
     old = changed | {"lastRunTime": "2020-01-01T00:00:00Z"}
     set_status(agent, "file", {"nodes": {agent.node: old}})
-    asked()
+    requests_made()
 
     for runs, flags, writes in (
         (2, [], []),
@@ -110,7 +110,7 @@ def test_a_restart_writes_nothing_in_either_mode_and_a_lost_entry_is_written_aga
         agent.switch(*flags).wait_for_runs("file", runs)
         agent.wait_for_entry("file", **old)
         agent.stop()
-        assert [each for each in asked(*WRITES) if each[1] != "events"] == writes
+        assert [each for each in requests_made(*WRITES) if each[1] != "events"] == writes
 
     agent.edit("file", interval="1s")
     agent.switch().wait_for_entry("file", observedGeneration=2)

@@ -76,7 +76,7 @@ class _Borrowed:
         return getattr(self._listing, name)
 
 
-class _Turns:
+class _SharedLoops:
     """Runs many Publishers' loops on a few threads. Thousands of threads would only fight for the interpreter."""
 
     def __init__(self):
@@ -121,7 +121,7 @@ class Agent:
     def start(self):
         self.started_at = time.monotonic()
         if self._leader:
-            self._crowd.turns.start(self.listing.node_name, self.publisher)
+            self._crowd.loops.start(self.listing.node_name, self.publisher)
         else:
             _spawn(self.publisher.run)
             _spawn(self.listing.run)
@@ -159,7 +159,7 @@ class Agent:
 class Crowd:
     def __init__(self, kubeconfig, nodes, mode, watchers):
         self.mode, self.due, self._resolved = mode, queue.SimpleQueue(), {}
-        self.turns = _Turns()
+        self.loops = _SharedLoops()
         self.watchers = [Agent(self, node, Meter(kubeconfig)) for node in nodes[:watchers]]
         shared = [Meter(kubeconfig) for _ in range(_SHARED_CLIENTS)]
         self.meters = [*shared, *(each.meter for each in self.watchers)]

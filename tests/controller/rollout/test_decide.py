@@ -6,12 +6,12 @@ import pytest
 
 from keel.api.progress import NodeInfo
 from keel.api.v1 import revision
-from keel.api.v1.noderollout import Failure, NodeRolloutSpec, Slot
+from keel.api.v1.noderollout import NodeFailure, NodeRolloutSpec, Slot
 from keel.api.v1.policies import Rollout
 from keel.api.v1.status import NodeEntry, Tickets
 from keel.controller import finalizer, taint
-from keel.controller.cache.nodeconfig import Stored
-from keel.controller.rollout import decide as rollout_decide
+from keel.controller.cache.nodeconfig import CachedConfig
+from keel.controller.rollout.decide import decide
 from keel.controller.rollout.snapshot import RolloutSnapshot
 
 NOW = datetime(2026, 10, 15, 12, tzinfo=UTC)
@@ -21,7 +21,7 @@ ASKS = Tickets(requested="next", revision="new", used="t")
 ERROR = {"last_result": "error", "phase": "Failed", "reason": "TaskFailed"}
 RAN = {"last_result": "success", "phase": "Applied", "revision": "new"}
 
-# What each word of a case says of the Node, its entry, its place and its failure.
+# What each word of a case says of the Node, its entry, its slot and its failure.
 WORDS = {
     "canary": {"node": {"labels": {"canary": "yes"}}},
     "paused": {"node": {"paused": True}},
@@ -38,29 +38,27 @@ WORDS = {
     "failed-old": {"entry": RAN | ERROR | {"revision": "old"}, "failure": {"revision": "old"}},
     "namesake-failed": {"failure": {"revision": "new", "node_uid": "earlier"}},
     "recovered": {"entry": RAN | {"rollout": Tickets(used="t")}, "failure": {"revision": "new"}},
-    "changing": {"place": {}},
-    "used": {"place": {}, "entry": {"rollout": Tickets(used="t")}},
-    "returned": {"place": {}, "entry": {"rollout": Tickets(requested="next", revision="new", returned="t")}},
-    "soaking": {"place": {"answered": True, "touched": True}},
+    "changing": {"slot": {}},
+    "used": {"slot": {}, "entry": {"rollout": Tickets(used="t")}},
+    "returned": {"slot": {}, "entry": {"rollout": Tickets(requested="next", revision="new", returned="t")}},
+    "soaking": {"slot": {"answered": True, "touched": True}},
 }
 
 
-def decide(case, now=NOW, ledger=None, node=None, **rules):
+def decision_for(case, now=NOW, record=None, node=None, **rules):
     """Nodes are named a, b, c and so on."""
-    nodes, entries, places, failures = {}, {}, {}, {}
+    nodes, entries, slots, failures = {}, {}, {}, {}
     for name, words in zip("abcdefghij", case.split(", "), strict=False):
         said = {"node": node or {}, "entry": {}}
         for word in words.split():
             said |= {part: said.get(part, {}) | fields for part, fields in WORDS[word].items()}
         nodes[name], entries[name] = NodeInfo(name, "u", **said["node"]), NodeEntry(node_uid="u", **said["entry"])
-        if "place" in said:
-            places[name] = Slot(node_uid="u", revision="new", ticket="t", **said["place"])
+        if "slot" in said:
+            slots[name] = Slot(node_uid="u", revision="new", ticket="t", **said["slot"])
         if "failure" in said:
-            failures[name] = Failure(**{"node_uid": "u", "ticket": "t"} | said["failure"])
-    ledger = ledger or NodeRolloutSpec(config="a/b", config_uid="u", places=places, failures=failures)
-    return rollout_decide.decide(
-        ledger, RolloutSnapshot(Rollout(**rules), "new", 2, nodes, entries, revision_time=NOW), now
-    )
+            failures[name] = NodeFailure(**{"node_uid": "u", "ticket": "t"} | said["failure"])
+    record = record or NodeRolloutSpec(config="a/b", config_uid="u", slots=slots, failures=failures)
+    return decide(record, RolloutSnapshot(Rollout(**rules), "new", 2, nodes, entries, revision_time=NOW), now)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +99,8 @@ def decide(case, now=NOW, ledger=None, node=None, **rules):
     ],
 )
 def test_who_is_admitted(case, rules, admitted, stall):
-    decision = decide(case, **rules)
-    assert "".join(name for name, each in sorted(decision.ledger.places.items()) if each.ticket == "next") == admitted
+    decision = decision_for(case, **rules)
+    assert "".join(name for name, each in sorted(decision.record.slots.items()) if each.ticket == "next") == admitted
     assert (decision.hold.reason if decision.hold and decision.hold.stalled else None) == stall
 
 
@@ -121,29 +119,29 @@ def test_who_is_admitted(case, rules, admitted, stall):
     ],
 )
 def test_a_rollout_is_complete_once_every_reachable_node_has_applied_it(case, complete):
-    assert decide(case, max_failures=1).complete == complete
+    assert decision_for(case, max_failures=1).complete == complete
 
 
-@pytest.mark.parametrize(("conditions", "places"), [([], ["b"]), ([{"type": "Ready", "status": "Unknown"}], ["a"])])
-def test_a_node_with_no_ready_condition_is_admitted_and_soaks(conditions, places):
+@pytest.mark.parametrize(("conditions", "slots"), [([], ["b"]), ([{"type": "Ready", "status": "Unknown"}], ["a"])])
+def test_a_node_with_no_ready_condition_is_admitted_and_soaks(conditions, slots):
     made = NodeInfo.of({"metadata": {"name": "a", "uid": "u"}, "status": {"conditions": conditions}})
     node = {"ready": made.ready, "has_condition": made.has_condition}
-    assert list(decide("soaking, asks", node=node, soak="0s").ledger.places) == places
+    assert list(decision_for("soaking, asks", node=node, soak="0s").record.slots) == slots
 
 
 def test_a_soak_is_never_short_and_begins_anew_after_a_flap_that_nobody_saw():
-    def at(seconds, ledger, **node):
-        return decide("applied used", NOW + timedelta(seconds=seconds), ledger, node, soak="1m")
+    def at(seconds, record, **node):
+        return decision_for("applied used", NOW + timedelta(seconds=seconds), record, node, soak="1m")
 
     began = at(0.5, None)
     assert began.soak_ends == NOW + timedelta(seconds=61)
-    assert (at(60.4, began.ledger).complete, at(61, began.ledger).complete) == (False, True)
-    assert at(61, began.ledger, ready_since=BEFORE).soak_ends == NOW + timedelta(seconds=121)
+    assert (at(60.4, began.record).complete, at(61, began.record).complete) == (False, True)
+    assert at(61, began.record, ready_since=BEFORE).soak_ends == NOW + timedelta(seconds=121)
 
 
 def test_a_soak_that_began_in_the_future_begins_anew():
-    ahead = decide("applied used", NOW + timedelta(hours=1), soak="40s")
-    assert decide("applied used", NOW, ahead.ledger, soak="40s").soak_ends == NOW + timedelta(seconds=40)
+    ahead = decision_for("applied used", NOW + timedelta(hours=1), soak="40s")
+    assert decision_for("applied used", NOW, ahead.record, soak="40s").soak_ends == NOW + timedelta(seconds=40)
 
 
 @pytest.mark.parametrize(
@@ -178,7 +176,7 @@ def test_a_config_holds_the_taint_unless_it_will_never_change_the_node(spec, met
         "metadata": usual | {"creationTimestamp": "2026-01-01T00:00:00Z"} | metadata,
         "spec": {"type": "file", "requiredForScheduling": True} | spec,
     }
-    assert taint.is_required(Stored.of(raw)) == required
+    assert taint.is_required(CachedConfig.of(raw)) == required
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ lags = st.sampled_from([0, 0, 1, 4, 100])
 
 
 class Fleet(stateful.RuleBasedStateMachine):
-    """What is true is kept apart from the ledger, and the checks are made against that."""
+    """What is true is kept apart from the NodeRollout, and the checks are made against that."""
 
     @stateful.initialize(
         budget=st.sampled_from([1, 2, "40%"]), max_failures=st.integers(0, 1), canaries=st.sets(nodes, max_size=2)
@@ -35,7 +35,7 @@ class Fleet(stateful.RuleBasedStateMachine):
         self.canaries, self.unlabelled = canaries, set()
         self.entries = {each: NodeEntry(node_uid=each, rollout=Tickets()) for each in NAMES}
         self.generation, self.tickets = 1, itertools.count()
-        self.ledger, self.grants = NodeRolloutSpec(config="a/b", config_uid="u"), {}
+        self.record, self.grants = NodeRolloutSpec(config="a/b", config_uid="u"), {}
         self.running, self.soaking, self.succeeded, self.failed = {}, {}, set(), set()
         self.history, self.complete = [], False
         for name in NAMES:
@@ -119,14 +119,14 @@ class Fleet(stateful.RuleBasedStateMachine):
         """Each is a new leader, whose caches may be older than the last one's. It dies after so many writes."""
         self.caches_could_have_seen_this()
         (generation, *_), (_, entries, *_), (*_, selected, unselected) = (self.history[-1 - lag :][0] for lag in lags)
-        deleted = self.ledger.places.keys() - selected.keys() - unselected - self.nodes.keys()
+        deleted = self.record.slots.keys() - selected.keys() - unselected - self.nodes.keys()
         seen = RolloutSnapshot(self.rules, f"r{generation}", generation, selected, entries, deleted, unselected)
-        decision = decide.decide(self.ledger, seen, self.now)
+        decision = decide.decide(self.record, seen, self.now)
         self.complete = decision.complete
         if writes:
-            self.check_admissions(decision.ledger, seen)
-            self.ledger = decision.ledger
-            wanted = {name: place.ticket for name, place in self.ledger.places.items()}
+            self.check_admissions(decision.record, seen)
+            self.record = decision.record
+            wanted = {name: slot.ticket for name, slot in self.record.slots.items()}
             for name in [each for each in NAMES if self.grants.get(each) != wanted.get(each)][: writes - 1]:
                 self.grants[name] = wanted.get(name)
 
@@ -141,20 +141,20 @@ class Fleet(stateful.RuleBasedStateMachine):
         self.time_passes(6)
 
     def check_admissions(self, after, seen):
-        before = self.ledger.places
-        for name, place in after.places.items():
-            if not place.ticket or (name in before and before[name].ticket == place.ticket):
+        before = self.record.slots
+        for name, slot in after.slots.items():
+            if not slot.ticket or (name in before and before[name].ticket == slot.ticket):
                 continue
             failed_before = any(each == name for each, _ in self.failed) or name in after.failures
             in_need = failed_before or (name in before and not seen.nodes[name].ready)
             assert seen.nodes[name].ready or in_need or seen.entries[name].last_result == "error"
             if not in_need:
                 for canary in (self.canaries & seen.nodes.keys()) if name not in self.canaries else ():
-                    assert canary not in after.places
-                    assert (canary, place.revision) in self.succeeded | self.failed or canary in after.failures
-            # A failure in a place that is still held may be on its way. Any other must have been counted.
-            known = {each for each, revision in self.failed if revision == place.revision} - after.places.keys()
-            assert len(known) <= self.rules.max_failures or (name, place.revision) in self.failed
+                    assert canary not in after.slots
+                    assert (canary, slot.revision) in self.succeeded | self.failed or canary in after.failures
+            # A failure in a slot that is still held may be on its way. Any other must have been counted.
+            known = {each for each, revision in self.failed if revision == slot.revision} - after.slots.keys()
+            assert len(known) <= self.rules.max_failures or (name, slot.revision) in self.failed
 
     @stateful.invariant()
     def the_budget_holds(self):
@@ -176,7 +176,7 @@ class Fleet(stateful.RuleBasedStateMachine):
                 break
             self.the_budget_holds()
         assert {(name, self.revision) for name in selected} <= self.succeeded
-        assert (self.ledger.places, self.ledger.failures) == ({}, {})
+        assert (self.record.slots, self.record.failures) == ({}, {})
 
 
 TestFleet = Fleet.TestCase

@@ -8,7 +8,7 @@ from keel.api.v1 import status
 from keel.api.v1.status import NodeConfigStatus, NodeEntry
 from keel.controller.rollout.snapshot import Hold
 from keel.controller.status import conditions as status_conditions
-from keel.controller.status.conditions import Target
+from keel.controller.status.conditions import ConfigTarget
 from keel.errors import InputError, KeelError
 
 NOW = datetime(2026, 10, 15, 12, tzinfo=UTC)
@@ -41,7 +41,7 @@ def judge(kinds, previous=NEW, now=NOW, **target):
     nodes = [NodeInfo(name, "u", **fields) for name, (fields, _) in named.items()]
     entries = {name: entry for name, (_, entry) in named.items() if entry}
     return status_conditions.judge(
-        Target(**{"generation": 2, "revision": "new"} | target), nodes, entries, previous, now
+        ConfigTarget(**{"generation": 2, "revision": "new"} | target), nodes, entries, previous, now
     )
 
 
@@ -54,9 +54,9 @@ def judge(kinds, previous=NEW, now=NOW, **target):
         pytest.param({}, ran(revision="old"), "waiting", id="trigger-changed"),
         pytest.param({}, ran(node_uid="earlier"), "waiting", id="another-nodes-entry"),
         pytest.param({}, ran(revision=""), "waiting", id="success-of-no-revision"),
-        pytest.param({}, ran(restart_pending=True), "waiting", id="restart-owed"),
+        pytest.param({}, ran(restart_pending=True), "waiting", id="restart-pending"),
         pytest.param({}, ran(phase="Novel"), "waiting", id="phase-of-a-later-release"),
-        pytest.param({}, ran(phase="Waiting"), "applied", id="edit-undone-while-held"),
+        pytest.param({}, ran(phase="Waiting"), "applied", id="edited-back-while-held"),
         pytest.param({}, failed(), "failed", id="failed"),
         pytest.param({}, failed(revision="old"), "waiting", id="old-failure"),
         pytest.param({}, failed(revision=""), "failed", id="could-not-read-this-generation"),
@@ -123,7 +123,7 @@ def test_the_summary_counts_each_node_once_and_the_message_names_a_failure():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_stored_verdict_stands_while_only_time_passes(kind):
+def test_a_stored_status_stands_while_only_time_passes(kind):
     stored = judge(kind).to_json()
     assert judge(kind, status.overview_of({"status": stored}), LATER).to_json() == stored
 
@@ -134,11 +134,11 @@ def test_a_stored_verdict_stands_while_only_time_passes(kind):
         pytest.param(ran(last_run_time=BEFORE), BEFORE, id="run-while-no-controller-ran"),
         pytest.param(ran(last_run_time=LATER), NOW, id="clock-ahead"),
         pytest.param(ran(last_run_time=BEFORE, revision="old"), NOW, id="another-revision"),
-        pytest.param(ran(last_run_time=BEFORE, observed_generation=1), NOW, id="before-an-edit-that-was-undone"),
+        pytest.param(ran(last_run_time=BEFORE, observed_generation=1), NOW, id="before-an-edit-that-was-taken-back"),
     ],
 )
 def test_a_revision_is_as_old_as_its_first_run(entry, began):
-    assert status_conditions.judge(Target(2, "new"), [], {"a": entry}, NEW, NOW).revision_time == began
+    assert status_conditions.judge(ConfigTarget(2, "new"), [], {"a": entry}, NEW, NOW).revision_time == began
 
 
 def test_times_move_only_with_what_they_date():

@@ -10,10 +10,9 @@ from keel.api import compact
 from keel.api.progress import NodeInfo
 from keel.api.v1.status import Condition, NodeConfigStatus, Summary, entry_of
 from keel.controller.cache.entries import NodeEntries
-from keel.controller.cache.nodeconfig import Stored
+from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.cache.reports import Report, Reports
-from keel.controller.status import conditions as status_conditions
-from keel.controller.status import sample
+from keel.controller.status import conditions, sample
 from keel.controller.status.pacing import Pace
 from tests import samples
 
@@ -28,7 +27,7 @@ def stored(**status):
         "resourceVersion": "1",
         "creationTimestamp": "2024-01-01T00:00:00Z",
     }
-    return Stored.of(raw | {"status": status})
+    return CachedConfig.of(raw | {"status": status})
 
 
 def raw_report(node, **entries):
@@ -37,12 +36,12 @@ def raw_report(node, **entries):
 
 
 def fold(config, nodes, reports):
-    roster = NodeEntries.of(config, {name: NodeInfo(name, name) for name in nodes}, reports)
-    everyone = roster.nodes.values()
-    found = status_conditions.judge(
-        status_conditions.Target(1, "r"), everyone, roster.entries, NodeConfigStatus(), datetime.now(UTC)
+    fleet = NodeEntries.of(config, {name: NodeInfo(name, name) for name in nodes}, reports)
+    everyone = fleet.nodes.values()
+    found = conditions.judge(
+        conditions.ConfigTarget(1, "r"), everyone, fleet.entries, NodeConfigStatus(), datetime.now(UTC)
     )
-    return found, sample.edits(config, roster, everyone, found)
+    return found, sample.edits(config, fleet, everyone, found)
 
 
 def test_thousands_of_long_failures_leave_a_small_sample_with_every_reason():
@@ -108,9 +107,9 @@ def progressing(applied, matched):
     done = applied == matched
     reason = "Applied" if done else ("Progressing", "RollingOut")[applied % 2]
     truths = {"Ready": done, "Reconciling": not done}
-    conditions = [Condition(type=kind, status=str(holds), reason=reason) for kind, holds in truths.items()]
+    listed = [Condition(type=kind, status=str(holds), reason=reason) for kind, holds in truths.items()]
     summary = Summary(matched=matched, applied=applied, waiting=matched - applied)
-    return NodeConfigStatus(revision="r", summary=summary, conditions=conditions)
+    return NodeConfigStatus(revision="r", summary=summary, conditions=listed)
 
 
 @pytest.mark.parametrize(

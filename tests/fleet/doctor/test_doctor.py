@@ -137,11 +137,11 @@ def test_each_fault_is_named(plane, path, pointer, value, kind, words):
 
 
 def test_the_doctor_knows_every_policy_and_right_that_is_shipped(plane, monkeypatch):
-    asked, allows = set(), access._allows
+    checked, allows = set(), access._allows
 
     def noting(subject, workload, account, right):
         plural = "/".join(filter(None, (right.resource.plural, right.subresource)))
-        asked.add((account, plural, right.verb))
+        checked.add((account, plural, right.verb))
         return allows(subject, workload, account, right)
 
     monkeypatch.setattr(access, "_allows", noting)
@@ -149,7 +149,7 @@ def test_the_doctor_knows_every_policy_and_right_that_is_shipped(plane, monkeypa
 
     shipped = deploy.kustomized(".")
     assert all(f"policy {name} is enforced" in shown for kind, name in shipped if kind == "ValidatingAdmissionPolicy")
-    assert asked == {
+    assert checked == {
         (name, resource, verb)
         for (_, name), each in shipped.items()
         if name in ("keel-agent", "keel-controller")
@@ -296,9 +296,9 @@ def test_a_webhook_needs_a_ca_and_an_endpoint(plane):
         "POST", "/apis/discovery.k8s.io/v1/namespaces/keel-system/endpointslices", {"metadata": metadata, **endpoints}
     )
     with changed(plane, f"{hooks}/keel", "/webhooks/0/clientConfig/caBundle", "Y2E="):
-        mended = doctor(plane.kubeconfig)
+        fixed = doctor(plane.kubeconfig)
     plane.request("DELETE", f"{hooks}/keel")
-    assert (code, "no caBundle" in no_ca, "no ready endpoint" in no_endpoint, mended) == (1, True, True, (0, []))
+    assert (code, "no caBundle" in no_ca, "no ready endpoint" in no_endpoint, fixed) == (1, True, True, (0, []))
 
 
 def test_a_check_that_the_user_may_not_make_does_not_pass(plane):

@@ -112,8 +112,8 @@ def test_a_terminal_gets_a_bar(fleet):
     node, _ = map(fleet.node, "ab")
     fleet.create()
     fleet.report(node)
-    place = ["--kubeconfig", fleet.kubeconfig, "-n", fleet.namespace]
-    assert f"[{'#' * 12}{'-' * 12}]" in running.keel_on_terminal("status", "motd", "-w", "--timeout=10ms", *place)
+    flags = ["--kubeconfig", fleet.kubeconfig, "-n", fleet.namespace]
+    assert f"[{'#' * 12}{'-' * 12}]" in running.keel_on_terminal("status", "motd", "-w", "--timeout=10ms", *flags)
 
 
 def test_a_user_who_may_not_list_nodes_relies_on_the_controller(fleet, meanwhile):
@@ -190,10 +190,10 @@ def test_a_rollout_shows_who_changes_soaks_waits_and_has_rolled_back(fleet):
     fleet.report(bad, failed=True, phase="RolledBack")
     assert "rollout: No controller has seen this revision" in fleet.keel("status", "motd").stdout
 
-    uid, place = fleet.stored()["metadata"]["uid"], {"nodeUID": "u", "revision": "r"}
-    spec = {"config": "motd", "configUID": uid, "places": {changing: place, soaking: place | {"answered": True}}}
-    ledger = {"apiVersion": "keel.tlspu.io/v1", "kind": "NodeRollout", "metadata": {"name": uid}, "spec": spec}
-    fleet.plane.request("POST", "/apis/keel.tlspu.io/v1/noderollouts", ledger)
+    uid, slot = fleet.stored()["metadata"]["uid"], {"nodeUID": "u", "revision": "r"}
+    spec = {"config": "motd", "configUID": uid, "places": {changing: slot, soaking: slot | {"answered": True}}}
+    record = {"apiVersion": "keel.tlspu.io/v1", "kind": "NodeRollout", "metadata": {"name": uid}, "spec": spec}
+    fleet.plane.request("POST", "/apis/keel.tlspu.io/v1/noderollouts", record)
     judged(fleet, "RolloutStalled", "d broke.", true="Stalled")
     done = fleet.keel("status", "motd", "--watch")
     assert (done.returncode, labels(done)) == (1, ["rolled-back", "changing", "waiting", "soaking"])
@@ -230,19 +230,19 @@ def test_watch_follows_a_revert_until_the_object_is_gone(fleet, meanwhile):
     fleet.create(deletionPolicy="Revert")
     set_finalizers(nodeconfig.REVERT_FINALIZER)
     fleet.report(former)
-    undone = {"phase": "Reverted", "revision": revision.of_revert(fleet.stored()["metadata"]["uid"])}
+    reverted = {"phase": "Reverted", "revision": revision.of_revert(fleet.stored()["metadata"]["uid"])}
     fleet.plane.request("DELETE", f"{fleet.configs}/motd")
-    fleet.report(matching, **undone)
+    fleet.report(matching, **reverted)
     done = fleet.keel("status", "motd")
     assert "(file, reverting): 1 of 2 reverted, 1 waiting" in done.stdout
     assert labels(done) == ["waiting", "reverted"]
-    meanwhile(lambda: fleet.report(former, **undone), set_finalizers)
+    meanwhile(lambda: fleet.report(former, **reverted), set_finalizers)
     done = fleet.keel("status", "motd", "--watch")
     assert (done.returncode, done.stdout.endswith("is gone.\n")) == (0, True)
 
 
 @pytest.mark.parametrize("retry_fails", [False, True])
-def test_run_waits_for_each_turn_in_a_rollout_unless_it_stays_stalled(fleet, meanwhile, retry_fails):
+def test_run_waits_for_each_slot_in_a_rollout_unless_it_stays_stalled(fleet, meanwhile, retry_fails):
     def answering():
         return {"runRequestedAt": fleet.stored()["metadata"]["annotations"][annotations.RUN_REQUESTED_AT]}
 

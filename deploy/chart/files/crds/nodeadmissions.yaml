@@ -21,8 +21,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Tells one node's agent that its turn in a rollout has come. It has the Node's name.
-          The controller writes it.
+        description: Tells one node's agent that it has a slot in a rollout. It has the Node's name. The
+          controller writes it.
         properties:
           spec:
             description: The changes that one node may make now.
@@ -34,7 +34,7 @@ spec:
                 - 1
               grants:
                 additionalProperties:
-                  description: Leave to make one change.
+                  description: Permission to make one change.
                   properties:
                     config:
                       description: The NodeConfig, as namespace/name.

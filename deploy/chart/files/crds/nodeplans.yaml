@@ -45,7 +45,7 @@ spec:
                   type: string
                 type: array
               configs:
-                description: Each takes the place of the NodeConfig of its name, if there is one.
+                description: Each replaces the NodeConfig of its name, if there is one.
                 items:
                   description: A NodeConfig as it would be.
                   properties:

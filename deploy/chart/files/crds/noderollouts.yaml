@@ -24,7 +24,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: The ledger of one NodeConfig's rollout. Its name is the NodeConfig's UID. The controller
+        description: The slots and failures of one NodeConfig's rollout, named by its UID. The controller
           writes it.
         properties:
           spec:
@@ -65,10 +65,10 @@ spec:
                       description: Whether the node has used or returned the ticket.
                       type: boolean
                     touched:
-                      description: Whether a run has ended in this place, so that a soak is owed.
+                      description: Whether a run has ended in this slot, so that a soak must follow.
                       type: boolean
                     soakingSince:
-                      description: When the soak began, by the controller's clock.
+                      description: When the soak began, by the API server's clock.
                       format: date-time
                       type: string
                     readySince:
