@@ -55,7 +55,7 @@ def test_a_revision_takes_few_writes_failures_stay_small_and_departed_nodes_are_
     assert (sampled["summary"], sampled["nodes"]) == (whole["summary"], whole["nodes"][: sample.SIZE])
     with monkeypatch.context() as patched:  # Neither long list may be asked for.
         patched.delattr(poll.Poller, "nodes")
-        patched.delattr(poll.reported, "read")
+        patched.delattr(poll.entries, "read")
         assert status(fleet) == [sampled]
 
     for _ in range(2):
