@@ -22,13 +22,17 @@ class InputError(KeelError):
         super().__init__(reason=reason, message=message)
         self.field = field
 
+    def reworded(self, message: str) -> "InputError":
+        """Return the same fault with another message."""
+        return InputError(reason=self.reason, message=message, field=self.field)
+
 
 class CancelledError(Exception):
-    """Keel was told to stop. The work in hand has no result, and the journal holds what it still owes."""
+    """Keel was told to stop. The work in hand has no result, and the journal holds what is still pending."""
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
-    """Return the known name that `name` is most likely a slip for."""
+    """Return the known name that `name` is most likely a misspelling of."""
     by_folded = {each.casefold(): each for each in known}
     matches = difflib.get_close_matches(name.casefold()[:100], by_folded, n=1)
     return by_folded[matches[0]] if matches else None

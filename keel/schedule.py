@@ -1,5 +1,6 @@
 """Keys, each with the time at which it wants attention."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from datetime import timedelta
 
 
 class Schedule:
-    """Thread-safe. A key that is added twice comes out once, at the earlier time."""
+    """A thread-safe queue of keys by due time. A key that is added twice comes out once, at the earlier time."""
 
     def __init__(self) -> None:
         self._due: dict[str, float] = {}
@@ -20,20 +21,8 @@ class Schedule:
             self._due[key] = min(at, self._due.get(key, at))
             self._changed.notify()
 
-    def take(self) -> list[str]:
-        """Wait until some keys are due and return them. Once closed, return none."""
-        with self._changed:
-            while not self._closed:
-                now = time.monotonic()
-                if ready := sorted(key for key, at in self._due.items() if at <= now):
-                    for key in ready:
-                        del self._due[key]
-                    return ready
-                self._changed.wait(min(min(self._due.values()) - now, threading.TIMEOUT_MAX) if self._due else None)
-            return []
-
-    def take_some(self, wanted: Callable[[str], bool], seconds: float) -> list[str]:
-        """Like `take`, for some of the keys, and returning none once the time is up."""
+    def take(self, wanted: Callable[[str], bool] = lambda _: True, seconds: float = math.inf) -> list[str]:
+        """Wait until some wanted keys are due and return them. Once closed, or after `seconds`, return none."""
         deadline = time.monotonic() + seconds
         with self._changed:
             while not self._closed and (now := time.monotonic()) < deadline:
@@ -41,7 +30,8 @@ class Schedule:
                     for key in ready:
                         del self._due[key]
                     return ready
-                self._changed.wait(deadline - now)
+                wake_at = min([deadline, *(at for at in self._due.values() if at > now)])
+                self._changed.wait(None if wake_at == math.inf else min(wake_at - now, threading.TIMEOUT_MAX))
             return []
 
     def overdue(self) -> int:

@@ -108,7 +108,7 @@ class ClusterSource:
         def is_wanted(key: str) -> bool:
             return key not in but and self.parts.configs.get(key) is not None
 
-        keys = self.parts.schedule.take_some(is_wanted, seconds)
+        keys = self.parts.schedule.take(is_wanted, seconds)
         found = self.candidates(keys)
         for key in set(keys) - {each.ref.key for each in found}:  # Deleted just now: the worker has to hear of it.
             self.parts.schedule.add(key)

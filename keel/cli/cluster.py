@@ -23,7 +23,7 @@ Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 @dataclass(frozen=True)
 class Target:
-    """What the options say. Nothing is read until `connect`."""
+    """The cluster and namespace that the options name. Nothing is read until `connect`."""
 
     kubeconfig: Path | None
     context: str | None
@@ -36,8 +36,8 @@ class Target:
         return cls(kubeconfig, context, namespace, bool(params.pop("everywhere", False)))
 
     def connect(self, timeout: float = 30, *, may_prompt: bool = True) -> Scope:
-        place = (self.kubeconfig, self.context, self.namespace)
-        return lookup.connect(*place, everywhere=self.everywhere, timeout=timeout, may_prompt=may_prompt)
+        chosen = (self.kubeconfig, self.context, self.namespace)
+        return lookup.connect(*chosen, everywhere=self.everywhere, timeout=timeout, may_prompt=may_prompt)
 
 
 def _completer(names: Callable[[Scope], Iterable[str]]) -> Completer:
@@ -69,7 +69,7 @@ def _namespaces(scope: Scope) -> Iterable[str]:
 def _target_options(namespace_help: str, *more: Callable[[Command], Command]) -> Callable[[Command], Command]:
     every = [
         options.kubeconfig,
-        click.option("--context", metavar="NAME", help="The kubeconfig's context. Defaults to its current one."),
+        options.context,
         click.option("-n", "--namespace", metavar="NAME", shell_complete=_namespaces, help=namespace_help),
         *more,
     ]

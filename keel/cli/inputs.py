@@ -15,19 +15,19 @@ from keel.errors import InputError
 from keel.facts import collect, snapshot
 from keel.facts.snapshot import Facts
 from keel.host import facts as host_facts
-from keel.manifests import Document, KeelConfigDocument, Manifests, Placed
+from keel.manifests import Document, KeelConfigDocument, Located, Manifests
 from keel.reconcile.select import together
 from keel.registry.catalog import Registry
 from keel.render import validate
 
-_NO_KEELCONFIGS = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Mend them first."
+_NO_KEELCONFIGS = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Fix them first."
 
 
 @dataclass(frozen=True)
 class Checked:
-    """A document after validation. Each error and warning starts with its place in the file."""
+    """A document after validation. Each error and warning starts with its position in the file."""
 
-    document: Placed
+    document: Located
     errors: list[str]
     warnings: list[str]
     config: NodeConfig | None = None
@@ -61,18 +61,14 @@ def read_manifests(
         raise InputError(reason="NoNodeConfig", message=message)
 
     lenient = validating and not combined.given
-    checked = [_check(each, loaded, combined.site, registry, lenient=lenient) for each in loaded.documents]
+    checked = [_check(each, loaded, combined.effective, registry, lenient=lenient) for each in loaded.documents]
     if validating:
         _add_what_nodes_would_find(checked, registry)
     for each in checked:
-        for message in each.errors:
-            if message != _NO_KEELCONFIGS:
-                output.error(message)
-        for message in each.warnings:
-            output.warning(message)
-    if combined.site is None:
+        output.problems((message for message in each.errors if message != _NO_KEELCONFIGS), each.warnings)
+    if combined.effective is None:
         output.error(_NO_KEELCONFIGS)
-    shown = [each for each in combined.verdicts if validating or each.errors]
+    shown = [each for each in combined.results if validating or each.errors]
     return [*(Checked(each.document, each.errors, each.warnings) for each in shown), *checked]
 
 
@@ -89,23 +85,23 @@ def load(
 
 
 def _check(
-    document: Document, loaded: Manifests, site: EffectiveConfig | None, registry: Registry, *, lenient: bool
+    document: Document, loaded: Manifests, effective: EffectiveConfig | None, registry: Registry, *, lenient: bool
 ) -> Checked:
-    if document.config is None or site is None:
+    if document.config is None or effective is None:
         return Checked(document, list(map(document.describe, document.problems)) or [_NO_KEELCONFIGS], [])
-    config, found = keelconfig_files.judge(document.config, site, loaded, registry)
-    doubts = [each for each in found if lenient and each.reason == "UnknownStrategy"]
-    errors = [document.describe(each) for each in found if each not in doubts]
+    config, found = keelconfig_files.check(document.config, effective, loaded, registry)
+    tolerated = [each for each in found if lenient and each.reason == "UnknownStrategy"]
+    errors = [document.describe(each) for each in found if each not in tolerated]
     if config is None:
         return Checked(document, errors, [])
-    warnings = list(map(document.describe, [*doubts, *validate.warnings(config, registry)]))
-    return Checked(document, errors, warnings, None if errors else config, loaded.inputs_of(config, site))
+    warnings = list(map(document.describe, [*tolerated, *validate.warnings(config, registry)]))
+    return Checked(document, errors, warnings, None if errors else config, loaded.inputs_of(config, effective))
 
 
 def _add_what_nodes_would_find(checked: Sequence[Checked], registry: Registry) -> None:
-    """What may still run somewhere is only a warning."""
+    """Add unknown names in templates, and clashes between configs. What may still run somewhere is only a warning."""
     sound = {each.config.ref.key: (each, each.config) for each in checked if each.config}
-    found = [(key, *doubt) for key, (_, config) in sound.items() for doubt in validate.unknown_names(config)]
+    found = [(key, *unknown) for key, (_, config) in sound.items() for unknown in validate.unknown_names(config)]
     shared = together.findings([config for _, config in sound.values()], registry)
     for key, error, is_certain in (*found, *((each.key, each.error, each.is_certain) for each in shared)):
         each, _ = sound[key]
@@ -119,7 +115,7 @@ def read_facts(facts_file: str | None, root: Path | None) -> Facts:
         try:
             return snapshot.parse(raw)
         except InputError as error:
-            raise InputError(reason=error.reason, message=describe(error)) from error
+            raise error.reworded(describe(error)) from error
     if root is not None:
         return Facts(node=collect.node_facts(None, host_facts.read(root)))
     output.note("All facts are empty. Give --facts-file or --root to render for a node.")

@@ -13,7 +13,7 @@ from keel.manifests import Manifests
 
 
 def change(client: Client, location: Location, loaded: Manifests) -> KeelConfigChange | None:
-    """Return None if the files' KeelConfigs have faults, and say on stderr what those are.
+    """Return the configuration before and after. If the files' KeelConfigs have faults, report them and return None.
 
     Raises:
         SetError: With the files' KeelConfigs in place, a stored one keeps the set from loading.
@@ -39,6 +39,6 @@ def change(client: Client, location: Location, loaded: Manifests) -> KeelConfigC
             return None if faulty else KeelConfigChange(None, EffectiveConfig(namespace), is_broken=True)
     kept = {name: merge.parse_spec(raw) for raw in stored if (name := raw["metadata"]["name"]) not in given}
     combined = keelconfig_files.combine(loaded, namespace, kept)
-    if combined.site is None or combined.has_errors:
+    if combined.effective is None or combined.has_errors:
         return None
-    return KeelConfigChange(before, combined.site, is_proposed=bool(given) and combined.site != before)
+    return KeelConfigChange(before, combined.effective, is_proposed=bool(given) and combined.effective != before)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from keel.api.effective.config import EffectiveConfig
+from keel.api.effective.config import EffectiveConfig, blame_the_patch
 from keel.api.effective.merge import SetError
 from keel.api.v1 import references
 from keel.api.v1.keelconfig import KeelConfigSpec
@@ -17,7 +17,7 @@ from keel.render import validate
 
 @dataclass(frozen=True)
 class LoadResult:
-    """Each error and warning starts with its place in the file."""
+    """What is wrong with one KeelConfig. Each error and warning starts with its position in the file."""
 
     document: KeelConfigDocument
     errors: list[str]
@@ -26,43 +26,40 @@ class LoadResult:
 
 @dataclass(frozen=True)
 class Combined:
-    site: EffectiveConfig | None
+    effective: EffectiveConfig | None
     """None if the set does not load."""
-    verdicts: list[LoadResult]
+    results: list[LoadResult]
     given: list[str]
     """The names of the files' KeelConfigs that are in Keel's namespace."""
 
     @property
     def has_errors(self) -> bool:
-        return any(each.errors for each in self.verdicts)
+        return any(each.errors for each in self.results)
 
 
 def combine(loaded: Manifests, namespace: str, stored: Mapping[str, KeelConfigSpec] | None = None) -> Combined:
     """Put the files' in place of the stored ones of their names, and say on stderr what is wrong with them.
 
     Raises:
-        SetError: A stored one is the one to mend.
+        SetError: A stored one is the one to fix.
     """
-    verdicts = [LoadResult(each, list(map(each.describe, each.problems))) for each in loaded.keelconfigs]
-    own = [each for each in verdicts if each.document.namespace in (namespace, "")]
-    for each in verdicts:
+    results = [LoadResult(each, list(map(each.describe, each.problems))) for each in loaded.keelconfigs]
+    own = [each for each in results if each.document.namespace in (namespace, "")]
+    for each in results:
         if each.document.namespace not in (namespace, ""):
             each.warnings.append(_elsewhere(each.document, namespace))
-    site = None
+    effective = None
     if not any(each.errors for each in own):
         specs = {each.document.name: each.document.spec for each in own if each.document.spec}
         try:
-            site = EffectiveConfig.of(namespace, {**(stored or {}), **specs})
+            effective = EffectiveConfig.of(namespace, {**(stored or {}), **specs})
         except SetError as error:
             if (faulty := next((each for each in own if each.document.name == error.name), None)) is None:
                 raise
             faulty.errors.append(faulty.document.describe(error))
-    for each in verdicts:
-        for message in each.errors:
-            output.error(message)
-        for message in each.warnings:
-            output.warning(message)
-    return Combined(site, verdicts, [each.document.name for each in own])
+    for each in results:
+        output.problems(each.errors, each.warnings)
+    return Combined(effective, results, [each.document.name for each in own])
 
 
 def _elsewhere(document: KeelConfigDocument, namespace: str) -> str:
@@ -73,25 +70,20 @@ def _elsewhere(document: KeelConfigDocument, namespace: str) -> str:
     return document.describe(InputError(reason="OtherNamespace", message=message, field=("metadata", "namespace")))
 
 
-def judge(
-    written: NodeConfig, site: EffectiveConfig, loaded: Manifests, registry: Registry
+def check(
+    written: NodeConfig, effective: EffectiveConfig, loaded: Manifests, registry: Registry
 ) -> tuple[NodeConfig | None, list[InputError]]:
     """Return the config as it is to be run, if it can be made, and its faults."""
     try:
-        config = site.effective(written)
+        config = effective.effective(written)
     except InvalidConfigError as error:
         return None, error.problems
     problems = validate.problems(config, registry)
-    if problems and site.spec.spec_patch:
+    if problems and effective.spec.spec_patch:
         own = {each.message for each in validate.problems(written, registry)}
-        problems = [each if each.message in own else _blame_the_patch(each) for each in problems]
+        problems = [each if each.message in own else blame_the_patch(each) for each in problems]
     for context in config.spec.cluster_defaults.contexts:  # One that may be missing would else be passed over.
         if ("ConfigMap", *references.locate(context.name, "")) in loaded.refused:
-            message = f"the context ConfigMap {context.name} could not be read. Mend that first."
+            message = f"the context ConfigMap {context.name} could not be read. Fix that first."
             problems.append(InputError(reason="InvalidContext", message=message))
     return config, problems
-
-
-def _blame_the_patch(problem: InputError) -> InputError:
-    message = f"{problem.message} (This is with the KeelConfigs' specPatch applied.)"
-    return InputError(reason=problem.reason, message=message, field=problem.field)

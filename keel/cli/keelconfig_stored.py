@@ -11,7 +11,7 @@ from keel.kube.resources import Object
 
 
 def read(client: Client, namespace: str, *, chosen: bool) -> Sequence[Object]:
-    """Return none for a cluster that lacks the CRD. Unless the user has `chosen` the namespace, doubt an empty one."""
+    """List a namespace's KeelConfigs. Warn if it has none while another has, unless the user has `chosen` it."""
     try:
         stored = client.list(Query(resources.KEELCONFIGS, namespace))
     except ApiError as error:

@@ -42,7 +42,7 @@ roles_path = click.option(
     multiple=True,
     envvar="KEEL_ROLES_PATH",
     show_envvar=True,
-    help="A directory of Ansible roles to add as types. Repeats; the variable takes a list parted by colons.",
+    help="A directory of Ansible roles to add as types. Repeats; the variable takes a list separated by colons.",
 )
 always_run = click.option(
     "--always-run",
@@ -87,6 +87,7 @@ kubeconfig = click.option(
     metavar="FILE",
     help="Credentials. Defaults to KUBECONFIG, then the pod's service account, then ~/.kube/config.",
 )
+context = click.option("--context", metavar="NAME", help="The kubeconfig's context. Defaults to its current one.")
 http_address = click.option(
     "--http-address", metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here. Off by default."
 )

@@ -4,6 +4,7 @@ import enum
 import json
 import os
 import sys
+from collections.abc import Iterable
 from typing import TextIO
 
 import click
@@ -52,6 +53,13 @@ def error(message: str) -> None:
 
 def warning(message: str) -> None:
     _write(sys.stderr, "warning:", message, "yellow")
+
+
+def problems(errors: Iterable[str], warnings: Iterable[str] = ()) -> None:
+    for message in errors:
+        error(message)
+    for message in warnings:
+        warning(message)
 
 
 def note(message: str) -> None:

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from click import shell_completion
 
-from keel.cli import main as keel_main
+import keel.cli.main
 from keel.cli import output
 
 _PROGRAM = "kubectl keel"
@@ -14,13 +14,13 @@ _OFFER_FILES, _OFFER_NO_FILES = ":0", ":4"
 
 
 def main() -> NoReturn:
-    keel_main.main(_PROGRAM)
+    keel.cli.main.main(_PROGRAM)
 
 
 def complete() -> None:
-    """The arguments are the words after `kubectl keel`. The last, which may be empty, is the one being typed."""
+    """Print the completions of the last argument, which may be empty. The arguments are the words after the plugin."""
     *words, incomplete = sys.argv[1:] or [""]
-    items = shell_completion.ShellComplete(keel_main.group, {}, _PROGRAM, "").get_completions(words, incomplete)
+    items = shell_completion.ShellComplete(keel.cli.main.group, {}, _PROGRAM, "").get_completions(words, incomplete)
     for item in items:
         if item.type == "plain":
             output.result(f"{item.value}\t{item.help}" if item.help else item.value)

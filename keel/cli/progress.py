@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 
-class Progress:
-    """Shows nothing unless stderr is a terminal."""
+class ProgressLine:
+    """Shows a spinner and a text, but only if stderr is a terminal."""
 
     def __init__(self) -> None:
         self._live: Live | None = None

@@ -1,4 +1,4 @@
-"""How the standing of configs and nodes is shown."""
+"""How the status of configs and nodes is shown."""
 
 import sys
 from collections import Counter
@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from keel.api.v1 import status
 from keel.cli import cluster, output
-from keel.cli.progress import Progress
+from keel.cli.progress import ProgressLine
 from keel.fleet.status import model
 from keel.fleet.status.model import ConfigStatus, NodeStatus
 
@@ -71,7 +71,7 @@ class Waiting:
 
     def __init__(self, title: str) -> None:
         self._title = title
-        self._progress = Progress()
+        self._progress = ProgressLine()
         self._shown = ""
         self._news = ""
 

@@ -52,7 +52,7 @@ class Facts(_Model):
         return self.model_dump(mode="json", by_alias=True)
 
 
-_MENDS = {
+_FIXES = {
     "string_type": "is not a string. Put it in quotes.",
     "list_type": 'is not a list. Write it as ["a", "b"].',
     "dict_type": "is not a mapping. Write it as key: value lines.",
@@ -67,7 +67,7 @@ def parse(raw: Mapping[str, Any]) -> Facts:
     except ValidationError as error:
         problem = error.errors()[0]
         field = tuple(part for part in problem["loc"] if part != "[key]")
-        raise _invalid(field, _MENDS.get(problem["type"], f"is not valid: {problem['msg']}.")) from None
+        raise _invalid(field, _FIXES.get(problem["type"], f"is not valid: {problem['msg']}.")) from None
 
 
 def _known_fields(raw: object, model: type[BaseModel], path: FieldPath) -> object:

@@ -95,7 +95,7 @@ class Evaluator:
 
 
 def _as_int(constant: Value) -> Value:
-    """A constant has no type of its own, so 2.0 serves as an int."""
+    """Return a whole constant as an int. It has no type of its own, so 2.0 serves as an int."""
     if isinstance(constant, float | complex) and not constant.imag and constant.real.is_integer():
         return int(constant.real) if abs(constant.real) <= literals.MAX_INT else constant
     return constant

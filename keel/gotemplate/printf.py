@@ -159,6 +159,6 @@ class _Formatter:
 
 
 def _bounded(digits: str) -> int | None:
-    """Go checks its bound before it takes in each digit, so the last one may pass it."""
+    """Return the number, or None past Go's bound. Go checks before each digit, so the last one may pass it."""
     digits = digits.lstrip("0") or "0"
     return int(digits) if len(digits) <= 8 and int(digits) // 10 <= _MAX_NUMBER else None

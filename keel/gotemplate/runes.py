@@ -28,7 +28,7 @@ def from_text(text: str) -> bytes:
 
 
 def decode(text: bytes) -> str:
-    """Return one character for each rune, and for each stray byte that is part of none. `encode` undoes it."""
+    """Return one character for each rune, and for each stray byte that is part of none. `encode` reverses it."""
     return text.decode(errors="surrogateescape")
 
 

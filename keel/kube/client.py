@@ -13,7 +13,7 @@ from typing import Self
 
 from keel.kube import credentials, errors, resources, transport
 from keel.kube.resources import Object, Resource
-from keel.kube.transport import Request, Stream, Transport
+from keel.kube.transport import ApiRequest, Stream, Transport
 
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 
@@ -53,9 +53,9 @@ def connect(kubeconfig: Path | None = None, context: str | None = None, *, timeo
 
 
 class Client:
-    """Safe to share between threads. Every request has a timeout, and every failure is an ApiError."""
+    """Calls the API server, from any thread. Every request has a timeout, and every failure is an ApiError."""
 
-    def __init__(self, source: credentials.Source, timeout: float) -> None:
+    def __init__(self, source: credentials.CredentialSource, timeout: float) -> None:
         self._transport = Transport(source, timeout)
         self.server_url = self._transport.server_url
         self.in_cluster = source.kubeconfig is None
@@ -86,7 +86,7 @@ class Client:
 
     def version(self) -> Object:
         """Return the API server's build information."""
-        return self._transport.send(Request("read the API server's version", "GET", "/version"))
+        return self._transport.send(ApiRequest("read the API server's version", "GET", "/version"))
 
     def get(
         self, resource: Resource, name: str, *, namespace: str | None = None, subresource: str | None = None
@@ -99,7 +99,7 @@ class Client:
         doing = f"read the log of {resources.PODS.describe(namespace, pod)}"
         query = {"container": container, "previous": "true" if previous else ""}
         path = resources.PODS.path(namespace, pod, "log")
-        return self._transport.read_text(Request(doing, "GET", path, query, accept="*/*"))
+        return self._transport.read_text(ApiRequest(doing, "GET", path, query, accept="*/*"))
 
     def create(
         self, resource: Resource, body: Object, *, namespace: str | None = None, metadata_only: bool = False
@@ -213,14 +213,16 @@ class Client:
         doing = f"{verb} {part}{resource.describe(namespace, name)}"
         path = resource.path(namespace, name, subresource)
         accept = _METADATA.format("") if metadata_only else transport.JSON
-        return self._transport.send(Request(doing, method, path, body=body, content_type=content_type, accept=accept))
+        return self._transport.send(
+            ApiRequest(doing, method, path, body=body, content_type=content_type, accept=accept)
+        )
 
 
-def _collection_request(verb: str, query: Query, options: Mapping[str, str]) -> Request:
+def _collection_request(verb: str, query: Query, options: Mapping[str, str]) -> ApiRequest:
     fields = [query.field_selector] if query.field_selector else []
     if query.name is not None:
         fields.append(field_is("metadata.name", query.name))
     selectors = {"labelSelector": query.label_selector, "fieldSelector": ",".join(fields)}
     accept = _METADATA.format("List" if verb == "list" else "") if query.metadata_only else transport.JSON
     path = query.resource.path(query.namespace)
-    return Request(f"{verb} {query.describe()}", "GET", path, {**selectors, **options}, accept=accept)
+    return ApiRequest(f"{verb} {query.describe()}", "GET", path, {**selectors, **options}, accept=accept)

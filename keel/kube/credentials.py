@@ -21,7 +21,7 @@ from keel.kube.kubeconfig import AuthProvider, Cluster, Context, User
 
 
 @dataclass(frozen=True)
-class Source:
+class CredentialSource:
     """Where credentials come from: kubeconfig files joined as in $KUBECONFIG, or None for the pod's own."""
 
     kubeconfig: str | None
@@ -29,14 +29,14 @@ class Source:
     may_prompt: bool = True
 
 
-def find(kubeconfig: Path | None, context: str | None, *, may_prompt: bool = True) -> Source:
+def find(kubeconfig: Path | None, context: str | None, *, may_prompt: bool = True) -> CredentialSource:
     """Choose the given file, else $KUBECONFIG, else the pod's service account, else ~/.kube/config."""
     if kubeconfig is not None:
         paths = str(kubeconfig)
     elif os.environ.get("KUBECONFIG"):
         paths = os.environ["KUBECONFIG"]
     elif os.environ.get("KUBERNETES_SERVICE_HOST") and context is None:
-        return Source(None)
+        return CredentialSource(None)
     else:
         paths = "~/.kube/config"
     if not any(os.path.exists(os.path.expanduser(path)) for path in paths.split(os.pathsep)):
@@ -44,10 +44,10 @@ def find(kubeconfig: Path | None, context: str | None, *, may_prompt: bool = Tru
             reason="NoKubeconfig",
             message=f"There is no kubeconfig at {paths}. Name one with --kubeconfig or $KUBECONFIG.",
         )
-    return Source(paths, context, may_prompt)
+    return CredentialSource(paths, context, may_prompt)
 
 
-def default_namespace(source: Source) -> str:
+def default_namespace(source: CredentialSource) -> str:
     """Return the namespace that kubectl would use with a source that has been loaded: the context's, or the pod's."""
     if source.kubeconfig is None:
         try:
@@ -64,7 +64,7 @@ class Credentials:
     A credential plugin that nobody attends has `timeout` seconds.
     """
 
-    def __init__(self, source: Source, timeout: float) -> None:
+    def __init__(self, source: CredentialSource, timeout: float) -> None:
         with _explaining_failure(source):
             context = _in_cluster() if source.kubeconfig is None else kubeconfig.load(source.kubeconfig, source.context)
             # The context stays the same when this is read again, whichever is the current one by then.
@@ -159,14 +159,14 @@ def _id_token(provider: AuthProvider) -> tuple[str, float]:
 
 
 @contextlib.contextmanager
-def _explaining_failure(source: Source) -> Iterator[None]:
+def _explaining_failure(source: CredentialSource) -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError, kubernetes.config.ConfigException) as error:
         raise _unusable(source, errors.brief(error)) from error
 
 
-def _unusable(source: Source, fault: str) -> ApiError:
+def _unusable(source: CredentialSource, fault: str) -> ApiError:
     if source.kubeconfig is None:
         return ApiError(
             reason="BadServiceAccount",

@@ -33,13 +33,13 @@ class Location:
 
 
 def combine(namespace: str, stored: Iterable[Object]) -> EffectiveConfig:
-    """Raises SetError."""
+    """Return stored KeelConfigs combined, or raise SetError."""
     ordered = sorted(stored, key=lambda each: each["metadata"]["name"])
     return EffectiveConfig.of(namespace, {each["metadata"]["name"]: merge.parse_spec(each) for each in ordered})
 
 
 class KeelConfigs:
-    """`current` is None until the first load, and after that the latest one that loaded."""
+    """Watches and combines the KeelConfigs. `current` is the latest set that loaded, if any has."""
 
     def __init__(self, client: Client, location: Location, on_change: Callable[[], None]) -> None:
         """`on_change` is called on any change to a KeelConfig, even one that leaves `current` as it is."""
@@ -48,7 +48,7 @@ class KeelConfigs:
         self._location = location
         self._on_change = on_change
         self._lock = threading.Lock()
-        self._judged: list[Object] = []
+        self._stored: list[Object] = []
         self._grace: threading.Timer | None = None
         self._watch = Watch(
             client, resources.KEELCONFIGS, namespace=location.namespace, transform=_reduce, on_change=self._changed
@@ -71,7 +71,7 @@ class KeelConfigs:
         self._watch.stop()
 
     def catch_up(self) -> None:
-        """Call before showing a new spec. A watch that pauses after a failure may lack the KeelConfig meant for it."""
+        """Retry a failed watch now. Call it before showing a new spec, whose KeelConfig may not have been seen."""
         self._watch.retry_now()
 
     def unready(self) -> str | None:
@@ -86,36 +86,36 @@ class KeelConfigs:
         return self.current is not None and (error is None or excused)
 
     def stored(self) -> tuple[list[Object], SetError | None]:
-        """Return the KeelConfigs as they were last judged, with the verdict."""
+        """Return the KeelConfigs as they were last combined, and why they did not load."""
         with self._lock:
-            return self._judged, self.fault
+            return self._stored, self.fault
 
     def _changed(self, _: str) -> None:
         with self._lock:
-            if not self._watch.items().keys() >= set(map(resources.key_of, self._judged)):
+            if not self._watch.items().keys() >= set(map(resources.key_of, self._stored)):
                 if self._grace is None:
-                    self._grace = threading.Timer(_DELETION_SECONDS, self._judge)
+                    self._grace = threading.Timer(_DELETION_SECONDS, self._reload)
                     self._grace.daemon = True
                     self._grace.start()
                 return
-        self._judge()
+        self._reload()
 
-    def _judge(self) -> None:
+    def _reload(self) -> None:
         with self._lock:
             if self._grace:
                 self._grace.cancel()
-            self._grace, self._judged = None, list(self._watch.items().values())
+            self._grace, self._stored = None, list(self._watch.items().values())
             try:
-                site = combine(self._location.namespace, self._judged)
+                effective = combine(self._location.namespace, self._stored)
             except SetError as error:
                 if self.current and not (self.fault and self.fault.message == error.message):
                     log.error("the previous configuration stays", reason=error.reason, message=error.message)
                 self.fault = error
             else:
-                if site != self.current:
-                    if self.current or self._judged:
-                        log.info("configuration loaded", keelconfigs=sorted(map(resources.key_of, self._judged)))
-                    self.current = site
+                if effective != self.current:
+                    if self.current or self._stored:
+                        log.info("configuration loaded", keelconfigs=sorted(map(resources.key_of, self._stored)))
+                    self.current = effective
                 self.fault = None
         self._on_change()
 

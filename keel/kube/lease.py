@@ -22,7 +22,7 @@ log = structlog.get_logger()
 @dataclass(frozen=True)
 class Timing:
     duration: timedelta
-    """How long a rival must see the Lease unchanged before it takes it."""
+    """How long another candidate must see the Lease unchanged before it takes it."""
     renew_deadline: timedelta
     """How long a renewal lets the leader begin writes."""
     retry_period: timedelta
@@ -37,7 +37,7 @@ class Timing:
 
     @property
     def request_timeout(self) -> float:
-        """The seconds left, at the least, between the start of a leader's write and a rival's takeover."""
+        """The seconds left, at the least, between the start of a leader's write and another's takeover."""
         return (self.duration - self.renew_deadline).total_seconds()
 
 
@@ -61,7 +61,7 @@ class Elector:
         self._seen_at = 0.0
 
     def is_leader(self) -> bool:
-        """Ask just before each write. It turns false on time even while a renewal hangs."""
+        """Tell whether a write may begin now. The answer expires on time even while a renewal hangs."""
         with self._lock:
             return time.monotonic() < self._leading_until
 
@@ -71,7 +71,7 @@ class Elector:
                 self._compete()
                 self.error = None
             except ApiError as error:
-                if error.status != 409:  # A rival wrote first.
+                if error.status != 409:  # Another candidate wrote first.
                     self._complain(error)
             if self._announced and not self.is_leader():
                 self._announced = False
@@ -79,7 +79,7 @@ class Elector:
             stopping.wait(self._timing.retry_period.total_seconds() * random.uniform(0.8, 1))
 
     def release(self) -> None:
-        """Let a rival lead at once. Call it after `run` has returned, and the last write has ended."""
+        """Let another lead at once. Call it after `run` has returned, and the last write has ended."""
         self._step_down()
         try:
             lease = self._read()
@@ -96,8 +96,8 @@ class Elector:
             self._seen, self._seen_at = lease, time.monotonic()
         if lease and _holder(lease) != self._identity:
             self._step_down()
-        # The holder of a Lease that was deleted may still be at work, so the last sight counts.
-        if self._seen and self._is_held_by_a_rival(self._seen):
+        # The holder of a Lease that was deleted may still be at work, so the last one seen counts.
+        if self._seen and self._is_held_by_another(self._seen):
             return
         sent_at = time.monotonic()
         store = self._client.replace if lease else self._client.create
@@ -110,7 +110,7 @@ class Elector:
             log.info("started leading", identity=self._identity)
             self._on_elected()
 
-    def _is_held_by_a_rival(self, lease: Object) -> bool:
+    def _is_held_by_another(self, lease: Object) -> bool:
         if _holder(lease) in ("", self._identity):
             return False
         seconds: float = lease["spec"].get("leaseDurationSeconds") or self._timing.duration.total_seconds()

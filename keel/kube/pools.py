@@ -20,7 +20,7 @@ _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICAT
 
 
 def create(cluster: Cluster, key_pair: bytes | None, proxy: Url | None) -> urllib3.PoolManager:
-    """Raises ValueError or OSError, with a phrase that quotes no credential."""
+    """Return the pool, or raise ValueError or OSError with a phrase that quotes no credential."""
     tls = _tls_context(cluster, key_pair)
     options: dict[str, Any] = {
         "ssl_context": tls,

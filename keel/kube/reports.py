@@ -11,7 +11,7 @@ from keel.kube.watch import Watch
 
 
 class OwnReport:
-    """Only `is_as_left` is for any thread."""
+    """This node's NodeReport. Only `is_as_left` may be called from any thread."""
 
     def __init__(self, client: Client, node_name: str) -> None:
         self._client = client

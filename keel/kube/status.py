@@ -21,7 +21,7 @@ class ConfigGoneError(KeelError):
 
 
 class NodeStatusWriter:
-    """Needs the rights to get nodeconfigs and to patch nodeconfigs/status."""
+    """Writes this node's entries. It needs the rights to get nodeconfigs and to patch nodeconfigs/status."""
 
     def __init__(self, client: Client, node_name: str) -> None:
         self._client = client

@@ -15,7 +15,7 @@ import urllib3
 
 import keel
 from keel.kube import errors
-from keel.kube.credentials import Credentials, Source
+from keel.kube.credentials import Credentials, CredentialSource
 from keel.kube.errors import ApiError
 from keel.kube.resources import Object
 
@@ -28,7 +28,7 @@ _READ_SIZE = 64 * 1024
 
 
 @dataclass(frozen=True)
-class Request:
+class ApiRequest:
     """One request. `doing` completes "Cannot ..." in an error, and an empty query value is left out."""
 
     doing: str
@@ -43,7 +43,7 @@ class Request:
 class Transport:
     """Sends requests from any number of threads."""
 
-    def __init__(self, source: Source, timeout: float) -> None:
+    def __init__(self, source: CredentialSource, timeout: float) -> None:
         self._timeout = timeout
         self._renewal = threading.Lock()
         self._credentials = Credentials(source, timeout)
@@ -51,7 +51,7 @@ class Transport:
         self.last_date = "", 0.0
         """The Date header of the latest answer, and when that came by the monotonic clock."""
 
-    def send(self, request: Request) -> Object:
+    def send(self, request: ApiRequest) -> Object:
         """Return the answer. A request that was throttled did nothing, so it is safe to send again."""
         for _ in range(_THROTTLED_RETRIES):
             try:
@@ -62,13 +62,13 @@ class Transport:
                 time.sleep(error.retry_after)
         return self._send_once(request)
 
-    def read_text(self, request: Request) -> str:
+    def read_text(self, request: ApiRequest) -> str:
         """Return an answer that is not JSON."""
         response = self._open(request, self._timeout, encoding="gzip")
         with self._explaining_failure(request):
             return response.data.decode(errors="replace")
 
-    def stream(self, request: Request, silence: float) -> "Stream":
+    def stream(self, request: ApiRequest, silence: float) -> "Stream":
         """Open an answer of one object a line, which fails once nothing has come for `silence` seconds."""
         response = self._open(request, silence, encoding="identity")
         with self._explaining_failure(request):
@@ -78,12 +78,12 @@ class Transport:
         """Drop the idle connections."""
         self._credentials.pool.clear()
 
-    def _send_once(self, request: Request) -> Object:
+    def _send_once(self, request: ApiRequest) -> Object:
         response = self._open(request, self._timeout, encoding="gzip")
         with self._explaining_failure(request):
             return self._decode(request, response.data)
 
-    def _open(self, request: Request, timeout: float, encoding: str) -> urllib3.BaseHTTPResponse:
+    def _open(self, request: ApiRequest, timeout: float, encoding: str) -> urllib3.BaseHTTPResponse:
         credentials = self._credentials
         if credentials.expired:
             credentials = self._renew(credentials)
@@ -106,7 +106,7 @@ class Transport:
                 raise errors.from_response(request.doing, response.status, response.data, retry_after)
         return response
 
-    def _ask(self, using: Credentials, request: Request, timeout: float, encoding: str) -> urllib3.BaseHTTPResponse:
+    def _ask(self, using: Credentials, request: ApiRequest, timeout: float, encoding: str) -> urllib3.BaseHTTPResponse:
         query = parse.urlencode({name: value for name, value in request.query.items() if value})
         headers = using.headers() | {"Accept": request.accept, "User-Agent": f"keel/{keel.__version__}"}
         headers["Accept-Encoding"] = encoding if using.compression else "identity"
@@ -133,7 +133,7 @@ class Transport:
                     self._credentials = renewed
             return self._credentials
 
-    def _lines(self, request: Request, response: urllib3.BaseHTTPResponse) -> Iterator[Object]:
+    def _lines(self, request: ApiRequest, response: urllib3.BaseHTTPResponse) -> Iterator[Object]:
         pending = bytearray()
         with self._explaining_failure(request):
             while data := response.read1(_READ_SIZE):
@@ -144,14 +144,14 @@ class Transport:
         if pending.strip():
             yield self._decode(request, pending)
 
-    def _decode(self, request: Request, data: bytes | bytearray) -> Object:
+    def _decode(self, request: ApiRequest, data: bytes | bytearray) -> Object:
         with contextlib.suppress(ValueError):
             if isinstance(decoded := json.loads(data), dict):
                 return decoded
         raise errors.bad_answer(request.doing, self.server_url)
 
     @contextlib.contextmanager
-    def _explaining_failure(self, request: Request) -> Iterator[None]:
+    def _explaining_failure(self, request: ApiRequest) -> Iterator[None]:
         try:
             yield
         except (urllib3.exceptions.HTTPError, OSError) as error:

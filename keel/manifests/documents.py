@@ -6,12 +6,10 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
 from keel.api.v1 import keelconfig, nodeconfig, revision
 from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
 from keel.api.v1.revision import InputVersion
-from keel.api.validation import problems, wording
+from keel.api.validation import wording
 from keel.errors import InputError
 from keel.manifests import hints, kinds, source, stream, tree
 from keel.manifests.kinds import Category
@@ -45,12 +43,11 @@ def load_mapping(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable
     try:
         origin = source.read(os.fspath(path))
     except InputError as error:
-        message = f"{source.display_name(os.fspath(path))}: {error.message}"
-        raise InputError(reason=error.reason, message=message) from None
+        raise error.reworded(f"{source.display_name(os.fspath(path))}: {error.message}") from None
     try:
         node = _only_mapping(origin)
     except PositionedError as error:
-        raise InputError(reason=error.reason, message=f"{origin.position(error.offset)}: {error.message}") from None
+        raise error.reworded(f"{origin.position(error.offset)}: {error.message}") from None
     return node.value, lambda error: f"{_locate(origin, node, error)}: {error.message}"
 
 
@@ -97,14 +94,15 @@ class _Collector:
         if items:
             for _, item in items.children.values():
                 self._add_object(origin, item, kinds.implied_by(raw), depth + 1)
+        elif faults:
             return
-        if category is Category.NODECONFIG and not faults:
+        elif category is Category.NODECONFIG:
             self._add_config(origin, node, raw)
-        elif category is Category.KEELCONFIG and not faults:
+        elif category is Category.KEELCONFIG:
             self._add_keelconfig(origin, node, raw)
-        elif category is Category.STAND_IN and not faults:
+        elif category is Category.STAND_IN:
             self._add_stand_in(origin, node, raw)
-        elif category is Category.FOREIGN and not faults:
+        else:
             kind, name = wording.dotted((raw["kind"],)), _metadata(node, "name")
             what = f"{kind} {wording.quote(name)}" if name else kind
             self.manifests.notes.append(f"{origin.position(node.offset)}: skipped {what}, which is not Keel's.")
@@ -123,13 +121,13 @@ class _Collector:
         namespace = _metadata(node, "namespace") or self._namespace
         self.manifests.stand_ins[kind, namespace, name] = InputVersion(kind, name, uid="file", data=data)
         if not _metadata(node, "namespace"):
-            self.manifests.unplaced[kind, name] = self.manifests.stand_ins[kind, namespace, name]
+            self.manifests.without_namespace[kind, name] = self.manifests.stand_ins[kind, namespace, name]
 
     def _add_config(self, origin: SourceText, node: Node, raw: Mapping[str, Any]) -> None:
         try:
             nodeconfig.parse_as(StrictNodeConfig, raw, node.spelling_of)
         except InvalidConfigError as error:
-            self._record(origin, node, None, sorted(error.problems, key=lambda each: node.find(each.field)[0]))
+            self._record(origin, node, None, _in_file_order(error.problems, node))
             return
         config = nodeconfig.parse(raw)
         if not _metadata(node, "namespace"):
@@ -139,12 +137,10 @@ class _Collector:
         self._record(origin, node, None if repeats else config, repeats)
 
     def _add_keelconfig(self, origin: SourceText, node: Node, raw: Mapping[str, Any]) -> None:
-        without_status = {key: value for key, value in raw.items() if key != "status"}
         try:
-            spec = StrictKeelConfig.model_validate(without_status, by_alias=True, by_name=False).spec
-        except ValidationError as error:
-            found = problems.explain(error, StrictKeelConfig, node.spelling_of)
-            self._record_keelconfig(origin, node, None, sorted(found, key=lambda each: node.find(each.field)[0]))
+            spec = nodeconfig.parse_as(StrictKeelConfig, raw, node.spelling_of).spec
+        except InvalidConfigError as error:
+            self._record_keelconfig(origin, node, None, _in_file_order(error.problems, node))
             return
         key = f"{_metadata(node, 'namespace') or self._home}/{_metadata(node, 'name')}"
         repeats = self._repeats(origin, node, f"KeelConfig {key}")
@@ -195,8 +191,12 @@ def _locate(origin: SourceText, node: Node, error: InputError) -> str:
     return origin.position(node.find(error.field)[0]) + item
 
 
+def _in_file_order(found: list[InputError], node: Node) -> list[InputError]:
+    return sorted(found, key=lambda each: node.find(each.field)[0])
+
+
 def _first_few(faults: Iterable[InputError]) -> list[InputError]:
-    """An alias repeats the faults of its anchor, so repeats are dropped."""
+    """Return the first faults, each once: an alias repeats those of its anchor."""
     return list(dict.fromkeys(itertools.islice(faults, _MOST_FAULTS)))
 
 

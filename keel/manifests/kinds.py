@@ -24,7 +24,7 @@ class Category(Enum):
 
 
 def categorize(raw: Mapping[str, Any]) -> Category:
-    """Raise an InputError for what may be a slip for one of Keel's kinds, since skipping it would pass for success."""
+    """Return the category. A near miss of Keel's kinds is an InputError, since skipping it would pass for success."""
     kind = _required(raw, "kind")
     if kind.casefold() == "list":
         _expect("kind", kind, "List")
@@ -41,7 +41,7 @@ def categorize(raw: Mapping[str, Any]) -> Category:
 
 
 def is_meant_as_keelconfig(raw: Mapping[str, Any]) -> bool:
-    """For an object that was refused. NodeConfigs must not be applied as if it were not there."""
+    """Tell whether a refused object looks like a KeelConfig, without which no NodeConfig may be applied."""
     kind = raw.get("kind")
     if kind in _KINDS:
         return bool(kind == keelconfig.KIND)
@@ -52,7 +52,7 @@ def is_meant_as_keelconfig(raw: Mapping[str, Any]) -> bool:
 
 
 def mentions_keelconfig(text: str) -> bool:
-    """Like `is_meant_as_keelconfig`, for text that does not parse."""
+    """Tell whether text that does not parse seems to hold a KeelConfig."""
     return bool(_KIND_IN_TEXT.search(text))
 
 

@@ -15,7 +15,7 @@ ObjectKey = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
-class Placed:
+class Located:
     """An object in a file, with the problems that kept it from being read."""
 
     name: str
@@ -29,14 +29,14 @@ class Placed:
 
 
 @dataclass(frozen=True)
-class Document(Placed):
+class Document(Located):
     """A NodeConfig, or something that could not be read."""
 
     config: NodeConfig | None = None
 
 
 @dataclass(frozen=True)
-class KeelConfigDocument(Placed):
+class KeelConfigDocument(Located):
     """A KeelConfig, or what was meant for one."""
 
     spec: KeelConfigSpec | None = None
@@ -49,21 +49,24 @@ class Manifests:
     notes: list[str] = field(default_factory=list)
     stand_ins: dict[ObjectKey, InputVersion] = field(default_factory=dict)
     """The ConfigMaps and Secrets."""
-    unplaced: dict[tuple[str, str], InputVersion] = field(default_factory=dict)
+    without_namespace: dict[tuple[str, str], InputVersion] = field(default_factory=dict)
     """Those of them that name no namespace, by kind and name."""
     refused: set[ObjectKey] = field(default_factory=set)
     """The objects that have a name, and could not be read."""
 
-    def stand_ins_at(self, site: EffectiveConfig) -> dict[ObjectKey, InputVersion]:
-        """One that names no namespace is also in Keel's, if a KeelConfig looks for it there."""
-        contexts = (each for each in site.spec.default_contexts if each.namespace in (None, site.namespace))
+    def stand_ins_at(self, effective: EffectiveConfig) -> dict[ObjectKey, InputVersion]:
+        """Return the ConfigMaps and Secrets. One with no namespace is also in Keel's, if a KeelConfig looks there."""
+        contexts = (each for each in effective.spec.default_contexts if each.namespace in (None, effective.namespace))
         named = {("ConfigMap", each.name) for each in contexts}
-        named |= {("Secret", name) for each in site.spec.package_redirects for name in each.secrets}
-        at_home = {(kind, site.namespace, name): self.unplaced[kind, name] for kind, name in named & set(self.unplaced)}
+        named |= {("Secret", name) for each in effective.spec.package_redirects for name in each.secrets}
+        at_home = {
+            (kind, effective.namespace, name): self.without_namespace[kind, name]
+            for kind, name in named & set(self.without_namespace)
+        }
         return at_home | self.stand_ins
 
-    def inputs_of(self, config: NodeConfig, site: EffectiveConfig) -> tuple[InputVersion, ...]:
-        given, found = self.stand_ins_at(site), []
+    def inputs_of(self, config: NodeConfig, effective: EffectiveConfig) -> tuple[InputVersion, ...]:
+        given, found = self.stand_ins_at(effective), []
         for each in config.spec.inputs:
             match = given.get((each.kind, *references.locate(each.name, config.ref.namespace)))
             uid, data = (match.uid, match.data) if match else ("", {})

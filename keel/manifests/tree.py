@@ -85,7 +85,7 @@ def from_json(raw: object, offset: int, budget: Budget, path: FieldPath = ()) ->
         node.value = {} if isinstance(raw, tuple) else []
         for key, child in raw if isinstance(raw, tuple) else enumerate(raw):
             if key in node.children:
-                fault = fault or duplicate_key(key, offset)
+                fault = fault or duplicate_key(str(key), offset)
             else:
                 fault = fault or _undecoded(str(key), offset)
                 node.put(key, offset, from_json(child, offset, budget, (*path, key)))

@@ -61,7 +61,7 @@ class KeelDriver(Driver):
         return str(resources.PLAYBOOKS / "ensure.yml") if step == "converge" else super().get_playbook(step)
 
     def ansible_connection_options(self, instance_name: str) -> dict[str, str]:
-        """Molecule asks for these as it sets up each step: a driver's only chance to add settings."""
+        """Return the connection's variables, and set Ansible up for Keel: a driver has no other chance to."""
         with _as_scenario_failure():
             platform = self._platform()
         ansible = self._config.config_data["ansible"]

@@ -18,7 +18,7 @@ from keel.render import render
 
 
 class Platform(pydantic.BaseModel, frozen=True, extra="forbid"):
-    """Once parsed, its paths are absolute. In molecule.yml they start from the scenario's directory."""
+    """The platform in molecule.yml. Its paths start from the scenario's directory, and are absolute once parsed."""
 
     name: str
     nodeconfig: str
@@ -70,19 +70,19 @@ class Platform(pydantic.BaseModel, frozen=True, extra="forbid"):
         registry = catalog.load(self.roles_paths)
         checked, *others = inputs.read_manifests([self.nodeconfig], registry)
         if others or checked.config is None:
-            message = f"{self.nodeconfig}: a scenario takes exactly one valid NodeConfig. Mend the file."
+            message = f"{self.nodeconfig}: a scenario takes exactly one valid NodeConfig. Fix the file."
             raise InputError(reason="InvalidScenario", message=message)
         facts = inputs.read_facts(self.facts_file, root)
         try:
-            plan = render.render(checked.config, registry, facts)
+            rendered = render.render(checked.config, registry, facts)
         except InputError as error:
-            raise InputError(reason=error.reason, message=checked.document.describe(error)) from error
+            raise error.reworded(checked.document.describe(error)) from error
         return EnsureRequest(
             owner=checked.title,
-            role=plan.type.role,
-            variables=plan.variables | plan.context,
+            role=rendered.type.role,
+            variables=rendered.variables | rendered.context,
             facts=facts.to_json(),
-            gather_facts=plan.type.gather_facts,
+            gather_facts=rendered.type.gather_facts,
             timeout=timedelta.max,
         )
 

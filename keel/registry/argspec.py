@@ -36,7 +36,7 @@ class _Option(pydantic.BaseModel, extra="allow"):
     default: Any = None
 
     @pydantic.model_validator(mode="after")
-    def _refuse_slips(self) -> "_Option":
+    def _refuse_misspellings(self) -> "_Option":
         for key in self.model_extra or {}:
             match = errors.nearest(key, ("type", "elements", "required", "choices", "aliases", "default"))
             if match and abs(len(match) - len(key)) <= 2:  # Not apply_defaults, which is Ansible's.

@@ -107,7 +107,7 @@ def extend(config_type: ConfigType) -> ConfigType:
 def _why_no_rollback(declared: _Rollback, footprint: Footprint, path: Path) -> str:
     writes = bool(footprint.owns or footprint.edits)
     if declared.possible and (declared.why_not or not writes):
-        raise InvalidRoleError(path, "rollback.possible needs a path in owns or edits, and no why_not. Mend one.")
+        raise InvalidRoleError(path, "rollback.possible needs a path in owns or edits, and no why_not. Fix one.")
     by_default = writes and footprint.complete and not declared.why_not
     possible = by_default if declared.possible is None else declared.possible
     return "" if possible else " ".join(declared.why_not.split()) or types.NO_FOOTPRINT
@@ -115,7 +115,7 @@ def _why_no_rollback(declared: _Rollback, footprint: Footprint, path: Path) -> s
 
 def _read(path: Path) -> _Meta:
     raw = files.read(path)
-    # The version comes first, since another version's keys would otherwise be reported as slips.
+    # The version comes first, since another version's keys would otherwise be reported as misspellings.
     if "version" not in raw:
         raise InvalidRoleError(path, f"has no version. Add the line version: {VERSION}")
     if raw["version"] != VERSION:

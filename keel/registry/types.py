@@ -78,9 +78,9 @@ class ConfigType:
     # True for a role with no argument spec, whose `params` are only those that its defaults name.
     takes_any_param: bool = False
     refusals: tuple[Refusal, ...] = ()
-    no_rollback: str = NO_FOOTPRINT  # Why restoring its files does not undo it. Empty if it does.
+    no_rollback: str = NO_FOOTPRINT  # Why restoring its files does not roll it back. Empty if it does.
     rollback_refusals: tuple[Refusal, ...] = ()  # Params with which it does not.
-    revert_needs: str | None = None  # A param without which its tasks/revert.yml undoes nothing.
+    revert_needs: str | None = None  # A param without which its tasks/revert.yml reverts nothing.
     version: RoleVersion | None = None  # For an added role: the files that all of the above was read from.
 
     @property
@@ -99,7 +99,7 @@ class ConfigType:
 
     @property
     def stays_after_revert(self) -> str:
-        """Return the words for what a revert cannot undo, or nothing if it undoes all."""
+        """Return the words for what a revert leaves behind, if anything."""
         if self.has_tasks("revert"):
             return ""
         if not (self.footprint and self.footprint.owns):

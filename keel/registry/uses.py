@@ -82,7 +82,7 @@ def _included(tasks: object) -> Iterator[str]:
 
 
 def _collections(trees: Iterable[Tree]) -> Iterator[tuple[str, str]]:
-    """Yield the name and digest of each collection that these name, and of those that it names in turn."""
+    """Yield the name and digest of each collection that these name, and of those that it depends on."""
     if not (installed := _installed()):
         return
     texts = [text for tree in trees for _, text in tree.texts()]
@@ -102,7 +102,7 @@ def _collections(trees: Iterable[Tree]) -> Iterator[tuple[str, str]]:
 
 
 def _installed() -> dict[str, Path]:
-    """Of two with one name, Ansible takes the first."""
+    """Return the installed collections by name. Of two with one name, Ansible takes the first."""
     paths = [
         Path(each).expanduser() for each in os.environ.get("ANSIBLE_COLLECTIONS_PATH", "").split(os.pathsep) if each
     ]

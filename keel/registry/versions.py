@@ -36,7 +36,7 @@ class Tree:
     files: tuple[File, ...]
     directories: tuple[str, ...]
     links: Mapping[str, str]
-    """But for those that a mounted ConfigMap is made of."""
+    """Each link's target, leaving out the links that a mounted ConfigMap is made of."""
 
     @classmethod
     def read(cls, top: Path) -> Self:
@@ -55,7 +55,7 @@ class Tree:
 
     @property
     def digest(self) -> str:
-        """It is the same wherever the directory is."""
+        """Return a digest of the names and contents, which is the same wherever the directory is."""
         # A directory's files are listed under one name only, so its other names count by where they lead.
         aliases = [(name, to) for name, to in self.links.items() if name in self.directories and not os.path.isabs(to)]
         return digest_of_pairs([*((each.name, each.digest) for each in self.files), *aliases])
@@ -77,11 +77,11 @@ def is_code(name: str) -> bool:
     return bool(_CODE.fullmatch(name))
 
 
-def digest_of(places: Mapping[str, Path]) -> str:
+def digest_of(paths: Mapping[str, Path]) -> str:
     """Return a digest of files and directories. It holds their names here, and not their paths."""
     return digest_of_pairs(
         (f"{name}/{below}", _read_file(below, path, 0).digest)
-        for name, top in places.items()
+        for name, top in paths.items()
         for below, path in _entries(top)
     )
 

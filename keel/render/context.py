@@ -27,7 +27,7 @@ EMPTY = Map({}, values.ANY)
 
 
 def collect(config: NodeConfig, inputs: Iterable[InputVersion]) -> Map:
-    """Raise an InputError for a default context that does not exist."""
+    """Return the config's contexts merged in order. A default context that does not exist is an InputError."""
     found = {each.name: each for each in inputs if each.kind == "ConfigMap" and each.uid}
     merged = EMPTY
     for context in config.spec.cluster_defaults.contexts:
@@ -81,7 +81,7 @@ def _compose(text: bytes) -> yaml.Node | None:
 
 
 def _convert(node: yaml.Node, allowance: Iterator[int], depth: int) -> Value:
-    """Numbers stay text, so that 0644 and 1.10 print as they were written."""
+    """Return a node as a template's value. Numbers stay text, so that 0644 and 1.10 print as they were written."""
     if depth > _DEEPEST or next(allowance, None) is None:
         raise OverflowError
     if isinstance(node, yaml.ScalarNode):

@@ -39,17 +39,17 @@ def problems(config: NodeConfig, config_type: ConfigType | None) -> Iterator[Inp
     if demands_rollback(config) and config_type and config_type.no_rollback:
         yield cannot_roll_back(config_type, config_type.no_rollback)
     if config.spec.health_check:
-        text, place = template_of(config.spec.health_check)
+        text, path = template_of(config.spec.health_check)
         try:
-            templates.check(text, place)
+            templates.check(text, path)
             if (literal := templates.literal(text)) is not None:
-                check_rendered(literal, place)
+                check_rendered(literal, path)
         except InputError as error:
             yield error
 
 
 def demands_rollback(config: NodeConfig) -> bool:
-    """A cluster's default strategy is for the configs that can follow it."""
+    """Tell whether the config itself asks for a rollback. A cluster's default is only for those that can follow it."""
     return config.spec.rolls_back and not config.spec.cluster_defaults.strategy_is_default
 
 
@@ -62,15 +62,15 @@ def template_of(check: HealthCheck) -> tuple[str, FieldPath]:
     return (check.http_get.url, _URL) if check.http_get else (check.command or "", _COMMAND)
 
 
-def check_rendered(text: str, place: FieldPath) -> str:
-    """Return the text. An error does not quote it, as a URL may hold a password."""
-    if place == _URL and not _is_url(text := text.strip()):
+def check_rendered(text: str, path: FieldPath) -> str:
+    """Return the text if it is a usable command or URL. An error does not quote it, as a URL may hold a password."""
+    if path == _URL and not _is_url(text := text.strip()):
         fault = "is not an http or https URL. Percent-encode spaces and other special characters."
     elif not text.strip() or "\0" in text:
         fault = "is empty, or holds a NUL character. Give a command that exits with 0 on a healthy host."
     else:
         return text
-    raise InputError(reason="InvalidHealthCheck", message=f"{wording.dotted(place)} {fault}", field=place)
+    raise InputError(reason="InvalidHealthCheck", message=f"{wording.dotted(path)} {fault}", field=path)
 
 
 def _is_url(text: str) -> bool:

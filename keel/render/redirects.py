@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from keel.api.access import Access
-from keel.api.effective import config as effective
+from keel.api.effective.config import REDIRECTED_PARAM
 from keel.api.v1 import defaults
 from keel.api.v1.defaults import ClusterDefaults, PackageRedirect
 from keel.api.v1.references import LocalReference
@@ -15,7 +15,7 @@ from keel.errors import InputError
 from keel.registry.types import ConfigType
 
 KEY_PARAM = "key"
-_FIELD = ("spec", "params", effective.REDIRECTED_PARAM)
+_FIELD = ("spec", "params", REDIRECTED_PARAM)
 _PROXY = re.compile(r"(https?)://(?:[^/]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(?::(\d{1,5}))?/?", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
@@ -36,8 +36,8 @@ def follow(
     *,
     drop_key: bool,
 ) -> Redirected | None:
-    """Return None if no redirect matches. No error quotes the URL or a Secret's value."""
-    url = str(params.get(effective.REDIRECTED_PARAM, ""))
+    """Apply the first matching redirect, if there is one. No error quotes the URL or a Secret's value."""
+    url = str(params.get(REDIRECTED_PARAM, ""))
     if (redirect := next((each for each in used.package_redirects if each.matches(url)), None)) is None:
         return None
     title = f"the KeelConfigs' redirect of {defaults.without_login(redirect.old_prefix)}"
@@ -50,7 +50,7 @@ def follow(
             raise InputError(reason="SourceNotFound", message=message, field=_FIELD)
         return _Secret(f"The Secret {name}, which {title} names,", found[name])
 
-    replaced: dict[str, str | None] = {effective.REDIRECTED_PARAM: _rewrite(redirect, url, title)}
+    replaced: dict[str, str | None] = {REDIRECTED_PARAM: _rewrite(redirect, url, title)}
     fields: dict[str, str] = {}
     if params.get("state") != "absent":  # A removal asks no server, and may come after the Secrets have gone.
         fields |= _login(secret(redirect.secret_ref)) if redirect.secret_ref else {}
@@ -96,7 +96,7 @@ class _Secret:
             raise self.invalid(f"has a {key} that is not UTF-8 text. Store it as text") from None
 
     def line(self, key: str) -> str:
-        """The line break that ends a file is no part of the value."""
+        """Return a one-line value, without the line break that ends a file."""
         if _CONTROL.search(text := self.text(key).rstrip("\r\n")):
             raise self.invalid(f"has a line break or a control character in {key}. Take it out")
         return text

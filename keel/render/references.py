@@ -47,7 +47,7 @@ def _fault(names: Sequence[str], value_names: Sequence[str]) -> str | None:
 
 
 def _in_body(body: nodes.Body, dot: _Names | None, *, is_certain: bool) -> Iterator[_Reference]:
-    """`dot` has the names that lead to it from the top, if those are known."""
+    """Yield the lookups in a body. `dot` has the names that lead to it from the top, if those are known."""
     for statement in body:
         match statement:
             case nodes.Pipeline():

@@ -23,6 +23,8 @@ from keel.render.values import Values
 
 @dataclass(frozen=True)
 class RenderedConfig:
+    """All that a run of one config on one node needs."""
+
     type: ConfigType
     params: dict[str, str]  # Rendered, under the names that the user wrote.
     variables: dict[str, JsonValue]  # Converted, under the names that the role declares.
@@ -80,7 +82,7 @@ def applies(config: NodeConfig, facts: Facts, inputs: Sequence[InputVersion] = (
 def render(
     config: NodeConfig, registry: Registry, facts: Facts, inputs: Sequence[InputVersion] = (), *, drop_key: bool = False
 ) -> RenderedConfig:
-    """Return the plan for a config on the node that has these facts.
+    """Return the config as rendered for the node that has these facts.
 
     Raises:
         InputError: The first fault in the config, or in what it renders to.
@@ -179,13 +181,12 @@ def _probe(config: NodeConfig, facts: Facts, known: Values) -> healthcheck.Probe
 def _for_a_sensitive_config(error: InputError, text: str, facts: Facts, known: Values, saw_secrets: bool) -> InputError:
     """Return an error that cannot quote a Secret."""
     if not saw_secrets:
-        message = f"{error.message} A path cannot come from a Secret." if "Values" in text else error.message
-        return InputError(reason=error.reason, message=message, field=error.field)
-    try:  # A slip in the template shows just as well with other values.
+        return error.reworded(f"{error.message} A path cannot come from a Secret.") if "Values" in text else error
+    try:  # A mistake in the template shows just as well with other values.
         templates.render(
             text, error.field, facts, {**dict.fromkeys(known.every, b"hidden"), **known.public}, known.shared
         )
     except InputError as mistake:
         return mistake
     message = f"{wording.dotted(error.field)} is not valid once rendered. It may hold a Secret, so the cause is hidden."
-    return InputError(reason=error.reason, message=message, field=error.field)
+    return error.reworded(message)

@@ -122,7 +122,7 @@ def _meant(params: Mapping[str, str], config_type: ConfigType) -> set[str]:
 def warnings(config: NodeConfig, registry: Registry) -> list[InputError]:
     """Return what does not keep the config from running, but is unlikely to be meant."""
     config_type = registry.types.get(config.spec.type)
-    return [*_near_misses(config, config_type), *_revert_doubts(config, config_type)] if config_type else []
+    return [*_near_misses(config, config_type), *_revert_warnings(config, config_type)] if config_type else []
 
 
 def unknown_names(config: NodeConfig) -> Iterator[tuple[InputError, bool]]:
@@ -138,12 +138,12 @@ def unknown_names(config: NodeConfig) -> Iterator[tuple[InputError, bool]]:
             yield error, is_certain and spec.when is None
 
 
-def _revert_doubts(config: NodeConfig, config_type: ConfigType) -> Iterator[InputError]:
+def _revert_warnings(config: NodeConfig, config_type: ConfigType) -> Iterator[InputError]:
     if config.spec.deletion_policy != "Revert" or config.spec.enforcement == "Audit":
         return
     needed = config_type.revert_needs
     if needed and not config.spec.params.get(needed, "").strip():
-        fault = f"the type {config_type.name} undoes nothing without params.{needed}. Add it"
+        fault = f"the type {config_type.name} reverts nothing without params.{needed}. Add it"
     elif stays := config_type.stays_after_revert:
         fault = f"the type {config_type.name} has no tasks/revert.yml, so {stays} will stay. Add that file"
     else:

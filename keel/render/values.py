@@ -25,7 +25,7 @@ class Values:
 
 
 def collect(config: NodeConfig, inputs: Sequence[InputVersion], *, secrets: bool = True) -> Values:
-    """Raise an InputError that names the first object or key that is missing."""
+    """Return the values of spec.valuesFrom, or raise an InputError for the first missing object or key."""
     objects = {(each.kind, each.name): each for each in inputs if each.uid}
     every, public = {}, {}
     for index, source in enumerate(config.spec.values_from):
@@ -33,13 +33,13 @@ def collect(config: NodeConfig, inputs: Sequence[InputVersion], *, secrets: bool
             continue
         name, key = source.reference.name, source.reference.key
         subject = f"{source.kind} {config.ref.namespace}/{name}"
-        place = ("spec", "valuesFrom", index)
+        path = ("spec", "valuesFrom", index)
         if (found := objects.get((source.kind, name))) is None:
-            raise InputError(reason="SourceNotFound", message=f"There is no {subject}. Create it.", field=place)
+            raise InputError(reason="SourceNotFound", message=f"There is no {subject}. Create it.", field=path)
         if key not in found.data:
             advice = errors.suggestion(key, found.data) if found.data else "Add it."
             message = f"The {subject} has no key {wording.quote(key)}. {advice}"
-            raise InputError(reason="KeyNotFound", message=message, field=place)
+            raise InputError(reason="KeyNotFound", message=message, field=path)
         every[source.name] = found.data[key]
         if source.kind != "Secret":
             public[source.name] = found.data[key]

@@ -11,7 +11,7 @@ log = structlog.get_logger()
 
 
 class Certificate:
-    """For one thread. Links stay unresolved, since a mounted Secret is updated by swapping one."""
+    """Reloads a key pair, for one thread. Links stay unresolved, since a mounted Secret is updated by swapping one."""
 
     def __init__(self, cert_file: Path, key_file: Path) -> None:
         self._files = (cert_file, key_file)

@@ -30,7 +30,7 @@ class Connections:
         self._open: dict[socket.socket, _State] = {}  # The one that has gone longest without progress is first.
 
     def add(self, connection: socket.socket) -> None:
-        """At the limit the stalest makes room. Refusing the newest would let stalled clients lock the others out."""
+        """Track a connection. At the limit, cut the stalest, so that stalled clients cannot lock the others out."""
         with self._changed:
             if len(self._open) >= self._limits.connections:
                 self._cut(next(iter(self._open)))

@@ -1,4 +1,4 @@
-"""The configuration under which a NodeConfig is judged."""
+"""The configuration under which a NodeConfig is validated."""
 
 import structlog
 
@@ -15,7 +15,7 @@ log = structlog.get_logger()
 
 
 def read(client: Client, namespace: str) -> EffectiveConfig | KeelError:
-    """It is read for each review: a cache could lack the KeelConfig that was applied a moment ago."""
+    """Return the combined KeelConfigs, or why they are unknown. A cache could lack one applied a moment ago."""
     try:
         return keelconfigs.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))
     except (ApiError, SetError) as error:

@@ -35,7 +35,7 @@ class Webhook:
         self._reviews = Counter("keel_webhook_reviews_total", "Reviews answered.", ["result"], registry=own)
         for result in ("allowed", "denied"):
             self._reviews.labels(result)
-        self._duration = Histogram("keel_webhook_review_duration_seconds", "Time to reach a verdict.", registry=own)
+        self._duration = Histogram("keel_webhook_review_duration_seconds", "Time to answer a review.", registry=own)
         stale = Gauge("keel_webhook_certificate_stale", "1 while the certificate's files are unusable.", registry=own)
         stale.set_function(lambda: certificate.is_stale)
 
@@ -54,13 +54,13 @@ class Webhook:
     def _review(self, body: bytes) -> dict[str, Any]:
         request = review.read(body)
         with self._duration.time():
-            verdict = review.judge(request, self._registry, self._read_keelconfigs)
-        self._reviews.labels("denied" if verdict.problems else "allowed").inc()
-        if verdict.problems:
+            result = review.check(request, self._registry, self._read_keelconfigs)
+        self._reviews.labels("denied" if result.problems else "allowed").inc()
+        if result.problems:
             # Reasons only: a message can quote a param's value.
-            reasons = ",".join(sorted({each.reason for each in verdict.problems}))
+            reasons = ",".join(sorted({each.reason for each in result.problems}))
             log.info("config denied", config=f"{request.namespace}/{request.name}", reasons=reasons)
-        return review.answer(request, verdict)
+        return review.answer(request, result)
 
     def _unready(self) -> str | None:
         return "The webhook is stopping." if self._lifetime.stopping.is_set() else None

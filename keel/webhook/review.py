@@ -20,7 +20,7 @@ from keel.render import validate
 KeelConfigReader = Callable[[], EffectiveConfig | KeelError]
 
 _MOST_SHOWN = 100
-_FIELDS_OF_THE_PLAN = ("type", "params", "services")
+_RENDERED_FIELDS = ("type", "params", "services")
 
 
 class _Kind(LenientModel):
@@ -32,7 +32,7 @@ class _Object(LenientModel):
     spec: Any = None
 
 
-class Request(LenientModel):
+class AdmissionRequest(LenientModel):
     uid: str
     kind: _Kind
     operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
@@ -45,7 +45,7 @@ class Request(LenientModel):
 class _Review(LenientModel):
     api_version: Literal["admission.k8s.io/v1"]
     kind: Literal["AdmissionReview"]
-    request: Request
+    request: AdmissionRequest
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class AdmissionResponse:
     warnings: list[str] = field(default_factory=list)
 
 
-def read(body: bytes) -> Request:
+def read(body: bytes) -> AdmissionRequest:
     try:
         return _Review.model_validate_json(body).request
     except ValidationError as error:
@@ -63,55 +63,61 @@ def read(body: bytes) -> Request:
         raise InputError(reason="InvalidReview", message=f"{fault}. Send an AdmissionReview v1 in JSON.") from None
 
 
-def judge(request: Request, registry: Registry, read_keelconfigs: KeelConfigReader | None = None) -> AdmissionResponse:
-    """Without `read_site`, the cluster is taken to have no specPatch, and any strategy."""
+def check(
+    request: AdmissionRequest, registry: Registry, read_keelconfigs: KeelConfigReader | None = None
+) -> AdmissionResponse:
+    """Validate the object. Without `read_keelconfigs`, assume that there is no specPatch, and allow any strategy."""
     if (request.kind.group, request.kind.kind) != (nodeconfig.GROUP, nodeconfig.KIND):
         kind = wording.quote(request.kind.kind)
         return AdmissionResponse(warnings=[f"Keel's webhook does not check a {kind}. Limit its rules to nodeconfigs."])
     if request.operation not in ("CREATE", "UPDATE") or _keeps_the_spec(request):
         return AdmissionResponse()
 
-    site = read_keelconfigs() if read_keelconfigs else None
-    verdict = _judge_spec(
-        request.object.spec, site if isinstance(site, EffectiveConfig) else EffectiveConfig(), registry
+    effective = read_keelconfigs() if read_keelconfigs else None
+    result = _check_spec(
+        request.object.spec, effective if isinstance(effective, EffectiveConfig) else EffectiveConfig(), registry
     )
-    if isinstance(site, EffectiveConfig):
-        return verdict
-    # What a KeelConfig that is not known may have mended is no ground for a refusal.
-    doubts = [each for each in verdict.problems if site or each.reason == "UnknownStrategy"]
-    why = [f"Keel's webhook could not use the KeelConfigs, so it only warns: {site.message}"] if site and doubts else []
-    warnings = [*why, *(each.message for each in doubts), *verdict.warnings]
-    return AdmissionResponse([each for each in verdict.problems if each not in doubts], warnings)
+    if isinstance(effective, EffectiveConfig):
+        return result
+    # What a KeelConfig that is not known may have fixed is no ground for a refusal.
+    tolerated = [each for each in result.problems if effective or each.reason == "UnknownStrategy"]
+    why = (
+        [f"Keel's webhook could not use the KeelConfigs, so it only warns: {effective.message}"]
+        if effective and tolerated
+        else []
+    )
+    warnings = [*why, *(each.message for each in tolerated), *result.warnings]
+    return AdmissionResponse([each for each in result.problems if each not in tolerated], warnings)
 
 
-def _judge_spec(spec: object, site: EffectiveConfig, registry: Registry) -> AdmissionResponse:
+def _check_spec(spec: object, effective: EffectiveConfig, registry: Registry) -> AdmissionResponse:
     problems, config = [], None
     try:
-        config = _parse(spec, site)
+        config = _parse(spec, effective)
     except InvalidConfigError as error:
         problems = error.problems
         # A fault in another field need not hide those of the type and its params.
         if isinstance(spec, dict):
             with contextlib.suppress(InvalidConfigError):
-                config = _parse({name: spec[name] for name in _FIELDS_OF_THE_PLAN if name in spec}, site)
+                config = _parse({name: spec[name] for name in _RENDERED_FIELDS if name in spec}, effective)
     if config is None:
         return AdmissionResponse(problems)
-    doubts = [*validate.warnings(config, registry), *(error for error, _ in validate.unknown_names(config))]
-    warnings = [each.message for each in doubts]
+    unlikely = [*validate.warnings(config, registry), *(error for error, _ in validate.unknown_names(config))]
+    warnings = [each.message for each in unlikely]
     return AdmissionResponse([*problems, *validate.problems(config, registry)], warnings)
 
 
-def answer(request: Request, verdict: AdmissionResponse) -> dict[str, Any]:
-    response: dict[str, Any] = {"uid": request.uid, "allowed": not verdict.problems}
-    if verdict.problems:
-        response["status"] = {"code": HTTPStatus.BAD_REQUEST, "message": _denial(verdict.problems)}
-    if verdict.warnings:
-        response["warnings"] = verdict.warnings[:_MOST_SHOWN]
+def answer(request: AdmissionRequest, result: AdmissionResponse) -> dict[str, Any]:
+    response: dict[str, Any] = {"uid": request.uid, "allowed": not result.problems}
+    if result.problems:
+        response["status"] = {"code": HTTPStatus.BAD_REQUEST, "message": _denial(result.problems)}
+    if result.warnings:
+        response["warnings"] = result.warnings[:_MOST_SHOWN]
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
 
 
-def _keeps_the_spec(request: Request) -> bool:
-    """A stored spec can turn invalid, as when its role is removed. It must stay possible to suspend and release it."""
+def _keeps_the_spec(request: AdmissionRequest) -> bool:
+    """Tell whether an update changes at most spec.suspend. That must stay possible for a spec that is now invalid."""
     if request.operation != "UPDATE" or request.old_object is None:
         return False
     return _without_suspend(request.object.spec) == _without_suspend(request.old_object.spec)
@@ -121,10 +127,10 @@ def _without_suspend(spec: object) -> object:
     return {name: value for name, value in spec.items() if name != "suspend"} if isinstance(spec, dict) else spec
 
 
-def _parse(spec: object, site: EffectiveConfig) -> NodeConfig:
+def _parse(spec: object, effective: EffectiveConfig) -> NodeConfig:
     # Metadata is the API server's to check, and may not have a name or a namespace yet.
     raw = {"metadata": {"name": "under-review"}, "spec": spec}
-    return site.parse(raw) if isinstance(spec, dict) else nodeconfig.parse(raw)
+    return effective.parse(raw) if isinstance(spec, dict) else nodeconfig.parse(raw)
 
 
 def _denial(problems: list[InputError]) -> str:

@@ -90,14 +90,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self._review(self.rfile.read(int(length)))
 
     def log_message(self, format: str, *args: object) -> None:
-        """Reviews are logged with their verdict instead."""
+        """Reviews are logged with their result instead."""
 
     def _review(self, body: bytes) -> None:
         try:
             answer = self.server.reviewer(body)
         except InputError as error:
             self._refuse(HTTPStatus.BAD_REQUEST, error.message)
-        except Exception:  # No verdict, so the configuration's failurePolicy decides.
+        except Exception:  # No answer, so the configuration's failurePolicy decides.
             log.exception("a review crashed")
             self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "The review crashed. See the webhook's log.")
         else:

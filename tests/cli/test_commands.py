@@ -75,7 +75,7 @@ def test_manifests_as_people_save_them_give_the_same_result(tmp_path, saved):
         pytest.param(GOOD + "  services:\n  - a\n  - --now\n", 14, "name one unit", id="option"),
     ],
 )
-def test_bad_input_gets_one_message_with_the_file_the_place_and_the_mend(tmp_path, command, text, line, fix):
+def test_bad_input_gets_one_message_with_the_file_the_position_and_the_fix(tmp_path, command, text, line, fix):
     path = save(tmp_path, text)
     done = keel_here(command, "-f", path)
     assert (done.returncode, done.stdout) == (2, "")
@@ -188,7 +188,7 @@ def test_a_facts_file_replaces_local_facts(tmp_path, root):
     assert yaml.safe_load(done.stdout)["params"]["content"] == "n1/"
 
 
-def test_a_slip_in_a_facts_file_is_placed(tmp_path):
+def test_a_mistake_in_a_facts_file_has_a_position(tmp_path):
     (tmp_path / "facts.yaml").write_text("Node:\n  Nmae: n1")
     done = keel_here("render", "-f", save(tmp_path, GOOD), "--facts-file", tmp_path / "facts.yaml")
     assert done.returncode == 2
@@ -201,6 +201,16 @@ def test_facts_prints_what_a_facts_file_holds(tmp_path, root, form):
     path = save(tmp_path, manifest(content="{{ .Node.OS }} {{ .Node.OSVersion }}"))
     done = keel_here("render", "-f", path, "--facts-file", tmp_path / "facts")
     assert yaml.safe_load(done.stdout)["params"]["content"] == "debian 12"
+
+
+@pytest.mark.parametrize("version", ["1e3", "y"])
+def test_facts_quotes_text_that_a_facts_file_would_give_another_type(tmp_path, version):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/os-release").write_text(f"VERSION_ID={version}\n")
+    (tmp_path / "facts").write_text(keel_here("facts", "--root", tmp_path).stdout)
+    path = save(tmp_path, manifest(content="{{ .Node.OSVersion }}"))
+    done = keel_here("render", "-f", path, "--facts-file", tmp_path / "facts", "-o", "json")
+    assert json.loads(done.stdout)[0]["params"]["content"] == version
 
 
 def test_types_lists_roles_from_the_environment_too(tmp_path, monkeypatch):

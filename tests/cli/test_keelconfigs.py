@@ -26,7 +26,7 @@ def rendered(directory, *documents, flags=()):
 
 
 PATCH = {"params": {"mode": "0600"}}
-SITE = keelconfig(specPatch=PATCH)
+PATCHING = keelconfig(specPatch=PATCH)
 ZONE = manifest(content="{{ .Context.zone }}")
 STORED = {
     "apiVersion": "keel.tlspu.io/v1",
@@ -41,12 +41,12 @@ TYPED_LIST = {"apiVersion": "keel.tlspu.io/v1", "kind": "KeelConfigList"}
 @pytest.mark.parametrize(
     "text",
     [
-        pytest.param(SITE, id="no-namespace"),
+        pytest.param(PATCHING, id="no-namespace"),
         pytest.param(yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [STORED]}), id="kubectl-get"),
         pytest.param(
             json.dumps(TYPED_LIST | {"items": [{k: STORED[k] for k in ("metadata", "spec")}]}) + "\n", id="typed-list"
         ),
-        pytest.param(f"{SITE}---\n{keelconfig('a', specPatch={'params': {'mode': '0777'}})}", id="name-order"),
+        pytest.param(f"{PATCHING}---\n{keelconfig('a', specPatch={'params': {'mode': '0777'}})}", id="name-order"),
     ],
 )
 def test_a_keelconfig_counts_in_every_form(tmp_path, text):
@@ -73,23 +73,29 @@ def test_one_in_another_namespace_is_warned_of_until_that_is_chosen(tmp_path):
     ],
 )
 def test_contexts_are_found_among_the_files(tmp_path, maps, zone):
-    site = keelconfig(defaultContexts=[{"name": "all"}], defaultNamespaceContexts=["own"])
-    done, params = rendered(tmp_path, site, *maps, ZONE)
+    defaults = keelconfig(defaultContexts=[{"name": "all"}], defaultNamespaceContexts=["own"])
+    done, params = rendered(tmp_path, defaults, *maps, ZONE)
     assert (params and params["content"], done.returncode == 0) == (zone, zone is not None)
 
 
 FAULTS = {
     "field": (
-        SITE.replace("specPatch", "specPach"),
+        PATCHING.replace("specPatch", "specPach"),
         '6:3: spec.specPach is not a known field. Did you mean "specPatch"?',
     ),
-    "kind": (SITE.replace("KeelConfig", "Keelconfig"), '2:1: kind cannot be "Keelconfig". Did you mean "KeelConfig"?'),
-    "no-kind": (SITE.replace("kind: KeelConfig\n", ""), "1:1: kind is missing. For a KeelConfig"),
-    "far-kind": (SITE.replace("KeelConfig", "Site"), '2:1: kind cannot be "Site". Did you mean "KeelConfig"?'),
-    "version": (SITE.replace("/v1", "/v2"), "1:1: apiVersion cannot be"),
-    "syntax": (SITE.replace("  specPatch", "\tspecPatch"), "6:1: this line is indented with a tab"),
-    "key-twice": (f"{SITE}spec: {{}}\n", '9:1: the key "spec" is already set'),
-    "twice": (f"{SITE}---\n{keelconfig(namespace='keel-system')}", "13:3: the KeelConfig keel-system/site is already"),
+    "kind": (
+        PATCHING.replace("KeelConfig", "Keelconfig"),
+        '2:1: kind cannot be "Keelconfig". Did you mean "KeelConfig"?',
+    ),
+    "no-kind": (PATCHING.replace("kind: KeelConfig\n", ""), "1:1: kind is missing. For a KeelConfig"),
+    "far-kind": (PATCHING.replace("KeelConfig", "Site"), '2:1: kind cannot be "Site". Did you mean "KeelConfig"?'),
+    "version": (PATCHING.replace("/v1", "/v2"), "1:1: apiVersion cannot be"),
+    "syntax": (PATCHING.replace("  specPatch", "\tspecPatch"), "6:1: this line is indented with a tab"),
+    "key-twice": (f"{PATCHING}spec: {{}}\n", '9:1: the key "spec" is already set'),
+    "twice": (
+        f"{PATCHING}---\n{keelconfig(namespace='keel-system')}",
+        "13:3: the KeelConfig keel-system/site is already",
+    ),
     "no-such-default": (keelconfig(defaultOnFailureStrategy="x"), "6:3: KeelConfig site: spec.defaultOnFailure"),
     "bad-patch": (keelconfig(specPatch={"intervall": "1m"}), "7:5: KeelConfig site: spec.specPatch would break"),
 }
@@ -118,16 +124,16 @@ def test_a_fault_that_the_patch_brings_says_so(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "site", "code", "label"),
+    ("command", "keelconfigs", "code", "label"),
     [
         pytest.param("validate", [], 0, "warning:", id="the-cluster-may-define-it"),
-        pytest.param("validate", [SITE], 2, "error:", id="the-files-do-not"),
+        pytest.param("validate", [PATCHING], 2, "error:", id="the-files-do-not"),
         pytest.param("render", [], 2, "error:", id="render"),
         pytest.param("validate", [keelconfig(onFailureStrategies=[{"name": "calm"}])], 0, "", id="defined"),
     ],
 )
-def test_a_named_strategy_needs_its_definition(tmp_path, command, site, code, label):
-    done = keel_here(command, "-f", save(tmp_path, *site, manifest(spec={"onFailureStrategy": "calm"})))
+def test_a_named_strategy_needs_its_definition(tmp_path, command, keelconfigs, code, label):
+    done = keel_here(command, "-f", save(tmp_path, *keelconfigs, manifest(spec={"onFailureStrategy": "calm"})))
     assert (done.returncode, done.stderr.partition(" ")[0]) == (code, label)
 
 

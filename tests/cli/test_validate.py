@@ -68,7 +68,7 @@ def test_what_a_node_would_find_is_reported(tmp_path, documents, level, words):
         pytest.param({"files": {"tasks/revert.yml": "[]"}}, "", id="with-a-revert"),
     ],
 )
-def test_revert_is_a_warning_for_a_type_that_cannot_undo_itself(tmp_path, role, words):
+def test_revert_is_a_warning_for_a_type_that_cannot_revert_itself(tmp_path, role, words):
     samples.write_role(tmp_path / "roles", "app", {"debug": {}}, **role)
     file = save(tmp_path, manifest(type="app", spec={"deletionPolicy": "Revert"}))
     done = keel_here("validate", "-f", file, "--roles-path", tmp_path / "roles")
@@ -79,5 +79,5 @@ def test_revert_is_a_warning_for_a_type_that_cannot_undo_itself(tmp_path, role, 
 def test_revert_is_a_warning_for_a_script_that_has_none(tmp_path, revert):
     script = manifest(type="script", check="true", apply="true", **revert, spec={"deletionPolicy": "Revert"})
     assert (
-        "undoes nothing without params.revert" in keel_here("validate", "-f", save(tmp_path, script)).stderr
+        "reverts nothing without params.revert" in keel_here("validate", "-f", save(tmp_path, script)).stderr
     ) != bool(revert)

@@ -32,4 +32,4 @@ def test_a_warning_event_and_the_watch_say_what_stayed(tmp_path):
     assert [fleet.contents(path) for path in ("/etc/sudoers", "/etc/users")] == [[None], ["ops"]]
     assert ("Warning", "PartlyReverted") in [(each["type"], each["reason"]) for each in events]
     assert "is gone" in shown
-    assert "warning: Not all was undone on node. The type admin has no tasks/revert.yml, so all that it" in shown
+    assert "warning: Not all was reverted on node. The type admin has no tasks/revert.yml, so all that it" in shown

@@ -13,7 +13,7 @@ def keelconfig(name="main", namespace=HOME, **spec):
     return {"apiVersion": "keel.tlspu.io/v1", "kind": "KeelConfig", "metadata": metadata, "spec": spec}
 
 
-def site(*specs):
+def combine(*specs):
     """They are named a, b, c and so on, and come in the other order."""
     return keelconfigs.combine(
         HOME, reversed([keelconfig(name, **spec) for name, spec in zip("abcde", specs, strict=False)])
@@ -21,7 +21,7 @@ def site(*specs):
 
 
 def effective(settings, **spec):
-    return site(settings).parse(samples.nodeconfig(**spec))
+    return combine(settings).parse(samples.nodeconfig(**spec))
 
 
 def revision_of(settings, **spec):

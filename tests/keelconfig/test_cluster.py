@@ -53,7 +53,7 @@ def load(fleet, **spec):
     wait.until(lambda: all(map(operator.gt, counts(), before)), "the agents to load it", timeout=120)
 
 
-def wait_for_verdict(fleet, name, reason):
+def wait_for_ready_reason(fleet, name, reason):
     def judged():
         stored = fleet.plane.request("GET", f"{KEELCONFIGS}/{name}")
         ready = stored["status"]["conditions"][0]
@@ -78,7 +78,7 @@ def test_a_context_is_a_trigger_and_only_its_users_get_a_new_revision(fleet):
         keelconfig(defaultContexts=[{"name": "site"}], defaultNamespaceContexts=["team"]),
         keelconfig("stray", fleet.namespace, specPatch={"suspend": True}),
     )
-    wait_for_verdict(fleet, "main", "Loaded")
+    wait_for_ready_reason(fleet, "main", "Loaded")
     first.create_file("zone", "{{ .Context.dns.zone }}.{{ .Context.dns.domain }}", interval="1h")
     assert f"ConfigMap {HOME}/site" in first.wait_for_entry("zone", reason="ContextNotFound")["message"]
 
@@ -128,7 +128,7 @@ def test_a_redirects_secret_reaches_plans_and_runs_and_a_new_one_is_a_new_revisi
         mirror.login = supply.basic(LOGIN["username"], "second-hunter2")
         redirect = {"oldPrefix": VENDOR, "newPrefix": f"{mirror.url}/", "secretRef": {"name": "mirror"}}
         load(fleet, packageRedirects=[redirect])
-        wait_for_verdict(fleet, "main", "Loaded")
+        wait_for_ready_reason(fleet, "main", "Loaded")
         config = redirected.download(spec={"interval": "1h"})
         config["metadata"]["namespace"] = fleet.namespace
         store_login("first-hunter2")
@@ -154,7 +154,7 @@ def test_a_set_that_does_not_load_is_shown_leaves_the_last_one_and_stops_a_start
     wait_for_contents(fleet, "/kept", "good", "good")
     fleet.plane.apply(keelconfig("b", defaultOnFailureStrategy="rollback", specPatch={"params": {"content": "next"}}))
     for name in ("a", "b"):
-        assert 'but in a it is "retry"' in wait_for_verdict(fleet, name, "ConflictingDefaults")["message"]
+        assert 'but in a it is "retry"' in wait_for_ready_reason(fleet, name, "ConflictingDefaults")["message"]
     for process in (first, fleet.controller):
         process.wait_for_log("the previous configuration stays")
     first.create_file("later")
@@ -169,7 +169,7 @@ def test_a_set_that_does_not_load_is_shown_leaves_the_last_one_and_stops_a_start
         assert "error: KeelConfig b: spec.defaultOnFailureStrategy" in done.stderr
 
     fleet.plane.request("PATCH", f"{KEELCONFIGS}/b", {"spec": {"defaultOnFailureStrategy": None}})
-    wait_for_verdict(fleet, "a", "Loaded")
+    wait_for_ready_reason(fleet, "a", "Loaded")
     wait_for_contents(fleet, "/kept", "next", "next")
 
 

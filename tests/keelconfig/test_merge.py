@@ -5,7 +5,7 @@ from keel.api.effective.merge import SetError
 from keel.api.v1 import nodeconfig, revision
 from keel.api.v1.defaults import PackageRedirect
 from tests import samples
-from tests.keelconfig.effective import effective, revision_of, site
+from tests.keelconfig.effective import combine, effective, revision_of
 
 
 def strategy(name, **fields):
@@ -17,7 +17,7 @@ def redirect(old, new=""):
 
 
 def dumped(*specs):
-    return site(*specs).spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return combine(*specs).spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_each_field_combines_in_name_order_and_one_that_does_not_set_it_changes_
 
 
 def test_a_default_may_name_a_strategy_of_another_keelconfig():
-    combined = site({"defaultOnFailureStrategy": "x"}, {"onFailureStrategies": [strategy("x", retries=1)]})
+    combined = combine({"defaultOnFailureStrategy": "x"}, {"onFailureStrategies": [strategy("x", retries=1)]})
     assert combined.parse(samples.nodeconfig()).spec.retries == 1
 
 
@@ -75,9 +75,9 @@ def test_a_default_may_name_a_strategy_of_another_keelconfig():
         ([{"packageRedirects": [redirect("a") | {"verify": {}}]}], "a", "InvalidReference", "a key or secretRef"),
     ],
 )
-def test_a_set_that_cannot_load_names_the_keelconfig_to_mend(specs, name, reason, words):
+def test_a_set_that_cannot_load_names_the_keelconfig_to_fix(specs, name, reason, words):
     with pytest.raises(SetError) as caught:
-        site(*specs)
+        combine(*specs)
     assert (caught.value.name, caught.value.reason) == (name, reason)
     assert words in caught.value.message
 
@@ -111,7 +111,7 @@ def test_a_patch_that_suits_only_some_configs_loads_and_is_named_by_the_rest():
 
 
 def test_a_default_strategy_gives_way_to_an_explicit_retry_in_a_file_as_in_the_cluster():
-    combined = site({"defaultOnFailureStrategy": "rollback"})
+    combined = combine({"defaultOnFailureStrategy": "rollback"})
     for spec, rolls_back in (({}, True), ({"onFailureStrategy": "retry"}, False)):
         raw = samples.nodeconfig(**spec)
         assert combined.parse(raw).spec == combined.effective(nodeconfig.parse(raw)).spec

@@ -74,7 +74,7 @@ def mirror(pair=None, clients=None):
 
 @contextlib.contextmanager
 def http_proxy(login=None):
-    """Take each request to its port on loopback, whatever the host. `.asked` lists what it let through."""
+    """Take each request to its port on loopback, whatever the host. `.targets` lists what it let through."""
     wanted = login and f"Basic {base64.b64encode(login.encode()).decode()}"
 
     class Handler(_Handler):
@@ -82,7 +82,7 @@ def http_proxy(login=None):
             if self.headers["Proxy-Authorization"] != wanted:
                 self.send_error(407)
                 return
-            self.server.asked.append(self.path)
+            self.server.targets.append(self.path)
             port = urllib.parse.urlsplit(self.path if self.command == "GET" else f"//{self.path}").port
             with socket.create_connection(("127.0.0.1", port)) as target:
                 if self.command == "GET":
@@ -96,5 +96,5 @@ def http_proxy(login=None):
         do_GET = do_CONNECT
 
     with _serving(Handler) as server:
-        server.asked = []
+        server.targets = []
         yield server

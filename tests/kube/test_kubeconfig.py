@@ -33,7 +33,7 @@ def _no_proxy_of_this_machine(monkeypatch, _no_other_cluster):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def api(tmp_path_factory):
     directory = tmp_path_factory.mktemp("pki")
     root = servers.issue(directory, "root", servers.AUTHORITY, "keyUsage=keyCertSign")
     serving = servers.issue(directory, "server", servers.SERVER, by=root)
@@ -43,9 +43,9 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def config(site, tmp_path):
-    def write(user=None, server=site.url, **fields):
-        cluster = {"certificate_authority": str(site.root.certificate)} | fields
+def config(api, tmp_path):
+    def write(user=None, server=api.url, **fields):
+        cluster = {"certificate_authority": str(api.root.certificate)} | fields
         cluster = {name.replace("_", "-"): value for name, value in cluster.items()}
         return support.kubeconfig(tmp_path / "config", server, {"token": "t"} if user is None else user, **cluster)
 
@@ -89,8 +89,8 @@ def id_token(expires_in):
 
 
 @pytest.mark.parametrize("trusted", ["intermediate", "leaf"])
-def test_the_ca_file_need_not_hold_a_root(site, config, tmp_path, trusted):
-    intermediate = servers.issue(tmp_path, "intermediate", servers.AUTHORITY, by=site.root)
+def test_the_ca_file_need_not_hold_a_root(api, config, tmp_path, trusted):
+    intermediate = servers.issue(tmp_path, "intermediate", servers.AUTHORITY, by=api.root)
     with servers.mirror(servers.issue(tmp_path, "leaf", servers.SERVER, by=intermediate)) as server:
         assert seen_by_both(config(server=server.url, certificate_authority=f"{trusted}.crt"))
 
@@ -109,8 +109,8 @@ def test_certificates_need_no_key_identifiers(config, tmp_path, monkeypatch):
         assert kube.connect().version()["authorization"] == "Bearer pod"
 
 
-def test_another_authority_or_another_name_is_refused(site, config, tmp_path):
-    servers.issue(tmp_path, "sibling", servers.AUTHORITY, by=site.root)
+def test_another_authority_or_another_name_is_refused(api, config, tmp_path):
+    servers.issue(tmp_path, "sibling", servers.AUTHORITY, by=api.root)
     refused_by_both(config(certificate_authority="sibling.crt"), "TLSFailed", "verify failed")
     refused_by_both(config(tls_server_name="other.invalid"), "TLSFailed", "mismatch")
     assert seen_by_both(config(tls_server_name=servers.NAME))
@@ -121,16 +121,16 @@ def test_skipping_verification_gives_no_warning_on_each_request(config):
     assert seen_by_both(config(certificate_authority="", insecure_skip_tls_verify=True))
 
 
-def test_a_ca_file_may_have_comments_and_windows_line_ends(site, config, tmp_path):
-    text = f"# Émetteur\n{site.root.certificate.read_text().strip()}".replace("\n", "\r\n")
+def test_a_ca_file_may_have_comments_and_windows_line_ends(api, config, tmp_path):
+    text = f"# Émetteur\n{api.root.certificate.read_text().strip()}".replace("\n", "\r\n")
     (tmp_path / "saved.crt").write_bytes(text.encode("utf-8-sig"))
     assert seen_by_both(config(certificate_authority="saved.crt"))
 
 
-def test_a_ca_that_is_rotated_on_disk_is_trusted_at_once(site, config, tmp_path):
+def test_a_ca_that_is_rotated_on_disk_is_trusted_at_once(api, config, tmp_path):
     shutil.copy(servers.issue(tmp_path, "before", servers.AUTHORITY).certificate, tmp_path / "ca.crt")
     client = kube.connect(config(certificate_authority="ca.crt"))
-    shutil.copy(site.root.certificate, tmp_path / "ca.crt")
+    shutil.copy(api.root.certificate, tmp_path / "ca.crt")
     assert client.version()
 
 
@@ -170,16 +170,16 @@ def test_a_token_file_is_read_again(config, tmp_path):
     assert client.version()["authorization"] == "Bearer second"
 
 
-def test_a_client_certificate_beats_a_plugin_and_its_key_stays_in_no_file(site, config, tmp_path, monkeypatch):
+def test_a_client_certificate_beats_a_plugin_and_its_key_stays_in_no_file(api, config, tmp_path, monkeypatch):
     (tmp_path / "tmp").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "tmp"))
-    pair = {"client-certificate": str(site.alice.certificate), "client-key-data": encoded(site.alice.key.read_bytes())}
+    pair = {"client-certificate": str(api.alice.certificate), "client-key-data": encoded(api.alice.key.read_bytes())}
     assert seen_by_both(config(pair | plugin("false")))["certificate"] == "alice"
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
-def test_no_token_is_sent_in_the_clear(site, config):
-    assert seen_by_both(config(server=site.plain))["authorization"] is None
+def test_no_token_is_sent_in_the_clear(api, config):
+    assert seen_by_both(config(server=api.plain))["authorization"] is None
 
 
 def test_compression_can_be_disabled(config):
@@ -248,8 +248,8 @@ def test_a_kubeconfig_may_be_saved_on_windows(config, encoding):
     assert seen_by_both(path)
 
 
-def test_a_plugin_is_told_and_run_as_by_kubectl_and_may_give_a_token_and_a_certificate(site, config, tmp_path):
-    pair = {"clientCertificateData": site.alice.certificate.read_text(), "clientKeyData": site.alice.key.read_text()}
+def test_a_plugin_is_told_and_run_as_by_kubectl_and_may_give_a_token_and_a_certificate(api, config, tmp_path):
+    pair = {"clientCertificateData": api.alice.certificate.read_text(), "clientKeyData": api.alice.key.read_text()}
     (tmp_path / "answer").write_text(answer(token="both", **pair))
     script = tmp_path / "login"
     script.write_text('#!/bin/sh\nprintf "[\\"%s\\", %s]\\n" "$PWD" "$KUBERNETES_EXEC_INFO" >>$AT/told; cat $AT/answer')
@@ -265,8 +265,8 @@ def test_a_plugin_is_told_and_run_as_by_kubectl_and_may_give_a_token_and_a_certi
 
 
 @pytest.mark.parametrize(("seconds", "runs"), [(60, 1), (-1, 3)])
-def test_a_plugin_runs_again_only_when_its_credentials_expire(site, config, tmp_path, seconds, runs):
-    pair = {"clientCertificateData": site.alice.certificate.read_text(), "clientKeyData": site.alice.key.read_text()}
+def test_a_plugin_runs_again_only_when_its_credentials_expire(api, config, tmp_path, seconds, runs):
+    pair = {"clientCertificateData": api.alice.certificate.read_text(), "clientKeyData": api.alice.key.read_text()}
     expiry = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds))
     (tmp_path / "answer").write_text(answer(expirationTimestamp=expiry, **pair))
     client = kube.connect(config(plugin(f"echo >>{tmp_path}/runs; cat {tmp_path}/answer")))
@@ -290,7 +290,8 @@ def test_a_plugin_that_hangs_is_ended_with_its_children_and_quoted(config, tmp_p
 @pytest.mark.parametrize("may_prompt", [True, False])
 def test_a_plugin_prompts_at_a_terminal_even_if_the_output_is_piped(config, may_prompt):
     script = f"echo Code: >&2; read code && echo '{answer(token='CODE')}' | sed s/CODE/$code/"
-    source = f"credentials.Source({str(config(plugin(script, interactiveMode='IfAvailable')))!r}, None, {may_prompt})"
+    path = config(plugin(script, interactiveMode="IfAvailable"))
+    source = f"credentials.CredentialSource({str(path)!r}, None, {may_prompt})"
     program = f"from keel.kube import client, credentials; print(client.Client({source}, 30).version())"
     keyboard, terminal = os.openpty()
     os.write(keyboard, b"1234\n")
@@ -301,25 +302,25 @@ def test_a_plugin_prompts_at_a_terminal_even_if_the_output_is_piped(config, may_
 
 
 @pytest.mark.parametrize("scheme", ["https", "http"])
-def test_proxy_url_is_used_with_its_login_whatever_no_proxy_says(site, config, monkeypatch, scheme):
+def test_proxy_url_is_used_with_its_login_whatever_no_proxy_says(api, config, monkeypatch, scheme):
     monkeypatch.setenv("NO_PROXY", "*")
-    user, server = {"token": "t", "as": "u", "as-groups": ["a", "b"]}, site.url if scheme == "https" else site.plain
+    user, server = {"token": "t", "as": "u", "as-groups": ["a", "b"]}, api.url if scheme == "https" else api.plain
     with servers.http_proxy("me:hunter2@/") as relay:
         path = config(user, server, proxy_url=relay.url.replace("//", "//me:hunter2%40%2F@"))
         assert seen_by_both(path)["groups"] == ["a", "b"]
-        relay.asked.clear()
+        relay.targets.clear()
         kube.connect(path).version()
-        assert relay.asked
+        assert relay.targets
         refused_by_both(config(user, server, proxy_url=relay.url.replace("//", "//me:hunter2@")), "BadProxy", "login")
 
 
-def test_the_environment_s_proxy_needs_no_scheme_and_is_not_for_loopback(site, config, monkeypatch):
+def test_the_environment_s_proxy_needs_no_scheme_and_is_not_for_loopback(api, config, monkeypatch):
     with servers.http_proxy("me:hunter2") as relay:
         monkeypatch.setenv("HTTPS_PROXY", relay.url.replace("http://", "me:hunter2@"))
         assert seen_by_both(config())
-        assert relay.asked == []
-        assert seen_by_both(config(server=site.url.replace("127.0.0.1", servers.NAME)))
-        assert {each.partition(":")[0] for each in relay.asked} == {servers.NAME}
+        assert relay.targets == []
+        assert seen_by_both(config(server=api.url.replace("127.0.0.1", servers.NAME)))
+        assert {each.partition(":")[0] for each in relay.targets} == {servers.NAME}
 
 
 def test_a_proxy_that_is_down_is_named_without_its_password(config):
@@ -371,9 +372,9 @@ def test_only_the_first_document_counts(config):
     assert seen_by_both(path)["authorization"] == "Bearer t"
 
 
-def test_a_damaged_certificate_in_the_ca_file_does_not_spoil_the_others(site, config):
+def test_a_damaged_certificate_in_the_ca_file_does_not_spoil_the_others(api, config):
     damaged = b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
-    authority = encoded(damaged + site.root.certificate.read_bytes())
+    authority = encoded(damaged + api.root.certificate.read_bytes())
     assert seen_by_both(config(certificate_authority=None, certificate_authority_data=authority))
 
 

@@ -23,7 +23,7 @@ MISTAKES = {
     "tab-in-a-block": (TEXT.replace("      é", "\té"), "11:1", "Indent with spaces"),
     "duplicate-key": (with_param("path: /b"), "12:5", '"path" is already set on line 9'),
     "no-separator": (TEXT + TEXT, "12:1", "put a line of --- between"),
-    "f2-unquoted-mode": (with_param("mode: 0644"), "12:5", 'number 0644, not a string. Quote it, as in mode: "0644".'),
+    "unquoted-mode": (with_param("mode: 0644"), "12:5", 'number 0644, not a string. Quote it, as in mode: "0644".'),
     "unquoted-version": (with_param("version: 1.10"), "12:5", 'as in version: "1.10".'),
     "unquoted-bool": (with_param("hold: yes"), "12:5", 'as in hold: "yes".'),
     "infinity": (with_param("a: .inf"), "12:8", 'as in ".inf"'),
@@ -69,23 +69,23 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize(("text", "place", "fix"), MISTAKES.values(), ids=MISTAKES)
-def test_one_mistake_gets_one_message_with_its_place_and_mend(load, text, place, fix):
+@pytest.mark.parametrize(("text", "position", "fix"), MISTAKES.values(), ids=MISTAKES)
+def test_one_mistake_gets_one_message_with_its_position_and_fix(load, text, position, fix):
     [message] = messages(load(text))
-    assert message.startswith(f"a.yaml:{place}: ")
+    assert message.startswith(f"a.yaml:{position}: ")
     assert fix in message
 
 
-@pytest.mark.parametrize(("text", "place", "_fix"), MISTAKES.values(), ids=MISTAKES)
-def test_a_broken_document_does_not_hide_its_neighbours(load, text, place, _fix):
+@pytest.mark.parametrize(("text", "position", "_fix"), MISTAKES.values(), ids=MISTAKES)
+def test_a_broken_document_does_not_hide_its_neighbours(load, text, position, _fix):
     loaded = load(f"{named('before')}---\n{text}---\n{named('after')}")
-    line, column = place.split(":")
+    line, column = position.split(":")
     assert good_names(loaded) == ["before", "after"]
     assert [each.split(": ")[0] for each in messages(loaded)] == [f"a.yaml:{int(line) + 12}:{column}"]
 
 
 @pytest.mark.parametrize(
-    "mistake", ["duplicate-key", "f2-unquoted-mode", "bare-template", "unknown-alias", "missing-kind"]
+    "mistake", ["duplicate-key", "unquoted-mode", "bare-template", "unknown-alias", "missing-kind"]
 )
 def test_a_broken_item_does_not_hide_the_rest_of_a_list(load, mistake):
     items = "".join(f"-\n{textwrap.indent(each, '  ')}" for each in (MISTAKES[mistake][0], named("after")))
@@ -110,7 +110,7 @@ def test_a_keelconfig_that_broken_json_hides_counts_as_refused(load):
     assert [bool(each.problems) for each in loaded.keelconfigs] == [True]
 
 
-def test_the_same_config_twice_is_an_error_that_names_both_places(load):
+def test_the_same_config_twice_is_an_error_that_names_both_positions(load):
     load(TEXT)
     Path("b.json").write_text(JSON + JSON.replace('"name"', '"namespace": "other", "name"'))
     assert messages(manifests.load(["."])) == [
@@ -137,14 +137,14 @@ def test_a_mapping_file_holds_exactly_one_sound_mapping(load, text, start):
         manifests.load_mapping("a.yaml")
 
 
-SLIPS = st.sampled_from(
+TYPOS = st.sampled_from(
     [*"{}[]\"'\\:,-&*!|>%#?\t\n\r \ufeff\x85\udcff", "", "{{", "<<: ", "\n---\n", "\n...\n", "!%ff "]
 )
 
 
 @settings(max_examples=300, suppress_health_check=list(HealthCheck))
-@given(st.sampled_from([TEXT, JSON]), st.lists(st.tuples(st.integers(0, 250), st.integers(0, 9), SLIPS), max_size=4))
-def test_any_damage_gives_a_config_or_placed_one_line_messages(load, text, edits):
+@given(st.sampled_from([TEXT, JSON]), st.lists(st.tuples(st.integers(0, 250), st.integers(0, 9), TYPOS), max_size=4))
+def test_any_damage_gives_a_config_or_positioned_one_line_messages(load, text, edits):
     for at, length, mistake in edits:
         text = text[:at] + mistake + text[at + length :]
     loaded = load(text)

@@ -1,4 +1,4 @@
-"""Sites with package redirects, and the configs that they bear on."""
+"""KeelConfigs with package redirects, and the configs that they bear on."""
 
 import hashlib
 
@@ -16,7 +16,7 @@ VENDOR = "https://vendor.example.invalid/"
 TOOL = b"new"
 
 
-def site(*redirects):
+def combine(*redirects):
     return EffectiveConfig.of("keel", {"a": KeelConfigSpec.model_validate({"packageRedirects": redirects})})
 
 

@@ -109,7 +109,7 @@ def test_settings_that_cannot_work_are_refused(fetch, mirror, authority):
 
 def test_a_pass_keeps_no_secret_and_a_rotation_fetches_nothing(tmp_path, mirror, authority):
     references = {"secretRef": {"name": "login"}, "certSecretRef": {"name": "tls"}}
-    site = redirected.site({"oldPrefix": VENDOR, "newPrefix": f"{mirror.url}/", **references})
+    combined = redirected.combine({"oldPrefix": VENDOR, "newPrefix": f"{mirror.url}/", **references})
     client = authority.client("a")
     tls = {"ca.crt": authority.certificate, "tls.crt": client.certificate, "tls.key": client.key}
     mirror.login, passes = supply.basic(**LOGIN), Passes(tmp_path / "root")
@@ -118,7 +118,7 @@ def test_a_pass_keeps_no_secret_and_a_rotation_fetches_nothing(tmp_path, mirror,
         inputs = redirected.secrets(
             login=LOGIN | {"password": password}, tls={k: v.read_text() for k, v in tls.items()}
         )
-        [outcome] = passes.apply(redirected.download(), site=site, inputs=inputs, diff=True, **settings)
+        [outcome] = passes.apply(redirected.download(), site=combined, inputs=inputs, diff=True, **settings)
         assert "hunter2" not in repr(outcome)
         return outcome
 

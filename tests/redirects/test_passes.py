@@ -48,8 +48,8 @@ def test_a_rotation_restarts_nothing_and_a_revert_leaves_no_secret(debian_root, 
         assert (foreseen.reason, "would restart" in foreseen.all) == ("WouldChange", False)
         rotated = run(password="second-hunter2")
         assert (rotated.reason, rotated.changes, rotated.restarted) == ("Changed", True, [])
-        places = [node.root / each for each in ("etc", "var/lib/keel", "var/log", "var/tmp")]
-        assert redirected.files_with("hunter2", *places) == [node.root / LOGIN_FILE[1:]]
+        directories = [node.root / each for each in ("etc", "var/lib/keel", "var/log", "var/tmp")]
+        assert redirected.files_with("hunter2", *directories) == [node.root / LOGIN_FILE[1:]]
         assert redirected.files_with(signer.key.splitlines()[3], node.root / "var/lib/keel") == []
 
         other = yaml.safe_load(running.manifest(path=LOGIN_FILE))
@@ -64,7 +64,7 @@ if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr  # The log goes to standard output.
     passes = Passes(Path("/host"), state_dir=Path("/host/var/lib/keel"))
     for _, _, given in map(json.loads, sys.stdin):
-        site, inputs = redirected.site(given["redirect"]), redirected.secrets(**given["secrets"])
-        [done] = passes.apply(given["config"], site=site, inputs=inputs, diff=True, **given["options"])
+        combined, inputs = redirected.combine(given["redirect"]), redirected.secrets(**given["secrets"])
+        [done] = passes.apply(given["config"], site=combined, inputs=inputs, diff=True, **given["options"])
         answer = {"reason": done.reason, "changes": done.changed, "restarted": done.restarted, "all": repr(done)}
         print(json.dumps(answer), file=answers, flush=True)

@@ -1,4 +1,4 @@
-"""What a redirect makes of a plan."""
+"""What a redirect makes of a rendered config."""
 
 import json
 
@@ -14,7 +14,7 @@ from keel.facts.snapshot import Facts
 from keel.registry import catalog
 from keel.render import render
 from tests.cli import running
-from tests.keelconfig import effective as keelconfig_effective
+from tests.keelconfig.effective import keelconfig
 from tests.redirects import redirected
 from tests.redirects.redirected import LOGIN, VENDOR
 
@@ -27,14 +27,14 @@ PEM = "-----BEGIN CERTIFICATE-----\nhunter2"
 
 
 @pytest.fixture(scope="module")
-def plan():
+def redirect_config():
     registry = catalog.load(())
 
-    def planned(config, *redirects, drop_key=False, inputs=(), **secrets):
-        effective = redirected.site(*redirects).parse(config)
+    def rendered(config, *redirects, drop_key=False, inputs=(), **secrets):
+        effective = redirected.combine(*redirects).parse(config)
         return render.render(effective, registry, Facts(), inputs + redirected.secrets(**secrets), drop_key=drop_key)
 
-    return planned
+    return rendered
 
 
 @pytest.mark.parametrize(
@@ -54,20 +54,26 @@ def plan():
         pytest.param(WITH_LOGIN, [{"oldPrefix": VENDOR, "secretRef": SECRET}], VENDOR, id="secret-replaces-login"),
     ],
 )
-def test_the_first_match_rewrites_the_url(plan, url, redirects, result):
-    planned = plan(redirected.download(url), *redirects, s=LOGIN)
-    assert (planned.params["url"], planned.variables["url"]) == (result, result)
+def test_the_first_match_rewrites_the_url(rendered, url, redirects, result):
+    rendered = redirect_config(redirected.download(url), *redirects, s=LOGIN)
+    assert (rendered.params["url"], rendered.variables["url"]) == (result, result)
 
 
-def test_a_redirect_that_does_not_match_lends_nothing_and_needs_no_secret(plan):
+def test_a_redirect_that_does_not_match_lends_nothing_and_needs_no_secret(rendered):
     other = {"oldPrefix": f"{VENDOR}other/", "secretRef": SECRET, "insecure": True}
     config = redirected.download(VENDOR + '{{ "tool" }}')
-    assert plan(config, other, TO_MIRROR).redirect == plan(config, other, TO_MIRROR, s=LOGIN).redirect == DIRECT
+    assert (
+        redirect_config(config, other, TO_MIRROR).redirect
+        == redirect_config(config, other, TO_MIRROR, s=LOGIN).redirect
+        == DIRECT
+    )
 
 
-def test_secrets_reach_the_role_and_nothing_that_is_shown_or_stored(plan):
+def test_secrets_reach_the_role_and_nothing_that_is_shown_or_stored(rendered):
     redirect = TO_MIRROR | {"secretRef": SECRET, "timeout": "1m30s"}
-    first, second = (plan(redirected.download(), redirect, s=LOGIN | {"password": f"hunter{n}\n"}) for n in (2, 3))
+    first, second = (
+        redirect_config(redirected.download(), redirect, s=LOGIN | {"password": f"hunter{n}\n"}) for n in (2, 3)
+    )
     given = Access.decode(first.role_variables["keel_redirect"])
     assert given == Access(username="mirror-user", password="hunter2", timeout=90)
     assert (first.sensitive, first.params_digest) == (False, second.params_digest)
@@ -84,16 +90,16 @@ def test_secrets_reach_the_role_and_nothing_that_is_shown_or_stored(plan):
         pytest.param(TO_MIRROR | {"verify": {"secretRef": SECRET}}, False, "(hidden)", MIRRORS_KEY, id="secret"),
     ],
 )
-def test_only_verify_or_the_flag_touches_the_key(plan, redirect, drop_key, shown, from_secret):
-    planned = plan(redirected.repository(key=OWN_KEY), redirect, drop_key=drop_key, s={"key": MIRRORS_KEY})
-    assert (planned.params.get("key"), planned.redirect.signing_key) == (shown, from_secret)
-    assert planned.variables.get("key") == (None if from_secret else shown)
+def test_only_verify_or_the_flag_touches_the_key(rendered, redirect, drop_key, shown, from_secret):
+    rendered = redirect_config(redirected.repository(key=OWN_KEY), redirect, drop_key=drop_key, s={"key": MIRRORS_KEY})
+    assert (rendered.params.get("key"), rendered.redirect.signing_key) == (shown, from_secret)
+    assert rendered.variables.get("key") == (None if from_secret else shown)
 
 
-def test_a_download_keeps_its_checksum(plan):
+def test_a_download_keeps_its_checksum(rendered):
     config = redirected.download()
-    planned = plan(config, TO_MIRROR | {"verify": {"secretRef": SECRET}}, drop_key=True)
-    assert planned.variables == config["spec"]["params"] | {"url": f"{MIRROR}tool"}
+    rendered = redirect_config(config, TO_MIRROR | {"verify": {"secretRef": SECRET}}, drop_key=True)
+    assert rendered.variables == config["spec"]["params"] | {"url": f"{MIRROR}tool"}
 
 
 @pytest.mark.parametrize(
@@ -119,9 +125,9 @@ def test_a_download_keeps_its_checksum(plan):
         ({"newPrefix": "https://mirror.example.invalid"}, {}, "InvalidRedirect", "End both prefixes"),
     ],
 )
-def test_a_fault_names_the_redirect_and_quotes_no_value(plan, settings, data, reason, said):
+def test_a_fault_names_the_redirect_and_quotes_no_value(rendered, settings, data, reason, said):
     with pytest.raises(InputError) as raised:
-        plan(redirected.repository(), TO_MIRROR | settings, s=data)
+        redirect_config(redirected.repository(), TO_MIRROR | settings, s=data)
     message = raised.value.message
     assert (raised.value.reason, said in message, VENDOR in message, "hunter2" in message) == (
         reason,
@@ -131,15 +137,15 @@ def test_a_fault_names_the_redirect_and_quotes_no_value(plan, settings, data, re
     )
 
 
-def test_a_url_from_a_secret_is_redirected_and_stays_sensitive(plan):
+def test_a_url_from_a_secret_is_redirected_and_stays_sensitive(rendered):
     spec = {"valuesFrom": [{"name": "url", "secretKeyRef": {"name": "own", "key": "url"}}]}
     own = InputVersion("Secret", "own", "uid", "1", {"url": f"{WITH_LOGIN}a".encode()})
-    planned = plan(redirected.download("{{ .Values.url }}", spec), TO_MIRROR, inputs=(own,))
-    assert (planned.variables["url"], planned.sensitive) == (f"{MIRROR}a", True)
+    rendered = redirect_config(redirected.download("{{ .Values.url }}", spec), TO_MIRROR, inputs=(own,))
+    assert (rendered.variables["url"], rendered.sensitive) == (f"{MIRROR}a", True)
 
 
 def test_keel_render_shows_the_mirror_and_heeds_the_flag(tmp_path, monkeypatch):
-    documents = keelconfig_effective.keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
+    documents = keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
     file = running.save(tmp_path, *map(yaml.safe_dump, documents))
 
     def params(*flags):
@@ -160,12 +166,12 @@ def test_keel_apply_heeds_the_flag(tmp_path, monkeypatch, flags, sees_a_key):
         return EnsureResult(ok=True, changed=False)
 
     monkeypatch.setattr(Engine, "ensure", ensure)
-    documents = keelconfig_effective.keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
+    documents = keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
     file = running.save(tmp_path, *map(yaml.safe_dump, documents))
     assert running.keel_here("apply", "-f", file, "--root", tmp_path, *flags).returncode == 0
     assert [("key" in each.variables) for each in requests] == [sees_a_key]
 
 
-def test_a_removal_needs_no_login(plan):
-    planned = plan(redirected.repository(state="absent"), TO_MIRROR | {"secretRef": {"name": "gone"}})
-    assert (planned.params["state"], planned.redirect.username) == ("absent", "")
+def test_a_removal_needs_no_login(rendered):
+    rendered = redirect_config(redirected.repository(state="absent"), TO_MIRROR | {"secretRef": {"name": "gone"}})
+    assert (rendered.params["state"], rendered.redirect.username) == ("absent", "")

@@ -134,5 +134,5 @@ def test_pacman_gets_the_login_in_its_url():
 
 
 def test_the_footprint_has_every_file_of_a_redirect():
-    plan = render.render(redirected.site().parse(redirected.repository()), catalog.load(()), Facts())
-    assert set(vars(mirrors.places("vendor")).values()) < set(plan.owned_paths)
+    rendered = render.render(redirected.combine().parse(redirected.repository()), catalog.load(()), Facts())
+    assert set(vars(mirrors.places("vendor")).values()) < set(rendered.owned_paths)

@@ -22,7 +22,7 @@ def config(params, type="demo", **spec):
     return nodeconfig.parse({**head, "spec": {"type": type, "params": params, **spec}})
 
 
-def plan_of(tmp_path, files, params):
+def rendered_with(tmp_path, files, params):
     return render.render(config(params), roles.registry_with(tmp_path, files), FACTS)
 
 
@@ -60,7 +60,7 @@ def only_problem(nodeconfig, registry=BUILT_IN):
     ],
 )
 def test_a_param_is_converted_to_its_declared_type_after_rendering(tmp_path, option, text, value):
-    assert repr(plan_of(tmp_path, roles.spec(x=option), {"x": text}).variables) == repr({"x": value})
+    assert repr(rendered_with(tmp_path, roles.spec(x=option), {"x": text}).variables) == repr({"x": value})
 
 
 @pytest.mark.parametrize(
@@ -168,21 +168,23 @@ def test_a_role_with_no_spec_still_refuses_reserved_names(tmp_path, name):
 def test_with_no_spec_defaults_give_types_and_a_near_miss_warns(tmp_path):
     defaults = {"defaults/main.yml": "ntp_servers: [a]\nntp_port: 1\nntp_ids: [1]\nntp_mode: 0644"}
     params = {"ntp_server": "a", "ntp_port": "2", "ntp_ids": "3", "ntp_mode": "0600", "ntp_timezone": "5"}
-    plan = plan_of(tmp_path, defaults, params)
-    assert plan.variables == params | {"ntp_port": 2, "ntp_ids": [3]}
-    assert plan.warnings == ('The type demo has no default for "ntp_server". Did you mean "ntp_servers"?',)
+    rendered = rendered_with(tmp_path, defaults, params)
+    assert rendered.variables == params | {"ntp_port": 2, "ntp_ids": [3]}
+    assert rendered.warnings == ('The type demo has no default for "ntp_server". Did you mean "ntp_servers"?',)
 
 
 def test_an_alias_reaches_the_role_under_the_declared_name(tmp_path):
     registry = roles.registry_with(tmp_path, roles.spec(dest={"required": True, "aliases": ["to"]}))
-    plan = render.render(config({"to": "x"}), registry, FACTS)
-    assert (plan.params, plan.variables) == ({"to": "x"}, {"dest": "x"})
+    rendered = render.render(config({"to": "x"}), registry, FACTS)
+    assert (rendered.params, rendered.variables) == ({"to": "x"}, {"dest": "x"})
     assert "two names for one param" in only_problem(config({"to": "x", "dest": "y"}), registry).message
 
 
 def test_a_spec_default_is_passed_only_where_the_role_has_none(tmp_path):
     files = roles.spec(a={"default": "spec"}, b={"default": "spec"}, c={"required": True}, d={"default": "{{ a }}"})
-    assert plan_of(tmp_path, files | {"defaults/main.yml": {"b": "role", "c": "role"}}, {}).variables == {"a": "spec"}
+    assert rendered_with(tmp_path, files | {"defaults/main.yml": {"b": "role", "c": "role"}}, {}).variables == {
+        "a": "spec"
+    }
 
 
 def test_validation_reports_every_fault_at_once():
@@ -206,26 +208,26 @@ def test_interval_and_selector_are_not_templated(spec):
 
 
 def test_a_rendered_value_is_not_rendered_again():
-    plan = render.render(config(FILE | {"content": "{{ .Node.Labels.braces }}"}, "file"), BUILT_IN, FACTS)
-    assert plan.variables["content"] == "{{ .Nope }}"
+    rendered = render.render(config(FILE | {"content": "{{ .Node.Labels.braces }}"}, "file"), BUILT_IN, FACTS)
+    assert rendered.variables["content"] == "{{ .Nope }}"
 
 
 def test_services_are_rendered_and_each_unit_is_named_once():
-    plan = render.render(config(FILE, "file", services=["a@{{ .Node.Name }}", "b", "b.service"]), BUILT_IN, FACTS)
-    assert plan.services == ("a@node-1", "b", "b.service")
-    assert plan.units == ("a@node-1.service", "b.service")
+    rendered = render.render(config(FILE, "file", services=["a@{{ .Node.Name }}", "b", "b.service"]), BUILT_IN, FACTS)
+    assert rendered.services == ("a@node-1", "b", "b.service")
+    assert rendered.units == ("a@node-1.service", "b.service")
 
 
 @pytest.mark.parametrize("service", ["--now", "a*", "/x", "a b", "{{ .Node.Labels.odd }}", "{{ .Cluster.Name }}"])
-def test_a_bad_service_leaves_no_plan_to_run(service):
+def test_a_bad_service_leaves_nothing_to_run(service):
     with pytest.raises(InputError) as caught:
         render.render(config(FILE, "file", services=["good", service]), BUILT_IN, FACTS)
     assert (caught.value.reason, caught.value.field) == ("InvalidUnit", ("spec", "services", 1))
 
 
 def test_a_file_config_owns_its_rendered_path():
-    plan = render.render(config(FILE | {"path": "/etc/{{ .Node.Name }}"}, "file"), BUILT_IN, FACTS)
-    assert plan.owned_paths == ("/etc/node-1",)
+    rendered = render.render(config(FILE | {"path": "/etc/{{ .Node.Name }}"}, "file"), BUILT_IN, FACTS)
+    assert rendered.owned_paths == ("/etc/node-1",)
 
 
 @pytest.mark.parametrize(
@@ -241,13 +243,13 @@ def test_a_file_config_owns_its_rendered_path():
 )
 def test_owned_paths_come_from_the_footprint_and_the_params(tmp_path, owns, params, paths):
     defaults = {"defaults/main.yml": {"many": [], "blank": "", "fixed": "/default", "computed": "{{ fixed }}/x"}}
-    assert plan_of(tmp_path, defaults | roles.keel_meta(footprint={"owns": owns}), params).owned_paths == paths
+    assert rendered_with(tmp_path, defaults | roles.keel_meta(footprint={"owns": owns}), params).owned_paths == paths
 
 
 def test_a_type_with_no_footprint_has_unknown_paths(tmp_path):
-    assert plan_of(tmp_path, {}, {}).owned_paths is None
+    assert rendered_with(tmp_path, {}, {}).owned_paths is None
 
 
 def test_an_owned_path_must_come_out_absolute(tmp_path):
     with pytest.raises(InputError, match="absolute path"):
-        plan_of(tmp_path, roles.keel_meta(footprint={"owns": ["{dest}"]}), {"dest": "etc/x"})
+        rendered_with(tmp_path, roles.keel_meta(footprint={"owns": ["{dest}"]}), {"dest": "etc/x"})

@@ -58,11 +58,15 @@ def test_a_param_that_is_known_only_once_rendered_is_refused_then():
         ),
     ],
 )
-def test_a_slip_is_named(spec, said):
+def test_a_mistake_is_named(spec, said):
     [problem] = validate.problems(config(**spec), BUILT_IN)
     assert said in problem.message
 
 
 def test_a_check_is_rendered_like_a_param():
-    plan = render.render(config(healthCheck={"httpGet": {"url": "http://{{ .Node.Name }}/up\n"}}), BUILT_IN, FACTS)
-    assert (plan.probe.text, plan.probe.is_url, plan.probe.timeout.seconds) == ("http://node-1/up", True, 60)
+    rendered = render.render(config(healthCheck={"httpGet": {"url": "http://{{ .Node.Name }}/up\n"}}), BUILT_IN, FACTS)
+    assert (rendered.probe.text, rendered.probe.is_url, rendered.probe.timeout.seconds) == (
+        "http://node-1/up",
+        True,
+        60,
+    )

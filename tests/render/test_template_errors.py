@@ -1,4 +1,4 @@
-"""An error names the param, the line and the mend."""
+"""An error names the param, the line and the fix."""
 
 import pytest
 
@@ -34,7 +34,7 @@ def test_an_error_names_the_param_and_the_line(text, line):
     assert refusal(text).startswith(f"spec.params.content, line {line}: ")
 
 
-def test_an_error_names_a_service_by_its_place():
+def test_an_error_names_a_service_by_its_index():
     assert refusal("{{ .Nope }}", ("spec", "services", 1)).startswith("spec.services[1], line 1: ")
 
 
@@ -70,7 +70,7 @@ def test_braces_that_never_close_get_an_example_of_the_escape():
 
 
 @pytest.mark.parametrize("text", ["{{ .Node.HostName }}", "{{ if true }}"])
-def test_a_plain_slip_gets_no_escape_hint(text):
+def test_a_plain_mistake_gets_no_escape_hint(text):
     assert "escape" not in refusal(text)
 
 

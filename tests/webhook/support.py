@@ -20,8 +20,8 @@ def review(spec, operation="CREATE", old=None, **request):
         return each and {"metadata": {"generateName": "motd-"}, "spec": each}
 
     kind = {"group": "keel.tlspu.io", "version": "v1", "kind": "NodeConfig"}
-    asked = {"uid": "u-1", "kind": kind, "operation": operation, "object": stored(spec), "oldObject": stored(old)}
-    document = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": asked | request}
+    fields = {"uid": "u-1", "kind": kind, "operation": operation, "object": stored(spec), "oldObject": stored(old)}
+    document = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": fields | request}
     return json.dumps(document).encode()
 
 

@@ -57,6 +57,6 @@ def test_a_request_that_drips_is_cut_off(serve):
         assert wait.until(is_cut, "the server to close the connection")
 
 
-def test_a_crashed_review_gives_no_verdict(serve):
+def test_a_crashed_review_gives_no_decision(serve):
     status, answer = serve(reviewer=lambda body: 1 / 0).post(b"{}")
     assert (status, answer["kind"]) == (500, "Status")

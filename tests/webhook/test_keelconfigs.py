@@ -10,8 +10,8 @@ PATHLESS = {"type": "file", "params": {"content": "text"}}
 
 
 def test_without_a_cluster_a_strategy_is_only_warned_of():
-    verdict = review.judge(review.read(support.review(NAMED)), catalog.load())
-    assert (verdict.problems, '"calm", which is no strategy' in verdict.warnings[0]) == ([], True)
+    result = review.check(review.read(support.review(NAMED)), catalog.load())
+    assert (result.problems, '"calm", which is no strategy' in result.warnings[0]) == ([], True)
 
 
 def test_a_spec_is_judged_under_the_keelconfigs_of_that_moment(control_plane, namespace, tmp_path):

@@ -23,7 +23,7 @@ from tests.webhook.support import GOOD
         pytest.param(b"", {"headers": {"Transfer-Encoding": "chunked"}}, 411, id="chunked"),
     ],
 )
-def test_what_is_no_review_gets_no_verdict(webhook, body, sent, code):
+def test_what_is_no_review_gets_no_decision(webhook, body, sent, code):
     status, answer = webhook.client.post(body, **sent)
     assert (status, answer["kind"]) == (code, "Status")
     assert webhook.client.is_served()

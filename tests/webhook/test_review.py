@@ -10,7 +10,7 @@ BAD = {"type": "fiel", "interval": "1d"}
 
 def respond(body):
     request = review.read(body)
-    return review.answer(request, review.judge(request, catalog.load()))["response"]
+    return review.answer(request, review.check(request, catalog.load()))["response"]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def respond(body):
         pytest.param("UPDATE", BAD | {"suspend": True}, BAD, True, id="resumed"),
         pytest.param("UPDATE", BAD, BAD | {"suspend": True, "interval": "1h"}, False, id="suspended-and-edited"),
         pytest.param("UPDATE", GOOD, BAD, False, id="broken"),
-        pytest.param("UPDATE", BAD, GOOD, True, id="mended"),
+        pytest.param("UPDATE", BAD, GOOD, True, id="fixed"),
     ],
 )
 def test_only_a_new_bad_spec_is_denied(operation, old, new, allowed):
@@ -34,7 +34,7 @@ def test_only_a_new_bad_spec_is_denied(operation, old, new, allowed):
     assert (response["uid"], response["allowed"]) == ("u-1", allowed)
 
 
-def test_one_denial_lists_the_faults_of_the_fields_and_of_the_plan():
+def test_one_denial_lists_the_faults_of_the_fields_and_of_the_params():
     selector = {"matchExpressions": [{"key": "a", "operator": "In"}]}
     spec = BAD | {"nodeSelector": selector, "params": {"content": "{{ if }}"}, "services": ["kube*"]}
     heading, *lines = respond(support.review(spec))["status"]["message"].splitlines()

@@ -24,14 +24,14 @@ _IMAGE_CALL = re.compile(r'\bimageRedirect\b(?:\s+"([^"\\]*)")?')
 
 
 class EffectiveSpec(NodeConfigSpec):
-    """A spec with the site's defaults. One that takes nothing from the site keeps its revision."""
+    """A spec with the cluster's defaults. One that takes nothing from them keeps its revision."""
 
-    from_site: ClusterDefaults = NOTHING
+    defaults: ClusterDefaults = Field(default=NOTHING, alias="fromSite")  # Revisions are digests of this key.
     outside_roles: list[str] = Field(default=[], exclude=True)
 
     @property
     def cluster_defaults(self) -> ClusterDefaults:
-        return self.from_site
+        return self.defaults
 
     @property
     def needs(self) -> list[Dependency]:
@@ -40,12 +40,14 @@ class EffectiveSpec(NodeConfigSpec):
 
 @dataclass(frozen=True)
 class EffectiveConfig:
+    """The KeelConfigs of Keel's namespace, combined."""
+
     namespace: str = keelconfig.DEFAULT_NAMESPACE
     spec: KeelConfigSpec = field(default_factory=KeelConfigSpec)
 
     @classmethod
     def of(cls, namespace: str, specs: Mapping[str, KeelConfigSpec]) -> Self:
-        """`specs` are by name. Raises combining.SetError."""
+        """Combine the KeelConfigs' specs, given by name, or raise SetError."""
         return cls(namespace, merge.combine(specs))
 
     def patched(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -59,38 +61,40 @@ class EffectiveConfig:
         except InvalidConfigError as error:
             if not self.spec.spec_patch:
                 raise
-            raise InvalidConfigError(list(map(_after_the_patch, error.problems))) from None
+            raise InvalidConfigError(list(map(blame_the_patch, error.problems))) from None
         return self._complete(config)
 
     def effective(self, config: NodeConfig) -> NodeConfig:
-        """Like `parse`, for one that has been read from a file."""
+        """Return a NodeConfig from a file as it is to be run, or raise InvalidConfigError."""
         spec = config.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
         identity = {"name": config.ref.name, "namespace": config.ref.namespace}
         return config.model_copy(update={"spec": self.parse({"metadata": identity, "spec": spec}).spec})
 
     def _complete(self, config: NodeConfig) -> NodeConfig:
-        spec, site = config.spec, self.spec
-        is_default = "on_failure_strategy" not in spec.model_fields_set and site.default_on_failure_strategy is not None
-        name = site.default_on_failure_strategy if is_default else spec.on_failure_strategy
+        spec, combined = config.spec, self.spec
+        is_default = (
+            "on_failure_strategy" not in spec.model_fields_set and combined.default_on_failure_strategy is not None
+        )
+        name = combined.default_on_failure_strategy if is_default else spec.on_failure_strategy
         templates = [text for text in _texts(spec) if "{{" in text]
-        redirects = _package_redirects(spec, site.package_redirects)
+        redirects = _package_redirects(spec, combined.package_redirects)
         cluster_defaults = ClusterDefaults(
-            strategy=next((each.strategy for each in site.on_failure_strategies if each.name == name), None),
+            strategy=next((each.strategy for each in combined.on_failure_strategies if each.name == name), None),
             strategy_is_default=is_default and name != "retry",
             contexts=self._contexts(config) if any(map(_USES_CONTEXT.search, templates)) else [],
-            image_redirects=_image_redirects(templates, site.image_redirects),
+            image_redirects=_image_redirects(templates, combined.image_redirects),
             package_redirects=redirects,
             secrets_namespace=self.namespace if any(each.secrets for each in redirects) else "",
         )
-        package_interval = site.default_package_interval
+        package_interval = combined.default_package_interval
         if package_interval and spec.type not in builtin_types.that_follow("defaultPackageInterval"):
             package_interval = None
         additions: dict[str, Any] = {
-            "interval": spec.interval or package_interval or site.default_interval,
-            "timeout": spec.timeout or site.default_timeout,
+            "interval": spec.interval or package_interval or combined.default_interval,
+            "timeout": spec.timeout or combined.default_timeout,
             "on_failure_strategy": name,
-            "from_site": cluster_defaults,
-            "outside_roles": site.cluster_roles,
+            "defaults": cluster_defaults,
+            "outside_roles": combined.cluster_roles,
         }
         return config.model_copy(update={"spec": EffectiveSpec.model_construct(**dict(spec) | additions)})
 
@@ -100,9 +104,8 @@ class EffectiveConfig:
         return [*(Context(name=name, required=True) for name in defaults), *(Context(name=name) for name in local)]
 
 
-def _after_the_patch(problem: InputError) -> InputError:
-    message = f"{problem.message} (This is with the KeelConfigs' specPatch applied.)"
-    return InputError(reason=problem.reason, message=message, field=problem.field)
+def blame_the_patch(problem: InputError) -> InputError:
+    return problem.reworded(f"{problem.message} (This is with the KeelConfigs' specPatch applied.)")
 
 
 def _texts(spec: NodeConfigSpec) -> Iterator[str]:

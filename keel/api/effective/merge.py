@@ -18,7 +18,7 @@ _DEFAULT: FieldPath = ("spec", "defaultOnFailureStrategy")
 
 
 class SetError(InputError):
-    """The KeelConfigs cannot be used. `name` is the one to mend, and `field` leads into it."""
+    """The KeelConfigs cannot be used. `name` is the one to fix, and `field` leads into it."""
 
     def __init__(self, name: str, reason: str, fault: str, field: FieldPath = ()) -> None:
         super().__init__(reason=reason, message=f"KeelConfig {name}: {fault}", field=field)

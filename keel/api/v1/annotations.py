@@ -23,5 +23,5 @@ def run_request_for(annotations: Mapping[str, str], node_name: str) -> str | Non
 
 
 def is_paused(annotations: Mapping[str, str]) -> bool:
-    """Any value but "false" pauses, so that a slip never lets a change through."""
+    """Tell whether the Node is paused. Any value but "false" pauses, so that a typo never lets a change through."""
     return PAUSED in annotations and annotations[PAUSED].strip().lower() != "false"

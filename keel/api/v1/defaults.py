@@ -22,7 +22,7 @@ def without_login(url: str) -> str:
 
 
 def begins_with(url: str, prefix: str) -> bool:
-    """https://example.com is no prefix of https://example.com.test, which must not get its credentials."""
+    """Match a prefix, but only a whole host: https://example.com.test must not get example.com's credentials."""
     whole_host = not _ENDS_IN_A_HOST.fullmatch(prefix) or url.removeprefix(prefix)[:1] in ("", "/", "?")
     return url.startswith(prefix) and whole_host
 
@@ -37,7 +37,9 @@ class Strategy(Model):
         strict=True,
         description="How often a failed run is tried again. Defaults to 0 with rollback, and to no limit without.",
     )
-    rollback: bool = Field(default=False, strict=True, description="Whether the change is undone after the last try.")
+    rollback: bool = Field(
+        default=False, strict=True, description="Whether the change is rolled back after the last try."
+    )
 
 
 class Verify(Model):
@@ -84,7 +86,7 @@ class PackageRedirect(_Redirect):
         return begins_with(without_login(reference), without_login(self.old_prefix))
 
     def rewrite(self, reference: str) -> str:
-        """A user and password in the URL are for its own server, and stay behind."""
+        """Replace the prefix. A user and password in the URL are for its own server, and stay behind."""
         rest = without_login(reference).removeprefix(without_login(self.old_prefix))
         return self.new_prefix + rest if self.new_prefix else reference
 

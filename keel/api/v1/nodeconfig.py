@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, Final, Literal, TypeVar
 
 from pydantic import Field, ValidationError, field_validator
 
@@ -26,8 +26,9 @@ DEFAULT_NAMESPACE: Final = "default"
 STRATEGIES: Final = ("retry", "rollback")
 REVERT_FINALIZER: Final = f"{GROUP}/revert"
 UNCONFIGURED_TAINT: Final = f"{GROUP}/unconfigured"
+_Shape = TypeVar("_Shape", bound=Model)
 
-# The model leaves the name to keel.plan, which checks it once it is rendered.
+# The model leaves the name to keel.render, which checks it once it is rendered.
 Service = Annotated[str, Field(max_length=cel.LONGEST_SERVICE), cel.UNIT_CHARACTERS, cel.UNIT_IS_WHOLE, cel.UNIT_LENGTH]
 
 
@@ -36,7 +37,7 @@ class InvalidConfigError(InputError):
 
     def __init__(self, found: list[InputError]) -> None:
         first = found[0]
-        more = f" ({len(found) - 1} more to mend: see keel validate.)" if found[1:] else ""
+        more = f" ({len(found) - 1} more to fix: see keel validate.)" if found[1:] else ""
         super().__init__(reason=first.reason, message=first.message + more, field=first.field)
         self.problems = found
 
@@ -143,7 +144,7 @@ class NodeConfigSpec(Model):
         default=None, description="Has the controller admit nodes to a change a few at a time, and stop on failures."
     )
     deletion_policy: Literal["Orphan", "Revert"] = Field(
-        default="Orphan", description="Revert undoes the config on every node before the object goes."
+        default="Orphan", description="Revert removes the config's changes from every node before the object goes."
     )
     required_for_scheduling: bool = Field(
         default=False,
@@ -191,7 +192,7 @@ class NodeConfigSpec(Model):
     @field_validator("params", mode="before")
     @classmethod
     def _drop_null_params(cls, raw: Any) -> Any:
-        """The API server drops them, and a manifest means the same with and without a cluster."""
+        """Drop null params as the API server does, so that a manifest means the same with and without a cluster."""
         return {key: value for key, value in raw.items() if value is not None} if isinstance(raw, dict) else raw
 
     @field_validator("node_selector")
@@ -222,8 +223,8 @@ def parse(raw: Mapping[str, Any]) -> NodeConfig:
     return parse_as(NodeConfig, raw)
 
 
-def parse_as(shape: type[NodeConfig], raw: Mapping[str, Any], spelling: Spelling | None = None) -> NodeConfig:
-    """Like `parse`, for a caller that has a stricter model or the text that the values came from."""
+def parse_as(shape: type[_Shape], raw: Mapping[str, Any], spelling: Spelling | None = None) -> _Shape:
+    """Parse like `parse`, with another model. `spelling` lets messages quote values as they were written."""
     without_status = {key: value for key, value in raw.items() if key != "status"}
     try:
         return shape.model_validate(without_status, by_alias=True, by_name=False)
@@ -232,7 +233,7 @@ def parse_as(shape: type[NodeConfig], raw: Mapping[str, Any], spelling: Spelling
 
 
 def is_reverting(raw: Mapping[str, Any]) -> bool:
-    """Return whether a stored config is deleted, and held until the nodes have undone it."""
+    """Return whether a stored config is deleted, and held until the nodes have reverted it."""
     metadata = raw["metadata"]
     held = bool(metadata.get("deletionTimestamp")) and REVERT_FINALIZER in metadata.get("finalizers", ())
     return held and raw["spec"].get("deletionPolicy") == "Revert"

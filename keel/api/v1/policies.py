@@ -20,7 +20,7 @@ class HttpGet(Model):
     """A request that a healthy host answers with a status from 200 to 399."""
 
     url: str = Field(
-        min_length=1, description="An http or https URL, rendered like a param. It is asked from the host."
+        min_length=1, description="An http or https URL, rendered like a param. The request comes from the host."
     )
 
 
@@ -73,7 +73,7 @@ class Rollout(Model):
         description="How many nodes may fail before no more are admitted. Defaults to 0.",
     )
     soak: Duration = Field(
-        default="0s", description="How long a changed Node must stay Ready before its place goes to the next."
+        default="0s", description="How long a changed Node must stay Ready before its slot goes to the next."
     )
     canary: LabelSelector | None = Field(default=None, description="Selects the nodes that go before all others.")
 

@@ -65,10 +65,10 @@ class NodeEntry(StatusModel):
     trigger_digest: str | None = Field(
         default=None, description="A SHA-256 of the watched ConfigMaps' names, UIDs and resource versions."
     )
-    restart_pending: bool = Field(default=False, description="Whether a service restart is still owed.")
+    restart_pending: bool = Field(default=False, description="Whether a service restart is still pending.")
     message: str = Field(default="", description="One line on the outcome. For a failure: what failed, and what to do.")
     # Not a Phase: an entry that a later release wrote must stay readable.
-    phase: str | None = Field(default=None, description=f"Where the node stands: {', '.join(Phase)}.")
+    phase: str | None = Field(default=None, description=f"The node's phase: {', '.join(Phase)}.")
     reason: str = Field(default="", description="The outcome as one CamelCase word, for programs.")
     revision: str = Field(
         default="", description="A digest of the NodeConfig's UID, its spec and the versions of its inputs."
@@ -83,7 +83,7 @@ class NodeEntry(StatusModel):
 
 
 class Summary(StatusModel):
-    """How many nodes match, and where they stand with the current revision. The other counts add up to matched."""
+    """How many nodes match, and their state at the current revision. The other counts add up to matched."""
 
     matched: int = Field(default=0, description="Nodes that the selector matches.")
     applied: int = Field(default=0, description="Nodes whose last run of this revision succeeded.")
@@ -176,7 +176,7 @@ def entry_of(raw_object: Mapping[str, Any], node_name: str) -> NodeEntry | None:
 
 
 def leaves_something(entry: NodeEntry) -> bool:
-    """Return whether the entry is of a revert that could not undo all that the config did."""
+    """Return whether the entry is of a revert that left some of the config's changes behind."""
     return entry.phase == Phase.REVERTED and entry.reason in SHORT_OF_REVERTED and entry.message != NEVER_CHANGED
 
 

@@ -30,7 +30,7 @@ class Model(BaseModel):
 
     @classmethod
     def _is_text(cls, alias: str) -> bool:
-        """The API server refuses "" in place of a list, a mapping, a number or a boolean."""
+        """Tell whether a field is a string. The API server refuses "" for any other."""
         return bool(schema.of(cls)["properties"][alias].get("type", "string") == "string")
 
 

@@ -1,4 +1,4 @@
-"""Pydantic's findings, reworded to name the field, the fault and the mend."""
+"""Pydantic's errors, reworded to name the field, the fault and the fix."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -28,11 +28,11 @@ _SHAPES = {
 def explain(error: ValidationError, model: type[BaseModel], spelling: Spelling | None = None) -> list[InputError]:
     """Return one problem for each mistake in the input that `model` refused."""
     root = schema.of(model)
-    findings = error.errors(include_url=False)[:_MOST_EXPLAINED]
+    details = error.errors(include_url=False)[:_MOST_EXPLAINED]
     # A misspelled or misplaced field is one mistake, though it also leaves the right one missing.
-    meant = {_meant_field(each["loc"], root) for each in findings if each["type"] == "extra_forbidden"}
-    missing = {each["loc"] for each in findings if each["type"] == "missing"}
-    return [_problem(each, root, spelling) for each in findings if each["loc"] not in meant & missing]
+    meant = {_meant_field(each["loc"], root) for each in details if each["type"] == "extra_forbidden"}
+    missing = {each["loc"] for each in details if each["type"] == "missing"}
+    return [_problem(each, root, spelling) for each in details if each["loc"] not in meant & missing]
 
 
 def _not_a_string(field: FieldPath, value: object, spelled: str | None) -> InputError:
@@ -55,12 +55,12 @@ def _not_a_string(field: FieldPath, value: object, spelled: str | None) -> Input
     )
 
 
-def _problem(finding: ErrorDetails, root: Schema, spelling: Spelling | None) -> InputError:
-    field = finding["loc"][:-1] if finding["loc"][-1:] == ("[key]",) else finding["loc"]
-    name, value, expected = wording.dotted(field), finding["input"], _schema_at(field, root)
-    cause = finding.get("ctx", {}).get("error")
+def _problem(detail: ErrorDetails, root: Schema, spelling: Spelling | None) -> InputError:
+    field = detail["loc"][:-1] if detail["loc"][-1:] == ("[key]",) else detail["loc"]
+    name, value, expected = wording.dotted(field), detail["input"], _schema_at(field, root)
+    cause = detail.get("ctx", {}).get("error")
     left_empty = value in (None, "") and bool(field) and _is_required(field, root)
-    match finding["type"]:
+    match detail["type"]:
         case _ if isinstance(cause, RefusalError) and not left_empty:
             field += cause.problem.field
             reason, message = cause.problem.reason, f"{wording.dotted(field)}: {cause.problem.message}"
@@ -73,7 +73,7 @@ def _problem(finding: ErrorDetails, root: Schema, spelling: Spelling | None) -> 
             return _not_a_string(field, value, spelling(field) if spelling else None)
         case "too_long" | "string_too_long":
             counted = "characters" if isinstance(value, str) else "entries"
-            limit = finding["ctx"]["max_length"]
+            limit = detail["ctx"]["max_length"]
             reason, message = "InvalidValue", f"{name} has {len(value)} {counted}. Use at most {limit}."
         case "literal_error" | "enum":
             shown = wording.quote(value) if isinstance(value, str) else wording.kind_of(value)
@@ -83,7 +83,7 @@ def _problem(finding: ErrorDetails, root: Schema, spelling: Spelling | None) -> 
             fault = f"is {wording.kind_of(value)}, not {_SHAPES[expected['type']]}"
             reason, message = "WrongFieldType", f"{name} {fault}. Write it as {_example(expected)}."
         case _:
-            reason, message = "InvalidValue", f"{name} is not valid. {finding['msg']}."
+            reason, message = "InvalidValue", f"{name} is not valid. {detail['msg']}."
     return InputError(reason=reason, message=message, field=field)
 
 

@@ -8,7 +8,7 @@ from keel.api.validation import cel, duration, model
 
 
 def _number_as_text(raw: object) -> object:
-    """A bare number is refused for lacking a unit. Quoting it would mend nothing."""
+    """Pass a bare number on as text, to be refused for lacking a unit. Quoting it would fix nothing."""
     return str(raw) if isinstance(raw, int | float) else raw
 
 

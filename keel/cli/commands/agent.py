@@ -13,7 +13,7 @@ from keel.engine import warm
 from keel.kube import client
 from keel.reconcile.settings import Settings
 from keel.registry import catalog
-from keel.state import directory as state_directory
+from keel.state import directory
 
 
 @click.command("agent", context_settings=options.LONG_RUNNING)
@@ -83,7 +83,7 @@ def command(
     process.check_host(root, in_cluster=api.in_cluster)
     settings = Settings(
         root,
-        state_directory.directory(root, state_dir),
+        directory.directory(root, state_dir),
         default_timeout,
         default_interval,
         always_run=always_run,

@@ -10,7 +10,7 @@ from keel import logs
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.cli import inputs, options, output
 from keel.cli.inputs import Checked
-from keel.cli.progress import Progress
+from keel.cli.progress import ProgressLine
 from keel.engine import warm
 from keel.reconcile import local
 from keel.reconcile.outcome import Outcome
@@ -121,7 +121,7 @@ class _Report:
 
     def __init__(self, checked: Sequence[Checked], *, check: bool, as_text: bool) -> None:
         self.outcomes: dict[str, Outcome] = {}
-        self.progress = Progress()
+        self.progress = ProgressLine()
         self.closed_pipe: BrokenPipeError | None = None
         self._valid = {each.config.ref.key: each for each in checked if each.config}
         self._positions = {key: position for position, key in enumerate(self._valid, 1)}
@@ -146,7 +146,7 @@ class _Report:
             if not any(shown.endswith(warning) for shown in self._valid[key].warnings):
                 output.warning(f"{key}: {warning}")
         if self._as_text:
-            word, colour = self._verdict(outcome)
+            word, colour = self._label(outcome)
             output.result(f"{key}: {outcome.message}" if outcome.message else key, label=word.ljust(9), colour=colour)
             if outcome.diff:
                 output.diff(outcome.diff)
@@ -155,7 +155,7 @@ class _Report:
         if outcome.result == "error" and outcome.detail.strip() not in outcome.message:
             output.detail(outcome.detail)
 
-    def _verdict(self, outcome: Outcome) -> tuple[str, str]:
+    def _label(self, outcome: Outcome) -> tuple[str, str]:
         if outcome.result == "error":
             return "failed", "red"
         if outcome.result == "skipped":

@@ -15,7 +15,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "unchecked": "
 @cluster.of_install
 @options.output_format
 def command(target: Target, output_format: str) -> None:
-    """Name what is wrong with Keel's install, and how to mend it.
+    """Name what is wrong with Keel's install, and how to fix it.
 
     It changes nothing. It exits with 1 if there is a problem, or else with 2 if a check could not be made. A warning is
     for what may be meant, such as a paused node, and leaves the exit code alone.

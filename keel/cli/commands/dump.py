@@ -29,7 +29,7 @@ def command() -> None:
 )
 @options.config_namespace
 @options.kubeconfig
-@click.option("--context", metavar="NAME", help="The kubeconfig's context. Defaults to its current one.")
+@options.context
 @click.option(
     "-o",
     "--output",
@@ -51,12 +51,12 @@ def config(
     The result is a valid KeelConfig. It names Secrets and ConfigMaps, and holds nothing of theirs. A set that does not
     load prints nothing, and exits with 2.
     """
-    site = _of_files(sources, config_namespace) if sources else _of_cluster(kubeconfig, context, config_namespace)
+    effective = _of_files(sources, config_namespace) if sources else _of_cluster(kubeconfig, context, config_namespace)
     combined = {
         "apiVersion": nodeconfig.API_VERSION,
         "kind": keelconfig.KIND,
-        "metadata": {"name": _NAME, "namespace": site.namespace},
-        "spec": site.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+        "metadata": {"name": _NAME, "namespace": effective.namespace},
+        "spec": effective.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True),
     }
     if output_format == "json":
         output.result_json(combined)
@@ -67,15 +67,13 @@ def config(
 def _of_files(sources: tuple[str, ...], config_namespace: str | None) -> EffectiveConfig:
     loaded, namespace = inputs.load(sources, config_namespace)
     combined = keelconfig_files.combine(loaded, namespace)
-    faults = [each.describe(problem) for each in loaded.documents for problem in each.problems]
-    for fault in faults:
-        output.error(fault)
+    output.problems(each.describe(problem) for each in loaded.documents for problem in each.problems)
     # What has no name, such as a file that is missing, may have been a KeelConfig.
     output.exit_with(bad_input=combined.has_errors or any(not each.name for each in loaded.documents))
-    if not (combined.site and combined.given):
+    if not (combined.effective and combined.given):
         message = f"{', '.join(sources)}: found no KeelConfig for the namespace {namespace}. Check -f."
         raise InputError(reason="NoKeelConfig", message=message)
-    return combined.site
+    return combined.effective
 
 
 def _of_cluster(kubeconfig: Path | None, context: str | None, config_namespace: str | None) -> EffectiveConfig:

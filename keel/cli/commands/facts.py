@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import click
-import yaml
 
-from keel.cli import cluster, inputs, options, output
+from keel.cli import cluster, inputs, options, output, yaml_text
 from keel.cli.cluster import Target
 from keel.fleet import facts as fleet_facts
 
@@ -32,4 +31,4 @@ def command(root: Path | None, node: str | None, target: Target, output_format: 
     if output_format == "json":
         output.result_json(facts.to_json())
     else:
-        output.result(yaml.safe_dump(facts.to_json(), sort_keys=False).removesuffix("\n"))
+        output.result(yaml_text.of([facts.to_json()]))

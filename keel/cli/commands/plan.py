@@ -13,7 +13,7 @@ from keel.api.v1 import nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.cli import cluster, home, inputs, keelconfig_change, keelconfig_files, options, output
 from keel.cli.cluster import Target
-from keel.cli.progress import Progress
+from keel.cli.progress import ProgressLine
 from keel.errors import InputError
 from keel.fleet import lookup
 from keel.fleet.preview import change, summary
@@ -73,11 +73,11 @@ def command(
     scope = target.connect()
     location = home.keelconfigs(scope.client, config_namespace)
     loaded, _ = inputs.load(sources, location.namespace, scope.namespace)
-    sites = keelconfig_change.change(scope.client, location, loaded)
-    if sites is None:
+    transition = keelconfig_change.change(scope.client, location, loaded)
+    if transition is None:
         raise InputError(reason="InvalidKeelConfig", message="The KeelConfigs do not load, so nothing was checked.")
-    configs = _sound_configs(loaded, sites, catalog.load(roles_paths))
-    parts, closed = change.parts(scope.client, configs, loaded.stand_ins_at(sites.after), sites)
+    configs = _sound_configs(loaded, transition, catalog.load(roles_paths))
+    parts, closed = change.parts(scope.client, configs, loaded.stand_ins_at(transition.after), transition)
     if not (parts or loaded.documents):
         if all(each.namespace != location.namespace for each in loaded.keelconfigs):
             fault = "found no NodeConfig, and nothing that one uses. Check -f and the namespace."
@@ -101,32 +101,31 @@ def command(
     output.exit_with(
         bad_input=len(configs) < len(loaded.documents),
         failed=any(each.count("failed") for each in forecasts),
-        differs=bool(closed) or sites.is_broken or any(each.may_change for each in forecasts),
+        differs=bool(closed) or transition.is_broken or any(each.may_change for each in forecasts),
     )
 
 
-def _sound_configs(loaded: Manifests, sites: KeelConfigChange, registry: Registry) -> list[NodeConfig]:
-    """Say what is wrong with the others. The agents may have types that this machine lacks."""
+def _sound_configs(loaded: Manifests, transition: KeelConfigChange, registry: Registry) -> list[NodeConfig]:
+    """Return the valid configs, and report the others. The agents may have types that this machine lacks."""
     sound = []
     for document in loaded.documents:
         config, problems = document.config, list(document.problems)
         if config:
-            effective, found = keelconfig_files.judge(config, sites.after, loaded, registry)
-            left_to_agents = set() if sites.is_known else {"UnknownStrategy"}
-            if effective and effective.spec.type not in registry.types:
+            patched, found = keelconfig_files.check(config, transition.after, loaded, registry)
+            left_to_agents = set() if transition.is_known else {"UnknownStrategy"}
+            if patched and patched.spec.type not in registry.types:
                 left_to_agents.add("UnknownType")
             problems += [each for each in found if each.reason not in left_to_agents]
-        for problem in problems:
-            output.error(document.describe(problem))
+        output.problems(map(document.describe, problems))
         if config and not problems:
             sound.append(config)
             if config.spec.type not in registry.types:
-                output.note(f"{config.ref.key}: the type {config.spec.type} is not known here, so the agents judge it.")
+                output.note(f"{config.ref.key}: the type {config.spec.type} is not known here, so the agents check it.")
     return sound
 
 
 def _ask(client: Client, parts: Sequence[Part], awaited: set[tuple[str, str]], timeout: timedelta) -> Answers:
-    inquiry, progress, shown = Inquiry(client, parts, awaited), Progress(), -1
+    inquiry, progress, shown = Inquiry(client, parts, awaited), ProgressLine(), -1
 
     def show(answered: int) -> None:
         nonlocal shown

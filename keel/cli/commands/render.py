@@ -43,12 +43,12 @@ def command(
     facts = inputs.read_facts(facts_file, root) if any_valid else Facts()
 
     results = [_render(each, registry, facts, allow_redirect_verify_drop) for each in checked]
-    rendered = [result for result in results if "error" not in result]
+    succeeded = [result for result in results if "error" not in result]
     if output_format == "json":
         output.result_json(results)
-    elif rendered:
-        output.result(yaml_text.of(rendered))
-    output.exit_with(bad_input=any(each.errors for each in checked), failed=len(rendered) < len(results))
+    elif succeeded:
+        output.result(yaml_text.of(succeeded))
+    output.exit_with(bad_input=any(each.errors for each in checked), failed=len(succeeded) < len(results))
 
 
 def _render(checked: Checked, registry: Registry, facts: Facts, drop_key: bool) -> dict[str, object]:
@@ -57,15 +57,15 @@ def _render(checked: Checked, registry: Registry, facts: Facts, drop_key: bool) 
     try:
         if not render.applies(checked.config, facts, checked.inputs):
             return {**checked.identity, "type": checked.config.spec.type, "params": {}, "services": [], "skipped": True}
-        plan = render.render(checked.config, registry, facts, checked.inputs, drop_key=drop_key)
+        rendered = render.render(checked.config, registry, facts, checked.inputs, drop_key=drop_key)
     except InputError as error:
         message = checked.document.describe(error)
         output.error(message)
         return {**checked.identity, "error": message}
-    params = dict.fromkeys(plan.params, "(hidden)") if plan.sensitive else plan.params
-    shown = {**checked.identity, "type": plan.type.name, "params": params, "services": list(plan.services)}
-    if not plan.probe:
+    params = dict.fromkeys(rendered.params, "(hidden)") if rendered.sensitive else rendered.params
+    shown = {**checked.identity, "type": rendered.type.name, "params": params, "services": list(rendered.services)}
+    if not rendered.probe:
         return shown
-    text = "(hidden)" if plan.sensitive else plan.probe.text
-    probe = {"httpGet": {"url": text}} if plan.probe.is_url else {"command": text}
-    return {**shown, "healthCheck": {**probe, "timeout": duration.format(plan.probe.timeout)}}
+    text = "(hidden)" if rendered.sensitive else rendered.probe.text
+    probe = {"httpGet": {"url": text}} if rendered.probe.is_url else {"command": text}
+    return {**shown, "healthCheck": {**probe, "timeout": duration.format(rendered.probe.timeout)}}

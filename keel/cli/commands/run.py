@@ -51,14 +51,13 @@ def command(
         message = "You may not list NodeReports, which hold the results. Ask for that right, or leave out --wait."
         raise KeelError(reason="Forbidden", message=message)
     request = requests.send(scope.client, reader, config, nodes)
-    for warning in request.warnings:
-        output.warning(warning)
+    output.problems((), request.warnings)
 
     answers = _wait(reader, config, request, timeout) if wait else []
     if output_format == "json":
         results = {"results": [each.to_json() for each in answers]} if wait else {}
-        asked = {"name": name, "namespace": config.ref.namespace, "requestedAt": request.token, "nodes": request.nodes}
-        output.result_json(asked | results)
+        sent = {"name": name, "namespace": config.ref.namespace, "requestedAt": request.token, "nodes": request.nodes}
+        output.result_json(sent | results)
     elif wait:
         tables.nodes(answers)
     else:

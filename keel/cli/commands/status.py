@@ -19,7 +19,7 @@ from keel.fleet.status.poll import Poller
 
 @click.command("status")
 @click.argument("name", required=False, shell_complete=cluster.config_names)
-@click.option("-w", "--watch", is_flag=True, help="With NAME, wait for a verdict. Without, show changes as they come.")
+@click.option("-w", "--watch", is_flag=True, help="With NAME, wait for the result. Without, show changes as they come.")
 @click.option("--all-nodes", is_flag=True, help="Read every node, even in a cluster so large that a sample is shown.")
 @cluster.timeout
 @options.config_namespace
@@ -96,7 +96,7 @@ def _show_gone(config: ConfigStatus, stayed: dict[str, str], output_format: str)
         output.result(f"{config.ref.key} ({config.type}) is gone.")
     for message in dict.fromkeys(stayed.values()):
         nodes = [name for name, said in stayed.items() if said == message]
-        output.warning(f"Not all was undone on {lookup.some(nodes)}. {message}")
+        output.warning(f"Not all was reverted on {lookup.some(nodes)}. {message}")
 
 
 def _show_one(config: ConfigStatus, output_format: str) -> None:

@@ -25,7 +25,7 @@ _FILE = click.Path(path_type=Path)
 @click.option(
     "--config-namespace",
     metavar="NAME",
-    help="Judge under the KeelConfigs of this namespace. Without it, the webhook never calls the API server.",
+    help="Validate under the KeelConfigs of this namespace. Without it, the webhook never calls the API server.",
 )
 @options.kubeconfig
 @options.http_address

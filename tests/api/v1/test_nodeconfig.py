@@ -86,7 +86,7 @@ def test_status_and_unknown_metadata_cannot_make_a_stored_object_invalid():
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
-def test_one_mistake_is_one_problem_with_its_field_and_mend(raw, field, fix):
+def test_one_mistake_is_one_problem_with_its_field_and_fix(raw, field, fix):
     with pytest.raises(nodeconfig.InvalidConfigError) as raised:
         nodeconfig.parse(raw)
     [problem] = raised.value.problems

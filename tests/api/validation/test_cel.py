@@ -159,7 +159,7 @@ def test_the_crd_refuses_exactly_what_keel_validate_refuses(kind, refusal):
         (labelled({"a": "b c"}), "matchLabels", "up to 63 letters"),
     ],
 )
-def test_a_refusal_names_the_field_and_the_mend(spec, field, fix, refusal):
+def test_a_refusal_names_the_field_and_the_fix(spec, field, fix, refusal):
     message = refusal(spec)
     assert field in message
     assert fix in message
