@@ -93,7 +93,7 @@ spec:
                           minimum: 0
                           type: integer
                         rollback:
-                          description: Whether the change is undone after the last try.
+                          description: Whether the change is rolled back after the last try.
                           type: boolean
                       type: object
                   required:

@@ -61,14 +61,14 @@ spec:
                       description: A SHA-256 of the watched ConfigMaps' names, UIDs and resource versions.
                       type: string
                     restartPending:
-                      description: Whether a service restart is still owed.
+                      description: Whether a service restart is still pending.
                       type: boolean
                     message:
                       description: 'One line on the outcome. For a failure: what failed, and what to do.'
                       type: string
                     phase:
-                      description: 'Where the node stands: Applied, Failed, Waiting, Drifted, Skipped,
-                        RolledBack, Reverted.'
+                      description: 'The node''s phase: Applied, Failed, Waiting, Drifted, Skipped, RolledBack,
+                        Reverted.'
                       type: string
                     reason:
                       description: The outcome as one CamelCase word, for programs.

@@ -54,12 +54,12 @@ def redirect_config():
         pytest.param(WITH_LOGIN, [{"oldPrefix": VENDOR, "secretRef": SECRET}], VENDOR, id="secret-replaces-login"),
     ],
 )
-def test_the_first_match_rewrites_the_url(rendered, url, redirects, result):
+def test_the_first_match_rewrites_the_url(redirect_config, url, redirects, result):
     rendered = redirect_config(redirected.download(url), *redirects, s=LOGIN)
     assert (rendered.params["url"], rendered.variables["url"]) == (result, result)
 
 
-def test_a_redirect_that_does_not_match_lends_nothing_and_needs_no_secret(rendered):
+def test_a_redirect_that_does_not_match_lends_nothing_and_needs_no_secret(redirect_config):
     other = {"oldPrefix": f"{VENDOR}other/", "secretRef": SECRET, "insecure": True}
     config = redirected.download(VENDOR + '{{ "tool" }}')
     assert (
@@ -69,7 +69,7 @@ def test_a_redirect_that_does_not_match_lends_nothing_and_needs_no_secret(render
     )
 
 
-def test_secrets_reach_the_role_and_nothing_that_is_shown_or_stored(rendered):
+def test_secrets_reach_the_role_and_nothing_that_is_shown_or_stored(redirect_config):
     redirect = TO_MIRROR | {"secretRef": SECRET, "timeout": "1m30s"}
     first, second = (
         redirect_config(redirected.download(), redirect, s=LOGIN | {"password": f"hunter{n}\n"}) for n in (2, 3)
@@ -90,13 +90,13 @@ def test_secrets_reach_the_role_and_nothing_that_is_shown_or_stored(rendered):
         pytest.param(TO_MIRROR | {"verify": {"secretRef": SECRET}}, False, "(hidden)", MIRRORS_KEY, id="secret"),
     ],
 )
-def test_only_verify_or_the_flag_touches_the_key(rendered, redirect, drop_key, shown, from_secret):
+def test_only_verify_or_the_flag_touches_the_key(redirect_config, redirect, drop_key, shown, from_secret):
     rendered = redirect_config(redirected.repository(key=OWN_KEY), redirect, drop_key=drop_key, s={"key": MIRRORS_KEY})
     assert (rendered.params.get("key"), rendered.redirect.signing_key) == (shown, from_secret)
     assert rendered.variables.get("key") == (None if from_secret else shown)
 
 
-def test_a_download_keeps_its_checksum(rendered):
+def test_a_download_keeps_its_checksum(redirect_config):
     config = redirected.download()
     rendered = redirect_config(config, TO_MIRROR | {"verify": {"secretRef": SECRET}}, drop_key=True)
     assert rendered.variables == config["spec"]["params"] | {"url": f"{MIRROR}tool"}
@@ -125,7 +125,7 @@ def test_a_download_keeps_its_checksum(rendered):
         ({"newPrefix": "https://mirror.example.invalid"}, {}, "InvalidRedirect", "End both prefixes"),
     ],
 )
-def test_a_fault_names_the_redirect_and_quotes_no_value(rendered, settings, data, reason, said):
+def test_a_fault_names_the_redirect_and_quotes_no_value(redirect_config, settings, data, reason, said):
     with pytest.raises(InputError) as raised:
         redirect_config(redirected.repository(), TO_MIRROR | settings, s=data)
     message = raised.value.message
@@ -137,7 +137,7 @@ def test_a_fault_names_the_redirect_and_quotes_no_value(rendered, settings, data
     )
 
 
-def test_a_url_from_a_secret_is_redirected_and_stays_sensitive(rendered):
+def test_a_url_from_a_secret_is_redirected_and_stays_sensitive(redirect_config):
     spec = {"valuesFrom": [{"name": "url", "secretKeyRef": {"name": "own", "key": "url"}}]}
     own = InputVersion("Secret", "own", "uid", "1", {"url": f"{WITH_LOGIN}a".encode()})
     rendered = redirect_config(redirected.download("{{ .Values.url }}", spec), TO_MIRROR, inputs=(own,))
@@ -172,6 +172,6 @@ def test_keel_apply_heeds_the_flag(tmp_path, monkeypatch, flags, sees_a_key):
     assert [("key" in each.variables) for each in requests] == [sees_a_key]
 
 
-def test_a_removal_needs_no_login(rendered):
+def test_a_removal_needs_no_login(redirect_config):
     rendered = redirect_config(redirected.repository(state="absent"), TO_MIRROR | {"secretRef": {"name": "gone"}})
     assert (rendered.params["state"], rendered.redirect.username) == ("absent", "")

@@ -279,8 +279,8 @@ spec:
                     description: An HTTP request, in place of a command.
                     properties:
                       url:
-                        description: An http or https URL, rendered like a param. It is asked from the
-                          host.
+                        description: An http or https URL, rendered like a param. The request comes from
+                          the host.
                         minLength: 1
                         type: string
                     required:
@@ -320,8 +320,7 @@ spec:
                     minimum: 0
                     type: integer
                   soak:
-                    description: How long a changed Node must stay Ready before its place goes to the
-                      next.
+                    description: How long a changed Node must stay Ready before its slot goes to the next.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -400,7 +399,7 @@ spec:
                     type: object
                 type: object
               deletionPolicy:
-                description: Revert undoes the config on every node before the object goes.
+                description: Revert removes the config's changes from every node before the object goes.
                 enum:
                 - Orphan
                 - Revert
@@ -531,14 +530,14 @@ spec:
                       description: A SHA-256 of the watched ConfigMaps' names, UIDs and resource versions.
                       type: string
                     restartPending:
-                      description: Whether a service restart is still owed.
+                      description: Whether a service restart is still pending.
                       type: boolean
                     message:
                       description: 'One line on the outcome. For a failure: what failed, and what to do.'
                       type: string
                     phase:
-                      description: 'Where the node stands: Applied, Failed, Waiting, Drifted, Skipped,
-                        RolledBack, Reverted.'
+                      description: 'The node''s phase: Applied, Failed, Waiting, Drifted, Skipped, RolledBack,
+                        Reverted.'
                       type: string
                     reason:
                       description: The outcome as one CamelCase word, for programs.
