@@ -46,9 +46,10 @@ e2e: DEBIAN_PACKAGES += buildah
 e2e: .venv/dev.stamp debian-packages ## Build the image, install deploy/ on a real node, and use it (root)
 	$(BIN)/python -m pytest tests/e2e -o faulthandler_timeout=1800 $(PYTEST_ARGS)
 
+# The first test also waits for the disks and the boot.
 test-vm: DEBIAN_PACKAGES += qemu-system-x86 qemu-utils
 test-vm: setup ## Run the kernel's tests in a virtual machine, alone (root)
-	$(BIN)/python -m pytest tests/vm $(PYTEST_ARGS)
+	$(BIN)/python -m pytest tests/vm -o faulthandler_timeout=1800 $(PYTEST_ARGS)
 
 chaos: setup ## Run real agents and the controller under seeded faults, then check every host (root)
 	$(BIN)/python -m pytest tests/chaos $(PYTEST_ARGS)
