@@ -1,5 +1,6 @@
 """kernel_module, judged by the kernel, the guest's modprobe and its next boot."""
 
+import ctypes
 import stat
 from pathlib import Path
 
@@ -111,6 +112,66 @@ def test_only_the_named_module_is_unloaded():
     expect(set_module("nf_conntrack", state="absent"), ("ModprobeFailed", False), "in use")
     expect(set_module("ip_vs", state="absent"), CHANGED)
     assert loaded() == before - {"ip_vs"} >= {"nf_conntrack"}
+
+
+@in_the_guest
+def test_a_block_and_a_module_that_needs_the_blocked_one_are_refused_in_either_order():
+    expect(set_module("nf_conntrack", state="blocked", config="default/b"), CHANGED)
+    for check in (True, False):
+        expect(set_module("ip_vs", check=check), ("Conflict", False), "default/b blocks nf_conntrack")
+    expect(set_module("nf_conntrack", state="absent", config="default/b"), CHANGED)
+
+    put("hardening.conf", "install nf_conntrack /bin/true")
+    for check in (True, False):
+        expect(set_module("ip_vs", check=check), ("ModprobeFailed", False), "needs nf_conntrack")
+    sh("modprobe --ignore-install nf_conntrack")
+    expect(set_module("ip_vs"), CHANGED)
+    expect(set_module("ip_vs"), OK, "will not load at boot")
+
+    for check in (True, False):
+        change = set_module("nf_conntrack", state="blocked", config="default/b", check=check)
+        expect(change, ("Conflict", False), "default/a loads ip_vs")
+    assert persisted("modprobe.d") == []
+
+
+@in_the_guest
+def test_the_driver_of_a_mount_that_the_boot_waits_for_cannot_be_blocked():
+    sh("modprobe binfmt_misc; mount -m -t binfmt_misc none /srv/data")
+    fstab = read("/etc/fstab")
+    for line, result in (
+        ("none /srv/data/ binfmt_misc", ("ModuleNeededToBoot", False)),
+        ("none /srv/data binfmt_misc defaults,nofail 0 0", REBOOT),
+    ):
+        Path("/etc/fstab").write_text(f"{fstab}\n{line}\n")
+        expect(set_module("binfmt_misc", state="blocked"), result)
+
+
+@in_the_guest
+def test_a_block_copes_with_a_megabyte_of_mounts_and_odd_names():
+    mount = ctypes.CDLL(None).mount
+    for number in range(300):
+        (place := Path("/run", *["d" * 250] * 15, f"{number}\u2028x")).mkdir(parents=True)
+        assert mount(b"", bytes(place), b"ramfs", 0, None) == 0
+    assert len(Path("/proc/mounts").read_bytes()) > 1 << 20
+    expect(set_module("dummy", state="blocked"), CHANGED)
+
+
+@in_the_guest
+def test_a_built_in_modules_option_converges_once_the_command_line_has_it():
+    # The kernel has 41, as if it had rounded 40.
+    expect(set_module("tcp_cubic", "bic_scale=40"), ("ModuleBuiltIn", False), "command line")
+    sh("echo quiet tcp_cubic.bic_scale=40 >/run/cmdline; mount --bind /run/cmdline /proc/cmdline")
+    for result in (CHANGED, OK):
+        expect(set_module("tcp_cubic", "bic_scale=40"), result, '"41"')
+
+
+@in_the_guest
+def test_awkward_options_reach_the_kernel_as_written_and_an_unknown_one_is_named():
+    options = """numdummies=0 label="a  #b; 'c' $HOME é" empty= flag"""
+    change = expect(set_module("dummy", options), CHANGED, "dummy has no option label")
+    assert "has no option numdummies" not in " ".join(change.warnings)
+    assert sh("modprobe --show-depends dummy").endswith(f" {options}")
+    assert "unknown parameter 'label' ignored" in sh("dmesg")
 
 
 @in_the_guest

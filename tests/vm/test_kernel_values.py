@@ -5,6 +5,7 @@ import re
 import stat
 from pathlib import Path
 
+from tests.types.kernel_support import AWKWARD
 from tests.vm.kernel_guest import (
     CHANGED,
     HUGE_PAGES,
@@ -103,6 +104,7 @@ def test_a_value_that_the_kernel_shows_its_own_way_converges():
         ("/sys/block/vda/queue/read_ahead_kb", "258", "256", False),
         ("/sys/block/zram0/disksize", "16M", "16777216", False),
         ("/sys/module/printk/parameters/time", "0", "N", True),
+        ("/sys/kernel/mm/swap/vma_ra_enabled", "0", "false", True),
         (HUGE_PAGES, "never", "always madvise [never]", True),
     ):
         if name.startswith("/"):
@@ -134,11 +136,55 @@ def test_a_learnt_spelling_hides_no_drift_and_stores_no_value():
 def test_sysfs_refuses_what_the_kernel_does_not_take():
     before = read(HUGE_PAGES)
     expect(set_sysfs(HUGE_PAGES, "sometimes"), REFUSED, "Invalid argument")
-    expect(set_sysfs("/sys/block/vda/size", "1"), REFUSED)
     expect(set_sysfs("/sys/bus/pci/rescan", "1"), REFUSED, "write-only")
     expect(set_sysfs("/sys/kernel", "1"), ("KernelSettingMissing", False))
     expect(set_sysfs("/sys/../etc/hostname", "1"), ("InvalidPath", False))
     assert (read(HUGE_PAGES), read("/etc/hostname")) == (before, "vm")
+
+
+@in_the_guest
+def test_a_value_that_the_kernel_ignores_with_no_error_is_refused():
+    clock, affinity = (
+        "/sys/devices/system/clocksource/clocksource0/current_clocksource",
+        "/sys/block/vda/queue/rq_affinity",
+    )
+    expect(set_sysfs(affinity, "2"), CHANGED)
+    for path, value in ((clock, "kvm-clock"), (affinity, "3")):
+        before = read(path)
+        expect(set_sysfs(path, value), REFUSED, f'it gave "{before}"')
+        assert read(path) == before
+
+
+@in_the_guest
+def test_a_read_only_file_and_a_reserve_larger_than_memory_are_refused_first_in_check_mode_too():
+    reserve = sysctl("vm.min_free_kbytes")
+    for check in (True, False):
+        expect(set_sysfs("/sys/block/vda/size", "1", check=check), REFUSED, "read-only")
+        # Only a reboot takes the first key back.
+        change = set_sysctl("kernel.modules_disabled = 1\nfs.file-nr = 1 1", check=check)
+        expect(change, REFUSED, "read-only")
+        expect(set_sysctl("vm.min_free_kbytes = 4194304", check=check), REFUSED, "MiB more")
+    assert (sysctl("kernel.modules_disabled"), sysctl("vm.min_free_kbytes")) == ("0", reserve)
+    expect(set_sysctl("vm.min_free_kbytes = 32768"), CHANGED)
+
+
+@in_the_guest
+def test_awkward_text_reaches_the_kernel_alike_from_keel_and_from_systemd_sysctl():
+    file = Path("/proc/sys/kernel/modprobe")
+    for name in ("backslash-at-end", "backslashes", "quotes", "single-quoted-whole", "unicode", "jinja-comment"):
+        value = AWKWARD[name].partition("\n")[0]
+        expect(set_sysctl(f"kernel.modprobe = {value}"), CHANGED)
+        live = file.read_text()
+        sh(f"echo other >{file}; {SYSTEMD_SYSCTL} --prefix=/kernel/modprobe")
+        assert live == file.read_text() == f"{value}\n"
+
+
+@in_the_guest
+def test_without_systemd_sysctl_conf_wins_as_procps_reads_it():
+    expect(set_sysctl("vm.swappiness = 10"), CHANGED)
+    sh(f"rm {SYSTEMD_SYSCTL}; echo vm.swappiness=1 >/etc/sysctl.conf; sysctl --system")
+    assert sysctl("vm.swappiness") == "1"
+    expect(set_sysctl("vm.swappiness = 10"), ("SysctlOverridden", False), "/etc/sysctl.conf")
 
 
 @in_the_guest

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from keel.builtin.kernel import modprobe
+from keel.builtin import files
+from keel.builtin.kernel import dropins, modprobe
 from keel.host import paths
 
 _MOUNTS = ("/", "/usr", "/boot", "/boot/efi", "/var")
+_NOT_AWAITED = frozenset({"noauto", "nofail", "_netdev", "x-systemd.automount"})
+_REMOTE = re.compile(r"nfs|cifs|smb|ceph|gluster|lustre|fuse\.")
 
 
 def began(root: Path) -> int:
@@ -22,12 +25,21 @@ def identity(root: Path) -> str:
 
 def mount_that_needs(root: Path, name: str) -> str | None:
     """Return a file system of the boot whose type or disk needs the module, directly or through another."""
-    users = set(_users(root, name))
-    for line in (paths.read_text(root, "/proc/mounts") or "").splitlines():
-        source, mount, kind = line.split()[:3]
-        if mount in _MOUNTS and users & {kind, *_disk_drivers(root, source, mount)}:
+    users, awaited = set(_users(root, name)), {*_MOUNTS, *_awaited(root)}
+    # With many containers it is longer than paths.read_text reads.
+    for line in os.fsdecode(files.read(root, "/proc/mounts") or b"").split("\n")[:-1]:
+        source, mount, kind = line.split(" ")[:3]
+        if mount in awaited and users & {kind, *_disk_drivers(root, source, mount)}:
             return mount
     return None
+
+
+def _awaited(root: Path) -> Iterator[str]:
+    """Return the local mounts of fstab without which systemd stops in emergency mode."""
+    for line in dropins.lines(paths.read_text(root, "/etc/fstab")):
+        _, mount, kind, options, *_ = [*line.split(), "", "", ""]
+        if _NOT_AWAITED.isdisjoint(options.split(",")) and not _REMOTE.match(kind):
+            yield os.path.normpath(mount)
 
 
 def _users(root: Path, name: str) -> Iterator[str]:
@@ -37,6 +49,8 @@ def _users(root: Path, name: str) -> Iterator[str]:
 
 
 def _disk_drivers(root: Path, source: str, mount: str) -> Iterator[str]:
+    if not source.startswith("/"):  # It has no disk, and its server may never answer.
+        return iter(())
     node = paths.resolve(root, source)
     # The source can be /dev/root, which does not exist. The mount's own number can be one that btrfs made up.
     number = node.stat().st_rdev if node.is_block_device() else paths.resolve(root, mount).stat().st_dev

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -154,7 +153,7 @@ class Initramfs:
         modules = sorted({modprobe.name_of(word) for word in listed if re.search(r"\.ko(\.\w+)?$", word)})
         if not any(f"{modprobe.RULES}/" in word and dropins.owner(word) for word in listed):
             return _Contents(modules, {})
-        with files.explained("write", _SCRATCH), tempfile.TemporaryDirectory(dir=self._file(_SCRATCH)) as scratch:
+        with programs.scratch_directory(self._root, _SCRATCH) as scratch:
             inside = f"/{Path(scratch).relative_to(self._root)}"
             self._run(*(word.format(image=image) for word in self._generator.unpacker), directory=inside)
             # An image with microcode in front of it is unpacked one directory further down.

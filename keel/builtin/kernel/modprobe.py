@@ -2,8 +2,7 @@
 
 import os
 import re
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 from keel.builtin import files
@@ -61,7 +60,23 @@ def stands_for(root: Path, name: str) -> list[str]:
     return [] if name in found else [each for each in dict.fromkeys(found) if each not in ("off", "null")]
 
 
-def why_not_loadable(root: Path, name: str) -> str:
+def dependencies(root: Path, name: str) -> list[str]:
+    """Return all the modules without which this one does not load."""
+    spelt = re.escape(name).replace("_", "[-_]")
+    listing = os.fsdecode(files.read(root, f"/lib/modules/{release(root)}/modules.dep") or b"")
+    found = re.search(rf"/{spelt}\.ko[.\w]*:(.*)", listing)
+    return [name_of(file) for file in found[1].split()] if found else []
+
+
+def why_not_loadable(root: Path, name: str, given: Container[str] = ()) -> str:
+    """The modules in `given` need not be loaded for it."""
+    if cause := _obstacle(root, name):
+        return cause
+    causes = ((each, _obstacle(root, each)) for each in dependencies(root, name) if each not in given)
+    return next((f"it needs {each}, and {cause}" for each, cause in causes if cause), "")
+
+
+def _obstacle(root: Path, name: str) -> str:
     done = _ask(root, "--show-depends", name)
     if "BusyBox" in done.stderr:
         return ""
@@ -72,7 +87,7 @@ def why_not_loadable(root: Path, name: str) -> str:
 
 def way_past(root: Path, name: str, rules: Mapping[str, bytes | None]) -> str:
     """Return the step by which modprobe would still load the module with these files in place, if there is one."""
-    with files.explained("write", "/tmp"), tempfile.TemporaryDirectory(dir=paths.resolve(root, "/tmp")) as scratch:
+    with programs.scratch_directory(root, "/tmp") as scratch:
         for path, content in rules.items():
             Path(scratch, os.path.basename(path)).write_bytes(content or b"")
         directories = [f"/{Path(scratch).relative_to(root)}", *dropins.directories(root, RULES)]
@@ -91,6 +106,11 @@ def way_past(root: Path, name: str, rules: Mapping[str, bytes | None]) -> str:
 def option_types(root: Path, name: str) -> dict[str, str]:
     lines = _run(root, "modinfo", "-F", "parmtype", name).stdout.split() if programs.find(root, "modinfo") else []
     return {option: kind for option, _, kind in (line.partition(":") for line in lines)}
+
+
+def documented_options(root: Path, name: str) -> set[str]:
+    lines = _run(root, "modinfo", "-F", "parm", name).stdout.splitlines()
+    return {canonical(line.partition(":")[0]) for line in lines}
 
 
 def _ask(root: Path, *arguments: str) -> programs.Result:

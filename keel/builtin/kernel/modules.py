@@ -60,6 +60,9 @@ def _provide(change: Change, config: str, name: str, line: str) -> None:
     differing = [each for each in settings if not (live.holds(each) or (loads and not overridden and live.learn(each)))]
     # Never a reload: a network or disk driver can look unused while the node depends on it.
     stuck = [each for each in differing if each not in writable]
+    # The command line is as old as the boot, so the module has been given what it says.
+    booted = options.on_command_line(root, name) if built_in else {}
+    stuck = [each for each in stuck if not (each.file.name in booted and live.learn(each))]
     if stuck and built_in:
         message = f"{name} is built into this kernel. Set {_names(stuck)} on the kernel's command line instead."
         raise KeelError(reason="ModuleBuiltIn", message=message)
@@ -94,7 +97,8 @@ def _load(change: Change, name: str, rules: dict[str, bytes | None]) -> None:
     """modprobe reads the options from the files, which are put back if the module does not load."""
     old, before = {path: files.read(change.root, path) for path in rules}, modprobe.loaded(change.root)
     own_block = any(b"\nblacklist " in (content or b"") for content in old.values())
-    if not own_block and modprobe.can_be_asked(change.root) and (cause := modprobe.why_not_loadable(change.root, name)):
+    can_ask = not own_block and modprobe.can_be_asked(change.root)
+    if can_ask and (cause := modprobe.why_not_loadable(change.root, name, before)):
         raise KeelError(
             reason="ModprobeFailed", message=f"{name} cannot load: {cause}. Check its name, and modprobe.d."
         )
@@ -124,7 +128,7 @@ def _booted_with(root: Path, name: str, wanted: dict[str, str]) -> bool:
             if paths.resolve(root, path).stat().st_mtime >= boot.began(root):
                 return False
             given |= options.parse(words[-1])
-    return wanted.items() <= given.items()
+    return wanted.items() <= (given | options.on_command_line(root, name)).items()
 
 
 def _withdraw(change: Change, config: str, name: str, *, blocked: bool) -> None:
@@ -140,6 +144,8 @@ def _withdraw(change: Change, config: str, name: str, *, blocked: bool) -> None:
                 raise dropins.conflict(path, f"loads {name}")
             if not blocked:
                 change.warn(f"{path} loads {name} again at boot. Remove that line, or use state: blocked.")
+        elif blocked and dropins.owner(path) and name in modprobe.dependencies(change.root, words[0]):
+            raise dropins.conflict(path, f"loads {words[0]}, which needs {name}")
     rules: dict[str, bytes | None] = dict.fromkeys(
         (dropins.own_path(_RULES, config), dropins.first_path(_RULES, config))
     )
@@ -216,7 +222,11 @@ def _rebuild(change: Change, initramfs: Initramfs, outdated: list[str], *, urgen
 
 
 def _check_rules(change: Change, config: str, name: str, wanted: dict[str, str]) -> None:
+    # One that is loaded stays usable, and the config that blocks it is the one in conflict.
+    needed = set(modprobe.dependencies(change.root, name)) - modprobe.loaded(change.root).keys()
     for path, words in _lines(change.root, dropins.others(change.root, _RULES, config)):
+        if dropins.owner(path) and any(_is_about(words, "blacklist", each) for each in needed):
+            raise dropins.conflict(path, f"blocks {words[1]}, which {name} needs")
         if _is_about(words, "blacklist", name):
             if dropins.owner(path):
                 raise dropins.conflict(path, f"blocks {name}")
@@ -234,9 +244,7 @@ def _overridden(root: Path, config: str, name: str, wanted: dict[str, str]) -> d
     for path, words in _lines(root, dropins.others(root, _RULES, config)):
         if _is_about(words, "options", name) and os.path.basename(path) > own_name:
             later |= {option: (value, path) for option, value in options.parse(" ".join(words[2:])).items()}
-    for argument, value in options.parse(paths.read_text(root, "/proc/cmdline") or "").items():
-        if argument.startswith(f"{name}."):
-            later[argument.removeprefix(f"{name}.")] = value, "The kernel's command line"
+    later |= {key: (value, "The kernel's command line") for key, value in options.on_command_line(root, name).items()}
     return {key: place for key, (value, place) in later.items() if not spelling.agree(wanted.get(key, value), value)}
 
 

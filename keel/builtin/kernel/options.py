@@ -4,8 +4,9 @@ import os
 import re
 import stat
 from collections.abc import Callable
+from pathlib import Path
 
-from keel.builtin.kernel import boot, modprobe, spelling, values
+from keel.builtin.kernel import boot, modprobe, programs, spelling, values
 from keel.builtin.kernel.change import Change
 from keel.builtin.supply import notes
 from keel.errors import KeelError
@@ -14,6 +15,7 @@ from keel.state import revert_notes
 
 _OPTION = re.compile(r'(\w[\w.-]*)(?:=("[^"\\\x00-\x1f]*"|[^"\\\x00-\x20]*))?(?:\s+|\Z)', re.ASCII)
 _NUMBERS = re.compile(r"byte|u?(short|int|long)|ullong|hexint")
+_OF_EVERY_MODULE = ("dyndbg", "async_probe")
 
 
 def one_line(options: str) -> str:
@@ -50,11 +52,25 @@ def shown(change: Change, name: str, wanted: dict[str, str]) -> list[values.Sett
         file = paths.resolve(change.root, f"/sys/module/{name}/parameters/{option}")
         if os.path.isfile(file) and file.stat().st_mode & stat.S_IRUSR:
             found.append(values.Setting(file, f"{name}.{option}", value))
+        elif not file.exists() and _is_unknown(change, name, option):
+            change.warn(f"{name} has no option {option} that modinfo lists, and the kernel ignores an unknown one.")
         else:
             change.warn(
                 f"{name} does not show its option {option}, so Keel cannot check it. It counts when the module loads."
             )
     return found
+
+
+def on_command_line(root: Path, name: str) -> dict[str, str]:
+    given = parse(paths.read_text(root, "/proc/cmdline") or "")
+    return {key.removeprefix(f"{name}."): value for key, value in given.items() if key.startswith(f"{name}.")}
+
+
+def _is_unknown(change: Change, name: str, option: str) -> bool:
+    if option in _OF_EVERY_MODULE or not (modprobe.can_be_asked(change.root) and programs.find(change.root, "modinfo")):
+        return False
+    listed = modprobe.documented_options(change.root, name)
+    return bool(listed) and option not in listed
 
 
 class Pending:

@@ -1,11 +1,17 @@
 """Run the host's own programs, whether or not this process has entered it."""
 
+import contextlib
 import os
 import subprocess
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+from keel.engine import scratch
 from keel.errors import KeelError
 from keel.host import output, paths
+
+from .. import files
 
 _DIRECTORIES = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _MOST_OUTPUT = 8 << 20  # Far more than the listing of an initramfs.
@@ -32,6 +38,16 @@ def run(root: Path, name: str, *arguments: str, package: str, reason: str, direc
     except (OSError, subprocess.SubprocessError) as error:
         message = f"Cannot run the host's {program}: {error}. Check it, and that Keel runs as root."
         raise KeelError(reason=reason, message=message) from error
+
+
+@contextlib.contextmanager
+def scratch_directory(root: Path, parent: str) -> Iterator[str]:
+    """Yield a directory for a program's files. If this run is killed, a later one removes it."""
+    with (
+        files.explained("write", parent),
+        tempfile.TemporaryDirectory(prefix=scratch.PREFIX, dir=paths.resolve(root, parent)) as directory,
+    ):
+        yield directory
 
 
 def complaint(done: Result) -> str:

@@ -3,11 +3,13 @@
 import ipaddress
 import re
 
-_TRUTHS = {"Y": ("1", "y", "yes", "on", "true"), "N": ("0", "n", "no", "off", "false")}
+_YES, _NO = ("1", "y", "yes", "on", "true", "enabled"), ("0", "n", "no", "off", "false", "disabled")
+_TRUTHS = dict.fromkeys(("Y", "true", "enabled"), _YES) | dict.fromkeys(("N", "false", "disabled"), _NO)
 _CHOSEN = re.compile(r"(?<!\S)\[([^\s\[\]]+)\](?!\S)")
 _RANGES = re.compile(r"[0-9]{1,5}(-[0-9]{1,5})?(,[0-9]{1,5}(-[0-9]{1,5})?)*")
 _HEX = re.compile(r"(0x)?[0-9a-f]+(,[0-9a-f]+)*", re.IGNORECASE)
 _MASK_NAMES = re.compile(r"[rx]ps_(cpus|rxqs)|.*(cpumask|cpu_bitmap|default_mask)")
+_LIST_NAMES = re.compile(r".*_ports|watchdog_cpumask")
 _JIFFY, _PAGE = 10, 4096  # The longest jiffy in milliseconds, and the usual page in bytes.
 
 
@@ -21,7 +23,7 @@ def is_same(file_name: str, shown: str, wanted: str) -> bool:
         return wanted.lower() in _TRUTHS[shown]
     if _HEX.fullmatch(shown) and _HEX.fullmatch(wanted) and (_is_mask(file_name, shown) or _is_padded_hex(wanted)):
         return _bits(shown) == _bits(wanted)
-    if _RANGES.fullmatch(shown) and _RANGES.fullmatch(wanted) and ("-" in shown or file_name.endswith("_ports")):
+    if _RANGES.fullmatch(shown) and _RANGES.fullmatch(wanted) and ("-" in shown or _LIST_NAMES.fullmatch(file_name)):
         return _members(shown) == _members(wanted)
     if address := _address(shown):
         return address == _address(wanted)
@@ -32,7 +34,7 @@ def is_same(file_name: str, shown: str, wanted: str) -> bool:
 
 def agree(one: str, other: str) -> bool:
     """Return whether two values that are written for one setting are known to mean the same."""
-    truths = any({one.lower(), other.lower()} <= set(words) for words in _TRUTHS.values())
+    truths = any({one.lower(), other.lower()} <= set(words) for words in (_YES, _NO))
     return truths or (is_same("", one, other) and is_same("", other, one))
 
 
@@ -43,8 +45,8 @@ def is_altered(file_name: str, shown: str, wanted: str) -> bool:
     """
     if is_same(file_name, shown, wanted):
         return False
-    if _CHOSEN.search(shown):
-        return wanted in shown.split()
+    if chosen := _CHOSEN.findall(shown):
+        return wanted in shown.split() or _lacks_a_word(" ".join(chosen), wanted)
     if _is_mask(file_name, shown) or shown in _TRUTHS or is_pool(file_name):
         return True
     if (numbers := _numbers(wanted)) and (theirs := _numbers(shown)):
@@ -55,7 +57,7 @@ def is_altered(file_name: str, shown: str, wanted: str) -> bool:
     if size := re.fullmatch(r"([0-9]{1,19})([KMGT])", wanted, re.IGNORECASE):
         # A file that knows no units stops reading at the letter.
         return shown in (size[1], "0") and int(size[1]) != 0
-    return wanted.startswith(shown) or not wanted
+    return wanted.startswith(shown) or not wanted or _lacks_a_word(shown, wanted)
 
 
 def is_pool(file_name: str) -> bool:
@@ -81,11 +83,20 @@ def _numbers(text: str) -> list[int]:
     return [] if None in found else [each for each in found if each is not None]
 
 
+def _lacks_a_word(shown: str, wanted: str) -> bool:
+    """A file such as current_clocksource takes any name, and keeps what it had. A number can stand for a name."""
+    if _numbers(shown) or _numbers(wanted):
+        return False
+    return any(word.lstrip("0") not in shown.lower() for word in re.findall(r"[^\W_]+", wanted.lower()))
+
+
 def _is_rounded(shown: int, wanted: int) -> bool:
     """The kernel rounds to jiffies, to pages, and up to a multiple of a power of two or to a mask of bits."""
     gap = abs(shown - wanted)
     if min(shown, wanted) <= 0:
         return gap == 0
+    if shown * 4 < wanted * 3:  # Rounding down takes little. This is a limit, or what the file had before.
+        return False
     if gap < min(_JIFFY, shown) or (gap < _PAGE and shown % _PAGE == 0):
         return True
     return shown > wanted and (gap < shown & -shown or shown == (1 << wanted.bit_length()) - 1)
@@ -93,11 +104,11 @@ def _is_rounded(shown: int, wanted: int) -> bool:
 
 def _is_mask(file_name: str, shown: str) -> bool:
     telling = _MASK_NAMES.fullmatch(file_name) or re.fullmatch(r"0[0-9a-f]+|[0-9a-f]+(,[0-9a-f]{8})+", shown)
-    return bool(telling and _HEX.fullmatch(shown))
+    return bool(telling and _HEX.fullmatch(shown)) and not _LIST_NAMES.fullmatch(file_name)
 
 
 def _is_padded_hex(text: str) -> bool:
-    return bool(re.fullmatch(r"0[0-9a-f,]+", text, re.IGNORECASE)) and number(text) is None
+    return bool(re.fullmatch(r"0[0-9a-f][0-9a-f,]*", text, re.IGNORECASE)) and number(text) is None
 
 
 def _bits(mask: str) -> int:

@@ -16,6 +16,7 @@ from keel.host import paths
 from keel.state import revert_notes
 
 _UNSET = "(not set)"
+_RESERVE = "min_free_kbytes"
 _NOT_SETTINGS = ("stat_refresh", "ns_last_pid", "binfmt_misc")  # An action, a counter and an automount.
 
 
@@ -69,6 +70,7 @@ class Values:
         self.want(settings)
         differing = [each for each in settings if not self.holds(each)]
         for setting in differing:
+            _require_writable(setting)
             _require_memory(self._change.root, setting)
         if self._change.check:
             for setting in differing:
@@ -202,20 +204,27 @@ def _write(file: Path, value: str) -> str:
     return ""
 
 
+def _require_writable(setting: Setting) -> None:
+    if not is_writable(setting.file):
+        message = f"{setting.name} is read-only, and the kernel has another value for it. Leave it out."
+        raise KeelError(reason="KernelValueRefused", message=message)
+
+
 def _require_memory(root: Path, setting: Setting) -> None:
-    """Even for a moment, a pool that takes all memory has the node's processes killed."""
-    if not spelling.is_pool(setting.file.name):
+    """Even for a moment, a pool or a reserve that takes all memory has the node's processes killed."""
+    if not (spelling.is_pool(setting.file.name) or setting.file.name == _RESERVE):
         return
     sizes = dict(re.findall(r"(\w+): +(\d+) kB", paths.read_text(root, "/proc/meminfo") or ""))
     wanted, present = spelling.number(setting.wanted), spelling.number(read(setting.file) or "")
-    if wanted is None or present is None or "Hugepagesize" not in sizes:
-        return
     own_size = re.fullmatch(r"hugepages-(\d+)kB", setting.file.parent.name)
-    needed = (wanted - present) * int(own_size[1] if own_size else sizes["Hugepagesize"])
+    unit = 1 if setting.file.name == _RESERVE else own_size[1] if own_size else sizes.get("Hugepagesize")
+    if wanted is None or present is None or not unit or "MemAvailable" not in sizes:
+        return
+    needed = (wanted - present) * int(unit)
     if needed > (available := int(sizes["MemAvailable"]) + int(sizes["SwapFree"])):
         message = (
             f"{setting.name} = {wanted} needs {needed >> 10} MiB more, and this node has {available >> 10} MiB "
-            "available. Ask for fewer pages."
+            "available. Ask for less."
         )
         raise KeelError(reason="KernelValueRefused", message=message)
 
