@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import math
 import os
 import secrets
@@ -208,10 +209,11 @@ class Transaction:
             "service": self._service if units else "",
             "made_wants": "yes" if units and units.makes_a_directory else "",
         }
-        lines = ["# version 2", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
+        lines = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
         for name, steps in functions.items():
             lines += [f"{name}() {{", *(f"    {step}" for step in steps or [":"]), "}"]
-        store.write(self._home / "plan.sh", os.fsencode("\n".join([*lines, "whole=yes", ""])))
+        script = os.fsencode("\n".join([*lines, ""]))
+        store.write(self._home / "plan.sh", f"# version 2 {hashlib.sha256(script).hexdigest()}\n".encode() + script)
 
     def _run_script(self) -> str:
         """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""

@@ -198,13 +198,16 @@ clean() {
     rm -f "$root/run/systemd/system/$service.timer" "$root/run/systemd/system/$service.service"
 }
 
+# The plan's first line ends with the sha256 of the rest.
+is_whole() { read -r line && [ "$(sha256sum)" = "${line##* }  -" ]; }
+
 main() {
-    # shellcheck source=/dev/null
-    . "$here/plan.sh"
-    if [ "${whole-}" != yes ]; then
+    if ! is_whole <"$here/plan.sh"; then
         echo "${here#"$root"}/plan.sh is damaged" >&2
         return 1
     fi
+    # shellcheck source=/dev/null
+    . "$here/plan.sh"
     mv "$here/armed" "$here/undoing" 2>/dev/null && sync "$here"
     if noted armed; then
         echo "cannot rename $here/armed" >&2

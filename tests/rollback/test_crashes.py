@@ -93,13 +93,13 @@ def test_an_undo_that_is_killed_at_any_step_resumes_and_restores_everything(busy
         [script] = root.glob("var/lib/keel/undo/*/undo.sh")
         inside = [needs.tool("chroot"), root, "/bin/sh", f"/{script.relative_to(root)}"]
         argv = inside if shell == "busybox" else [needs.tool("dash"), script, "now", root]
-        plan = script.with_name("plan.sh").read_bytes()
+        text = script.read_bytes()
         tick = f'steps=0\ntick() {{ command "$@" || return; [ $((steps += 1)) != {step} ] || kill -9 $$; }}\n'
         tick += "".join(f'{name}() {{ tick {name} "$@"; }}\n' for name in ("mv", "mkdir", "chown", "rmdir"))
-        script.with_name("plan.sh").write_bytes(plan + tick.encode())
+        script.write_bytes(tick.encode() + text)
         status = commands.run(*argv, check=False).returncode
         assert status in (0, -signal.SIGKILL)
-        script.with_name("plan.sh").write_bytes(plan)
+        script.write_bytes(text)
 
         commands.run(*argv)
 

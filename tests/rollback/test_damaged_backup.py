@@ -99,3 +99,18 @@ def test_a_script_that_is_cut_short_is_no_rollback(change, name, lines):
     with pytest.raises(KeelError, match=f"{name} is damaged"):
         change.restore()
     assert change.copy.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("step", "damaged"),
+    [
+        pytest.param(b"file /etc/app ", b"\0" * 14, id="zeroed"),
+        pytest.param(b"/etc/app", b"/etc/apq", id="another-path"),
+    ],
+)
+def test_a_plan_that_is_damaged_in_the_middle_is_not_followed(busybox_root, change, step, damaged):
+    plan = change.home / "plan.sh"
+    plan.write_bytes(plan.read_bytes().replace(step, damaged))
+    with pytest.raises(KeelError, match=r"plan\.sh is damaged"):
+        change.undo()
+    assert (change.copy.read_text(), (busybox_root / "etc/target").read_text()) == ("old", "new")
