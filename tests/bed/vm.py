@@ -114,7 +114,7 @@ class Machine:
         """Return what the serial console has shown since the last restore."""
         return (self._directory / "console.log").read_bytes()[self._console_start :].decode(errors="replace")
 
-    def wait_for_console(self, text, timeout=300):
+    def wait_for_console(self, text, timeout=900):
         wait.until(lambda: text in self.console(), f"{text} on the console", timeout)
 
     def boot_id(self):
@@ -141,12 +141,15 @@ class Machine:
     def wait_for_boot(self, other_than=None, timeout=600):
         """Wait until the guest answers with a new boot ID, and has no job left to start."""
         script = "systemctl is-system-running --wait >&2 || :; cat /proc/sys/kernel/random/boot_id"
+        began = time.monotonic()
 
         def has_booted():
             self._qemu.require_running()
+            # A request is lost while the agent is away. But a slow agent would never catch up with those given up on.
+            patience = 2 + (time.monotonic() - began) / 8
             with contextlib.suppress(OSError, QemuError, ValueError):
-                self._ask("agent", "guest-ping", {}, patience=2)  # A request is lost while the agent is away.
-                return self.run(script, check=False, patience=10).stdout.strip() not in ("", other_than)
+                self._ask("agent", "guest-ping", {}, patience)
+                return self.run(script, check=False, patience=5 * patience).stdout.strip() not in ("", other_than)
 
         try:
             wait.until(has_booted, "the guest to boot", timeout)
@@ -177,7 +180,7 @@ class Machine:
         if not wait:
             self._start(_CALL, request)
             return None
-        answer = base64.b64decode(self.run(_CALL, stdin=request, timeout=550).stdout)
+        answer = base64.b64decode(self.run(_CALL, stdin=request, timeout=1200).stdout)
         value, fault = pickle.loads(answer) if answer else (None, f"No answer came.\n{self.console()[-3000:]}")
         if fault:
             raise AssertionError(f"In the pod: {fault}")

@@ -16,11 +16,17 @@ from unittest import mock
 import pytest  # noqa: F401 (every test file imports it, and it is slow to load)
 
 from keel.cli import main
-from keel.engine import runner, warm
+from keel.engine import invocation, runner, warm
 from keel.reconcile import local
 
 FIFOS = "/run/bed"  # As the guest names it.
 _servers = warm.Servers()
+_common_environment = invocation.common_environment
+
+
+def _polling_seldom(roles_paths):
+    """Under emulation, Ansible's wait for a module would take half of the guest's one CPU from that module."""
+    return _common_environment(roles_paths) | {"ANSIBLE_INTERNAL_POLL_INTERVAL": "0.1"}
 
 
 def apply(manifests, options):
@@ -43,6 +49,7 @@ def apply(manifests, options):
         mock.patch.object(sys, "argv", argv),
         mock.patch.object(local, "apply", apply_and_keep),
         mock.patch.object(runner.Engine, "close"),
+        mock.patch.object(invocation, "common_environment", _polling_seldom),
     ):
         try:
             main.main()
