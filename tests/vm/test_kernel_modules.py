@@ -1,6 +1,7 @@
 """kernel_module, judged by the kernel, the guest's modprobe and its next boot."""
 
 import ctypes
+import os
 import stat
 from pathlib import Path
 
@@ -148,9 +149,11 @@ def test_the_driver_of_a_mount_that_the_boot_waits_for_cannot_be_blocked():
 
 @in_the_guest
 def test_a_block_copes_with_a_megabyte_of_mounts_and_odd_names():
+    os.unshare(os.CLONE_NEWNS)  # systemd would read them all again after each one.
+    sh("mount --make-rprivate /")
+    (place := Path("/run", *["d" * 250] * 15, "a\u2028b")).mkdir(parents=True)
     mount = ctypes.CDLL(None).mount
-    for number in range(300):
-        (place := Path("/run", *["d" * 250] * 15, f"{number}\u2028x")).mkdir(parents=True)
+    for _ in range(300):
         assert mount(b"", bytes(place), b"ramfs", 0, None) == 0
     assert len(Path("/proc/mounts").read_bytes()) > 1 << 20
     expect(set_module("dummy", state="blocked"), CHANGED)

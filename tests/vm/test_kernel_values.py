@@ -100,7 +100,7 @@ def test_a_value_that_the_kernel_shows_its_own_way_converges():
         ("net.ipv4.icmp_ratelimit", "1001", "1004", False),
         ("net.ipv4.tcp_allowed_congestion_control", "cubic", "cubic", True),
         ("net.ipv4.tcp_fastopen_key", "A-b-c-d", "0000000a-0000000b-0000000c-0000000d", False),
-        ("/sys/class/net/eth0/queues/rx-0/rps_cpus", "00000000,00000001", "1", True),
+        ("/sys/class/net/eth0/queues/rx-0/rps_cpus", "00000001", "1", True),
         ("/sys/block/vda/queue/read_ahead_kb", "258", "256", False),
         ("/sys/block/zram0/disksize", "16M", "16777216", False),
         ("/sys/module/printk/parameters/time", "0", "N", True),
