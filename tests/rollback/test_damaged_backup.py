@@ -112,5 +112,5 @@ def test_a_plan_that_is_damaged_in_the_middle_is_not_followed(busybox_root, chan
     plan = change.home / "plan.sh"
     plan.write_bytes(plan.read_bytes().replace(step, damaged))
     with pytest.raises(KeelError, match=r"plan\.sh is damaged"):
-        change.undo()
+        change.restore()
     assert (change.copy.read_text(), (busybox_root / "etc/target").read_text()) == ("old", "new")

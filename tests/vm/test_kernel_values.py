@@ -5,7 +5,7 @@ import re
 import stat
 from pathlib import Path
 
-from tests.types.kernel_support import AWKWARD
+from tests.builtin.kernel_support import AWKWARD
 from tests.vm.kernel_guest import (
     CHANGED,
     HUGE_PAGES,

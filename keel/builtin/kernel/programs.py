@@ -7,11 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from keel.builtin import files
 from keel.engine import scratch
 from keel.errors import KeelError
 from keel.host import output, paths
-
-from .. import files
 
 _DIRECTORIES = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _MOST_OUTPUT = 8 << 20  # Far more than the listing of an initramfs.
