@@ -139,7 +139,8 @@ class Machine:
     def undo_containerd_jobs(self):
         self.write("/etc/containerd/config.toml", CONTAINERD_CONFIG)
         shutil.rmtree(self.path("/etc/containerd/certs.d"), ignore_errors=True)
-        self.path("/usr/local/bin/crun").unlink(missing_ok=True)
+        for path in ("/usr/local/bin/crun", "/etc/containerd/company-ca.crt"):
+            self.path(path).unlink(missing_ok=True)
         if added := list(self.path("/usr/local/share/ca-certificates").iterdir()):
             for certificate in added:
                 certificate.unlink()

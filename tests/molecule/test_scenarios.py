@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -47,7 +48,8 @@ def test_a_scenario_converges_is_idempotent_and_verifies(tmp_path, name):
     assert status == 0, said
     assert "changed: [node]" in said  # Create and destroy are delegated, so this is the role.
     assert "All assertions passed" in said
-    assert "DEPRECATION WARNING" not in said
+    # Molecule's start loads every callback plugin, these two included.
+    assert not re.search(r"DEPRECATION WARNING\]: (?!oneline has|tree has)", said)
     assert not list(tmp_path.glob(".ansible/tmp/*/root"))
 
 

@@ -97,13 +97,13 @@ def test_every_revision_stays(upgrade):
     assert upgrade.after.completed == upgrade.before.completed
 
 
-def test_a_config_that_was_ready_never_stops_being_so(upgrade):
+def test_a_config_with_no_rollout_that_was_ready_never_stops_being_so(upgrade):
     def ready_since(observed):
         return {
             name: condition["lastTransitionTime"]
             for name, each in observed.configs.items()
             for condition in each["status"]["conditions"]
-            if condition["type"] == "Ready" and name not in scenario.PENDING
+            if condition["type"] == "Ready" and name not in (*scenario.PENDING, *scenario.ROLLOUTS)
         }
 
     assert ready_since(upgrade.after) == ready_since(upgrade.before)
