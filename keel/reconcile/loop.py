@@ -180,9 +180,9 @@ class Loop:
             key = backup.terms.config
             while not (job := self._queue.get(key)) and (more := self.gather(deadline - time.monotonic())):
                 self._queue.add(more)
-            if job and rollback.asks_for(job, backup, settings):  # Its dependencies were met when it began.
+            if job and rollback.asks_for(job, backup, settings) and self._can_be_resumed(backup):  # Time has passed.
                 self._open.remove(backup)
-                self._queue.take(job)
+                self._queue.take(job)  # Its dependencies were met when it began.
                 self._advance(self._load(key, job, backup))
                 return
         self._end_open_changes()

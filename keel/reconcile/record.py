@@ -58,8 +58,7 @@ class ConfigState:
 
     @property
     def check_pending(self) -> bool:
-        check = self._record.check
-        return check is not None and (check.unless is None or not footprint.is_unchanged(self._root, check.unless))
+        return self._pending_check() is not None
 
     def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
         return self._record.holds_back(revision, run_request)
@@ -127,8 +126,8 @@ class ConfigState:
 
     def begin_run(self, *, checks: bool, failed_its_check: bool) -> None:
         """Forget the last rollback, and a health check that the config no longer has. The status may tell of one."""
-        pending = checks and (self.check_pending or (self._was_lost and failed_its_check))
-        self._store_if_new(rolled_back=None, check=PendingCheck() if pending else None)
+        check = PendingCheck() if self._was_lost and failed_its_check else self._pending_check()
+        self._store_if_new(rolled_back=None, check=check if checks else None)
 
     def note_check(self, check: PendingCheck | None) -> None:
         self._store_if_new(check=check)
@@ -142,7 +141,7 @@ class ConfigState:
             intent=None,
             restarts=restarts if pending else None,
             observed=None,
-            check=PendingCheck() if check_pending else self._record.check,
+            check=PendingCheck() if check_pending else self._pending_check(),
             admission=admission and admission.model_copy(update={"change": ""}),
             rolled_back=undone,
         )
@@ -190,6 +189,10 @@ class ConfigState:
     @property
     def _tried(self) -> tuple[str, ...]:
         return self._record.restarts.tried if self._record.restarts else ()
+
+    def _pending_check(self) -> PendingCheck | None:
+        check = self._record.check
+        return None if check and check.unless and footprint.is_unchanged(self._root, check.unless) else check
 
     def _restarts(self) -> PendingRestarts | None:
         """Return the pending restarts. An Ensure that never reported needs them, unless its footprint is as it was."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from keel.api.effective import config as effective
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError, KeelError
-from keel.host import footprint
+from keel.host import footprint, mounts
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
 from keel.reconcile.select import digests
@@ -21,8 +21,9 @@ def apply(runtime: Runtime, change: Change) -> None:
     """Leave the result in the change, and in the journal the restarts and the health check that it calls for."""
     job, state = change.job, change.state
     earlier, check_was_pending, is_retry = state.observed, state.check_pending, change.result is not None
-    # A role that is run again knows nothing of what it wrote for an earlier process.
-    tells_all = bool(job.rendered and job.rendered.type.built_in and change.backup and change.backup.is_new)
+    # A role that is run again knows nothing of what it wrote in an earlier try, or for an earlier process.
+    is_first_try = bool(change.backup and change.backup.is_new and not is_retry)
+    tells_all = is_first_try and bool(job.rendered and job.rendered.type.built_in)
     with failing_only(change):
         if job.rendered:
             _ensure(runtime, change, job.rendered)
@@ -74,7 +75,7 @@ def _ensure(runtime: Runtime, change: Change, rendered: RenderedConfig) -> None:
     before, notes = footprint.digests(root, rendered.footprint_paths), None
     if job.enforcing:
         written = {path: before[path] for path in rendered.written_paths} if rendered.written_paths else None
-        if rendered.probe and not (change.backup or state.check_pending):
+        if rendered.probe and not state.check_pending:  # Under a backup too, since that can be lost.
             state.note_check(PendingCheck(unless=written))
         notes = saver.begin(job, rendered, state)
         state.begin_ensure(rendered.units, rendered.written_paths)
@@ -132,6 +133,7 @@ def _run_role(runtime: Runtime, change: Change, rendered: RenderedConfig, notes:
         backed_up=change.backup is not None,
     )
     result = runtime.engine.ensure(request, runtime.cancelled)
+    mounts.refresh()  # The role may have added one, or cut one off from its server.
     shown = "".join([result.diff, result.detail, result.message, *result.warnings])
     if rendered.sensitive or (shown and sensitive_paths.matches(paths, shown)):
         # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.

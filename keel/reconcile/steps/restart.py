@@ -7,6 +7,7 @@ from typing import Literal
 import structlog
 
 from keel.errors import KeelError
+from keel.host import mounts
 from keel.host.systemd import Systemd, UnitState
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.job import Job
@@ -60,6 +61,7 @@ def restart_services(runtime: Runtime, *changes: Change) -> None:
                 done = _restart(unit, needing, systemd, timeout)
         except KeelError as error:
             failure = error
+        mounts.refresh()  # The unit may be a mount, or serve one.
         for change in needing:
             _record(change, unit, failure, done)
 

@@ -85,7 +85,8 @@ def roll_back(runtime: Runtime, change: Change) -> None:
     backup.remove()
     if change.due and not (change.rolled_back or change.errors):
         message = "The change was not committed, as its backup has gone from the state directory."
-        raise KeelError(reason="RollbackFailed", message=message)
+        cause = backup.terms.cause or Cause(reason="RollbackFailed", message=message)
+        raise KeelError(reason=cause.reason, message=cause.message)
 
 
 def asks_for(job: Job, backup: Transaction, settings: Settings) -> bool:

@@ -1,14 +1,22 @@
 """Health checks and rollbacks on a root with a shell and no systemd."""
 
+import contextlib
+import errno
 import json
 import os
+import shutil
 import sys
 
 import pytest
 
+from keel.api.v1 import nodeconfig
+from keel.reconcile import local
+from keel.rollback.transaction import Transaction
 from keel.state.journal import Admission, Journal
+from keel.state.store import StateError
 from tests import samples
 from tests.bed import commands, wait
+from tests.keelconfig.effective import site
 from tests.reconcile.passes import Passes
 
 CHECK = {"command": "echo >>/tmp/checks; cat /etc/app; grep -q good /etc/app", "timeout": "1ms"}
@@ -162,3 +170,74 @@ def test_keel_apply_rolls_back_each_time_that_it_is_asked_and_shows_no_secret(pa
     assert commands.run("grep", "-r", "hunter2", passes.root / "var", check=False).returncode == 1
     [rendered] = json.loads(commands.run(*keel, "render", "-f-", "-ojson", stdin=manifests).stdout)
     assert rendered["healthCheck"] == {"command": "(hidden)", "timeout": "0.001s"}
+
+
+class Killed(BaseException):
+    pass
+
+
+def die(*_):
+    raise Killed
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_change_whose_backup_has_vanished_must_still_pass_its_check(passes, killed):
+    def lose_the_backup():
+        shutil.rmtree(passes.state_dir / "undo")
+        if killed:
+            die()
+
+    passes.after_role = lose_the_backup
+    with contextlib.suppress(Killed):
+        assert passes.apply(config("bad"))[0].reason == "RollbackFailed"
+    passes.after_role = lambda: None
+
+    assert passes.apply(config("bad"))[0].reason == "HealthCheckFailed"
+
+
+def test_a_resumed_change_that_is_rolled_back_leaves_nothing_pending(passes):
+    passes.after_role = die
+    with pytest.raises(Killed):
+        passes.apply(config("bad"))
+    passes.after_role = lambda: None
+
+    assert passes.apply(config("bad"))[0].rolled_back
+    assert not Journal(passes.state_dir).read("default/app").unfinished
+
+
+def test_a_retry_after_a_full_disk_commits_nothing_that_is_not_verified(passes, monkeypatch):
+    def full_once(_):
+        monkeypatch.undo()
+        raise StateError(passes.state_dir, OSError(errno.ENOSPC, "No space left on device"))
+
+    monkeypatch.setattr(Transaction, "note_change", full_once)
+    patient = site({"onFailureStrategies": [{"name": "patient", "strategy": {"retries": 1, "rollback": True}}]})
+
+    [outcome] = passes.apply(config("bad", "patient"), site=patient)
+
+    assert (outcome.rolled_back, (passes.root / "etc/app").read_text()) == (True, "old")
+
+
+def test_a_deadline_that_passes_with_nothing_changed_is_no_failed_rollback(passes):
+    (passes.root / "etc/app").write_text("good")
+    passes.after_role = lambda: commands.run("/bin/sh", *passes.state_dir.glob("undo/*/undo.sh"), "now", passes.root)
+
+    [outcome] = passes.apply(config("good"))
+
+    assert (outcome.reason, outcome.rolled_back) == ("DeadlinePassed", False)
+
+
+def test_a_change_that_the_host_rolls_back_while_its_config_is_awaited_is_not_resumed(passes, monkeypatch):
+    def timer_fires(*_):
+        commands.run("/bin/sh", *passes.state_dir.glob("undo/*/undo.sh"), "now", passes.root)
+        return local.candidates([nodeconfig.parse(config("good"))])
+
+    passes.after_role, started = die, []
+    with pytest.raises(Killed):
+        passes.apply(config("good"))
+    monkeypatch.setattr(local.LocalSource, "arrivals", timer_fires)
+    monkeypatch.setattr(local.LocalSource, "start", lambda _, resolved, __: not started.append(resolved.ref.name))
+
+    [outcome] = passes.apply()
+
+    assert (outcome.reason, outcome.rolled_back, started) == ("DeadlinePassed", True, ["app"])
