@@ -91,8 +91,9 @@ class History:
             log.warning("the journal has no record of an earlier run, so the config runs again", config=key)
             return LastRun(entry, requeued="JournalLost")
         attempts = record.attempts if record.revision == entry.revision else 0
+        failed = attempts or record.holds_back(entry.revision, None)
         # What a reported failure has left pending waits for its retry.
         reported = record.phase == ChangePhase.DONE and attempts and entry.last_result == "error"
-        reason = "Unfinished" if record.unfinished and not reported else None
+        reason = "Unfinished" if (record.unfinished or failed) and not reported else None
         reason = reason or ("Rebooted" if record.boot_id != boot_id else None)
         return LastRun(entry, failures=attempts, requeued=reason, attempts=attempts)
