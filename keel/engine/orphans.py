@@ -64,7 +64,7 @@ class Orphans:
                 modules.save(self._records[identity], self.directories)
 
     def timed_out(self) -> dict[str, float]:
-        if self._records:
+        if self._records or modules.load(self.directories):
             self.collect()
         return {each.owner: _end_of_grace(each) for each in self._records.values() if each.timed_out}
 

@@ -32,6 +32,8 @@ def read(path: Path | None) -> dict[Any, Any]:
     """Return the mapping in a file. No file, or an empty one, is an empty mapping."""
     if path is None:
         return {}
+    if os.path.exists(path) and not os.path.isfile(path):  # A FIFO would wait for a writer.
+        raise InvalidRoleError(path, "is not a regular file. Remove it.")
     try:
         content = yaml_reader.load(path.read_bytes(), yaml_reader.Ansible)
     except OSError as error:

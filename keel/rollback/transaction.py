@@ -31,7 +31,7 @@ SCRIPT = Path(__file__).with_name("undo.sh")
 Marker = Literal["armed", "committed", "undoing", "undone"]
 UnitAction = Literal["restart", "reload", "stop"]
 _MARKERS: tuple[Marker, ...] = ("armed", "committed", "undoing", "undone")  # In the order of the renames.
-_TERMS = "change.json"
+_TERMS, _STEPS = "change.json", "plan.sh"
 
 log = structlog.get_logger()
 
@@ -157,7 +157,7 @@ class Transaction:
 
     def restore(self) -> None:
         """Return once the files are back and each unit has been restarted or stopped."""
-        if self.marker != "undone" and self._systemd.is_running():
+        if self.marker != "undone" and self._systemd.is_running() and not self._damage():
             with contextlib.suppress(KeelError, OSError):  # The marker tells.
                 self._units().run(self._seconds_to_restore)
         said = "" if self._has("undone") else self._run_script()
@@ -198,6 +198,10 @@ class Transaction:
     def _has(self, name: str) -> bool:
         return (self._home / name).is_file()
 
+    def _damage(self) -> str:
+        """Name a script that is no regular file. The shell would wait for a FIFO's writer."""
+        return next((f"{name} is damaged in {self._home}" for name in (SCRIPT.name, _STEPS) if not self._has(name)), "")
+
     def _write_restore_script(self, backup: Backup, units: RollbackUnits | None) -> None:
         actions = [
             f"unit {n} {action} {shlex.quote(unit)}" for n, (unit, action) in enumerate(self.terms.units.items())
@@ -213,10 +217,12 @@ class Transaction:
         for name, steps in functions.items():
             lines += [f"{name}() {{", *(f"    {step}" for step in steps or [":"]), "}"]
         script = os.fsencode("\n".join([*lines, ""]))
-        store.write(self._home / "plan.sh", f"# version 2 {hashlib.sha256(script).hexdigest()}\n".encode() + script)
+        store.write(self._home / _STEPS, f"# version 2 {hashlib.sha256(script).hexdigest()}\n".encode() + script)
 
     def _run_script(self) -> str:
         """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""
+        if damage := self._damage():
+            return damage
         if self._systemd.is_running() and self._home.resolve().is_relative_to(self._root.resolve()):
             done = command.run(self._root, ["/bin/sh", self._script_on_host, "now"], timeout=self._seconds_to_restore)
         else:

@@ -7,8 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from keel.engine.orphans import Orphans
+from keel.host import mounts, processes
+from keel.state import modules
 from tests import samples
 from tests.bed import needs
+from tests.reconcile.passes import Passes
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +55,23 @@ def test_a_path_on_a_mount_that_never_answers_fails_its_config_until_the_mount_i
 
     for name in paths:
         agent.wait_for_entry(name, phase="Applied")
+
+
+def test_a_mount_that_appears_during_a_pass_is_asked_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(mounts, "_PATIENCE_SECONDS", 0.1)
+    configs = [samples.nodeconfig(name, params={"path": f"/{name}/f", "content": ""}) for name in ("first", "share")]
+    with Passes(tmp_path / "root") as passes, contextlib.ExitStack() as mounted:
+        passes.after_role = lambda: mounted.enter_context(silent_mount(passes.root / "share"))
+
+        assert [each.reason for each in passes.apply(*configs)] == ["Changed", "MountNotAnswering"]
+
+
+def test_a_new_process_knows_of_a_module_that_has_timed_out(tmp_path):
+    started = processes.find(os.getpid()).identity[1]
+    record = modules.ModuleRecord("a/b", os.getpid(), started, processes.epoch(), 5, abandoned_at=1, timed_out=True)
+    modules.save(record, [tmp_path / "modules"])
+
+    assert Orphans(tmp_path).timed_out() == {"a/b": 6}
 
 
 def test_a_worker_that_is_stuck_fails_the_liveness_probe(new_agent):

@@ -1,4 +1,5 @@
 import ast
+import os
 from pathlib import Path
 
 import pytest
@@ -190,6 +191,12 @@ def test_a_broken_role_stops_start_up_and_is_named(tmp_path, files, fault):
     message = refusal(tmp_path)
     assert message.startswith(f"{role}/")
     assert fault in message
+
+
+def test_a_fifo_among_the_defaults_is_refused_and_not_waited_for(tmp_path):
+    role = roles.write(tmp_path, roles.spec(a={}) | {"defaults/main/a.yml": "a: 1"})
+    os.mkfifo(role / "defaults/main/b.yml")
+    assert "b.yml: is not a regular file" in refusal(tmp_path)
 
 
 def test_keys_that_only_ansible_uses_are_left_to_it(tmp_path):

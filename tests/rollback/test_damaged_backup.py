@@ -114,3 +114,11 @@ def test_a_plan_that_is_damaged_in_the_middle_is_not_followed(busybox_root, chan
     with pytest.raises(KeelError, match=r"plan\.sh is damaged"):
         change.restore()
     assert (change.copy.read_text(), (busybox_root / "etc/target").read_text()) == ("old", "new")
+
+
+@pytest.mark.parametrize("name", ["plan.sh", "undo.sh"])
+def test_a_fifo_in_place_of_a_script_is_not_waited_for(change, name):
+    (change.home / name).unlink()
+    os.mkfifo(change.home / name)
+    with pytest.raises(KeelError, match=f"{name} is damaged"):
+        change.restore()
