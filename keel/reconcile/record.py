@@ -88,9 +88,7 @@ class ConfigState:
         self.phase, self._backed_up = phase, backed_up
         if phase == ChangePhase.BACKING_UP:
             self._store(retries=0, not_before=0)
-        elif phase == ChangePhase.ROLLING_BACK:
-            self._try_to_store()
-        elif backed_up:
+        elif backed_up and phase != ChangePhase.ROLLING_BACK:  # That one begins when its cause is stored in the backup.
             self._store()
 
     def note_retry(self, not_before: float) -> None:
