@@ -16,7 +16,7 @@ from keel.state.journal import Admission, Journal
 from keel.state.store import StateError
 from tests import samples
 from tests.bed import commands, wait
-from tests.keelconfig.effective import site
+from tests.keelconfig.effective import combine
 from tests.reconcile.passes import Passes
 
 CHECK = {"command": "echo >>/tmp/checks; cat /etc/app; grep -q good /etc/app", "timeout": "1ms"}
@@ -211,7 +211,7 @@ def test_a_retry_after_a_full_disk_commits_nothing_that_is_not_verified(passes, 
         raise StateError(passes.state_dir, OSError(errno.ENOSPC, "No space left on device"))
 
     monkeypatch.setattr(Transaction, "note_change", full_once)
-    patient = site({"onFailureStrategies": [{"name": "patient", "strategy": {"retries": 1, "rollback": True}}]})
+    patient = combine({"onFailureStrategies": [{"name": "patient", "strategy": {"retries": 1, "rollback": True}}]})
 
     [outcome] = passes.apply(config("bad", "patient"), site=patient)
 
