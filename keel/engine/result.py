@@ -25,7 +25,7 @@ _OTHER_KEYS = ("rc", "path", "warnings", "censored", "failed", "unreachable", "t
 
 
 def summary(result: Mapping[str, Any]) -> dict[str, Any]:
-    """In Ansible's process: return what a Verdict reads of a task's result. It is never empty."""
+    """In Ansible's process: return what ResultCollector reads of a task's result. It is never empty."""
     kept = {key: value for key, value in result.items() if key in _OTHER_KEYS or str(key).startswith("keel_")}
     kept |= {key: output.tail(str(result[key] or ""), _MAX_DETAIL) for key in _STREAMS if key in result}
     if result.get("msg"):

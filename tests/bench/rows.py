@@ -1,4 +1,4 @@
-"""The table: each target, its figures and its verdict."""
+"""The table: each target, its figures and its result."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,14 @@ class Row(NamedTuple):
     against: str = ""
     ratio: str = ""
     target: str = ""
-    verdict: str = ""
+    result: str = ""
 
 
 def _seconds(value):
     return f"{value:.3g} s"
 
 
-def _verdict(met):
+def _result(met):
     return "met" if met else "missed"
 
 
@@ -28,8 +28,8 @@ def _compare(work, ours, other, theirs, *, most=None, below=None, unit=_seconds)
     if theirs is None:
         return Row(work, unit(ours), f"{other}: missing", "", target, "not judged" if target else "")
     ratio = ours / theirs
-    verdict = _verdict(ratio <= most if most else ratio < below) if target else ""
-    return Row(work, unit(ours), f"{other}: {unit(theirs)}", f"{ratio:.3g}", target, verdict)
+    result = _result(ratio <= most if most else ratio < below) if target else ""
+    return Row(work, unit(ours), f"{other}: {unit(theirs)}", f"{ratio:.3g}", target, result)
 
 
 def changed(measured):
@@ -50,7 +50,7 @@ def new(measured):
 def one_pass(measured):
     passes, work = measured.one_pass(), "100 correct files, one pass of the agent"
     yield _compare(f"{work}, no Ansible", passes["pass"], CFEngine.name, measured.all_correct(CFEngine), below=1)
-    yield Row(f"{work}: API writes", str(passes["writes"]), target="0", verdict=_verdict(not passes["writes"]))
+    yield Row(f"{work}: API writes", str(passes["writes"]), target="0", result=_result(not passes["writes"]))
 
 
 def correct(measured, peers=((Puppet, 0.2), (CFEngine, None))):
@@ -71,8 +71,8 @@ def idle(measured):
         work = f"{title}: memory of {used.processes} process{'es' if used.processes > 1 else ''}"
         yield _compare(work, used.resident, "Puppet's peak", peak, below=1, unit="{:.0f} MiB".format)
         share = used.core_percent
-        yield Row(f"{title}: share of a core", f"{share:.2f}%", target="< 0.5%", verdict=_verdict(share < 0.5))
-        yield Row(f"{title}: API writes", str(used.writes), target="0", verdict=_verdict(not used.writes))
+        yield Row(f"{title}: share of a core", f"{share:.2f}%", target="< 0.5%", result=_result(share < 0.5))
+        yield Row(f"{title}: API writes", str(used.writes), target="0", result=_result(not used.writes))
 
 
 def scale(measured):
@@ -89,7 +89,7 @@ def scale_new(measured):
 def imports(measured):
     heavy = measured.tool(Keel).imports_of_validate() & {"ansible", "ansible_runner", "kubernetes"}
     work = "`keel validate`: imports of Ansible or the Kubernetes client"
-    yield Row(work, ", ".join(sorted(heavy)) or "none", target="none", verdict=_verdict(not heavy))
+    yield Row(work, ", ".join(sorted(heavy)) or "none", target="none", result=_result(not heavy))
 
 
 DEFAULT = {

@@ -66,7 +66,7 @@ def main(trials, watchers):
     for name, cell in ROWS.items():
         show([name, *map(cell, found.values())])
     if {("reports", 5000), ("reports", 500)} <= found.keys():
-        click.echo("\n| At 5,000 nodes | Figure | Limit | Verdict |\n|---|---|---|---|")
+        click.echo("\n| At 5,000 nodes | Figure | Limit | Result |\n|---|---|---|---|")
         for name, figure, limit in targets(found["reports", 5000], found["reports", 500]):
             show([name, f"{figure:.3g}", f"{limit}", "met" if figure <= limit else "missed"])
 
