@@ -43,7 +43,7 @@ spec:
     - expression: "!has(namespaceObject.metadata.deletionTimestamp) || request.?name.orValue('') != ''"
       reason: Forbidden
       message: >-
-        Deleting a namespace does not undo a NodeConfig with deletionPolicy Revert.
+        Deleting a namespace does not revert a NodeConfig with deletionPolicy Revert.
         Delete that by its name, or set its deletionPolicy to Orphan.
     - expression: authorizer.group('keel.tlspu.io').resource('nodeconfigs').check('configure-nodes').allowed()
       reason: Forbidden

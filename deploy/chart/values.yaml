@@ -2,7 +2,7 @@
 image:
   repository: localhost/keel
   tag: ""  # Defaults to the chart's appVersion.
-  digest: ""  # Takes the tag's place.
+  digest: ""  # Used instead of the tag.
   pullPolicy: IfNotPresent
   pullSecrets: []  # Names of Secrets.
 
@@ -13,7 +13,7 @@ crds:
 
 policies:
   configureNodes: true  # What changes nodes needs a cluster-wide right, and the controller keeps to its job.
-  ownNode: true  # An agent speaks only for its own node.
+  ownNode: true  # An agent reports only for its own node.
 
 rbac:
   aggregateToView: false  # Lets whoever has `view` in a namespace read its NodeConfigs, params included.

@@ -1,4 +1,4 @@
-# Takes examples/jobs to a site that reaches only mirror.example.com. Create the Secrets of secrets.yaml first.
+# Takes examples/jobs to a cluster that reaches only mirror.example.com. Create the Secrets of secrets.yaml first.
 apiVersion: keel.tlspu.io/v1
 kind: KeelConfig
 metadata: {name: air-gapped, namespace: keel-system}

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Undo one change that Keel has not committed. It needs neither Keel nor a container runtime, and may be run again at
+# Roll back one change that Keel has not committed. It needs neither Keel nor a container runtime, and may be run again at
 # any point. plan.sh, beside it, says what to restore.
 #
 # usage: sh /path/to/undo.sh now|boot [ROOT]
@@ -17,7 +17,7 @@ note() { noted "$1" || { true >"$here/$1" && sync "$here"; }; }
 change() { changed=yes && note changed; }
 fail() { failed=$1 && echo "cannot restore $1" >&2; }
 
-# No parent was a link at the backup. One that is now could lead anywhere, even out of the root.
+# Succeed if no parent of the path is a link. None was at the backup, and one could lead out of the root.
 is_direct() {
     parent=${1%/*}
     while [ -n "$parent" ]; do
@@ -33,7 +33,7 @@ is_original() {
 ." ]; else [ "$(sha256sum <"$1")" = "$3  -" ]; fi
 } 2>/dev/null
 
-# lost PATH BACKUP HOW
+# lost PATH BACKUP HOW: fail for a backup that cannot be used, unless skip-lost exists.
 lost() {
     noted skip-lost && return
     fail "$1, as its backup ${2#"$root"} is $3. Put it back, or touch ${here#"$root"}/skip-lost to go on without it"
@@ -62,8 +62,8 @@ at_hand() {
     return 1
 }
 
-# file PATH COPY CTIME STATUS CONTENT: the copy is on the path's mount, so this is one rename. The note tells a copy
-# that has been renamed from one that is lost.
+# file PATH COPY CTIME STATUS CONTENT: restore a file with one rename, since the copy is on the path's mount.
+# A note is written first, to tell a copy that has been renamed from one that is lost.
 file() {
     noted "file-${2##*/}" && ! exists "$2" && return
     if ! is_direct "$1"; then
@@ -125,7 +125,7 @@ made() {
     if [ -L "$root$1" ]; then absent "$1"; elif is_direct "$1"; then rmdir "$root$1" 2>/dev/null; fi
 }
 
-# litter DIRECTORY: what a module that was killed in mid-write has left.
+# litter DIRECTORY: remove the temporary files of a module that was killed in mid-write.
 litter() { ! is_direct "$1/" || rm -f "$root$1"/.keel-????????????????-*.tmp; }
 
 started_at() {
@@ -135,7 +135,7 @@ started_at() {
     [ "$1" != Z ] && echo "${20}"
 } 2>/dev/null
 
-# A module that outlived its run must not write after the restore. Its record is named PID-STARTTIME.json.
+# Kill the config's leftover modules, so that none writes after the restore. A record is named PID-STARTTIME.json.
 end_modules() {
     for record in "$here"/../../modules/*.json; do
         [ -f "$record" ] || continue
@@ -198,7 +198,7 @@ clean() {
     rm -f "$root/run/systemd/system/$service.timer" "$root/run/systemd/system/$service.service"
 }
 
-# The plan's first line ends with the sha256 of the rest.
+# plan.sh's first line ends with the sha256 of the rest.
 is_whole() { read -r line && [ "$(sha256sum)" = "${line##* }  -" ]; }
 
 main() {

@@ -14,7 +14,7 @@ groups:
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.config }} owes a restart on {{ $value }} node(s)."
+          summary: "{{ $labels.config }} has a restart pending on {{ $value }} node(s)."
           description: A service is down, or runs with its old settings. `keel status NAME` names the unit.
       - alert: KeelConfigNotReady
         expr: >-

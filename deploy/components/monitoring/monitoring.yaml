@@ -58,7 +58,7 @@ data:
         {
           "id": 5,
           "type": "stat",
-          "title": "Restarts owed",
+          "title": "Pending restarts",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "gridPos": {"x": 16, "y": 0, "w": 4, "h": 4},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "thresholds": {"mode": "absolute", "steps": [{"color": "green", "value": null}, {"color": "red", "value": 1}]}}},
@@ -219,7 +219,7 @@ spec:
           for: 15m
           labels: {severity: critical}
           annotations:
-            summary: "{{ $labels.config }} owes a restart on {{ $value }} node(s)."
+            summary: "{{ $labels.config }} has a restart pending on {{ $value }} node(s)."
             description: A service is down, or runs with its old settings. `keel status NAME` names the unit.
         - alert: KeelConfigNotReady
           expr: >-
