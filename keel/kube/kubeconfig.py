@@ -171,7 +171,7 @@ def load(paths: str, name: str | None) -> Context:
 
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        content = yaml_reader.load(path.read_bytes(), yaml_reader.Kubectl, first_of_many=True) or {}
+        content = yaml_reader.load(path.read_bytes(), yaml_reader.Kubeconfig, first_of_many=True) or {}
     except yaml_reader.YAMLError as error:  # Its message may quote a credential.
         raise ValueError(f"line {error.line} is not valid YAML" if error.line else "it is not YAML") from None
     if isinstance(content, dict):

@@ -12,7 +12,6 @@ from typing import Any
 import yaml
 
 from keel.errors import KeelError
-from keel.parsing import scalars
 
 # The tags that the dialect Kubectl gives to a scalar without quotes, and to an alias that names no complete anchor.
 PLAIN, UNKNOWN_ALIAS = "plain scalar", "unknown alias"
@@ -39,11 +38,20 @@ Text: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 class Kubectl(_SafeLoader):  # type: ignore[misc]
-    """The dialect of manifests and kubeconfigs."""
+    """The dialect of manifests."""
 
     def resolve(self, kind: type, value: str | None, implicit: Any) -> Any:
         is_plain = kind is yaml.ScalarNode and implicit[0] and value != "<<"
         return PLAIN if is_plain else super().resolve(kind, value, implicit)
+
+
+class Kubeconfig(_SafeLoader):  # type: ignore[misc]
+    """The dialect of kubeconfigs, in which y, 1e3, a date, 12:30 and = are text. Scripts write such names unquoted."""
+
+    def resolve(self, kind: type, value: str | None, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        is_text = tag.endswith((":timestamp", ":value")) or (tag.endswith((":int", ":float")) and ":" in str(value))
+        return self.DEFAULT_SCALAR_TAG if is_text else tag
 
 
 class Ansible(_SafeLoader):  # type: ignore[misc]
@@ -60,7 +68,6 @@ class Ansible(_SafeLoader):  # type: ignore[misc]
         return self.construct_mapping(node, deep=True) if isinstance(node, yaml.MappingNode) else node.value
 
 
-Kubectl.add_constructor(PLAIN, lambda _, node: scalars.plain(node.value))
 Ansible.add_constructor("tag:yaml.org,2002:int", Ansible.construct_integer)
 for _tag in ("!unsafe", "!vault", "!vault-encrypted", "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"):
     Ansible.add_constructor(_tag, Ansible.construct_untagged)

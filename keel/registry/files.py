@@ -1,5 +1,7 @@
 """Reading a role's YAML files, and saying what is wrong with them."""
 
+import contextlib
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,6 +41,9 @@ def read(path: Path | None) -> dict[Any, Any]:
     except OSError as error:
         raise InvalidRoleError(path, f"cannot be read: {error.strerror}. Check its permissions.") from error
     except yaml_reader.YAMLError as error:
+        with contextlib.suppress(OSError, ValueError, RecursionError):  # libyaml refuses some JSON that Ansible reads.
+            if error.reason == "InvalidYAML" and isinstance(content := json.loads(path.read_bytes()), dict):
+                return content
         raise InvalidRoleError(f"{path}:{error.line}" if error.line else path, error.message) from error
     if content is not None and not isinstance(content, dict):
         raise InvalidRoleError(path, "is not a mapping. Write it as key: value lines.")

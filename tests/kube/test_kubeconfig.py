@@ -16,7 +16,7 @@ import urllib3
 import yaml
 
 from keel.kube import client as kube
-from keel.kube import credentials, proxies
+from keel.kube import credentials, kubeconfig, proxies
 from keel.kube.resources import Resource
 from tests.bed import commands, needs, ports, wait
 from tests.kube import servers, support
@@ -385,3 +385,18 @@ def test_a_plugin_may_leave_a_program_running_that_holds_its_standard_error(conf
         assert kube.connect(path, timeout=10).version()["authorization"] == "Bearer x"
     finally:
         (tmp_path / "go").touch()
+
+
+@pytest.mark.parametrize("name", ["y", "n", "1e3", "08", "0o17"])
+def test_a_name_without_quotes_is_read_as_it_is_written(tmp_path, name):
+    path = tmp_path / "config"
+    path.write_text(
+        f"current-context: {name}\n"
+        f"contexts: [{{name: {name}, context: {{cluster: {name}, user: {name}, namespace: {name}}}}}]\n"
+        f"clusters: [{{name: {name}, cluster: {{server: 'https://127.0.0.1', insecure-skip-tls-verify: yes}}}}]\n"
+        f"users: [{{name: {name}, user: {{token: {name}, exec: null}}}}]\n"
+    )
+    for chosen in (None, name):
+        context = kubeconfig.load(str(path), chosen)
+        assert (context.name, context.namespace, context.user.token) == (name, name, name)
+        assert context.cluster.insecure_skip_tls_verify

@@ -202,3 +202,10 @@ def test_a_fifo_among_the_defaults_is_refused_and_not_waited_for(tmp_path):
 def test_keys_that_only_ansible_uses_are_left_to_it(tmp_path):
     option = {"type": "dict", "apply_defaults": True, "options": {"b": {}}, "version_added": "1", "required_by": {}}
     assert roles.registry_with(tmp_path, roles.spec(a=option)).get("demo").params["a"].kind == "dict"
+
+
+def test_defaults_in_json_may_escape_a_character_as_a_surrogate_pair(tmp_path):
+    for name, text in {"tasks/main.yml": "[]", "defaults/main.json": r'{"greeting": "\ud83d\ude00"}'}.items():
+        (tmp_path / "greet" / name).parent.mkdir(parents=True)
+        (tmp_path / "greet" / name).write_text(text)
+    assert catalog.load([tmp_path]).get("greet").params["greeting"].default == "\N{GRINNING FACE}"
