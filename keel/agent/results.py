@@ -82,14 +82,5 @@ class Results:
 def _log_outcome(outcome: Outcome) -> None:
     for warning in outcome.warnings:
         log.warning("run warned", config=outcome.ref.key, message=warning)
-    record = RunFinished(
-        config=outcome.ref.key,
-        result=outcome.result,
-        changed=outcome.changed,
-        from_footprint=outcome.from_footprint,
-        restart_pending=outcome.restart_pending,
-        reason=outcome.reason,
-        message=outcome.message,
-        detail=outcome.detail or None,
-    )
+    record = RunFinished.model_validate(vars(outcome) | {"config": outcome.ref.key, "detail": outcome.detail or None})
     (log.error if outcome.result == "error" else log.info)(record.event, **record.fields())

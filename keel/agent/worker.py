@@ -7,7 +7,7 @@ import structlog
 
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
-from keel.agent.parts import Parts
+from keel.agent.parts import PLAN, SWEEP, Parts
 from keel.agent.source import NEW_OWNER_POLL, ClusterSource
 from keel.api.effective.config import EffectiveConfig
 from keel.errors import CancelledError, KeelError
@@ -19,10 +19,6 @@ from keel.state import directory as state_directory
 from keel.state import handlers
 from keel.state.journal import Journal
 
-SWEEP = ""
-"""The key that asks for the journal to be cleared of deleted NodeConfigs."""
-PLAN = "/plan"
-"""The key that says that a plan waits to be checked."""
 _AFTER_A_STOP = timedelta(seconds=10)
 _LISTING_POLL = timedelta(milliseconds=100)
 
@@ -54,8 +50,7 @@ class Worker:
                 except CancelledError:
                     log.warning("stopped in the middle of a run; it is taken up again")
                     self._parts.metrics.in_pass.clear()
-                    for key in (SWEEP, *self._parts.configs.known()):  # In case this agent outlives the cause.
-                        self._parts.schedule.add(key, _AFTER_A_STOP)
+                    self._parts.queue_all(_AFTER_A_STOP)  # In case this agent outlives the cause.
                 self._check_plans(view)
                 self._parts.heartbeat.rest()
 

@@ -1,25 +1,13 @@
 """The finalizer of deletionPolicy: Revert. Pure."""
 
-from datetime import datetime
-
 from keel.api import progress
 from keel.api.compact import Entry
 from keel.api.progress import NodeInfo
 from keel.api.v1 import nodeconfig, revision
 from keel.api.v1.status import Phase
 from keel.controller import writing
-from keel.controller.cache.entries import NodeEntries
 from keel.controller.cache.nodeconfig import CachedConfig
 from keel.kube.resources import Object
-
-
-def concerned(stored: CachedConfig, fleet: NodeEntries) -> list[NodeInfo]:
-    created, uids = datetime.fromisoformat(stored.created), fleet.node_uids
-    return [
-        each
-        for each in fleet.nodes.values()
-        if progress.needs_revert(each, uids.get(each.name), selected=stored.selects(each), created=created)
-    ]
 
 
 def has_reverted(config_uid: str, node: NodeInfo, entry: Entry | None) -> bool:

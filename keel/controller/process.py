@@ -1,6 +1,7 @@
 """The controller's start-up, threads and stop."""
 
 import contextlib
+import functools
 import socket
 import time
 import uuid
@@ -52,12 +53,8 @@ class Controller:
         self._lifetime = Lifetime()
         mode = modes.BY_NAME[options.status_mode]
         self._schedule = Schedule()
-        self._caches = Caches(
-            reader,
-            options.keelconfigs,
-            lambda key: self._schedule.add(key, _GATHER),
-            needs_reports=mode.needs_reports,
-        )
+        queue = functools.partial(self._schedule.add, delay=_GATHER)
+        self._caches = Caches(reader, options.keelconfigs, queue, needs_reports=mode.needs_reports)
         # A restarted container keeps its host name, but must not inherit the lease.
         self._identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
         self._elector = Elector(
@@ -68,9 +65,8 @@ class Controller:
             options.timing,
             on_elected=lambda: self._schedule.add(worker.ELECTED),
         )
-        self._worker = Worker(
-            writer, self._caches, self._schedule, self._may_write, lambda: mode(options.status_interval)
-        )
+        new_mode = functools.partial(mode, options.status_interval)
+        self._worker = Worker(writer, self._caches, self._schedule, self._may_write, new_mode)
 
     def run(self) -> bool:
         """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead.

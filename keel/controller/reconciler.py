@@ -2,13 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 import structlog
 
-from keel.api.progress import NodeInfo
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller import finalizer, writing
 from keel.controller.cache.caches import Caches
@@ -25,7 +24,7 @@ from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
-from keel.kube.resources import NODECONFIGS, Object
+from keel.kube.resources import NODECONFIGS
 
 log = structlog.get_logger()
 
@@ -62,20 +61,17 @@ class ConfigReconciler:
         target = targets.of(stored, self._caches.triggers)
         writes = self._writes.get(stored.ref.key)
         if writes is None or writes.uid != stored.ref.uid:
-            writes = self._writes[stored.ref.key] = _Writes(
-                stored.ref.uid, StatusWriter(self._client, self._new_mode())
-            )
+            writer = StatusWriter(self._client, self._new_mode())
+            writes = self._writes[stored.ref.key] = _Writes(stored.ref.uid, writer)
         if stored.resource_version == writes.status.replaced_version:  # The event of the last write is on its way.
             return None
         reader = EntryReader(self._client, self._caches.reports)
         fleet = reader.read(stored, self._caches.nodes())
-        everyone = fleet.nodes.values()
-        nodes = finalizer.concerned(stored, fleet) if stored.reverting else list(filter(stored.selects, everyone))
         try:
-            if self._keep_finalizer(stored, nodes, reader, fleet):
+            if self._keep_finalizer(fleet, reader):
                 writes.status.replaced_version, writes.actions.failures = stored.resource_version, 0
                 return None
-            hold, again = self._roll(stored, target, nodes, reader, fleet)
+            hold, again = self._roll(target, fleet, reader)
             writes.actions.failures = 0
         except KeelError as error:
             if error.reason == "Conflict":  # Another has written first, which is what the comparison is for.
@@ -87,23 +83,20 @@ class ConfigReconciler:
             lasting = not isinstance(error, ApiError) or error.status in (403, 404)
             hold = Hold("ControllerBlocked", error.message, stalled=lasting)
         now = self._client.now().replace(microsecond=0)
-        found = conditions.judge(dataclasses.replace(target, hold=hold), nodes, fleet.entries, stored.overview(), now)
+        target = dataclasses.replace(target, hold=hold)
+        found = conditions.judge(target, fleet.concerned, fleet.entries, stored.overview(), now)
         install = {"status_mode": writes.status.mode.name, "config_namespace": self._caches.config_namespace()}
-        found = found.model_copy(update=install)
-        self._statuses[stored.ref.key] = found
-        delay = writes.status.publish(stored, found, reader, fleet, nodes)
+        found = self._statuses[stored.ref.key] = found.model_copy(update=install)
+        delay = writes.status.publish(found, fleet, reader)
         # No event tells that the right to read a trigger has been lost or regained.
         delays = delay, again, writing.LONGEST_RETRY if stored.inputs() else None
         return min((each for each in delays if each is not None), default=None)
 
-    def _keep_finalizer(
-        self, stored: CachedConfig, nodes: Sequence[NodeInfo], reader: EntryReader, fleet: NodeEntries
-    ) -> bool:
-        """Return whether the object was changed."""
-        operations: list[Object] = finalizer.following_the_policy(stored)
-        if stored.reverting and all(
-            finalizer.has_reverted(stored.ref.uid, each, fleet.entries.get(each.name)) for each in nodes
-        ):
+    def _keep_finalizer(self, fleet: NodeEntries, reader: EntryReader) -> bool:
+        """Add or remove the finalizer, and return whether the object was changed."""
+        stored, entries, operations = fleet.config, fleet.entries, finalizer.following_the_policy(fleet.config)
+        reverted = (finalizer.has_reverted(stored.ref.uid, each, entries.get(each.name)) for each in fleet.concerned)
+        if stored.reverting and all(reverted):
             _confirm(stored, reader)
             if all(pruning.are_gone(self._client, each) for each in (fleet.suspects, fleet.strays)):
                 operations = finalizer.release(stored)
@@ -113,21 +106,17 @@ class ConfigReconciler:
         return bool(operations)
 
     def _roll(
-        self,
-        stored: CachedConfig,
-        target: ConfigTarget,
-        nodes: Sequence[NodeInfo],
-        reader: EntryReader,
-        fleet: NodeEntries,
+        self, target: ConfigTarget, fleet: NodeEntries, reader: EntryReader
     ) -> tuple[Hold | None, timedelta | None]:
-        """Return what the rollout waits for, and when a soak ends."""
+        """Advance the rollout. Return what it waits for, and when a soak ends."""
+        stored = fleet.config
         if stored.rollout is None or not isinstance(target.revision, str):
             return None, None
         seen = RolloutSnapshot(
             rollout=stored.rollout,
             revision=target.revision,
             generation=stored.generation,
-            nodes={each.name: each for each in nodes},
+            nodes={each.name: each for each in fleet.concerned},
             entries=fleet.entries,
             revision_time=conditions.beginning(target, fleet.entries, stored.overview(), self._client.now()),
             suspended=target.suspended,

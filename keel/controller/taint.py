@@ -41,6 +41,10 @@ def is_satisfied(node: NodeInfo, entry: Entry | None, revisions: Collection[str]
     return entry.phase == Phase.SKIPPED or progress.has_applied(entry)
 
 
+def _held_back(fleet: NodeEntries, revisions: Collection[str]) -> list[str]:
+    return [node.name for node in fleet.concerned if not is_satisfied(node, fleet.entries.get(node.name), revisions)]
+
+
 def operations(node: NodeInfo, positions: Sequence[int]) -> list[Object]:
     """Remove Keel's taints and no other. Writing the list back would restore one that has been lifted meanwhile."""
     found = [writing.holds("/metadata/uid", node.uid), writing.holds("/metadata/labels", node.labels or None)]
@@ -63,8 +67,8 @@ class TaintLifter:
         required = list(filter(is_required, configs))
         nodes = {node.name: node for node, _ in tainted}
         reader = EntryReader(self._client, self._caches.reports, only=nodes)
-        unconfigured = {name for each in required for name in self._held_back_by(each, reader.read(each, nodes))}
-        if not (done := [(node, positions) for node, positions in tainted if node.name not in unconfigured]):
+        held = {name for each in required for name in _held_back(reader.read(each, nodes), self._revisions(each))}
+        if not (done := [(node, positions) for node, positions in tainted if node.name not in held]):
             return
         if not self._are_all_known(configs) or any(map(reader.may_have_moved, required)):
             raise NotYetError
@@ -86,10 +90,6 @@ class TaintLifter:
             raise errors[0]
         if postponed:
             raise NotYetError
-
-    def _held_back_by(self, stored: CachedConfig, found: NodeEntries) -> list[str]:
-        revisions, selected = self._revisions(stored), filter(stored.selects, found.nodes.values())
-        return [node.name for node in selected if not is_satisfied(node, found.entries.get(node.name), revisions)]
 
     def _revisions(self, stored: CachedConfig) -> set[str]:
         """Return those that count as applied. One that is not known yet only holds the taint for longer."""

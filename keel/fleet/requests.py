@@ -117,14 +117,12 @@ def _warnings(config: ConfigStatus, requested: Sequence[str]) -> list[str]:
         warnings.append(f"Paused, and will run once {annotations.PAUSED} is removed: {lookup.some(paused)}.")
     if down := [each.name for each in config.nodes if each.name in chosen and not each.ready]:
         warnings.append(f"Not ready, and may not answer: {lookup.some(down)}.")
-    if dropped := [
-        each.name for each in config.nodes if each.name not in chosen and _has_unanswered_request(config, each)
-    ]:
+    if dropped := [each.name for each in config.nodes if each.name not in chosen and _has_yet_to_run(config, each)]:
         warnings.append(f"This replaces a request that these have not answered yet: {lookup.some(dropped)}.")
     return warnings
 
 
-def _has_unanswered_request(config: ConfigStatus, node: NodeStatus) -> bool:
+def _has_yet_to_run(config: ConfigStatus, node: NodeStatus) -> bool:
     if not config.knows_entries:
         return False
     token = annotations.run_request_for(config.annotations, node.name)

@@ -59,13 +59,15 @@ class Watch:
         self._stream: Stream | None = None
         self._version = ""
         self._pause = _FIRST_PAUSE
+        self._started = threading.Lock()
         self._stopped = threading.Event()
         self._woken = threading.Event()
         self._tried = threading.Event()
 
     def start(self) -> None:
-        """Begin to watch. `synced` is set once the cache holds a whole list."""
-        threading.Thread(target=self._watch_forever, name=f"watch {self._what}", daemon=True).start()
+        """Begin to watch, unless that has begun. `synced` is set once the cache holds a whole list."""
+        if self._started.acquire(blocking=False):
+            threading.Thread(target=self._watch_forever, name=f"watch {self._what}", daemon=True).start()
 
     def stop(self) -> None:
         """End the watch. This never waits, so it is safe under a lock that `on_change` takes."""

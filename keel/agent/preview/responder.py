@@ -13,7 +13,7 @@ import structlog
 
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
-from keel.agent.parts import Parts
+from keel.agent.parts import PLAN, Options, Parts
 from keel.agent.preview import proposals
 from keel.agent.preview.requests import PlanRequest, PlanRequests
 from keel.api.effective.config import EffectiveConfig
@@ -37,24 +37,15 @@ log = structlog.get_logger()
 class PlanResponder:
     """Answers each NodePlan once. An install that lacks them, or the right to read them, costs one warning."""
 
-    def __init__(
-        self,
-        client: Client,
-        node_name: str,
-        namespaces: Sequence[str],
-        parts: Parts,
-        previewer: Previewer,
-        wake_worker: Callable[[], None],
-    ) -> None:
+    def __init__(self, client: Client, options: Options, parts: Parts, previewer: Previewer) -> None:
         self._client = client
-        self._node_name = node_name
+        self._node_name = options.node_name
         self._parts = parts
         self._previewer = previewer
-        self._wake_worker = wake_worker
         self._due = Schedule()
         self._checks: queue.SimpleQueue[Callable[[NodeView], None]] = queue.SimpleQueue()
         self._answered: set[str] = set()
-        self._requests = PlanRequests(client, namespaces, parts.stopping, self._due.add)
+        self._requests = PlanRequests(client, options.namespaces, parts.stopping, self._due.add)
 
     def run(self) -> None:
         self._requests.watches.start()
@@ -172,7 +163,7 @@ class PlanResponder:
                 done.set()
 
         self._checks.put(check)
-        self._wake_worker()
+        self._parts.schedule.add(PLAN)
         done.wait()
         return predictions
 
@@ -204,9 +195,7 @@ class PlanResponder:
         log.info("plan answered", plan=f"{request.namespace}/{request.name}")
 
 
-def _share(
-    predictions: Sequence[Prediction], request: PlanRequest, answered: Sequence[PlanRequest]
-) -> list[Prediction]:
+def _share(predictions: list[Prediction], request: PlanRequest, answered: list[PlanRequest]) -> list[Prediction]:
     """Return one result's predictions. The first also tells of other namespaces' configs, without their diffs."""
     own = [each for each in predictions if each.config.startswith(f"{request.namespace}/")]
     told = tuple(f"{each.namespace}/" for each in answered)

@@ -1,7 +1,6 @@
 """This node's side of each rollout: what it asks for, what it has been granted, and what it answers."""
 
 import secrets
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -25,12 +24,9 @@ class Grants:
         self._node_name = node_name
         self._on_change = on_change
         self._watch = Watch(client, resources.ADMISSIONS, name=node_name, transform=_reduce, on_change=self._changed)
-        self._started = threading.Event()
 
     def ticket(self, ref: ConfigRef) -> str:
-        if not self._started.is_set():
-            self._started.set()
-            self._watch.start()
+        self._watch.start()
         grant = (self._watch.get(self._node_name) or {}).get(ref.uid)
         return grant.ticket if grant else ""
 

@@ -1,8 +1,8 @@
 """--status-mode=nodes: each of this node's entries in its NodeConfig's status."""
 
+import dataclasses
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 
 import structlog
@@ -24,23 +24,13 @@ _RECHECK_PAUSE = timedelta(seconds=1)
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
-class _Seen:
-    """How a NodeConfig's status was at one resource version."""
-
-    ref: ConfigRef
-    entry: NodeEntry | None
-    version: str
-    has_summary: bool
-
-
 class StatusStore(EntryStore):
     coalesces = False
 
     def __init__(self, client: Client, listing: Listing, node_uid: Callable[[], str | None]) -> None:
         super().__init__(client, listing, node_uid)
         self._writer = NodeStatusWriter(client, listing.node_name)
-        self._written: dict[str, _Seen] = {}
+        self._written: dict[str, Fetched] = {}
         self._recheck_until = 0.0
 
     def load(self) -> None:
@@ -79,11 +69,10 @@ class StatusStore(EntryStore):
     def _entry_in_status(self, fetched: Fetched) -> NodeEntry | None:
         return self._seen(fetched).entry
 
-    def _seen(self, fetched: Fetched) -> _Seen:
+    def _seen(self, fetched: Fetched) -> Fetched:
+        """Return the later reading of the config: this agent's own write, or else the listing's."""
         written = self._written.get(fetched.ref.key)
-        if written and written.ref == fetched.ref:
-            return written
-        return _Seen(fetched.ref, fetched.entry, fetched.version, fetched.has_summary)
+        return written if written and written.ref == fetched.ref else fetched
 
     def _take_over(self, node_uid: str) -> None:
         """Move the report's entries to status.nodes, and delete it. Until it is gone, no entry there would count."""
@@ -111,7 +100,7 @@ class StatusStore(EntryStore):
     def _look_again(self, key: str) -> None:
         self.due.add(key, _RECHECK_PAUSE + spread.window(self._listing.fleet(), self._writes_a_second()))
 
-    def _fix(self, seen: _Seen) -> None:
+    def _fix(self, seen: Fetched) -> None:
         try:
             now = Fetched.of(self._writer.read(seen.ref), self._listing.node_name)
         except ConfigGoneError:
@@ -119,7 +108,7 @@ class StatusStore(EntryStore):
         if seen.entry and seen.entry.to_json() != (now.entry and now.entry.to_json()):
             self._write(seen.ref, seen.entry)
         else:
-            self._written[seen.ref.key] = _Seen(seen.ref, now.entry, now.version, now.has_summary)
+            self._written[seen.ref.key] = now
 
     def _write(self, ref: ConfigRef, entry: NodeEntry) -> None:
         fetched = self._listing.fetched(ref.key)
@@ -136,4 +125,4 @@ class StatusStore(EntryStore):
         except ConfigGoneError as error:
             log.info("status was dropped", config=ref.key, message=error.message)
         else:
-            self._written[ref.key] = _Seen(ref, entry, version, has_summary)
+            self._written[ref.key] = dataclasses.replace(fetched, entry=entry, version=version, has_summary=has_summary)

@@ -7,6 +7,7 @@ import click
 
 from keel import logs
 from keel.agent import process
+from keel.agent.parts import Options
 from keel.api.v1.nodereport import StatusMode
 from keel.cli import home, options
 from keel.engine import warm
@@ -93,7 +94,7 @@ def command(
     servers = warm.Servers(engine_idle_timeout) if engine == "warm" else None
     keelconfigs = home.keelconfigs(api, config_namespace)
     agent = process.Agent(
-        process.Options(node_name, namespaces, facts_interval, http_address, keelconfigs, status_mode),
+        Options(node_name, namespaces, facts_interval, http_address, keelconfigs, status_mode),
         settings,
         registry,
         api,

@@ -40,7 +40,6 @@ class Caches:
         self._completed = Watch(
             client, resources.COMPLETED_REVISIONS, transform=_reduce_completed, on_change=self._wake_rollouts
         )
-        self._follows_rollouts = False
         self.health = {
             "nodes": self._nodes.is_healthy,
             "nodeconfigs": self._configs.is_healthy,
@@ -105,10 +104,8 @@ class Caches:
         return found["revision"] if found and found["uid"] == ref.uid else None
 
     def _current(self, watch: Watch) -> Watch:
-        if not self._follows_rollouts:
-            self._follows_rollouts = True
-            self._admissions.start()
-            self._completed.start()
+        self._admissions.start()
+        self._completed.start()
         if error := watch.error:
             raise error.with_traceback(None)
         if not watch.synced.is_set():

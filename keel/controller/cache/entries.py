@@ -1,8 +1,11 @@
 """What the nodes say about one config: each in its report if it has one, and otherwise in status.nodes."""
 
+import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
+from keel.api import progress
 from keel.api.compact import CompactEntry
 from keel.api.progress import NodeInfo
 from keel.controller.cache.nodeconfig import CachedConfig
@@ -13,6 +16,7 @@ from keel.kube.resources import NODECONFIGS
 
 @dataclass(frozen=True)
 class NodeEntries:
+    config: CachedConfig
     nodes: Mapping[str, NodeInfo]
     """Every Node, by name."""
     reporting: set[str]
@@ -43,7 +47,16 @@ class NodeEntries:
             else:
                 entries.pop(name, None)
                 uids.pop(name, None)
-        return cls(nodes, reporting, entries, uids, suspects, strays)
+        return cls(stored, nodes, reporting, entries, uids, suspects, strays)
+
+    @functools.cached_property
+    def concerned(self) -> list[NodeInfo]:
+        """Return the nodes that the config selects or, during a revert, those that may have applied it."""
+        config, uids, nodes = self.config, self.node_uids, self.nodes.values()
+        if not config.reverting:
+            return list(filter(config.selects, nodes))
+        needs_revert = functools.partial(progress.needs_revert, created=datetime.fromisoformat(config.created))
+        return [each for each in nodes if needs_revert(each, uids.get(each.name), selected=config.selects(each))]
 
 
 class EntryReader:

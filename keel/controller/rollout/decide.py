@@ -110,13 +110,8 @@ class _Decider:
         return self._seen.entries[name].last_result == "error"
 
     def _rank(self, name: str) -> tuple[object, ...]:
-        firsts = (
-            name in self._impaired,
-            name in self._handed_back,
-            name in self._seen.canaries,
-            self._last_run_failed(name),
-        )
-        return *(not each for each in firsts), name
+        groups = self._impaired, self._handed_back, self._seen.canaries
+        return *(name not in each for each in groups), not self._last_run_failed(name), name
 
     def _is_expected(self, name: str) -> bool:
         """Return whether the node has yet to run this revision, and is able to."""

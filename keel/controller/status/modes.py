@@ -1,10 +1,9 @@
 """How --status-mode changes what the controller writes to one NodeConfig, and when. Time is an argument."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import timedelta
 
 from keel.api.compact import CompactEntry
-from keel.api.progress import NodeInfo
 from keel.api.v1.nodereport import StatusMode
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller.cache.entries import NodeEntries
@@ -29,20 +28,18 @@ class Mode:
     def __init__(self, interval: timedelta) -> None:
         self.pace = Pace(interval.total_seconds())
 
-    def edits(
-        self, stored: CachedConfig, fleet: NodeEntries, concerned: Sequence[NodeInfo], found: NodeConfigStatus
-    ) -> Edits:
+    def edits(self, fleet: NodeEntries, found: NodeConfigStatus) -> Edits:
         """Return the changes that status.nodes needs."""
         return {}
 
-    def due(self, stored: CachedConfig, fleet: NodeEntries, found: NodeConfigStatus, edits: Edits, now: float) -> float:
+    def due(self, fleet: NodeEntries, found: NodeConfigStatus, edits: Edits, now: float) -> float:
         """Return the earliest time for a write that is not urgent."""
         return now
 
     def note_removals(self, stored: CachedConfig, edits: Edits, now: float) -> None:
         """Remember the entries that are about to be removed."""
 
-    def to_restore(self, stored: CachedConfig, fleet: NodeEntries, now: float) -> Edits:
+    def to_restore(self, fleet: NodeEntries, now: float) -> Edits:
         """Return the entries that were removed in favour of a report that is now gone."""
         return {}
 
@@ -61,22 +58,20 @@ class ReportsMode(Mode):
         super().__init__(interval)
         self._removed: dict[str, tuple[CompactEntry, float]] = {}
 
-    def edits(
-        self, stored: CachedConfig, fleet: NodeEntries, concerned: Sequence[NodeInfo], found: NodeConfigStatus
-    ) -> Edits:
-        return sample.edits(stored, fleet, concerned, found)
+    def edits(self, fleet: NodeEntries, found: NodeConfigStatus) -> Edits:
+        return sample.edits(fleet, found)
 
-    def due(self, stored: CachedConfig, fleet: NodeEntries, found: NodeConfigStatus, edits: Edits, now: float) -> float:
-        if sample.is_worth_a_write(edits, stored):
+    def due(self, fleet: NodeEntries, found: NodeConfigStatus, edits: Edits, now: float) -> float:
+        if sample.is_worth_a_write(edits, fleet.config):
             return now
-        return self.pace.due(found, stored.overview(), (found.to_json(), edits, fleet.suspects), now)
+        return self.pace.due(found, fleet.config.overview(), (found.to_json(), edits, fleet.suspects), now)
 
     def note_removals(self, stored: CachedConfig, edits: Edits, now: float) -> None:
         for name, each in edits.items():
             if each is None and (entry := stored.entries.get(name)):
                 self._removed[name] = entry, now + _RESTORABLE_SECONDS
 
-    def to_restore(self, stored: CachedConfig, fleet: NodeEntries, now: float) -> Edits:
+    def to_restore(self, fleet: NodeEntries, now: float) -> Edits:
         restored: dict[str, Object] = {}
         for name, (entry, until) in list(self._removed.items()):
             node = fleet.nodes.get(name)
@@ -84,7 +79,7 @@ class ReportsMode(Mode):
                 del self._removed[name]
             elif name in fleet.reporting:
                 self._removed[name] = fleet.entries.get(name, entry), until
-            elif name not in stored.listed and len(restored) < _MOST_RESTORED:
+            elif name not in fleet.config.listed and len(restored) < _MOST_RESTORED:
                 restored[name] = entry.to_json()
         return restored
 

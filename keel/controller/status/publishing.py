@@ -1,12 +1,10 @@
 """Writes one NodeConfig's status: what differs, once that is worth a write that reaches every agent."""
 
 import time
-from collections.abc import Sequence
 from datetime import timedelta
 
 import structlog
 
-from keel.api.progress import NodeInfo
 from keel.api.v1.status import NodeConfigStatus
 from keel.controller import writing
 from keel.controller.cache.entries import EntryReader, NodeEntries
@@ -34,36 +32,28 @@ class StatusWriter:
         self._last_at = self._retry_at = float("-inf")
         self._attempts = Attempts()
 
-    def publish(
-        self,
-        stored: CachedConfig,
-        found: NodeConfigStatus,
-        reader: EntryReader,
-        fleet: NodeEntries,
-        nodes: Sequence[NodeInfo],
-    ) -> timedelta | None:
+    def publish(self, found: NodeConfigStatus, fleet: NodeEntries, reader: EntryReader) -> timedelta | None:
         """Write what is due. Return when to come back, if something is left to write."""
         try:
-            return self._publish(stored, found, reader, fleet, self.mode.edits(stored, fleet, nodes, found))
+            return self._publish(found, fleet, reader)
         except ApiError as error:
             if (delay := self._attempts.failed(error)) is None:
                 return writing.LOOK_AGAIN
-            log.warning("status was not written", config=stored.ref.key, reason=error.reason, message=error.message)
+            key = fleet.config.ref.key
+            log.warning("status was not written", config=key, reason=error.reason, message=error.message)
             self._retry_at = time.monotonic() + delay.total_seconds()
             return delay
 
-    def _publish(
-        self, stored: CachedConfig, found: NodeConfigStatus, reader: EntryReader, fleet: NodeEntries, edits: Edits
-    ) -> timedelta | None:
-        previous, now = stored.overview(), time.monotonic()
-        restored = self.mode.to_restore(stored, fleet, now)
+    def _publish(self, found: NodeConfigStatus, fleet: NodeEntries, reader: EntryReader) -> timedelta | None:
+        stored, previous, now = fleet.config, fleet.config.overview(), time.monotonic()
+        edits, restored = self.mode.edits(fleet, found), self.mode.to_restore(fleet, now)
         differs = found.to_json() != previous.to_json()
         if not (differs or fleet.suspects or edits or restored):
             self.mode.pace.reset()
             return None
         due = now
         if not (restored or conditions.is_urgent(found, previous)):
-            due = max(self._last_at + self.mode.pace.interval, self.mode.due(stored, fleet, found, edits, now))
+            due = max(self._last_at + self.mode.pace.interval, self.mode.due(fleet, found, edits, now))
         if (wait := max(due, self._retry_at) - now) > 0:
             return timedelta(seconds=wait)
         departed = pruning.confirm(self._client, fleet.suspects)

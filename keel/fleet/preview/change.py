@@ -42,30 +42,28 @@ class Part:
 
 
 def parts(
-    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, keelconfigs: KeelConfigChange
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, change: KeelConfigChange
 ) -> tuple[list[Part], list[str]]:
     """Return the parts that have something to check, and the namespaces that matter but where the user may not look."""
-    stored, closed = subjects.within_reach(client, configs, stand_ins, keelconfigs)
+    stored, closed = subjects.within_reach(client, configs, stand_ins, change)
     found = []
     for namespace in sorted(stored):
         proposed = [each for each in configs if each.ref.namespace == namespace]
-        if reached := subjects.among(proposed, stored[namespace], stand_ins, keelconfigs):
-            found.append(_part(client, namespace, reached, stand_ins, keelconfigs))
-    if found and keelconfigs.is_proposed:
-        home = keelconfigs.after.namespace
+        if reached := subjects.among(proposed, stored[namespace], stand_ins, change):
+            found.append(_part(client, namespace, reached, stand_ins, change))
+    if found and change.is_proposed:
+        home = change.after.namespace
         if all(each.namespace != home for each in found):
-            found.append(Part(home, [], [], [], keelconfigs.after))
+            found.append(Part(home, [], [], [], change.after))
         found.sort(key=lambda each: each.namespace != home)  # Sent first, since the others refer to it.
     return found, closed
 
 
 def _part(
-    client: Client, namespace: str, reached: list[PlannedConfig], stand_ins: StandIns, keelconfigs: KeelConfigChange
+    client: Client, namespace: str, reached: list[PlannedConfig], stand_ins: StandIns, change: KeelConfigChange
 ) -> Part:
     keys: dict[tuple[str, str], set[str]] = {}
-    for config in filter(
-        None, (subjects.parsed(subjects.as_written(each.config), keelconfigs.after) for each in reached)
-    ):
+    for config in filter(None, (subjects.parsed(subjects.as_written(each.config), change.after) for each in reached)):
         for named in config.spec.inputs:
             keys.setdefault((named.kind, named.name), set())
         for source in config.spec.values_from:
@@ -80,7 +78,7 @@ def _part(
                 config_maps.append(StoredInput.of(version, sorted(given.data if is_whole else wanted)))
             elif not _is_stored(client, home, given, None if is_whole else wanted):
                 withheld.append(name)
-    return Part(namespace, reached, config_maps, withheld, keelconfigs.after if keelconfigs.is_proposed else None)
+    return Part(namespace, reached, config_maps, withheld, change.after if change.is_proposed else None)
 
 
 def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: set[str] | None) -> bool:

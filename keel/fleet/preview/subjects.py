@@ -53,11 +53,11 @@ class PlannedConfig:
 
 
 def within_reach(
-    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, keelconfigs: KeelConfigChange
+    client: Client, configs: Sequence[NodeConfig], stand_ins: StandIns, change: KeelConfigChange
 ) -> tuple[dict[str, Sequence[Object]], list[str]]:
     """Return the NodeConfigs that the change may reach, by namespace."""
     proposing, closed = {each.ref.namespace for each in configs}, []
-    if keelconfigs.is_proposed or not _shared(keelconfigs.after).isdisjoint(stand_ins):
+    if change.is_proposed or not _shared(change.after).isdisjoint(stand_ins):
         if (everything := lookup.list_if_allowed(client, Query(resources.NODECONFIGS))) is not None:
             grouped: dict[str, list[Object]] = {namespace: [] for namespace in proposing}
             for raw in everything:
@@ -77,19 +77,16 @@ def within_reach(
 
 def _shared(effective: EffectiveConfig) -> set[tuple[str, str, str]]:
     """Return the objects that a NodeConfig in any namespace may use."""
-    contexts = {
-        ("ConfigMap", each.namespace or effective.namespace, each.name) for each in effective.spec.default_contexts
-    }
-    return contexts | {
-        ("Secret", effective.namespace, name) for each in effective.spec.package_redirects for name in each.secrets
-    }
+    home, spec = effective.namespace, effective.spec
+    contexts = {("ConfigMap", each.namespace or home, each.name) for each in spec.default_contexts}
+    return contexts | {("Secret", home, name) for each in spec.package_redirects for name in each.secrets}
 
 
 def among(
-    proposed: Sequence[NodeConfig], stored: Sequence[Object], stand_ins: StandIns, keelconfigs: KeelConfigChange
+    proposed: Sequence[NodeConfig], stored: Sequence[Object], stand_ins: StandIns, change: KeelConfigChange
 ) -> list[PlannedConfig]:
     def selectors(new: Mapping[str, Any], old: Object | None) -> tuple[LabelSelector | None, ...]:
-        pairs = [(keelconfigs.after, new), *([(keelconfigs.before or keelconfigs.after, old)] if old else [])]
+        pairs = [(change.after, new), *([(change.before or change.after, old)] if old else [])]
         return tuple(nodeconfig.readable_selector(effective.patched(raw)) for effective, raw in pairs)
 
     live = {raw["metadata"]["name"]: raw for raw in stored if not raw["metadata"].get("deletionTimestamp")}
@@ -98,18 +95,14 @@ def among(
         replaced = live.pop(config.ref.name, None)
         found.append(PlannedConfig(config, selectors(as_written(config), replaced), is_new=replaced is None))
     for raw in live.values():
-        if _is_affected(raw, stand_ins, keelconfigs) and (
-            written := parsed(raw) or parsed(keelconfigs.after.patched(raw))
-        ):
+        if _is_affected(raw, stand_ins, change) and (written := parsed(raw) or parsed(change.after.patched(raw))):
             found.append(PlannedConfig(written, selectors(raw, raw), in_files=False))
     return found
 
 
-def _is_affected(raw: Object, stand_ins: StandIns, keelconfigs: KeelConfigChange) -> bool:
-    after = parsed(raw, keelconfigs.after)
-    if keelconfigs.is_proposed and (
-        keelconfigs.before is None or _gist(parsed(raw, keelconfigs.before)) != _gist(after)
-    ):
+def _is_affected(raw: Object, stand_ins: StandIns, change: KeelConfigChange) -> bool:
+    after = parsed(raw, change.after)
+    if change.is_proposed and (change.before is None or _gist(parsed(raw, change.before)) != _gist(after)):
         return True
     return after is not None and any(
         (each.kind, *references.locate(each.name, after.ref.namespace)) in stand_ins for each in after.spec.inputs

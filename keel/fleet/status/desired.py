@@ -1,6 +1,5 @@
 """What a NodeConfig asks of the nodes once the KeelConfigs are applied, as far as the user can tell."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keel.api.effective.config import EffectiveConfig
@@ -68,17 +67,13 @@ class DesiredReader:
             return Desired(patched, "")
         inputs = []
         for each in config.spec.inputs:
-            location = references.locate(each.name, config.ref.namespace)
-            found = lookup.list_if_allowed(
-                self._client, Query(resources.INPUTS[each.kind], *location, metadata_only=True)
-            )
-            if found is None and "/" in each.name:
-                return _from_controller(
-                    patched, f"You may not list the {each.kind} {each.name}, which a KeelConfig names."
-                )
-            if found is None:
-                return Desired(patched, None)
-            inputs.append(_version(each.kind, each.name, found))
+            namespace, name = references.locate(each.name, config.ref.namespace)
+            query = Query(resources.INPUTS[each.kind], namespace, name, metadata_only=True)
+            if (found := lookup.list_if_allowed(self._client, query)) is None:
+                closed = f"You may not list the {each.kind} {each.name}, which a KeelConfig names."
+                return _from_controller(patched, closed) if "/" in each.name else Desired(patched, None)
+            version = (found[0]["metadata"]["uid"], found[0]["metadata"]["resourceVersion"]) if found else ("", "")
+            inputs.append(InputVersion(each.kind, each.name, *version))
         return Desired(patched, revision.of(config.ref.uid, config.spec, inputs))
 
 
@@ -120,9 +115,3 @@ def _others_disagree(raw: Object, computed: str, namespace: str) -> bool:
     listed = (stored.get("nodes") or {}).values()
     ran = {each.get("revision") for each in listed if each.get("observedGeneration") == raw["metadata"]["generation"]}
     return bool(ran - {None, ""}) and computed not in ran
-
-
-def _version(kind: str, name: str, found: Sequence[Object]) -> InputVersion:
-    if not found:
-        return InputVersion(kind, name)
-    return InputVersion(kind, name, found[0]["metadata"]["uid"], found[0]["metadata"]["resourceVersion"])

@@ -7,7 +7,7 @@ import threading
 import time
 from datetime import UTC, datetime, timedelta
 
-from keel.agent import process, spread
+from keel.agent import parts, spread
 from keel.agent.inputs.listing import Listing
 from keel.agent.status.events import Events
 from keel.agent.status.publisher import Publisher
@@ -110,7 +110,7 @@ class Agent:
         self._crowd, self._leader, self._uid, self._last = crowd, leader, node["uid"], {}
         name, client = node["name"], meter.client
         self.listing = _Borrowed(leader.listing, name) if leader else Listing(client, name, [], self._changed)
-        store = process.STORES[crowd.mode](client, self.listing, lambda: self._uid)
+        store = parts.STORES[crowd.mode](client, self.listing, lambda: self._uid)
         if leader:
             leader.followers.append(self)
             store._own.follow = lambda _: None

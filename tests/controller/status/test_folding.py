@@ -41,7 +41,7 @@ def fold(config, nodes, reports):
     found = conditions.judge(
         conditions.ConfigTarget(1, "r"), everyone, fleet.entries, NodeConfigStatus(), datetime.now(UTC)
     )
-    return found, sample.edits(config, fleet, everyone, found)
+    return found, sample.edits(fleet, found)
 
 
 def test_thousands_of_long_failures_leave_a_small_sample_with_every_reason():
