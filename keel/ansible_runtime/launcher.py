@@ -12,10 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from keel.ansible_runtime import imports
-from keel.engine import scratch
 from keel.errors import KeelError
-from keel.host import enter, selinux
+from keel.host import enter, inside, scratch, selinux
 from keel.state import revert_notes
 
 CANNOT_ENTER = 125  # The exit status. Standard error then has the marked message.
@@ -28,8 +26,8 @@ def marked(reason: str, message: str) -> str:
 
 
 def move_into(root: Path, *, user_namespace: bool = True) -> None:
-    finder = imports.ImageFinder()
-    imports.pin_name_services()
+    finder = inside.ImageFinder()
+    inside.pin_name_services()
     selinux.library()
     enter.enter(root, user_namespace=user_namespace)
     finder.install()
@@ -83,7 +81,7 @@ def main() -> int:
         sys.exit("The run ended before the operation had arrived.")
     kind, *arguments = request["operation"]
     if kind == "module":
-        imports.preload_libraries()
+        inside.preload_libraries()
         revert_notes.current.attach(request.get("notes_file", ""))
     os.environ.clear()
     os.environ.update(request["environment"])

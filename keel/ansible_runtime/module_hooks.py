@@ -12,7 +12,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.engine import scratch
+from keel.host import scratch
 
 
 @contextlib.contextmanager

@@ -6,7 +6,8 @@ import types
 from collections.abc import Callable
 from pathlib import Path
 
-from keel.ansible_runtime import imports, launcher
+from keel.ansible_runtime import launcher
+from keel.host import inside
 
 _PLUGINS = "ansible_collections.keel.host.plugins"
 _PRELOADED = (
@@ -16,14 +17,14 @@ _PRELOADED = (
     "encodings.cp437",
     "keel.host.footprint",
     "zipfile",
-    "keel.builtin.editing",
-    "keel.builtin.root",
-    "keel.builtin.task",
+    "keel.builtin.shared.edits.editing",
+    "keel.builtin.shared.root",
+    "keel.builtin.shared.task",
 )
 
 
 def prepare() -> Callable[[None], int]:
-    imports.preload_libraries()
+    inside.preload_libraries()
     for package in (f"{_PLUGINS}.module_utils", f"{_PLUGINS}.modules"):
         _declare(package)
     for name in _PRELOADED:

@@ -12,11 +12,11 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel.api.validation import duration
-from keel.engine import invocation, library, orphans, rolecopy, scratch, warm, workspace
+from keel.engine import invocation, library, orphans, rolecopy, warm, workspace
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.engine.result import Failure, ResultCollector
 from keel.errors import KeelError
-from keel.host import enter, processes
+from keel.host import enter, processes, scratch
 from keel.state import handlers
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from keel.ansible_runtime import launcher
-from keel.builtin import progress, scripts, services, unit_files
+from keel.builtin import script, service, systemd_unit
+from keel.builtin.shared import progress
 from keel.errors import KeelError
 from keel.host import enter
 
@@ -38,23 +39,23 @@ def calling_in(host):
 
 
 def _service(done, unit, state=None, enabled=None, masked=None):
-    services.ensure(done, unit, state=state, enabled=enabled, masked=masked)
+    service.ensure(done, unit, state=state, enabled=enabled, masked=masked)
 
 
 def _systemd_unit(done, unit, content=None, dropin=None, **options):
-    file = unit_files.UnitFile(unit, dropin)
+    file = systemd_unit.UnitFile(unit, dropin)
     if content is None:
-        unit_files.remove(done, file)
+        systemd_unit.remove(done, file)
     else:
-        unit_files.ensure(done, file, content.encode(), **options)
+        systemd_unit.ensure(done, file, content.encode(), **options)
 
 
 def _script(done, check, apply):
-    scripts.ensure(done, check=check.encode(), apply=apply.encode())
+    script.ensure(done, check=check.encode(), apply=apply.encode())
 
 
 def _revert(done, script):
-    scripts.revert(done, script.encode())
+    script.revert(done, script.encode())
 
 
 def _serve(root):

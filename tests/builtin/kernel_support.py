@@ -2,8 +2,8 @@
 
 import json
 
-from keel.builtin.kernel import modules, sysctl, sysfs
-from keel.builtin.kernel.change import Change
+from keel.builtin import kernel_module, sysctl, sysfs
+from keel.builtin.shared.kernel.change import Change
 from keel.errors import KeelError
 from tests.bed import tools
 
@@ -19,7 +19,7 @@ def set_sysfs(root, path, value, config="default/a", **flags):
 
 
 def set_module(root, name, options="", state="present", config="default/a", **flags):
-    return _attempt(modules.ensure, Change(root, **flags), config, name, options, state)
+    return _attempt(kernel_module.ensure, Change(root, **flags), config, name, options, state)
 
 
 def persisted(root, directory):

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from keel.ansible_runtime import launcher
 from keel.api.access import Access
-from keel.builtin.supply import repositories, sources, steps, trust
+from keel.builtin import ca_certificate, package_repository
+from keel.builtin.package_repository import sources
+from keel.builtin.shared import steps
 from keel.errors import KeelError
 from keel.host import enter
 
@@ -19,7 +21,7 @@ def command(root):
 
 def _repository(progress, state="present", sensitive=False, access=None, **fields):
     repository = sources.Repository(**fields, access=Access(**access or {}))
-    repositories.ensure(progress, repository, state, sensitive=sensitive)
+    package_repository.ensure(progress, repository, state, sensitive=sensitive)
 
 
 if __name__ == "__main__":
@@ -29,7 +31,7 @@ if __name__ == "__main__":
     for kind, dry, params in map(json.loads, sys.stdin):
         progress, answer = steps.Progress(check=dry), {"reason": None, "message": ""}
         try:
-            {"ca_certificate": trust.ensure, "package_repository": _repository}[kind](progress, **params)
+            {"ca_certificate": ca_certificate.ensure, "package_repository": _repository}[kind](progress, **params)
         except KeelError as error:
             answer = {"reason": error.reason, "message": error.message}
         print(json.dumps(vars(progress) | answer | {"changes": progress.changed}), flush=True)

@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from keel.builtin.supply import stores, trust
+from keel.builtin import ca_certificate
+from keel.builtin.shared import trust_stores
 from keel.errors import KeelError
 from tests.bed import host, needs, pki, supply, tools
 from tests.builtin import inside, supplied
@@ -109,7 +110,7 @@ def test_each_family_is_refreshed_until_its_bundle_agrees(
 
 def test_a_host_of_no_known_family_is_refused(tmp_path):
     with pytest.raises(KeelError, match="no trust store"):
-        stores.of(tmp_path)
+        trust_stores.of(tmp_path)
 
 
 def test_what_is_not_whole_certificates_is_refused_and_not_quoted(tmp_path, authorities):
@@ -118,7 +119,7 @@ def test_what_is_not_whole_certificates_is_refused_and_not_quoted(tmp_path, auth
     disguised = key.replace("EC PRIVATE KEY", "CERTIFICATE")
     for content in (key, good + key, disguised, good + good[:200], good.replace("MII", "AAA", 1), *awkward):
         with pytest.raises(KeelError, match=r"\Acontent (holds|is not|has a damaged)[\w ,.]+\Z"):
-            trust.parse(content)
+            ca_certificate.parse(content)
     for content, status in ((good, 0), (key, 2), (good + key, 2), (key.splitlines()[1], 2)):
         config = running.manifest(type="ca_certificate", certificate_name="a", content=content)
         done = running.keel_here("validate", "-f", running.save(tmp_path, config))

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keel import resources
-from keel.builtin.merging import merge, toml_file
+from keel.builtin.config_merge import merge, toml_file
 from keel.errors import KeelError
 from tests.bed import commands, needs, tools
 from tests.engine import support

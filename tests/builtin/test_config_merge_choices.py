@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from keel.builtin.merging import choices
+from keel.builtin.config_merge import choices
 from keel.errors import KeelError
 from tests import samples
 from tests.reconcile import passes

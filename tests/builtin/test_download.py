@@ -9,7 +9,8 @@ import zipfile
 import pytest
 
 from keel import resources
-from keel.builtin.supply import download, web
+from keel.builtin import download
+from keel.builtin.download import web
 from keel.errors import KeelError
 from tests.bed import needs, pki, supply
 from tests.engine import support

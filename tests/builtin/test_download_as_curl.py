@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from keel.api.access import Access
-from keel.builtin.supply import download, routes
+from keel.builtin import download
+from keel.builtin.download import routes
 from keel.errors import KeelError
 from keel.host import outbound
 from tests.bed import needs, pki, ports, supply

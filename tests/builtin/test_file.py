@@ -7,7 +7,7 @@ import stat
 import pytest
 
 from keel.api.v1 import nodeconfig
-from keel.builtin import files
+from keel.builtin.shared import files
 from keel.errors import KeelError
 from keel.host import footprint
 from keel.registry import catalog

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from keel import resources
-from keel.builtin import editing, lines
+from keel.builtin.shared.edits import editing, lines
 from keel.errors import KeelError
 from keel.host import footprint
 from tests import samples

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from keel.builtin.supply import sources
+from keel.builtin.package_repository import sources
 from keel.errors import KeelError
 from tests.bed import commands, host, needs, packages, supply, tools
 from tests.builtin import inside, supplied

@@ -9,9 +9,9 @@ import hypothesis
 import pytest
 from hypothesis import strategies
 
-from keel.builtin import lines, progress
-from keel.builtin.merging import merge
-from keel.builtin.undoing import edits, keys, text, writes
+from keel.builtin.config_merge import keys, merge
+from keel.builtin.shared import edits, progress
+from keel.builtin.shared.edits import line_notes, lines, writes
 from keel.errors import KeelError
 from keel.state import originals, revert_notes
 from keel.state.revert_record import NewOwner, Role
@@ -24,14 +24,14 @@ THEIRS = b"# BEGIN keel m\ntheirs\n# END keel m\n"
 
 def line(wanted, match="", present=True, before=""):
     change = functools.partial(lines.with_line, line=wanted, match=match, path="/f", before=before, present=present)
-    return text.LineEdit(wanted, match, present, before), change
+    return line_notes.LineEdit(wanted, match, present, before), change
 
 
 def block(content, present=True, marker=b"m", before=""):
     change = functools.partial(
         lines.with_block, content=content, marker=marker, path="/f", before=before, present=present
     )
-    return text.BlockEdit(marker, before, content), change
+    return line_notes.BlockEdit(marker, before, content), change
 
 
 def merged(name, fragment, absent=False):

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from keel import resources
-from keel.builtin import validation
+from keel.builtin.shared import validation
 from keel.host import health
 from tests.bed import tools, wait
 from tests.builtin import inside

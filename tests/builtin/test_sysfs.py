@@ -3,7 +3,7 @@
 import pytest
 
 from keel import resources
-from keel.builtin.kernel import spelling
+from keel.builtin.shared.kernel import spelling
 from tests.bed import kernel
 from tests.builtin.kernel_support import AWKWARD, set_sysfs
 from tests.engine import support

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from keel.builtin import files
+from keel.builtin.shared import files
 from keel.errors import KeelError
 from keel.host import atomic
 from tests.bed import needs

@@ -5,8 +5,7 @@ import struct
 
 import pytest
 
-from keel.engine import scratch
-from keel.host import processes
+from keel.host import processes, scratch
 from tests.bed import wait
 from tests.engine import support
 

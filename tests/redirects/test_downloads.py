@@ -6,7 +6,8 @@ import threading
 import pytest
 
 from keel.api.access import Access
-from keel.builtin.supply import download, routes
+from keel.builtin import download
+from keel.builtin.download import routes
 from keel.errors import KeelError
 from tests.bed import pki, supply
 from tests.builtin.test_download import no_proxy  # noqa: F401

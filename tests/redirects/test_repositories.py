@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from keel.api.access import Access
-from keel.builtin.supply import mirrors, sources
+from keel.builtin.package_repository import mirrors, sources
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.registry import catalog

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from keel.ansible_runtime import launcher
-from keel.builtin import files
+from keel.builtin.shared import files
 from keel.state import snapshots
 from tests import samples
 

@@ -8,7 +8,7 @@ import types
 from pathlib import Path
 
 from keel.ansible_runtime import launcher
-from keel.builtin.packages import converge, model
+from keel.builtin.package import converge, model
 from keel.host import enter
 from tests.bed import commands
 
@@ -21,7 +21,7 @@ def request(*packages, **options):
 def command(where, *packages, **options):
     """`where` is a booted Host, or a directory."""
     root = where if isinstance(where, Path) else "/host"
-    argv = [sys.executable, "-m", "tests.packages.support", str(root), json.dumps([packages, options])]
+    argv = [sys.executable, "-m", "tests.builtin.packages.support", str(root), json.dumps([packages, options])]
     return argv if isinstance(where, Path) else where.pod(*argv)
 
 

@@ -5,7 +5,7 @@ That of apk follows what 2.14 and 3.0 print. The rest is model-written, after ma
 
 import pytest
 
-from keel.builtin.packages import apk, commands, converge, detect, dnf, tdnf, yum
+from keel.builtin.package import apk, commands, converge, detect, dnf, tdnf, yum
 from tests.builtin.packages import support
 
 APK_DATABASE = "/lib/apk/db/installed"

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from keel.api.v1.nodeconfig import NodeConfig
-from keel.builtin.packages import detect, model
+from keel.builtin.package import detect, model
 from keel.errors import InputError, KeelError
 from keel.facts.snapshot import Facts
 from keel.registry import catalog

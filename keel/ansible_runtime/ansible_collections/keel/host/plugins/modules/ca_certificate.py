@@ -2,8 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import task
-from keel.builtin.supply import steps, trust
+from keel.builtin import ca_certificate
+from keel.builtin.shared import steps, task
 
 DOCUMENTATION = """
 module: ca_certificate
@@ -26,7 +26,9 @@ def main() -> None:
         supports_check_mode=True,
     )
     content = task.exact_text(module, "content")
-    steps.run(module, lambda progress: trust.ensure(progress, module.params["name"], content, module.params["state"]))
+    steps.run(
+        module, lambda progress: ca_certificate.ensure(progress, module.params["name"], content, module.params["state"])
+    )
 
 
 if __name__ == "__main__":

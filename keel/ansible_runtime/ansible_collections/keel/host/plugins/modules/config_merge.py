@@ -2,9 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import task
-from keel.builtin.merging import choices, merge
-from keel.builtin.undoing import keys
+from keel.builtin.config_merge import choices, keys, merge
+from keel.builtin.shared import task
 from keel.errors import KeelError
 
 DOCUMENTATION = """

@@ -5,8 +5,9 @@ import functools
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.api.access import Access
-from keel.builtin import files, task
-from keel.builtin.supply import download, routes
+from keel.builtin import download
+from keel.builtin.download import routes
+from keel.builtin.shared import files, task
 from keel.errors import KeelError
 
 DOCUMENTATION = """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import accounts, files, task
+from keel.builtin.shared import accounts, files, task
 from keel.errors import KeelError
 
 DOCUMENTATION = """

@@ -2,8 +2,9 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import task
-from keel.builtin.kernel import modules, running
+from keel.builtin import kernel_module
+from keel.builtin.shared import task
+from keel.builtin.shared.kernel import running
 
 DOCUMENTATION = """
 module: kernel_module
@@ -31,7 +32,8 @@ def main() -> None:
     )
     params, options = module.params, task.exact_text(module, "options")
     running.run(
-        module, lambda change: modules.ensure(change, params["config"], params["module"], options, params["state"])
+        module,
+        lambda change: kernel_module.ensure(change, params["config"], params["module"], options, params["state"]),
     )
 
 

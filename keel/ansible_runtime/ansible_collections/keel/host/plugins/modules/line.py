@@ -2,8 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import lines, task
-from keel.builtin.undoing import text
+from keel.builtin.shared import task
+from keel.builtin.shared.edits import line_notes, lines
 
 DOCUMENTATION = """
 module: line
@@ -37,7 +37,7 @@ def main() -> None:
     task.run_edit(
         module,
         lambda old: lines.with_line(old, line, match, path=module.params["path"], before=before, present=present),
-        text.LineEdit(line, match, present, before),
+        line_notes.LineEdit(line, match, present, before),
     )
 
 

@@ -2,7 +2,7 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin.packages import converge, manager, model
+from keel.builtin.package import converge, manager, model
 
 DOCUMENTATION = """
 module: package

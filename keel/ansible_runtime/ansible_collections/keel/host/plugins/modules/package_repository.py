@@ -3,8 +3,9 @@
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.api.access import Access
-from keel.builtin import task
-from keel.builtin.supply import repositories, sources, steps
+from keel.builtin import package_repository
+from keel.builtin.package_repository import sources
+from keel.builtin.shared import steps, task
 
 DOCUMENTATION = """
 module: package_repository
@@ -41,7 +42,9 @@ def main() -> None:
     url, key = task.exact_text(module, "url"), task.exact_text(module, "key")
     access = Access.decode(task.exact_text(module, "redirect"))
     wanted = sources.Repository(params["name"], url, access.signing_key or key, params["suite"], components, access)
-    steps.run(module, lambda done: repositories.ensure(done, wanted, params["state"], sensitive=params["sensitive"]))
+    steps.run(
+        module, lambda done: package_repository.ensure(done, wanted, params["state"], sensitive=params["sensitive"])
+    )
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import progress, root, scripts, task
+from keel.builtin import script
+from keel.builtin.shared import progress, root, task
 
 DOCUMENTATION = """
 module: script
@@ -26,9 +27,9 @@ def main() -> None:
     with progress.reported(module) as done:
         root.enter()
         if module.params["revert"] is not None:
-            scripts.revert(done, task.exact(module, "revert"))
+            script.revert(done, task.exact(module, "revert"))
         else:
-            scripts.ensure(done, check=task.exact(module, "check"), apply=task.exact(module, "apply"))
+            script.ensure(done, check=task.exact(module, "check"), apply=task.exact(module, "apply"))
 
 
 if __name__ == "__main__":

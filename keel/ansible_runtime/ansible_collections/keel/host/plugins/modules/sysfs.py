@@ -2,8 +2,9 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import task
-from keel.builtin.kernel import running, sysfs
+from keel.builtin import sysfs
+from keel.builtin.shared import task
+from keel.builtin.shared.kernel import running
 
 DOCUMENTATION = """
 module: sysfs

@@ -2,7 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import progress, root, task, unit_files
+from keel.builtin import systemd_unit
+from keel.builtin.shared import progress, root, task
 
 DOCUMENTATION = """
 module: systemd_unit
@@ -34,14 +35,14 @@ def main() -> None:
         supports_check_mode=True,
     )
     params = module.params
-    file = unit_files.UnitFile(params["unit"], params["dropin"])
+    file = systemd_unit.UnitFile(params["unit"], params["dropin"])
     with progress.reported(module) as done:
         root.enter()
         if params["state"] == "absent":
-            unit_files.remove(done, file)
+            systemd_unit.remove(done, file)
         else:
             content, mode = task.exact(module, "content"), task.default_mode(module)
-            unit_files.ensure(
+            systemd_unit.ensure(
                 done, file, content, enabled=params["enabled"], active=params["active"], default_mode=mode
             )
 

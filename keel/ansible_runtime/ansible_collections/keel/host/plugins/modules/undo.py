@@ -5,9 +5,9 @@ from pathlib import Path
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.ansible_runtime import launcher
-from keel.builtin import progress, root
-from keel.builtin.supply import repositories, trust
-from keel.builtin.undoing import edits, kernel, packages, units
+from keel.builtin import ca_certificate, package, package_repository
+from keel.builtin.shared import edits, progress, root, units
+from keel.builtin.shared.kernel import reverts
 from keel.host import enter
 from keel.state import revert_notes
 
@@ -36,15 +36,15 @@ def main() -> None:
             root.use_temporary_directory()
         if module.params["early"]:
             units.wind_down(done)
-            repositories.undo(done, included=False)
+            package_repository.undo(done, included=False)
             return
         edits.undo(done, host)
-        kernel.undo(done, host)
-        trust.undo(done)
-        repositories.undo(done, included=False)
-        repositories.undo(done, included=True)
+        reverts.undo(done, host)
+        ca_certificate.undo(done)
+        package_repository.undo(done, included=False)
+        package_repository.undo(done, included=True)
         units.wind_down(done)
-        packages.undo(done)
+        package.undo(done)
         units.undo(done)
 
 

@@ -2,7 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin import progress, services
+from keel.builtin import service
+from keel.builtin.shared import progress
 
 DOCUMENTATION = """
 module: unit_state
@@ -28,7 +29,7 @@ def main() -> None:
     )
     params = module.params
     with progress.reported(module) as done:
-        services.ensure(done, params["unit"], state=params["state"], enabled=params["enabled"], masked=params["masked"])
+        service.ensure(done, params["unit"], state=params["state"], enabled=params["enabled"], masked=params["masked"])
 
 
 if __name__ == "__main__":

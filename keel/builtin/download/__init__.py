@@ -1,0 +1,138 @@
+"""Keep a file that comes from a URL. Nothing is replaced before its checksum is known, or held whole in memory."""
+
+import functools
+import hashlib
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from keel.builtin.download import archives, routes, web
+from keel.builtin.shared import accounts, files, records
+from keel.errors import KeelError
+from keel.host import atomic, diffs, paths
+
+_KIND = "download"
+
+
+@dataclass(frozen=True)
+class Request:
+    url: str
+    path: str
+    sha256: str
+    member: str = ""
+    mode: int | None = None
+    default_mode: int = files.DEFAULT_MODE
+    owner: str | None = None
+    group: str | None = None
+    route: routes.Route = field(default_factory=routes.Route)
+
+
+def ensure(wanted: Request, root: Path, /, *, check: bool = False, diff: bool = False) -> files.Outcome:
+    source = web.shown(wanted.url)
+    archives.require_inside(wanted.member)
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", wanted.sha256):
+        raise KeelError(
+            reason="InvalidParam", message="sha256 is not 64 hexadecimal digits. Give what sha256sum prints."
+        )
+    with files.explained("write", wanted.path):
+        uid, gid = accounts.user_id(root, wanted.owner), accounts.group_id(root, wanted.group)
+        target = paths.resolve(root, wanted.path, follow_last=False)
+        old = _existing(target, wanted.path)
+        old_mode = old.st_mode & 0o777 if old else None
+        mode = next(each for each in (wanted.mode, old_mode, wanted.default_mode) if each is not None)
+        before = _digest(_read(target)) if old else None
+        after = _remembered(root, wanted) if wanted.member else wanted.sha256.lower()
+        current = before is not None and before == after
+        owned = old is not None and uid in (None, old.st_uid) and gid in (None, old.st_gid)
+        write = functools.partial(atomic.write, target, mode=mode, uid=uid, gid=gid)
+        if not check:
+            atomic.remove_stale_temporaries(target)
+        if not (check or current or wanted.member):
+            write(_fetched(root, wanted))
+        elif not (check or current):
+            # Beside the file, since /tmp is often memory. It has no name, so a crash leaves nothing.
+            with tempfile.TemporaryFile(dir=next(filter(Path.is_dir, target.parents))) as archive:
+                archive.writelines(_fetched(root, wanted))
+                after = _digest(archives.pieces(archive, wanted.member))
+                records.save(root, _KIND, _note_name(wanted), origin=_origin(wanted), sha256=after)
+                if not (current := before == after):
+                    write(archives.pieces(archive, wanted.member))
+        if current and owned and mode == old_mode:
+            return files.Outcome(changed=False)
+        if current and not check:
+            if owned:
+                atomic.set_mode(target, mode)
+            else:
+                write(_read(target))
+    lines = [f"--- {wanted.path if old else '/dev/null'}", f"+++ {wanted.path}"]
+    if old:
+        lines.append(f"-{_described(before, old.st_mode & 0o777, old.st_uid, old.st_gid)}")
+    lines.append(
+        f"+{_described(after, mode, uid, gid)}, from {f'{wanted.member} in ' if wanted.member else ''}{source}"
+    )
+    return files.Outcome(
+        changed=True,
+        warnings=files.mode_warnings(wanted.path, old.st_mode if old else None, mode, asked=wanted.mode is not None),
+        diff=diffs.printable("\n".join(lines) + "\n") if diff else "",
+    )
+
+
+def _existing(target: Path, path: str) -> os.stat_result | None:
+    try:
+        found = target.lstat()
+    except FileNotFoundError:
+        return None
+    if stat.S_ISLNK(found.st_mode):
+        message = f"{path} is a symbolic link to {os.readlink(target)}. Give that path, or remove the link."
+        raise KeelError(reason="PathIsSymlink", message=message)
+    if not stat.S_ISREG(found.st_mode):
+        raise KeelError(reason="NotARegularFile", message=f"{path} is not a regular file. Choose another path.")
+    return found
+
+
+def _fetched(root: Path, wanted: Request) -> Iterator[bytes]:
+    """A wrong checksum raises after the last piece, and so before the writer's rename."""
+    digest = hashlib.sha256()
+    for piece in web.pieces(root, wanted.url, wanted.route):
+        digest.update(piece)
+        yield piece
+    if digest.hexdigest() != wanted.sha256.lower():
+        raise KeelError(
+            reason="ChecksumMismatch",
+            message=f"{web.shown(wanted.url)} has the sha256 {digest.hexdigest()}, not {wanted.sha256}. "
+            "Check both against the publisher's list.",
+        )
+
+
+def _read(file: Path) -> Iterator[bytes]:
+    with file.open("rb") as stream:
+        yield from iter(lambda: stream.read(web.PIECE_BYTES), b"")
+
+
+def _digest(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def _remembered(root: Path, wanted: Request) -> str | None:
+    note = records.load(root, _KIND, _note_name(wanted)) or {}
+    return note.get("sha256") if note.get("origin") == _origin(wanted) else None
+
+
+def _note_name(wanted: Request) -> str:
+    return _digest([os.fsencode(wanted.path)])
+
+
+def _origin(wanted: Request) -> str:
+    return _digest([wanted.sha256.lower().encode(), os.fsencode(wanted.member)])
+
+
+def _described(digest: str | None, mode: int, uid: int | None, gid: int | None) -> str:
+    facts = {"sha256": digest, "mode": f"{mode:04o}", "owner": uid, "group": gid}
+    return ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)

@@ -1,0 +1,263 @@
+"""Keep a kernel module loaded, unloaded or blocked, now and after a boot."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from keel.builtin.kernel_module import boot, modprobe, options
+from keel.builtin.kernel_module.initramfs import Initramfs
+from keel.builtin.shared import files
+from keel.builtin.shared.kernel import dropins, spelling, values
+from keel.builtin.shared.kernel.change import Change
+from keel.errors import KeelError
+from keel.host import paths
+from keel.state import revert_notes
+
+_AT_BOOT, _RULES = "modules-load.d", modprobe.RULES
+
+
+def ensure(change: Change, config: str, module: str, given: str, state: str) -> None:
+    if not re.fullmatch(r"\w[\w-]*", module, re.ASCII):
+        raise KeelError(reason="InvalidParam", message=f"module {module!r} is no module's name. Give one, as in sctp.")
+    name, line = modprobe.canonical(module), options.one_line(given)
+    revert_notes.current.want(f"module:{name}")
+    known = name in modprobe.loaded(change.root) or modprobe.is_built_in(change.root, name)
+    if not known and modprobe.can_be_asked(change.root) and (meant := modprobe.stands_for(change.root, name)):
+        message = f"{module} is an alias of {', '.join(meant)}. Give the module's own name."
+        raise KeelError(reason="InvalidParam", message=message)
+    if state == "present":
+        _provide(change, config, name, line)
+    else:
+        _withdraw(change, config, name, blocked=state == "blocked")
+
+
+def _provide(change: Change, config: str, name: str, line: str) -> None:
+    root, wanted = change.root, options.parse(line)
+    _check_rules(change, config, name, wanted)
+    overridden = _overridden(root, config, name, wanted)
+    rules = {
+        dropins.own_path(_RULES, config): dropins.content(config, [f"options {name} {line}"] if line else []),
+        dropins.first_path(_RULES, config): None,
+    }
+    built_in, initramfs = modprobe.is_built_in(root, name), Initramfs(change)
+    outdated = initramfs.outdated(name, rules)
+    if wanted and modprobe.can_be_asked(root):
+        options.require_types(change, name, wanted)
+    loads = not built_in and name not in modprobe.loaded(root)
+    if loads:
+        _load(change, name, rules)
+    elif not built_in and modprobe.can_be_asked(root) and (cause := modprobe.why_not_loadable(root, name)):
+        change.warn(f"{name} is loaded, but will not load at boot: {cause}.")
+
+    live, pending = values.Values(change, config), options.Pending(change, config, name, line)
+    settings = [] if loads and change.check else options.shown(change, name, wanted)
+    writable = [each for each in settings if values.is_writable(each.file)]
+    for option, place in overridden.items():
+        message = f"{place} gives {name} another {option}, which wins when it loads. Remove it there."
+        if not (loads and change.check) and option not in (each.file.name for each in writable):
+            raise KeelError(reason="ModuleOverridden", message=message)
+        change.warn(message)
+    differing = [each for each in settings if not (live.holds(each) or (loads and not overridden and live.learn(each)))]
+    # Never a reload: a network or disk driver can look unused while the node depends on it.
+    stuck = [each for each in differing if each not in writable]
+    # The command line is as old as the boot, so the module has been given what it says.
+    booted = options.on_command_line(root, name) if built_in else {}
+    stuck = [each for each in stuck if not (each.file.name in booted and live.learn(each))]
+    if stuck and built_in:
+        message = f"{name} is built into this kernel. Set {_names(stuck)} on the kernel's command line instead."
+        raise KeelError(reason="ModuleBuiltIn", message=message)
+    # If the module has shown a value in another way before, someone has since loaded it with a different one.
+    given = loads or (
+        bool(stuck)
+        and not any(map(live.knows, stuck))
+        and all(files.read(root, path) == content for path, content in rules.items())
+        and pending.were_loaded(lambda: _booted_with(root, name, wanted) and initramfs.is_as_booted(name))
+        and not outdated
+    )
+    stuck = [each for each in stuck if not (given and live.learn(each))]
+    live.ensure(writable)
+    live.remember()
+
+    _persist(change, config, rules)
+    change.persist(dropins.own_path(_AT_BOOT, config), dropins.content(config, [name]))
+    _rebuild(change, initramfs, outdated, urgent=bool(stuck))
+    if not stuck:
+        pending.end()
+        return
+    pending.note(loaded=given)
+    if given:
+        shown = ", ".join(f'"{values.read(each.file)}"' for each in stuck)
+        message = f"{name} was loaded with its options, and has {shown} for {_names(stuck)}. Check them, and dmesg."
+        raise KeelError(reason="KernelValueRefused", message=message)
+    message = f"{name} is loaded with another {_names(stuck)}, which it reads only when it loads. Reboot, or reload it."
+    raise KeelError(reason="RebootRequired", message=message)
+
+
+def _load(change: Change, name: str, rules: dict[str, bytes | None]) -> None:
+    """modprobe reads the options from the files, which are put back if the module does not load."""
+    old, before = {path: files.read(change.root, path) for path in rules}, modprobe.loaded(change.root)
+    own_block = any(b"\nblacklist " in (content or b"") for content in old.values())
+    can_ask = not own_block and modprobe.can_be_asked(change.root)
+    if can_ask and (cause := modprobe.why_not_loadable(change.root, name, before)):
+        raise KeelError(
+            reason="ModprobeFailed", message=f"{name} cannot load: {cause}. Check its name, and modprobe.d."
+        )
+    if not change.check:
+        try:
+            for path, content in rules.items():
+                change.persist(path, content)
+            revert_notes.current.keep(f"module:{name}", False)
+            complaint = modprobe.load(change.root, name)
+            if name not in modprobe.loaded(change.root):
+                message = f"{name} did not load: {complaint}. Check its options, that modprobe.d allows it, and dmesg."
+                raise KeelError(reason="ModprobeFailed", message=message)
+        except KeelError:
+            for path, content in old.items():
+                change.persist(path, content)
+            change.changed = change.needs_restart = modprobe.loaded(change.root).keys() != before.keys()
+            change.diff = ""
+            raise
+    change.note(name, "not loaded", "loaded")
+
+
+def _booted_with(root: Path, name: str, wanted: dict[str, str]) -> bool:
+    """Return whether files that are older than this boot give the module these options."""
+    given: dict[str, str] = {}
+    for path, words in _lines(root, dropins.all_files(root, _RULES)):
+        if _is_about(words, "options", name):
+            if paths.resolve(root, path).stat().st_mtime >= boot.began(root):
+                return False
+            given |= options.parse(words[-1])
+    return wanted.items() <= (given | options.on_command_line(root, name)).items()
+
+
+def _withdraw(change: Change, config: str, name: str, *, blocked: bool) -> None:
+    if modprobe.is_built_in(change.root, name):
+        message = f"{name} is built into this kernel, so it cannot be unloaded or blocked. Use another kernel."
+        raise KeelError(reason="ModuleBuiltIn", message=message)
+    if blocked and (mount := boot.mount_that_needs(change.root, name)):
+        message = f"The node needs {name} to mount {mount}, and would not boot without it. Leave this node out."
+        raise KeelError(reason="ModuleNeededToBoot", message=message)
+    for path, words in _lines(change.root, dropins.others(change.root, _AT_BOOT, config)):
+        if modprobe.canonical(words[0]) == name:
+            if dropins.owner(path):
+                raise dropins.conflict(path, f"loads {name}")
+            if not blocked:
+                change.warn(f"{path} loads {name} again at boot. Remove that line, or use state: blocked.")
+        elif blocked and dropins.owner(path) and name in modprobe.dependencies(change.root, words[0]):
+            raise dropins.conflict(path, f"loads {words[0]}, which needs {name}")
+    rules: dict[str, bytes | None] = dict.fromkeys(
+        (dropins.own_path(_RULES, config), dropins.first_path(_RULES, config))
+    )
+    if blocked:
+        rules = _block(change, config, name)
+    initramfs = Initramfs(change)
+    outdated = initramfs.outdated(name, rules)
+    _persist(change, config, rules)
+    change.persist(dropins.own_path(_AT_BOOT, config), None)
+    values.Values(change, config).remember()
+    cause = _unload(change, name) if name in modprobe.loaded(change.root) else ""
+    _rebuild(change, initramfs, outdated, urgent=blocked and bool(cause))
+    if cause and blocked:
+        message = f"{name} is blocked from loading, but is still loaded: {cause}. Reboot the node."
+        raise KeelError(reason="RebootRequired", message=message)
+    if cause:
+        raise KeelError(reason="ModprobeFailed", message=f"Cannot unload {name}: {cause}. Stop what uses it.")
+
+
+def _block(change: Change, config: str, name: str) -> dict[str, bytes | None]:
+    """Return files that keep modprobe from loading the module, by its own account.
+
+    `blacklist` stops only loading by an alias. `install` stops the rest, but a `softdep` overrides it, and of both
+    the first line counts. Hence a second file that sorts first.
+    """
+    root, last, first = change.root, dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
+    install = f"install {name} /bin/false"
+    alone = {last: dropins.content(config, [f"blacklist {name}", install]), first: None}
+    both = alone | {first: dropins.content(config, [f"softdep {name} pre: post:", install])}
+    # A block that an earlier release wrote stays as it is while it works.
+    earlier = all(files.read(root, path) == content for path, content in alone.items())
+    if not modprobe.can_be_asked(root):
+        change.warn(f"Keel cannot run the host's modprobe, so it has not confirmed that {name} is blocked.")
+        return alone if earlier else both
+    if earlier and not modprobe.way_past(root, name, alone):
+        return alone
+    if step := modprobe.way_past(root, name, both):
+        lines = _lines(root, dropins.others(root, _RULES, config))
+        culprits = (
+            path for path, words in lines if any(_is_about(words, verb, name) for verb in ("install", "softdep"))
+        )
+        message = (
+            f"modprobe would still load {name}, by {step!r}. "
+            f"Remove its install or softdep line from {next(culprits, _RULES)}."
+        )
+        raise KeelError(reason="ModuleOverridden", message=message)
+    return both
+
+
+def _unload(change: Change, name: str) -> str:
+    """Return why the module stays, if it does."""
+    if modprobe.loaded(change.root)[name]:
+        return "it is in use"
+    if not change.check:
+        revert_notes.current.keep(f"module:{name}", True)
+        complaint = modprobe.unload(change.root, name)
+        if name in modprobe.loaded(change.root):
+            return complaint
+    change.note(name, "loaded", "not loaded")
+    return ""
+
+
+def _persist(change: Change, config: str, rules: dict[str, bytes | None]) -> None:
+    for path, content in rules.items():
+        change.persist(path, content, needs_restart=path == dropins.own_path(_RULES, config))
+
+
+def _rebuild(change: Change, initramfs: Initramfs, outdated: list[str], *, urgent: bool) -> None:
+    """With `urgent`, a reboot is about to be asked for, which would change nothing."""
+    if advice := initramfs.rebuild(outdated):
+        if urgent:
+            raise KeelError(reason="InitramfsNotRebuilt", message=advice)
+        change.warn(advice)
+
+
+def _check_rules(change: Change, config: str, name: str, wanted: dict[str, str]) -> None:
+    # One that is loaded stays usable, and the config that blocks it is the one in conflict.
+    needed = set(modprobe.dependencies(change.root, name)) - modprobe.loaded(change.root).keys()
+    for path, words in _lines(change.root, dropins.others(change.root, _RULES, config)):
+        if dropins.owner(path) and any(_is_about(words, "blacklist", each) for each in needed):
+            raise dropins.conflict(path, f"blocks {words[1]}, which {name} needs")
+        if _is_about(words, "blacklist", name):
+            if dropins.owner(path):
+                raise dropins.conflict(path, f"blocks {name}")
+            change.warn(f"{path} blacklists {name}, so it will not load at boot until Keel runs.")
+        elif _is_about(words, "options", name) and dropins.owner(path):
+            for option, value in options.parse(" ".join(words[2:])).items():
+                if not spelling.agree(wanted.get(option, value), value):
+                    raise dropins.conflict(path, f"gives {name} another {option}")
+
+
+def _overridden(root: Path, config: str, name: str, wanted: dict[str, str]) -> dict[str, str]:
+    """Return the options that modprobe takes from a later place, and that place."""
+    own_name = os.path.basename(dropins.own_path(_RULES, config))
+    later: dict[str, tuple[str, str]] = {}
+    for path, words in _lines(root, dropins.others(root, _RULES, config)):
+        if _is_about(words, "options", name) and os.path.basename(path) > own_name:
+            later |= {option: (value, path) for option, value in options.parse(" ".join(words[2:])).items()}
+    later |= {key: (value, "The kernel's command line") for key, value in options.on_command_line(root, name).items()}
+    return {key: place for key, (value, place) in later.items() if not spelling.agree(wanted.get(key, value), value)}
+
+
+def _is_about(words: list[str], verb: str, name: str) -> bool:
+    return len(words) > 1 and words[0] == verb and modprobe.canonical(words[1]) == name
+
+
+def _lines(root: Path, found: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    for path in found:
+        for line in dropins.lines((paths.read_text(root, path) or "").replace("\\\n", "")):
+            yield path, line.split(maxsplit=2)
+
+
+def _names(settings: Sequence[values.Setting]) -> str:
+    return ", ".join(each.file.name for each in settings)

@@ -1,1 +1,0 @@
-"""One algorithm, in converge.py, over a small class for each package manager."""

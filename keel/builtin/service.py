@@ -1,0 +1,198 @@
+"""Bring a unit to a state. `systemctl` can exit 0 having done nothing, so each step ends with a look at the unit."""
+
+import os
+import time
+from collections.abc import Callable
+
+from keel.api.validation import units
+from keel.builtin.shared import unit_checks, unit_settings
+from keel.builtin.shared.progress import Progress
+from keel.errors import KeelError
+from keel.host import systemctl
+from keel.state import revert_notes
+
+RELOAD = "systemctl daemon-reload\n"
+_STAY_UP_SECONDS = 2.0
+
+
+def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | None, masked: bool | None) -> None:
+    unit = units.normalize(name)
+    active = state == "started" if state else not masked
+    want(unit, active=active, enabled=enabled, masked=masked)
+    systemctl.require_for(unit, active)
+    found = systemctl.file_state(unit)
+    if masked:
+        unit_checks.require_maskable(unit)
+    elif masked is False and found in unit_checks.MASKED:
+        unit_checks.require_unmaskable(progress, unit, enabled=enabled, active=active)
+    if not (masked or active) and (masked is False or found not in unit_checks.MASKED):
+        unit_checks.refuse_upheld(unit)
+
+    if masked is False and unmask(progress, unit) and progress.check:
+        return  # The mask hides all else about the unit.
+    if not (masked or active or enabled) and found == "not-found":
+        progress.warnings.append(f"The host has no file for {unit}. Check the name if it should have one.")
+    if masked:
+        _stop_and_mask(progress, unit, enabled)
+        return
+    switch(progress, unit, enabled=enabled, active=active)
+    if not active:
+        unit_checks.name_activators(progress, unit)
+
+
+def want(unit: str, **sides: bool | None) -> None:
+    revert_notes.current.want(*(f"{side}:{unit}" for side, wanted in sides.items() if wanted is not None))
+
+
+def switch(progress: Progress, unit: str, *, enabled: bool | None, active: bool | None) -> None:
+    """None leaves that side of the unit alone."""
+    unit_checks.as_loaded(progress, unit, enabled=enabled, active=active)
+    if enabled:
+        _enable(progress, unit_checks.real_name(unit))
+    elif enabled is False:
+        _disable(progress, unit)
+    if active:
+        _start(progress, unit)
+    elif active is False:
+        _stop(progress, unit)
+        _require_stopped(progress, unit)
+
+
+def _stop_and_mask(progress: Progress, unit: str, enabled: bool | None) -> None:
+    unit_checks.as_loaded(progress, unit, enabled=enabled, active=False)
+    if enabled is False:
+        _disable(progress, unit)
+    _stop(progress, unit)  # The mask will hide its ExecStop.
+    mask(progress, unit)
+    if not progress.check:
+        _stop(progress, unit)  # Another unit may have started it in between.
+    _require_stopped(progress, unit)
+
+
+def _enable(progress: Progress, unit: str) -> None:
+    if (found := systemctl.file_state(unit)) != "enabled":
+        _change_links(progress, "enable", unit, found, lambda now: now == "enabled")
+
+
+def _disable(progress: Progress, unit: str) -> None:
+    found = systemctl.file_state(unit)
+    if found in ("enabled", "enabled-runtime"):
+        outside = _linked_file(unit)
+        _change_links(progress, "disable", unit, found, lambda now: not now.startswith("enabled"))
+        if outside and not progress.check:  # `disable` also removes the link through which systemd finds the unit.
+            systemctl.tell("link", "--", outside)
+    elif why := unit_checks.NOT_SWITCHABLE.get(found):
+        progress.warnings.append(f"{unit} has nothing to disable: {why}. Other units can start it.")
+
+
+def _linked_file(unit: str) -> str | None:
+    """Return the unit's file if `systemctl link` has brought it in from elsewhere."""
+    target = os.path.realpath(f"{unit_settings.PERSISTENT}/{unit}")
+    outside = os.path.dirname(target) not in map(os.path.realpath, unit_settings.DIRECTORIES)
+    return target if outside and os.path.basename(target) == unit else None
+
+
+def mask(progress: Progress, unit: str) -> None:
+    if (found := systemctl.file_state(unit)) != "masked":
+        _change_links(progress, "mask", unit, found, lambda now: now == "masked")
+    _load_mask(progress, unit, masked=True)
+
+
+def unmask(progress: Progress, unit: str) -> bool:
+    if (found := systemctl.file_state(unit)) in unit_checks.MASKED:
+        _change_links(progress, "unmask", unit, found, lambda now: now not in unit_checks.MASKED)
+        return True
+    return _load_mask(progress, unit, masked=False)
+
+
+def _load_mask(progress: Progress, unit: str, *, masked: bool) -> bool:
+    """Load a link that was made without a reload. If a run died between the two, the journal has its restart."""
+    if not systemctl.is_running() or (systemctl.show(unit)["LoadState"] == "masked") == masked:
+        return False
+    progress.changes.append(RELOAD)
+    progress.no_restart.add(RELOAD)
+    if not progress.check:
+        systemctl.tell("daemon-reload")
+    return True
+
+
+def _change_links(progress: Progress, verb: str, unit: str, before: str, is_right: Callable[[str], bool]) -> None:
+    step = f"systemctl {verb} {unit}\n"
+    if progress.check:
+        progress.changes.append(step)
+        return
+    revert_notes.current.keep(
+        f"{'masked' if verb.endswith('mask') else 'enabled'}:{unit}", verb in ("disable", "unmask")
+    )
+    done = systemctl.run(verb, "--", unit)
+    after = systemctl.file_state(unit)
+    if verb in ("disable", "unmask") and after.endswith("-runtime") and not is_right(after):
+        done = systemctl.run(verb, "--runtime", "--", unit)
+        after = systemctl.file_state(unit)
+    if after != before or "Created symlink" in done.stderr:
+        progress.changes.append(step)
+    if done.status:
+        raise systemctl.failure(verb, done)
+    if not is_right(after):
+        message = f"{unit} is {after} after systemctl {verb}. See `systemctl cat {unit}` on the node."
+        raise KeelError(reason="UnitNotSwitchable", message=message)
+
+
+def _start(progress: Progress, unit: str) -> None:
+    shown, step = systemctl.show(unit), f"systemctl start {unit}\n"
+    if shown["ActiveState"] in systemctl.RUNNING:
+        if not progress.check:
+            _require_steady(unit, shown)  # A unit that keeps crashing is up for a moment each time.
+        return
+    if not progress.check:
+        revert_notes.current.keep(f"active:{unit}", shown["ActiveState"] not in systemctl.AT_REST)
+        systemctl.run("reset-failed", "--", unit)  # Clears the start limit. It fails for a unit not in memory.
+        done = systemctl.run("start", "--", unit)
+        shown = systemctl.show(unit)
+        if done.status and shown.get("Result", "success") == "success":
+            raise systemctl.failure("start", done)
+        if not done.status and shown["ActiveState"] == "inactive" and shown.get("ConditionResult") == "no":
+            raise _unit_error(unit, "is not running after its start: a condition is not met, or it ended at once")
+        _require_steady(unit, shown)
+    progress.changes.append(step)
+
+
+def _require_steady(unit: str, first: dict[str, str]) -> None:
+    last = first
+    age = time.monotonic() - int(first.get("ActiveEnterTimestampMonotonic", "0")) / 1e6
+    if first["SubState"] == "running" and unit.endswith(".service") and age < _STAY_UP_SECONDS:
+        time.sleep(_STAY_UP_SECONDS - max(age, 0))
+        last = systemctl.show(unit)
+    running = last["ActiveState"] in systemctl.RUNNING
+    if last["SubState"].startswith("auto-restart") or (
+        running and last.get("InvocationID") != first.get("InvocationID")
+    ):
+        raise _unit_error(unit, "keeps crashing")
+    if not running:
+        result = last.get("Result", "success")
+        raise _unit_error(unit, "stopped right after its start" if result == "success" else f"failed ({result})")
+
+
+def _stop(progress: Progress, unit: str) -> None:
+    if _is_stopped(unit):
+        return
+    unit_checks.name_dependents(progress, unit)
+    if not progress.check:
+        revert_notes.current.keep(f"active:{unit}", True)
+        systemctl.tell("stop", "--", unit)
+    progress.changes.append(f"systemctl stop {unit}\n")
+
+
+def _require_stopped(progress: Progress, unit: str) -> None:
+    if not progress.check and not _is_stopped(unit):
+        shown = systemctl.show(unit)
+        starters = " or ".join(systemctl.related(shown, "TriggeredBy", "UpheldBy"))
+        raise _unit_error(unit, f"is running again after its stop, so {starters or 'something else'} starts it")
+
+
+def _is_stopped(unit: str) -> bool:
+    return not systemctl.is_running() or systemctl.show(unit)["ActiveState"] in systemctl.AT_REST
+
+
+def _unit_error(unit: str, fault: str) -> KeelError:
+    return KeelError(reason="UnitFailed", message=f"{unit} {fault}. See `journalctl -u {unit}` on the node.")

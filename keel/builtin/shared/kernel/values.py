@@ -1,0 +1,237 @@
+"""Set files of /proc/sys and /sys: all of a config's values, or none."""
+
+import contextlib
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from keel.builtin.shared.kernel import spelling
+from keel.builtin.shared.kernel.change import Change
+from keel.builtin.shared.kernel.memory import Memory
+from keel.errors import KeelError
+from keel.host import paths
+from keel.state import revert_notes
+
+_UNSET = "(not set)"
+_RESERVE = "min_free_kbytes"
+_NOT_SETTINGS = ("stat_refresh", "ns_last_pid", "binfmt_misc")  # An action, a counter and an automount.
+
+
+@dataclass(frozen=True)
+class Setting:
+    file: Path
+    name: str
+    wanted: str
+
+
+class Values:
+    """Serves one run of one config."""
+
+    def __init__(self, change: Change, config: str) -> None:
+        self._change = change
+        self._config = config
+        self._memory = Memory(change.root)
+        self._held: dict[str, tuple[str, str]] = {}
+        self._written: list[Path] = []
+
+    def want(self, settings: Iterable[Setting]) -> None:
+        revert_notes.current.want(*(self._subject(each.file) for each in settings))
+
+    def holds(self, setting: Setting) -> bool:
+        place, shown = self._place(setting.file), _read_setting(setting)
+        if shown is None:
+            return False
+        if not spelling.is_same(setting.file.name, shown, setting.wanted):
+            if self._held.get(place) != (setting.wanted, shown) and not self._memory.shows_as(
+                place, setting.wanted, shown
+            ):
+                return False
+            self._change.warn(f'The kernel shows "{setting.wanted}" for {setting.name} as "{shown}".')
+        self._held[place] = setting.wanted, shown
+        return True
+
+    def knows(self, setting: Setting) -> bool:
+        """Return whether an earlier run has seen how the kernel shows this value."""
+        return self._memory.knows(self._place(setting.file), setting.wanted)
+
+    def learn(self, setting: Setting) -> bool:
+        """The kernel has been given the value: take what it shows for its spelling, unless it has altered it."""
+        shown = _read_setting(setting)
+        if shown is None or spelling.is_altered(setting.file.name, shown, setting.wanted):
+            return False
+        self._held[self._place(setting.file)] = setting.wanted, shown
+        return self.holds(setting)
+
+    def ensure(self, settings: Sequence[Setting]) -> None:
+        """Write those that differ, in order, and read them back. If one is refused, put back all that has moved."""
+        self.want(settings)
+        differing = [each for each in settings if not self.holds(each)]
+        for setting in differing:
+            _require_writable(setting)
+            _require_memory(self._change.root, setting)
+        if self._change.check:
+            for setting in differing:
+                self._change.note(setting.name, _text(read(setting.file)), setting.wanted)
+        elif differing:
+            # Writing one file can set others: its neighbours, and those of other configs wherever they are.
+            others = [paths.resolve(self._change.root, place) for place in sorted(self._memory.places())]
+            files = dict.fromkeys([*(each.file for each in settings), *self._neighbours(differing), *others])
+            before = {file: read(file) for file in files}
+            try:
+                self._write_all(settings)
+            except KeelError as error:
+                stuck = restore({file: spelling.to_write(shown) for file, shown in before.items() if shown is not None})
+                stuck += [each.file for each in settings if before[each.file] is None and read(each.file) is not None]
+                if stuck:
+                    error.message += f" Keel could not put back {self._place(stuck[0])}."
+                raise
+            finally:
+                self._note_effects(settings, before)
+
+    def remember(self) -> None:
+        """Store how the kernel shows the values that hold, in place of the config's earlier ones."""
+        if not self._change.check:
+            self._memory.replace(self._config, self._held)
+            try:
+                self._memory.save()
+            except KeelError as error:  # It costs a later run one more write.
+                self._change.warn(error.message)
+
+    def _write_all(self, settings: Sequence[Setting]) -> None:
+        for setting in settings:
+            if self.holds(setting):
+                continue
+            before = read(setting.file)
+            revert_notes.current.keep(
+                self._subject(setting.file), None if before is None else spelling.to_write(before)
+            )
+            self._written.append(setting.file)
+            refusal = _write(setting.file, setting.wanted)
+            if refusal or not self.learn(setting):
+                cause = refusal or f': it gave "{_text(read(setting.file))}"'
+                message = (
+                    f'The kernel did not take "{setting.wanted}" for {setting.name}{cause}. '
+                    "Check that the value is allowed, and that the setting can be written."
+                )
+                raise KeelError(reason="KernelValueRefused", message=" ".join(message.split()))
+        for setting in settings:
+            if not self.holds(setting):
+                message = f"Setting a later key changed {setting.name} again. Put it last, or remove one of the two."
+                raise KeelError(reason="KernelValueRefused", message=message)
+
+    def _note_effects(self, settings: Sequence[Setting], before: Mapping[Path, str | None]) -> None:
+        moved = {file: now for file, shown in before.items() if (now := read(file)) != shown}
+        for setting in settings:
+            if setting.file in moved:
+                self._change.note(setting.name, _text(before[setting.file]), _text(moved[setting.file]))
+        for file in moved:
+            if (shown := before[file]) is None:
+                continue
+            self._change.undone |= self._memory.keepers(self._place(file), shown) - {self._config}
+            # vm.dirty_bytes zeroes vm.dirty_ratio, and goes back only by way of that.
+            twin = next((each for each in self._written if _are_twins(each, file)), None)
+            if twin and file not in self._written:
+                revert_notes.current.keep(self._subject(file), spelling.to_write(shown), alias=self._subject(twin))
+
+    def _neighbours(self, settings: Sequence[Setting]) -> list[Path]:
+        """Return the sysctls of the same parts of the kernel. Under /sys, even reading a file can be an action."""
+        parts = (re.match(r"/proc/sys/(net/)?[^/]+/", self._place(each.file)) for each in settings)
+        trees = {paths.resolve(self._change.root, part[0]) for part in parts if part}
+        return sorted(file for tree in trees for file in _settings_below(tree))
+
+    def _place(self, file: Path) -> str:
+        return f"/{file.relative_to(self._change.root)}"
+
+    def _subject(self, file: Path) -> str:
+        return f"value:{self._place(file)}"
+
+
+def read(file: Path) -> str | None:
+    """Return None for a file that shows nothing, as some do until they are set."""
+    try:
+        return file.read_bytes().decode(errors="replace").strip()
+    except OSError:
+        return None
+
+
+def is_writable(file: Path) -> bool:
+    with contextlib.suppress(OSError):  # It goes with its device.
+        return file.stat().st_mode & 0o600 == 0o600
+    return False
+
+
+def restore(earlier: Mapping[Path, str]) -> list[Path]:
+    """Write back those that differ, and return those that the kernel does not take back."""
+
+    def differs(file: Path) -> bool:
+        return (shown := read(file)) is not None and not spelling.is_same(file.name, shown, earlier[file])
+
+    # Twice, since one value can reset another, or be allowed only once another is back.
+    for file in (*earlier, *earlier):
+        if differs(file):
+            _write(file, earlier[file])
+    return list(filter(differs, earlier))
+
+
+def _settings_below(tree: Path) -> Iterator[Path]:
+    for parent, directories, names in os.walk(tree):
+        directories[:] = [name for name in directories if name not in _NOT_SETTINGS]
+        yield from filter(is_writable, (Path(parent, name) for name in names if name not in _NOT_SETTINGS))
+
+
+def _read_setting(setting: Setting) -> str | None:
+    if not setting.file.stat().st_mode & stat.S_IRUSR:
+        message = f"{setting.name} is write-only, so it is an action and no setting. Use the type script for it."
+        raise KeelError(reason="KernelValueRefused", message=message)
+    if not os.access(setting.file, os.R_OK):
+        raise KeelError(reason="KernelValueRefused", message=f"Cannot read {setting.name}. Run Keel as root.")
+    return read(setting.file)
+
+
+def _write(file: Path, value: str) -> str:
+    """Return the kernel's complaint."""
+    try:
+        descriptor = os.open(file, os.O_WRONLY | os.O_TRUNC)
+        try:
+            os.write(descriptor, f"{value}\n".encode())  # The kernel takes each write for a whole value.
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        return f" ({error.strerror})"
+    return ""
+
+
+def _require_writable(setting: Setting) -> None:
+    if not is_writable(setting.file):
+        message = f"{setting.name} is read-only, and the kernel has another value for it. Leave it out."
+        raise KeelError(reason="KernelValueRefused", message=message)
+
+
+def _require_memory(root: Path, setting: Setting) -> None:
+    """Even for a moment, a pool or a reserve that takes all memory has the node's processes killed."""
+    if not (spelling.is_pool(setting.file.name) or setting.file.name == _RESERVE):
+        return
+    sizes = dict(re.findall(r"(\w+): +(\d+) kB", paths.read_text(root, "/proc/meminfo") or ""))
+    wanted, present = spelling.number(setting.wanted), spelling.number(read(setting.file) or "")
+    own_size = re.fullmatch(r"hugepages-(\d+)kB", setting.file.parent.name)
+    unit = 1 if setting.file.name == _RESERVE else own_size[1] if own_size else sizes.get("Hugepagesize")
+    if wanted is None or present is None or not unit or "MemAvailable" not in sizes:
+        return
+    needed = (wanted - present) * int(unit)
+    if needed > (available := int(sizes["MemAvailable"]) + int(sizes["SwapFree"])):
+        message = (
+            f"{setting.name} = {wanted} needs {needed >> 10} MiB more, and this node has {available >> 10} MiB "
+            "available. Ask for less."
+        )
+        raise KeelError(reason="KernelValueRefused", message=message)
+
+
+def _are_twins(one: Path, other: Path) -> bool:
+    return one.parent == other.parent and one.name.split("_")[0] == other.name.split("_")[0]
+
+
+def _text(shown: str | None) -> str:
+    return _UNSET if shown is None else shown

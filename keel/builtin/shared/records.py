@@ -1,0 +1,32 @@
+"""Small records on the host, of what one run must tell the next."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from keel.builtin.shared import files
+
+_VERSION = 1
+
+
+def load(root: Path, kind: str, name: str) -> dict[str, Any] | None:
+    """Return None if there is no record. One that is damaged, or of another version, is empty."""
+    if (text := files.read(root, _path(kind, name))) is None:
+        return None
+    try:
+        record = json.loads(text)
+    except ValueError:
+        return {}
+    return record if isinstance(record, dict) and record.get("version") == _VERSION else {}
+
+
+def save(root: Path, kind: str, name: str, **fields: object) -> None:
+    files.ensure(root, _path(kind, name), json.dumps({"version": _VERSION, **fields}).encode(), mode=0o600)
+
+
+def drop(root: Path, kind: str, name: str) -> None:
+    files.ensure(root, _path(kind, name), None)
+
+
+def _path(kind: str, name: str) -> str:
+    return f"/var/lib/keel/types/{kind}/{name}.json"

@@ -1,1 +1,0 @@
-"""What a host gets from elsewhere: trusted certificates, downloads and package repositories."""

@@ -1,1 +1,0 @@
-"""Note what a module is about to change, and take it back in a revert."""
