@@ -3,6 +3,8 @@
 Standard input holds the request as a line of JSON, and then the operation's data: a module or a file.
 """
 
+import contextlib
+import functools
 import importlib
 import json
 import os
@@ -13,11 +15,11 @@ import tempfile
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import enter, inside, scratch, selinux
+from keel.host import inside, scratch
 from keel.state import revert_notes
 
 CANNOT_ENTER = 125  # The exit status. Standard error then has the marked message.
-ROOT_VARIABLE = "KEEL_ROOT"
+_UNWANTED_EXTENSIONS = ("_test", "_xx", "xx", "_tk", "_curses", "_ctypes_test", "readline", "nis", "ossaudiodev")
 
 
 def marked(reason: str, message: str) -> str:
@@ -25,26 +27,21 @@ def marked(reason: str, message: str) -> str:
     return f"[keel:{reason}] {message}"
 
 
-def move_into(root: Path, *, user_namespace: bool = True) -> None:
-    finder = inside.ImageFinder()
-    inside.pin_name_services()
-    selinux.library()
-    enter.enter(root, user_namespace=user_namespace)
-    finder.install()
-    # libselinux settled whether SELinux is on when it was loaded, from the agent's own files.
-    if selinux.follow_host() and (binding := sys.modules.get("ansible.module_utils.compat.selinux")):
-        vars(binding)["is_selinux_enabled"] = lambda: 1
+@functools.cache
+def preload_libraries() -> None:
+    """Load all that needs dlopen: inside the host it would find the host's libraries, or none."""
+    for directory in (entry for entry in sys.path if entry.endswith("lib-dynload") and os.path.isdir(entry)):
+        for file in os.listdir(directory):
+            if file.endswith(".so") and not file.startswith(_UNWANTED_EXTENSIONS):
+                with contextlib.suppress(ImportError):
+                    importlib.import_module(file.partition(".")[0])
+    importlib.import_module("ansible.module_utils.basic")  # It opens libselinux.
 
 
 def _run_module(source: bytes, assignments: list[str]) -> None:
     os.environ.update(assignment.partition("=")[::2] for assignment in assignments)
     sys.argv = ["module"]
     exec(compile(source, "<module>", "exec"), {"__name__": "__main__"})
-
-
-def host_temporary_directory() -> str:
-    usable = (name for name in ("/tmp", "/var/tmp", "/run", "/dev/shm") if os.path.isdir(name))
-    return next((name for name in usable if os.access(name, os.W_OK) and shutil.disk_usage(name).free), "/")
 
 
 def _operate(operation: list[str], data: bytes) -> int:
@@ -81,7 +78,7 @@ def main() -> int:
         sys.exit("The run ended before the operation had arrived.")
     kind, *arguments = request["operation"]
     if kind == "module":
-        inside.preload_libraries()
+        preload_libraries()
         revert_notes.current.attach(request.get("notes_file", ""))
     os.environ.clear()
     os.environ.update(request["environment"])
@@ -89,14 +86,14 @@ def main() -> int:
     if kind == "module" and request["module_enters"]:
         # Ansible unpacks the module outside the host, so a full or read-only host still gets an answer.
         tempfile.tempdir = request["scratch"]
-        _run_module(data, [*arguments, f"{ROOT_VARIABLE}={request['root']}"])
+        _run_module(data, [*arguments, f"{inside.ROOT_VARIABLE}={request['root']}"])
         return 0
     try:
-        move_into(Path(request["root"]))
+        inside.move_into(Path(request["root"]))
     except KeelError as error:
         sys.stderr.write(marked(error.reason, error.message))
         return CANNOT_ENTER
-    tempfile.tempdir = host_temporary_directory()
+    tempfile.tempdir = inside.temporary_directory()
     try:
         with scratch.in_use(Path("/")):
             return _operate(request["operation"], data)

@@ -13,22 +13,23 @@ from contextlib import AbstractContextManager
 from typing import IO
 
 from keel.ansible_runtime import launcher
-from keel.engine import invocation
+from keel.host import inside
 
-Outcome = tuple[int, bytes, bytes]
+Completed = tuple[int, bytes, bytes]
 Recorder = Callable[[int], AbstractContextManager[None]]
 
 
-def run(data: bytes, server: str, recorded: Recorder) -> Outcome:
-    """The launcher has a session of its own, so that ending the run kills no package manager.
+def run(data: bytes, server: str, recorded: Recorder) -> Completed:
+    """Give a launcher its input, and return its status, output and errors.
 
-    It waits for its input, so it does nothing outside `recorded`, which is given its PID.
+    It has a session of its own, so that ending the run kills no package manager. It waits for its input, so it does
+    nothing outside `recorded`, which is given its PID.
     """
     return (_run_warm(data, server, recorded) if server else None) or _run_cold(data, recorded)
 
 
-def _run_cold(data: bytes, recorded: Recorder) -> Outcome:
-    command = [sys.executable, *invocation.LAUNCHER_FLAGS, "-m", launcher.__name__]
+def _run_cold(data: bytes, recorded: Recorder) -> Completed:
+    command = [sys.executable, *inside.PYTHON_FLAGS, "-m", launcher.__name__]
     pipe = subprocess.PIPE
     with (
         subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as child,
@@ -38,7 +39,7 @@ def _run_cold(data: bytes, recorded: Recorder) -> Outcome:
     return child.returncode, stdout, stderr
 
 
-def _run_warm(data: bytes, address: str, recorded: Recorder) -> Outcome | None:
+def _run_warm(data: bytes, address: str, recorded: Recorder) -> Completed | None:
     """Return None if no job began."""
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))

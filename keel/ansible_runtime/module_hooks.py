@@ -38,7 +38,7 @@ def installed() -> Iterator[None]:
 
 
 def _keeping_attributes(move: Callable[..., None]) -> Callable[..., None]:
-    """Between two mounts, Ansible's move drops the old file's ACL and other extended attributes. So start beside it."""
+    """Make the move start beside the file. Between two mounts, Ansible's drops its ACL and extended attributes."""
 
     @functools.wraps(move)
     def move_from_beside(module: Any, src: Any, dest: Any, *arguments: Any, **keywords: Any) -> None:
@@ -57,7 +57,7 @@ def _keeping_attributes(move: Callable[..., None]) -> Callable[..., None]:
 
 @functools.cache
 def _make_requests_as_curl() -> None:
-    """For `get_url`, `uri` and the like. Other modules are spared these imports."""
+    """Give `get_url`, `uri` and the like curl's rules for proxies and TLS. Others are spared these imports."""
     import ssl
     from urllib import request
 
@@ -66,7 +66,7 @@ def _make_requests_as_curl() -> None:
     bypass, create, load = request.proxy_bypass, ssl.create_default_context, ssl.SSLContext.load_default_certs
 
     def load_the_hosts_too(context: ssl.SSLContext, *arguments: Any, **keywords: Any) -> None:
-        """OpenSSL's defaults are paths of the agent's image, which other distributions lack."""
+        """Load the host's bundle. OpenSSL's defaults are paths of the agent's image, which other distributions lack."""
         load(context, *arguments, **keywords)
         if bundle := next(filter(os.path.isfile, outbound.BUNDLES), None):
             with contextlib.suppress(ssl.SSLError):  # This also runs for a request that needs no TLS.

@@ -20,7 +20,7 @@ def _die_with(parent: int) -> None:
 
 
 def _provide_shared_memory() -> None:
-    """Ansible's locks can only live in /dev/shm. If it is unusable and cannot be covered, Ansible's error says so."""
+    """Cover an unusable /dev/shm, where Ansible's locks must live. If that fails, Ansible's error says so."""
     if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 1 << 20:
         return
     # Only once the mount is private, so that nothing but this run sees the cover.

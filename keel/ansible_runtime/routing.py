@@ -16,7 +16,7 @@ from ansible.plugins.action import ActionBase
 
 from keel.ansible_runtime import launcher, stock_packages
 from keel.errors import KeelError
-from keel.host import enter, shelltext, systemd
+from keel.host import enter, shelltext, systemctl
 
 Arguments = dict[str, Any]
 Result = dict[str, Any]
@@ -111,14 +111,14 @@ def _route(action: Any, execute: Execute, name: str, arguments: Arguments) -> Re
     if stock in _REFUSED:
         raise KeelError(reason="UnsupportedTask", message=f"Keel cannot run {stock}, which {_REFUSED[stock]}")
     if stock in _SERVICE_MODULES:
-        systemd.refuse_foreign(Path(action._connection.get_option("root")), f"Keel cannot run {stock}")
+        systemctl.refuse_foreign(Path(action._connection.get_option("root")), f"Keel cannot run {stock}")
     if stock in _SERVICE_MODULES and arguments.get("state") in ("started", "restarted", "reloaded"):
         return _start_service(Path(action._connection.get_option("root")), stock, execute, name, arguments)
     return execute(_REPLACED.get(stock, name), arguments)
 
 
 def _start_service(root: Path, stock: str, execute: Execute, name: str, arguments: Arguments) -> Result:
-    """Where no systemd answers, the stock modules warn and report success."""
+    """Run the module, and fail if no systemd answers. The stock modules would warn and report success."""
     unit = arguments.get("name") or arguments.get("service") or arguments.get("unit")
     error = KeelError(
         reason="NoServiceManager",
@@ -134,7 +134,7 @@ def _start_service(root: Path, stock: str, execute: Execute, name: str, argument
 
 
 def _refuse_another_host(delegate: str | None, variables: Arguments) -> None:
-    """The engine's connection settings outrank a delegate's, so the task would run on this node instead."""
+    """Refuse delegate_to. The engine's connection settings outrank a delegate's, so the task would run here."""
     if "keel_owner" in variables and delegate not in (*_THIS_NODE, variables.get("inventory_hostname")):
         raise KeelError(
             reason="UnsupportedTask", message=f"Keel cannot reach {delegate} from this node. Remove delegate_to."
@@ -142,7 +142,7 @@ def _refuse_another_host(delegate: str | None, variables: Arguments) -> None:
 
 
 def _naming_the_task(result: Result) -> Result:
-    """In a role of many tasks, the module's own message does not say enough."""
+    """Have the engine name the failed task. In a role of many, the module's own message does not say enough."""
     if reason := result.pop("keel_reason", None):
         result["msg"] = launcher.marked(reason, result.get("msg", ""))
     return result

@@ -7,26 +7,23 @@ from collections.abc import Callable
 from pathlib import Path
 
 from keel.ansible_runtime import launcher
-from keel.host import inside
 
-_PLUGINS = "ansible_collections.keel.host.plugins"
 _PRELOADED = (
     "ansible.module_utils._internal._ansiballz._loader",
     "ansible.module_utils._internal._json._profiles._module_legacy_c2m",
     "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
     "encodings.cp437",
-    "keel.host.footprint",
     "zipfile",
-    "keel.builtin.shared.edits.editing",
-    "keel.builtin.shared.root",
-    "keel.builtin.shared.task",
+    "keel.ansible_runtime.adapter",
+    "keel.builtin.block",
+    "keel.builtin.file",
+    "keel.builtin.line",
 )
 
 
 def prepare() -> Callable[[None], int]:
-    inside.preload_libraries()
-    for package in (f"{_PLUGINS}.module_utils", f"{_PLUGINS}.modules"):
-        _declare(package)
+    launcher.preload_libraries()
+    _declare("ansible_collections.keel.host.plugins.modules")
     for name in _PRELOADED:
         importlib.import_module(name)
     return lambda _: launcher.main()

@@ -24,12 +24,12 @@ from ansible.plugins import loader
 
 from keel.ansible_runtime import playbook
 
-Request = tuple[list[str], dict[bytes, bytes], str]
+Invocation = tuple[list[str], dict[bytes, bytes], str]
 
 _KNOWN_RELEASES = ("2.19.", "2.20.", "2.21.", "2.22.")
 _WHOLE_KINDS = ("become", "callback", "connection", "shell")  # Every run loads all of these.
 _PLUGINS = {
-    "action": ["keel.host.file"],
+    "action": ["ansible.legacy.normal", "keel.host.builtin"],
     "cache": ["memory"],
     "callback": ["awx_display", "keel.host.events", "keel.host.pending_handlers", "keel.host.unchecked"],
     "connection": ["keel.host.root"],
@@ -49,7 +49,7 @@ _SHARED_MODULES = ("ansible.modules.", "ansible_collections.keel.host.")
 _BUILT = "ansiballz_cache"
 
 
-def prepare() -> Callable[[Request], None]:
+def prepare() -> Callable[[Invocation], None]:
     """Raise if Ansible or ansible-runner lacks something that a job relies on."""
     if not release.__version__.startswith(_KNOWN_RELEASES):
         raise LookupError(f"Keel does not know the internals of ansible-core {release.__version__}.")
@@ -87,7 +87,7 @@ def _fill_caches() -> None:
     template.Templar().template(template.trust_as_template("{{ 0 | default(1) }}"))
 
 
-def _run(request: Request, server: int, events: Any, shared: Path) -> None:
+def _run(request: Invocation, server: int, events: Any, shared: Path) -> None:
     command, environment, directory = request
     playbook.set_up_process(server)
     os.environb.clear()
@@ -111,7 +111,7 @@ def _run(request: Request, server: int, events: Any, shared: Path) -> None:
 
 
 def _share(built: Path, shared: Path) -> None:
-    """A built module holds code only: a task's arguments are added to a copy."""
+    """Keep built modules for later runs. They hold code only: a task's arguments are added to a copy."""
     with contextlib.suppress(OSError):
         for module in built.iterdir():
             if module.name.startswith(_SHARED_MODULES) and module.name.endswith("-none") and not module.is_symlink():

@@ -1,4 +1,4 @@
-"""Put certificates among a host's anchors, and refresh until its bundle agrees. The caller has entered the host."""
+"""The type ca_certificate: put certificates among a host's anchors, and refresh until its bundle agrees."""
 
 import base64
 import contextlib
@@ -10,8 +10,9 @@ import ssl
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from keel.builtin.shared import files, records, steps, trust_stores
-from keel.builtin.shared.progress import Progress
+from keel.builtin.shared import files, params, records, trust_stores
+from keel.builtin.shared.report import Report
+from keel.builtin.shared.root import HOST
 from keel.errors import KeelError
 from keel.host import output
 from keel.state import revert_notes
@@ -45,9 +46,10 @@ def parse(content: str) -> list[bytes]:
     return list(dict.fromkeys(found))
 
 
-def ensure(progress: steps.Progress, name: str, content: str, state: str = "present") -> None:
-    steps.require_name("certificate_name", name)
-    certificates, store = parse(content), trust_stores.of(steps.HOST)
+def ensure(report: Report, name: str, content: str, state: str = "present") -> None:
+    report.restart = True
+    params.require_name("certificate_name", name)
+    certificates, store = parse(content), trust_stores.of(HOST)
     # One a file, as Debian needs. No name holds a +, so these are no other config's.
     wanted = {
         f"{store.anchors}/keel-{name}{f'+{number}' if number > 1 else ''}{store.suffix}": each
@@ -55,97 +57,102 @@ def ensure(progress: steps.Progress, name: str, content: str, state: str = "pres
     }
     anchors = [str(path) for path in sorted(Path(store.anchors).glob("*")) if path.is_file()]
     existing = _files_of(store, name)
-    plan = dict.fromkeys(existing) | {path: ssl.DER_cert_to_PEM_cert(each).encode() for path, each in wanted.items()}
+    contents = dict.fromkeys(existing) | {
+        path: ssl.DER_cert_to_PEM_cert(each).encode() for path, each in wanted.items()
+    }
     given, trusted = set(map(_fingerprint, certificates)), _held_in([store.bundle])
     needed, banned = (given, set()) if state == "present" else (set(), given)
     # On Flatcar the anchors' directory also has the bundle, and links to our own files.
     others = set(map(os.path.realpath, anchors)) - set(map(os.path.realpath, [*existing, store.bundle]))
     if banned and (shared := banned & _held_in(others)):
-        progress.warnings.append(f"Another file in {store.anchors} holds the certificate, so it stays trusted.")
+        report.warn(f"Another file in {store.anchors} holds the certificate, so it stays trusted.")
         banned -= shared
 
-    preview = steps.Progress(check=True)
-    for path, text in plan.items():
-        preview.put(path, text)
-    owed = records.load(steps.HOST, _KIND, name) is not None
-    old_bundle = files.read(steps.HOST, store.bundle)
+    preview = Report(check=True)
+    for path, text in contents.items():
+        preview.write(path, text, mode=0o644, symlink="replace")
+    pending = records.load(HOST, _KIND, name) is not None
+    old_bundle = files.read(HOST, store.bundle)
     if not (
-        preview.changed or owed or needed - trusted or banned & trusted or (old_bundle and not _loads(store.bundle))
+        preview.changed or pending or needed - trusted or banned & trusted or (old_bundle and not _loads(store.bundle))
     ):
         return
     if not shutil.which(store.refresh[0]):
         message = f"This host has no {store.refresh[0]}. Install the package ca-certificates first."
         raise KeelError(reason="NoTrustStore", message=message)
-    progress.diff = f"{preview.diff}refresh {store.bundle}\n"
-    if progress.check:
-        progress.changed = True
+    change = [f"{preview.diff}refresh {store.bundle}\n"]
+    if report.check:
+        report.changes = change
         return
-    first = f"{store.anchors}/keel-{name}{store.suffix}"
-    # The first file is in the footprint, so the agent has a copy of it.
-    further = {
-        path: (files.read(steps.HOST, path) or b"").decode(errors="replace") for path in existing if path != first
-    }
-    revert_notes.current.keep(
-        f"trust:{name}", None if first in revert_notes.current.data.hidden and existing else further, path=first
-    )
+    _note_further_files(store, name, existing)
     if preview.changed:
-        records.save(steps.HOST, _KIND, name)  # The bundle cannot show that a dropped certificate was once ours.
-    old_anchors = {path: files.read(steps.HOST, path) for path in plan}
+        records.save(HOST, _KIND, name)  # The bundle cannot show that a dropped certificate was once ours.
+    old_anchors = {path: files.read(HOST, path) for path in contents}
     try:
-        for path, text in plan.items():
-            progress.changed |= _put(path, text)
-        _refresh(store, plan, old_bundle, old_anchors, may_be_empty=not needed)
+        for path, text in contents.items():
+            if _put(path, text):
+                report.changes = change
+        _refresh(store, contents, old_bundle, old_anchors, may_be_empty=not needed)
     except _SpoiltBundleError:
-        progress.changed = False
-        if not owed:
-            records.drop(steps.HOST, _KIND, name)
+        report.changes = []
+        if not pending:
+            records.drop(HOST, _KIND, name)
         raise
     finally:
-        now = _held_in([store.bundle])
-        progress.changed |= now != trusted
+        if (now := _held_in([store.bundle])) != trusted:
+            report.changes = change
     _require_agreement(store, needed - now, banned & now)
-    records.drop(steps.HOST, _KIND, name)
-    progress.changed |= owed
+    records.drop(HOST, _KIND, name)
+    report.changes = change if pending else report.changes
 
 
-def undo(progress: Progress) -> None:
+def revert(report: Report) -> None:
     """Put back a bundle's further files, and refresh."""
     for name, note in revert_notes.current.of_kind("trust").items():
         if note.found is None:  # They came from a Secret, and stay as the first file does.
             continue
-        store = trust_stores.of(steps.HOST)
+        store = trust_stores.of(HOST)
         trusted = _held_in([store.bundle])
-        plan = dict.fromkeys(set(_files_of(store, name)) - {note.path}) | note.found
-        for path, text in plan.items():
+        contents = dict.fromkeys(set(_files_of(store, name)) - {note.path}) | note.found
+        for path, text in contents.items():
             if _put(path, text and text.encode()):
-                progress.changes.append(f"put back {path}\n")
+                report.add(f"put back {path}\n")
         if shutil.which(store.refresh[0]):
-            _refresh(store, [note.path, *plan], files.read(steps.HOST, store.bundle), {}, may_be_empty=True)
+            _refresh(store, [note.path, *contents], files.read(HOST, store.bundle), {}, may_be_empty=True)
         if _held_in([store.bundle]) != trusted:
-            progress.changes.append(f"refresh {store.bundle}\n")
-        records.drop(steps.HOST, _KIND, name)
+            report.add(f"refresh {store.bundle}\n")
+        records.drop(HOST, _KIND, name)
 
 
-def _files_of(store: trust_stores.Store, name: str) -> list[str]:
+def _note_further_files(store: trust_stores.TrustStore, name: str, existing: list[str]) -> None:
+    first = f"{store.anchors}/keel-{name}{store.suffix}"
+    # The first file is in the footprint, so the agent has a copy of it.
+    further = {path: (files.read(HOST, path) or b"").decode(errors="replace") for path in existing if path != first}
+    revert_notes.current.keep(
+        f"trust:{name}", None if first in revert_notes.current.data.hidden and existing else further, path=first
+    )
+
+
+def _files_of(store: trust_stores.TrustStore, name: str) -> list[str]:
     ours = re.compile(rf"keel-{re.escape(name)}(\+\d+)?{re.escape(store.suffix)}")
     return [str(path) for path in sorted(Path(store.anchors).glob("*")) if path.is_file() and ours.fullmatch(path.name)]
 
 
 def _put(path: str, content: bytes | None) -> bool:
-    return files.ensure(steps.HOST, path, content, mode=0o644, symlink="replace").changed
+    return files.ensure(HOST, path, content, mode=0o644, symlink="replace").changed
 
 
 def _refresh(
-    store: trust_stores.Store,
+    store: trust_stores.TrustStore,
     anchors: Collection[str],
     old_bundle: bytes | None,
     old_anchors: Mapping[str, bytes | None],
     *,
     may_be_empty: bool,
 ) -> None:
-    """If that spoils the bundle, put back the old one, and the old anchors too, or the next refresh would spoil it."""
+    """Refresh. If that spoils the bundle, put back the old one and the old anchors, which would spoil it again."""
     failure = _run_refresh(store, anchors)
-    if files.read(steps.HOST, store.bundle):
+    if files.read(HOST, store.bundle):
         spoilt = not _loads(store.bundle)
     else:
         spoilt = bool(old_bundle and (failure or not may_be_empty))
@@ -153,7 +160,7 @@ def _refresh(
         advice = _advice(store) or (f"{failure}. Fix that" if failure else f"Check the files in {store.anchors}")
         if [path for path, text in old_anchors.items() if _put(path, text)]:
             _run_refresh(store, anchors)  # For its links, and its bundles in other formats.
-        files.ensure(steps.HOST, store.bundle, old_bundle, keep_mode=True, symlink="follow")
+        files.ensure(HOST, store.bundle, old_bundle, keep_mode=True, symlink="follow")
         fault = f"After {store.refresh[0]}, TLS clients could not load {store.bundle}, so it is put back as it was"
         raise _SpoiltBundleError(reason="TrustRefreshFailed", message=f"{fault}. {advice}.")
     if failure:
@@ -168,7 +175,7 @@ def _loads(path: Path | str) -> bool:
     return True
 
 
-def _advice(store: trust_stores.Store) -> str:
+def _advice(store: trust_stores.TrustStore) -> str:
     """Name the other anchor that spoils a bundle, if there is one."""
     for path in sorted(Path(store.anchors).glob(f"*{store.suffix}")):
         text = path.read_bytes() if path.is_file() else b""
@@ -179,8 +186,8 @@ def _advice(store: trust_stores.Store) -> str:
     return ""
 
 
-def _run_refresh(store: trust_stores.Store, anchors: Iterable[str]) -> str:
-    """Return what went wrong, if anything."""
+def _run_refresh(store: trust_stores.TrustStore, anchors: Iterable[str]) -> str:
+    """Run the host's refresh, and return what went wrong, if anything."""
     # Debian makes its hashed links and runs its hooks only for a name that has no link yet, and leaves dead ones.
     names = {f"{Path(path).stem}.pem" for path in anchors}
     for link in _LINKS.glob("*") if store.anchors.startswith("/usr/local/") else ():
@@ -195,7 +202,7 @@ def _run_refresh(store: trust_stores.Store, anchors: Iterable[str]) -> str:
     return f"{store.refresh[0]} exited with {done.returncode}: {said}" if done.returncode else ""
 
 
-def _require_agreement(store: trust_stores.Store, lacking: set[str], kept: set[str]) -> None:
+def _require_agreement(store: trust_stores.TrustStore, lacking: set[str], kept: set[str]) -> None:
     if lacking:
         advice = _advice(store) or "Check that it is a CA's, and not on the host's blocklist"
         fault = f"lacks the certificate {min(lacking)[:16]}. {advice}"
@@ -211,7 +218,7 @@ def _require_agreement(store: trust_stores.Store, lacking: set[str], kept: set[s
 def _held_in(paths: Iterable[str]) -> set[str]:
     found = set()
     for path in paths:
-        for block in _BLOCK_IN_A_FILE.findall((files.read(steps.HOST, path) or b"").decode(errors="replace")):
+        for block in _BLOCK_IN_A_FILE.findall((files.read(HOST, path) or b"").decode(errors="replace")):
             with contextlib.suppress(ValueError):
                 found.add(_fingerprint(base64.b64decode(block)))
     return found
@@ -222,4 +229,4 @@ def _fingerprint(certificate: bytes) -> str:
 
 
 def _invalid(fault: str) -> KeelError:
-    return KeelError(reason="InvalidParam", message=f"content {fault}.")
+    return params.invalid(f"content {fault}.")

@@ -1,4 +1,4 @@
-"""Run a config's own scripts. Their text is in no command line, and no file has to be executable."""
+"""The type script. A script's text is in no command line, and no file has to be executable."""
 
 import contextlib
 import os
@@ -6,58 +6,56 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 
-from keel.builtin.package import commands
-from keel.builtin.shared.progress import Progress
+from keel.builtin.shared import params
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
-from keel.host import diffs, memfd, output, scratch, shelltext
+from keel.host import diffs, direct, memfd, output, scratch, shelltext
 
 _SHELL = ["/bin/sh", "-e"]
 _LONGEST_QUOTE = 300
 _MOST_OUTPUT = 7000  # Of each stream. Both fit in a failure's detail.
 
 
-def ensure(progress: Progress, *, check: bytes, apply: bytes) -> None:
-    check, apply = shelltext.bytes_as_they_read(check), shelltext.bytes_as_they_read(apply)
+def ensure(report: Report, check_text: str, apply_text: str) -> None:
+    check, apply = (shelltext.bytes_as_they_read(params.as_bytes(text)) for text in (check_text, apply_text))
     for name, script in {"check": check, "apply": apply}.items():
         _require_runnable(name, script)
     if not (found := _run(check)).status:
         return
     if found.status < 0:  # It gave no answer.
-        raise _failure(progress, "ScriptFailed", f"check {_ending(found)}", found)
-    progress.changes.append(f"run apply, because check {_ending(found)}\n")
-    if progress.check:
+        raise _failure(report, "ScriptFailed", f"check {_ending(found)}", found)
+    report.add(f"run apply, because check {_ending(found)}\n")
+    if report.check:
         return
     if (applied := _run(apply)).status:
-        raise _failure(progress, "ScriptFailed", f"apply {_ending(applied)}", applied)
+        raise _failure(report, "ScriptFailed", f"apply {_ending(applied)}", applied)
     if (found := _run(check)).status:
-        raise _failure(progress, "CheckStillFails", f"apply succeeded, but check then {_ending(found)}", found)
+        raise _failure(report, "CheckStillFails", f"apply succeeded, but check then {_ending(found)}", found)
 
 
-def revert(progress: Progress, script: bytes) -> None:
-    script = shelltext.bytes_as_they_read(script)
+def revert(report: Report, text: str) -> None:
+    script = shelltext.bytes_as_they_read(params.as_bytes(text))
     if not script.strip():
-        progress.kept.append("The config has no params.revert, so what apply did is left as it is.")
+        report.kept.append("The config has no params.revert, so what apply did is left as it is.")
         return
     _require_runnable("revert", script)
-    progress.changes.append("run revert\n")
-    if not progress.check and (done := _run(script)).status:
-        raise _failure(progress, "ScriptFailed", f"revert {_ending(done)}", done)
+    report.add("run revert\n")
+    if not report.check and (done := _run(script)).status:
+        raise _failure(report, "ScriptFailed", f"revert {_ending(done)}", done)
 
 
 def _require_runnable(name: str, script: bytes) -> None:
-    """A check that cannot run would pass for one that asks for apply, and half of an apply is worse than none."""
+    """Refuse a script that cannot run: such a check would ask for apply, and half an apply is worse than none."""
     interpreter = _interpreter(script)
     if not interpreter or "\0" in "".join(interpreter):
-        message = f"The #! line of {name} names no program. Write it as in #!/bin/bash."
-        raise KeelError(reason="InvalidParam", message=message)
+        raise params.invalid(f"The #! line of {name} names no program. Write it as in #!/bin/bash.")
     through_env = os.path.basename(interpreter[0]) == "env"
     for program in interpreter if through_env else interpreter[:1]:
         if not program.startswith("-") and not shutil.which(program):
             message = f"The host has no {diffs.printable(program)} to run {name}. Install it, or change the #! line."
             raise KeelError(reason="HostCommandMissing", message=message)
     if not script.startswith(b"#!") and (parsed := _run(script, "-n")).status:
-        message = f"The host's /bin/sh cannot parse {name}: {_last_line(parsed)}. Fix it, or add a #! line."
-        raise KeelError(reason="InvalidParam", message=message)
+        raise params.invalid(f"The host's /bin/sh cannot parse {name}: {_last_line(parsed)}. Fix it, or add a #! line.")
 
 
 def _interpreter(script: bytes) -> list[str]:
@@ -67,14 +65,14 @@ def _interpreter(script: bytes) -> list[str]:
     return [os.fsdecode(word) for word in script[2:].partition(b"\n")[0].strip().split(maxsplit=1)]
 
 
-def _run(script: bytes, *options: str) -> commands.Result:
+def _run(script: bytes, *options: str) -> direct.Result:
     interpreter = _interpreter(script)
     with _readable(script) as path:
         try:
             done = output.run([*interpreter, *options, path], _MOST_OUTPUT)
         except OSError as error:
-            return commands.Result(127, stderr=f"Error: cannot run {interpreter[0]}: {error.strerror}")
-    return commands.Result(done.returncode, done.stdout, done.stderr.replace(f"{path}: ", ""))
+            return direct.Result(127, stderr=f"Error: cannot run {interpreter[0]}: {error.strerror}")
+    return direct.Result(done.returncode, done.stdout, done.stderr.replace(f"{path}: ", ""))
 
 
 @contextlib.contextmanager
@@ -93,16 +91,16 @@ def _readable(script: bytes) -> Iterator[str]:
         yield file.name
 
 
-def _ending(done: commands.Result) -> str:
+def _ending(done: direct.Result) -> str:
     return f"was killed by signal {-done.status}" if done.status < 0 else f"exited with {done.status}"
 
 
-def _last_line(done: commands.Result) -> str:
+def _last_line(done: direct.Result) -> str:
     lines = (done.stderr.strip() or done.stdout.strip()).splitlines() or [""]
     return diffs.printable(output.abridged(lines[-1].strip(), _LONGEST_QUOTE)).rstrip(".")
 
 
-def _failure(progress: Progress, reason: str, what: str, done: commands.Result) -> KeelError:
-    progress.output = done.output.strip()
+def _failure(report: Report, reason: str, what: str, done: direct.Result) -> KeelError:
+    report.output = done.output.strip()
     said = f": {line}" if (line := _last_line(done)) else ""
     return KeelError(reason=reason, message=f"{what}{said}. Fix the script, or what it needs on the host.")

@@ -1,4 +1,4 @@
-"""Bring a unit to a state. `systemctl` can exit 0 having done nothing, so each step ends with a look at the unit."""
+"""The type service. `systemctl` can exit 0 having done nothing, so each step ends with a look at the unit."""
 
 import os
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from keel.api.validation import units
 from keel.builtin.shared import unit_checks, unit_settings
-from keel.builtin.shared.progress import Progress
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import systemctl
 from keel.state import revert_notes
@@ -15,8 +15,8 @@ RELOAD = "systemctl daemon-reload\n"
 _STAY_UP_SECONDS = 2.0
 
 
-def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | None, masked: bool | None) -> None:
-    unit = units.normalize(name)
+def ensure(report: Report, unit: str, *, state: str | None, enabled: bool | None, masked: bool | None) -> None:
+    unit = units.normalize(unit)
     active = state == "started" if state else not masked
     want(unit, active=active, enabled=enabled, masked=masked)
     systemctl.require_for(unit, active)
@@ -24,65 +24,88 @@ def ensure(progress: Progress, name: str, *, state: str | None, enabled: bool | 
     if masked:
         unit_checks.require_maskable(unit)
     elif masked is False and found in unit_checks.MASKED:
-        unit_checks.require_unmaskable(progress, unit, enabled=enabled, active=active)
+        unit_checks.require_unmaskable(report, unit, enabled=enabled, active=active)
     if not (masked or active) and (masked is False or found not in unit_checks.MASKED):
         unit_checks.refuse_upheld(unit)
 
-    if masked is False and unmask(progress, unit) and progress.check:
+    if masked is False and _unmask(report, unit) and report.check:
         return  # The mask hides all else about the unit.
     if not (masked or active or enabled) and found == "not-found":
-        progress.warnings.append(f"The host has no file for {unit}. Check the name if it should have one.")
+        report.warn(f"The host has no file for {unit}. Check the name if it should have one.")
     if masked:
-        _stop_and_mask(progress, unit, enabled)
+        _stop_and_mask(report, unit, enabled)
         return
-    switch(progress, unit, enabled=enabled, active=active)
+    switch(report, unit, enabled=enabled, active=active)
     if not active:
-        unit_checks.name_activators(progress, unit)
+        unit_checks.name_activators(report, unit)
+
+
+def wind_down(report: Report) -> None:
+    """Stop and disable what the config started and enabled, while the files that say how are still there."""
+    for kind in ("active", "enabled"):
+        for unit, note in revert_notes.current.of_kind(kind).items():
+            if not note.found and systemctl.file_state(unit) != "not-found":
+                switch(report, unit, **{kind: False})
+
+
+def revert(report: Report) -> None:
+    """Put back the rest: masks, and what the config disabled and stopped."""
+    masks = revert_notes.current.of_kind("masked")
+    for unit in (unit for unit, note in masks.items() if not note.found):
+        _unmask(report, unit)
+    for kind in ("enabled", "active"):
+        for unit in (unit for unit, note in revert_notes.current.of_kind(kind).items() if note.found):
+            if (state := systemctl.file_state(unit)) in ("not-found", "masked"):
+                report.kept.append(f"{unit} was {kind}, but it is {state} now.")
+            else:
+                switch(report, unit, **{kind: True})
+    for unit in (unit for unit, note in masks.items() if note.found):
+        _mask(report, unit)
 
 
 def want(unit: str, **sides: bool | None) -> None:
     revert_notes.current.want(*(f"{side}:{unit}" for side, wanted in sides.items() if wanted is not None))
 
 
-def switch(progress: Progress, unit: str, *, enabled: bool | None, active: bool | None) -> None:
-    """None leaves that side of the unit alone."""
-    unit_checks.as_loaded(progress, unit, enabled=enabled, active=active)
+def switch(report: Report, unit: str, *, enabled: bool | None = None, active: bool | None = None) -> None:
+    """Enable or disable the unit, and start or stop it. None leaves that side alone."""
+    unit_checks.as_loaded(report, unit, enabled=enabled, active=active)
     if enabled:
-        _enable(progress, unit_checks.real_name(unit))
+        _enable(report, unit_checks.real_name(unit))
     elif enabled is False:
-        _disable(progress, unit)
+        _disable(report, unit)
     if active:
-        _start(progress, unit)
+        _start(report, unit)
     elif active is False:
-        _stop(progress, unit)
-        _require_stopped(progress, unit)
+        _stop(report, unit)
+        _require_stopped(report, unit)
 
 
-def _stop_and_mask(progress: Progress, unit: str, enabled: bool | None) -> None:
-    unit_checks.as_loaded(progress, unit, enabled=enabled, active=False)
+def _stop_and_mask(report: Report, unit: str, enabled: bool | None) -> None:
+    unit_checks.as_loaded(report, unit, enabled=enabled, active=False)
     if enabled is False:
-        _disable(progress, unit)
-    _stop(progress, unit)  # The mask will hide its ExecStop.
-    mask(progress, unit)
-    if not progress.check:
-        _stop(progress, unit)  # Another unit may have started it in between.
-    _require_stopped(progress, unit)
+        _disable(report, unit)
+    _stop(report, unit)  # The mask will hide its ExecStop.
+    _mask(report, unit)
+    if not report.check:
+        _stop(report, unit)  # Another unit may have started it in between.
+    _require_stopped(report, unit)
 
 
-def _enable(progress: Progress, unit: str) -> None:
+def _enable(report: Report, unit: str) -> None:
     if (found := systemctl.file_state(unit)) != "enabled":
-        _change_links(progress, "enable", unit, found, lambda now: now == "enabled")
+        _change_links(report, "enable", unit, found, lambda now: now == "enabled")
 
 
-def _disable(progress: Progress, unit: str) -> None:
+def _disable(report: Report, unit: str) -> None:
     found = systemctl.file_state(unit)
     if found in ("enabled", "enabled-runtime"):
         outside = _linked_file(unit)
-        _change_links(progress, "disable", unit, found, lambda now: not now.startswith("enabled"))
-        if outside and not progress.check:  # `disable` also removes the link through which systemd finds the unit.
+        _change_links(report, "disable", unit, found, lambda now: not now.startswith("enabled"))
+        if outside and not report.check:  # `disable` also removes the link through which systemd finds the unit.
             systemctl.tell("link", "--", outside)
     elif why := unit_checks.NOT_SWITCHABLE.get(found):
-        progress.warnings.append(f"{unit} has nothing to disable: {why}. Other units can start it.")
+        report.warn(f"{unit} has nothing to disable: {why}. Other units can start it.")
 
 
 def _linked_file(unit: str) -> str | None:
@@ -92,34 +115,33 @@ def _linked_file(unit: str) -> str | None:
     return target if outside and os.path.basename(target) == unit else None
 
 
-def mask(progress: Progress, unit: str) -> None:
+def _mask(report: Report, unit: str) -> None:
     if (found := systemctl.file_state(unit)) != "masked":
-        _change_links(progress, "mask", unit, found, lambda now: now == "masked")
-    _load_mask(progress, unit, masked=True)
+        _change_links(report, "mask", unit, found, lambda now: now == "masked")
+    _load_mask(report, unit, masked=True)
 
 
-def unmask(progress: Progress, unit: str) -> bool:
+def _unmask(report: Report, unit: str) -> bool:
     if (found := systemctl.file_state(unit)) in unit_checks.MASKED:
-        _change_links(progress, "unmask", unit, found, lambda now: now not in unit_checks.MASKED)
+        _change_links(report, "unmask", unit, found, lambda now: now not in unit_checks.MASKED)
         return True
-    return _load_mask(progress, unit, masked=False)
+    return _load_mask(report, unit, masked=False)
 
 
-def _load_mask(progress: Progress, unit: str, *, masked: bool) -> bool:
+def _load_mask(report: Report, unit: str, *, masked: bool) -> bool:
     """Load a link that was made without a reload. If a run died between the two, the journal has its restart."""
     if not systemctl.is_running() or (systemctl.show(unit)["LoadState"] == "masked") == masked:
         return False
-    progress.changes.append(RELOAD)
-    progress.no_restart.add(RELOAD)
-    if not progress.check:
+    report.add(RELOAD, restart=False)
+    if not report.check:
         systemctl.tell("daemon-reload")
     return True
 
 
-def _change_links(progress: Progress, verb: str, unit: str, before: str, is_right: Callable[[str], bool]) -> None:
+def _change_links(report: Report, verb: str, unit: str, before: str, is_right: Callable[[str], bool]) -> None:
     step = f"systemctl {verb} {unit}\n"
-    if progress.check:
-        progress.changes.append(step)
+    if report.check:
+        report.add(step)
         return
     revert_notes.current.keep(
         f"{'masked' if verb.endswith('mask') else 'enabled'}:{unit}", verb in ("disable", "unmask")
@@ -130,7 +152,7 @@ def _change_links(progress: Progress, verb: str, unit: str, before: str, is_righ
         done = systemctl.run(verb, "--runtime", "--", unit)
         after = systemctl.file_state(unit)
     if after != before or "Created symlink" in done.stderr:
-        progress.changes.append(step)
+        report.add(step)
     if done.status:
         raise systemctl.failure(verb, done)
     if not is_right(after):
@@ -138,13 +160,13 @@ def _change_links(progress: Progress, verb: str, unit: str, before: str, is_righ
         raise KeelError(reason="UnitNotSwitchable", message=message)
 
 
-def _start(progress: Progress, unit: str) -> None:
+def _start(report: Report, unit: str) -> None:
     shown, step = systemctl.show(unit), f"systemctl start {unit}\n"
     if shown["ActiveState"] in systemctl.RUNNING:
-        if not progress.check:
+        if not report.check:
             _require_steady(unit, shown)  # A unit that keeps crashing is up for a moment each time.
         return
-    if not progress.check:
+    if not report.check:
         revert_notes.current.keep(f"active:{unit}", shown["ActiveState"] not in systemctl.AT_REST)
         systemctl.run("reset-failed", "--", unit)  # Clears the start limit. It fails for a unit not in memory.
         done = systemctl.run("start", "--", unit)
@@ -154,7 +176,7 @@ def _start(progress: Progress, unit: str) -> None:
         if not done.status and shown["ActiveState"] == "inactive" and shown.get("ConditionResult") == "no":
             raise _unit_error(unit, "is not running after its start: a condition is not met, or it ended at once")
         _require_steady(unit, shown)
-    progress.changes.append(step)
+    report.add(step)
 
 
 def _require_steady(unit: str, first: dict[str, str]) -> None:
@@ -173,18 +195,18 @@ def _require_steady(unit: str, first: dict[str, str]) -> None:
         raise _unit_error(unit, "stopped right after its start" if result == "success" else f"failed ({result})")
 
 
-def _stop(progress: Progress, unit: str) -> None:
+def _stop(report: Report, unit: str) -> None:
     if _is_stopped(unit):
         return
-    unit_checks.name_dependents(progress, unit)
-    if not progress.check:
+    unit_checks.name_dependents(report, unit)
+    if not report.check:
         revert_notes.current.keep(f"active:{unit}", True)
         systemctl.tell("stop", "--", unit)
-    progress.changes.append(f"systemctl stop {unit}\n")
+    report.add(f"systemctl stop {unit}\n")
 
 
-def _require_stopped(progress: Progress, unit: str) -> None:
-    if not progress.check and not _is_stopped(unit):
+def _require_stopped(report: Report, unit: str) -> None:
+    if not report.check and not _is_stopped(unit):
         shown = systemctl.show(unit)
         starters = " or ".join(systemctl.related(shown, "TriggeredBy", "UpheldBy"))
         raise _unit_error(unit, f"is running again after its stop, so {starters or 'something else'} starts it")

@@ -1,11 +1,12 @@
-"""Set sysctls, live and for the next boot."""
+"""The type sysctl: set sysctls, live and for the next boot."""
 
 import os
 import re
 from pathlib import Path
 
+from keel.builtin.shared import params
 from keel.builtin.shared.kernel import dropins, spelling, values
-from keel.builtin.shared.kernel.change import Change
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import paths
 
@@ -15,20 +16,23 @@ _SWAP = str.maketrans("./", "/.")
 _SETTING = re.compile(r"([a-z][\w:@+-]*(?:[./][\w:@+-]+)+)[ \t]*=[ \t]*([^\x00-\x08\x0a-\x1f]*)", re.ASCII)
 
 
-def ensure(change: Change, config: str, settings: str, state: str) -> None:
-    live = values.Values(change, config)
+def ensure(report: Report, config: str, settings: str, state: str) -> None:
+    live = values.Values(report, config)
     if state == "absent":
-        change.persist(dropins.own_path(_DIRECTORY, config), None)
+        report.write(dropins.own_path(_DIRECTORY, config), None)
         live.remember()
         return
     wanted = _parse(settings)
-    located = [values.Setting(_locate(change.root, key), key, value) for key, value in wanted.items()]
+    located = [values.Setting(_locate(report.root, key), key, value) for key, value in wanted.items()]
     live.want(located)
-    _check_other_files(change, config, wanted)
+    _check_other_files(report, config, wanted)
     live.ensure(located)  # The kernel comes first, so that nothing is persisted that it refuses.
     live.remember()
     lines = [f"{key} = {value}".rstrip(" ") for key, value in wanted.items()]
-    change.persist(dropins.own_path(_DIRECTORY, config), dropins.content(config, lines))
+    report.write(dropins.own_path(_DIRECTORY, config), dropins.content(config, lines))
+
+
+revert = values.revert
 
 
 def _parse(settings: str) -> dict[str, str]:
@@ -36,16 +40,16 @@ def _parse(settings: str) -> dict[str, str]:
     for line in dropins.lines(settings):
         if not (match := _SETTING.fullmatch(line)):
             message = f"settings has the line {line!r}. Write one exact key and its value, as in vm.swappiness = 10."
-            raise KeelError(reason="InvalidParam", message=message)
+            raise params.invalid(message)
         if wanted.setdefault(_dotted(match[1]), match[2]) != match[2]:
-            raise KeelError(reason="InvalidParam", message=f"settings gives {match[1]} two values. Remove one.")
+            raise params.invalid(f"settings gives {match[1]} two values. Remove one.")
     if not wanted:
-        raise KeelError(reason="InvalidParam", message="settings has no key. Give one, or set state: absent.")
+        raise params.invalid("settings has no key. Give one, or set state: absent.")
     return wanted
 
 
 def _dotted(key: str) -> str:
-    """The first separator is the key's own. The other kind stands for a dot in a name, as in eth0.100."""
+    """Return the key with dots. Its first separator is its own, and the other kind is a dot, as in eth0.100."""
     return key.translate(_SWAP) if re.match(r"[^.]*/", key) else key
 
 
@@ -57,27 +61,27 @@ def _locate(root: Path, key: str) -> Path:
     return file
 
 
-def _check_other_files(change: Change, config: str, wanted: dict[str, str]) -> None:
+def _check_other_files(report: Report, config: str, wanted: dict[str, str]) -> None:
     own_name = os.path.basename(dropins.own_path(_DIRECTORY, config))
     later = []
-    for path in dropins.others(change.root, _DIRECTORY, config):
-        if dropins.owner(path) and (keys := _differences(change.root, path, wanted)):
+    for path in dropins.others(report.root, _DIRECTORY, config):
+        if dropins.owner(path) and (keys := _differences(report.root, path, wanted)):
             raise dropins.conflict(path, f"sets {keys} to another value")
         if os.path.basename(path) > own_name:
             later.append(path)
     # systemd reads sysctl.conf only through a link in sysctl.d. Other init systems read it last.
-    if not any(paths.resolve(change.root, f"{lib}/systemd/systemd-sysctl").exists() for lib in ("/usr/lib", "/lib")):
+    if not any(paths.resolve(report.root, f"{lib}/systemd/systemd-sysctl").exists() for lib in ("/usr/lib", "/lib")):
         later.append(_LEGACY)
-    elif keys := _differences(change.root, _LEGACY, wanted):
-        change.warn(f"{_LEGACY} sets {keys} to another value, which sysctl --system would put back.")
+    elif keys := _differences(report.root, _LEGACY, wanted):
+        report.warn(f"{_LEGACY} sets {keys} to another value, which sysctl --system would put back.")
     for path in later:
-        if keys := _differences(change.root, path, wanted):
+        if keys := _differences(report.root, path, wanted):
             message = f"{path} sets {keys} to another value, and would win at boot. Remove the key from that file."
             raise KeelError(reason="SysctlOverridden", message=message)
 
 
 def _differences(root: Path, path: str, wanted: dict[str, str]) -> str:
-    """A pattern is no rival: it never applies to a key that some file names."""
+    """Name the keys that a file sets otherwise. A pattern never applies to a key that some file names."""
     pairs = (line.partition("=") for line in dropins.lines(paths.read_text(root, path)))
     theirs = {_dotted(key.strip().removeprefix("-")): value.strip() for key, equals, value in pairs if equals}
     return ", ".join(key for key, value in wanted.items() if not spelling.agree(theirs.get(key, value), value))

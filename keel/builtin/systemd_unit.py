@@ -1,4 +1,4 @@
-"""Keep a unit's file, or one drop-in, and have systemd load it."""
+"""The type systemd_unit: keep a unit's file, or one drop-in, and have systemd load it."""
 
 import contextlib
 import hashlib
@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel.builtin import service
-from keel.builtin.shared import files, unit_checks, unit_settings
-from keel.builtin.shared.progress import Progress
+from keel.builtin.shared import files, params, unit_checks, unit_settings
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import atomic, systemctl
 from keel.state import revert_notes
 
 _ROOT = Path("/")
-# A note is here from before a write until its reload. A boot loads every unit, and empties /run.
+# A marker is here from before a write until its reload. A boot loads every unit, and empties /run.
 _PENDING_RELOADS = "/run/keel-units"
 
 
@@ -29,7 +29,7 @@ class UnitFile:
         return f"{unit_settings.PERSISTENT}/{self.unit}" + (f".d/{self.dropin}.conf" if self.dropin else "")
 
     @property
-    def note(self) -> str:
+    def marker(self) -> str:
         return f"{_PENDING_RELOADS}/{hashlib.sha256(self.path.encode()).hexdigest()}"
 
     def instance(self, name: str) -> str:
@@ -37,23 +37,39 @@ class UnitFile:
         return self.unit.replace("@.", f"@{name}.")
 
 
-def ensure(
-    progress: Progress,
-    file: UnitFile,
-    content: bytes,
-    *,
-    enabled: bool | None = None,
-    active: bool | None = None,
-    default_mode: int = 0o644,
+def ensure(report: Report, *, unit: str, dropin: str | None, content: str, state: str, **switches: bool | None) -> None:
+    if state == "absent":
+        _remove(report, UnitFile(unit, dropin))
+    else:
+        _provide(report, UnitFile(unit, dropin), params.as_bytes(content), **switches)
+
+
+def wind_down(report: Report) -> None:
+    """Stop and disable the units that the config brought, while their files are still there."""
+    for path, note in revert_notes.current.of_kind("unit-file").items():
+        if note.found["new"] and os.path.isfile(path):
+            _retire(report, UnitFile(note.found["unit"]))
+
+
+def revert() -> None:
+    """Have systemd load the files that the agent has put back."""
+    if (written := revert_notes.current.of_kind("unit-file")) and systemctl.is_running():
+        systemctl.tell("daemon-reload")
+        for note in written.values():
+            if note.found["new"]:
+                systemctl.run("reset-failed", "--", UnitFile(note.found["unit"]).instance("*"))
+
+
+def _provide(
+    report: Report, file: UnitFile, content: bytes, *, enabled: bool | None = None, active: bool | None = None
 ) -> None:
     if not file.dropin and not content.strip():
-        message = f"content is empty, which would mask {file.unit}. Give the unit's text."
-        raise KeelError(reason="InvalidParam", message=message)
+        raise params.invalid(f"content is empty, which would mask {file.unit}. Give the unit's text.")
     service.want(file.unit, active=active, enabled=enabled)
     systemctl.require_for(file.unit, active)
     if _is_mask(file):
         raise unit_checks.masked_error(file.unit)
-    old, interrupted = files.read(_ROOT, file.path), os.path.exists(file.note)
+    old, interrupted = files.read(_ROOT, file.path), os.path.exists(file.marker)
     relink = not file.dropin and old is not None and (interrupted or _install_section(old) != _install_section(content))
     if enabled is not None:
         systemctl.require_installed()
@@ -63,70 +79,70 @@ def ensure(
         unit_checks.refuse_alias(file.unit)
     if old != content:
         enabling = enabled and (relink or systemctl.file_state(file.unit) != "enabled")
-        unit_checks.as_planned(progress, file.unit, {file.path: content}, enabled=enabling, active=active)
+        unit_checks.as_proposed(report, file.unit, {file.path: content}, enabled=enabling, active=active)
 
-    _write_and_load(progress, file, old, content, default_mode)
-    if progress.check and old != content:
-        planned = Progress(True, progress.changes, notices=progress.notices)
+    _write_and_load(report, file, old, content)
+    if report.check and old != content:
+        preview = Report(check=True, changes=report.changes, notices=report.notices)
         with contextlib.suppress(KeelError):  # What systemd holds against the old file says nothing of the new one.
-            service.switch(planned, file.unit, enabled=enabled, active=active)
+            service.switch(preview, file.unit, enabled=enabled, active=active)
     else:
-        if enabled and relink and not progress.check:
+        if enabled and relink and not report.check:
             revert_notes.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) == "enabled")
             systemctl.tell("disable", "--", file.unit)  # With the old links there, it would pass for enabled.
-        service.switch(progress, file.unit, enabled=enabled, active=active)
+        service.switch(report, file.unit, enabled=enabled, active=active)
     if active is False:
-        unit_checks.name_activators(progress, file.unit)
+        unit_checks.name_activators(report, file.unit)
 
 
-def _write_and_load(progress: Progress, file: UnitFile, old: bytes | None, content: bytes, default_mode: int) -> None:
-    """A file that systemd cannot load is taken back."""
-    earlier, interrupted = len(progress.changes), os.path.exists(file.note)
-    _write(progress, file, content, default_mode)
-    if not systemctl.is_running() or (progress.check and old != content):
+def _write_and_load(report: Report, file: UnitFile, old: bytes | None, content: bytes) -> None:
+    """Write the file and reload. A file that systemd cannot load is taken back."""
+    earlier, interrupted = len(report.changes), os.path.exists(file.marker)
+    _write(report, file, content)
+    if not systemctl.is_running() or (report.check and old != content):
         return
-    _reload(progress, file)
+    _reload(report, file)
     if fault := systemctl.load_fault(systemctl.show(file.instance("keel"))):
         if old != content:
-            _write(progress, file, old, default_mode)
-            _reload(progress, file)
+            _write(report, file, old)
+            _reload(report, file)
             if not interrupted:
-                del progress.changes[earlier:]
+                del report.changes[earlier:]
         outcome = "" if old == content else f" {file.path} is as it was."
         message = f"systemd cannot load {file.unit} ({fault}).{outcome} See `journalctl -u {file.instance('keel')}`."
         raise KeelError(reason="UnitInvalid", message=message)
 
 
-def remove(progress: Progress, file: UnitFile) -> None:
-    """Stop and disable only a unit whose file is there: the same name may also be a package's unit."""
+def _remove(report: Report, file: UnitFile) -> None:
+    """Remove the file. Stop and disable only a unit whose file is there: a package's unit may have the same name."""
     if _is_mask(file):
         return
     whole = not file.dropin and files.read(_ROOT, file.path) is not None
     if whole and file.instance("*") == file.unit:
-        unit_checks.as_loaded(progress, file.unit, enabled=None, active=False)
+        unit_checks.as_loaded(report, file.unit, enabled=None, active=False)
         unit_checks.refuse_upheld(file.unit)
     if whole:
-        retire(progress, file)
-    _write(progress, file, None)
-    if os.path.exists(file.note) and systemctl.is_running():
-        _reload(progress, file)
-    if whole and not progress.check and systemctl.is_running():
+        _retire(report, file)
+    _write(report, file, None)
+    if os.path.exists(file.marker) and systemctl.is_running():
+        _reload(report, file)
+    if whole and not report.check and systemctl.is_running():
         systemctl.run("reset-failed", "--", file.instance("*"))
 
 
-def retire(progress: Progress, file: UnitFile) -> None:
-    if progress.check:
-        progress.changes.append(f"systemctl disable --now {file.unit}\n")
+def _retire(report: Report, file: UnitFile) -> None:
+    if report.check:
+        report.add(f"systemctl disable --now {file.unit}\n")
         return
     if systemctl.is_running():
         if file.instance("*") == file.unit:
-            service.switch(progress, file.unit, enabled=None, active=False)
+            service.switch(report, file.unit, active=False)
         else:
             systemctl.tell("stop", "--", file.instance("*"))
     if shutil.which("systemctl") and systemctl.file_state(file.unit) in ("enabled", "enabled-runtime", "indirect"):
         revert_notes.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) != "indirect")
         systemctl.tell("disable", "--", file.unit)
-        progress.changes.append(f"systemctl disable {file.unit}\n")
+        report.add(f"systemctl disable {file.unit}\n")
 
 
 def _is_mask(file: UnitFile) -> bool:
@@ -138,53 +154,51 @@ def _is_mask(file: UnitFile) -> bool:
     raise KeelError(reason="PathIsSymlink", message=message)
 
 
-def _write(progress: Progress, file: UnitFile, content: bytes | None, default_mode: int = 0o644) -> None:
-    def ensure_file(*, check: bool) -> files.Outcome:
+def _write(report: Report, file: UnitFile, content: bytes | None) -> None:
+    def ensure_file(*, check: bool) -> files.FileResult:
         return files.ensure(
-            _ROOT, file.path, content, check=check, diff=True, default_mode=default_mode, keep_mode=True
+            _ROOT, file.path, content, check=check, diff=True, default_mode=report.default_mode, keep_mode=True
         )
 
-    if not (planned := ensure_file(check=True)).changed:
+    if not (preview := ensure_file(check=True)).changed:
         return
-    if not progress.check:
+    if not report.check:
         revert_notes.current.keep(f"unit-file:{file.path}", {"unit": file.unit, "new": _is_new(file)}, path=file.path)
-        noted = systemctl.is_running() and files.ensure(_ROOT, file.note, b"").changed
+        marked = systemctl.is_running() and files.ensure(_ROOT, file.marker, b"").changed
         try:
             ensure_file(check=False)
         except KeelError as error:
             if isinstance(error.__cause__, atomic.NotDurableError):
-                progress.changes.append(planned.diff)
-            elif noted:
-                files.ensure(_ROOT, file.note, None)
+                report.add(preview.diff)
+            elif marked:
+                files.ensure(_ROOT, file.marker, None)
             raise
         if content is None and file.dropin:
             with contextlib.suppress(OSError):  # Other drop-ins are in it.
                 os.rmdir(os.path.dirname(file.path))
-    progress.changes.append(planned.diff)
+    report.add(preview.diff)
 
 
 def _is_new(file: UnitFile) -> bool:
-    """A file that only hides a package's unit is not: that unit goes on after a revert. In doubt, so does any."""
+    """Tell whether the file is known to bring a unit. One that only hides a package's goes on after a revert."""
     try:
         return not file.dropin and systemctl.file_state(file.unit) == "not-found"
     except KeelError:
         return False
 
 
-def _reload(progress: Progress, file: UnitFile) -> None:
+def _reload(report: Report, file: UnitFile) -> None:
     """Load what Keel wrote, and what others changed. Only the first is a reason to restart."""
-    ours = os.path.exists(file.note)
+    ours = os.path.exists(file.marker)
     if not ours and not _is_stale(file):
         return
-    if not progress.check:
+    if not report.check:
         systemctl.tell("daemon-reload")
         if not ours and _is_stale(file):  # A drop-in that is dated in the future looks new after every reload.
             return
-    progress.changes.append(service.RELOAD)
-    if not ours:
-        progress.no_restart.add(service.RELOAD)
-    elif not progress.check:
-        files.ensure(_ROOT, file.note, None)
+    report.add(service.RELOAD, restart=ours)
+    if ours and not report.check:
+        files.ensure(_ROOT, file.marker, None)
 
 
 def _is_stale(file: UnitFile) -> bool:

@@ -15,7 +15,6 @@ from keel.errors import KeelError
 from keel.host import enter
 
 HOST = "node"
-LAUNCHER_FLAGS = ("-PsB", "-Xutf8", "-Wignore")
 # Merely undefined, the param would give way to a default.
 _MISSING = (
     "{{ undef() | mandatory('[keel:SecretUnavailable] The revert needs params.%s, which may come from a Secret and "

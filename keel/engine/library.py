@@ -24,7 +24,7 @@ def _interface() -> Any:
     close = pexpect.spawn.close
 
     def close_without_a_pause(child: Any, force: bool = True) -> None:
-        """pexpect gives a child 0.1 s to end, even one that has ended, and runner has no setting for it."""
+        """Close at once a child that has ended. pexpect would wait 0.1 s, and runner has no setting for it."""
         if not child.isalive():
             child.ptyproc.delayafterclose = 0
         close(child, force)
@@ -35,7 +35,7 @@ def _interface() -> Any:
 
 
 def _spawn_without_a_fork(_: Any, argv: list[bytes], *, env: dict[str, str], cwd: str, **__: Any) -> Any:
-    """pexpect runs Python in a fork, where a finalizer can wait for ever for another thread's lock. Popen runs none."""
+    """Spawn with Popen. pexpect runs Python in a fork, where a finalizer can wait for ever for a thread's lock."""
     ptyprocess = importlib.import_module("ptyprocess")
     ours, theirs = os.openpty()
     try:

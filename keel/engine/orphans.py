@@ -27,7 +27,7 @@ def grace_seconds(timeout: timedelta) -> float:
 
 
 class Orphans:
-    """The caller holds the node's lock, so any record that it finds belongs to a run that is over."""
+    """Tracks modules by their records. The caller holds the node's lock, so each belongs to a run that is over."""
 
     def __init__(self, state_dir: Path | None) -> None:
         self.directories = [state_dir / "modules"] if state_dir else []

@@ -39,7 +39,7 @@ class EnsureResult:
     warnings: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()  # The warnings that also go in the status message of a success.
     diff: str = ""  # Unified.
-    kept: tuple[str, ...] = ()  # A sentence for each thing that a revert could not undo.
+    kept: tuple[str, ...] = ()  # A sentence for each thing that a revert could not put back.
     undone: tuple[str, ...] = ()  # The configs whose live value this run has moved.
     unchecked: tuple[str, ...] = ()  # The tasks that check mode left out. They may change something.
     verified: Mapping[str, str] = field(default_factory=dict)  # Footprint digests that modules have verified, by path.

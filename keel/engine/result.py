@@ -20,32 +20,17 @@ _RESULT_DROPPED = re.compile(r"Task failed: (Module failed: |Refusing to deseria
 _REASON = re.compile(r"[A-Z][A-Za-z0-9]{0,63}")
 _MAX_CAUSE = 350
 _MAX_DETAIL = 16_000
-_STREAMS = ("stdout", "stderr", "module_stdout", "module_stderr")
-_OTHER_KEYS = ("rc", "path", "warnings", "censored", "failed", "unreachable", "timedout", "_ansible_no_log")
-
-
-def summary(result: Mapping[str, Any]) -> dict[str, Any]:
-    """In Ansible's process: return what ResultCollector reads of a task's result. It is never empty."""
-    kept = {key: value for key, value in result.items() if key in _OTHER_KEYS or str(key).startswith("keel_")}
-    kept |= {key: output.tail(str(result[key] or ""), _MAX_DETAIL) for key in _STREAMS if key in result}
-    if result.get("msg"):
-        kept["msg"] = output.abridged(str(result["msg"]), _MAX_DETAIL)
-    if isinstance(items := result.get("results"), list):
-        kept["results"] = [summary(each) for each in items if isinstance(each, Mapping) and each.get("unreachable")][:1]
-    if isinstance(modules := result.get("failed_modules"), Mapping):
-        kept["failed_modules"] = {name: summary(each) for name, each in modules.items()}
-    return kept | {"changed": bool(result.get("changed"))}
 
 
 @dataclass(frozen=True)
-class Failure:
+class RunFailure:
     reason: str
     message: str
     detail: str = ""
 
 
 class ResultCollector:
-    """Keeps only what the result needs: whole events can hold params."""
+    """Builds a run's result from its events. It keeps none of them, since they can hold params."""
 
     def __init__(self) -> None:
         self.task = ""
@@ -54,7 +39,7 @@ class ResultCollector:
         self._restart_votes: set[bool] = set()
         self._reached_the_role = False
         self._stats: Mapping[str, Any] | None = None
-        self._failures: list[Failure] = []
+        self._failures: list[RunFailure] = []
         self._failed_item: Mapping[str, Any] | None = None
         self._warnings: dict[str, None] = {}
         self._unchecked: dict[str, None] = {}
@@ -86,7 +71,7 @@ class ResultCollector:
         return False
 
     def _observe_change(self, result: Mapping[str, Any]) -> None:
-        """A result that was emptied, that is not JSON or that did not come in time may hide a change."""
+        """Count a change, also for a result that may hide one: it was emptied, is not JSON or did not come in time."""
         unread = not result or "timedout" in result or "module_stdout" in result
         if unread or result.get("changed"):
             self._changed = True
@@ -115,8 +100,8 @@ class ResultCollector:
         elif kind.startswith("runner_on_"):
             self._failed_item = None
 
-    def result(self, exit_status: int | None, stop: Failure | None) -> EnsureResult:
-        """`stop` says why Keel ended the run, if it did."""
+    def result(self, exit_status: int | None, stop: RunFailure | None) -> EnsureResult:
+        """Return the result of the run, which has ended. `stop` says why Keel ended the run, if it did."""
         failure = self._failure(exit_status, stop)
         if failure and self._result_dropped:  # A role that gets over it would otherwise restart its units on every run.
             self._observe_change({})
@@ -145,7 +130,7 @@ class ResultCollector:
     def _count(self, name: str) -> int:
         return int(((self._stats or {}).get(name) or {}).get(HOST, 0))
 
-    def _failure(self, exit_status: int | None, stop: Failure | None) -> Failure | None:
+    def _failure(self, exit_status: int | None, stop: RunFailure | None) -> RunFailure | None:
         if self._stats is None and stop:
             return stop
         if self._failures and (self._count("failures") or self._count("dark")):
@@ -154,16 +139,18 @@ class ResultCollector:
         if self._count("failures") or self._count("dark") or (exit_status != 0 and not stop):
             return self._ansible_failure(exit_status)
         if not (self._count("processed") and self._reached_the_role):
-            return Failure("NothingRan", "Ansible ran none of the role's tasks. Check its tasks/main.yml.")
+            return RunFailure("NothingRan", "Ansible ran none of the role's tasks. Check its tasks/main.yml.")
         return None
 
-    def _ansible_failure(self, exit_status: int | None) -> Failure:
+    def _ansible_failure(self, exit_status: int | None) -> RunFailure:
         if errors := re.findall(r"\[ERROR\]: (.+)", self._output):
             origins = re.findall(r"Origin: (\S+)", self._output)
-            place = f" ({origins[-1]})" if origins else ""
-            return Failure("RoleFailed", f"Ansible cannot run the role: {_one_line(errors[-1])}{place}", self._output)
+            origin = f" ({origins[-1]})" if origins else ""
+            return RunFailure(
+                "RoleFailed", f"Ansible cannot run the role: {_one_line(errors[-1])}{origin}", self._output
+            )
         how = "was killed" if exit_status is None else f"exited with status {exit_status}"
-        return Failure(
+        return RunFailure(
             "EngineCrashed", f"Ansible {how}{self.during()}. Check the agent's log and memory limit.", self._output
         )
 
@@ -171,7 +158,7 @@ class ResultCollector:
         return f' during the task "{_one_line(self.task)}"' if self.task else ""
 
 
-def _task_failure(task: str, result: Mapping[str, Any]) -> Failure:
+def _task_failure(task: str, result: Mapping[str, Any]) -> RunFailure:
     items = result.get("results")
     for item in items if isinstance(items, list) else ():
         if isinstance(item, dict) and item.get("unreachable"):
@@ -180,11 +167,11 @@ def _task_failure(task: str, result: Mapping[str, Any]) -> Failure:
         return _task_failure(task, inner)
     message = str(result.get("msg") or "")
     if _REASON.fullmatch(reason := str(result.get("keel_reason", ""))):
-        return Failure(reason, _one_line(message, limit=500), str(result.get("stdout") or "") or message)
+        return RunFailure(reason, _one_line(message, limit=500), str(result.get("stdout") or "") or message)
     if marked := _MARKED_MESSAGE.search(message):
-        return Failure(marked[1], f'Task "{_one_line(task)}" failed: {_one_line(marked[2])}', marked[2])
+        return RunFailure(marked[1], f'Task "{_one_line(task)}" failed: {_one_line(marked[2])}', marked[2])
     parts = [f"{key}: {result[key]}" for key in ("msg", "rc", "stdout", "stderr", "module_stderr") if result.get(key)]
-    return Failure("RoleFailed", f'Task "{_one_line(task)}" failed: {_one_line(_cause(result))}', "\n".join(parts))
+    return RunFailure("RoleFailed", f'Task "{_one_line(task)}" failed: {_one_line(_cause(result))}', "\n".join(parts))
 
 
 def _cause(result: Mapping[str, Any]) -> str:
@@ -208,7 +195,7 @@ def _one_line(text: object, limit: int = _MAX_CAUSE) -> str:
 
 
 def _diffs(reported: object) -> list[str]:
-    """Ansible's modules report a finished diff, two texts or two mappings; alone or in a list."""
+    """Return unified diffs. A module reports a finished diff, two texts or two mappings; alone or in a list."""
     if isinstance(reported, list):
         return [text for each in reported for text in _diffs(each)]
     if not isinstance(reported, dict):

@@ -19,7 +19,7 @@ PLAYBOOK = resources.PLAYBOOKS / "ensure.yml"
 
 @contextlib.contextmanager
 def playbook_for(request: EnsureRequest, root: Path) -> Iterator[Path]:
-    """Yield the playbook to run. A template may print its own path, so a config's copy is always in one place."""
+    """Yield the playbook to run. A template may print its own path, so a config's copy is always at one path."""
     if request.version is None:
         yield PLAYBOOK
     else:

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from keel.api.validation import duration
 from keel.engine import invocation, library, orphans, rolecopy, warm, workspace
 from keel.engine.request import EnsureRequest, EnsureResult
-from keel.engine.result import Failure, ResultCollector
+from keel.engine.result import ResultCollector, RunFailure
 from keel.errors import KeelError
 from keel.host import enter, processes, scratch
 from keel.state import handlers
@@ -100,7 +100,7 @@ class Engine:
     ) -> EnsureResult:
         collector = ResultCollector()
         deadline = time.monotonic() + request.timeout.total_seconds()
-        stop: Failure | None = None
+        stop: RunFailure | None = None
         pending = self._pending_handlers(home, request)
         settings = {
             **self._connection(home, request),
@@ -138,7 +138,7 @@ class Engine:
         except Exception as error:  # Runner lets through whatever pexpect, json and the disk raise.
             self._abandon(home)
             message = f"ansible-runner failed with {type(error).__name__}{collector.during()}. See the agent's log."
-            return collector.result(None, stop or Failure("EngineCrashed", message, traceback.format_exc()))
+            return collector.result(None, stop or RunFailure("EngineCrashed", message, traceback.format_exc()))
         except BaseException:  # Such as Ctrl-C, which the playbook does not get on its own terminal.
             self._abandon(home)
             raise
@@ -176,12 +176,12 @@ class Engine:
 
 def _reason_to_stop(
     request: EnsureRequest, collector: ResultCollector, deadline: float, cancelled: Callable[[], bool]
-) -> Failure | None:
+) -> RunFailure | None:
     if cancelled():
-        return Failure("Cancelled", f"The run was cancelled{collector.during()}. Run it again.")
+        return RunFailure("Cancelled", f"The run was cancelled{collector.during()}. Run it again.")
     if time.monotonic() > deadline:
         what = f"The run timed out after {duration.format(request.timeout)}{collector.during()}."
-        return Failure("TimedOut", f"{what} Find what holds it up, or raise the timeout.")
+        return RunFailure("TimedOut", f"{what} Find what holds it up, or raise the timeout.")
     return None
 
 

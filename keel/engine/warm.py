@@ -14,15 +14,15 @@ import structlog
 
 from keel.engine import invocation, workspace
 from keel.errors import KeelError
-from keel.host import processes
+from keel.host import inside, processes
 
-_FLAGS = {"playbook": ("-Ps",), "module": invocation.LAUNCHER_FLAGS}
+_FLAGS = {"playbook": ("-Ps",), "module": inside.PYTHON_FLAGS}
 
 log = structlog.get_logger()
 
 
 class Servers:
-    """Serves one run at a time. With no `idle_timeout`, the servers last until close()."""
+    """Starts and ends the fork servers, for one run at a time. With no `idle_timeout`, they last until close()."""
 
     def __init__(self, idle_timeout: timedelta | None = None) -> None:
         self._idle_timeout = idle_timeout
@@ -30,7 +30,7 @@ class Servers:
         self._timer: threading.Timer | None = None
         self._cleanup = contextlib.ExitStack()
         self._home: Path | None = None
-        self._premises: object = None
+        self._settings: object = None
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._warned = False
 
@@ -87,14 +87,14 @@ class Servers:
             self._timer = None
 
     def _start(self, roles_paths: Sequence[Path]) -> None:
-        premises = _premises(roles_paths)
-        if self._home and (premises != self._premises or not self._home.is_dir()):
+        settings = _settings(roles_paths)
+        if self._home and (settings != self._settings or not self._home.is_dir()):
             self.close()
         if self._forget_the_dead():
             self.close()
         if self._home:
             return
-        self._home, self._premises = self._cleanup.enter_context(workspace.private_directory()), premises
+        self._home, self._settings = self._cleanup.enter_context(workspace.private_directory()), settings
         environment = invocation.environment(self._home, roles_paths) | {"AWX_ISOLATED_DATA_DIR": str(self._home)}
         for kind in _FLAGS:
             self._running[kind] = _spawn(kind, self._home, environment)
@@ -113,7 +113,7 @@ class Servers:
         self._warned = True
 
 
-def _premises(roles_paths: Sequence[Path]) -> object:
+def _settings(roles_paths: Sequence[Path]) -> object:
     """Return all that a server reads only once."""
     environment = invocation.common_environment(roles_paths)
     collections = environment["ANSIBLE_COLLECTIONS_PATH"].split(os.pathsep)

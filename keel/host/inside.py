@@ -1,18 +1,38 @@
-"""Keep importing from the agent's own files after entering a host, which may have no Python or another."""
+"""Go on running Python inside a host, which may have none or another: imports still come from the agent's files."""
 
 import contextlib
 import ctypes
-import functools
-import importlib
 import os
+import shutil
 import sys
 import zipimport
 from collections.abc import Mapping, Sequence
 from importlib import machinery, util
+from pathlib import Path
 from typing import Any
 
-_UNWANTED_EXTENSIONS = ("_test", "_xx", "xx", "_tk", "_curses", "_ctypes_test", "readline", "nis", "ossaudiodev")
+from keel.host import enter, selinux
+
+ROOT_VARIABLE = "KEEL_ROOT"  # Names the root for a module that enters it by itself.
+PYTHON_FLAGS = ("-PsB", "-Xutf8", "-Wignore")  # For an interpreter that is going to enter a host.
 _NSS_DATABASES = (b"passwd", b"group", b"shadow", b"initgroups", b"services", b"protocols", b"hosts")
+
+
+def move_into(root: Path, *, user_namespace: bool = True) -> None:
+    """Make `root` this process's `/` for good."""
+    finder = _ImageFinder()
+    _pin_name_services()
+    selinux.library()
+    enter.enter(root, user_namespace=user_namespace)
+    finder.install()
+    # libselinux decided whether SELinux is on when it was loaded, from the agent's own files.
+    if selinux.follow_host() and (binding := sys.modules.get("ansible.module_utils.compat.selinux")):
+        vars(binding)["is_selinux_enabled"] = lambda: 1
+
+
+def temporary_directory() -> str:
+    usable = (name for name in ("/tmp", "/var/tmp", "/run", "/dev/shm") if os.path.isdir(name))
+    return next((name for name in usable if os.access(name, os.W_OK) and shutil.disk_usage(name).free), "/")
 
 
 class _ImageLoader(machinery.SourceFileLoader):
@@ -32,8 +52,8 @@ class _ImageLoader(machinery.SourceFileLoader):
         """Bytecode would be written into the host."""
 
 
-class ImageFinder:
-    """Made outside the host, and installed inside it."""
+class _ImageFinder:
+    """Finds Python modules among the agent's files. It is made outside the host, and installed inside it."""
 
     def __init__(self) -> None:
         # Paths relative to this descriptor still reach the agent's files. It closes on exec.
@@ -58,18 +78,7 @@ class ImageFinder:
         return None
 
 
-@functools.cache
-def preload_libraries() -> None:
-    """Load all that needs dlopen: inside the host it would find the host's libraries, or none."""
-    for directory in (entry for entry in sys.path if entry.endswith("lib-dynload") and os.path.isdir(entry)):
-        for file in os.listdir(directory):
-            if file.endswith(".so") and not file.startswith(_UNWANTED_EXTENSIONS):
-                with contextlib.suppress(ImportError):
-                    importlib.import_module(file.partition(".")[0])
-    importlib.import_module("ansible.module_utils.basic")  # It opens libselinux.
-
-
-def pin_name_services() -> None:
+def _pin_name_services() -> None:
     """Keep glibc from loading the host's libnss_*.so into this process. `files` and `dns` are built in."""
     if configure := getattr(ctypes.CDLL(None), "__nss_configure_lookup", None):
         for database in _NSS_DATABASES:

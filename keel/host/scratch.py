@@ -20,7 +20,7 @@ _ENOUGH_BYTES = 16 << 20
 
 
 def make_directory(name: str = "") -> str:
-    """Inside the host: return a new 0700 directory, in the best place that takes one."""
+    """Inside the host: return a new 0700 directory, under the best parent that takes one."""
     *better, last = sorted(filter(os.path.isdir, _PARENTS), key=_drawbacks)
     for parent in better:
         with contextlib.suppress(OSError):
@@ -29,7 +29,7 @@ def make_directory(name: str = "") -> str:
 
 
 def _drawbacks(parent: str) -> tuple[bool, ...]:
-    """The worst comes first. A script must be able to run there, and a file to be renamed from there into place."""
+    """Return its faults, worst first. A script must be able to run there, and a file to be renamed from there."""
     found = os.statvfs(parent)
     free = found.f_bavail * found.f_frsize
     elsewhere = os.stat(parent).st_dev != os.stat("/").st_dev
@@ -43,7 +43,7 @@ def in_use(root: Path) -> Iterator[None]:
 
 
 def remove_stale(root: Path) -> bool:
-    """Tell whether it could look. It cannot while any run or module is at work in this root."""
+    """Remove old scratch directories, and tell whether it could. It cannot while a run is at work in this root."""
     with _locked(root, fcntl.LOCK_EX) as alone:
         for parent in _PARENTS if alone else ():
             with contextlib.suppress(OSError):

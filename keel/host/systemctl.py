@@ -1,32 +1,56 @@
-"""Ask and tell systemd, from inside the host. Without a running systemd, only unit files can be worked on."""
+"""Ask and tell the host's systemd. Without a running one, only unit files can be worked on.
+
+A function that takes no root or `runner` is for a process that has entered the host.
+"""
 
 import shlex
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
-from keel.builtin.package import commands
 from keel.errors import KeelError
-from keel.host import enter, systemd
+from keel.host import direct, enter, paths
 
 RUNNING = ("active", "reloading", "refreshing")
 AT_REST = ("inactive", "failed")
+COMMAND = ("systemctl", "--no-ask-password", "--no-pager")
+ENVIRONMENT = {"SYSTEMD_IGNORE_CHROOT": "1", "SYSTEMD_IN_CHROOT": "0", "SYSTEMD_COLORS": "0", "LC_ALL": "C"}
 _ROOT = Path("/")
 _PROPERTIES = (
     "LoadState,LoadError,ActiveState,SubState,InvocationID,Type,RemainAfterExit,Result,ConditionResult,"
     "ActiveEnterTimestampMonotonic,NeedDaemonReload,DropInPaths,RefuseManualStart,CanStop,TriggeredBy,UpheldBy,WantedBy,"
-    "Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf"
+    "Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf,Job,ConditionTimestampMonotonic"
 )
 
 
+def runs_in(root: Path) -> bool:
+    """Return whether systemd is the PID 1 of this very root."""
+    return _has_a_systemds_run(root) and enter.is_live(root) and paths.read_text(root, "/proc/1/comm") == "systemd\n"
+
+
+def refuse_foreign(root: Path, consequence: str) -> None:
+    """Raise KeelError if systemctl, run in this root, would act on another's units, as from a chroot."""
+    if _has_a_systemds_run(root) and not runs_in(root):
+        raise KeelError(
+            reason="SystemdUnavailable",
+            message=f"{consequence}: the root is not the one that the systemd in its /run runs, as in a chroot. "
+            "Unmount its /run, or give the booted host's root with its /proc.",
+        )
+
+
+def _has_a_systemds_run(root: Path) -> bool:
+    return paths.is_directory(root, "/run/systemd/system")
+
+
 def is_running() -> bool:
-    return systemd.runs_in(_ROOT)
+    return runs_in(_ROOT)
 
 
 def require_for(unit: str, active: bool | None) -> None:
     """Refuse a live state that cannot be had or checked. In a root that is not booted, every unit is stopped."""
     if active is None or is_running():
         return
-    systemd.refuse_foreign(_ROOT, f"{unit} cannot be {'started' if active else 'stopped'}")
+    refuse_foreign(_ROOT, f"{unit} cannot be {'started' if active else 'stopped'}")
     if active or enter.is_live(_ROOT):
         raise KeelError(
             reason="SystemdUnavailable",
@@ -41,32 +65,36 @@ def require_installed() -> None:
         raise KeelError(reason="HostCommandMissing", message=message)
 
 
-def run(*arguments: str) -> commands.Result:
+def run(*arguments: str) -> direct.Result:
     require_installed()
     offline = [] if is_running() else ["--root=/"]
-    return commands.direct(["systemctl", "--no-ask-password", "--no-pager", *offline, *arguments], systemd.ENVIRONMENT)
+    return direct.run([*COMMAND, *offline, *arguments], ENVIRONMENT)
 
 
-def tell(*arguments: str) -> None:
-    if (done := run(*arguments)).status:
+def tell(*arguments: str, runner: Callable[..., direct.Result] = run) -> str:
+    """Return standard output, or raise the failure."""
+    if (done := runner(*arguments)).status:
         raise failure(arguments[0], done)
+    return done.stdout
 
 
-def failure(verb: str, done: commands.Result) -> KeelError:
+def show(unit: str, runner: Callable[..., direct.Result] = run) -> dict[str, str]:
+    lines = tell("show", f"--property={_PROPERTIES}", "--", unit, runner=runner).splitlines()
+    shown = {name: value for name, _, value in (line.partition("=") for line in lines)}
+    if "ActiveState" not in shown:
+        raise ignored(unit)
+    return shown
+
+
+def ignored(subject: str) -> KeelError:
+    message = f"systemctl ignored the call for {subject}. Check that the host's systemd can be reached."
+    return KeelError(reason="SystemdUnavailable", message=message)
+
+
+def failure(verb: str, done: direct.Result) -> KeelError:
     lines = done.stderr.strip().splitlines() or [f"exit status {done.status}"]
     said = next((line for line in lines if line.startswith("Failed ")), lines[0])
     return KeelError(reason="SystemctlFailed", message=f"systemctl {verb} failed: {said}")
-
-
-def show(unit: str) -> dict[str, str]:
-    done = run("show", f"--property={_PROPERTIES}", "--", unit)
-    if done.status:
-        raise failure("show", done)
-    shown = {name: value for name, _, value in (line.partition("=") for line in done.stdout.splitlines())}
-    if "ActiveState" not in shown:
-        message = f"systemctl ignored the call for {unit}. Check that the host's systemd can be reached."
-        raise KeelError(reason="SystemdUnavailable", message=message)
-    return shown
 
 
 def related(shown: dict[str, str], *relations: str) -> list[str]:
@@ -76,7 +104,7 @@ def related(shown: dict[str, str], *relations: str) -> list[str]:
 
 
 def load_fault(shown: dict[str, str]) -> str | None:
-    """A drop-in may come before its unit, so a missing unit is no fault."""
+    """Return why systemd cannot load the unit. A drop-in may come before its unit, so a missing one is no fault."""
     if shown["LoadState"] not in ("bad-setting", "error"):
         return None
     return shown.get("LoadError", "").partition('"')[2].rstrip('".') or shown["LoadState"]

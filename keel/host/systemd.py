@@ -1,5 +1,6 @@
 """The host's systemd. `systemctl` can exit 0 having done nothing, so the unit's state is what counts."""
 
+import functools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,33 +9,12 @@ from pathlib import Path
 
 from keel.api.validation import duration
 from keel.errors import CancelledError, KeelError
-from keel.host import command, enter, paths, waiting
+from keel.host import command, direct, systemctl, waiting
 
 NO_UNIT = "The host has no unit"
 STAY_UP_TIME = timedelta(seconds=2)
 _QUERY_TIMEOUT = timedelta(minutes=2)
 _POLL_SECONDS = 0.1
-ENVIRONMENT = {"SYSTEMD_IGNORE_CHROOT": "1", "SYSTEMD_IN_CHROOT": "0", "SYSTEMD_COLORS": "0", "LC_ALL": "C"}
-_PROPERTIES = "LoadState,ActiveState,SubState,InvocationID,Job,Type,Result,ConditionResult,ConditionTimestampMonotonic"
-
-
-def runs_in(root: Path) -> bool:
-    """Return whether systemd is the PID 1 of this very root."""
-    return _has_a_systemds_run(root) and enter.is_live(root) and paths.read_text(root, "/proc/1/comm") == "systemd\n"
-
-
-def refuse_foreign(root: Path, consequence: str) -> None:
-    """Raise KeelError if systemctl, run in this root, would act on another's units, as from a chroot."""
-    if _has_a_systemds_run(root) and not runs_in(root):
-        raise KeelError(
-            reason="SystemdUnavailable",
-            message=f"{consequence}: the root is not the one that the systemd in its /run runs, as in a chroot. "
-            "Unmount its /run, or give the booted host's root with its /proc.",
-        )
-
-
-def _has_a_systemds_run(root: Path) -> bool:
-    return paths.is_directory(root, "/run/systemd/system")
 
 
 @dataclass(frozen=True)
@@ -50,7 +30,7 @@ class UnitState:
 
     @property
     def running(self) -> bool:
-        return self.active in ("active", "reloading", "refreshing")
+        return self.active in systemctl.RUNNING
 
     @property
     def finished(self) -> bool:
@@ -59,41 +39,38 @@ class UnitState:
 
 
 class Systemd:
-    """Every method raises KeelError on a failure, and CancelledError when told to stop."""
+    """Restarts and watches units from outside the host. Methods raise KeelError, or CancelledError on a stop."""
 
     def __init__(self, root: Path, cancelled: Callable[[], bool]) -> None:
         self._root = root
         self._cancelled = cancelled
 
     def is_running(self) -> bool:
-        return runs_in(self._root)
+        return systemctl.runs_in(self._root)
 
     def is_shutting_down(self) -> bool:
-        return self.is_running() and self._systemctl("is-system-running", check=False).strip() == "stopping"
+        return self.is_running() and self._run("is-system-running").stdout.strip() == "stopping"
 
     def started_at(self) -> float:
         """Return when systemd itself started, on the monotonic clock."""
-        shown = self._systemctl("show", "--property=UserspaceTimestampMonotonic").partition("=")[2].strip()
+        shown = self._tell("show", "--property=UserspaceTimestampMonotonic").partition("=")[2].strip()
         if not shown.isdigit():
-            raise _ignored("the manager")
+            raise systemctl.ignored("the manager")
         return int(shown) / 1e6
 
     def start(self, unit: str, *, seconds: float) -> None:
-        """Wait for the unit's job, which goes on if the wait is cancelled."""
-        self._systemctl("start", "--", unit, timeout=timedelta(seconds=seconds), cancellable=True)
+        """Start the unit and wait for its job, which goes on if the wait is cancelled."""
+        self._tell("start", "--", unit, timeout=timedelta(seconds=seconds), cancellable=True)
 
     def stays_up(self, unit: str) -> bool:
         current = self.state(unit)
         return current.finished or self._fault_unless_it_stays_up(unit, current) is None
 
     def reload_units(self) -> None:
-        self._systemctl("daemon-reload")
+        self._tell("daemon-reload")
 
     def state(self, unit: str) -> UnitState:
-        lines = self._systemctl("show", f"--property={_PROPERTIES}", "--", unit).splitlines()
-        shown = {name: value for name, _, value in (line.partition("=") for line in lines)}
-        if "ActiveState" not in shown:
-            raise _ignored(unit)
+        shown = systemctl.show(unit, self._run)
         return UnitState(
             load=shown.get("LoadState", ""),
             active=shown["ActiveState"],
@@ -111,9 +88,9 @@ class Systemd:
         if before.load == "not-found":
             raise _restart_error(f"{NO_UNIT} {unit}. Correct the name in spec.services, or install it.")
         # This also clears the start limit, which a bad config may have used up. It fails for a unit not in memory.
-        self._systemctl("reset-failed", "--", unit, check=False)
+        self._run("reset-failed", "--", unit)
         try:
-            self._systemctl("restart", "--", unit, timeout=timeout)
+            self._tell("restart", "--", unit, timeout=timeout)
         except KeelError as error:
             if error.reason == "HostCommandTimeout":
                 raise _unit_error(unit, f"did not finish restarting within {duration.format(timeout)}") from error
@@ -129,9 +106,9 @@ class Systemd:
             raise _unit_error(unit, fault)
 
     def reload(self, unit: str, timeout: timedelta) -> None:
-        """A reload keeps the InvocationID, so its job's result counts, and that the unit is still up a moment later."""
+        """Return once the unit has reloaded and stayed up. It keeps its InvocationID, so the job's result counts."""
         try:
-            self._systemctl("reload", "--", unit, timeout=timeout)
+            self._tell("reload", "--", unit, timeout=timeout)
         except KeelError as error:
             if error.reason in ("HostCommandTimeout", "SystemctlFailed"):
                 raise _restart_error(f"{unit} was not reloaded. {error.message}") from error
@@ -151,25 +128,24 @@ class Systemd:
         return current.finished or self._fault_unless_it_stays_up(unit, current) is None
 
     def _fault_unless_it_stays_up(self, unit: str, started: UnitState) -> str | None:
-        settled = started
+        later = started
         if started.running:
             waiting.pause(STAY_UP_TIME.total_seconds(), self._cancelled)
-            settled = self.state(unit)
-        if settled.condition_failed and not settled.running:
+            later = self.state(unit)
+        if later.condition_failed and not later.running:
             return "did not start, because one of its conditions is not met"
-        if settled.sub.startswith("auto-restart") or (
-            settled.running and settled.invocation_id != started.invocation_id
-        ):
+        if later.sub.startswith("auto-restart") or (later.running and later.invocation_id != started.invocation_id):
             return "keeps crashing after the restart"
-        return None if settled.running else "stopped right after the restart"
+        return None if later.running else "stopped right after the restart"
 
-    def _systemctl(
-        self, *arguments: str, timeout: timedelta = _QUERY_TIMEOUT, check: bool = True, cancellable: bool = False
-    ) -> str:
+    def _tell(self, *arguments: str, timeout: timedelta = _QUERY_TIMEOUT, cancellable: bool = False) -> str:
+        return systemctl.tell(*arguments, runner=functools.partial(self._run, timeout=timeout, cancellable=cancellable))
+
+    def _run(self, *arguments: str, timeout: timedelta = _QUERY_TIMEOUT, cancellable: bool = False) -> direct.Result:
         if self._cancelled():
             raise CancelledError
         if not self.is_running():
-            refuse_foreign(self._root, "Services cannot be restarted")
+            systemctl.refuse_foreign(self._root, "Services cannot be restarted")
             raise KeelError(
                 reason="SystemdUnavailable",
                 message=f"No systemd is running in {self._root}, so services cannot be restarted. "
@@ -177,20 +153,12 @@ class Systemd:
             )
         done = command.run(
             self._root,
-            ["systemctl", "--no-ask-password", "--no-pager", *arguments],
+            [*systemctl.COMMAND, *arguments],
             timeout=timeout.total_seconds(),
-            environment=ENVIRONMENT,
+            environment=systemctl.ENVIRONMENT,
             cancelled=lambda: self._cancelled() and cancellable,
         )
-        if check and done.returncode:
-            said = next(iter(done.stderr.strip().splitlines()), f"exit status {done.returncode}")
-            raise KeelError(reason="SystemctlFailed", message=f"systemctl {arguments[0]} failed: {said}")
-        return done.stdout
-
-
-def _ignored(subject: str) -> KeelError:
-    message = f"systemctl ignored the call for {subject}. Check that the host's systemd can be reached."
-    return KeelError(reason="SystemdUnavailable", message=message)
+        return direct.Result(done.returncode, done.stdout, done.stderr)
 
 
 def _refusal(unit: str, after: UnitState, error: KeelError) -> KeelError:

@@ -9,8 +9,9 @@ from keel.registry import versions
 
 # All that `ansible_runtime` imports, however indirectly. A test holds that.
 RUN_BY_MODULES = (
-    *("__init__.py", "errors.py", "logs.py", "resources.py", "terminal.py"),
-    *("ansible_runtime", "api", "builtin", "engine", "facts", "host", "parsing", "registry", "state"),
+    *("__init__.py", "errors.py", "resources.py", "terminal.py", "ansible_runtime", "builtin", "host"),
+    *("api/access.py", "api/validation/units.py", "api/validation/wording.py", "facts/osrelease.py"),
+    *("state/handlers.py", "state/modules.py", "state/revert_notes.py", "state/store.py"),
 )
 
 

@@ -9,11 +9,10 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from keel.ansible_runtime import launcher
 from keel.builtin import script, service, systemd_unit
-from keel.builtin.shared import progress
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
-from keel.host import enter
+from keel.host import enter, inside
 
 
 def command(root):
@@ -43,28 +42,25 @@ def _service(done, unit, state=None, enabled=None, masked=None):
 
 
 def _systemd_unit(done, unit, content=None, dropin=None, **options):
-    file = systemd_unit.UnitFile(unit, dropin)
-    if content is None:
-        systemd_unit.remove(done, file)
-    else:
-        systemd_unit.ensure(done, file, content.encode(), **options)
+    state = "absent" if content is None else "present"
+    systemd_unit.ensure(done, unit=unit, dropin=dropin, content=content, state=state, **options)
 
 
 def _script(done, check, apply):
-    script.ensure(done, check=check.encode(), apply=apply.encode())
+    script.ensure(done, check, apply)
 
 
-def _revert(done, script):
-    script.revert(done, script.encode())
+def _revert(done, **params):
+    script.revert(done, params["script"])
 
 
 def _serve(root):
-    launcher.move_into(root)
+    inside.move_into(root)
     os.environ.clear()
     os.environ.update(enter.host_environment())
     for line in sys.stdin:
         kind, dry, params = json.loads(line)
-        done, failure = progress.Progress(dry), {"reason": None, "message": ""}
+        done, failure = Report(check=dry), {"reason": None, "message": ""}
         try:
             {"service": _service, "systemd_unit": _systemd_unit, "script": _script, "revert": _revert}[kind](
                 done, **params
@@ -72,7 +68,7 @@ def _serve(root):
         except KeelError as error:
             failure = {"reason": error.reason, "message": error.message}
         said = dataclasses.asdict(done) | failure | {"needs_restart": done.needs_restart}
-        print(json.dumps(said, default=list), flush=True)
+        print(json.dumps(said, default=str), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import json
 
 from keel.builtin import kernel_module, sysctl, sysfs
-from keel.builtin.shared.kernel.change import Change
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from tests.bed import tools
 
@@ -11,15 +11,15 @@ AWKWARD = json.loads((tools.REPOSITORY / "tests/data/awkward-text.json").read_te
 
 
 def set_sysctl(root, settings, state="present", config="default/a", **flags):
-    return _attempt(sysctl.ensure, Change(root, **flags), config, settings, state)
+    return _attempt(sysctl.ensure, Report(root, **flags), config, settings, state)
 
 
 def set_sysfs(root, path, value, config="default/a", **flags):
-    return _attempt(sysfs.ensure, Change(root, **flags), path, value, config)
+    return _attempt(sysfs.ensure, Report(root, **flags), path, value, config)
 
 
 def set_module(root, name, options="", state="present", config="default/a", **flags):
-    return _attempt(kernel_module.ensure, Change(root, **flags), config, name, options, state)
+    return _attempt(kernel_module.ensure, Report(root, **flags), config, name, options, state)
 
 
 def persisted(root, directory):
@@ -28,13 +28,13 @@ def persisted(root, directory):
     return [line for text in texts for line in text.split("\n")[1:-1]]
 
 
-def _attempt(ensure, change, *arguments):
-    """Return the change, with `result` (its reason or None, and whether it changed) and `message`."""
-    reason, change.message = None, ""
+def _attempt(ensure, report, *arguments):
+    """Return the report, with `result` (its reason or None, and whether it changed) and `message`."""
+    reason, report.message = None, ""
     try:
-        ensure(change, *arguments)
+        ensure(report, *arguments)
     except KeelError as error:
-        reason, change.message = error.reason, error.message
-    assert "\n" not in change.message
-    change.result = reason, change.changed
-    return change
+        reason, report.message = error.reason, error.message
+    assert "\n" not in report.message
+    report.result = reason, report.changed
+    return report

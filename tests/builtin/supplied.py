@@ -5,13 +5,14 @@ import os
 import sys
 from pathlib import Path
 
-from keel.ansible_runtime import launcher
 from keel.api.access import Access
 from keel.builtin import ca_certificate, package_repository
 from keel.builtin.package_repository import sources
-from keel.builtin.shared import steps
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
-from keel.host import enter
+from keel.host import enter, inside
+
+SHOWN = ("changed", "diff", "needs_restart", "warnings")
 
 
 def command(root):
@@ -19,19 +20,23 @@ def command(root):
     return [sys.executable, "-P", __file__, str(root)]
 
 
-def _repository(progress, state="present", sensitive=False, access=None, **fields):
+def _repository(report, state="present", sensitive=False, access=None, **fields):
     repository = sources.Repository(**fields, access=Access(**access or {}))
-    package_repository.ensure(progress, repository, state, sensitive=sensitive)
+    report.sensitive = sensitive
+    package_repository.converge(report, repository, state)
 
 
 if __name__ == "__main__":
     os.environ.clear()
     os.environ.update(enter.host_environment())
-    launcher.move_into(Path(sys.argv[1]))
+    inside.move_into(Path(sys.argv[1]))
     for kind, dry, params in map(json.loads, sys.stdin):
-        progress, answer = steps.Progress(check=dry), {"reason": None, "message": ""}
+        report, answer = Report(check=dry), {"reason": None, "message": ""}
         try:
-            {"ca_certificate": ca_certificate.ensure, "package_repository": _repository}[kind](progress, **params)
+            {"ca_certificate": ca_certificate.ensure, "package_repository": _repository}[kind](report, **params)
         except KeelError as error:
             answer = {"reason": error.reason, "message": error.message}
-        print(json.dumps(vars(progress) | answer | {"changes": progress.changed}), flush=True)
+        print(
+            json.dumps(answer | {name: getattr(report, name) for name in SHOWN} | {"changes": report.changed}),
+            flush=True,
+        )

@@ -49,9 +49,9 @@ def test_a_tls_client_trusts_just_what_the_config_holds_even_after_a_failed_refr
         def trusted():
             return supply.trusts(node, one), supply.trusts(node, two)
 
-        planned = node.ensure(content=_pem(first, second), dry=True)
-        assert (planned.outcome, trusted()) == (CHANGED, (False, False))
-        assert "+-----BEGIN CERTIFICATE-----" in planned.diff
+        checked = node.ensure(content=_pem(first, second), dry=True)
+        assert (checked.outcome, trusted()) == (CHANGED, (False, False))
+        assert "+-----BEGIN CERTIFICATE-----" in checked.diff
         assert (node.ensure(content=_pem(first, second)).outcome, trusted()) == (CHANGED, (True, True))
         assert node.ensure(content=_pem(first, second).replace("\n", "\r\n")).outcome == UNCHANGED
 

@@ -218,9 +218,9 @@ def test_the_role_merges_in_a_host_without_python(tmp_path):
     file.chmod(0o640)
     params = {"path": "/config", "format": "toml", "content": "a.b = '{{ 1 + 1 }}'"}
 
-    planned = support.ensure(tmp_path, role, params, check=True, diff=True)
-    support.assert_succeeded(planned, changed=True)
-    assert "+a = {b = '{{ 1 + 1 }}'} # kept" in planned.diff
+    checked = support.ensure(tmp_path, role, params, check=True, diff=True)
+    support.assert_succeeded(checked, changed=True)
+    assert "+a = {b = '{{ 1 + 1 }}'} # kept" in checked.diff
     refused = support.ensure(tmp_path, role, params | {"format": "json", "content": "{}"})
     assert (refused.ok, refused.changed, refused.reason) == (False, False, "ConfigUnparsable")
     assert file.read_text() == "a = {b = 1} # kept\n"

@@ -52,7 +52,7 @@ def server():
 
 
 def _ensure(root, url, data=b"new", *, check=False, **options):
-    return download.ensure(download.Request(url, "/tool", _sha(data), **options), root, check=check, diff=True)
+    return download.converge(download.Download(url, "/tool", _sha(data), **options), root, check=check, diff=True)
 
 
 @pytest.mark.parametrize(

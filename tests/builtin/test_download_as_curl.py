@@ -19,8 +19,8 @@ BUNDLE = "etc/ssl/certs/ca-certificates.crt"
 
 def _fetch(root, url, data=b"direct", **access):
     (root / "tool").unlink(missing_ok=True)
-    wanted = download.Request(url, "/tool", hashlib.sha256(data).hexdigest(), route=routes.Route(Access(**access)))
-    download.ensure(wanted, root)
+    wanted = download.Download(url, "/tool", hashlib.sha256(data).hexdigest(), route=routes.Route(Access(**access)))
+    download.converge(wanted, root)
     return (root / "tool").read_bytes()
 
 

@@ -11,7 +11,7 @@ from keel.builtin.shared import files
 from keel.errors import KeelError
 from keel.host import footprint
 from keel.registry import catalog
-from keel.render import footprint as planned
+from keel.render import footprint as checked
 from keel.render import validate
 from tests import samples
 from tests.bed import needs, roots
@@ -81,7 +81,7 @@ def test_absent_removes_a_file_or_a_link_and_never_a_directory(host):
     assert look(host)[0] == b"old\n"
 
 
-def test_the_role_validates_decodes_owns_vouches_and_removes(host):
+def test_the_role_validates_decodes_owns_verifies_and_removes(host):
     variables = {
         "path": "/d/f",
         "content": base64.encodebytes(b"\xff\0" * 99 + b"\ngood\n").decode(),
@@ -98,7 +98,7 @@ def test_the_role_validates_decodes_owns_vouches_and_removes(host):
     support.assert_succeeded(result, changed=True)
     assert look(host) == (b"\xff\0" * 99 + b"\ngood\n", 0o600, 1234, 5678)
     kind = BUILT_IN.get("file")
-    reads = planned.expand(kind.footprint.reads, kind, variables)
+    reads = checked.expand(kind.footprint.reads, kind, variables)
     assert {"/etc/passwd", "/etc/group"} <= set(reads)
     assert result.verified == footprint.digests(host, ["/d/f", *reads])
     support.assert_succeeded(support.ensure(host, support.FILE, {"path": "/d/f", "state": "absent"}), changed=True)
@@ -107,7 +107,7 @@ def test_the_role_validates_decodes_owns_vouches_and_removes(host):
 
 def test_a_file_with_no_owner_reads_no_accounts():
     kind = BUILT_IN.get("file")
-    assert planned.expand(kind.footprint.reads, kind, {"path": "/f", "owner": ""}) == ()
+    assert checked.expand(kind.footprint.reads, kind, {"path": "/f", "owner": ""}) == ()
 
 
 @pytest.mark.parametrize(
@@ -122,6 +122,6 @@ def test_a_file_with_no_owner_reads_no_accounts():
         ("line", {"line": "a\nb"}, ["InvalidParam"]),
     ],
 )
-def test_slips_are_found_offline(kind, params, reasons):
+def test_mistakes_are_found_offline(kind, params, reasons):
     config = nodeconfig.parse(samples.nodeconfig(type=kind, params={"path": "/f", **params}))
     assert [each.reason for each in validate.problems(config, BUILT_IN)] == reasons

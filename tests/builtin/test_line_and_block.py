@@ -10,7 +10,9 @@ import pytest
 import yaml
 
 from keel import resources
-from keel.builtin.shared.edits import editing, lines
+from keel.builtin.block import with_block
+from keel.builtin.line import with_line
+from keel.builtin.shared.edits import editing
 from keel.errors import KeelError
 from keel.host import footprint
 from tests import samples
@@ -23,11 +25,11 @@ BEGIN, END, BOM = b"# BEGIN keel m", b"# END keel m", b"\xef\xbb\xbf"
 
 
 def line(old, *arguments, **options):
-    return lines.with_line(old, *arguments, path="/f", **options)
+    return with_line(old, *arguments, path="/f", **options)
 
 
 def block(old, content=b"x\ny", marker=b"m", **options):
-    return lines.with_block(old, content, marker, path="/f", **options)
+    return with_block(old, content, marker, path="/f", **options)
 
 
 def text(*rows, end=b"\n"):
@@ -150,7 +152,7 @@ def test_awkward_text_is_kept_or_refused(name):
 
 
 @pytest.mark.parametrize("kind", ["line", "block"])
-def test_the_role_writes_exact_text_keeps_a_secret_private_and_vouches(tmp_path, kind):
+def test_the_role_writes_exact_text_keeps_a_secret_private_and_verifies(tmp_path, kind):
     everything = "".join(AWKWARD.values()) + "\n"
     flat = everything.replace("\r", "").replace("\n", "")
     params, expected = {

@@ -37,9 +37,9 @@ def test_apt_takes_a_repository_only_with_its_key_and_then_offers_its_versions(d
         ensure = functools.partial(call, name="vendor", url=url, suite="stable", key=signer.key)
         listed = node.root / "etc/apt/sources.list.d/keel-vendor.sources"
 
-        planned = ensure(dry=True)
-        assert (planned.outcome, server.requests, listed.exists()) == (CHANGED, [], False)
-        assert f"+URIs: {server.url}/apt\n" in planned.diff
+        checked = ensure(dry=True)
+        assert (checked.outcome, server.requests, listed.exists()) == (CHANGED, [], False)
+        assert f"+URIs: {server.url}/apt\n" in checked.diff
         assert (ensure(key="").outcome, listed.exists()) == (TAKEN_BACK, False)
         assert [ensure().outcome, ensure().outcome] == [CHANGED, UNCHANGED]
         good = listed.read_text()

@@ -9,9 +9,13 @@ import hypothesis
 import pytest
 from hypothesis import strategies
 
+from keel.builtin import block as block_type
+from keel.builtin import config_merge
+from keel.builtin import line as line_type
 from keel.builtin.config_merge import keys, merge
-from keel.builtin.shared import edits, progress
-from keel.builtin.shared.edits import line_notes, lines, writes
+from keel.builtin.shared import edits
+from keel.builtin.shared.edits import writes
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.state import originals, revert_notes
 from keel.state.revert_record import NewOwner, Role
@@ -22,16 +26,17 @@ SEEDS = 40
 THEIRS = b"# BEGIN keel m\ntheirs\n# END keel m\n"
 
 
+REVERTS = {"line": line_type.revert, "block": block_type.revert, "key": config_merge.revert}
+
+
 def line(wanted, match="", present=True, before=""):
-    change = functools.partial(lines.with_line, line=wanted, match=match, path="/f", before=before, present=present)
-    return line_notes.LineEdit(wanted, match, present, before), change
+    edit = line_type.LineEdit(wanted, match, present, before, "/f")
+    return edit, edit.apply
 
 
 def block(content, present=True, marker=b"m", before=""):
-    change = functools.partial(
-        lines.with_block, content=content, marker=marker, path="/f", before=before, present=present
-    )
-    return line_notes.BlockEdit(marker, before, content), change
+    edit = block_type.BlockEdit(marker, before, content, present, "/f")
+    return edit, edit.apply
 
 
 def merged(name, fragment, absent=False):
@@ -45,10 +50,10 @@ def _unsynced(monkeypatch):
 
 
 @pytest.fixture
-def undone(tmp_path, monkeypatch):
-    """Make each step, which is an edit or another writer's replacement, and return the file after the undo.
+def reverted(tmp_path, monkeypatch):
+    """Make each step, which is an edit or another writer's replacement, and return the file after the revert.
 
-    No copy of the file is saved, so the edits are undone one by one.
+    No copy of the file is saved, so the edits are reverted one by one.
     """
 
     def run(content, *steps, sensitive=False, damage=(b"", b"")):
@@ -66,11 +71,11 @@ def undone(tmp_path, monkeypatch):
         (tmp_path / "f").write_bytes(content)
         revert_notes.current.data, done = (
             revert_notes.decode(notes.read_bytes().replace(*damage)),
-            progress.Progress(False),
+            Report(tmp_path),
         )
-        edits.undo(done, tmp_path)
+        edits.revert(done, REVERTS)
         first_try = (tmp_path / "f").read_bytes()
-        edits.undo(done, tmp_path)
+        edits.revert(done, REVERTS)
         assert (tmp_path / "f").read_bytes() == first_try
         run.kept, run.stored = done.kept, notes.read_text()
         return first_try
@@ -78,14 +83,14 @@ def undone(tmp_path, monkeypatch):
     return run
 
 
-def test_awkward_text_survives_a_round_trip(undone):
+def test_awkward_text_survives_a_round_trip(reverted):
     for name in AWKWARD.keys() - {"nul", "mixed-line-endings"}:
         each = AWKWARD[name]
         for edit in (line(b"ours"), line(b"ours", "."), line(b"ours", ".", present=False), block(b"ours")):
-            assert undone(each.encode(), edit) == each.encode(), name
+            assert reverted(each.encode(), edit) == each.encode(), name
 
 
-def test_edits_that_nobody_else_follows_are_undone_byte_for_byte(undone):
+def test_edits_that_nobody_else_follows_are_reverted_byte_for_byte(reverted):
     steps = [line(b"a=1", "^a"), line(b"a=2", "^a"), line(b"a=3", "^a="), line(b"b", present=False), block(b"x")]
 
     @hypothesis.given(
@@ -96,7 +101,7 @@ def test_edits_that_nobody_else_follows_are_undone_byte_for_byte(undone):
     )
     def check(texts, end, ended, chosen):
         content = end.join([b"top", *texts, b"last"]) + end * ended
-        assert undone(content, *chosen) == content
+        assert reverted(content, *chosen) == content
 
     check()
 
@@ -123,8 +128,8 @@ def test_edits_that_nobody_else_follows_are_undone_byte_for_byte(undone):
         pytest.param(b"", [merged("yaml", "m: {a: 1}"), (b"a: 1", b"a: 1\n  b: 2")], b"m:\n  b: 2\n", id="shared-map"),
     ],
 )
-def test_what_others_wrote_later_stays(undone, before, steps, after):
-    assert undone(before, *steps) == after
+def test_what_others_wrote_later_stays(reverted, before, steps, after):
+    assert reverted(before, *steps) == after
 
 
 @pytest.mark.parametrize(
@@ -144,9 +149,9 @@ def test_what_others_wrote_later_stays(undone, before, steps, after):
         ),
     ],
 )
-def test_merged_keys_return_to_their_earlier_values_or_go(undone, name, before, fragments):
-    assert undone(before.encode(), *(merged(name, each) for each in fragments)).decode() == before
-    emptied = undone(before.encode(), merged(name, before, absent=True))
+def test_merged_keys_return_to_their_earlier_values_or_go(reverted, name, before, fragments):
+    assert reverted(before.encode(), *(merged(name, each) for each in fragments)).decode() == before
+    emptied = reverted(before.encode(), merged(name, before, absent=True))
     assert merge.parse(name, emptied, "/f").data == merge.parse(name, before.encode(), "/f").data
 
 
@@ -161,9 +166,9 @@ def test_merged_keys_return_to_their_earlier_values_or_go(undone, name, before, 
         (json.dumps({"k": "hunter2"}).encode(), merged("json", '{"k": "hunter2"}', absent=True)),
     ],
 )
-def test_what_may_be_the_secret_itself_is_not_kept_and_the_revert_says_so(undone, before, edit):
-    assert undone(before, edit, sensitive=True) == edit[1](before)
-    assert ("hunter2" in undone.stored, "was not kept" in undone.kept[0]) == (False, True)
+def test_what_may_be_the_secret_itself_is_not_kept_and_the_revert_says_so(reverted, before, edit):
+    assert reverted(before, edit, sensitive=True) == edit[1](before)
+    assert ("hunter2" in reverted.stored, "was not kept" in reverted.kept[0]) == (False, True)
 
 
 @pytest.mark.parametrize(
@@ -175,9 +180,9 @@ def test_what_may_be_the_secret_itself_is_not_kept_and_the_revert_says_so(undone
         ("toml", "[hunter2]\nk = 'x'\n", "hunter2.k = 2"),
     ],
 )
-def test_a_key_from_a_secret_is_in_no_note_and_is_still_undone(undone, name, before, fragment):
-    assert undone(before.encode(), merged(name, fragment), sensitive=True).decode() == before
-    assert ("hunter2" in undone.stored, "aHVudGVyMg" in undone.stored, undone.kept) == (False, False, [])
+def test_a_key_from_a_secret_is_in_no_note_and_is_still_reverted(reverted, name, before, fragment):
+    assert reverted(before.encode(), merged(name, fragment), sensitive=True).decode() == before
+    assert ("hunter2" in reverted.stored, "aHVudGVyMg" in reverted.stored, reverted.kept) == (False, False, [])
 
 
 @pytest.mark.parametrize(
@@ -188,9 +193,9 @@ def test_a_key_from_a_secret_is_in_no_note_and_is_still_undone(undone, name, bef
         (b"k: vendor\n", merged("yaml", "k: 1")),
     ],
 )
-def test_damaged_text_in_a_note_is_not_put_back(undone, before, edit):
-    assert undone(before, edit, damage=(b"vendor", b"vandal")) == edit[1](before)
-    assert "damaged" in undone.kept[0]
+def test_damaged_text_in_a_note_is_not_put_back(reverted, before, edit):
+    assert reverted(before, edit, damage=(b"vendor", b"vandal")) == edit[1](before)
+    assert "damaged" in reverted.kept[0]
 
 
 @pytest.mark.parametrize("edit", [line(b"x"), line(b"a", present=False), block(b"x"), merged("yaml", "b: 1")])
@@ -198,10 +203,10 @@ def test_damaged_text_in_a_note_is_not_put_back(undone, before, edit):
     ("save", "cause"),
     [(lambda text: text.replace(b"\n", b"\r"), "CR alone"), (lambda text: text.decode().encode("utf-16"), "UTF-16")],
 )
-def test_a_revert_refuses_a_file_that_is_no_longer_lines_of_text(undone, edit, save, cause):
+def test_a_revert_refuses_a_file_that_is_no_longer_lines_of_text(reverted, edit, save, cause):
     before = b"a: 1\n" if isinstance(edit[0], keys.KeysEdit) else b"a\nb\nc\n"
     with pytest.raises(KeelError, match=cause):
-        undone(before, edit, (edit[1](before), save(edit[1](before))))
+        reverted(before, edit, (edit[1](before), save(edit[1](before))))
 
 
 class Configs:
@@ -232,7 +237,7 @@ class Configs:
         self.store.hand_over(record, new_owners)
         if record.roles:
             self._attach(record)
-            edits.undo(progress.Progress(False), self.file.parent)
+            edits.revert(Report(self.file.parent), REVERTS)
             self.store.pass_on_writes(record, "type")
         self.store.write(dataclasses.replace(record, roles={}))
         self.store.release(key, {})
@@ -291,10 +296,10 @@ def test_a_file_that_only_configs_wrote_gets_its_original_bytes_in_any_order(tmp
 
 
 @pytest.mark.parametrize("name", merge.FORMATS)
-def test_a_merge_that_is_undone_key_by_key_gives_the_original_data(undone, name):
+def test_a_merge_that_is_reverted_key_by_key_gives_the_original_data(reverted, name):
     for seed in range(SEEDS):
         content, step = random_merges(name, random.Random(seed))
-        assert merge.parse(name, undone(content, step()), "/f").data == merge.parse(name, content, "/f").data, seed
+        assert merge.parse(name, reverted(content, step()), "/f").data == merge.parse(name, content, "/f").data, seed
 
 
 def test_the_saved_bytes_never_take_out_what_a_person_or_another_config_wrote(tmp_path, monkeypatch):

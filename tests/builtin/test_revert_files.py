@@ -151,9 +151,9 @@ def test_a_secret_is_in_no_record_and_its_revert_does_not_need_it(node):
             config("c", "file", spec, path="/own", content=value),
         )
         change(node, *configs, inputs=SECRET)
-    change(node, rival := config("d", path="/own", content="plain"))
+    change(node, other := config("d", path="/own", content="plain"))
     assert MARKER.encode() not in stored(node)
-    assert "may have been a Secret" in node.revert(rival).message
+    assert "may have been a Secret" in node.revert(other).message
     assert [node.revert(each).reason for each in configs] == ["Reverted"] * 3
     assert {name: (node.root / name).read_text() for name in before} == before
     assert stat.S_IMODE((node.root / "env").stat().st_mode) == 0o644

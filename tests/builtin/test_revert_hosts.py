@@ -31,7 +31,7 @@ def shown(node, unit):
     return [node.run("systemctl", "show", "--value", f"--property={name}", unit).stdout.strip() for name in names]
 
 
-def test_a_unit_that_keel_made_is_stopped_and_gone_and_owes_no_restart(node):
+def test_a_unit_that_keel_made_is_stopped_and_gone_with_no_restart_pending(node):
     ours = config("made", "systemd_unit", ["made"], unit="made.service", content=INSTALLABLE, enabled="true")
     assert (node.keel("apply", ours).outcome, shown(node, "made")) == (CHANGED, ["loaded", "active", "enabled"])
     assert (node.keel("revert", ours).outcome, shown(node, "made")) == (REVERTED, ["not-found", "inactive", ""])

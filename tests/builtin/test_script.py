@@ -17,7 +17,7 @@ def script(systemd_host):
         yield functools.partial(call, "script")
 
 
-def test_apply_runs_only_when_check_fails_and_never_in_a_plan(systemd_host, script):
+def test_apply_runs_only_when_check_fails_and_never_in_check_mode(systemd_host, script):
     stamp = functools.partial(
         script, check="echo c >>/etc/calls; test -e /etc/done", apply="echo a >>/etc/calls; >/etc/done"
     )

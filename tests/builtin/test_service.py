@@ -60,10 +60,10 @@ def test_a_state_that_cannot_be_had_is_an_error_and_no_change(systemd_host, serv
     assert words in result.message
 
 
-def test_a_missing_unit_is_only_a_warning_to_a_stop_and_to_a_plan(service):
-    stopped, planned = service(unit="nothing", state="stopped", enabled=False), service(unit="nothing", dry=True)
-    assert (stopped.outcome, planned.outcome) == (UNCHANGED, CHANGED)
-    assert (len(stopped.warnings), len(planned.warnings)) == (1, 1)
+def test_a_missing_unit_is_only_a_warning_to_a_stop_and_to_check_mode(service):
+    stopped, checked = service(unit="nothing", state="stopped", enabled=False), service(unit="nothing", dry=True)
+    assert (stopped.outcome, checked.outcome) == (UNCHANGED, CHANGED)
+    assert (len(stopped.warnings), len(checked.warnings)) == (1, 1)
 
 
 def test_an_alias_enables_its_unit_and_cannot_disable_it(systemd_host, service):

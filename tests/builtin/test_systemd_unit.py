@@ -143,16 +143,19 @@ def test_a_reload_that_was_missed_is_made_and_reported(systemd_host, ensure, dir
     assert shown(systemd_host, "late", "Nice") == "3"
 
 
-def test_a_failed_reload_stays_owed_even_if_systemd_does_not_ask_for_it(systemd_host, ensure):
+def test_a_failed_reload_stays_pending_even_if_systemd_does_not_ask_for_it(systemd_host, ensure):
     stand_in = systemd_host.root / "usr/local/bin/systemctl"
     stand_in.write_text("#!/bin/sh\nexit 1\n")
     stand_in.chmod(0o755)
-    owed = functools.partial(ensure, unit="owed.service", content=samples.KEEP_RUNNING)
+    pending = functools.partial(ensure, unit="pending.service", content=samples.KEEP_RUNNING)
     try:
-        assert owed().outcome == ("SystemctlFailed", True)
+        assert pending().outcome == ("SystemctlFailed", True)
     finally:
         stand_in.unlink()
-    assert [(each.outcome, each.needs_restart) for each in (owed(), owed())] == [(CHANGED, True), (UNCHANGED, False)]
+    assert [(each.outcome, each.needs_restart) for each in (pending(), pending())] == [
+        (CHANGED, True),
+        (UNCHANGED, False),
+    ]
 
 
 def test_removing_a_template_stops_and_disables_its_instances(systemd_host, ensure, directory):

@@ -34,7 +34,7 @@ def fetch(tmp_path):
         (tmp_path / "tool").unlink(missing_ok=True)
         try:
             route = routes.Route(Access(**fields))
-            download.ensure(download.Request(url, "/tool", hashlib.sha256(TOOL).hexdigest(), route=route), tmp_path)
+            download.converge(download.Download(url, "/tool", hashlib.sha256(TOOL).hexdigest(), route=route), tmp_path)
         except KeelError as error:
             return error.message
         assert (tmp_path / "tool").read_bytes() == TOOL

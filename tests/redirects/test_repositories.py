@@ -135,4 +135,4 @@ def test_pacman_gets_the_login_in_its_url():
 
 def test_the_footprint_has_every_file_of_a_redirect():
     rendered = render.render(redirected.combine().parse(redirected.repository()), catalog.load(()), Facts())
-    assert set(vars(mirrors.places("vendor")).values()) < set(rendered.owned_paths)
+    assert set(vars(mirrors.paths_of("vendor")).values()) < set(rendered.owned_paths)

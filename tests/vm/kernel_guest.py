@@ -6,7 +6,7 @@ import subprocess
 import traceback
 from pathlib import Path
 
-from keel.ansible_runtime import launcher
+from keel.host import inside
 from tests.builtin import kernel_support
 
 ROOT = Path("/")
@@ -35,7 +35,7 @@ def call(vm, function):
 
 def _enter_and_call(module, name):
     found = getattr(importlib.import_module(module), name)
-    launcher.move_into(Path("/host"))
+    inside.move_into(Path("/host"))
     try:
         return getattr(found, "body", found)()
     except AssertionError as error:  # pytest has not rewritten these assertions.

@@ -8,7 +8,7 @@ from tests import samples
 READER = (
     "[Service]\nType=oneshot\nExecStart=sh -c 'grep -r . /etc/app >/run/seen'\n[Install]\nWantedBy=multi-user.target\n"
 )
-# It stops the undo after its first rename of a file, once.
+# It stops the rollback after its first rename of a file, once.
 STALLING_MV = """#!/bin/sh
 /bin/mv "$@" || exit
 case $* in */copies/*) rm /usr/local/bin/mv; sync /usr/local/bin; echo HALF RESTORED >/dev/ttyS0; sleep 600 ;; esac
@@ -27,7 +27,7 @@ def assert_booted_with_the_old_files(vm):
     vm.run("test -e /var/lib/keel/undo/*/undone")
 
 
-def test_a_cut_during_the_health_check_undoes_the_change_and_keel_says_why(vm):
+def test_a_cut_during_the_health_check_rolls_the_change_back_and_keel_says_why(vm):
     prepare(vm)
     check = {"command": "grep -q new /etc/app/a && echo CHECKING >/dev/ttyS0; sleep 600; false", "timeout": "20m"}
     params = {"path": "/etc/app/a", "content": "new"}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from keel.ansible_runtime import launcher
 from keel.builtin.shared import files
+from keel.host import inside
 from keel.state import snapshots
 from tests import samples
 
@@ -39,7 +39,7 @@ def assert_as_the_policy_says(vm, *paths):
 
 
 def _write(*paths, **options):
-    launcher.move_into(Path("/host"))
+    inside.move_into(Path("/host"))
     for path in paths:
         files.ensure(Path("/"), path, b"new\n", **options)
 

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from keel.builtin.config_merge import keys, merge
+from keel.builtin.shared import params
 from keel.errors import KeelError
 
 _HEADING = re.compile(rb"^---[ \t]+(\S[^\r\n]*)", re.MULTILINE)
@@ -20,12 +21,12 @@ class Choices:
     def apply(self, old: bytes) -> bytes:
         return self._chosen(old).apply(old)
 
-    def want(self, place: str) -> None:
+    def want(self, realpath: str) -> None:
         for each in self.by_value.values():
-            keys.KeysEdit(each).want(place)
+            keys.KeysEdit(each).want(realpath)
 
-    def keep(self, place: str, old: bytes) -> None:
-        keys.KeysEdit(self._chosen(old)).keep(place, old)
+    def keep(self, realpath: str, old: bytes) -> None:
+        keys.KeysEdit(self._chosen(old)).keep(realpath, old)
 
     def _chosen(self, old: bytes) -> merge.Merge:
         data = next(iter(self.by_value.values())).read(old).data
@@ -43,10 +44,12 @@ class Choices:
 
 
 def parse(path: str, content: bytes, key: str, *, format_name: str | None, absent: bool) -> Choices:
-    """Every fragment is checked, so that a mistake shows on the first node, whichever it needs."""
+    """Split the fragments and check each, so that a mistake shows on the first node, whichever it needs."""
     preamble, *parts = _HEADING.split(content.removeprefix(codecs.BOM_UTF8))
     if not parts or any(line.strip() and not line.lstrip().startswith(b"#") for line in preamble.splitlines()):
-        raise _invalid(f"With choose_by, each fragment needs a heading with its values of {key}. Begin with: --- 2")
+        raise params.invalid(
+            f"With choose_by, each fragment needs a heading with its values of {key}. Begin with: --- 2"
+        )
     by_value: dict[str, merge.Merge] = {}
     lines_above = preamble.count(b"\n")
     for heading, fragment in zip(parts[::2], parts[1::2], strict=True):
@@ -54,14 +57,10 @@ def parse(path: str, content: bytes, key: str, *, format_name: str | None, absen
         wanted = merge.Merge(path, b"\n" * lines_above + fragment, format_name=format_name, absent=absent)
         lines_above += fragment.count(b"\n")
         if key in wanted.fragment.data:
-            raise _invalid(f"A fragment changes {key}, by which it is chosen. Change that in another config.")
+            raise params.invalid(f"A fragment changes {key}, by which it is chosen. Change that in another config.")
         for value in heading.decode(errors="replace").partition("#")[0].split():
             if by_value.setdefault(value, wanted) is not wanted:
-                raise _invalid(f"Two fragments are for {key} {value}. Remove one.")
+                raise params.invalid(f"Two fragments are for {key} {value}. Remove one.")
     if not by_value:
-        raise _invalid(f"No heading has a value of {key}. Write one as in: --- 2")
+        raise params.invalid(f"No heading has a value of {key}. Write one as in: --- 2")
     return Choices(path, key, by_value)
-
-
-def _invalid(message: str) -> KeelError:
-    return KeelError(reason="InvalidParam", message=message)

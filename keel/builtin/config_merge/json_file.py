@@ -74,7 +74,7 @@ class JsonFile:
         return next(_TOKEN.finditer(self._source.text, index)).start()
 
     def _read(self, index: int) -> Node:
-        """The text is known to be JSON, so only the spans are left to find."""
+        """Return the value at `index` with its span. The text is known to be JSON."""
         text, start = self._source.text, self._skip(index)
         value, end = _DECODER.raw_decode(text, start)
         if isinstance(value, float) and not math.isfinite(value):

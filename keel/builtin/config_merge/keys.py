@@ -1,4 +1,4 @@
-"""Merged keys are noted one by one, so that others' keys in the same map stay."""
+"""Note and revert merged keys one by one, so that others' keys in the same map stay."""
 
 import collections
 import contextlib
@@ -23,9 +23,12 @@ _NAMELESS = ("value",)  # Where a note's text has the value, if its keys are not
 class KeysEdit:
     wanted: merge.Merge
 
-    def want(self, place: str) -> None:
+    def apply(self, old: bytes) -> bytes:
+        return self.wanted.apply(old)
+
+    def want(self, realpath: str) -> None:
         noted = revert_notes.current
-        noted.want(*(_subject(place, keys) for keys in _leaves(self.wanted.fragment.data)))
+        noted.want(*(_subject(realpath, keys) for keys in _leaves(self.wanted.fragment.data)))
         if noted.data.sensitive and (
             named := [each for each in noted.of_kind("key").values() if "names" not in each.found]
         ):
@@ -33,12 +36,12 @@ class KeysEdit:
                 note.found = _concealed(note.found)
             noted.save()
 
-    def keep(self, place: str, old: bytes) -> None:
+    def keep(self, realpath: str, old: bytes) -> None:
         noted, document, absent = revert_notes.current, self.wanted.read(old), self.wanted.absent
-        fragment, hidden = self.wanted.fragment_for(document).data, place in noted.data.hidden
+        fragment, hidden = self.wanted.fragment_for(document).data, realpath in noted.data.hidden
         earlier = _Overlaps()
         for note in noted.of_kind("key").values():
-            if note.path == place:
+            if note.path == realpath:
                 earlier.add(_names(note), note)
         for top in (values.to_remove if absent else values.to_set)(document.data, fragment):
             whole = _at(document.data, top) is not _MISSING and not absent
@@ -61,11 +64,11 @@ class KeysEdit:
                     found = _concealed(found)
                 # The earlier value counts too, since a rollback may bring it back.
                 ours = {_digest(before)} & {each for note in related for each in note.left}
-                noted.keep(_subject(place, keys), found, left=sorted({_digest(after), *ours}), path=place)
+                noted.keep(_subject(realpath, keys), found, left=sorted({_digest(after), *ours}), path=realpath)
 
 
-def without_keys(content: bytes, notes: Sequence[Note]) -> tuple[bytes, bool]:
-    """Undo notes of one format, newest first. Return the result, and whether any earlier value is lost."""
+def revert(content: bytes, notes: Sequence[Note]) -> tuple[bytes, bool]:
+    """Revert notes of one format, newest first. Return the result, and whether any earlier value is lost."""
     name, path, lost = notes[0].found["format"], notes[0].path, False
     document = first = merge.read(name, content, path)
     while notes:
@@ -99,7 +102,7 @@ class _Overlaps:
 
 
 class _Step:
-    """The notes that can be undone in one edit of a document, since none of them overlaps a newer one."""
+    """The notes that can be reverted in one edit of a document, since none of them overlaps a newer one."""
 
     def __init__(self, name: str, document: merge.Document) -> None:
         self.lost = False
@@ -127,7 +130,7 @@ class _Step:
         return True
 
     def changes(self) -> merge.Changes:
-        """A map that the edits made goes with its last key. Any other stays, empty."""
+        """Return the edits to make. A map that the config made goes with its last key. Any other stays, empty."""
         changes, removed = dict(self._restored), dict(self._removed)
         refilled = {above for keys in changes for above in values.prefixes(keys)}
         for depth in range(max(map(len, removed), default=0), 1, -1):
@@ -149,7 +152,7 @@ class _Step:
         return changes | dict.fromkeys(removed)
 
     def _keys(self, note: Note) -> Keys | None:
-        """Return nothing if they are known only by their digests, and the document lacks them."""
+        """Return the note's keys, or nothing if they are known only by their digests, and the document lacks them."""
         if note.found["keys"] is not None:
             return tuple(note.found["keys"])
         keys: Keys = ()
@@ -190,7 +193,7 @@ class _Step:
 
 
 def _concealed(found: dict[str, Any]) -> dict[str, Any]:
-    """A key may come from a Secret. Only one that the host had, and that is no Secret, is kept by name."""
+    """Return the note without what may come from a Secret. Only a key that the host had is kept by name."""
     data, keys, text = revert_notes.current.data, tuple(found["keys"]), found.get("text", "")
     found = found | {"names": list(map(revert_notes.digest, keys))}
     if text and not data.holds_secret("\n".join([*keys, text])):
@@ -238,5 +241,5 @@ def _digest(value: Any) -> str:
     return "" if value is _MISSING else revert_notes.digest(json.dumps(value, sort_keys=True, default=repr))
 
 
-def _subject(place: str, keys: Keys) -> str:
-    return f"key:{revert_notes.digest(json.dumps(keys))}:{place}"
+def _subject(realpath: str, keys: Keys) -> str:
+    return f"key:{revert_notes.digest(json.dumps(keys))}:{realpath}"

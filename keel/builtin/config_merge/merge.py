@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from keel.builtin.config_merge import json_file, toml_file, values, yaml_file
 from keel.builtin.config_merge.source import ParseError
 from keel.builtin.config_merge.values import Data, Keys
+from keel.builtin.shared import params
 from keel.builtin.shared.edits import lines
 from keel.errors import KeelError
 
@@ -62,7 +63,7 @@ class Merge:
         except ParseError as error:
             advice = "Write true, false or a decimal number, or quote it"
             message = f"{self._path} holds JSON, so content cannot be merged into it: {error}. {advice}."
-            raise KeelError(reason="InvalidParam", message=message) from error
+            raise params.invalid(message) from error
 
     def apply(self, old: bytes) -> bytes:
         """Return `old` itself if it already holds the values."""
@@ -120,7 +121,7 @@ def parse(
 
 
 def edit(document: Document, changes: Changes) -> Document:
-    """Raises UnsafeError, for the first keys whose change would mean something else."""
+    """Return the changed document. Raises UnsafeError, for the first keys whose change would mean something else."""
     try:
         return _edit_together(document, changes)
     except (ParseError, UnicodeEncodeError, LookupError) as error:  # An edit with another meaning can lose a map.
@@ -146,8 +147,7 @@ def _edit_together(document: Document, changes: Changes) -> Document:
 def _format_of(path: str) -> str:
     extension = posixpath.splitext(path)[1][1:].lower()
     if (name := "yaml" if extension == "yml" else extension) not in FORMATS:
-        message = f"The name {path} does not tell its format. Set format to yaml, json or toml."
-        raise KeelError(reason="InvalidParam", message=message)
+        raise params.invalid(f"The name {path} does not tell its format. Set format to yaml, json or toml.")
     return name
 
 

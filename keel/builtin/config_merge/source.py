@@ -1,4 +1,4 @@
-"""A document's text, and places in it."""
+"""A document's text, and positions in it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Edit:
     """Those that need no further edit."""
     splices: list[Splice]
     order: int = 0
-    """Of the edits that insert at one place, the lowest comes first."""
+    """Of the edits that insert at one position, the lowest comes first."""
     creates: Hashable = None
     """Two edits that create the same thing clash."""
 
@@ -126,7 +126,7 @@ class Node:
     def neighbors(self) -> dict[str, tuple[str | None, str | None]]:
         """The names of the entries before and after each one."""
         names = [None, *self.entries, None]
-        return {name: (names[place], names[place + 2]) for place, name in enumerate(self.entries)}
+        return {name: (names[position], names[position + 2]) for position, name in enumerate(self.entries)}
 
     @property
     def last(self) -> tuple[Node, Node]:

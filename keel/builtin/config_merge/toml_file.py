@@ -39,8 +39,8 @@ class TomlFile:
         try:
             self.data: Data = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            problem, _, place = str(error).rpartition(" (at ")
-            line = re.match(r"line (\d+)", place)
+            problem, _, position = str(error).rpartition(" (at ")
+            line = re.match(r"line (\d+)", position)
             problem = problem.replace("Cannot overwrite a value", "a key is given twice")
             raise ParseError(int(line[1]) if line else self._source.line(len(text.rstrip())), problem) from error
         self._statements = list(_statements(text))
@@ -81,11 +81,11 @@ class TomlFile:
             return Edit([], self._remove(keys))  # The next edit adds it.
         if fragment._assignment(keys):
             return self._add_assignment(keys, fragment._spelling(keys))
-        index, indent, nests = self._place_for(keys)
+        index, indent, nests = self._position_for(keys)
         return self._add_tables(keys, index, list(fragment._tables(keys, indent, self._step, nests=nests)))
 
     def _remove(self, keys: Keys) -> list[Splice]:
-        """A header goes with the blank line above it."""
+        """Return the splices that remove the keys. A header goes with the blank line above it."""
         text, splices = self._source, []
         for each in self._under[keys]:
             above = text.line_start(each.start - 1) if each.start else 0
@@ -140,7 +140,7 @@ class TomlFile:
         if not parent:
             splice = text.insert_lines(self._before_header(0), [f"{_dotted(keys)} = {value}"])
             return Edit([keys], [splice], order=-1, creates=())
-        index, indent, _ = self._place_for(parent)
+        index, indent, _ = self._position_for(parent)
         lines = ["", f"{indent}[{_dotted(parent)}]", f"{indent}{self._step}{_dotted(keys[-1:])} = {value}"]
         return self._add_tables(keys, index, lines, creates=parent)
 
@@ -148,8 +148,8 @@ class TomlFile:
         splice = self._source.insert_lines(index, lines if index else lines[1:])
         return Edit([keys], [splice], order=1 + (len(keys) == 1), creates=creates if index else ())
 
-    def _place_for(self, keys: Keys) -> tuple[int, str, bool]:
-        """A table goes after its nearest relatives. Return the place, its indent, and whether its family nests."""
+    def _position_for(self, keys: Keys) -> tuple[int, str, bool]:
+        """Return where a new table goes, after its nearest relatives, its indent, and whether its family nests."""
         shared = next((each for each in reversed(values.prefixes(keys)) if each and each in self._headers_under), ())
         if not shared:
             return len(self._source.text), "", False
@@ -189,7 +189,7 @@ class TomlFile:
 
 
 def _statements(text: str) -> Iterator[_Statement]:
-    """The text is known to be TOML."""
+    """Yield the statements of a text that is known to be TOML."""
     table: Keys = ()
     end = 0
     for line in _LINE.finditer(text):
@@ -206,7 +206,7 @@ def _statements(text: str) -> Iterator[_Statement]:
 
 
 def _value_end(text: str, start: int) -> int:
-    """A value ends at the first comment or line end up to which it parses."""
+    """Return where a value ends: at the first comment or line end up to which it parses."""
     opener = text[start : start + 3]
     closer = opener if opener in ('"""', "'''") else {"[": "]", "{": "}"}.get(opener[0], "")
     for stop in re.compile(r"#|\n|\Z").finditer(text, start):

@@ -36,7 +36,7 @@ def to_set(data: Data, fragment: Data) -> Iterator[Keys]:
 
 
 def to_remove(data: Data, fragment: Data) -> Iterator[Keys]:
-    """A map of the fragment goes only if nothing else is in it."""
+    """Yield the keys to remove. A map of the fragment goes only if nothing else is in it."""
     for key, unwanted in fragment.items():
         if key in data and not isinstance(unwanted, dict):
             yield (key,)

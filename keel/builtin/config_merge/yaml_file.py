@@ -40,7 +40,7 @@ class YamlFile:
         return "".join(f"{line}\n" for line in (*above, f"{name} {head}", *body))
 
     def as_json(self, *, keys_only: bool = False) -> str:
-        """Raises ParseError for a value that JSON lacks, or that YAML's readers do not agree on."""
+        """Return the text as JSON. Raises ParseError for a value that JSON lacks, or YAML's readers disagree on."""
 
         def plain(node: Node) -> Any:
             node = node.alias_of or node
@@ -119,12 +119,12 @@ class YamlFile:
         return text.splice(colon, text.next_line(old.end), "".join(f"{line}\n" for line in lines))
 
     def _replace_items(self, old: Node, dash: int, items: list[Node], writer: "_Writer") -> Splice:
-        """An item that stays keeps its text and its comments."""
+        """Return the splice for a new list. An item that stays keeps its text and its comments."""
         text, lines = self._source, []
         edges = [text.line_start(dash), *(text.next_line(item.end) for item in old.items)]
         spare = collections.defaultdict[str, list[str]](list)
-        for place, item in reversed(list(enumerate(old.items))):
-            spare[values.identity(item.value)].append(text.text[edges[place] : edges[place + 1]])
+        for position, item in reversed(list(enumerate(old.items))):
+            spare[values.identity(item.value)].append(text.text[edges[position] : edges[position + 1]])
         for item in items:
             if alike := spare[values.identity(item.value)]:
                 lines.append(alike.pop().replace("\r\n", "\n").removesuffix("\n"))

@@ -1,4 +1,7 @@
-"""Keep a file that comes from a URL. Nothing is replaced before its checksum is known, or held whole in memory."""
+"""The type download: keep a file that comes from a URL. The agent reverts it, from its own copy.
+
+Nothing is replaced before its checksum is known, or held whole in memory.
+"""
 
 import functools
 import hashlib
@@ -9,9 +12,12 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from keel.api.access import Access
 from keel.builtin.download import archives, routes, web
-from keel.builtin.shared import accounts, files, records
+from keel.builtin.shared import accounts, files, one_file, params, records
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import atomic, diffs, paths
 
@@ -19,7 +25,7 @@ _KIND = "download"
 
 
 @dataclass(frozen=True)
-class Request:
+class Download:
     url: str
     path: str
     sha256: str
@@ -31,13 +37,17 @@ class Request:
     route: routes.Route = field(default_factory=routes.Route)
 
 
-def ensure(wanted: Request, root: Path, /, *, check: bool = False, diff: bool = False) -> files.Outcome:
+def ensure(report: Report, *, archive_member: str, mode: object, redirect: str, **options: Any) -> None:
+    bits, route = files.parse_mode(mode), routes.Route(Access.decode(redirect))
+    wanted = Download(member=archive_member, mode=bits, default_mode=report.default_mode, route=route, **options)
+    one_file.ensure(report, wanted.path, functools.partial(converge, wanted))
+
+
+def converge(wanted: Download, root: Path, /, *, check: bool = False, diff: bool = False) -> files.FileResult:
     source = web.shown(wanted.url)
     archives.require_inside(wanted.member)
     if not re.fullmatch(r"[0-9a-fA-F]{64}", wanted.sha256):
-        raise KeelError(
-            reason="InvalidParam", message="sha256 is not 64 hexadecimal digits. Give what sha256sum prints."
-        )
+        raise params.invalid("sha256 is not 64 hexadecimal digits. Give what sha256sum prints.")
     with files.explained("write", wanted.path):
         uid, gid = accounts.user_id(root, wanted.owner), accounts.group_id(root, wanted.group)
         target = paths.resolve(root, wanted.path, follow_last=False)
@@ -58,11 +68,11 @@ def ensure(wanted: Request, root: Path, /, *, check: bool = False, diff: bool = 
             with tempfile.TemporaryFile(dir=next(filter(Path.is_dir, target.parents))) as archive:
                 archive.writelines(_fetched(root, wanted))
                 after = _digest(archives.pieces(archive, wanted.member))
-                records.save(root, _KIND, _note_name(wanted), origin=_origin(wanted), sha256=after)
+                records.save(root, _KIND, _record_name(wanted), origin=_origin(wanted), sha256=after)
                 if not (current := before == after):
                     write(archives.pieces(archive, wanted.member))
         if current and owned and mode == old_mode:
-            return files.Outcome(changed=False)
+            return files.FileResult(changed=False)
         if current and not check:
             if owned:
                 atomic.set_mode(target, mode)
@@ -74,9 +84,9 @@ def ensure(wanted: Request, root: Path, /, *, check: bool = False, diff: bool = 
     lines.append(
         f"+{_described(after, mode, uid, gid)}, from {f'{wanted.member} in ' if wanted.member else ''}{source}"
     )
-    return files.Outcome(
+    return files.FileResult(
         changed=True,
-        warnings=files.mode_warnings(wanted.path, old.st_mode if old else None, mode, asked=wanted.mode is not None),
+        warnings=files.mode_warnings(wanted.path, old.st_mode if old else None, mode, has_mode=wanted.mode is not None),
         diff=diffs.printable("\n".join(lines) + "\n") if diff else "",
     )
 
@@ -94,8 +104,8 @@ def _existing(target: Path, path: str) -> os.stat_result | None:
     return found
 
 
-def _fetched(root: Path, wanted: Request) -> Iterator[bytes]:
-    """A wrong checksum raises after the last piece, and so before the writer's rename."""
+def _fetched(root: Path, wanted: Download) -> Iterator[bytes]:
+    """Yield the download. A wrong checksum raises after the last piece, and so before the writer's rename."""
     digest = hashlib.sha256()
     for piece in web.pieces(root, wanted.url, wanted.route):
         digest.update(piece)
@@ -120,16 +130,16 @@ def _digest(pieces: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-def _remembered(root: Path, wanted: Request) -> str | None:
-    note = records.load(root, _KIND, _note_name(wanted)) or {}
-    return note.get("sha256") if note.get("origin") == _origin(wanted) else None
+def _remembered(root: Path, wanted: Download) -> str | None:
+    record = records.load(root, _KIND, _record_name(wanted)) or {}
+    return record.get("sha256") if record.get("origin") == _origin(wanted) else None
 
 
-def _note_name(wanted: Request) -> str:
+def _record_name(wanted: Download) -> str:
     return _digest([os.fsencode(wanted.path)])
 
 
-def _origin(wanted: Request) -> str:
+def _origin(wanted: Download) -> str:
     return _digest([wanted.sha256.lower().encode(), os.fsencode(wanted.member)])
 
 

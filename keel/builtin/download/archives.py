@@ -52,7 +52,7 @@ def _in_zip(archive: IO[bytes], member: str) -> IO[bytes]:
 
 
 def _position(names: list[str], member: str) -> int:
-    """Of several with one name, the last counts, as it does for tar."""
+    """Return the member's index. Of several with one name, the last counts, as it does for tar."""
     positions = {posixpath.normpath(name): number for number, name in enumerate(names)}
     if (found := positions.get(posixpath.normpath(member))) is None:
         near = errors.nearest(member, positions)

@@ -16,7 +16,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 class Route:
-    """Make it before entering the host, which may have no /proc to read the client's key through."""
+    """A request's proxy and TLS settings. Make it before entering the host, which may have no /proc for the key."""
 
     def __init__(self, access: Access = DIRECT) -> None:
         self.access = access
@@ -66,10 +66,10 @@ class _Credentials(request.BaseHandler):
     def __init__(self, own: _Origin, authorization: str) -> None:
         self._own, self._authorization = own, authorization
 
-    def http_request(self, asked: request.Request) -> request.Request:
-        if self._authorization and _origin(asked.full_url) == self._own:
-            asked.add_unredirected_header("Authorization", self._authorization)
-        return asked
+    def http_request(self, outgoing: request.Request) -> request.Request:
+        if self._authorization and _origin(outgoing.full_url) == self._own:
+            outgoing.add_unredirected_header("Authorization", self._authorization)
+        return outgoing
 
     https_request = http_request
 
@@ -79,53 +79,53 @@ class _Tls(request.AbstractHTTPHandler):
         super().__init__()
         self._root, self._contexts, self._other_context = root, {own: own_context}, other_context
 
-    def https_open(self, asked: request.Request) -> http.client.HTTPResponse:
-        context = self._contexts.get(_origin(asked.full_url), self._other_context)
+    def https_open(self, outgoing: request.Request) -> http.client.HTTPResponse:
+        context = self._contexts.get(_origin(outgoing.full_url), self._other_context)
         if bundle := trust_stores.bundle_of(self._root):
             try:
                 context.load_verify_locations(bundle)
             except ssl.SSLError:
                 message = f"The host's /{bundle.relative_to(self._root)} is empty or damaged. Refresh its trust store."
                 raise KeelError(reason="DownloadFailed", message=message) from None
-        return self.do_open(http.client.HTTPSConnection, asked, context=context)
+        return self.do_open(http.client.HTTPSConnection, outgoing, context=context)
 
     https_request = request.AbstractHTTPHandler.do_request_
 
 
 class _Proxy(request.BaseHandler):
-    """Unlike the stock one, it does not give way to NO_PROXY."""
+    """Uses the redirect's proxy. Unlike the stock handler, it does not give way to NO_PROXY."""
 
     handler_order = request.ProxyHandler.handler_order
 
     def __init__(self, access: Access) -> None:
         self._access = access
 
-    def http_open(self, asked: request.Request) -> None:
+    def http_open(self, outgoing: request.Request) -> None:
         if self._access.proxy_username:
             login = f"{self._access.proxy_username}:{self._access.proxy_password}"
-            asked.add_unredirected_header("Proxy-Authorization", _basic(login.encode()))
-        asked.set_proxy(parse.urlsplit(self._access.proxy).netloc, "http")
+            outgoing.add_unredirected_header("Proxy-Authorization", _basic(login.encode()))
+        outgoing.set_proxy(parse.urlsplit(self._access.proxy).netloc, "http")
 
     https_open = http_open
 
 
 class _EnvironmentProxy(request.ProxyHandler):
-    """The stock one knows no address ranges in no_proxy."""
+    """Uses the agent's proxy. The stock handler knows no address ranges in no_proxy."""
 
     def __init__(self) -> None:
         super().__init__(_proxies())
         self.used = False
 
-    def proxy_open(self, asked: request.Request, proxy: str, scheme: str) -> Any:
-        self.used = not (outbound.skips_proxy(asked.host) or request.proxy_bypass(asked.host))
+    def proxy_open(self, outgoing: request.Request, proxy: str, scheme: str) -> Any:
+        self.used = not (outbound.skips_proxy(outgoing.host) or request.proxy_bypass(outgoing.host))
         if self.used and proxy.lower().startswith("socks"):
             message = f"download cannot use a SOCKS proxy. Set {scheme}_proxy to an HTTP proxy, or add to no_proxy."
             raise KeelError(reason="DownloadFailed", message=message)
-        return super().proxy_open(asked, proxy, scheme) if self.used else None
+        return super().proxy_open(outgoing, proxy, scheme) if self.used else None
 
 
 def _load_client(context: ssl.SSLContext, pem: str) -> None:
-    """ssl reads a key only from a path. This one is on no disk."""
+    """Load the client's key from a path that is on no disk, since ssl reads one only from a path."""
     with open(memfd.create("client"), "w") as file:
         file.write(pem)
         file.flush()

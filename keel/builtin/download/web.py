@@ -9,6 +9,7 @@ from urllib import error as url_errors
 from urllib import parse, request
 
 from keel.builtin.download import routes
+from keel.builtin.shared import params
 from keel.errors import KeelError
 
 SILENT_SECONDS = 60
@@ -25,7 +26,7 @@ def shown(url: str) -> str:
     except ValueError:
         pass
     message = "url is not an http or https URL. Percent-encode spaces, and any special character in a password."
-    raise KeelError(reason="InvalidParam", message=message)
+    raise params.invalid(message)
 
 
 def pieces(root: Path, url: str, route: routes.Route) -> Iterator[bytes]:
@@ -33,8 +34,8 @@ def pieces(root: Path, url: str, route: routes.Route) -> Iterator[bytes]:
     name, parts = shown(url), parse.urlsplit(url)
     bare = parts._replace(netloc=_server(parts), fragment="").geturl()
     try:
-        asked = request.Request(bare, headers={"User-Agent": "keel"})
-        with _opener(route.handlers(root, parts)).open(asked, timeout=seconds) as response:
+        outgoing = request.Request(bare, headers={"User-Agent": "keel"})
+        with _opener(route.handlers(root, parts)).open(outgoing, timeout=seconds) as response:
             while piece := response.read(PIECE_BYTES):
                 yield piece
             if response.length:
@@ -62,7 +63,7 @@ def _server(url: parse.SplitResult) -> str:
 
 
 def _fault(error: Exception, seconds: float) -> str:
-    """Python's own text can quote a URL or a proxy's password, so it is used only for the system's errors."""
+    """Word the error. Python's own text can quote a URL or a password, so only the system's errors use it."""
     if isinstance(error, url_errors.HTTPError):
         error.close()
         return f"the server answered {error.code}. Check the URL and any credentials"

@@ -1,15 +1,15 @@
-"""Keep a kernel module loaded, unloaded or blocked, now and after a boot."""
+"""The type kernel_module: keep a module loaded, unloaded or blocked, now and after a boot."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from keel.builtin.kernel_module import boot, modprobe, options
+from keel.builtin.kernel_module import boot, modprobe, module_options
 from keel.builtin.kernel_module.initramfs import Initramfs
-from keel.builtin.shared import files
+from keel.builtin.shared import files, params
 from keel.builtin.shared.kernel import dropins, spelling, values
-from keel.builtin.shared.kernel.change import Change
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import paths
 from keel.state import revert_notes
@@ -17,52 +17,76 @@ from keel.state import revert_notes
 _AT_BOOT, _RULES = "modules-load.d", modprobe.RULES
 
 
-def ensure(change: Change, config: str, module: str, given: str, state: str) -> None:
+def ensure(report: Report, config: str, module: str, options: str, state: str) -> None:
     if not re.fullmatch(r"\w[\w-]*", module, re.ASCII):
-        raise KeelError(reason="InvalidParam", message=f"module {module!r} is no module's name. Give one, as in sctp.")
-    name, line = modprobe.canonical(module), options.one_line(given)
+        raise params.invalid(f"module {module!r} is no module's name. Give one, as in sctp.")
+    name, line = modprobe.canonical(module), module_options.one_line(options)
     revert_notes.current.want(f"module:{name}")
-    known = name in modprobe.loaded(change.root) or modprobe.is_built_in(change.root, name)
-    if not known and modprobe.can_be_asked(change.root) and (meant := modprobe.stands_for(change.root, name)):
-        message = f"{module} is an alias of {', '.join(meant)}. Give the module's own name."
-        raise KeelError(reason="InvalidParam", message=message)
+    known = name in modprobe.loaded(report.root) or modprobe.is_built_in(report.root, name)
+    if not known and modprobe.can_be_run(report.root) and (meant := modprobe.stands_for(report.root, name)):
+        raise params.invalid(f"{module} is an alias of {', '.join(meant)}. Give the module's own name.")
     if state == "present":
-        _provide(change, config, name, line)
+        _provide(report, config, name, line)
     else:
-        _withdraw(change, config, name, blocked=state == "blocked")
+        _withdraw(report, config, name, blocked=state == "blocked")
 
 
-def _provide(change: Change, config: str, name: str, line: str) -> None:
-    root, wanted = change.root, options.parse(line)
-    _check_rules(change, config, name, wanted)
+def revert(report: Report) -> None:
+    modules = revert_notes.current.of_kind("module")
+    for name, note in modules.items():
+        _restore_module(report, report.root, name, loaded=note.found)
+    if modules or revert_notes.current.data.type == "kernel_module":  # The files in modprobe.d are back by now.
+        initramfs = Initramfs(rebuilt := Report(report.root))
+        if advice := initramfs.rebuild(initramfs.outdated(None, {})):
+            report.kept.append(advice)
+        report.changes += rebuilt.changes
+
+
+def _restore_module(report: Report, root: Path, name: str, *, loaded: bool) -> None:
+    now = modprobe.loaded(root)
+    if (name in now) == loaded:
+        return
+    if now.get(name):
+        report.kept.append(f"The module {name} is in use, so it stays loaded until the node reboots.")
+        return
+    verb, act = ("load", modprobe.load) if loaded else ("unload", modprobe.unload)
+    complaint = act(root, name)
+    if (name in modprobe.loaded(root)) != loaded:
+        raise KeelError(reason="ModprobeFailed", message=f"Cannot {verb} {name}: {complaint}. See dmesg on the node.")
+    report.add(f"{verb} {name}\n")
+
+
+def _provide(report: Report, config: str, name: str, line: str) -> None:
+    root, wanted = report.root, module_options.parse(line)
+    _check_rules(report, config, name, wanted)
     overridden = _overridden(root, config, name, wanted)
     rules = {
         dropins.own_path(_RULES, config): dropins.content(config, [f"options {name} {line}"] if line else []),
         dropins.first_path(_RULES, config): None,
     }
-    built_in, initramfs = modprobe.is_built_in(root, name), Initramfs(change)
+    built_in, initramfs = modprobe.is_built_in(root, name), Initramfs(report)
     outdated = initramfs.outdated(name, rules)
-    if wanted and modprobe.can_be_asked(root):
-        options.require_types(change, name, wanted)
+    if wanted and modprobe.can_be_run(root):
+        module_options.require_types(report, name, wanted)
     loads = not built_in and name not in modprobe.loaded(root)
     if loads:
-        _load(change, name, rules)
-    elif not built_in and modprobe.can_be_asked(root) and (cause := modprobe.why_not_loadable(root, name)):
-        change.warn(f"{name} is loaded, but will not load at boot: {cause}.")
+        _load(report, name, rules)
+    elif not built_in and modprobe.can_be_run(root) and (cause := modprobe.why_not_loadable(root, name)):
+        report.warn(f"{name} is loaded, but will not load at boot: {cause}.")
 
-    live, pending = values.Values(change, config), options.Pending(change, config, name, line)
-    settings = [] if loads and change.check else options.shown(change, name, wanted)
+    live, pending = values.Values(report, config), module_options.Pending(report, config, name, line)
+    settings = [] if loads and report.check else module_options.shown(report, name, wanted)
     writable = [each for each in settings if values.is_writable(each.file)]
-    for option, place in overridden.items():
-        message = f"{place} gives {name} another {option}, which wins when it loads. Remove it there."
-        if not (loads and change.check) and option not in (each.file.name for each in writable):
+    for option, origin in overridden.items():
+        message = f"{origin} gives {name} another {option}, which wins when it loads. Remove it there."
+        if not (loads and report.check) and option not in (each.file.name for each in writable):
             raise KeelError(reason="ModuleOverridden", message=message)
-        change.warn(message)
+        report.warn(message)
     differing = [each for each in settings if not (live.holds(each) or (loads and not overridden and live.learn(each)))]
     # Never a reload: a network or disk driver can look unused while the node depends on it.
     stuck = [each for each in differing if each not in writable]
     # The command line is as old as the boot, so the module has been given what it says.
-    booted = options.on_command_line(root, name) if built_in else {}
+    booted = module_options.on_command_line(root, name) if built_in else {}
     stuck = [each for each in stuck if not (each.file.name in booted and live.learn(each))]
     if stuck and built_in:
         message = f"{name} is built into this kernel. Set {_names(stuck)} on the kernel's command line instead."
@@ -79,9 +103,9 @@ def _provide(change: Change, config: str, name: str, line: str) -> None:
     live.ensure(writable)
     live.remember()
 
-    _persist(change, config, rules)
-    change.persist(dropins.own_path(_AT_BOOT, config), dropins.content(config, [name]))
-    _rebuild(change, initramfs, outdated, urgent=bool(stuck))
+    _persist(report, config, rules)
+    report.write(dropins.own_path(_AT_BOOT, config), dropins.content(config, [name]))
+    _rebuild(report, initramfs, outdated, urgent=bool(stuck))
     if not stuck:
         pending.end()
         return
@@ -94,31 +118,30 @@ def _provide(change: Change, config: str, name: str, line: str) -> None:
     raise KeelError(reason="RebootRequired", message=message)
 
 
-def _load(change: Change, name: str, rules: dict[str, bytes | None]) -> None:
-    """modprobe reads the options from the files, which are put back if the module does not load."""
-    old, before = {path: files.read(change.root, path) for path in rules}, modprobe.loaded(change.root)
+def _load(report: Report, name: str, rules: dict[str, bytes | None]) -> None:
+    """Write the files from which modprobe reads the options, and load. If that fails, the files are put back."""
+    old, before = {path: files.read(report.root, path) for path in rules}, modprobe.loaded(report.root)
     own_block = any(b"\nblacklist " in (content or b"") for content in old.values())
-    can_ask = not own_block and modprobe.can_be_asked(change.root)
-    if can_ask and (cause := modprobe.why_not_loadable(change.root, name, before)):
+    can_ask = not own_block and modprobe.can_be_run(report.root)
+    if can_ask and (cause := modprobe.why_not_loadable(report.root, name, before)):
         raise KeelError(
             reason="ModprobeFailed", message=f"{name} cannot load: {cause}. Check its name, and modprobe.d."
         )
-    if not change.check:
+    if not report.check:
         try:
             for path, content in rules.items():
-                change.persist(path, content)
+                report.write(path, content)
             revert_notes.current.keep(f"module:{name}", False)
-            complaint = modprobe.load(change.root, name)
-            if name not in modprobe.loaded(change.root):
+            complaint = modprobe.load(report.root, name)
+            if name not in modprobe.loaded(report.root):
                 message = f"{name} did not load: {complaint}. Check its options, that modprobe.d allows it, and dmesg."
                 raise KeelError(reason="ModprobeFailed", message=message)
         except KeelError:
             for path, content in old.items():
-                change.persist(path, content)
-            change.changed = change.needs_restart = modprobe.loaded(change.root).keys() != before.keys()
-            change.diff = ""
+                report.write(path, content)
+            report.changes = [] if modprobe.loaded(report.root).keys() == before.keys() else [""]
             raise
-    change.note(name, "not loaded", "loaded")
+    values.report_live(report, name, "not loaded", "loaded")
 
 
 def _booted_with(root: Path, name: str, wanted: dict[str, str]) -> bool:
@@ -128,37 +151,37 @@ def _booted_with(root: Path, name: str, wanted: dict[str, str]) -> bool:
         if _is_about(words, "options", name):
             if paths.resolve(root, path).stat().st_mtime >= boot.began(root):
                 return False
-            given |= options.parse(words[-1])
-    return wanted.items() <= (given | options.on_command_line(root, name)).items()
+            given |= module_options.parse(words[-1])
+    return wanted.items() <= (given | module_options.on_command_line(root, name)).items()
 
 
-def _withdraw(change: Change, config: str, name: str, *, blocked: bool) -> None:
-    if modprobe.is_built_in(change.root, name):
+def _withdraw(report: Report, config: str, name: str, *, blocked: bool) -> None:
+    if modprobe.is_built_in(report.root, name):
         message = f"{name} is built into this kernel, so it cannot be unloaded or blocked. Use another kernel."
         raise KeelError(reason="ModuleBuiltIn", message=message)
-    if blocked and (mount := boot.mount_that_needs(change.root, name)):
+    if blocked and (mount := boot.mount_that_needs(report.root, name)):
         message = f"The node needs {name} to mount {mount}, and would not boot without it. Leave this node out."
         raise KeelError(reason="ModuleNeededToBoot", message=message)
-    for path, words in _lines(change.root, dropins.others(change.root, _AT_BOOT, config)):
+    for path, words in _lines(report.root, dropins.others(report.root, _AT_BOOT, config)):
         if modprobe.canonical(words[0]) == name:
             if dropins.owner(path):
                 raise dropins.conflict(path, f"loads {name}")
             if not blocked:
-                change.warn(f"{path} loads {name} again at boot. Remove that line, or use state: blocked.")
-        elif blocked and dropins.owner(path) and name in modprobe.dependencies(change.root, words[0]):
+                report.warn(f"{path} loads {name} again at boot. Remove that line, or use state: blocked.")
+        elif blocked and dropins.owner(path) and name in modprobe.dependencies(report.root, words[0]):
             raise dropins.conflict(path, f"loads {words[0]}, which needs {name}")
     rules: dict[str, bytes | None] = dict.fromkeys(
         (dropins.own_path(_RULES, config), dropins.first_path(_RULES, config))
     )
     if blocked:
-        rules = _block(change, config, name)
-    initramfs = Initramfs(change)
+        rules = _block(report, config, name)
+    initramfs = Initramfs(report)
     outdated = initramfs.outdated(name, rules)
-    _persist(change, config, rules)
-    change.persist(dropins.own_path(_AT_BOOT, config), None)
-    values.Values(change, config).remember()
-    cause = _unload(change, name) if name in modprobe.loaded(change.root) else ""
-    _rebuild(change, initramfs, outdated, urgent=blocked and bool(cause))
+    _persist(report, config, rules)
+    report.write(dropins.own_path(_AT_BOOT, config), None)
+    values.Values(report, config).remember()
+    cause = _unload(report, name) if name in modprobe.loaded(report.root) else ""
+    _rebuild(report, initramfs, outdated, urgent=blocked and bool(cause))
     if cause and blocked:
         message = f"{name} is blocked from loading, but is still loaded: {cause}. Reboot the node."
         raise KeelError(reason="RebootRequired", message=message)
@@ -166,20 +189,20 @@ def _withdraw(change: Change, config: str, name: str, *, blocked: bool) -> None:
         raise KeelError(reason="ModprobeFailed", message=f"Cannot unload {name}: {cause}. Stop what uses it.")
 
 
-def _block(change: Change, config: str, name: str) -> dict[str, bytes | None]:
+def _block(report: Report, config: str, name: str) -> dict[str, bytes | None]:
     """Return files that keep modprobe from loading the module, by its own account.
 
     `blacklist` stops only loading by an alias. `install` stops the rest, but a `softdep` overrides it, and of both
     the first line counts. Hence a second file that sorts first.
     """
-    root, last, first = change.root, dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
+    root, last, first = report.root, dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
     install = f"install {name} /bin/false"
     alone = {last: dropins.content(config, [f"blacklist {name}", install]), first: None}
     both = alone | {first: dropins.content(config, [f"softdep {name} pre: post:", install])}
     # A block that an earlier release wrote stays as it is while it works.
     earlier = all(files.read(root, path) == content for path, content in alone.items())
-    if not modprobe.can_be_asked(root):
-        change.warn(f"Keel cannot run the host's modprobe, so it has not confirmed that {name} is blocked.")
+    if not modprobe.can_be_run(root):
+        report.warn(f"Keel cannot run the host's modprobe, so it has not confirmed that {name} is blocked.")
         return alone if earlier else both
     if earlier and not modprobe.way_past(root, name, alone):
         return alone
@@ -196,57 +219,59 @@ def _block(change: Change, config: str, name: str) -> dict[str, bytes | None]:
     return both
 
 
-def _unload(change: Change, name: str) -> str:
+def _unload(report: Report, name: str) -> str:
     """Return why the module stays, if it does."""
-    if modprobe.loaded(change.root)[name]:
+    if modprobe.loaded(report.root)[name]:
         return "it is in use"
-    if not change.check:
+    if not report.check:
         revert_notes.current.keep(f"module:{name}", True)
-        complaint = modprobe.unload(change.root, name)
-        if name in modprobe.loaded(change.root):
+        complaint = modprobe.unload(report.root, name)
+        if name in modprobe.loaded(report.root):
             return complaint
-    change.note(name, "loaded", "not loaded")
+    values.report_live(report, name, "loaded", "not loaded")
     return ""
 
 
-def _persist(change: Change, config: str, rules: dict[str, bytes | None]) -> None:
+def _persist(report: Report, config: str, rules: dict[str, bytes | None]) -> None:
     for path, content in rules.items():
-        change.persist(path, content, needs_restart=path == dropins.own_path(_RULES, config))
+        report.write(path, content, restart=path == dropins.own_path(_RULES, config))
 
 
-def _rebuild(change: Change, initramfs: Initramfs, outdated: list[str], *, urgent: bool) -> None:
-    """With `urgent`, a reboot is about to be asked for, which would change nothing."""
+def _rebuild(report: Report, initramfs: Initramfs, outdated: list[str], *, urgent: bool) -> None:
+    """Rebuild, or warn. With `urgent` fail, as the reboot that is about to be requested would change nothing."""
     if advice := initramfs.rebuild(outdated):
         if urgent:
             raise KeelError(reason="InitramfsNotRebuilt", message=advice)
-        change.warn(advice)
+        report.warn(advice)
 
 
-def _check_rules(change: Change, config: str, name: str, wanted: dict[str, str]) -> None:
+def _check_rules(report: Report, config: str, name: str, wanted: dict[str, str]) -> None:
     # One that is loaded stays usable, and the config that blocks it is the one in conflict.
-    needed = set(modprobe.dependencies(change.root, name)) - modprobe.loaded(change.root).keys()
-    for path, words in _lines(change.root, dropins.others(change.root, _RULES, config)):
+    needed = set(modprobe.dependencies(report.root, name)) - modprobe.loaded(report.root).keys()
+    for path, words in _lines(report.root, dropins.others(report.root, _RULES, config)):
         if dropins.owner(path) and any(_is_about(words, "blacklist", each) for each in needed):
             raise dropins.conflict(path, f"blocks {words[1]}, which {name} needs")
         if _is_about(words, "blacklist", name):
             if dropins.owner(path):
                 raise dropins.conflict(path, f"blocks {name}")
-            change.warn(f"{path} blacklists {name}, so it will not load at boot until Keel runs.")
+            report.warn(f"{path} blacklists {name}, so it will not load at boot until Keel runs.")
         elif _is_about(words, "options", name) and dropins.owner(path):
-            for option, value in options.parse(" ".join(words[2:])).items():
+            for option, value in module_options.parse(" ".join(words[2:])).items():
                 if not spelling.agree(wanted.get(option, value), value):
                     raise dropins.conflict(path, f"gives {name} another {option}")
 
 
 def _overridden(root: Path, config: str, name: str, wanted: dict[str, str]) -> dict[str, str]:
-    """Return the options that modprobe takes from a later place, and that place."""
+    """Return the options that modprobe takes from a later origin, and that origin."""
     own_name = os.path.basename(dropins.own_path(_RULES, config))
     later: dict[str, tuple[str, str]] = {}
     for path, words in _lines(root, dropins.others(root, _RULES, config)):
         if _is_about(words, "options", name) and os.path.basename(path) > own_name:
-            later |= {option: (value, path) for option, value in options.parse(" ".join(words[2:])).items()}
-    later |= {key: (value, "The kernel's command line") for key, value in options.on_command_line(root, name).items()}
-    return {key: place for key, (value, place) in later.items() if not spelling.agree(wanted.get(key, value), value)}
+            later |= {option: (value, path) for option, value in module_options.parse(" ".join(words[2:])).items()}
+    later |= {
+        key: (value, "The kernel's command line") for key, value in module_options.on_command_line(root, name).items()
+    }
+    return {key: origin for key, (value, origin) in later.items() if not spelling.agree(wanted.get(key, value), value)}
 
 
 def _is_about(words: list[str], verb: str, name: str) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from keel.builtin.kernel_module import boot, modprobe, programs
 from keel.builtin.shared import files, records
 from keel.builtin.shared.kernel import dropins
-from keel.builtin.shared.kernel.change import Change
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import paths
 from keel.state import revert_notes
@@ -50,8 +50,8 @@ class _Contents:
 class Initramfs:
     """The images of the running kernel and of later ones. Earlier ones stay as they are, to fall back on."""
 
-    def __init__(self, change: Change) -> None:
-        self._change, self._root = change, change.root
+    def __init__(self, report: Report) -> None:
+        self._report, self._root = report, report.root
         self._generator = next((each for each in _GENERATORS if programs.find(self._root, each.program)), None)
         self._images = _images(self._root) if self._generator else {}
         stored = (records.load(self._root, *_RECORD) if self._images else None) or {}
@@ -59,9 +59,9 @@ class Initramfs:
         self._known = {image: each for image, each in stored.get("images", {}).items() if image in self._images}
         self._unfinished: str = stored.get("unfinished", "")
 
-    def outdated(self, name: str | None, planned: Mapping[str, bytes | None]) -> list[str]:
+    def outdated(self, name: str | None, proposed: Mapping[str, bytes | None]) -> list[str]:
         """Return the images that will have other rules than the host for this module, or rules that it has dropped."""
-        wanted = self._host_rules(planned)
+        wanted = self._host_rules(proposed)
         found = []
         for image in self._images:
             try:
@@ -83,16 +83,16 @@ class Initramfs:
         return all(image not in outdated and self._file(image).stat().st_mtime < began for image in holding)
 
     def rebuild(self, images: list[str]) -> str:
-        """Return what the user has to do instead, if Keel cannot."""
+        """Rebuild the images, or return what the user has to do instead."""
         if images and (obstacle := self._obstacle()):
             assert self._generator
             command = self._generator.by_hand.format(self._images[images[0]])
             return f"{images[0]} has other rules than modprobe.d, and {obstacle}. Run {command} on the node."
         for image in images:
-            if not self._change.check:
+            if not self._report.check:
                 with files.explained("write", image):
                     self._replace(image)
-            self._change.note_for_boot(f"rebuild {image}\n")
+            self._report.add(f"rebuild {image}\n", restart=False)
         return ""
 
     def _obstacle(self) -> str:
@@ -105,7 +105,7 @@ class Initramfs:
         return "/boot is read-only" if os.statvfs(self._file("/boot")).f_flag & os.ST_RDONLY else ""
 
     def _replace(self, image: str) -> None:
-        """update-initramfs would put the new image in place before anyone has read it, and before it is on the disk."""
+        """Build, check and sync a new image, and then rename it. update-initramfs would do the rename first."""
         version, target, candidate = self._images[image], self._file(image), self._file(_CANDIDATE)
         try:
             candidate.unlink(missing_ok=True)
@@ -163,16 +163,16 @@ class Initramfs:
             own = {file.name: file.read_bytes() for file in copies if dropins.owner(file.name)}
         return _Contents(modules, _rules(own))
 
-    def _host_rules(self, planned: Mapping[str, bytes | None]) -> dict[str, str]:
+    def _host_rules(self, proposed: Mapping[str, bytes | None]) -> dict[str, str]:
         found = {path: files.read(self._root, path) for path in self._own_files()} if self._images else {}
-        return _rules({os.path.basename(path): content or b"" for path, content in {**found, **planned}.items()})
+        return _rules({os.path.basename(path): content or b"" for path, content in {**found, **proposed}.items()})
 
     def _own_files(self) -> Iterator[str]:
         return filter(dropins.owner, dropins.all_files(self._root, modprobe.RULES))
 
     def _save(self, *, unfinished: str) -> None:
         self._unfinished = unfinished
-        if not self._change.check:
+        if not self._report.check:
             records.save(self._root, *_RECORD, images=self._known, unfinished=unfinished)
 
     def _stamp(self, image: str) -> list[int]:
@@ -209,7 +209,7 @@ def _in_order(version: str) -> list[int]:
 
 
 def _rules(contents: Mapping[str, bytes]) -> dict[str, str]:
-    """Which config gives a line does not matter, so renaming one needs no new image."""
+    """Return a digest of each module's lines, whichever config gives them, so that a rename needs no new image."""
     by_module: dict[str, set[str]] = {}
     for line in _lines(contents.values()):
         if len(words := line.split()) > 1:

@@ -50,7 +50,7 @@ def unload(root: Path, name: str) -> str:
     return programs.complaint(_run(root, "rmmod", name))
 
 
-def can_be_asked(root: Path) -> bool:
+def can_be_run(root: Path) -> bool:
     return bool(programs.find(root, "modprobe")) and (root == Path("/") or os.geteuid() == 0)
 
 

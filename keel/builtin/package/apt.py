@@ -71,7 +71,7 @@ class Apt(Manager):
         ]
 
     def latest(self, name: str, offers: Sequence[Package]) -> str:
-        """The candidate respects the host's preferences, and passes over backports."""
+        """Return apt's candidate, which respects the host's preferences, and passes over backports."""
         candidate = re.search(r"Candidate: (\d\S*)", self._policy(name))
         return candidate[1] if candidate else self.newest(offers)
 

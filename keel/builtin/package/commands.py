@@ -4,16 +4,12 @@ import functools
 import os
 import shlex
 import shutil
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import enter, output
+from keel.host import direct, enter, output
 
 UNIT = "keel-package.service"
 _DIRECTORY = Path("/run/keel-package")
@@ -22,32 +18,9 @@ _POLL_SECONDS = 0.2
 _SECONDS_FOR_SYSTEMD_TO_ANSWER = 120
 
 
-@dataclass(frozen=True)
-class Result:
-    status: int
-    stdout: str = ""
-    stderr: str = ""
-
-    @property
-    def output(self) -> str:
-        return f"{self.stdout}\n{self.stderr}"
-
-
-def direct(argv: Sequence[str], environment: Mapping[str, str], limit: int = sys.maxsize) -> Result:
-    # Files, since a daemon that a package starts would hold a pipe open.
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        try:
-            status = subprocess.call(
-                argv, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env={**os.environ, **environment}
-            )
-        except OSError as error:
-            return Result(127, stderr=f"Error: cannot run {argv[0]}: {error.strerror}")
-        return Result(status, output.read_file(stdout, limit), output.read_file(stderr, limit))
-
-
-def detached(argv: Sequence[str], environment: Mapping[str, str]) -> Result:
+def detached(argv: Sequence[str], environment: Mapping[str, str]) -> direct.Result:
     if not _has_systemd():
-        return direct(argv, environment, _MOST_OUTPUT)
+        return direct.run(argv, environment, _MOST_OUTPUT)
     wait_for_unit()
     shutil.rmtree(_DIRECTORY, ignore_errors=True)
     _DIRECTORY.mkdir(mode=0o700)
@@ -58,7 +31,7 @@ def detached(argv: Sequence[str], environment: Mapping[str, str]) -> Result:
     script = _DIRECTORY / "script"
     script.write_text("\n".join(['rm -f "$0"', *exports, command, f"echo $? >{_DIRECTORY}/status\n"]))
     try:
-        started = direct(["systemd-run", f"--unit={UNIT}", *_unit_options(), "/bin/sh", str(script)], {})
+        started = direct.run(["systemd-run", f"--unit={UNIT}", *_unit_options(), "/bin/sh", str(script)], {})
         wait_for_unit()  # systemd-run returns early if the transaction restarts D-Bus.
         if not (status := read(_DIRECTORY / "status").strip()):
             cause = " ".join(started.stderr.split())[:200] or "it was ended"
@@ -67,7 +40,9 @@ def detached(argv: Sequence[str], environment: Mapping[str, str]) -> Result:
                 message=f"{argv[0]} did not finish in {UNIT}: {cause}. See journalctl -u {UNIT} on the host.",
             )
         with open(_DIRECTORY / "stdout", "rb") as stdout, open(_DIRECTORY / "stderr", "rb") as stderr:
-            return Result(int(status), output.read_file(stdout, _MOST_OUTPUT), output.read_file(stderr, _MOST_OUTPUT))
+            return direct.Result(
+                int(status), output.read_file(stdout, _MOST_OUTPUT), output.read_file(stderr, _MOST_OUTPUT)
+            )
     finally:
         shutil.rmtree(_DIRECTORY, ignore_errors=True)
 
@@ -76,10 +51,10 @@ def wait_for_unit() -> None:
     """Return once no command is running in the unit, not even one that an earlier pod started."""
     answered = time.monotonic()
     while _has_systemd():
-        shown = direct(["systemctl", "show", "--property=ActiveState", UNIT], {})
+        shown = direct.run(["systemctl", "show", "--property=ActiveState", UNIT], {})
         state = shown.stdout.strip().removeprefix("ActiveState=")
         if state == "failed":
-            direct(["systemctl", "reset-failed", UNIT], {})
+            direct.run(["systemctl", "reset-failed", UNIT], {})
         if state in ("inactive", "failed"):
             return
         if state:
@@ -105,6 +80,6 @@ def _unit_options() -> list[str]:
     # KillMode spares a daemon that a package's script starts by itself.
     options = ["--quiet", "--description=Keel's package transaction", "--property=KillMode=process"]
     # --wait needs D-Bus and systemd 232. Without it, wait_for_unit does all the waiting.
-    if os.path.exists("/run/dbus/system_bus_socket") and "--wait" in direct(["systemd-run", "--help"], {}).stdout:
+    if os.path.exists("/run/dbus/system_bus_socket") and "--wait" in direct.run(["systemd-run", "--help"], {}).stdout:
         options.append("--wait")
     return options

@@ -9,15 +9,15 @@ from pathlib import Path
 from keel.builtin.package import commands, detect, model
 from keel.builtin.package.database import Database
 from keel.builtin.package.manager import CommandError, Manager
-from keel.builtin.package.model import Outcome, Package, Request, Wanted, named
+from keel.builtin.package.model import Package, PackageRequest, PackageResult, Wanted, named
 from keel.builtin.package.offers import Offers
 from keel.errors import KeelError
 from keel.state import revert_notes
 
 
-def ensure(request: Request) -> Outcome:
-    """The caller has entered the host."""
-    outcome = Outcome()
+def ensure(request: PackageRequest) -> PackageResult:
+    """Bring the packages to their state. A fault comes back in the result, with what changed before it."""
+    outcome = PackageResult()
     try:
         model.validate(request)
         manager = detect.manager_of(Path("/"), request.manager)(request)
@@ -31,7 +31,7 @@ def ensure(request: Request) -> Outcome:
 
 
 class _Run:
-    def __init__(self, manager: Manager, outcome: Outcome) -> None:
+    def __init__(self, manager: Manager, outcome: PackageResult) -> None:
         self.manager, self.request, self.outcome = manager, manager.request, outcome
         self.offers = Offers(manager, outcome)
         self.database = Database(manager, self.offers)
@@ -77,7 +77,7 @@ class _Run:
             raise self._state_wrong(wrong)
 
     def _mark(self, automatic: Mapping[str, Wanted]) -> None:
-        """Otherwise the manager's removal of unused dependencies would take them."""
+        """Mark them as wanted, or the manager's removal of unused dependencies would take them."""
         names = sorted(automatic)
         if not self.request.check:
             self.manager.wait_for_locks()
@@ -96,7 +96,7 @@ class _Run:
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
-        """A manager names the package that it cannot change, but not the hold or the setting that is the cause."""
+        """Add the hold or setting that caused a conflict. A manager names only the package."""
         try:
             yield
         except CommandError as error:
@@ -118,7 +118,7 @@ class _Run:
             revert_notes.current.keep(f"package:{wanted.name}", found)
 
     def _note_providers(self, unmet: Sequence[Wanted], before: Sequence[Package]) -> None:
-        """What a virtual name has brought in is known only afterwards."""
+        """Note what a virtual name has brought in, which is known only afterwards."""
         earlier = {each.name for each in before if each.state != "remains"}
         for wanted in unmet:
             new = sorted({each.name for each in self.database.packages if wanted.name in each.provides} - earlier)
@@ -165,7 +165,7 @@ class _Run:
         installing = f"Installing {named(map(str, unmet))}"
         if moved := transaction.moved & self.database.pinned():
             raise _conflict(f"{installing} would change the version of {named(sorted(moved))}. Give versions that fit.")
-        # Another config may want the newer version, and the two would undo each other on every run.
+        # Another config may want the newer version, and the two would reverse each other on every run.
         listed = {each.name for wanted in self.database.wanted for each in self.database.called(wanted)}
         unnamed = transaction.downgraded - listed
         if unnamed and not self.request.downgrade_others and (kept := sorted(unnamed - self.manager.automatic())):
@@ -185,8 +185,8 @@ class _Run:
 
     def _removable(self, unmet: Sequence[Wanted]) -> list[str]:
         names = [wanted.name for wanted in unmet]
-        asked = {each.name for wanted in unmet for each in self.database.called(wanted)}
-        if others := self.manager.removed_by_removal(names) - asked:
+        listed = {each.name for wanted in unmet for each in self.database.called(wanted)}
+        if others := self.manager.removed_by_removal(names) - listed:
             raise _conflict(
                 f"Removing {named(map(str, unmet))} would remove {named(sorted(others))}. "
                 "If that is meant, list those with state: absent."
@@ -229,7 +229,7 @@ class _Run:
 
     @contextlib.contextmanager
     def _released(self, packages: Iterable[Wanted]) -> Iterator[None]:
-        """A config that states `hold` may change a held package. If that fails, the hold goes back."""
+        """Release held packages for a config that states `hold`. If the block fails, the holds go back."""
         if held := self.database.held(packages):
             for name in held:
                 revert_notes.current.keep(f"hold:{name}", True)

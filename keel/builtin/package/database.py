@@ -1,4 +1,4 @@
-"""What the host has installed, held against what is asked for."""
+"""What the host has installed, held against what is wanted."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from keel.builtin.package.offers import Offers
 
 
 class Database:
-    """Its answers are those of the last `query`."""
+    """Compares the installed packages with the request, as of the last `query`."""
 
     def __init__(self, manager: Manager, offers: Offers) -> None:
         self.manager, self.request, self.offers = manager, manager.request, offers
@@ -33,7 +33,7 @@ class Database:
     def wrong_holds(self) -> list[str]:
         if self.request.hold is None or self.request.state == "absent":
             return []
-        found = (each for wanted in self.wanted for each in self._standing_for(wanted))
+        found = (each for wanted in self.wanted for each in self._providers_of(wanted))
         return sorted({each.name for each in found if each.held != self.request.hold})
 
     def held(self, packages: Iterable[Wanted]) -> list[str]:
@@ -41,10 +41,10 @@ class Database:
 
     def automatic(self) -> dict[str, Wanted]:
         """Return each package that is installed only as a dependency, with the item that it stands for."""
-        standing = {wanted: self._standing_for(wanted) for wanted in self.wanted}
-        automatic = self.manager.automatic() if self.request.mark and any(standing.values()) else set()
+        providers = {wanted: self._providers_of(wanted) for wanted in self.wanted}
+        automatic = self.manager.automatic() if self.request.mark and any(providers.values()) else set()
         found = {}
-        for wanted, packages in standing.items():
+        for wanted, packages in providers.items():
             names = {each.name for each in packages}
             if exact := automatic & {name for each in packages if wanted.name in each.aliases for name in each.aliases}:
                 found[min(exact)] = wanted  # The item names an architecture, which has a mark of its own.
@@ -53,19 +53,19 @@ class Database:
         return found
 
     def pinned(self) -> set[str]:
-        """Return the packages that already have the version that is asked for."""
+        """Return the packages that already have the version that is wanted."""
         met = (wanted for wanted in self.wanted if wanted.version and self._is_met(wanted))
         return {each.name for wanted in met for each in self.called(wanted)}
 
-    def _standing_for(self, wanted: Wanted) -> list[Package]:
-        """A provider stands for a name only if no real package has it."""
+    def _providers_of(self, wanted: Wanted) -> list[Package]:
+        """Return the packages with the name, or else those that provide it."""
         if (called := self.called(wanted)) or wanted.version or self.request.state == "absent":
             return called
         providers = [each for each in self.packages if wanted.name in each.provides and each.state == "installed"]
         return [] if providers and self.offers.real(wanted) else providers
 
     def _is_met(self, wanted: Wanted) -> bool:
-        found = self._standing_for(wanted)
+        found = self._providers_of(wanted)
         if self.request.state == "absent":
             return not found
         found = [each for each in found if each.state == "installed" and each.has_version(wanted.version)]

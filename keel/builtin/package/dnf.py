@@ -40,7 +40,7 @@ class Dnf(rpm.RpmManager):
         return rpm.answering(name, [rpm.package(*row) for row in rows if len(row) == 3 and row[1] != "src"])
 
     def look_up(self, *arguments: str) -> str:
-        """Lists that cannot be read offer nothing, and the refresh that follows says why."""
+        """Query the lists. Those that cannot be read offer nothing, and the refresh that follows says why."""
         # The plugin would hide the version that a held package is to move to.
         result = self.run(*self._command(), "--quiet", "--disableplugin=versionlock", *arguments)
         return "" if result.status else result.stdout

@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from keel.builtin.package import commands
-from keel.builtin.package.commands import Result
-from keel.builtin.package.model import Exclusion, Package, Request, Transaction, Wanted
+from keel.builtin.package.model import Exclusion, Package, PackageRequest, Transaction, Wanted
 from keel.errors import KeelError
+from keel.host import direct
+from keel.host.direct import Result
 from keel.host.output import abridged, tail
 
 LOCK_SECONDS = 300
@@ -31,7 +32,7 @@ class CommandError(KeelError):
 
 
 class Manager(abc.ABC):
-    """Names have passed the allow-list, and each comes from `query` or has an answer from `offers`."""
+    """One package manager's commands. Each name has passed the allow-list, and `query` or `offers` knows it."""
 
     name: ClassVar[str]
     program: ClassVar[str]
@@ -49,7 +50,7 @@ class Manager(abc.ABC):
         r"(?i)\s*(E: |error|problem[ \d]*:|dpkg: error|failed|:: |- |(\S+ : )?(Depends|Conflicts|Breaks): )"
     )
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: PackageRequest) -> None:
         self.request = request
 
     @abc.abstractmethod
@@ -68,7 +69,7 @@ class Manager(abc.ABC):
 
     @abc.abstractmethod
     def install(self, targets: Sequence[Wanted]) -> None:
-        """A target's version is whole, as `offers` gave it."""
+        """Install in one transaction. A target's version is whole, as `offers` gave it."""
 
     @abc.abstractmethod
     def remove(self, names: Sequence[str]) -> None: ...
@@ -105,7 +106,7 @@ class Manager(abc.ABC):
         return False
 
     def sources_complaint(self, *options: str) -> str:
-        """Return why it cannot read its sources, if one bad source stops it. No server is asked."""
+        """Return why it cannot read its sources, if one bad source stops it. No server is contacted."""
         return ""
 
     def why_no_hold(self) -> str | None:
@@ -134,7 +135,7 @@ class Manager(abc.ABC):
 
     def ask(self, *argv: str) -> Result:
         """Run a light command that changes nothing."""
-        return commands.direct(argv, {"LC_ALL": "C", **self.environment})
+        return direct.run(argv, {"LC_ALL": "C", **self.environment})
 
     def run(self, *argv: str) -> Result:
         """Run a command that changes the host or needs much memory, again while another process has the lock."""
@@ -184,7 +185,7 @@ def _cause(result: Result, complaint: str) -> str:
 
 
 def _is_locked(path: str) -> bool:
-    """Ask without taking the lock, which could make another program fail."""
+    """Tell whether it is locked, without taking the lock, which could make another program fail."""
     try:
         with open(path, "rb") as file:
             answer = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))

@@ -1,4 +1,4 @@
-"""What is asked for, what a host has or is offered, and what comes of it."""
+"""What is wanted, what a host has or is offered, and what comes of it."""
 
 import fnmatch
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from keel.builtin.shared import params
 from keel.errors import KeelError
 
 # The role's meta/keel.yml has the same two patterns. A name can end in +, so it is also looked up exactly before use.
@@ -27,7 +28,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Request:
+class PackageRequest:
     packages: tuple[Wanted, ...] = ()
     state: str = "present"
     hold: bool | None = None
@@ -90,7 +91,7 @@ class Exclusion:
 
 
 @dataclass
-class Outcome:
+class PackageResult:
     """What left the database and what came into it. A failure can have both."""
 
     before: list[str] = field(default_factory=list)
@@ -105,6 +106,10 @@ class Outcome:
     def changed(self) -> bool:
         return bool(self.before or self.after)
 
+    @property
+    def diff(self) -> str:
+        return "".join([*(f"-{each}\n" for each in self.before), *(f"+{each}\n" for each in self.after)])
+
 
 def named(names: Iterable[str]) -> str:
     listed = list(names)
@@ -117,20 +122,20 @@ def split_epoch(version: str) -> tuple[str, str]:
     return (epoch, rest) if colon else ("0", version)
 
 
-def validate(request: Request) -> None:
+def validate(request: PackageRequest) -> None:
     pins: dict[str, str | None] = {}
     for wanted in request.packages:
         if not NAME.fullmatch(wanted.name):
-            raise _invalid(f"{wanted.name[:80]!r} is not a package's name. Give it exactly, with no pattern or path.")
+            raise params.invalid(
+                f"{wanted.name[:80]!r} is not a package's name. Give it exactly, with no pattern or path."
+            )
         if wanted.version is not None and not VERSION.fullmatch(wanted.version):
-            raise _invalid(f"{wanted.version[:80]!r} is not a version. Give it exactly, with no pattern or range.")
+            raise params.invalid(
+                f"{wanted.version[:80]!r} is not a version. Give it exactly, with no pattern or range."
+            )
         if wanted.version and request.state != "present":
-            raise _invalid(f"{wanted} has a version, which cannot go with state {request.state}. Remove one.")
+            raise params.invalid(f"{wanted} has a version, which cannot go with state {request.state}. Remove one.")
         if pins.setdefault(wanted.name, wanted.version) != wanted.version:
-            raise _invalid(f"{wanted.name} is listed with two versions. Keep one.")
+            raise params.invalid(f"{wanted.name} is listed with two versions. Keep one.")
     if request.hold and request.state == "absent":
-        raise _invalid("An absent package cannot be held. Remove hold.")
-
-
-def _invalid(message: str) -> KeelError:
-    return KeelError(reason="InvalidParam", message=message)
+        raise params.invalid("An absent package cannot be held. Remove hold.")

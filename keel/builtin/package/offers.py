@@ -6,14 +6,14 @@ import time
 from collections.abc import Sequence
 
 from keel.builtin.package.manager import Manager
-from keel.builtin.package.model import Outcome, Package, Wanted, named
+from keel.builtin.package.model import Package, PackageResult, Wanted, named
 from keel.errors import KeelError
 
 
 class Offers:
-    """Serves one run, and notes a refresh in its outcome."""
+    """Looks packages up in the lists, and refreshes those if need be."""
 
-    def __init__(self, manager: Manager, outcome: Outcome) -> None:
+    def __init__(self, manager: Manager, outcome: PackageResult) -> None:
         self.manager, self.request, self.outcome = manager, manager.request, outcome
         self.refresh_error: KeelError | None = None
         self._offers: dict[str, list[Package]] = {}

@@ -58,7 +58,7 @@ class Pacman(Manager):
         self.checked(self.run(*_PACMAN, "-Rn" if self.request.purge else "-R", "--", *names), "remove")
 
     def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
-        """It removes nothing: it asks first, and --noconfirm answers no. What fails here fails there too."""
+        """Return what would move. pacman asks before a removal, and --noconfirm answers no, here as in a real run."""
         installed: set[str] = set()
         for operation, words in zip(("-S", "-U"), self._names_and_files(targets), strict=True):
             if words:

@@ -81,7 +81,7 @@ class Zypper(rpm.RpmManager):
         return [lock.setting for lock in locks if lock.covers(name) and lock.pattern not in held]
 
     def _cached(self) -> list[str]:
-        """Even with --no-refresh, it would download the lists of a repository that has none."""
+        """Return options that keep to cached lists. Even with --no-refresh, zypper would download missing ones."""
         return [f"--repo={path.name}" for path in Path(self.lists).glob("*") if any(path.glob("*"))]
 
     def _install(self, targets: Sequence[Wanted]) -> list[str]:

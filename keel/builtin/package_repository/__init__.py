@@ -1,4 +1,4 @@
-"""Add a package repository, and take it back unless it can be refreshed. The caller has entered the host."""
+"""The type package_repository: add a repository, and take it back unless it can be refreshed."""
 
 import contextlib
 import dataclasses
@@ -9,8 +9,9 @@ from keel.api.access import DIRECT, Access
 from keel.builtin.package import commands, detect, model
 from keel.builtin.package.manager import Manager
 from keel.builtin.package_repository import clashes, mirrors, sources
-from keel.builtin.shared import accounts, files, records, steps
-from keel.builtin.shared.progress import Progress
+from keel.builtin.shared import accounts, files, records
+from keel.builtin.shared.report import Report
+from keel.builtin.shared.root import HOST
 from keel.errors import KeelError
 from keel.host.output import abridged
 from keel.state import revert_notes
@@ -34,62 +35,66 @@ _Files = dict[str, _File]
 
 
 def ensure(
-    progress: steps.Progress, repository: sources.Repository, state: str = "present", *, sensitive: bool = False
+    report: Report, *, name: str, url: str, key: str, suite: str, components: list[str], state: str, redirect: str
 ) -> None:
-    manager = detect.manager_of(steps.HOST)(model.Request())
+    access, words = Access.decode(redirect), tuple(word for item in components for word in item.split(" ") if word)
+    converge(report, sources.Repository(name, url, access.signing_key or key, suite, words, access), state)
+
+
+def converge(report: Report, repository: sources.Repository, state: str = "present") -> None:
+    manager = detect.manager_of(HOST)(model.PackageRequest())
     if state != "present":  # A setting that the manager lacks must not stand in the way of a removal.
         repository = dataclasses.replace(repository, access=DIRECT)
     source = sources.of(manager.name, repository)
-    private = dataclasses.astuple(mirrors.places(repository.name))
+    private = dataclasses.astuple(mirrors.paths_of(repository.name))
     nothing = dict.fromkeys(filter(None, (*private, source.key_path, source.path)), _File())
-    wanted = nothing | (_present(manager.name, repository, source, sensitive) if state == "present" else {})
+    wanted = nothing | (_present(manager.name, repository, source, report.sensitive) if state == "present" else {})
 
     preview = _preview(source, wanted, [*private, *([source.key_path] if repository.access.signing_key else [])])
-    owed = records.load(steps.HOST, _KIND, repository.name) is not None
-    progress.diff = preview.diff + (f"refresh {source.path}\n" if owed else "")
-    progress.needs_restart = owed or repository.access == DIRECT or not _is_same_repository(source, wanted)
+    pending = records.load(HOST, _KIND, repository.name) is not None
+    changes = preview.changes + [f"refresh {source.path}\n"] * pending
+    restart = pending or repository.access == DIRECT or not _is_same_repository(source, wanted)
     if manager.name == "apt":
-        progress.warnings += _rivals(repository, source)
+        report.warnings += _overlapping_settings(repository, source)
     if state == "present":
         clashes.refuse(manager, source)
-    if progress.check or not (preview.changed or owed):
-        progress.changed = preview.changed or owed
+    if report.check or not changes:
+        report.changes, report.restart = changes, restart
         return
     commands.wait_for_unit()
     # What an interrupted run left was never proven, so it is nothing to go back to.
-    previous = nothing if owed else {path: _found(path) for path in wanted}
+    previous = nothing if pending else {path: _found(path) for path in wanted}
     if source.included_from:
         found = {"from": source.included_from, "included": previous[source.path].content is not None}
         revert_notes.current.keep(f"include:{source.path}", found, path=source.path)
-    records.save(steps.HOST, _KIND, repository.name)
-    progress.changed = True
+    records.save(HOST, _KIND, repository.name)
+    report.changes = changes
     try:
-        _put(steps.Progress(), source, wanted)
+        _put(Report(), source, wanted)
         if state == "present":
             _refresh(manager, source, repository.access)
     except KeelError:
-        _put(steps.Progress(), source, previous)
-        records.drop(steps.HOST, _KIND, repository.name)
-        progress.changed = owed
+        _put(Report(), source, previous)
+        records.drop(HOST, _KIND, repository.name)
+        report.changes = changes if pending else []
         raise
-    records.drop(steps.HOST, _KIND, repository.name)
+    records.drop(HOST, _KIND, repository.name)
+    report.restart = restart
 
 
-def undo(progress: Progress, *, included: bool) -> None:
+def revert(report: Report, *, included: bool) -> None:
     """Put back the lines of a shared file that were there, or take out those that were not."""
     for path, note in revert_notes.current.of_kind("include").items():
         if note.found["included"] == included:
-            done = steps.Progress()
-            _include(done, sources.Source(path, "", [], included_from=note.found["from"]), included)
-            progress.changes += [done.diff] * done.changed
+            _include(report, sources.RepositoryFile(path, "", [], included_from=note.found["from"]), included)
 
 
-def _present(manager: str, repository: sources.Repository, source: sources.Source, sensitive: bool) -> _Files:
+def _present(manager: str, repository: sources.Repository, source: sources.RepositoryFile, sensitive: bool) -> _Files:
     sources.require_usable(manager, repository)
-    at, reader = mirrors.places(repository.name), None
+    at, reader = mirrors.paths_of(repository.name), None
     if manager == "apt" and source.private_files:
         with contextlib.suppress(KeelError):  # apt reads certificates as this user, if the host has it.
-            reader = accounts.user_id(steps.HOST, "_apt")
+            reader = accounts.user_id(HOST, "_apt")
     wanted = {
         path: _File(text.encode(), 0o600, reader if path in (at.ca, at.client) else None)
         for path, text in source.private_files.items()
@@ -101,31 +106,31 @@ def _present(manager: str, repository: sources.Repository, source: sources.Sourc
     return wanted
 
 
-def _preview(source: sources.Source, wanted: _Files, hidden: list[str]) -> steps.Progress:
-    preview = steps.Progress(check=True)
+def _preview(source: sources.RepositoryFile, wanted: _Files, hidden: list[str]) -> Report:
+    preview = Report(check=True)
     _put(preview, source, {path: file for path, file in wanted.items() if path not in hidden})
-    preview.diff = mirrors.hidden_in_diff(_CREDENTIALS.sub("", preview.diff))
+    preview.changes = [mirrors.hidden_in_diff(_CREDENTIALS.sub("", each)) for each in preview.changes]
     for path in hidden:
-        (step := steps.Progress(check=True)).put(path, *wanted[path])
-        preview.changed |= step.changed
-        preview.diff += f"{'write' if wanted[path].content else 'remove'} {path} (hidden)\n" * step.changed
+        _write(step := Report(check=True), path, wanted[path])
+        if step.changed:
+            preview.add(f"{'write' if wanted[path].content else 'remove'} {path} (hidden)\n")
     return preview
 
 
-def _is_same_repository(source: sources.Source, wanted: _Files) -> bool:
+def _is_same_repository(source: sources.RepositoryFile, wanted: _Files) -> bool:
     """Tell whether at most the way to it changes, as with a new password."""
-    old = (files.read(steps.HOST, source.path) or b"").decode(errors="replace")
-    rest = steps.Progress(check=True)
+    old = (files.read(HOST, source.path) or b"").decode(errors="replace")
+    rest = Report(check=True)
     if source.key_path:
-        rest.put(source.key_path, *wanted[source.key_path])
+        _write(rest, source.key_path, wanted[source.key_path])
     if source.included_from:
         _include(rest, source, True)
     return not rest.changed and mirrors.without_settings(old) == mirrors.without_settings(source.text)
 
 
-def _rivals(repository: sources.Repository, source: sources.Source) -> list[str]:
-    """apt keeps all but a login by the server's name, so another repository's redirect can bear on this one."""
-    host, own = mirrors.apt_host(repository.url), mirrors.places(repository.name).apt_settings
+def _overlapping_settings(repository: sources.Repository, source: sources.RepositoryFile) -> list[str]:
+    """Warn of other redirects that bear on this one: apt keeps all but a login by the server's name."""
+    host, own = mirrors.apt_host(repository.url), mirrors.paths_of(repository.name).apt_settings
     if not host or repository.access == DIRECT:
         return []
 
@@ -134,7 +139,7 @@ def _rivals(repository: sources.Repository, source: sources.Source) -> list[str]
         return {line for line in lines if re.search(f"::{re.escape(host)}(::| )", line)}
 
     ours = settings(source.private_files.get(own, ""))
-    others = sorted(steps.HOST.glob(mirrors.places("*").apt_settings[1:]))
+    others = sorted(HOST.glob(mirrors.paths_of("*").apt_settings[1:]))
     return [
         f"{file} has other settings for this mirror's host, and apt applies them to every repository there. "
         "Give both redirects the same settings, or the mirror a second name."
@@ -144,35 +149,39 @@ def _rivals(repository: sources.Repository, source: sources.Source) -> list[str]
 
 
 def _found(path: str) -> _File:
-    if (content := files.read(steps.HOST, path)) is None:
+    if (content := files.read(HOST, path)) is None:
         return _File()
-    found = (steps.HOST / path).stat()
+    found = (HOST / path).stat()
     return _File(content, found.st_mode & 0o777, found.st_uid)
 
 
-def _put(progress: steps.Progress, source: sources.Source, wanted: _Files) -> None:
-    """No file ever names one that is not there: additions go from the key up, and removals from the top down."""
+def _put(report: Report, source: sources.RepositoryFile, wanted: _Files) -> None:
+    """Write from the key up, and remove from the top down, so that no file ever names one that is not there."""
     for path, file in wanted.items():
         if file.content is not None:
-            progress.put(path, *file)
+            _write(report, path, file)
     if source.included_from:
-        _include(progress, source, wanted[source.path].content is not None)
+        _include(report, source, wanted[source.path].content is not None)
     for path, file in reversed(wanted.items()):
         if file.content is None:
-            progress.put(path, None)
+            _write(report, path, _File())
 
 
-def _include(progress: steps.Progress, source: sources.Source, included: bool) -> None:
+def _write(report: Report, path: str, file: _File) -> None:
+    report.write(path, file.content, mode=file.mode, owner=file.owner, symlink="replace")
+
+
+def _include(report: Report, source: sources.RepositoryFile, included: bool) -> None:
     line = f"Include = {source.path}".encode()
-    lines = (files.read(steps.HOST, source.included_from) or b"").splitlines(keepends=True)
+    lines = (files.read(HOST, source.included_from) or b"").splitlines(keepends=True)
     others = b"".join(each for each in lines if each.strip() != line)
     if included == (others != b"".join(lines)):
         return
     ending = b"" if others.endswith(b"\n") else b"\n"
-    progress.put(source.included_from, others + ending + line + b"\n" if included else others, None)
+    report.write(source.included_from, others + ending + line + b"\n" if included else others, symlink="follow")
 
 
-def _refresh(manager: Manager, source: sources.Source, access: Access) -> None:
+def _refresh(manager: Manager, source: sources.RepositoryFile, access: Access) -> None:
     for argv in source.refresh:
         result = manager.run(*argv)
         hidden = _HIDDEN_FAILURE.search(result.output)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keel.builtin.package import commands
 from keel.builtin.package.manager import Manager
-from keel.builtin.package_repository.sources import Source
+from keel.builtin.package_repository.sources import RepositoryFile
 from keel.errors import KeelError
 
 _APT_LIST = Path("/etc/apt/sources.list")
@@ -16,8 +16,8 @@ _APT_OPTION = re.compile(r"Conflicting values set for option (\S+)")
 _SECTION = re.compile(r"(?m)^[ \t]*\[([^]\n]+)\]")
 
 
-def refuse(manager: Manager, source: Source) -> None:
-    """Raise KeelError unless the manager can read `source` beside the host's other sources. No server is asked."""
+def refuse(manager: Manager, source: RepositoryFile) -> None:
+    """Raise KeelError unless the manager can read `source` beside the host's other sources. No server is contacted."""
     if manager.name == "apt":
         _refuse_apt(manager, source)
     elif section := _SECTION.match(source.text):
@@ -29,7 +29,7 @@ def refuse(manager: Manager, source: Source) -> None:
                 )
 
 
-def _settings(manager: Manager, source: Source) -> list[str]:
+def _settings(manager: Manager, source: RepositoryFile) -> list[str]:
     if source.included_from:
         included = re.findall(r"(?m)^[ \t]*Include[ \t]*=[ \t]*(\S+)", commands.read(source.included_from))
         patterns = [source.included_from, *included]
@@ -39,7 +39,7 @@ def _settings(manager: Manager, source: Source) -> list[str]:
     return [file for pattern in patterns for file in sorted(glob.glob(pattern)) if Path(file).is_file()]
 
 
-def _refuse_apt(manager: Manager, source: Source) -> None:
+def _refuse_apt(manager: Manager, source: RepositoryFile) -> None:
     own = Path(source.path)
     others = [file for file in (_APT_LIST, *sorted(own.parent.glob("*"))) if file != own and file.is_file()]
     if not (complaint := _apt_complaint(manager, source, others)):
@@ -60,7 +60,7 @@ def _refuse_apt(manager: Manager, source: Source) -> None:
     raise _clash(f"apt cannot read its sources, because {cause}. Run apt-get update on the host to see it.")
 
 
-def _apt_complaint(manager: Manager, source: Source | None, others: Sequence[Path]) -> str:
+def _apt_complaint(manager: Manager, source: RepositoryFile | None, others: Sequence[Path]) -> str:
     """Return why apt cannot read `source` with these files. They keep their names, since their order matters."""
     with tempfile.TemporaryDirectory() as parts:
         if source:

@@ -30,8 +30,8 @@ _SECRET_LINE = re.compile(r"(?m)^([-+ ](?:username|password|proxy\w*)=).*")
 
 
 @dataclass(frozen=True)
-class Places:
-    """The role's footprint has each of these."""
+class Paths:
+    """The files that a redirect may add. The role's footprint has each of them."""
 
     ca: str
     client: str
@@ -47,9 +47,9 @@ class Mirror:
     files: dict[str, str] = field(default_factory=dict)
 
 
-def places(name: str) -> Places:
+def paths_of(name: str) -> Paths:
     stem = f"keel-{name}.redirect"
-    return Places(
+    return Paths(
         f"/etc/ssl/{stem}-ca.pem",
         f"/etc/ssl/{stem}-client.pem",
         f"/etc/apt/auth.conf.d/{stem}.conf",
@@ -59,15 +59,15 @@ def places(name: str) -> Places:
 
 
 def of(manager: str, name: str, url: str, access: Access) -> Mirror:
-    """Raise KeelError for a setting that the manager cannot keep to one repository."""
-    if url.startswith("file:"):  # No server is asked.
+    """Return the redirect in the manager's terms, or raise KeelError if it cannot keep that to one repository."""
+    if url.startswith("file:"):  # No server is contacted.
         return Mirror(url)
     build, supported = _MANAGERS[manager]
     for setting, words in _SETTINGS.items():
         if getattr(access, setting) and setting not in supported.split():
             advice = _ADVICE.get(setting, "Give this repository a redirect without it")
             raise _unsupported(f"{manager} cannot take a redirect's {words} for one repository. {advice}.")
-    at = places(name)
+    at = paths_of(name)
     mirror = build(url, access, at)
     return Mirror(mirror.url, mirror.lines, _given({at.ca: access.ca, at.client: access.client_pem, **mirror.files}))
 
@@ -92,7 +92,7 @@ def apt_host(url: str) -> str:
     return parse.urlsplit(url).hostname or ""
 
 
-def _apt(url: str, access: Access, at: Places) -> Mirror:
+def _apt(url: str, access: Access, at: Paths) -> Mirror:
     parts, host = parse.urlsplit(url), apt_host(url)
     if " " in access.username + access.password:
         raise _unsupported("apt cannot read a username or password with a space. Change the redirect's Secret.")
@@ -115,7 +115,7 @@ def _apt(url: str, access: Access, at: Places) -> Mirror:
     return Mirror(url, files={at.apt_login: access.username and f"{login}{access.password}\n", at.apt_settings: text})
 
 
-def _dnf(url: str, access: Access, at: Places) -> Mirror:
+def _dnf(url: str, access: Access, at: Paths) -> Mirror:
     settings = {
         "username": access.username,
         "password": access.password,
@@ -130,7 +130,7 @@ def _dnf(url: str, access: Access, at: Places) -> Mirror:
     return Mirror(url, [f"{name}={value}" for name, value in _given(settings).items()])
 
 
-def _zypper(url: str, access: Access, at: Places) -> Mirror:
+def _zypper(url: str, access: Access, at: Paths) -> Mirror:
     if "%" in access.proxy_username + access.proxy_password:
         raise _unsupported("zypper takes a % in a proxy's login for an escape. Change the redirect's Secret.")
     proxy, _, port = access.proxy.rpartition(":")
@@ -149,11 +149,11 @@ def _zypper(url: str, access: Access, at: Places) -> Mirror:
     return Mirror(f"{url}{'&' if '?' in url else '?'}{query}" if query else url, files={at.zypper_login: login})
 
 
-def _in_the_url(url: str, access: Access, _: Places) -> Mirror:
+def _in_the_url(url: str, access: Access, _: Paths) -> Mirror:
     return Mirror(_with_login(url, access.username, access.password))
 
 
-_MANAGERS: dict[str, tuple[Callable[[str, Access, Places], Mirror], str]] = {
+_MANAGERS: dict[str, tuple[Callable[[str, Access, Paths], Mirror], str]] = {
     "apt": (_apt, "username ca client_pem proxy timeout insecure"),
     **dict.fromkeys(("dnf", "yum", "tdnf"), (_dnf, "username ca client_pem proxy timeout insecure")),
     "zypper": (_zypper, "username client_pem proxy timeout insecure"),

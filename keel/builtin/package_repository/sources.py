@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from keel.api.access import DIRECT, Access
 from keel.builtin.package_repository import mirrors
-from keel.builtin.shared import steps
-from keel.errors import KeelError
+from keel.builtin.shared import params
 
 # The role's meta/keel.yml has the same patterns. None lets through a space, a line break or a comment sign.
 _URL = re.compile(r"(https?://(?!/)|file:///)(\$\(ARCH\)|[A-Za-z0-9._~:/?@!$&*+=%{}\[\]-])+")
@@ -31,7 +30,7 @@ class Repository:
 
 
 @dataclass(frozen=True)
-class Source:
+class RepositoryFile:
     path: str
     text: str
     refresh: list[list[str]]
@@ -40,12 +39,14 @@ class Source:
     private_files: dict[str, str] = field(default_factory=dict, repr=False)
 
 
-def of(manager: str, repository: Repository) -> Source:
-    steps.require_name("repository_name", repository.name)
+def of(manager: str, repository: Repository) -> RepositoryFile:
+    params.require_name("repository_name", repository.name)
     if not _URL.fullmatch(repository.url):
-        raise _invalid("url is not one http, https or file URL. Percent-encode spaces and other special characters.")
+        raise params.invalid(
+            "url is not one http, https or file URL. Percent-encode spaces and other special characters."
+        )
     if not all(re.fullmatch(_WORDS, word) for word in (repository.suite or "./", *repository.components)):
-        raise _invalid("suite and components take plain words. Use letters, digits and ._+~/- only.")
+        raise params.invalid("suite and components take plain words. Use letters, digits and ._+~/- only.")
     mirror = mirrors.of(manager, repository.name, repository.url, repository.access)
     source = _FORMATS[manager](dataclasses.replace(repository, url=mirror.url))
     return dataclasses.replace(source, text=source.text + _text(mirror.lines), private_files=mirror.files)
@@ -53,19 +54,25 @@ def of(manager: str, repository: Repository) -> Source:
 
 def require_usable(manager: str, repository: Repository) -> None:
     if repository.key and manager == "pacman":
-        raise _invalid("pacman has no key for one repository. Add it with pacman-key in a script, and remove key.")
+        raise params.invalid(
+            "pacman has no key for one repository. Add it with pacman-key in a script, and remove key."
+        )
     pattern, kind = (_RSA_KEY, "PUBLIC KEY") if manager == "apk" else (_PGP_KEY, "PGP PUBLIC KEY BLOCK")
     if repository.key and not pattern.fullmatch(repository.key):
-        raise _invalid(f"key is not a public key that {manager} reads. Give the text from BEGIN {kind} to its END.")
+        raise params.invalid(
+            f"key is not a public key that {manager} reads. Give the text from BEGIN {kind} to its END."
+        )
     if manager != "apt" and _APT_VARIABLE in repository.url:
-        raise _invalid(f"{manager} does not fill in {_APT_VARIABLE}, which is apt's. Use its own variable in url.")
+        raise params.invalid(
+            f"{manager} does not fill in {_APT_VARIABLE}, which is apt's. Use its own variable in url."
+        )
     if manager == "apt" and repository.components and (repository.suite or "./").endswith("/"):
-        raise _invalid("A flat apt repository has no components. Remove them, or give a suite such as stable.")
+        raise params.invalid("A flat apt repository has no components. Remove them, or give a suite such as stable.")
     if manager == "pacman" and repository.name in ("options", "local"):
-        raise _invalid(f"pacman keeps the name {repository.name} for itself. Choose another repository_name.")
+        raise params.invalid(f"pacman keeps the name {repository.name} for itself. Choose another repository_name.")
 
 
-def _apt(repository: Repository) -> Source:
+def _apt(repository: Repository) -> RepositoryFile:
     path, key = (
         f"/etc/apt/sources.list.d/keel-{repository.name}.sources",
         f"/etc/apt/keyrings/keel-{repository.name}.asc",
@@ -78,7 +85,7 @@ def _apt(repository: Repository) -> Source:
         lines.append(f"Signed-By: {key}")
     alone = [f"-oDir::Etc::SourceList={path}", "-oDir::Etc::SourceParts=-", "-oAPT::Get::List-Cleanup=false"]
     update = ["apt-get", "--quiet", "-oAPT::Update::Error-Mode=any", *alone, "update"]
-    return Source(path, _text(lines), [update], key)
+    return RepositoryFile(path, _text(lines), [update], key)
 
 
 def _rpm(repository: Repository, directory: str, *settings: str) -> tuple[str, str, str]:
@@ -89,36 +96,38 @@ def _rpm(repository: Repository, directory: str, *settings: str) -> tuple[str, s
     return f"{directory}/{alias}.repo", _text(lines), key
 
 
-def _dnf(repository: Repository, program: str = "dnf") -> Source:
+def _dnf(repository: Repository, program: str = "dnf") -> RepositoryFile:
     path, text, key = _rpm(repository, "/etc/yum.repos.d")
     alias = f"keel-{repository.name}"
     alone = [program, "-y", "--disablerepo=*", f"--enablerepo={alias}", f"--setopt={alias}.skip_if_unavailable=0"]
-    return Source(path, text, [[*alone, "clean", "expire-cache"], [*alone, "makecache"]], key)
+    return RepositoryFile(path, text, [[*alone, "clean", "expire-cache"], [*alone, "makecache"]], key)
 
 
-def _zypper(repository: Repository) -> Source:
+def _zypper(repository: Repository) -> RepositoryFile:
     path, text, key = _rpm(repository, "/etc/zypp/repos.d", "type=rpm-md", "autorefresh=1")
     # Not --gpg-auto-import-keys, which would trust whichever key the server offers.
     trust = [["rpm", "--import", key]] if repository.key else []
     refresh = ["zypper", "--non-interactive", "refresh", "--force", f"keel-{repository.name}"]
-    return Source(path, text, [*trust, refresh], key)
+    return RepositoryFile(path, text, [*trust, refresh], key)
 
 
-def _apk(repository: Repository) -> Source:
+def _apk(repository: Repository) -> RepositoryFile:
     path = f"/etc/apk/repositories.d/keel-{repository.name}.list"
-    refresh = ["apk", "--no-progress", "--repositories-file", path, "update"]
+    refresh = ["apk", "--no-report", "--repositories-file", path, "update"]
     # apk finds a key by the name in the signature. That file may be another's, so it is touched only if given.
     key = f"/etc/apk/keys/{repository.name}.rsa.pub" if repository.key else ""
-    return Source(path, _text([repository.url]), [refresh], key)
+    return RepositoryFile(path, _text([repository.url]), [refresh], key)
 
 
-def _pacman(repository: Repository) -> Source:
+def _pacman(repository: Repository) -> RepositoryFile:
     text = _text([f"[{repository.name}]", f"Server = {repository.url}"])
     refresh = ["pacman", "--noconfirm", "--color=never", "-Syy"]
-    return Source(f"/etc/pacman.d/keel-{repository.name}.conf", text, [refresh], included_from="/etc/pacman.conf")
+    return RepositoryFile(
+        f"/etc/pacman.d/keel-{repository.name}.conf", text, [refresh], included_from="/etc/pacman.conf"
+    )
 
 
-_FORMATS: dict[str, Callable[[Repository], Source]] = {
+_FORMATS: dict[str, Callable[[Repository], RepositoryFile]] = {
     "apt": _apt,
     "dnf": _dnf,
     "yum": lambda repository: _dnf(repository, "yum"),
@@ -131,7 +140,3 @@ _FORMATS: dict[str, Callable[[Repository], Source]] = {
 
 def _text(lines: list[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
-
-
-def _invalid(message: str) -> KeelError:
-    return KeelError(reason="InvalidParam", message=message)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.builtin.shared import accounts, validation
+from keel.builtin.shared import accounts, params, validation
 from keel.errors import KeelError
 from keel.host import atomic, diffs, paths
 
@@ -31,7 +31,7 @@ _CAUSES = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileResult:
     changed: bool
     warnings: tuple[str, ...] = ()
     diff: str = ""
@@ -70,7 +70,7 @@ def parse_mode(text: object) -> int | None:
         message = f'mode is {text}, not a string. Quote it, as in mode: "0644".'
         raise KeelError(reason="ModeNotQuoted", message=message)
     if not re.fullmatch(r"(0[oO])?0*[0-7]{1,4}", text):
-        raise KeelError(reason="InvalidParam", message=f'mode "{text}" is not an octal mode. Write it as in "0644".')
+        raise params.invalid(f'mode "{text}" is not an octal mode. Write it as in "0644".')
     return int(text, 8) & 0o777
 
 
@@ -99,8 +99,8 @@ def ensure(
     default_mode: int = DEFAULT_MODE,
     keep_mode: bool = False,
     last_look: Callable[[], None] = lambda: None,
-) -> Outcome:
-    """Raise KeelError, naming the cause, if the file cannot be had. Its `__cause__` is the system's error.
+) -> FileResult:
+    """Write or remove the file, or raise a KeelError that names the cause. Its `__cause__` is the system's error.
 
     No content means no file. Without `mode`, new content gets `default_mode`, or with `keep_mode` the old file's.
     `last_look` is called just before the file is replaced, and may raise.
@@ -114,7 +114,7 @@ def ensure(
         if not check:
             atomic.remove_stale_temporaries(target)
         if wanted.matches(old):
-            return Outcome(changed=False)
+            return FileResult(changed=False)
         old_mode = _mode_behind(root, path)
         same_content = old is not None and old.content == content
         new_mode = default_mode if mode is None else mode
@@ -132,19 +132,19 @@ def ensure(
                 atomic.set_mode(target, new_mode)
             else:  # For a new owner too: chown and chmod would be two steps, with the wrong readers between them.
                 atomic.write(target, content, new_mode | special_bits, uid=wanted.uid, gid=wanted.gid, approve=approve)
-    return Outcome(
+    return FileResult(
         changed=True,
-        warnings=mode_warnings(path, old_mode, new_mode | special_bits, asked=mode is not None),
+        warnings=mode_warnings(path, old_mode, new_mode | special_bits, has_mode=mode is not None),
         diff=_diff(path, old, wanted, new_mode) if diff else "",
     )
 
 
-def mode_warnings(path: str, old: int | None, new: int, *, asked: bool) -> tuple[str, ...]:
-    """Tell of each change of a file's mode that the config did not ask for. `asked` says that it has a `mode`."""
+def mode_warnings(path: str, old: int | None, new: int, *, has_mode: bool) -> tuple[str, ...]:
+    """Tell of each change of a file's mode that the config did not ask for."""
     if old is None:
         return ()
     warnings = []
-    if not asked and (before := old & 0o777) != (after := new & 0o777):
+    if not has_mode and (before := old & 0o777) != (after := new & 0o777):
         default = "wider default" if after & ~before else "default"
         advice = f'Set mode: "{before:04o}" to keep it.'
         warnings.append(f"{path} goes from mode {before:04o} to the {default} {after:04o}. {advice}")
@@ -167,7 +167,7 @@ def explained(verb: str, path: str) -> Iterator[None]:
         raise KeelError(reason=reason, message=f"Cannot {verb} {path}: {cause}.") from error
 
 
-def _remove(root: Path, path: str, *, follow: bool, check: bool, diff: bool) -> Outcome:
+def _remove(root: Path, path: str, *, follow: bool, check: bool, diff: bool) -> FileResult:
     with explained("remove", path):
         try:
             target = paths.resolve(root, path, follow_last=follow)
@@ -178,18 +178,18 @@ def _remove(root: Path, path: str, *, follow: bool, check: bool, diff: bool) -> 
             else:
                 content, note = None, ""
         except NotADirectoryError:
-            return Outcome(changed=False)
+            return FileResult(changed=False)
         if not check:
             atomic.remove_stale_temporaries(target)
         if content is None:
-            return Outcome(changed=False)
+            return FileResult(changed=False)
         if not check:
             atomic.remove(target)
-    return Outcome(changed=True, diff=diffs.unified(path, content, b"", notes=(note,)) if diff else "")
+    return FileResult(changed=True, diff=diffs.unified(path, content, b"", notes=(note,)) if diff else "")
 
 
 def _locate(root: Path, path: str, wanted: _Wanted, symlink: str | None) -> tuple[Path, _Existing | None]:
-    """Return the place to write, and the regular file that is there now."""
+    """Return the path to write, and the regular file that is there now."""
     named = paths.resolve(root, path, follow_last=False)
     if not os.path.islink(named):
         return named, _read(named, path, len(wanted.content))

@@ -1,12 +1,12 @@
 """Small records on the host, of what one run must tell the next."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from keel.builtin.shared import files
+from keel.state import store
 
-_VERSION = 1
+_FORMAT = store.Format(1, dict)
 
 
 def load(root: Path, kind: str, name: str) -> dict[str, Any] | None:
@@ -14,14 +14,13 @@ def load(root: Path, kind: str, name: str) -> dict[str, Any] | None:
     if (text := files.read(root, _path(kind, name))) is None:
         return None
     try:
-        record = json.loads(text)
-    except ValueError:
+        return _FORMAT.decode(text)
+    except store.UnreadableError:
         return {}
-    return record if isinstance(record, dict) and record.get("version") == _VERSION else {}
 
 
 def save(root: Path, kind: str, name: str, **fields: object) -> None:
-    files.ensure(root, _path(kind, name), json.dumps({"version": _VERSION, **fields}).encode(), mode=0o600)
+    files.ensure(root, _path(kind, name), _FORMAT.encode(fields), mode=0o600)
 
 
 def drop(root: Path, kind: str, name: str) -> None:

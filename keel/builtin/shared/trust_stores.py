@@ -9,7 +9,7 @@ from keel.host import outbound, paths
 
 
 @dataclass(frozen=True)
-class Store:
+class TrustStore:
     anchors: str
     refresh: tuple[str, ...] = ("update-ca-certificates",)
     bundle: str = "/etc/ssl/certs/ca-certificates.crt"
@@ -17,19 +17,19 @@ class Store:
 
 
 FAMILIES = {
-    "debian ubuntu alpine wolfi": Store("/usr/local/share/ca-certificates"),
-    "fedora rhel centos amzn openeuler azurelinux mariner": Store(
+    "debian ubuntu alpine wolfi": TrustStore("/usr/local/share/ca-certificates"),
+    "fedora rhel centos amzn openeuler azurelinux mariner": TrustStore(
         "/etc/pki/ca-trust/source/anchors",
         ("update-ca-trust", "extract"),
         "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     ),
-    "suse opensuse sles": Store("/etc/pki/trust/anchors", bundle="/var/lib/ca-certificates/ca-bundle.pem"),
-    "arch archlinux": Store("/etc/ca-certificates/trust-source/anchors", ("trust", "extract-compat")),
-    "flatcar": Store("/etc/ssl/certs", suffix=".pem"),
+    "suse opensuse sles": TrustStore("/etc/pki/trust/anchors", bundle="/var/lib/ca-certificates/ca-bundle.pem"),
+    "arch archlinux": TrustStore("/etc/ca-certificates/trust-source/anchors", ("trust", "extract-compat")),
+    "flatcar": TrustStore("/etc/ssl/certs", suffix=".pem"),
 }
 
 
-def of(root: Path) -> Store:
+def of(root: Path) -> TrustStore:
     text = paths.read_text(root, "/etc/os-release") or paths.read_text(root, "/usr/lib/os-release")
     release = osrelease.parse(text or "")
     own = release.get("ID", "unknown")

@@ -3,7 +3,7 @@
 import os
 
 from keel.builtin.shared import unit_settings
-from keel.builtin.shared.progress import Progress
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import systemctl
 
@@ -24,34 +24,34 @@ _NO_START = (
 _NO_STOP = "cannot be stopped by request, as with RefuseManualStop=yes. Stop the unit that needs it, or leave it alone."
 
 
-def as_loaded(progress: Progress, unit: str, *, enabled: bool | None, active: bool | None) -> None:
+def as_loaded(report: Report, unit: str, *, enabled: bool | None, active: bool | None) -> None:
     """Judge the unit by systemd's word."""
     if active:
-        _require_startable(progress, unit)
+        _require_startable(report, unit)
     elif active is False and systemctl.is_running():
         shown = systemctl.show(unit)
         if shown["ActiveState"] not in systemctl.AT_REST and shown.get("CanStop") == "no":
             raise _not_switchable(unit, _NO_STOP)
     if enabled:
-        _require_installable(progress, unit)
+        _require_installable(report, unit)
     elif enabled is False:
         refuse_alias(unit)
 
 
-def as_planned(
-    progress: Progress, unit: str, planned: unit_settings.Planned, *, enabled: bool | None, active: bool | None
+def as_proposed(
+    report: Report, unit: str, proposed: unit_settings.Proposed, *, enabled: bool | None, active: bool | None
 ) -> None:
     """Judge the unit by what its files are about to say."""
     if not enabled and active is None:
         return
-    settings = unit_settings.read(unit, planned)
+    settings = unit_settings.read(unit, proposed)
     state = systemctl.show(unit)["ActiveState"] if systemctl.is_running() else "inactive"
     starting = active and state not in systemctl.RUNNING
     if settings.masked and (starting or enabled):
         raise masked_error(unit)
     if settings.path is None:
         if (starting or enabled) and _needs_a_file(unit):
-            _missing(progress, unit)
+            _missing(report, unit)
         return
     if enabled and not settings.can_be_enabled:
         raise _cannot_be_enabled(unit, "its [Install] section is missing, or names nothing that wants it")
@@ -74,13 +74,13 @@ def require_maskable(unit: str) -> None:
         raise _not_switchable(unit, fault)
 
 
-def require_unmaskable(progress: Progress, unit: str, *, enabled: bool | None, active: bool | None) -> None:
+def require_unmaskable(report: Report, unit: str, *, enabled: bool | None, active: bool | None) -> None:
     """Judge the unit that the mask hides."""
-    places = (f"{directory}/{unit}" for directory in (unit_settings.PERSISTENT, unit_settings.VOLATILE))
-    planned = dict.fromkeys(filter(unit_settings.is_mask, places))
-    if (beneath := unit_settings.read(unit, planned)).masked:
+    links = (f"{directory}/{unit}" for directory in (unit_settings.PERSISTENT, unit_settings.VOLATILE))
+    proposed = dict.fromkeys(filter(unit_settings.is_mask, links))
+    if (beneath := unit_settings.read(unit, proposed)).masked:
         raise _not_switchable(unit, f"is masked by {beneath.path}, which systemctl unmask leaves. Remove that first.")
-    as_planned(progress, unit, planned, enabled=enabled, active=active)
+    as_proposed(report, unit, proposed, enabled=enabled, active=active)
 
 
 def refuse_upheld(unit: str) -> None:
@@ -89,22 +89,22 @@ def refuse_upheld(unit: str) -> None:
         raise _not_switchable(unit, f"cannot stay stopped, as {names} upholds it. Stop {names} first.")
 
 
-def name_activators(progress: Progress, unit: str) -> None:
+def name_activators(report: Report, unit: str) -> None:
     """Say what will start a stopped unit again."""
     if not systemctl.is_running() or (shown := systemctl.show(unit))["LoadState"] == "masked":
         return
     if triggers := [each for each in systemctl.related(shown, "TriggeredBy") if _is_running(each) or _is_enabled(each)]:
         names = " and ".join(triggers)
-        progress.notices.append(f"{names} will start {unit} again. Stop and disable {names} too.")
+        report.notices.append(f"{names} will start {unit} again. Stop and disable {names} too.")
     # A target's wish is what `enabled` is about.
     if users := [each for each in _running(shown, "WantedBy") if not each.endswith(".target")]:
-        progress.notices.append(f"{unit} will start again with the next start of {' or '.join(users)}.")
+        report.notices.append(f"{unit} will start again with the next start of {' or '.join(users)}.")
 
 
-def name_dependents(progress: Progress, unit: str) -> None:
+def name_dependents(report: Report, unit: str) -> None:
     """Say what systemd is about to stop together with a unit."""
     if dependents := _running(systemctl.show(unit), "RequiredBy", "BoundBy", "ConsistsOf"):
-        progress.notices.append(f"Stopping {unit} also stops {' and '.join(dependents)}.")
+        report.notices.append(f"Stopping {unit} also stops {' and '.join(dependents)}.")
 
 
 def masked_error(unit: str) -> KeelError:
@@ -119,14 +119,14 @@ def real_name(unit: str) -> str:
     return os.path.basename(os.path.realpath(next(links, unit)))
 
 
-def _require_startable(progress: Progress, unit: str) -> None:
+def _require_startable(report: Report, unit: str) -> None:
     shown = systemctl.show(unit)
     if shown["ActiveState"] in systemctl.RUNNING:
         return
     if shown["LoadState"] == "masked":
         raise masked_error(unit)
     if shown["LoadState"] == "not-found":
-        _missing(progress, unit)
+        _missing(report, unit)
     elif fault := systemctl.load_fault(shown):
         message = f"systemd cannot load {unit} ({fault}). See `journalctl -u {unit}`."
         raise KeelError(reason="UnitInvalid", message=message)
@@ -139,24 +139,24 @@ def _require_startable(progress: Progress, unit: str) -> None:
         if theirs["ActiveState"] in systemctl.AT_REST and theirs["LoadState"] == "masked":
             raise masked_error(f"{required}, which {unit} requires,")
         if theirs["ActiveState"] in systemctl.AT_REST and theirs["LoadState"] == "not-found":
-            _missing(progress, f"{required}, which {unit} requires")
+            _missing(report, f"{required}, which {unit} requires")
 
 
-def _require_installable(progress: Progress, unit: str) -> None:
+def _require_installable(report: Report, unit: str) -> None:
     unit = real_name(unit)
     found = systemctl.file_state(unit)
     if found in MASKED:
         raise masked_error(unit)
     if found == "not-found":
-        _missing(progress, unit)
+        _missing(report, unit)
     elif found in ("indirect", "linked", "linked-runtime", "enabled-runtime"):  # These words leave it open.
-        as_planned(progress, unit, {}, enabled=True, active=None)
+        as_proposed(report, unit, {}, enabled=True, active=None)
     elif found in NOT_SWITCHABLE:
         raise _cannot_be_enabled(unit, NOT_SWITCHABLE[found])
 
 
 def _needs_a_file(unit: str) -> bool:
-    """systemd makes some units by itself, and one for an init script once no file has its name."""
+    """Tell whether it must have a file. systemd makes some units itself, and one for an init script with no unit."""
     name, _, kind = unit.rpartition(".")
     return kind not in ("slice", "device", "mount", "swap") and not os.path.exists(f"/etc/init.d/{name}")
 
@@ -173,13 +173,12 @@ def _is_enabled(unit: str) -> bool:
     return systemctl.file_state(unit) == "enabled"
 
 
-def _missing(progress: Progress, unit: str) -> None:
-    """In check mode it is no error, as the config that brings the unit has not run either."""
+def _missing(report: Report, unit: str) -> None:
+    """Fail for a missing unit. Check mode only warns, as the config that brings the unit has not run either."""
     message = f"The host has no unit {unit}. Correct the name, or install it first."
-    if not progress.check:
+    if not report.check:
         raise KeelError(reason="UnitNotFound", message=message)
-    if message not in progress.warnings:
-        progress.warnings.append(message)
+    report.warn(message)
 
 
 def refuse_alias(unit: str) -> None:

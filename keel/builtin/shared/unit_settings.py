@@ -1,4 +1,4 @@
-"""What a unit's files say. systemd can be asked only about files that it has loaded, and not about planned ones."""
+"""What a unit's files say. systemd knows only files that it has loaded, and not proposed ones."""
 
 import codecs
 import os
@@ -19,7 +19,7 @@ DIRECTORIES = (
 )
 _YES = ("1", "yes", "y", "true", "t", "on")
 
-Planned = Mapping[str, bytes | None]
+Proposed = Mapping[str, bytes | None]
 """By path, the content that a file is about to have, or None for one that is about to go."""
 
 
@@ -37,18 +37,18 @@ class Settings:
         return any(self.values.get(f"Install.{key}") for key in ("WantedBy", "RequiredBy", "UpheldBy", "Alias"))
 
 
-def read(unit: str, planned: Planned) -> Settings:
+def read(unit: str, proposed: Proposed) -> Settings:
     def content(path: str) -> bytes | None:
-        if path in planned:
-            return planned[path]
+        if path in proposed:
+            return proposed[path]
         return b"" if is_mask(path) else files.read(Path("/"), path) if os.path.isfile(path) else None
 
     candidates = (f"{directory}/{name}" for name in _names(unit) for directory in DIRECTORIES)
     own = next((path for path in candidates if content(path) is not None), None)
     if own is None or not content(own):
         return Settings(own, masked=own is not None, values={})
-    unit = unit if own in planned or "@" in unit else os.path.basename(os.path.realpath(own))  # It may be an alias.
-    texts = (content(path) or b"" for path in (own, *_dropins(unit, planned)))
+    unit = unit if own in proposed or "@" in unit else os.path.basename(os.path.realpath(own))  # It may be an alias.
+    texts = (content(path) or b"" for path in (own, *_dropins(unit, proposed)))
     return Settings(own, masked=False, values=dict(pair for text in texts for pair in assignments(text)))
 
 
@@ -73,12 +73,12 @@ def _names(unit: str) -> list[str]:
     return list(dict.fromkeys([unit, re.sub(r"@.*\.", "@.", unit)]))
 
 
-def _dropins(unit: str, planned: Planned) -> list[str]:
+def _dropins(unit: str, proposed: Proposed) -> list[str]:
     stem, _, kind = unit.rpartition(".")
     prefixes = [f"{stem[: dash.end()]}.{kind}" for dash in re.finditer("-", stem.partition("@")[0])]
     folders = [f"{top}/{name}.d" for top in DIRECTORIES for name in (*_names(unit), *reversed(prefixes))]
     found: dict[str, str] = {}
     for folder in (*folders, *(f"{top}/{kind}.d" for top in DIRECTORIES)):
-        paths = [*map(str, Path(folder).glob("[!.]*.conf")), *(x for x in planned if os.path.dirname(x) == folder)]
+        paths = [*map(str, Path(folder).glob("[!.]*.conf")), *(x for x in proposed if os.path.dirname(x) == folder)]
         found = {os.path.basename(path): path for path in paths} | found
     return [found[name] for name in sorted(found)]

@@ -5,6 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from keel.builtin.shared import params
 from keel.errors import KeelError
 from keel.host import command, diffs, enter, output, shelltext
 
@@ -20,10 +21,10 @@ def parse(text: str | None) -> list[str]:
         words = shlex.split(shelltext.as_it_reads(text or "").replace("\r\n", "\n"))
     except ValueError:
         message = "validate has an unclosed quote or ends in a backslash. Quote it as for a shell."
-        raise KeelError(reason="InvalidParam", message=message) from None
+        raise params.invalid(message) from None
     if text and ("\0" in text or "%s" not in text):
         message = "validate must hold %s, for the new file, and no NUL character. Write it as in: sshd -t -f %s"
-        raise KeelError(reason="InvalidParam", message=message)
+        raise params.invalid(message)
     return words
 
 

@@ -6,7 +6,7 @@ import structlog
 
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
-from keel.host import footprint, systemd
+from keel.host import footprint, systemctl
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.select import decide, digests
 from keel.reconcile.steps import fastpath, verify
@@ -49,9 +49,9 @@ def _refuse_what_cannot_succeed(runtime: Runtime, change: Change) -> None:
     if job.resolved.audit:
         return
     if job.units and settings.restart:
-        systemd.refuse_foreign(settings.root, f"{', '.join(job.units)} cannot be restarted")
+        systemctl.refuse_foreign(settings.root, f"{', '.join(job.units)} cannot be restarted")
     if job.resolved.rolls_back:
-        systemd.refuse_foreign(settings.root, "The rollback's timer cannot be started")
+        systemctl.refuse_foreign(settings.root, "The rollback's timer cannot be started")
     if job.resolved.rolls_back and job.enforcing and job.units and not settings.restart:
         message = "Nothing was changed: a rollback guards a change through its restarts. Leave out --no-restart."
         raise KeelError(reason="RestartNeeded", message=message)

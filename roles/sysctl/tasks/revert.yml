@@ -1,3 +1,3 @@
 ---
-- name: Undo what was noted
+- name: Revert what was noted
   keel.host.undo:

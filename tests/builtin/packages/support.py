@@ -7,15 +7,14 @@ import sys
 import types
 from pathlib import Path
 
-from keel.ansible_runtime import launcher
 from keel.builtin.package import converge, model
-from keel.host import enter
+from keel.host import enter, inside
 from tests.bed import commands
 
 
 def request(*packages, **options):
     """A package is written as "name" or "name version"."""
-    return model.Request(tuple(model.Wanted(*each.split()) for each in packages), **options)
+    return model.PackageRequest(tuple(model.Wanted(*each.split()) for each in packages), **options)
 
 
 def command(where, *packages, **options):
@@ -54,7 +53,7 @@ def _main():
     environment = enter.host_environment()
     os.environ.clear()
     os.environ.update(environment)
-    launcher.move_into(Path(sys.argv[1]))
+    inside.move_into(Path(sys.argv[1]))
     outcome = converge.ensure(request(*packages, **options))
     diff = [*(f"-{line}" for line in outcome.before), *(f"+{line}" for line in outcome.after)]
     assert outcome.changed == bool(diff)

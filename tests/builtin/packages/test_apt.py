@@ -68,8 +68,8 @@ def test_the_role_reports_a_diff_a_reason_and_a_change_that_came_before_a_failur
     def run(check=False, **variables):
         return engine.result_of(apt_host.pod(*engine.ensure_command("/host", ROLE, variables, check=check, diff=True)))
 
-    planned = run(check=True, package_name=["keel-demo"], version="1.0", hold=True)
-    assert (planned.ok, planned.changed, planned.diff) == (True, True, "+keel-demo 1.0-1 (held)\n")
+    checked = run(check=True, package_name=["keel-demo"], version="1.0", hold=True)
+    assert (checked.ok, checked.changed, checked.diff) == (True, True, "+keel-demo 1.0-1 (held)\n")
     assert packages.installed(apt_host.root, "keel-demo") is None
 
     failed = run(package_name=["keel-broken", "htop"])

@@ -6,6 +6,7 @@ That of apk follows what 2.14 and 3.0 print. The rest is model-written, after ma
 import pytest
 
 from keel.builtin.package import apk, commands, converge, detect, dnf, tdnf, yum
+from keel.host import direct
 from tests.builtin.packages import support
 
 APK_DATABASE = "/lib/apk/db/installed"
@@ -30,15 +31,15 @@ def play(monkeypatch, tmp_path):
         def answer(argv, _environment):
             line = " ".join(argv)
             if line.startswith("rpm -qa"):
-                return commands.Result(0, state["database"])
+                return direct.Result(0, state["database"])
             piece = next((piece for piece in script if piece in line), None)
             assert piece, f"unexpected: {line}"
             if isinstance(reply := script[piece], dict):
                 state.update(reply)
-                return commands.Result(0)
-            return reply if isinstance(reply, commands.Result) else commands.Result(0, reply)
+                return direct.Result(0)
+            return reply if isinstance(reply, direct.Result) else direct.Result(0, reply)
 
-        monkeypatch.setattr(commands, "direct", answer)
+        monkeypatch.setattr(direct, "run", answer)
         monkeypatch.setattr(commands, "detached", answer)
         monkeypatch.setattr(commands, "wait_for_unit", lambda: None)
         monkeypatch.setattr(
@@ -68,7 +69,7 @@ def test_apk_installs_pins_and_never_upgrades(play):
     assert play(apk.Apk, NCURSES, replacing, "htop")[0] == "PackageConflict"
 
 
-def test_apk_removes_only_what_it_is_asked_to(play):
+def test_apk_removes_only_what_it_is_told_to(play):
     script = {
         "--simulate del htop": "(1/2) Purging htop (3.2.2-r1)\n(2/2) Purging ncurses (6.4-r2)\nOK: 7 MiB\n",
         "add ncurses": {"kept": True},
@@ -96,7 +97,7 @@ def test_apk_removes_a_provider_with_the_virtual_name_that_brought_it(play):
 
 def test_apk_names_the_packages_of_a_conflict(play):
     error = "ERROR: unable to select packages:\n  ncurses-6.4-r2:\n    breaks: htop-3.3.0-r0[!ncurses]\n"
-    script = {"search": "htop-3.3.0-r0\n", "--simulate add": commands.Result(3, "", error)}
+    script = {"search": "htop-3.3.0-r0\n", "--simulate add": direct.Result(3, "", error)}
     assert play(apk.Apk, NCURSES, script, "htop")[0] == "PackageConflict"
     assert "ncurses-6.4-r2: breaks: htop-3.3.0-r0" in play.outcome.error.message
 
@@ -123,7 +124,7 @@ def test_yum_needs_another_verb_to_go_back(play, installed, verb):
     script = {
         "provides vim-enhanced": YUM_PROVIDES,
         'vercmp("7.4.629", "9.0")': "-1\n",
-        "--assumeno": commands.Result(1, "Installing:\n vim-enhanced x86_64\n", "Exiting on user command\n"),
+        "--assumeno": direct.Result(1, "Installing:\n vim-enhanced x86_64\n", "Exiting on user command\n"),
         f"-y {verb} vim-enhanced-2:7.4.629-8.el7_9": {"database": "vim-enhanced x86_64 2:7.4.629-8.el7_9 vim\n"},
     }
     reason, _, after = play(yum.Yum, installed, script, "vim-enhanced 7.4.629")

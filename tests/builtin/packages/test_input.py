@@ -26,7 +26,7 @@ def _blamed(**params):
 
 def _refused_by_the_module(*packages, **options):
     try:
-        model.validate(model.Request(tuple(model.Wanted(*each) for each in packages), **options))
+        model.validate(model.PackageRequest(tuple(model.Wanted(*each) for each in packages), **options))
     except KeelError as error:
         return error.reason == "InvalidParam"
     return False

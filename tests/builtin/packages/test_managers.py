@@ -41,7 +41,7 @@ def test_install_pin_no_upgrade_and_removal(boot, manager):
 
 
 @every_manager
-def test_nothing_is_removed_unasked_and_a_virtual_name_converges(boot, manager):
+def test_nothing_is_removed_unlisted_and_a_virtual_name_converges(boot, manager):
     host = boot(manager)
     installed = changes(host, "keel-app", "keel-virtual", "keel-c++", "keel-lib1.2")
     assert installed == [
@@ -70,17 +70,17 @@ def test_an_unknown_name_is_never_read_as_a_pattern_and_differs_from_an_unknown_
 
 
 @every_manager
-def test_check_mode_touches_nothing_and_p7_empty_lists_are_refreshed(boot, manager):
+def test_check_mode_touches_nothing_and_empty_lists_are_refreshed(boot, manager):
     host = boot(manager)
     lists, database = _lists(host, manager), packages.database(host.root)
-    planned = ensure(host, "keel-demo 1.0", check=True, refresh=True)
-    assert (planned.diff, planned.warnings, planned.reason) == (["+keel-demo 1.0-1"], [], None)
+    checked = ensure(host, "keel-demo 1.0", check=True, refresh=True)
+    assert (checked.diff, checked.warnings, checked.reason) == (["+keel-demo 1.0-1"], [], None)
     assert _lists(host, manager) == lists
 
     shutil.rmtree(host.root / LISTS[manager])
     (host.root / LISTS[manager]).mkdir()
-    planned = ensure(host, "keel-extra", check=True)
-    assert (planned.diff, len(planned.warnings), planned.reason) == (["+keel-extra (newest)"], 1, None)
+    checked = ensure(host, "keel-extra", check=True)
+    assert (checked.diff, len(checked.warnings), checked.reason) == (["+keel-extra (newest)"], 1, None)
     assert _lists(host, manager) == {}
     assert packages.database(host.root) == database
 

@@ -14,7 +14,7 @@ _PARENTS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 
 
 def own_path(directory: str, config: str) -> str:
-    """`config` is namespace/name. Neither part can hold an underscore."""
+    """Return the file of a config, given as namespace/name. Neither part can hold an underscore."""
     return f"/etc/{directory}/{_PREFIX}{config.replace('/', '_')}.conf"
 
 

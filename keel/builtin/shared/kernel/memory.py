@@ -15,29 +15,29 @@ class Memory:
         self._configs: dict[str, dict[str, list[str]]] = stored
         self._changed = False
 
-    def shows_as(self, place: str, wanted: str, shown: str) -> bool:
-        return any(kept.get(place) == _digests(wanted, shown) for kept in self._configs.values())
+    def shows_as(self, path: str, wanted: str, shown: str) -> bool:
+        return any(kept.get(path) == _digests(wanted, shown) for kept in self._configs.values())
 
-    def knows(self, place: str, wanted: str) -> bool:
-        return any(place in kept and kept[place][0] == revert_notes.digest(wanted) for kept in self._configs.values())
+    def knows(self, path: str, wanted: str) -> bool:
+        return any(path in kept and kept[path][0] == revert_notes.digest(wanted) for kept in self._configs.values())
 
-    def keepers(self, place: str, shown: str) -> set[str]:
+    def keepers(self, path: str, shown: str) -> set[str]:
         """Return the configs that left the file as it is shown."""
         digest = revert_notes.digest(shown)
-        return {config for config, kept in self._configs.items() if place in kept and kept[place][1] == digest}
+        return {config for config, kept in self._configs.items() if path in kept and kept[path][1] == digest}
 
-    def places(self) -> set[str]:
-        return {place for kept in self._configs.values() for place in kept}
+    def paths(self) -> set[str]:
+        return {path for kept in self._configs.values() for path in kept}
 
     def replace(self, config: str, values: dict[str, tuple[str, str]]) -> None:
-        """`values` has what is wanted and what is shown, by place."""
-        kept = {place: _digests(*pair) for place, pair in values.items()}
+        """`values` has what is wanted and what is shown, by path."""
+        kept = {path: _digests(*pair) for path, pair in values.items()}
         self._changed |= kept != self._configs.get(config, {})
         self._configs[config] = kept
 
-    def forget(self, place: str) -> None:
+    def forget(self, path: str) -> None:
         for kept in self._configs.values():
-            self._changed |= kept.pop(place, None) is not None
+            self._changed |= kept.pop(path, None) is not None
 
     def save(self) -> None:
         configs = {config: kept for config, kept in self._configs.items() if kept}

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel.builtin.shared.kernel import spelling
-from keel.builtin.shared.kernel.change import Change
 from keel.builtin.shared.kernel.memory import Memory
+from keel.builtin.shared.report import Report
 from keel.errors import KeelError
-from keel.host import paths
+from keel.host import diffs, paths
 from keel.state import revert_notes
 
 _UNSET = "(not set)"
@@ -28,12 +28,12 @@ class Setting:
 
 
 class Values:
-    """Serves one run of one config."""
+    """Sets one config's live values, and learns how the kernel shows them."""
 
-    def __init__(self, change: Change, config: str) -> None:
-        self._change = change
+    def __init__(self, report: Report, config: str) -> None:
+        self._report = report
         self._config = config
-        self._memory = Memory(change.root)
+        self._memory = Memory(report.root)
         self._held: dict[str, tuple[str, str]] = {}
         self._written: list[Path] = []
 
@@ -41,28 +41,28 @@ class Values:
         revert_notes.current.want(*(self._subject(each.file) for each in settings))
 
     def holds(self, setting: Setting) -> bool:
-        place, shown = self._place(setting.file), _read_setting(setting)
+        path, shown = self._path(setting.file), _read_setting(setting)
         if shown is None:
             return False
         if not spelling.is_same(setting.file.name, shown, setting.wanted):
-            if self._held.get(place) != (setting.wanted, shown) and not self._memory.shows_as(
-                place, setting.wanted, shown
+            if self._held.get(path) != (setting.wanted, shown) and not self._memory.shows_as(
+                path, setting.wanted, shown
             ):
                 return False
-            self._change.warn(f'The kernel shows "{setting.wanted}" for {setting.name} as "{shown}".')
-        self._held[place] = setting.wanted, shown
+            self._report.warn(f'The kernel shows "{setting.wanted}" for {setting.name} as "{shown}".')
+        self._held[path] = setting.wanted, shown
         return True
 
     def knows(self, setting: Setting) -> bool:
         """Return whether an earlier run has seen how the kernel shows this value."""
-        return self._memory.knows(self._place(setting.file), setting.wanted)
+        return self._memory.knows(self._path(setting.file), setting.wanted)
 
     def learn(self, setting: Setting) -> bool:
         """The kernel has been given the value: take what it shows for its spelling, unless it has altered it."""
         shown = _read_setting(setting)
         if shown is None or spelling.is_altered(setting.file.name, shown, setting.wanted):
             return False
-        self._held[self._place(setting.file)] = setting.wanted, shown
+        self._held[self._path(setting.file)] = setting.wanted, shown
         return self.holds(setting)
 
     def ensure(self, settings: Sequence[Setting]) -> None:
@@ -71,13 +71,13 @@ class Values:
         differing = [each for each in settings if not self.holds(each)]
         for setting in differing:
             _require_writable(setting)
-            _require_memory(self._change.root, setting)
-        if self._change.check:
+            _require_memory(self._report.root, setting)
+        if self._report.check:
             for setting in differing:
-                self._change.note(setting.name, _text(read(setting.file)), setting.wanted)
+                report_live(self._report, setting.name, _text(read(setting.file)), setting.wanted)
         elif differing:
             # Writing one file can set others: its neighbours, and those of other configs wherever they are.
-            others = [paths.resolve(self._change.root, place) for place in sorted(self._memory.places())]
+            others = [paths.resolve(self._report.root, path) for path in sorted(self._memory.paths())]
             files = dict.fromkeys([*(each.file for each in settings), *self._neighbours(differing), *others])
             before = {file: read(file) for file in files}
             try:
@@ -86,19 +86,19 @@ class Values:
                 stuck = restore({file: spelling.to_write(shown) for file, shown in before.items() if shown is not None})
                 stuck += [each.file for each in settings if before[each.file] is None and read(each.file) is not None]
                 if stuck:
-                    error.message += f" Keel could not put back {self._place(stuck[0])}."
+                    error.message += f" Keel could not put back {self._path(stuck[0])}."
                 raise
             finally:
                 self._note_effects(settings, before)
 
     def remember(self) -> None:
         """Store how the kernel shows the values that hold, in place of the config's earlier ones."""
-        if not self._change.check:
+        if not self._report.check:
             self._memory.replace(self._config, self._held)
             try:
                 self._memory.save()
             except KeelError as error:  # It costs a later run one more write.
-                self._change.warn(error.message)
+                self._report.warn(error.message)
 
     def _write_all(self, settings: Sequence[Setting]) -> None:
         for setting in settings:
@@ -126,11 +126,11 @@ class Values:
         moved = {file: now for file, shown in before.items() if (now := read(file)) != shown}
         for setting in settings:
             if setting.file in moved:
-                self._change.note(setting.name, _text(before[setting.file]), _text(moved[setting.file]))
+                report_live(self._report, setting.name, _text(before[setting.file]), _text(moved[setting.file]))
         for file in moved:
             if (shown := before[file]) is None:
                 continue
-            self._change.undone |= self._memory.keepers(self._place(file), shown) - {self._config}
+            self._report.undone |= self._memory.keepers(self._path(file), shown) - {self._config}
             # vm.dirty_bytes zeroes vm.dirty_ratio, and goes back only by way of that.
             twin = next((each for each in self._written if _are_twins(each, file)), None)
             if twin and file not in self._written:
@@ -138,15 +138,40 @@ class Values:
 
     def _neighbours(self, settings: Sequence[Setting]) -> list[Path]:
         """Return the sysctls of the same parts of the kernel. Under /sys, even reading a file can be an action."""
-        parts = (re.match(r"/proc/sys/(net/)?[^/]+/", self._place(each.file)) for each in settings)
-        trees = {paths.resolve(self._change.root, part[0]) for part in parts if part}
+        parts = (re.match(r"/proc/sys/(net/)?[^/]+/", self._path(each.file)) for each in settings)
+        trees = {paths.resolve(self._report.root, part[0]) for part in parts if part}
         return sorted(file for tree in trees for file in _settings_below(tree))
 
-    def _place(self, file: Path) -> str:
-        return f"/{file.relative_to(self._change.root)}"
+    def _path(self, file: Path) -> str:
+        return f"/{file.relative_to(self._report.root)}"
 
     def _subject(self, file: Path) -> str:
-        return f"value:{self._place(file)}"
+        return f"value:{self._path(file)}"
+
+
+def revert(report: Report) -> None:
+    """Put back the live values that sysctl, sysfs and kernel_module set. Any that stay end with the next boot."""
+    root = report.root
+    # In the order in which they were set, since a sysctl such as ip_forward resets those that follow it.
+    found = {path: note.found for path, note in reversed(revert_notes.current.of_kind("value").items())}
+    if not found:
+        return
+    files = {path: paths.resolve(root, path) for path in found}
+    before = {path: read(file) for path, file in files.items()}
+    stuck = restore({files[path]: value for path, value in found.items() if value is not None})
+    memory = Memory(root)
+    for path, file in files.items():
+        now = read(file)  # A file goes with its module or its device.
+        if file in stuck or (found[path] is None and now is not None):
+            report.kept.append(f"The kernel does not take back the earlier value of {path}. Reboot the node.")
+        if now != before[path]:
+            report.add(f"set {path}\n")
+        memory.forget(path)
+    memory.save()
+
+
+def report_live(report: Report, name: str, before: str, after: str) -> None:
+    report.add(diffs.unified(f"{name} (live)", f"{before}\n".encode(), f"{after}\n".encode()))
 
 
 def read(file: Path) -> str | None:
@@ -211,7 +236,7 @@ def _require_writable(setting: Setting) -> None:
 
 
 def _require_memory(root: Path, setting: Setting) -> None:
-    """Even for a moment, a pool or a reserve that takes all memory has the node's processes killed."""
+    """Refuse more than is available. Even for a moment, a pool or reserve that takes all memory kills processes."""
     if not (spelling.is_pool(setting.file.name) or setting.file.name == _RESERVE):
         return
     sizes = dict(re.findall(r"(\w+): +(\d+) kB", paths.read_text(root, "/proc/meminfo") or ""))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.plugins.loader import callback_loader
 
-from keel.engine import result
+from keel.host import output
 
 DOCUMENTATION = """
 name: events
@@ -15,6 +15,9 @@ description: The engine turns this on. A role still gets the whole result from C
 extends_documentation_fragment: [default_callback, result_format_callback]
 """
 
+_MOST_TEXT = 16_000
+_STREAMS = ("stdout", "stderr", "module_stdout", "module_stderr")
+_OTHER_KEYS = ("rc", "path", "warnings", "censored", "failed", "unreachable", "timedout", "_ansible_no_log")
 _RunnerCallback: Any = callback_loader.get("awx_display", class_only=True)
 
 
@@ -23,9 +26,24 @@ class CallbackModule(_RunnerCallback):  # type: ignore[misc]
 
     def capture_event_data(self, event: str, **data: Any) -> Any:
         if isinstance(data.get("res"), Mapping):
-            data["res"] = result.summary(data["res"])
+            data["res"] = _summary(data["res"])
         return super().capture_event_data(event, **data)
 
     def _dump_results(self, *_: Any, **__: Any) -> str:
-        """Nobody reads the terminal, and the agent would hold all that is printed to it."""
+        """Print nothing. Nobody reads the terminal, and the agent would hold all that is printed to it."""
         return ""
+
+
+def _summary(result: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what the engine reads of a task's result. It is never empty."""
+    kept = {key: value for key, value in result.items() if key in _OTHER_KEYS or str(key).startswith("keel_")}
+    kept |= {key: output.tail(str(result[key] or ""), _MOST_TEXT) for key in _STREAMS if key in result}
+    if result.get("msg"):
+        kept["msg"] = output.abridged(str(result["msg"]), _MOST_TEXT)
+    if isinstance(items := result.get("results"), list):
+        kept["results"] = [_summary(each) for each in items if isinstance(each, Mapping) and each.get("unreachable")][
+            :1
+        ]
+    if isinstance(modules := result.get("failed_modules"), Mapping):
+        kept["failed_modules"] = {name: _summary(each) for name, each in modules.items()}
+    return kept | {"changed": bool(result.get("changed"))}

@@ -32,7 +32,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._running: set[str] = set()
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        """Ansible names the role's handlers by its path, which may have been another in the run that noted them."""
+        """Rename the pending handlers. Ansible names them by the role's path, which may have changed since."""
         role = str(play.get_variable_manager().extra_vars["keel_role"])
         earlier = re.compile(rf"^/.*?/{re.escape(os.path.basename(role))} : ")
         self._update({earlier.sub(lambda _: f"{role} : ", name) for name in self._pending})
@@ -42,7 +42,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         constants.ERROR_ON_MISSING_HANDLER = "keel_pending_handlers" not in task.tags
 
     def v2_playbook_on_notify(self, handler: Any, host: Any) -> None:
-        """Ansible is about to run handlers, and has worked out which ones listen to a topic."""
+        """Replace a topic by the handler that listens to it, now that Ansible has worked that out."""
         if handler.name:
             self._update(self._pending - _names(handler) | {handler.get_name()})
 

@@ -34,7 +34,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
 
 def _would_be_skipped_anyway(result: Mapping[str, Any]) -> bool:
-    """A result that no_log hides shows no cause, so it counts as left out."""
+    """Tell whether a real run would skip the task too. One that no_log hides counts as left out."""
     if "false_condition" in result:
         return "ansible_check_mode" not in str(result["false_condition"])
     return "skip_reason" in result or "skipped_reason" in result or bool(_NOTHING_TO_DO.search(str(result.get("msg"))))

@@ -1,33 +1,24 @@
-"""Keep certificates in the host's trust store, or out of it."""
-
 from ansible.module_utils.basic import AnsibleModule
 
+from keel.ansible_runtime import adapter
 from keel.builtin import ca_certificate
-from keel.builtin.shared import steps, task
+from keel.builtin.shared import root
 
-DOCUMENTATION = """
-module: ca_certificate
-short_description: Trust a certificate authority
-description: It refreshes the distribution's trust store, and checks the bundle afterwards.
-options:
-  name: {description: What the files are named after., type: str, required: true}
-  content: {description: One or more PEM certificates., type: str, required: true}
-  state: {description: Whether they are trusted., type: str, choices: [present, absent], default: present}
-"""
+DOCUMENTATION = {
+    "module": "ca_certificate",
+    "short_description": "Trust a certificate authority",
+    "description": "It refreshes the distribution's trust store, and checks the bundle afterwards.",
+    "options": {
+        "name": {"description": "What the files are named after.", "required": True},
+        "content": {"description": "One or more PEM certificates.", "no_log": True, "required": True},
+        "state": {"description": "Whether they are trusted.", "choices": ["present", "absent"], "default": "present"},
+    },
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "name": {"type": "str", "required": True},
-            "content": {"type": "str", "required": True, "no_log": True},
-            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-        },
-        supports_check_mode=True,
-    )
-    content = task.exact_text(module, "content")
-    steps.run(
-        module, lambda progress: ca_certificate.ensure(progress, module.params["name"], content, module.params["state"])
+    adapter.run(
+        adapter.parse(AnsibleModule, DOCUMENTATION), ca_certificate.ensure, root.enter_for_secrets, catch_all=True
     )
 
 

@@ -1,44 +1,28 @@
-"""Keep one line in a file that others own."""
-
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.builtin.shared import task
-from keel.builtin.shared.edits import line_notes, lines
+from keel.ansible_runtime import adapter
+from keel.builtin import line
 
-DOCUMENTATION = """
-module: line
-short_description: Keep one line in a file, atomically
-description: The file's other bytes stay as they are.
-options:
-  path: {description: An absolute path inside the host's root., type: str, required: true}
-  line: {description: The line., type: str, required: true}
-  match: {description: A regular expression for the lines that it replaces., type: str}
-  before: {description: A regular expression for the line that it stays above., type: str}
-  validate: {description: A command that must accept the new file., type: str}
-  create: {description: Whether to make a missing file., type: bool, default: false}
-  mode: {description: Octal permissions in a string., type: raw}
-  state: {description: Whether the file holds it., type: str, choices: [present, absent], default: present}
-  sensitive: {description: Whether a new file's default mode is 0600., type: bool, default: false}
-"""
+DOCUMENTATION = {
+    "module": "line",
+    "short_description": "Keep one line in a file, atomically",
+    "description": "The file's other bytes stay as they are.",
+    "options": {
+        "path": {"description": "An absolute path inside the host's root.", "required": True},
+        "line": {"description": "The line.", "no_log": True, "required": True},
+        "match": {"description": "A regular expression for the lines that it replaces.", "no_log": True},
+        "before": {"description": "A regular expression for the line that it stays above.", "no_log": True},
+        "validate": {"description": "A command that must accept the new file.", "no_log": True},
+        "create": {"description": "Whether to make a missing file.", "type": "bool", "default": False},
+        "mode": {"description": "Octal permissions. As a str, an unquoted 0644 would become 420.", "type": "raw"},
+        "state": {"description": "Whether the file holds it.", "choices": ["present", "absent"], "default": "present"},
+        "sensitive": {"description": "Whether a new file's default mode is 0600.", "type": "bool", "default": False},
+    },
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "line": {"type": "str", "required": True, "no_log": True},
-            "match": {"type": "str", "no_log": True},
-            "before": {"type": "str", "no_log": True},
-            **task.EDIT_ARGUMENTS,
-        },
-        supports_check_mode=True,
-    )
-    line, match = task.exact(module, "line"), task.exact_text(module, "match")
-    before, present = task.exact_text(module, "before"), module.params["state"] == "present"
-    task.run_edit(
-        module,
-        lambda old: lines.with_line(old, line, match, path=module.params["path"], before=before, present=present),
-        line_notes.LineEdit(line, match, present, before),
-    )
+    adapter.run(adapter.parse(AnsibleModule, DOCUMENTATION), line.ensure)
 
 
 if __name__ == "__main__":

@@ -1,33 +1,23 @@
-"""Keep one value under /sys."""
-
 from ansible.module_utils.basic import AnsibleModule
 
+from keel.ansible_runtime import adapter
 from keel.builtin import sysfs
-from keel.builtin.shared import task
-from keel.builtin.shared.kernel import running
+from keel.builtin.shared import root
 
-DOCUMENTATION = """
-module: sysfs
-short_description: Set one value under /sys
-description: It is written in place, and read back.
-options:
-  path: {description: A file under /sys., type: str, required: true}
-  value: {description: One line of text., type: str, required: true}
-  config: {description: "The namespace/name of the config, to find conflicts with others.", type: str}
-"""
+DOCUMENTATION = {
+    "module": "sysfs",
+    "short_description": "Set one value under /sys",
+    "description": "It is written in place, and read back.",
+    "options": {
+        "path": {"description": "A file under /sys.", "required": True},
+        "value": {"description": "One line of text.", "no_log": True, "required": True},
+        "config": {"description": "The namespace/name of the config, to find conflicts with others."},
+    },
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "path": {"type": "str", "required": True},
-            "value": {"type": "str", "required": True, "no_log": True},
-            "config": {"type": "str"},
-        },
-        supports_check_mode=True,
-    )
-    value = task.exact_text(module, "value")
-    running.run(module, lambda change: sysfs.ensure(change, module.params["path"], value, module.params["config"]))
+    adapter.run(adapter.parse(AnsibleModule, DOCUMENTATION), sysfs.ensure, root.enter_for_kernel)
 
 
 if __name__ == "__main__":

@@ -1,51 +1,70 @@
-"""Take back what the collection's modules have noted."""
-
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.ansible_runtime import launcher
-from keel.builtin import ca_certificate, package, package_repository
-from keel.builtin.shared import edits, progress, root, units
-from keel.builtin.shared.kernel import reverts
-from keel.host import enter
+from keel.ansible_runtime import adapter
+from keel.builtin import (
+    block,
+    ca_certificate,
+    config_merge,
+    kernel_module,
+    line,
+    package,
+    package_repository,
+    service,
+    sysctl,
+    systemd_unit,
+)
+from keel.builtin.shared import edits, root
+from keel.builtin.shared.report import Report
+from keel.host import enter, inside
 from keel.state import revert_notes
 
-DOCUMENTATION = """
-module: undo
-short_description: Undo what the modules of keel.host did for this config
-description: It belongs in tasks/revert.yml, and reads their notes by itself.
-options:
-  early: {description: Do only what must come before owned files go back., type: bool, default: false}
-"""
+DOCUMENTATION = {
+    "module": "undo",
+    "short_description": "Revert what the modules of keel.host did for this config",
+    "description": "It belongs in tasks/revert.yml, and reads their notes by itself.",
+    "options": {
+        "early": {"description": "Do only what precedes owned files going back.", "type": "bool", "default": False},
+    },
+}
 
 _NEED_NO_PROGRAM = {"line", "block", "key", "mode", "created", revert_notes.WRITES, revert_notes.UNDONE}
 _KERNEL = {"value", "module"}
 
 
-def main() -> None:
-    module = AnsibleModule(argument_spec={"early": {"type": "bool", "default": False}})
+def _enter() -> Path:
     kinds = {subject.partition(":")[0] for subject in revert_notes.current.data.notes}
-    with progress.reported(module) as done:
-        host = root.enter_if_possible()
-        # An ordinary user can undo in a directory what needs neither the host's programs nor its live kernel.
-        if host != Path("/") and kinds - _NEED_NO_PROGRAM - (set() if enter.is_live(host) else _KERNEL):
-            launcher.move_into(host)
-            host = Path("/")
-        if host == Path("/"):
-            root.use_temporary_directory()
-        if module.params["early"]:
-            units.wind_down(done)
-            package_repository.undo(done, included=False)
-            return
-        edits.undo(done, host)
-        reverts.undo(done, host)
-        ca_certificate.undo(done)
-        package_repository.undo(done, included=False)
-        package_repository.undo(done, included=True)
-        units.wind_down(done)
-        package.undo(done)
-        units.undo(done)
+    if (host := root.enter_if_possible()) != root.HOST:
+        # An ordinary user can revert in a directory what needs neither the host's programs nor its live kernel.
+        if not kinds - _NEED_NO_PROGRAM - (set() if enter.is_live(host) else _KERNEL):
+            return host
+        inside.move_into(host)
+    root.use_temporary_directory()
+    return root.HOST
+
+
+def _revert(report: Report, *, early: bool) -> None:
+    if early:
+        systemd_unit.wind_down(report)
+        service.wind_down(report)
+        package_repository.revert(report, included=False)
+        return
+    edits.revert(report, {"line": line.revert, "block": block.revert, "key": config_merge.revert})
+    sysctl.revert(report)  # It is sysfs's too.
+    kernel_module.revert(report)
+    ca_certificate.revert(report)
+    package_repository.revert(report, included=False)
+    package_repository.revert(report, included=True)
+    systemd_unit.wind_down(report)
+    service.wind_down(report)
+    package.revert(report)
+    systemd_unit.revert()
+    service.revert(report)
+
+
+def main() -> None:
+    adapter.run(adapter.parse(AnsibleModule, DOCUMENTATION, supports_check_mode=False), _revert, _enter, catch_all=True)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from keel.builtin.kernel_module import boot, modprobe, programs
-from keel.builtin.shared import records
+from keel.builtin.shared import params, records
 from keel.builtin.shared.kernel import spelling, values
-from keel.builtin.shared.kernel.change import Change
-from keel.errors import KeelError
+from keel.builtin.shared.report import Report
 from keel.host import paths
 from keel.state import revert_notes
 
@@ -21,8 +20,7 @@ _OF_EVERY_MODULE = ("dyndbg", "async_probe")
 
 def one_line(options: str) -> str:
     if _OPTION.sub("", options.strip()):
-        message = 'options is not a list of name=value. Write it as in max_part=8 label="a b".'
-        raise KeelError(reason="InvalidParam", message=message)
+        raise params.invalid('options is not a list of name=value. Write it as in max_part=8 label="a b".')
     return " ".join(match[0].strip() for match in _OPTION.finditer(options))
 
 
@@ -32,9 +30,9 @@ def parse(options: str) -> dict[str, str]:
     return {modprobe.canonical(each[1]): "1" if each[2] is None else each[2].strip('"') for each in matches}
 
 
-def require_types(change: Change, name: str, wanted: dict[str, str]) -> None:
+def require_types(report: Report, name: str, wanted: dict[str, str]) -> None:
     """A value that the module cannot read would keep it from loading at the next boot."""
-    for option, kind in modprobe.option_types(change.root, name).items():
+    for option, kind in modprobe.option_types(report.root, name).items():
         if (value := wanted.get(option)) is None:
             continue
         if _NUMBERS.fullmatch(kind) and (spelling.number(value) is None or (kind[0] in "ubh" and value[0] == "-")):
@@ -43,20 +41,20 @@ def require_types(change: Change, name: str, wanted: dict[str, str]) -> None:
             fault = "1 or 0"
         else:
             continue
-        raise KeelError(reason="InvalidParam", message=f"The option {option} of {name} takes {fault}. Give it that.")
+        raise params.invalid(f"The option {option} of {name} takes {fault}. Give it that.")
 
 
-def shown(change: Change, name: str, wanted: dict[str, str]) -> list[values.Setting]:
+def shown(report: Report, name: str, wanted: dict[str, str]) -> list[values.Setting]:
     """Return those that the loaded module shows."""
     found = []
     for option, value in wanted.items():
-        file = paths.resolve(change.root, f"/sys/module/{name}/parameters/{option}")
+        file = paths.resolve(report.root, f"/sys/module/{name}/parameters/{option}")
         if os.path.isfile(file) and file.stat().st_mode & stat.S_IRUSR:
             found.append(values.Setting(file, f"{name}.{option}", value))
-        elif not file.exists() and _is_unknown(change, name, option):
-            change.warn(f"{name} has no option {option} that modinfo lists, and the kernel ignores an unknown one.")
+        elif not file.exists() and _is_unknown(report, name, option):
+            report.warn(f"{name} has no option {option} that modinfo lists, and the kernel ignores an unknown one.")
         else:
-            change.warn(
+            report.warn(
                 f"{name} does not show its option {option}, so Keel cannot check it. It counts when the module loads."
             )
     return found
@@ -67,35 +65,35 @@ def on_command_line(root: Path, name: str) -> dict[str, str]:
     return {key.removeprefix(f"{name}."): value for key, value in given.items() if key.startswith(f"{name}.")}
 
 
-def _is_unknown(change: Change, name: str, option: str) -> bool:
-    if option in _OF_EVERY_MODULE or not (modprobe.can_be_asked(change.root) and programs.find(change.root, "modinfo")):
+def _is_unknown(report: Report, name: str, option: str) -> bool:
+    if option in _OF_EVERY_MODULE or not (modprobe.can_be_run(report.root) and programs.find(report.root, "modinfo")):
         return False
-    listed = modprobe.documented_options(change.root, name)
+    listed = modprobe.documented_options(report.root, name)
     return bool(listed) and option not in listed
 
 
 class Pending:
     """Options that wait for the module's next load. It may then show them its own way, as nbd shows 8 as 15."""
 
-    def __init__(self, change: Change, config: str, name: str, line: str) -> None:
-        self._change = change
+    def __init__(self, report: Report, config: str, name: str, line: str) -> None:
+        self._report = report
         self._record = "kernel", f"options-{revert_notes.digest(config)}"
         self._options = revert_notes.digest(f"{name} {line}")
-        self._directory = paths.resolve(change.root, f"/sys/module/{name}")
+        self._directory = paths.resolve(report.root, f"/sys/module/{name}")
 
     def were_loaded(self, unless_noted: Callable[[], bool]) -> bool:
-        noted = records.load(self._change.root, *self._record) or {}
+        noted = records.load(self._report.root, *self._record) or {}
         return noted.get("load") != self._load() if noted.get("options") == self._options else unless_noted()
 
     def note(self, *, loaded: bool) -> None:
-        """Call it once every place from which the module can load has the options."""
-        if not self._change.check:
-            records.save(self._change.root, *self._record, options=self._options, load="" if loaded else self._load())
+        """Record the options, once every file from which the module can load has them."""
+        if not self._report.check:
+            records.save(self._report.root, *self._record, options=self._options, load="" if loaded else self._load())
 
     def end(self) -> None:
-        if not self._change.check:
-            records.drop(self._change.root, *self._record)
+        if not self._report.check:
+            records.drop(self._report.root, *self._record)
 
     def _load(self) -> str:
         """Each load makes a new directory."""
-        return f"{boot.identity(self._change.root)} {self._directory.stat().st_ino}"
+        return f"{boot.identity(self._report.root)} {self._directory.stat().st_ino}"

@@ -1,0 +1,16 @@
+---
+plugin_routing:
+  modules:
+    block: &builtin {action_plugin: keel.host.builtin}
+    ca_certificate: *builtin
+    config_merge: *builtin
+    download: *builtin
+    file: *builtin
+    kernel_module: *builtin
+    line: *builtin
+    package_repository: *builtin
+    script: *builtin
+    sysctl: *builtin
+    sysfs: *builtin
+    systemd_unit: *builtin
+    undo: *builtin

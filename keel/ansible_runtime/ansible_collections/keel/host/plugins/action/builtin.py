@@ -1,0 +1,29 @@
+"""Runs the modules that meta/runtime.yml lists. They enter the root by themselves, and take text exactly."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleActionFail
+from ansible.parsing import plugin_docs
+from ansible.plugins.action import ActionBase
+
+
+class ActionModule(ActionBase):  # type: ignore[misc]
+    """Sends no_log options as base64, so that nothing between the role and the disk can interpret it."""
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)  # It refuses async.
+        module, arguments = self._task.resolved_action, dict(self._task.args)
+        source = Path(__file__).parents[1] / "modules" / f"{module.rpartition('.')[2]}.py"
+        options = plugin_docs.read_docstring(str(source), ignore_errors=False)["doc"]["options"]
+        for name in arguments.keys() & {name for name, option in options.items() if option.get("no_log")}:
+            if not isinstance(text := arguments[name], str):
+                raise AnsibleActionFail(f"{name} must be a string. Quote it.")
+            # Ansible blanks a no_log value wherever it shows. With the prefix, no file's text is mistaken for it.
+            arguments[name] = "base64:" + base64.b64encode(text.encode(errors="surrogateescape")).decode()
+        self._connection.module_enters = True
+        try:
+            return dict(self._execute_module(module, arguments, task_vars=task_vars))
+        finally:
+            self._connection.module_enters = False

@@ -1,7 +1,0 @@
-"""Runs the undo module."""
-
-from ..plugin_utils.exact import ExactAction
-
-
-class ActionModule(ExactAction):
-    module = "keel.host.undo"
