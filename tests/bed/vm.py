@@ -162,19 +162,12 @@ class Machine:
         self._monitor(f"savevm {name}")
 
     def restore(self, name):
-        try:
-            self._load(name, timeout=45)
-        except AssertionError:  # On a busy machine, the guest agent can go silent for minutes after a load.
-            self._load(name, timeout=600)
-        self.run(f"date --set=@{time.time()}")
-
-    def _load(self, name, timeout):
-        if self._qemu.process.poll() is None:
-            self._monitor(f"loadvm {name}")
-        else:
-            self._launch("-loadvm", name)
+        """A new QEMU loads it. An old one's TSC never goes back, so the guest would find that minutes had passed."""
+        self.power_off()
+        self._launch("-loadvm", name)
         self._console_start = (self._directory / "console.log").stat().st_size
-        self.wait_for_boot(timeout=timeout)
+        self.wait_for_boot()
+        self.run(f"date --set=@{time.time()}")
 
     def _launch(self, *options):
         (self._directory / "qmp").unlink(missing_ok=True)
