@@ -6,10 +6,11 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 
+from keel import terminal
 from keel.builtin.shared import params
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
-from keel.host import diffs, direct, memfd, output, scratch, shelltext
+from keel.host import direct, memfd, output, scratch, shelltext
 
 _SHELL = ["/bin/sh", "-e"]
 _LONGEST_QUOTE = 300
@@ -52,7 +53,7 @@ def _require_runnable(name: str, script: bytes) -> None:
     through_env = os.path.basename(interpreter[0]) == "env"
     for program in interpreter if through_env else interpreter[:1]:
         if not program.startswith("-") and not shutil.which(program):
-            message = f"The host has no {diffs.printable(program)} to run {name}. Install it, or change the #! line."
+            message = f"The host has no {terminal.printable(program)} to run {name}. Install it, or change the #! line."
             raise KeelError(reason="HostCommandMissing", message=message)
     if not script.startswith(b"#!") and (parsed := _run(script, "-n")).status:
         raise params.invalid(f"The host's /bin/sh cannot parse {name}: {_last_line(parsed)}. Fix it, or add a #! line.")
@@ -97,7 +98,7 @@ def _ending(done: direct.Result) -> str:
 
 def _last_line(done: direct.Result) -> str:
     lines = (done.stderr.strip() or done.stdout.strip()).splitlines() or [""]
-    return diffs.printable(output.abridged(lines[-1].strip(), _LONGEST_QUOTE)).rstrip(".")
+    return terminal.printable(output.abridged(lines[-1].strip(), _LONGEST_QUOTE)).rstrip(".")
 
 
 def _failure(report: Report, reason: str, what: str, done: direct.Result) -> KeelError:

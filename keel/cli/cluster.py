@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from keel.cli import options
+from keel.cli.options import Command
 from keel.errors import KeelError
 from keel.fleet import lookup
 from keel.fleet.lookup import Scope
@@ -17,7 +18,6 @@ from keel.kube.client import Query
 
 _COMPLETION_SECONDS = 3
 
-Command = Callable[..., None]
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
@@ -67,12 +67,7 @@ def _namespaces(scope: Scope) -> Iterable[str]:
 
 
 def _target_options(namespace_help: str, *more: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    every = [
-        options.kubeconfig,
-        options.context,
-        click.option("-n", "--namespace", metavar="NAME", shell_complete=_namespaces, help=namespace_help),
-        *more,
-    ]
+    namespace = click.option("-n", "--namespace", metavar="NAME", shell_complete=_namespaces, help=namespace_help)
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -81,7 +76,7 @@ def _target_options(namespace_help: str, *more: Callable[[Command], Command]) ->
             command(target=target, **params)
 
         decorated: Command = with_target
-        for option in reversed(every):
+        for option in reversed([options.kubeconfig, options.context, namespace, *more]):
             decorated = option(decorated)
         return decorated
 

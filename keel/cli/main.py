@@ -18,25 +18,9 @@ from keel.cli import output
 from keel.cli.output import ExitCode
 from keel.errors import KeelError
 
-# Each is the module keel.cli.commands.NAME (with _ for -), with a click command named `command`.
-COMMANDS = (
-    "agent",
-    "apply",
-    "completion",
-    "controller",
-    "doctor",
-    "dump",
-    "facts",
-    "logs",
-    "new-type",
-    "plan",
-    "render",
-    "run",
-    "status",
-    "types",
-    "validate",
-    "webhook",
-)
+# Each module there has a click command named `command`. Its name has - for the module's _.
+_SOURCES = {path.stem.replace("_", "-"): path for path in Path(__file__).with_name("commands").glob("[a-z]*.py")}
+COMMANDS = sorted(_SOURCES)
 
 
 class _LazyGroup(click.Group):
@@ -52,7 +36,7 @@ class _LazyGroup(click.Group):
             ctx.fail(f'There is no command "{cmd_name}". {errors.suggestion(cmd_name, COMMANDS)}')
         gc.disable()  # What imports make lives as long as the process, so searching it for garbage is wasted time.
         try:
-            command: click.Command = importlib.import_module(f"keel.cli.commands.{cmd_name.replace('-', '_')}").command
+            command: click.Command = importlib.import_module(f"keel.cli.commands.{_SOURCES[cmd_name].stem}").command
         finally:
             gc.freeze()
             gc.enable()
@@ -75,7 +59,7 @@ class _LazyGroup(click.Group):
 
 def _summary(name: str) -> str:
     """Return the first line of a command's help, from its source: importing every command takes seconds."""
-    module = ast.parse(Path(__file__).with_name("commands").joinpath(f"{name.replace('-', '_')}.py").read_bytes())
+    module = ast.parse(_SOURCES[name].read_bytes())
     function = next(each for each in module.body if isinstance(each, ast.FunctionDef) and each.name == "command")
     return (ast.get_docstring(function) or "").partition("\n")[0]
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 
@@ -24,6 +25,19 @@ class _Duration(click.ParamType):  # type: ignore[type-arg]  # Older clicks cann
 LONG_RUNNING = {"auto_envvar_prefix": "KEEL", "show_default": True}
 DURATION = _Duration()
 DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
+
+Command = Callable[..., None]
+
+
+def time_span(name: str, default: str, help: str) -> Callable[[Command], Command]:
+    return click.option(name, type=DURATION, default=default, show_default=True, help=help)
+
+
+def one_format_of(*choices: str, help: str) -> Callable[[Command], Command]:
+    """Return the option -o, whose default is the first choice."""
+    kind = click.Choice(choices)
+    return click.option("-o", "--output", "output_format", type=kind, default=choices[0], show_default=True, help=help)
+
 
 sources = click.option(
     "-f",
@@ -72,15 +86,7 @@ facts_file = click.option(
     metavar="FILE",
     help="Facts in JSON or YAML, as `keel facts` prints them. They replace the local facts.",
 )
-output_format = click.option(
-    "-o",
-    "--output",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="The form of the result.",
-)
+output_format = one_format_of("text", "json", help="The form of the result.")
 kubeconfig = click.option(
     "--kubeconfig",
     type=click.Path(path_type=Path),

@@ -49,10 +49,6 @@ def _in_words(counts: Mapping[str, int], verb: str) -> str:
     return ", ".join([f"{counts['applied']} of {sum(counts.values())} {verb}", *others])
 
 
-def _counts(shown: Sequence[NodeStatus], config: ConfigStatus) -> dict[str, int]:
-    return config.counts if config.summary else model.count(shown)
-
-
 def rollout_of(config: ConfigStatus) -> str:
     """Return what an unfinished rollout waits for, else nothing."""
     if config.rollout is None or config.result == "applied" or config.audit:
@@ -86,7 +82,7 @@ class Waiting:
             self._news = news
             self.close()
             output.note(f"rollout: {news}")
-        self._show(_counts(shown, config), _verb(config))
+        self._show(config.counts if config.summary else model.count(shown), _verb(config))
 
     def _show(self, counts: Mapping[str, int], verb: str) -> None:
         text = f"{self._title}: {_in_words(counts, verb)}"

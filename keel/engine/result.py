@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from keel import terminal
 from keel.engine.invocation import HOST
 from keel.engine.request import EnsureResult
 from keel.host import diffs, output
@@ -190,7 +191,7 @@ def _cause(result: Mapping[str, Any]) -> str:
 
 
 def _one_line(text: object, limit: int = _MAX_CAUSE) -> str:
-    line = diffs.printable(" ".join(str(text).split())).encode(errors="backslashreplace").decode()
+    line = terminal.printable(" ".join(str(text).split())).encode(errors="backslashreplace").decode()
     return line if len(line) <= limit else f"{line[: limit - 3]}..."
 
 
@@ -201,7 +202,7 @@ def _diffs(reported: object) -> list[str]:
     if not isinstance(reported, dict):
         return []
     if prepared := reported.get("prepared"):
-        return [diffs.printable(str(prepared)).removesuffix("\n") + "\n"]
+        return [terminal.printable(str(prepared)).removesuffix("\n") + "\n"]
     name = str(reported.get("before_header") or reported.get("after_header") or "state")
     if reported.keys() & {"src_binary", "dst_binary", "src_larger", "dst_larger"}:
         return [diffs.unified(name, b"", b"", notes=("Content differs, and is binary or too large to show",))]

@@ -7,34 +7,35 @@ from keel.gotemplate.values import Function, Value
 
 
 @dataclass(slots=True)
-class Constant:
+class _Node:
     position: int
+
+
+@dataclass(slots=True)
+class Constant(_Node):
     value: Value
 
 
 @dataclass(slots=True)
-class Variable:
-    position: int
+class Variable(_Node):
     name: str
 
 
 @dataclass(slots=True)
-class Dot:
-    position: int
+class Dot(_Node):
+    pass
 
 
 @dataclass(slots=True)
-class Chain:
+class Chain(_Node):
     """Fields or keys, looked up one after another."""
 
-    position: int
     base: "Operand"
     names: list[str]
 
 
 @dataclass(slots=True)
-class FunctionName:
-    position: int
+class FunctionName(_Node):
     name: str
     function: Function
 
@@ -46,46 +47,40 @@ class Command:
 
 
 @dataclass(slots=True)
-class Pipeline:
-    position: int
+class Pipeline(_Node):
     variables: list[str]
     assigns: bool  # "=" and not ":=".
     commands: list[Command]
 
 
 @dataclass(slots=True)
-class Text:
-    position: int
+class Text(_Node):
     content: bytes
 
 
 @dataclass(slots=True)
-class Conditional:
+class Conditional(_Node):
     """An `if` or a `with`, and the `else if` or `else with` branches after it."""
 
-    position: int
     sets_dot: bool
     branches: list[tuple[Pipeline, "Body"]]
     otherwise: "Body"
 
 
 @dataclass(slots=True)
-class Range:
-    position: int
+class Range(_Node):
     pipeline: Pipeline
     body: "Body"
     otherwise: "Body"
 
 
 @dataclass(slots=True)
-class Jump:
-    position: int
+class Jump(_Node):
     breaks: bool  # `break` and not `continue`.
 
 
 @dataclass(slots=True)
-class Include:
-    position: int
+class Include(_Node):
     name: str
     pipeline: Pipeline | None
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from keel.host import selinux
 
 _ACL = "system.posix_acl_access"
-_DIGESTS_OF_THE_OLD_CONTENT = ("security.ima", "security.evm")
+_DERIVED = ("security.ima", "security.evm")  # The kernel works these out from the rest.
 
 
 class NotDurableError(OSError):
@@ -137,11 +137,11 @@ def _own(descriptor: int, old: os.stat_result | None, uid: int | None, gid: int 
 
 
 def _inherit_attributes(path: Path, descriptor: int) -> None:
-    wanted, present = _attributes(path), _attributes(descriptor)
+    wanted, present = attributes(path), attributes(descriptor)
     if _ACL in present and _ACL not in wanted:  # It came from the directory's default.
         os.removexattr(descriptor, _ACL)
     for name in sorted(wanted, key=lambda name: name == _ACL):  # Last, as it can take away our right to write.
-        if name not in _DIGESTS_OF_THE_OLD_CONTENT and present.get(name) != wanted[name]:
+        if present.get(name) != wanted[name]:
             with _explained(f"its attribute {name} cannot be kept"):
                 os.setxattr(descriptor, name, wanted[name])
 
@@ -156,9 +156,10 @@ def _explained(what: str) -> Iterator[None]:
         raise OSError(None, f"{what} ({error.strerror})") from error
 
 
-def _attributes(file: Path | int) -> dict[str, bytes]:
+def attributes(file: Path | int) -> dict[str, bytes]:
+    """Return the extended attributes that a copy of the file needs."""
     try:
-        return {name: os.getxattr(file, name) for name in os.listxattr(file)}
+        return {name: os.getxattr(file, name) for name in os.listxattr(file) if name not in _DERIVED}
     except OSError as error:
         if error.errno == errno.ENOTSUP:
             return {}

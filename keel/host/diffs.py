@@ -3,9 +3,7 @@
 import difflib
 import re
 
-from keel.terminal import printable
-
-__all__ = ["MAX_BYTES", "printable", "unified"]
+from keel import terminal
 
 MAX_BYTES = 256 * 1024
 _MAX_LINES = 10_000  # difflib is quadratic at worst.
@@ -16,7 +14,7 @@ def unified(name: str, before: bytes | None, after: bytes, *, notes: tuple[str, 
     if before == after and not notes:
         return ""
     header = [*notes, f"--- {'/dev/null' if before is None else name}", f"+++ {name}"]
-    return printable("".join(f"{line}\n" for line in (*header, *_body(before or b"", after))))
+    return terminal.printable("".join(f"{line}\n" for line in (*header, *_body(before or b"", after))))
 
 
 def _body(before: bytes, after: bytes) -> list[str]:

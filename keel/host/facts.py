@@ -19,10 +19,8 @@ _GO_ARCHITECTURES = {
 
 def read(root: Path) -> HostFacts:
     """Read the facts under `root`. A missing file leaves its fields empty."""
-    release_text = paths.read_text(root, "/etc/os-release")
-    if release_text is None:
-        release_text = paths.read_text(root, "/usr/lib/os-release")
-    release = osrelease.parse(release_text or "")
+    texts = (paths.read_text(root, path) for path in ("/etc/os-release", "/usr/lib/os-release"))
+    release = osrelease.parse(next((text for text in texts if text is not None), ""))
     # Kernels before 6.1 have no such file, and the host runs on the same kernel as this process.
     machine = _line(root, "/proc/sys/kernel/arch") or platform.machine()
     return HostFacts(

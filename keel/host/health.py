@@ -6,12 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.errors import CancelledError
-from keel.host import command, shelltext
+from keel.host import command, shelltext, waiting
 
 _SECONDS_BETWEEN_TRIES = 1
 _SHORTEST_TRY, _USUAL_TRY = 3, 10
-_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,11 +41,7 @@ def keep_trying(
     """Return None once a try passes, or else the last fault. One try that hangs does not use up all of the time."""
     deadline = time.monotonic() + seconds
     while fault := attempt(max(_SHORTEST_TRY, min(max(_USUAL_TRY, seconds / 2), deadline - time.monotonic()))):
-        resume_at = time.monotonic() + _SECONDS_BETWEEN_TRIES
-        if resume_at > deadline:
+        if time.monotonic() + _SECONDS_BETWEEN_TRIES > deadline:
             return fault
-        while time.monotonic() < resume_at:
-            if cancelled():
-                raise CancelledError
-            time.sleep(_POLL_SECONDS)
+        waiting.pause(_SECONDS_BETWEEN_TRIES, cancelled)
     return None

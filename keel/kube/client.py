@@ -16,6 +16,7 @@ from keel.kube.resources import Object, Resource
 from keel.kube.transport import ApiRequest, Stream, Transport
 
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_METHODS = {"read": "GET", "create": "POST", "replace": "PUT", "patch": "PATCH", "delete": "DELETE"}
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,8 @@ class Client:
         """Return the API server's build information."""
         return self._transport.send(ApiRequest("read the API server's version", "GET", "/version"))
 
-    def get(
-        self, resource: Resource, name: str, *, namespace: str | None = None, subresource: str | None = None
-    ) -> Object:
-        """Return one object."""
-        return self._send("read", "GET", resource, namespace, name, subresource)
+    def get(self, resource: Resource, name: str, *, namespace: str | None = None) -> Object:
+        return self._send("read", resource, namespace, name)
 
     def pod_log(self, namespace: str, pod: str, container: str, *, previous: bool = False) -> str:
         """Return what the kubelet still has of a container's log, or of the one before its last restart."""
@@ -105,20 +103,14 @@ class Client:
         self, resource: Resource, body: Object, *, namespace: str | None = None, metadata_only: bool = False
     ) -> Object:
         """Store a new object, and return it as stored."""
-        return self._send("create", "POST", resource, namespace, body=body, metadata_only=metadata_only)
+        return self._send("create", resource, namespace, body=body, metadata_only=metadata_only)
 
     def replace(
-        self,
-        resource: Resource,
-        body: Object,
-        *,
-        namespace: str | None = None,
-        subresource: str | None = None,
-        metadata_only: bool = False,
+        self, resource: Resource, body: Object, *, namespace: str | None = None, metadata_only: bool = False
     ) -> Object:
         """Store an object over the version that its metadata names."""
         name = body["metadata"]["name"]
-        return self._send("replace", "PUT", resource, namespace, name, subresource, body, metadata_only=metadata_only)
+        return self._send("replace", resource, namespace, name, body=body, metadata_only=metadata_only)
 
     def merge_patch(
         self,
@@ -132,7 +124,7 @@ class Client:
     ) -> Object:
         """Apply an RFC 7386 patch: null deletes, and an omitted key stays."""
         form = "application/merge-patch+json"
-        return self._send("patch", "PATCH", resource, namespace, name, subresource, patch, form, metadata_only)
+        return self._send("patch", resource, namespace, name, subresource, patch, form, metadata_only)
 
     def json_patch(
         self,
@@ -146,11 +138,11 @@ class Client:
     ) -> Object:
         """Apply RFC 6902 operations, all or none."""
         form = "application/json-patch+json"
-        return self._send("patch", "PATCH", resource, namespace, name, subresource, operations, form, metadata_only)
+        return self._send("patch", resource, namespace, name, subresource, operations, form, metadata_only)
 
     def delete(self, resource: Resource, name: str, *, namespace: str | None = None) -> None:
         """Ask for one object's deletion. Finalizers may hold it back."""
-        self._send("delete", "DELETE", resource, namespace, name)
+        self._send("delete", resource, namespace, name)
 
     def delete_all(self, query: Query) -> None:
         """Ask for the deletion of every object that the query covers."""
@@ -198,7 +190,6 @@ class Client:
     def _send(
         self,
         verb: str,
-        method: str,
         resource: Resource,
         namespace: str | None,
         name: str | None = None,
@@ -207,15 +198,13 @@ class Client:
         content_type: str = transport.JSON,
         metadata_only: bool = False,
     ) -> Object:
-        if method != "GET":
+        if verb != "read":
             self._before_write()
         part = f"the {subresource} of " if subresource else ""
         doing = f"{verb} {part}{resource.describe(namespace, name)}"
         path = resource.path(namespace, name, subresource)
         accept = _METADATA.format("") if metadata_only else transport.JSON
-        return self._transport.send(
-            ApiRequest(doing, method, path, body=body, content_type=content_type, accept=accept)
-        )
+        return self._transport.send(ApiRequest(doing, _METHODS[verb], path, {}, body, content_type, accept))
 
 
 def _collection_request(verb: str, query: Query, options: Mapping[str, str]) -> ApiRequest:

@@ -50,10 +50,9 @@ def find(kubeconfig: Path | None, context: str | None, *, may_prompt: bool = Tru
 def default_namespace(source: CredentialSource) -> str:
     """Return the namespace that kubectl would use with a source that has been loaded: the context's, or the pod's."""
     if source.kubeconfig is None:
-        try:
+        with contextlib.suppress(OSError):
             return Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip() or "default"
-        except OSError:
-            return "default"
+        return "default"
     with _explaining_failure(source):
         return kubeconfig.load(source.kubeconfig, source.context).namespace or "default"
 

@@ -11,7 +11,7 @@ import structlog
 
 from keel.errors import InputError
 from keel.kube.client import Client
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import LEASES, Object
 
 _LONGEST = timedelta(days=1)
@@ -118,7 +118,7 @@ class Elector:
 
     def _claimed(self, lease: Object | None) -> Object:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        lease = lease or {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self._name}}
+        lease = lease or LEASES.body({"name": self._name}, {})
         spec = dict(lease.get("spec") or {})
         if _holder(lease) != self._identity:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
@@ -127,12 +127,9 @@ class Elector:
         return lease | {"spec": spec}
 
     def _read(self) -> Object | None:
-        try:
+        with Ignoring(404):
             return self._client.get(LEASES, self._name, namespace=self._namespace)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+        return None
 
     def _step_down(self) -> None:
         with self._lock:

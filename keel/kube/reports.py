@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from keel.api.v1 import nodeconfig, nodereport
+from keel.api.v1 import nodereport
 from keel.api.v1.nodereport import NodeReportSpec
 from keel.kube.client import Client
-from keel.kube.errors import ApiError
+from keel.kube.errors import Ignoring
 from keel.kube.resources import NODES, REPORTS, Object
 from keel.kube.watch import Watch
 
@@ -45,43 +45,30 @@ class OwnReport:
         return bool((self._watch.get(self._name) or {}).get("version", "") == self._version)
 
     def read(self) -> NodeReportSpec | None:
-        try:
+        with Ignoring("NotFound"):
             raw = self._client.get(REPORTS, self._name)
-        except ApiError as error:
-            if error.reason != "NotFound":
-                raise
-            self._version = ""
-            return None
-        self._version = raw["metadata"]["resourceVersion"]
-        return nodereport.spec_of(raw)
+            self._version = raw["metadata"]["resourceVersion"]
+            return nodereport.spec_of(raw)
+        self._version = ""
+        return None
 
     def write(self, spec: NodeReportSpec) -> None:
         """Store the whole report. After an ApiError it may have arrived, and writing it again is safe."""
-        try:
+        with Ignoring(404, 409):
             self._put(spec)
-        except ApiError as error:
-            if error.status not in (404, 409):
-                raise
-            self.read()
-            self._put(spec)
+            return
+        self.read()
+        self._put(spec)
 
     def delete(self) -> None:
-        try:
+        with Ignoring(404):
             self._client.delete(REPORTS, self._name)
-        except ApiError as error:
-            if error.status != 404:
-                raise
 
     def _put(self, spec: NodeReportSpec) -> None:
         owner = {"apiVersion": NODES.version, "kind": NODES.kind, "name": self._name, "uid": spec.node_uid}
         metadata: Object = {"name": self._name, "ownerReferences": [owner]}
-        body = {
-            "apiVersion": nodeconfig.API_VERSION,
-            "kind": REPORTS.kind,
-            "metadata": metadata,
-            "spec": spec.to_json(),
-        }
         if self._version:
             metadata["resourceVersion"] = self._version
         send = self._client.replace if self._version else self._client.create
-        self._version = send(REPORTS, body, metadata_only=True)["metadata"]["resourceVersion"]
+        stored = send(REPORTS, REPORTS.body(metadata, spec.to_json()), metadata_only=True)
+        self._version = stored["metadata"]["resourceVersion"]

@@ -4,7 +4,7 @@ from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
 from keel.kube.client import Client
-from keel.kube.errors import ApiError
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import NODECONFIGS, Object
 
 _ATTEMPTS = 4
@@ -59,11 +59,8 @@ class NodeStatusWriter:
     def _patch(self, config: ConfigRef, entry: NodeEntry, resource_version: str, has_summary: bool) -> Object:
         # The server ignores a UID in a merge patch of the status, so only a version can guard one.
         if resource_version:
-            try:
+            with Ignoring(409):
                 return self._merge(config, entry, resource_version, has_summary)
-            except ApiError as error:
-                if error.status != 409:
-                    raise
         # Any other node's write moves the version. Testing the UID instead means that nodes never compete.
         return self._replace(config, entry, has_summary)
 
@@ -94,12 +91,8 @@ class NodeStatusWriter:
 
     def read(self, config: ConfigRef) -> Object:
         """Return the whole NodeConfig, or raise ConfigGoneError."""
-        try:
+        with Ignoring("NotFound"):
             current = self._client.get(NODECONFIGS, config.name, namespace=config.namespace)
-        except ApiError as error:
-            if error.reason == "NotFound":
-                raise ConfigGoneError(config) from None
-            raise
-        if current["metadata"]["uid"] != config.uid:
-            raise ConfigGoneError(config)
-        return current
+            if current["metadata"]["uid"] == config.uid:
+                return current
+        raise ConfigGoneError(config)

@@ -55,18 +55,16 @@ class Transport:
         """Return the answer. A request that was throttled did nothing, so it is safe to send again."""
         for _ in range(_THROTTLED_RETRIES):
             try:
-                return self._send_once(request)
+                return self._decode(request, self._read(request))
             except ApiError as error:
                 if error.status != 429 or not 0 < error.retry_after <= _LONGEST_THROTTLED_WAIT:
                     raise
                 time.sleep(error.retry_after)
-        return self._send_once(request)
+        return self._decode(request, self._read(request))
 
     def read_text(self, request: ApiRequest) -> str:
         """Return an answer that is not JSON."""
-        response = self._open(request, self._timeout, encoding="gzip")
-        with self._explaining_failure(request):
-            return response.data.decode(errors="replace")
+        return self._read(request).decode(errors="replace")
 
     def stream(self, request: ApiRequest, silence: float) -> "Stream":
         """Open an answer of one object a line, which fails once nothing has come for `silence` seconds."""
@@ -78,10 +76,10 @@ class Transport:
         """Drop the idle connections."""
         self._credentials.pool.clear()
 
-    def _send_once(self, request: ApiRequest) -> Object:
+    def _read(self, request: ApiRequest) -> bytes:
         response = self._open(request, self._timeout, encoding="gzip")
         with self._explaining_failure(request):
-            return self._decode(request, response.data)
+            return response.data
 
     def _open(self, request: ApiRequest, timeout: float, encoding: str) -> urllib3.BaseHTTPResponse:
         credentials = self._credentials

@@ -79,7 +79,7 @@ class Triggers:
             namespace=namespace,
             name=wanted.name,
             metadata_only=not wanted.has_values,
-            transform=_version_and_data if wanted.has_values else _version,
+            transform=functools.partial(_reduce, wanted),
             on_change=functools.partial(self._changed, (namespace, wanted)),
         )
         watch.start()
@@ -102,16 +102,12 @@ def read_once(client: Client, namespace: str, wanted: Input) -> InputVersion | K
         if error.status != 403:
             raise
         return _forbidden(home, dataclasses.replace(wanted, name=name), error)
-    reduce = _version_and_data if wanted.has_values else _version
-    return InputVersion(wanted.kind, wanted.name, **(reduce(found[0]) if found else {}))
+    return InputVersion(wanted.kind, wanted.name, **(_reduce(wanted, found[0]) if found else {}))
 
 
-def _version(raw: Object) -> Object:
-    return {"uid": raw["metadata"]["uid"], "resource_version": raw["metadata"]["resourceVersion"]}
-
-
-def _version_and_data(raw: Object) -> Object:
-    return _version(raw) | {"data": revision.data_of(raw)}
+def _reduce(wanted: Input, raw: Object) -> Object:
+    version = {"uid": raw["metadata"]["uid"], "resource_version": raw["metadata"]["resourceVersion"]}
+    return version | {"data": revision.data_of(raw)} if wanted.has_values else version
 
 
 def _forbidden(namespace: str, wanted: Input, error: KeelError) -> KeelError:

@@ -88,7 +88,6 @@ class Watch:
         return self.synced.is_set() and self.error is None
 
     def get(self, key: str) -> Object | None:
-        """Return one cached object."""
         with self._lock:
             return self._cache.get(key)
 

@@ -38,8 +38,9 @@ def explain(origin: SourceText, start: int, end: int, error: YAMLError) -> Posit
     if "\t" in line[: len(line) - len(line.lstrip(" \t-"))]:
         message = "this line is indented with a tab, which YAML forbids. Indent with spaces."
         return PositionedError(line_start + line.index("\t"), reason="TabIndent", message=message)
-    if pasted := _pasting_mistake(origin, max(start, line_start - _LOOK_BACK), line_start + len(line)):
-        return pasted
+    for pattern, message in _PASTED:
+        if found := pattern.search(origin.text, max(start, line_start - _LOOK_BACK), line_start + len(line)):
+            return PositionedError(found.start(1), reason="InvalidYAML", message=message)
     if template := _template_mistake(origin, offset) or (error.context and _template_mistake(origin, context)):
         return template
     return PositionedError(offset, reason=error.reason, message=f"this {error.message}")
@@ -79,13 +80,6 @@ def bare_template(origin: SourceText, offset: int) -> PositionedError:
     value = whole[1].partition(" #")[0] if whole else "".join(rest.partition("}}")[:2])
     message = f"YAML reads a value that starts with {{{{ as a mapping. Quote the template, as in {_quoted(value)}."
     return PositionedError(offset, reason="TemplateNotQuoted", message=message)
-
-
-def _pasting_mistake(origin: SourceText, start: int, end: int) -> PositionedError | None:
-    for pattern, message in _PASTED:
-        if found := pattern.search(origin.text, start, end):
-            return PositionedError(found.start(1), reason="InvalidYAML", message=message)
-    return None
 
 
 def _template_mistake(origin: SourceText, offset: int) -> PositionedError | None:

@@ -22,26 +22,15 @@ _RUNS_THE_ROLE = ("check", "converge", "idempotence", "syntax")
 
 class KeelDriver(Driver):
     title = "A throwaway root, entered by Keel's connection plugin"
+    name = "molecule-keel"
+    login_cmd_template = "chroot {root} /bin/sh"
 
     def __init__(self, config: Config) -> None:
         # The base class would look for a distribution named like the import package.
         self._config = config
         self._path = str(Path(__file__).parent)
-        self._name = "molecule-keel"
         self.module = "keel"
         self.version = keel.__version__
-
-    @property
-    def name(self) -> str:
-        return self._name
-
-    @name.setter
-    def name(self, value: str) -> None:
-        self._name = value
-
-    @property
-    def login_cmd_template(self) -> str:
-        return "chroot {root} /bin/sh"
 
     @property
     def default_ssh_connection_options(self) -> list[str]:

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import pydantic
 
@@ -14,6 +14,7 @@ from keel.registry.types import ConfigType, Footprint, Param, Refusal, Rule
 
 VERSION = 1
 _CONFIG_NAMES = {"keel_config_name", "keel_config_namespace"}
+_Message = Annotated[str, pydantic.Field(min_length=1), pydantic.AfterValidator(lambda text: " ".join(text.split()))]
 
 
 class _Strict(pydantic.BaseModel, extra="forbid", strict=True):
@@ -22,7 +23,7 @@ class _Strict(pydantic.BaseModel, extra="forbid", strict=True):
 
 class _Rule(_Strict):
     pattern: str
-    message: str = pydantic.Field(min_length=1)
+    message: _Message
 
 
 class _Param(_Strict):
@@ -32,7 +33,7 @@ class _Param(_Strict):
 
 class _Refusal(_Strict):
     when: dict[str, str] = pydantic.Field(min_length=1)
-    message: str = pydantic.Field(min_length=1)
+    message: _Message
 
 
 class _RollbackRefusal(_Refusal):
@@ -76,13 +77,13 @@ def extend(config_type: ConfigType) -> ConfigType:
         raise InvalidRoleError(path, "follows is only for built-in types, as the controller has no others. Remove it.")
     params = dict(config_type.params)
     for name, extras in meta.params.items():
-        param = _param_named(name, config_type, path)
+        param, subject = _param_named(name, config_type, path), f"params.{name}"
         if extras.rules and "dict" in (param.kind, param.elements):
-            raise InvalidRoleError(path, f"params.{name} is a dict, which a pattern cannot match. Remove its rules.")
+            raise InvalidRoleError(path, f"{subject} is a dict, which a pattern cannot match. Remove its rules.")
         params[name] = dataclasses.replace(
             param,
-            rules=tuple(_compile(rule, name, path) for rule in extras.rules),
-            required_unless=_conditions(extras.required_unless, f"params.{name}", config_type, path),
+            rules=tuple(Rule(_pattern(rule.pattern, subject, path), rule.message) for rule in extras.rules),
+            required_unless=_conditions(extras.required_unless, subject, config_type, path),
         )
     footprint = None if meta.footprint is None else _footprint(meta.footprint, config_type, path)
     refusals = tuple(_refusal(entry, config_type, path) for entry in meta.refuse)
@@ -94,13 +95,7 @@ def extend(config_type: ConfigType) -> ConfigType:
         refusals=refusals,
         revert_needs=meta.revert_needs and _param_named(meta.revert_needs, config_type, path).name,
         no_rollback=_why_no_rollback(meta.rollback, footprint or Footprint(), path),
-        rollback_refusals=tuple(
-            dataclasses.replace(
-                _refusal(entry, config_type, path),
-                unless=entry.unless and _param_named(entry.unless, config_type, path).name,
-            )
-            for entry in meta.rollback.refuse
-        ),
+        rollback_refusals=tuple(_refusal(entry, config_type, path, entry.unless) for entry in meta.rollback.refuse),
     )
 
 
@@ -132,12 +127,9 @@ def _param_named(name: str, config_type: ConfigType, path: Path) -> Param:
     raise InvalidRoleError(path, f'the role has no param "{name}". {errors.suggestion(name, config_type.params)}')
 
 
-def _compile(rule: _Rule, name: str, path: Path) -> Rule:
-    return Rule(_pattern(rule.pattern, f"params.{name}", path), " ".join(rule.message.split()))
-
-
-def _refusal(entry: _Refusal, config_type: ConfigType, path: Path) -> Refusal:
-    return Refusal(_conditions(entry.when, "refuse", config_type, path), " ".join(entry.message.split()))
+def _refusal(entry: _Refusal, config_type: ConfigType, path: Path, unless: str | None = None) -> Refusal:
+    when = _conditions(entry.when, "refuse", config_type, path)
+    return Refusal(when, entry.message, unless and _param_named(unless, config_type, path).name)
 
 
 def _conditions(texts: dict[str, str], subject: str, config_type: ConfigType, path: Path) -> dict[str, re.Pattern[str]]:

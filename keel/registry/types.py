@@ -121,8 +121,6 @@ def is_built_in(role: Path) -> bool:
 
 def holds_jinja(value: JsonValue) -> bool:
     """Tell whether a role's default is an expression, whose value only Ansible can work out."""
-    if isinstance(value, list):
-        return any(holds_jinja(item) for item in value)
-    if isinstance(value, dict):
-        return any(holds_jinja(item) for item in value.values())
+    if isinstance(value, list | dict):
+        return any(map(holds_jinja, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str) and ("{{" in value or "{%" in value)

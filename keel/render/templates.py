@@ -92,10 +92,7 @@ def _check_encodable(text: str, field: FieldPath) -> None:
         raise _explain("InvalidTemplate", faults.TemplateError(message, error.start), text, field) from None
 
 
-def _parse_afresh(text: str) -> nodes.Template:
-    return parser.parse(text, helpers.FUNCTIONS, name="keel")
-
-
+_parse_afresh = functools.partial(parser.parse, functions=helpers.FUNCTIONS, name="keel")
 _parse_cached = functools.lru_cache(maxsize=128)(_parse_afresh)
 
 

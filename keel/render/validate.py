@@ -42,7 +42,9 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
         found.extend(rollback_refusals(config, literals, config_type, pending))
     for index, text in enumerate(config.spec.services):
         try:
-            _check_service(text, index)
+            templates.check(text, ("spec", "services", index))
+            if (literal := templates.literal(text)) is not None:
+                services.unit_of(literal, index)
         except InputError as error:
             found.append(error)
     return [*found, *_when_problems(config), *_value_problems(config), *healthcheck.problems(config, config_type)]
@@ -228,9 +230,3 @@ def _check_value(name: str, text: str, config_type: ConfigType | None) -> dict[s
     if param is not None and (literal := templates.literal(text)) is not None:
         return {param.name: convert.convert(literal, param, field)}
     return {}
-
-
-def _check_service(text: str, index: int) -> None:
-    templates.check(text, ("spec", "services", index))
-    if (literal := templates.literal(text)) is not None:
-        services.unit_of(literal, index)

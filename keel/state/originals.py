@@ -33,8 +33,12 @@ class Originals:
         return os.path.exists(self.directory(key))
 
     def configs(self) -> list[str]:
-        paths = sorted(self._directory.glob(f"*/{_RECORD}"))
-        return [key for path in paths if (key := _config_of(path))]
+        """Return whose records there are, even if the rest of one is damaged or of a later release."""
+        found = []
+        for path in sorted(self._directory.glob(f"*/{_RECORD}")):
+            with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+                found.append(str(json.loads(store.read_bytes(path))["config"]))
+        return found
 
     def directory(self, key: str) -> Path:
         return self._directory / store.name_for(key)
@@ -203,13 +207,6 @@ class Originals:
                     os.link(self.directory(giver.config) / original.found.content, target)
             except OSError as error:
                 raise store.StateError(target, error) from error
-
-
-def _config_of(path: Path) -> str:
-    """Return whose record it is, even if the rest is damaged or of a later release."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        return str(json.loads(store.read_bytes(path))["config"])
-    return ""
 
 
 def _checksum(stored: object) -> str:

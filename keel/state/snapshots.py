@@ -1,6 +1,5 @@
 """What stands at one path on the host: take a copy of it, and put it back."""
 
-import contextlib
 import errno
 import hashlib
 import io
@@ -15,7 +14,6 @@ from typing import Literal
 from keel.host import atomic, selinux
 
 MOST_BYTES = 256 << 20
-_DERIVED = ("security.ima", "security.evm")  # The kernel works these out from the rest.
 
 
 @dataclass(frozen=True)
@@ -101,19 +99,12 @@ def _dress(file: Path, snapshot: Snapshot) -> None:
 
 
 def _attributes(file: Path) -> dict[str, str]:
-    try:
-        return {name: os.getxattr(file, name).hex() for name in os.listxattr(file) if name not in _DERIVED}
-    except OSError as error:
-        if error.errno == errno.ENOTSUP:
-            return {}
-        raise
+    return {name: value.hex() for name, value in atomic.attributes(file).items()}
 
 
-@contextlib.contextmanager
-def _opened(file: Path) -> Iterator[io.BufferedReader]:
+def _opened(file: Path) -> io.BufferedReader:
     # O_NONBLOCK: it may have become a FIFO since.
-    with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
-        yield stream
+    return open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
 
 
 def _verified(file: Path, sha256: str, fault: str) -> Iterator[bytes]:

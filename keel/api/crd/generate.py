@@ -16,7 +16,7 @@ from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import NodePlan, NodePlanResult
 from keel.api.v1.nodereport import NodeReport
 from keel.api.v1.noderollout import NodeRollout
-from keel.api.v1.status import NodeConfigStatus
+from keel.api.v1.status import NodeConfigStatus, StatusModel
 from keel.api.validation import schema
 from keel.api.validation.schema import Schema
 
@@ -25,13 +25,9 @@ _HEADER = "# Generated from keel/api by `python -m keel.api.crd.generate`. Do no
 _STANDARD_FIELDS = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
 
 
-@dataclass(frozen=True)
-class Column:
-    """A column of `kubectl get`."""
-
-    name: str
-    path: str
-    type: str = "string"
+def _column(name: str, path: str, kind: str = "string") -> dict[str, str]:
+    """Return a column of `kubectl get`."""
+    return {"name": name, "type": kind, "jsonPath": path}
 
 
 @dataclass(frozen=True)
@@ -40,9 +36,9 @@ class Resource:
 
     model: type[BaseModel]
     plural: str
-    status: type[BaseModel] | None = None
+    status: type[StatusModel] | None = None
     short_names: tuple[str, ...] = ()
-    columns: tuple[Column, ...] = ()
+    columns: tuple[dict[str, str], ...] = ()
     scope: str = "Namespaced"
 
 
@@ -53,10 +49,10 @@ RESOURCES = (
         status=NodeConfigStatus,
         short_names=("nc",),
         columns=(
-            Column("Type", ".spec.type"),
-            Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
-            Column("Applied", ".status.appliedOfMatched"),
-            Column("Failed", ".status.summary.failed", "integer"),
+            _column("Type", ".spec.type"),
+            _column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+            _column("Applied", ".status.appliedOfMatched"),
+            _column("Failed", ".status.summary.failed", "integer"),
         ),
     ),
     Resource(
@@ -64,16 +60,16 @@ RESOURCES = (
         keelconfig.PLURAL,
         status=KeelConfigStatus,
         columns=(
-            Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
-            Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+            _column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+            _column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
         ),
     ),
     Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),
-    Resource(NodeRollout, "noderollouts", columns=(Column("Config", ".spec.config"),), scope="Cluster"),
-    Resource(CompletedRevision, "completedrevisions", columns=(Column("Revision", ".spec.revision"),)),
+    Resource(NodeRollout, "noderollouts", columns=(_column("Config", ".spec.config"),), scope="Cluster"),
+    Resource(CompletedRevision, "completedrevisions", columns=(_column("Revision", ".spec.revision"),)),
     Resource(NodeReport, "nodereports", scope="Cluster"),
     Resource(NodePlan, "nodeplans"),
-    Resource(NodePlanResult, "nodeplanresults", columns=(Column("Node", ".spec.node"),)),
+    Resource(NodePlanResult, "nodeplanresults", columns=(_column("Node", ".spec.node"),)),
 )
 
 
@@ -97,13 +93,12 @@ def definition(resource: Resource) -> dict[str, Any]:
     names["singular"] = kind.lower()
     if resource.short_names:
         names["shortNames"] = list(resource.short_names)
-    columns = (*resource.columns, Column("Age", ".metadata.creationTimestamp", "date"))
     version = {
         "name": nodeconfig.VERSION,
         "served": True,
         "storage": True,
         **({"subresources": {"status": {}}} if resource.status else {}),
-        "additionalPrinterColumns": [{"name": each.name, "type": each.type, "jsonPath": each.path} for each in columns],
+        "additionalPrinterColumns": [*resource.columns, _column("Age", ".metadata.creationTimestamp", "date")],
         "schema": {"openAPIV3Schema": _root_schema(resource)},
     }
     return {
@@ -119,8 +114,7 @@ def _root_schema(resource: Resource) -> Schema:
     properties = root["properties"] | _STANDARD_FIELDS
     if resource.status:
         # kstatus takes an object with no status for a healthy one.
-        initial = resource.status().model_dump(mode="json", by_alias=True, exclude_none=True)
-        properties["status"] = schema.of(resource.status) | {"default": initial}
+        properties["status"] = schema.of(resource.status) | {"default": resource.status().to_json()}
     required = [name for name in root["required"] if name not in _STANDARD_FIELDS]
     return root | {"properties": properties, "required": required}
 

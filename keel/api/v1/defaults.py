@@ -10,7 +10,6 @@ from keel.api.v1.references import Input, LocalReference
 from keel.api.validation import model
 from keel.api.validation.model import Model
 from keel.api.validation.timespans import PositiveDuration
-from keel.errors import InputError
 
 _MOST_RETRIES = 100
 _ENDS_IN_A_HOST = re.compile(r"[a-z]+://[^/]*[A-Za-z0-9\]]")
@@ -50,8 +49,7 @@ class Verify(Model):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if (self.key is None) == (self.secret_ref is None):
-            raise model.RefusalError(InputError(reason="InvalidReference", message="needs either a key or secretRef."))
+        model.require_one(self.key, self.secret_ref, "needs either a key or secretRef.")
         return self
 
 

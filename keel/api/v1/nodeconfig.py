@@ -69,9 +69,7 @@ class Metadata(LenientModel):
     @field_validator("labels", "annotations", mode="before")
     @classmethod
     def _read_null_as_empty(cls, raw: Any) -> Any:
-        if not isinstance(raw, dict):
-            return raw
-        return {key: "" if value is None else value for key, value in raw.items()}
+        return {key: "" if value is None else value for key, value in raw.items()} if isinstance(raw, dict) else raw
 
 
 class NodeConfigSpec(Model):

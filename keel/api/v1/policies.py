@@ -37,9 +37,7 @@ class HealthCheck(Model):
 
     @model_validator(mode="after")
     def _has_one_probe(self) -> Self:
-        if (self.command is None) == (self.http_get is None):
-            problem = InputError(reason="InvalidHealthCheck", message="needs either a command or httpGet.")
-            raise model.RefusalError(problem)
+        model.require_one(self.command, self.http_get, "needs either a command or httpGet.", "InvalidHealthCheck")
         return self
 
 

@@ -57,7 +57,7 @@ class ValueSource(Model):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        _require_one(self.secret_key_ref, self.config_map_key_ref, "needs either secretKeyRef or configMapKeyRef.")
+        model.require_one(self.secret_key_ref, self.config_map_key_ref, "needs either secretKeyRef or configMapKeyRef.")
         return self
 
     @property
@@ -82,12 +82,7 @@ class Dependency(Model):
 
     @model_validator(mode="after")
     def _has_one_target(self) -> Self:
-        _require_one(self.name, self.role, "needs either a name or a role.")
+        model.require_one(self.name, self.role, "needs either a name or a role.")
         if self.role:
-            _require_one(self.role, self.namespace, "has a role, which has no namespace. Remove namespace.")
+            model.require_one(self.role, self.namespace, "has a role, which has no namespace. Remove namespace.")
         return self
-
-
-def _require_one(first: object, second: object, message: str) -> None:
-    if (first is None) == (second is None):
-        raise model.RefusalError(InputError(reason="InvalidReference", message=message))

@@ -23,15 +23,12 @@ class Model(BaseModel):
         if not isinstance(raw, dict):
             return raw
         optional = {field.alias for field in cls.model_fields.values() if not field.is_required()}
-        given = {key: value for key, value in raw.items() if key not in optional or value is not None}
-        return {
-            key: value for key, value in given.items() if not (key in optional and value == "" and cls._is_text(key))
-        }
+        return {key: value for key, value in raw.items() if not (key in optional and cls._is_unset(key, value))}
 
     @classmethod
-    def _is_text(cls, alias: str) -> bool:
-        """Tell whether a field is a string. The API server refuses "" for any other."""
-        return bool(schema.of(cls)["properties"][alias].get("type", "string") == "string")
+    def _is_unset(cls, alias: str, value: object) -> bool:
+        """Tell whether a value is null, or "" in a string field. The API server refuses "" for any other."""
+        return value is None or (value == "" and schema.of(cls)["properties"][alias].get("type", "string") == "string")
 
 
 class LenientModel(Model):
@@ -46,6 +43,12 @@ class RefusalError(ValueError):
     def __init__(self, problem: InputError) -> None:
         super().__init__(problem.message)
         self.problem = problem
+
+
+def require_one(first: object, second: object, message: str, reason: str = "InvalidReference") -> None:
+    """In a validator: refuse a model that sets both fields, or neither."""
+    if (first is None) == (second is None):
+        raise RefusalError(InputError(reason=reason, message=message))
 
 
 def checked_by(check: Callable[[T], object]) -> AfterValidator:

@@ -7,6 +7,15 @@ from keel.errors import FieldPath
 
 _LONGEST_QUOTE = 80
 _PLAIN_KEY = re.compile(r"[\w-]{1,80}")
+_KINDS: dict[type, str] = {
+    type(None): "empty",
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+    str: "a string",
+    list: "a list",
+    dict: "a mapping",
+}
 
 
 def quote(text: str) -> str:
@@ -31,17 +40,4 @@ def dotted(field: FieldPath) -> str:
 
 def kind_of(value: object) -> str:
     """Return what a JSON value is, in YAML's words."""
-    match value:
-        case None:
-            return "empty"
-        case bool():
-            return "a boolean"
-        case int() | float():
-            return "a number"
-        case str():
-            return "a string"
-        case list():
-            return "a list"
-        case dict():
-            return "a mapping"
-    return f"a {type(value).__name__}"
+    return next((words for kind, words in _KINDS.items() if isinstance(value, kind)), f"a {type(value).__name__}")

@@ -14,12 +14,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from keel import terminal
 from keel.api.access import Access
 from keel.builtin.download import archives, routes, web
 from keel.builtin.shared import accounts, files, one_file, params, records
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
-from keel.host import atomic, diffs, paths
+from keel.host import atomic, paths
 
 _KIND = "download"
 
@@ -87,7 +88,7 @@ def converge(wanted: Download, root: Path, /, *, check: bool = False, diff: bool
     return files.FileResult(
         changed=True,
         warnings=files.mode_warnings(wanted.path, old.st_mode if old else None, mode, has_mode=wanted.mode is not None),
-        diff=diffs.printable("\n".join(lines) + "\n") if diff else "",
+        diff=terminal.printable("\n".join(lines) + "\n") if diff else "",
     )
 
 

@@ -5,9 +5,10 @@ import subprocess
 import time
 from pathlib import Path
 
+from keel import terminal
 from keel.builtin.shared import params
 from keel.errors import KeelError
-from keel.host import command, diffs, enter, output, shelltext
+from keel.host import command, enter, output, shelltext
 
 SECONDS = 120
 _LONGEST_QUOTE = 300
@@ -41,7 +42,7 @@ def require_valid(root: Path, path: str, words: list[str], candidate: Path) -> N
     else:
         if status == 0:
             return
-        said = output.abridged(diffs.printable(" ".join(printed.replace(inside, path).split())), _LONGEST_QUOTE)
+        said = output.abridged(terminal.printable(" ".join(printed.replace(inside, path).split())), _LONGEST_QUOTE)
         said = said.rstrip(".")
         fault = f"refused the new content with status {status}: {said or 'no output'}. Correct the content"
     raise KeelError(reason="ValidationFailed", message=f"{path} is left as it was, because {words[0]} {fault}.")

@@ -1,5 +1,3 @@
-"""keel agent"""
-
 from datetime import timedelta
 from pathlib import Path
 
@@ -30,13 +28,9 @@ from keel.state import directory
 )
 @options.kubeconfig
 @click.option("--namespace", multiple=True, help="Watch NodeConfigs only here. Repeats. Defaults to all namespaces.")
-@click.option(
-    "--default-interval", type=options.DURATION, default="10m", help="For a NodeConfig that sets no interval."
-)
-@click.option(
-    "--default-timeout", type=options.DURATION, default="10m", help="For one run of a role, and for one restart."
-)
-@click.option("--facts-interval", type=options.DURATION, default="5m", help="How often the host's facts are read.")
+@options.time_span("--default-interval", "10m", help="For a NodeConfig that sets no interval.")
+@options.time_span("--default-timeout", "10m", help="For one run of a role, and for one restart.")
+@options.time_span("--facts-interval", "5m", help="How often the host's facts are read.")
 @click.option(
     "--state-dir",
     type=click.Path(path_type=Path),
@@ -48,9 +42,7 @@ from keel.state import directory
 @options.allow_redirect_verify_drop
 @options.always_run
 @options.engine
-@click.option(
-    "--engine-idle-timeout", type=options.DURATION, default="5m", help="How long Ansible stays loaded after a run."
-)
+@options.time_span("--engine-idle-timeout", "5m", help="How long Ansible stays loaded after a run.")
 @options.roles_path
 @options.http_address
 @options.log_format

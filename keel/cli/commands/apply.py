@@ -1,5 +1,3 @@
-"""`keel apply`."""
-
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -46,13 +44,7 @@ from keel.registry import catalog
 @options.engine
 @options.roles_path
 @options.config_namespace
-@click.option(
-    "--default-timeout",
-    type=options.DURATION,
-    default="10m",
-    show_default=True,
-    help="The longest that a run may take.",
-)
+@options.time_span("--default-timeout", "10m", help="The longest that a run may take.")
 @options.output_format
 def command(
     sources: tuple[str, ...],

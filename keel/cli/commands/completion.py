@@ -1,5 +1,3 @@
-"""`keel completion`."""
-
 import click
 from click import shell_completion
 

@@ -1,5 +1,3 @@
-"""keel controller"""
-
 from datetime import timedelta
 from pathlib import Path
 
@@ -17,22 +15,14 @@ from keel.kube.lease import Timing
 @click.command("controller", context_settings=options.LONG_RUNNING)
 @options.kubeconfig
 @click.option("--lease-namespace", help="Where the Lease is. Defaults to the pod's own namespace, else keel-system.")
-@click.option(
-    "--lease-duration", type=options.DURATION, default="15s", help="How long a standby waits for a silent leader."
+@options.time_span("--lease-duration", "15s", help="How long a standby waits for a silent leader.")
+@options.time_span(
+    "--lease-renew-deadline", "10s", help="How long a leader that cannot renew the Lease goes on writing."
 )
-@click.option(
-    "--lease-renew-deadline",
-    type=options.DURATION,
-    default="10s",
-    help="How long a leader that cannot renew the Lease goes on writing.",
-)
-@click.option(
-    "--lease-retry-period", type=options.DURATION, default="2s", help="How often the Lease is renewed, or tried for."
-)
-@click.option(
+@options.time_span("--lease-retry-period", "2s", help="How often the Lease is renewed, or tried for.")
+@options.time_span(
     "--status-interval",
-    type=options.DURATION,
-    default="2s",
+    "2s",
     help="The least time between writes to one NodeConfig, unless its revision or a condition changes.",
 )
 @options.status_mode

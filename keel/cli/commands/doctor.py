@@ -1,5 +1,3 @@
-"""`keel doctor`."""
-
 from collections import Counter
 
 import click

@@ -1,5 +1,3 @@
-"""`keel dump`."""
-
 from pathlib import Path
 
 import click
@@ -30,15 +28,7 @@ def command() -> None:
 @options.config_namespace
 @options.kubeconfig
 @options.context
-@click.option(
-    "-o",
-    "--output",
-    "output_format",
-    type=click.Choice(["yaml", "json", "text"]),
-    default="yaml",
-    show_default=True,
-    help="The form of the result. text is YAML.",
-)
+@options.one_format_of("yaml", "json", "text", help="The form of the result. text is YAML.")
 def config(
     sources: tuple[str, ...],
     config_namespace: str | None,

@@ -1,5 +1,3 @@
-"""`keel facts`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`keel logs`."""
-
 import dataclasses
 
 import click

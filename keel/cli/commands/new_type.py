@@ -1,5 +1,3 @@
-"""`keel new-type`."""
-
 import shlex
 from pathlib import Path
 

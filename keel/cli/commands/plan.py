@@ -1,8 +1,6 @@
-"""`keel plan`."""
-
 import contextlib
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -42,12 +40,8 @@ _ORIGINS = {"new": " (new)", "existing": "", "affected": " (not in the files, bu
 
 @click.command("plan")
 @options.sources
-@click.option(
-    "--timeout",
-    type=options.DURATION,
-    default="2m",
-    show_default=True,
-    help="How long to wait for the nodes, at most 1h. Those that have not answered are unknown.",
+@options.time_span(
+    "--timeout", "2m", help="How long to wait for the nodes, at most 1h. Those that have not answered are unknown."
 )
 @options.roles_path
 @options.config_namespace
@@ -133,7 +127,9 @@ def _ask(client: Client, parts: Sequence[Part], awaited: set[tuple[str, str]], t
             progress.show(f"{answered} of {len(awaited)} answers")
         shown = answered
 
-    with _interrupted_by(signal.SIGTERM, signal.SIGHUP):
+    with contextlib.ExitStack() as stack:
+        for number in (signal.SIGTERM, signal.SIGHUP):  # They interrupt too, so that the NodePlans are deleted.
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         try:
             return inquiry.ask(timeout, show)
         finally:
@@ -141,16 +137,6 @@ def _ask(client: Client, parts: Sequence[Part], awaited: set[tuple[str, str]], t
             progress.clear()
             for fault in faults:
                 output.warning(f"{fault} The controller removes a plan once it has expired.")
-
-
-@contextlib.contextmanager
-def _interrupted_by(*numbers: signal.Signals) -> Iterator[None]:
-    earlier = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
 
 
 def _show(forecast: Forecast, all_nodes: int) -> None:

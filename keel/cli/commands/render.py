@@ -1,5 +1,3 @@
-"""`keel render`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`keel run`."""
-
 import contextlib
 from datetime import timedelta
 

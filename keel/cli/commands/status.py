@@ -1,5 +1,3 @@
-"""`keel status`."""
-
 import contextlib
 import dataclasses
 from collections.abc import Sequence

@@ -1,5 +1,3 @@
-"""`keel types`."""
-
 import json
 import textwrap
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""`keel validate`."""
-
 from pathlib import Path
 
 import click

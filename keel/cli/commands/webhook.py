@@ -1,5 +1,3 @@
-"""`keel webhook`."""
-
 import functools
 from pathlib import Path
 
