@@ -145,12 +145,16 @@ def test_other_managers_offer_a_new_repository_and_survive_a_dead_one(debian_roo
 
 def test_apk_gets_a_list_and_a_key_under_the_signatures_name(busybox_root):
     (busybox_root / "etc/os-release").write_text("ID=alpine\n")
-    (busybox_root / "bin/apk").write_text('#!/bin/sh\ncat "$3" /etc/apk/keys/vendor.rsa.pub >/seen\n')
+    (busybox_root / "bin/apk").write_text(
+        '#!/bin/sh\ncat "$3" /etc/apk/keys/vendor.rsa.pub >/seen\necho "$@" >/words\n'
+    )
     (busybox_root / "bin/apk").chmod(0o755)
     key = "-----BEGIN PUBLIC KEY-----\nAAAA\n-----END PUBLIC KEY-----\n"
     with inside.calling(supplied.command(busybox_root)) as call:
         assert call("package_repository", name="vendor", url="file:///srv/apk", key=key).outcome == CHANGED
     assert (busybox_root / "seen").read_text() == f"file:///srv/apk\n{key}"
+    words = "--no-progress --repositories-file /etc/apk/repositories.d/keel-vendor.list update\n"
+    assert (busybox_root / "words").read_text() == words
 
 
 @pytest.mark.parametrize("cause", ["No such file or directory", "UNTRUSTED signature"])

@@ -10,7 +10,7 @@ from keel.builtin.package.manager import Manager
 from keel.builtin.package.model import Package, Transaction, Wanted
 from keel.host import atomic
 
-_APK = ("apk", "--no-report")
+_APK = ("apk", "--no-progress")
 _WORLD = "/etc/apk/world"
 
 

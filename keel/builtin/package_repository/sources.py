@@ -113,7 +113,7 @@ def _zypper(repository: Repository) -> RepositoryFile:
 
 def _apk(repository: Repository) -> RepositoryFile:
     path = f"/etc/apk/repositories.d/keel-{repository.name}.list"
-    refresh = ["apk", "--no-report", "--repositories-file", path, "update"]
+    refresh = ["apk", "--no-progress", "--repositories-file", path, "update"]
     # apk finds a key by the name in the signature. That file may be another's, so it is touched only if given.
     key = f"/etc/apk/keys/{repository.name}.rsa.pub" if repository.key else ""
     return RepositoryFile(path, _text([repository.url]), [refresh], key)

@@ -69,6 +69,11 @@ def test_apk_installs_pins_and_never_upgrades(play):
     assert play(apk.Apk, NCURSES, replacing, "htop")[0] == "PackageConflict"
 
 
+def test_apk_gets_only_options_that_it_has(play):
+    script = {"apk --no-progress search --exact --all htop": "", "apk --no-progress update": ""}
+    assert play(apk.Apk, "", script, "htop")[0] == "PackageNotFound"
+
+
 def test_apk_removes_only_what_it_is_told_to(play):
     script = {
         "--simulate del htop": "(1/2) Purging htop (3.2.2-r1)\n(2/2) Purging ncurses (6.4-r2)\nOK: 7 MiB\n",
