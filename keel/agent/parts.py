@@ -15,7 +15,7 @@ from keel.agent.inputs.node import NodeKeeper
 from keel.agent.metrics import Metrics
 from keel.agent.rollout.admissions import ClusterAdmissions
 from keel.agent.rollout.completed import CompletedRevisions
-from keel.agent.rollout.tickets import Grants, TicketBook
+from keel.agent.rollout.tickets import Grants
 from keel.agent.spread import FleetSize
 from keel.agent.status.events import Events
 from keel.agent.status.publisher import Publisher
@@ -56,14 +56,14 @@ class Parts:
         self.schedule = schedule = Schedule()
         self.node = node = NodeKeeper(client, name, settings.root, options.facts_interval, self.queue_all)
         self.keelconfigs = KeelConfigs(client, options.keelconfigs, lambda: schedule.add(SWEEP))
-        listing = Listing(client, name, options.namespaces, schedule.add, self.keelconfigs.catch_up)
+        self.listing = listing = Listing(client, name, options.namespaces, schedule.add, self.keelconfigs.catch_up)
         store = STORES[options.status_mode](client, listing, node.uid)
         self.publisher = Publisher(store, listing, is_awaited=lambda: bool(node.view and node.view.unconfigured))
         self.events = Events(client, name, store.events_sampled_from)
         self.configs = Configs(listing, self.keelconfigs, self.publisher)
         self.triggers = Triggers(client, schedule.add, with_values=True)
-        tickets = TicketBook(Grants(client, name, schedule.add))
-        self.admissions = ClusterAdmissions(tickets, CompletedRevisions(client, schedule.add), node)
+        grants = Grants(client, name, schedule.add)
+        self.admissions = ClusterAdmissions(grants, CompletedRevisions(client, schedule.add), node)
         watches = {"nodes": node.is_healthy, "nodeconfigs": listing.is_healthy, "configmaps": self.triggers.is_healthy}
         self.metrics = Metrics(
             metrics.registry(watches),
@@ -79,9 +79,5 @@ class Parts:
         self.systemd = Systemd(settings.root, lambda: False)
 
     def queue_all(self, delay: timedelta = timedelta(0)) -> None:
-        for key in (SWEEP, *self.configs.known()):
+        for key in (SWEEP, *self.listing.known()):
             self.schedule.add(key, delay)
-
-    def stop_watches(self) -> None:
-        for each in (self.node, self.configs.listing, self.keelconfigs, self.triggers, self.admissions):
-            each.stop()

@@ -73,7 +73,7 @@ class Agent:
         log.info("agent started", node=self._options.node_name, version=keel.__version__)
         with contextlib.closing(self._engine):
             self._spread_the_start()
-            self._lifetime.spawn("nodeconfigs", self._parts.configs.listing.run)
+            self._lifetime.spawn("nodeconfigs", self._parts.listing.run)
             self._lifetime.spawn("facts", self._parts.node.run)
             self._lifetime.spawn("status", self._parts.publisher.run)
             self._lifetime.spawn("events", self._parts.events.run)
@@ -94,13 +94,14 @@ class Agent:
             self._lifetime.stopping.wait(seconds)
 
     def _stop(self, working: threading.Thread) -> None:
-        self._parts.schedule.close()
+        parts = self._parts
+        parts.schedule.close()
         working.join(_FINISH_SECONDS)
         self._cancelled.set()
         working.join(_CANCEL_SECONDS)
-        self._parts.publisher.stop(_FLUSH_SECONDS)
-        self._parts.stop_watches()
-        self._plans.stop()
+        parts.publisher.stop(_FLUSH_SECONDS)
+        for each in (parts.node, parts.listing, parts.keelconfigs, parts.triggers, parts.admissions, self._plans):
+            each.stop()
 
     def _unhealthy(self) -> str | None:
         return self._lifetime.unhealthy() or self._parts.heartbeat.stuck()

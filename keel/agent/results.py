@@ -29,10 +29,10 @@ class Results:
     def answer_rollouts(self, configs: Iterable[StoredConfig]) -> None:
         """Store what has changed in this node's requests, where no run's result has carried it."""
         for stored in configs:
-            if self.parts.admissions.tickets.has_news(stored.ref):
+            if self.parts.admissions.has_news(stored.ref):
                 last = self.parts.history.last_run(stored, self.view)
                 entry = last.entry if last else NodeEntry(phase=Phase.WAITING, node_uid=self.view.uid)
-                shown = self.parts.admissions.tickets.show(stored.ref, entry)
+                shown = self.parts.admissions.show(stored.ref, entry)
                 if shown.reason == admission.AWAITING_ADMISSION:
                     log.info("not run", config=stored.ref.key, reason=shown.reason, message=shown.message)
                 self.parts.history.amend(stored.ref, self.view, entry)
@@ -74,7 +74,7 @@ class Results:
         self._publish(ref, entry, previous)
 
     def _publish(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None, *, routine: bool = False) -> None:
-        tickets = self.parts.admissions.tickets
+        tickets = self.parts.admissions
         said = previous and not tickets.has_news(ref) and tickets.show(ref, previous)
         self.parts.publisher.publish(ref, tickets.show(ref, entry), said or None, routine=routine)
 

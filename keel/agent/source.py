@@ -92,7 +92,7 @@ class ClusterSource:
         found = [stored for key in keys if (stored := self.parts.configs.get(key))]
         for stored in found:
             self.stored[stored.ref.key] = stored
-            self.parts.admissions.tickets.open(stored.ref, stored.entry, self.view.uid)
+            self.parts.admissions.open(stored.ref, stored.entry, self.view.uid)
             self._notice_drift(stored)
         return [self._candidate(stored) for stored in found]
 

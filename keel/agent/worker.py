@@ -72,14 +72,14 @@ class Worker:
         for key, delay in self._reconciler.run_pass(candidates, source).items():
             self._parts.schedule.add(key, delay)
         source.results.answer_rollouts(source.stored.values())
-        self._parts.fleet_size.note(self._parts.configs.listing.fleet())
+        self._parts.fleet_size.note(self._parts.listing.fleet())
         for key, each in source.stored.items():
             self._parts.drift.follow(key, self._watched_paths(each))
         self._sweep({*self._journal.configs(), *self._parts.originals.configs()} if SWEEP in keys else gone, view)
 
     def _unmet(self, view: NodeView) -> set[str]:
         """Return the configs that have not staked their claims under these facts. Their keys may be on the way."""
-        known, effective = set(self._parts.configs.known()), self._parts.configs.effective
+        known, effective = set(self._parts.listing.known()), self._parts.configs.effective
         unmet = known - self._met if view is self._view and effective is self._effective else known
         if self._effective and effective is not self._effective:  # It may cure a failure, so the backoff is over.
             for key in filter(self._parts.history.is_failing, known):
@@ -107,7 +107,7 @@ class Worker:
         gone = [key for key in keys if self._parts.configs.is_gone(key)]
         if not gone:
             return
-        if self._parts.configs.is_behind() or not self._met.issuperset(self._parts.configs.known()):
+        if self._parts.configs.is_behind() or not self._met.issuperset(self._parts.listing.known()):
             self._parts.schedule.add(SWEEP, NEW_OWNER_POLL)  # One that has staked no claim yet may inherit originals.
             return
         try:

@@ -13,8 +13,8 @@ from keel.cli.options import Command
 from keel.errors import KeelError
 from keel.fleet import lookup
 from keel.fleet.lookup import Scope
-from keel.kube import resources
-from keel.kube.client import Query
+from keel.kube import credentials, resources
+from keel.kube.client import Client, Query
 
 _COMPLETION_SECONDS = 3
 
@@ -36,8 +36,8 @@ class Target:
         return cls(kubeconfig, context, namespace, bool(params.pop("everywhere", False)))
 
     def connect(self, timeout: float = 30, *, may_prompt: bool = True) -> Scope:
-        chosen = (self.kubeconfig, self.context, self.namespace)
-        return lookup.connect(*chosen, everywhere=self.everywhere, timeout=timeout, may_prompt=may_prompt)
+        source = credentials.find(self.kubeconfig, self.context, may_prompt=may_prompt)
+        return Scope(Client(source, timeout), self.namespace or credentials.default_namespace(source), self.everywhere)
 
 
 def _completer(names: Callable[[Scope], Iterable[str]]) -> Completer:

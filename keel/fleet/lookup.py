@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from keel import errors
 from keel.errors import InputError
-from keel.kube import credentials, resources
+from keel.kube import resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import Ignoring
 from keel.kube.resources import Object
@@ -21,20 +20,6 @@ class Scope:
     client: Client
     namespace: str
     everywhere: bool = False
-
-
-def connect(
-    kubeconfig: Path | None,
-    context: str | None,
-    namespace: str | None,
-    *,
-    everywhere: bool,
-    timeout: float = 30,
-    may_prompt: bool = True,
-) -> Scope:
-    source = credentials.find(kubeconfig, context, may_prompt=may_prompt)
-    client = Client(source, timeout)
-    return Scope(client, namespace or credentials.default_namespace(source), everywhere)
 
 
 def list_if_allowed(client: Client, query: Query) -> Sequence[Object] | None:

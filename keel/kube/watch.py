@@ -41,7 +41,7 @@ class Watch:
         name: str | None = None,
         metadata_only: bool = False,
         transform: Callable[[Object], Object] = lambda raw: raw,
-        on_change: Callable[[str], None],
+        on_change: Callable[[str], None] = lambda _: None,
         on_relist: Callable[[], None] = lambda: None,
         silence: float = 90,
     ) -> None:

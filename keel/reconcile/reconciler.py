@@ -130,7 +130,7 @@ class Reconciler:
         obstacle = self._dependencies.check(resolved.ref.key)
         if not (self._admissions and obstacle and obstacle.reason == dependencies.NOT_READY):
             return False
-        self._admissions.withdraw(resolved)
+        self._admissions.withdraw(resolved.ref)
         source.report(resolved, Outcome(resolved.ref, "skipped", obstacle.reason, obstacle.message, waiting=True))
         return True
 
@@ -151,14 +151,14 @@ class Reconciler:
         for resolved in configs:
             record = self.renderer.record(resolved.ref.key) if resolved.rolls_out else None
             if record and record.admission:
-                self._admissions.recall(resolved, record.admission.ticket)
+                self._admissions.recall(resolved.ref, record.admission.ticket)
             if record and self._would_change(resolved, source.facts()):
                 last = source.last_run(resolved)
                 due = isinstance(self._decision(resolved, last, source, now), decide.Run)
                 results.append(gate.review(resolved, record, last, due=due))
             else:
                 if resolved.candidate.inputs is not None:
-                    self._admissions.withdraw(resolved)
+                    self._admissions.withdraw(resolved.ref)
                 results.append(AdmissionResult(resolved))
         return results
 

@@ -65,7 +65,7 @@ class Configs:
 
     def __init__(self, listing: Listing, keelconfigs: KeelConfigs, entries: StoredEntries) -> None:
         self._entries = entries
-        self.listing = listing
+        self._listing = listing
         self._keelconfigs = keelconfigs
         self._made: dict[str, tuple[Listed, EffectiveConfig, StoredConfig | None]] = {}
         self._lock = threading.Lock()
@@ -76,26 +76,23 @@ class Configs:
 
     def unready(self) -> str | None:
         """Return why some NodeConfigs are not known yet."""
-        return self._keelconfigs.unready() or self.listing.unready() or self._entries.unready()
+        return self._keelconfigs.unready() or self._listing.unready() or self._entries.unready()
 
     def is_listing(self) -> bool:
-        return self.effective is None or self.listing.is_listing() or self._entries.unready() is not None
+        return self.effective is None or self._listing.is_listing() or self._entries.unready() is not None
 
     def is_behind(self) -> bool:
         """Return whether any spec has yet to be fetched."""
-        return self.is_listing() or any(map(self.listing.is_pending, self.known()))
-
-    def known(self) -> list[str]:
-        return self.listing.known()
+        return self.is_listing() or any(map(self._listing.is_pending, self._listing.known()))
 
     def get(self, key: str) -> StoredConfig | None:
         """Return the config, unless it is pending, gone, or being deleted with nothing to revert."""
         with self._lock:
-            listed, effective, made = self.listing.get(key), self.effective, self._made.pop(key, None)
+            listed, effective, made = self._listing.get(key), self.effective, self._made.pop(key, None)
             if listed is None or effective is None:
                 return None
             if not (made and made[0] == listed and made[1] is effective):
-                made = listed, effective, _stored(listed, effective, self.listing.node_name)
+                made = listed, effective, _stored(listed, effective, self._listing.node_name)
             self._made[key] = made
         return made[2] and dataclasses.replace(made[2], entry=self._entries.entry(key))
 
@@ -103,8 +100,8 @@ class Configs:
         """Return whether the config is known not to exist. One in a namespace that is not watched may."""
         if (effective := self.effective) is None:
             return False
-        listed = self.listing.get(key)
-        return self.listing.is_gone(key) or bool(listed and _stored(listed, effective, self.listing.node_name) is None)
+        listed = self._listing.get(key)
+        return self._listing.is_gone(key) or bool(listed and not _stored(listed, effective, self._listing.node_name))
 
 
 def _stored(listed: Listed, effective: EffectiveConfig, node_name: str) -> StoredConfig | None:

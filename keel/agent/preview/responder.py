@@ -171,7 +171,7 @@ class PlanResponder:
         self, view: NodeView, proposed: list[Candidate], withheld: Mapping[str, KeelError], deadline: float
     ) -> Scene:
         live, entries = {}, {}
-        for key in self._parts.configs.known():
+        for key in self._parts.listing.known():
             if stored := self._live(key):
                 live[key] = stored.candidate(self._parts.triggers, view.facts.node.labels)
                 if last := self._parts.history.last_run(stored, view):

@@ -139,9 +139,6 @@ class TicketBook:
     def forget(self, key: str) -> None:
         self._states.pop(key, None)
 
-    def stop(self) -> None:
-        self._grants.stop()
-
     def _find(self, ref: ConfigRef) -> _TicketState | None:
         state = self._states.get(ref.key)
         return state if state and state.ref == ref else None

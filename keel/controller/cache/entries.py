@@ -69,9 +69,7 @@ class EntryReader:
         """Take a copy of the cached reports: all of them, or those of the nodes in `only`."""
         self._client = client
         self._reports = reports
-        self._seen = (
-            reports.all() if only is None else {name: each for name, each in reports.all().items() if name in only}
-        )
+        self._seen = {name: each for name, each in reports.all().items() if only is None or name in only}
 
     def read(self, stored: CachedConfig, nodes: Mapping[str, NodeInfo]) -> NodeEntries:
         return NodeEntries.of(stored, nodes, self._seen)

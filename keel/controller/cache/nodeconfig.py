@@ -98,20 +98,19 @@ class CachedConfig:
         return {name: entry.get("nodeUID") for name, entry in self.listed.items()}
 
 
+@dataclass(init=False)
 class RawConfig:
     """A NodeConfig as it came. It is read when it is needed, which many versions of it never are."""
 
+    version: tuple[str, str]
+    """The UID and the resource version, by which alone two are compared."""
+
     def __init__(self, raw: Object, earlier: "RawConfig | None" = None) -> None:
         raw["metadata"].pop("managedFields", None)
+        self.version = raw["metadata"]["uid"], raw["metadata"]["resourceVersion"]
         self._raw = raw
         self._parsed: dict[str, CompactEntry] = earlier._parsed if earlier else {}
         self._read: tuple[EffectiveConfig, CachedConfig] | None = None
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, RawConfig) and hash(self) == hash(other)
-
-    def __hash__(self) -> int:
-        return hash((self._raw["metadata"]["uid"], self._raw["metadata"]["resourceVersion"]))
 
     def under(self, effective: EffectiveConfig) -> CachedConfig | None:
         """Return the config with the KeelConfigs applied, or None for a deleted one that Keel does not hold."""

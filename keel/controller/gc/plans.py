@@ -25,7 +25,7 @@ class Sweeper:
     def __init__(self, client: Client, may_write: Callable[[], bool]) -> None:
         self._client = client
         self._may_write = may_write
-        self._watch = Watch(client, resources.PLANS, transform=_reduce, on_change=lambda _: None)
+        self._watch = Watch(client, resources.PLANS, transform=_reduce)
         self._deadlines: dict[str, float] = {}
 
     def run(self, stopping: threading.Event) -> None:

@@ -74,9 +74,6 @@ class RolloutStore:
             self.forget()
 
     def _all(self) -> dict[str, _Known]:
-        known = self._known
-        if known is None:
-            known = self._known = {
-                raw["metadata"]["name"]: _Known.of(raw) for raw in self._client.list(Query(ROLLOUTS))
-            }
-        return known
+        if self._known is None:
+            self._known = {raw["metadata"]["name"]: _Known.of(raw) for raw in self._client.list(Query(ROLLOUTS))}
+        return self._known

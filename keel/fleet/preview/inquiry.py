@@ -45,9 +45,7 @@ class Inquiry:
         uids = {part.namespace: self._send(part, timeout) for part in self._parts}
         for namespace, uid in uids.items():
             hear = functools.partial(self._hear, namespace, uid)
-            watch = Watch(
-                self._client, resources.PLAN_RESULTS, namespace=namespace, transform=hear, on_change=lambda _: None
-            )
+            watch = Watch(self._client, resources.PLAN_RESULTS, namespace=namespace, transform=hear)
             self._watches.append(watch)
             watch.start()
         while self._awaited and (left := deadline - time.monotonic()) > 0:

@@ -73,15 +73,11 @@ def forecasts(
     for subject in (each for part in parts for each in part.subjects):
         key = subject.config.ref.key
         silent = {node.name: _silence(key, node) for node in nodes if subject.concerns(node.labels)}
-        said = {name: each for name, each in heard.pop(key, {}).items() if name in silent or not _is_unconcerned(each)}
+        said = {name: one for name, one in heard.pop(key, {}).items() if name in silent or one.reason != "NotSelected"}
         matched = sum(_matches(subject, node, said.get(node.name)) for node in nodes)
         origin = "affected" if not subject.in_files else "new" if subject.is_new else "existing"
         found.append(Forecast(key, origin, matched, _grouped(silent | said)))
     return found + [Forecast(key, "affected", len(each), _grouped(each)) for key, each in sorted(heard.items())]
-
-
-def _is_unconcerned(prediction: Prediction) -> bool:
-    return prediction.reason == "NotSelected"
 
 
 def _matches(subject: PlannedConfig, node: NodeInfo, said: Prediction | None) -> bool:

@@ -1,5 +1,6 @@
 """What a NodeConfig asks of the nodes once the KeelConfigs are applied, as far as the user can tell."""
 
+import functools
 from dataclasses import dataclass
 
 from keel.api.effective.config import EffectiveConfig
@@ -29,18 +30,13 @@ class DesiredReader:
     def __init__(self, client: Client, config_namespace: str | None) -> None:
         self._client = client
         self._chosen = config_namespace
-        self._effective: dict[str, EffectiveConfig | SetError | None] = {}
-
-    def forget(self) -> None:
-        self._effective.clear()
+        self.keelconfigs = functools.cache(functools.partial(_read_keelconfigs, client))
 
     def of(self, raw: Object) -> Desired:
         overview = status.overview_of(raw)
         in_use = overview.config_namespace
         namespace = self._chosen or in_use or keelconfig.DEFAULT_NAMESPACE
-        if namespace not in self._effective:
-            self._effective[namespace] = read_keelconfigs(self._client, namespace)
-        effective = self._effective[namespace]
+        effective = self.keelconfigs(namespace)
         if isinstance(effective, SetError):
             return _from_controller(raw, f"The KeelConfigs in {namespace} do not load: {effective.message}")
         if in_use not in (None, namespace):
@@ -77,7 +73,7 @@ class DesiredReader:
         return Desired(patched, revision.of(config.ref.uid, config.spec, inputs))
 
 
-def read_keelconfigs(client: Client, namespace: str) -> EffectiveConfig | SetError | None:
+def _read_keelconfigs(client: Client, namespace: str) -> EffectiveConfig | SetError | None:
     """Return the combined KeelConfigs, or why they do not load, or None if the user may not list them."""
     try:
         return keelconfigs.combine(namespace, client.list(Query(resources.KEELCONFIGS, namespace)))

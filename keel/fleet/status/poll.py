@@ -57,7 +57,7 @@ class Poller:
         return self._nodes
 
     def refresh(self) -> None:
-        self._desired.forget()
+        self._desired.keelconfigs.cache_clear()
         self._has_fresh_reports = False
 
     def follow(self, names: Collection[str]) -> None:

@@ -51,16 +51,16 @@ def of(desired: Desired, nodes: Sequence[NodeInfo] | None, record: NodeRolloutSp
 
 def summed_up(desired: Desired, record: NodeRolloutSpec | None) -> ConfigStatus:
     """Return the controller's summary of this revision, with the nodes that fail or hold a slot."""
-    found = of(desired, None, record)
+    found, summary = of(desired, None, record), status.overview_of(desired.raw).summary or Summary()
     if desired.revision is None:  # The summary may be from before a change to an input that the user cannot see.
-        return replace(found, nodes=(), knows_nodes=True, summary=Summary(matched=_summary(desired).matched))
+        return replace(found, nodes=(), knows_nodes=True, summary=Summary(matched=summary.matched))
     shown = {each.name: each for each in found.nodes if each.state in ("failed", "drifted")}
     for name in record.slots.keys() - shown.keys() if record and found.rollout else ():
         slot = found.rollout.of_node(name) if found.rollout else None
         words = ("waiting", *ADMITTED) if slot == "changing" else ("unknown", "", "")
         shown[name] = NodeStatus(name, *words, slot=slot)
     nodes = model.failures_first(list(shown.values()))
-    return replace(found, nodes=nodes, knows_nodes=True, summary=_summary(desired))
+    return replace(found, nodes=nodes, knows_nodes=True, summary=summary)
 
 
 def unseen(desired: Desired, nodes: Sequence[NodeInfo] | None, record: NodeRolloutSpec | None) -> ConfigStatus:
@@ -69,10 +69,6 @@ def unseen(desired: Desired, nodes: Sequence[NodeInfo] | None, record: NodeRollo
     words = "unknown", "Forbidden", "you may not list NodeReports"
     shown = [NodeStatus(each.name, *words, None, each.paused, each.ready, each.slot) for each in found.nodes]
     return replace(found, nodes=model.failures_first(shown if nodes else ()), knows_entries=False)
-
-
-def _summary(desired: Desired) -> Summary:
-    return status.overview_of(desired.raw).summary or Summary()
 
 
 def _matching(raw: Object, nodes: Sequence[NodeInfo] | None) -> Sequence[NodeInfo]:

@@ -5,6 +5,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Protocol
 
+from keel.api.v1.nodeconfig import ConfigRef
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.reconcile.select import decide, digests, resolve
@@ -37,16 +38,16 @@ class Unavailable:
 class Admissions(Protocol):
     """A rollout's other side. For each config in a pass, the last of `ask`, `proceed` and `withdraw` counts."""
 
-    def recall(self, resolved: Resolved, ticket: str) -> None:
+    def recall(self, ref: ConfigRef, ticket: str) -> None:
         """Note the ticket under which the journal says that a run last began."""
 
-    def ask(self, resolved: Resolved, change: str, meanwhile: str) -> str | None:
+    def ask(self, ref: ConfigRef, revision: str, change: str, meanwhile: str) -> str | None:
         """Ask to be admitted for the change, and return its ticket once that is granted."""
 
-    def proceed(self, resolved: Resolved, ticket: str) -> None:
+    def proceed(self, ref: ConfigRef, ticket: str) -> None:
         """Note that the config's next result is that of this ticket."""
 
-    def withdraw(self, resolved: Resolved) -> None:
+    def withdraw(self, ref: ConfigRef) -> None:
         """Note that the config waits for nothing."""
 
     def completed(self, resolved: Resolved) -> Completed | Unavailable | None:
@@ -83,20 +84,20 @@ class AdmissionControl:
             return self._let_through(resolved, Admission(change=change, ticket=known.ticket))
         completed = Unavailable("") if resolved.reverting else self.admissions.completed(resolved)
         if not due:
-            self.admissions.withdraw(resolved)
+            self.admissions.withdraw(resolved.ref)
         if not due or completed is None:
             return AdmissionResult(resolved, held=True)
         fallback = completed if isinstance(completed, Unavailable) else self._fall_back(completed, record, last)
         if isinstance(fallback, AdmissionResult) and fallback.resolved.revision == resolved.revision:
             return self._let_through(resolved, Admission(change=change))
         meanwhile = fallback.why if isinstance(fallback, Unavailable) else _ENFORCED
-        if ticket := self.admissions.ask(resolved, change, meanwhile):
+        if ticket := self.admissions.ask(resolved.ref, resolved.revision, change, meanwhile):
             fallback = self._let_through(resolved, Admission(change=change, ticket=ticket))
         admitted = fallback if isinstance(fallback, AdmissionResult) else AdmissionResult(resolved, held=True)
         return dataclasses.replace(admitted, asked=True)
 
     def _let_through(self, resolved: Resolved, admission: Admission) -> AdmissionResult:
-        self.admissions.proceed(resolved, admission.ticket)
+        self.admissions.proceed(resolved.ref, admission.ticket)
         return AdmissionResult(resolved, admission)
 
     def _fall_back(self, completed: Completed, record: Record, last: LastRun | None) -> AdmissionResult | Unavailable:

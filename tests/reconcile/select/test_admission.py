@@ -13,7 +13,7 @@ class Controller:
         self.requests = []
         self.stored = Unavailable("")
 
-    def ask(self, resolved, change, meanwhile):
+    def ask(self, ref, revision, change, meanwhile):
         self.requests.append(change)
         return "ticket" if self.admits else None
 
