@@ -146,8 +146,8 @@ class Client:
 
     def delete_all(self, query: Query) -> None:
         """Ask for the deletion of every object that the query covers."""
-        self._before_write()
-        self._transport.send(dataclasses.replace(_collection_request("delete", query, {}), method="DELETE"))
+        request = _collection_request("delete", query, {})
+        self._transport.send(dataclasses.replace(request, method="DELETE", before_write=self._before_write))
 
     def list(self, query: Query) -> Sequence[Object]:
         """Return every object that the query covers."""
@@ -198,13 +198,12 @@ class Client:
         content_type: str = transport.JSON,
         metadata_only: bool = False,
     ) -> Object:
-        if verb != "read":
-            self._before_write()
         part = f"the {subresource} of " if subresource else ""
         doing = f"{verb} {part}{resource.describe(namespace, name)}"
         path = resource.path(namespace, name, subresource)
         accept = _METADATA.format("") if metadata_only else transport.JSON
-        return self._transport.send(ApiRequest(doing, _METHODS[verb], path, {}, body, content_type, accept))
+        request = ApiRequest(doing, _METHODS[verb], path, {}, body, content_type, accept, self._before_write)
+        return self._transport.send(request)
 
 
 def _collection_request(verb: str, query: Query, options: Mapping[str, str]) -> ApiRequest:

@@ -7,7 +7,7 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib import parse
 
@@ -38,6 +38,8 @@ class ApiRequest:
     body: object = None
     content_type: str = JSON
     accept: str = JSON
+    before_write: Callable[[], None] = lambda: None
+    """Called before each attempt at a write, since a retry may come seconds later. It may raise."""
 
 
 class Transport:
@@ -105,6 +107,8 @@ class Transport:
         return response
 
     def _ask(self, using: Credentials, request: ApiRequest, timeout: float, encoding: str) -> urllib3.BaseHTTPResponse:
+        if request.method != "GET":
+            request.before_write()
         query = parse.urlencode({name: value for name, value in request.query.items() if value})
         headers = using.headers() | {"Accept": request.accept, "User-Agent": f"keel/{keel.__version__}"}
         headers["Accept-Encoding"] = encoding if using.compression else "identity"

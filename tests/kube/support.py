@@ -74,6 +74,9 @@ def scripted_server(directory, answer):
             self.end_headers()
             self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
+        def do_DELETE(self):
+            self.do_GET()
+
         def log_message(self, *_):
             pass
 

@@ -92,6 +92,22 @@ def test_an_odd_answer_is_one_short_line(tmp_path, answer, reason, requests_sent
     assert len(requests) == requests_sent
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [pytest.param((429, {"Retry-After": "1"}, ""), id="throttled"), pytest.param((401, {}, ""), id="old-token")],
+)
+def test_a_write_is_not_sent_again_once_its_guard_objects(tmp_path, refusal):
+    def leads_until_the_first_request():
+        if requests:
+            raise RuntimeError("no longer the leader")
+
+    with support.scripted_server(tmp_path, lambda _path: refusal) as (client, requests):
+        guarded = client.guarded(leads_until_the_first_request)
+        with pytest.raises(RuntimeError, match="no longer the leader"):
+            guarded.delete(CONFIGMAPS, "app", namespace="default")
+    assert len(requests) == 1
+
+
 def test_the_flag_beats_the_variable_beats_the_pod_beats_the_home(control_plane, tmp_path, monkeypatch, pod_token):
     pod_token.write_text("token")
     (tmp_path / ".kube").mkdir()
