@@ -11,6 +11,7 @@ import yaml
 from ansible.parsing import plugin_docs
 
 from keel import resources
+from tests.engine import support
 
 COLLECTION = resources.ANSIBLE_RUNTIME / "ansible_collections/keel/host"
 MODULES = {path.stem: path for path in (COLLECTION / "plugins/modules").glob("*.py")}
@@ -53,3 +54,11 @@ def test_a_type_is_a_role_and_a_python_module_that_agree_on_its_params(role):
     assert params.keys() <= {word for path in role.glob("tasks/*") for word in re.findall(r"\w+", path.read_text())}
     for name in params.keys() & options.keys():
         assert set(params[name].get("choices", ())) <= set(options[name].get("choices", ())), name
+
+
+@pytest.mark.parametrize("name", ["keel.host.script", "script"])
+def test_a_short_name_that_a_stock_action_has_too_still_means_keels_module(busybox_root, tmp_path_factory, name):
+    task = {name: {"check": "test -e /made", "apply": "echo >/made"}, "collections": ["keel.host"]}
+    result = support.ensure(busybox_root, support.role(tmp_path_factory.mktemp("roles"), task))
+    support.assert_succeeded(result, changed=True)
+    assert (busybox_root / "made").exists()

@@ -1,12 +1,12 @@
 """Runs the modules that meta/runtime.yml lists. They enter the root by themselves, and take text exactly."""
 
 import base64
-from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleActionFail
 from ansible.parsing import plugin_docs
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import module_loader
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -14,9 +14,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)  # It refuses async.
-        module, arguments = self._task.resolved_action, dict(self._task.args)
-        source = Path(__file__).parents[1] / "modules" / f"{module.rpartition('.')[2]}.py"
-        options = plugin_docs.read_docstring(str(source), ignore_errors=False)["doc"]["options"]
+        # For the short name `script`, the task's resolved_action is Ansible's own action.
+        module = module_loader.find_plugin_with_context(self._task.action, collection_list=self._task.collections)
+        options = plugin_docs.read_docstring(module.plugin_resolved_path, ignore_errors=False)["doc"]["options"]
+        arguments = dict(self._task.args)
         for name in arguments.keys() & {name for name, option in options.items() if option.get("no_log")}:
             if not isinstance(text := arguments[name], str):
                 raise AnsibleActionFail(f"{name} must be a string. Quote it.")
@@ -24,6 +25,6 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             arguments[name] = "base64:" + base64.b64encode(text.encode(errors="surrogateescape")).decode()
         self._connection.module_enters = True
         try:
-            return dict(self._execute_module(module, arguments, task_vars=task_vars))
+            return dict(self._execute_module(module.resolved_fqcn, arguments, task_vars=task_vars))
         finally:
             self._connection.module_enters = False
