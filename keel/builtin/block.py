@@ -48,7 +48,27 @@ class BlockEdit:
     path: str = ""
 
     def apply(self, old: bytes) -> bytes:
-        return with_block(old, self.content, self.marker, path=self.path, before=self.before, present=self.present)
+        """Return the file with the block where it is, unless that is below `before`, or else last. It follows CRLF."""
+        content, (begin, end) = self.content, markers(self.marker)
+        if any(each.strip() in (begin, end) for each in content.split(b"\n")):
+            message = "content holds one of the block's own marker lines. Remove it, or choose another marker."
+            raise params.invalid(message)
+        was = Lines(old)
+        spans = spans_of(was, begin, end, self.path)
+        lines.require_text(was.edited(itertools.chain(*spans), {}) if spans else old, self.path)
+        limit = lines.limit_of(was, self.before, spans, content)
+        if not self.present:
+            return was.edited(itertools.chain(*spans), {})
+        if spans and spans[0].start < limit:
+            position, last = spans[0].start, spans[0][-1]
+            newline, begin, end = was.end(position), was.text(position), was.text(last) + was.end(last)
+        else:
+            position, newline, end = limit, was.newline, end + was.newline
+        if content and not content.endswith(b"\n"):
+            content += b"\n"
+        if newline == b"\r\n":
+            content = re.sub(rb"\r?\n", newline, content)
+        return was.edited(itertools.chain(*spans), {position: begin + newline + content + end})
 
     def subject(self, realpath: str) -> str:
         return f"block:{revert_notes.digest(markers(self.marker)[0])}:{realpath}"
@@ -60,40 +80,14 @@ class BlockEdit:
         noted, was, marks = revert_notes.current, Lines(old), markers(self.marker)
         spans = spans_of(was, *marks, realpath)
         indexes = array.array("I", itertools.chain(*spans))
-        found = line_notes.displaced_lines(
-            was, indexes, lambda _: noted.data.sensitive or realpath in noted.data.hidden
-        )
+        hidden = noted.data.sensitive or realpath in noted.data.hidden
+        found = line_notes.displaced_lines(was, indexes, lambda _: hidden)
         left = list(map(revert_notes.digest, marks))
         earlier = noted.data.notes.get(self.subject(realpath))
         limit = lines.limit_of(was, self.before, spans, self.content)
         if not spans or spans[0].start >= limit or (earlier and earlier.left[2:]):
             left.append("moved")  # It no longer marks the position of the block that was there before.
         noted.keep(self.subject(realpath), found, left=left, path=realpath)
-
-
-def with_block(
-    old: bytes, content: bytes, marker: bytes, *, path: str, before: str = "", present: bool = True
-) -> bytes:
-    """Return the file with the block where it is, unless that is below `before`, or else last. It follows CRLF."""
-    begin, end = markers(marker)
-    if any(each.strip() in (begin, end) for each in content.split(b"\n")):
-        raise params.invalid("content holds one of the block's own marker lines. Remove it, or choose another marker.")
-    was = Lines(old)
-    spans = spans_of(was, begin, end, path)
-    lines.require_text(was.edited(itertools.chain(*spans), {}) if spans else old, path)
-    limit = lines.limit_of(was, before, spans, content)
-    if not present:
-        return was.edited(itertools.chain(*spans), {})
-    if spans and spans[0].start < limit:
-        position, last = spans[0].start, spans[0][-1]
-        newline, begin, end = was.end(position), was.text(position), was.text(last) + was.end(last)
-    else:
-        position, newline, end = limit, was.newline, end + was.newline
-    if content and not content.endswith(b"\n"):
-        content += b"\n"
-    if newline == b"\r\n":
-        content = re.sub(rb"\r?\n", newline, content)
-    return was.edited(itertools.chain(*spans), {position: begin + newline + content + end})
 
 
 def markers(marker: bytes) -> tuple[bytes, bytes]:

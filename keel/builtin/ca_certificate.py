@@ -32,17 +32,18 @@ class _SpoiltBundleError(KeelError):
 def parse(content: str) -> list[bytes]:
     """Return each certificate once, in DER. Comments between them are dropped. No error quotes the content."""
     if "PRIVATE KEY" in content:
-        raise _invalid("holds a private key. Give only the certificate, and treat that key as exposed")
+        raise params.invalid("content holds a private key. Give only the certificate, and treat that key as exposed.")
     blocks = _BLOCK.findall(content)
     if not blocks or re.search("-----(BEGIN|END)", _BLOCK.sub("", content)):
-        raise _invalid("is not whole PEM certificates. Give each from its BEGIN CERTIFICATE line to its END line")
+        message = "content is not whole PEM certificates. Give each from its BEGIN CERTIFICATE line to its END line."
+        raise params.invalid(message)
     found = []
     for number, block in enumerate(blocks, 1):
         try:
             found.append(base64.b64decode("".join(block.split()), validate=True))
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found[-1])
         except (ValueError, ssl.SSLError):
-            raise _invalid(f"has a damaged certificate, number {number}. Copy it again") from None
+            raise params.invalid(f"content has a damaged certificate, number {number}. Copy it again.") from None
     return list(dict.fromkeys(found))
 
 
@@ -226,7 +227,3 @@ def _held_in(paths: Iterable[str]) -> set[str]:
 
 def _fingerprint(certificate: bytes) -> str:
     return hashlib.sha256(certificate).hexdigest()
-
-
-def _invalid(fault: str) -> KeelError:
-    return params.invalid(f"content {fault}.")

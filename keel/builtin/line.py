@@ -54,7 +54,28 @@ class LineEdit:
     path: str = ""
 
     def apply(self, old: bytes) -> bytes:
-        return with_line(old, self.line, self.match, path=self.path, before=self.before, present=self.present)
+        """Return the file with the line in place of the first that `match` finds, or else last. Other matches go."""
+        line, path = self.line, self.path
+        if not line or re.search(rb"[\r\n]", line):
+            raise params.invalid("line must be one line, and not empty. For several, use the type block.")
+        if line.startswith(codecs.BOM_UTF8):
+            raise params.invalid("line starts with a byte order mark, which belongs to a file. Remove it.")
+        if lines.finds(lines.pattern_of("before", self.before), line):
+            raise params.invalid("before matches line itself, which would then be added on every run. Narrow before.")
+        lines.require_text(old.replace(line, b"") if b"\0" in line else old, path)
+        was = Lines(old)
+        limit = lines.limit_of(was, self.before)
+        found = self._matching(was, limit)
+        if mixed := next((index + 1 for index in found if b"\r" in was.text(index).rstrip(b"\r")), None):
+            cause = f"Line {mixed} of {path} holds a CR, so it may be several lines"
+            raise lines.not_text(cause, "Convert it to LF or CRLF")
+        if not self.present:
+            return was.edited(found, {})
+        if not found:
+            return was.edited((), {limit: line + was.newline})
+        if all(was.text(index) == line for index in found):
+            return old
+        return was.edited(found, {found[0]: line + was.end(found[0])})
 
     def subjects(self, realpath: str) -> tuple[str, str]:
         """Return its subject and alias. Configs with one `match` and `before`, or one line, mean one setting."""
@@ -73,7 +94,7 @@ class LineEdit:
     def keep(self, realpath: str, old: bytes) -> None:
         noted, (subject, alias), was = revert_notes.current, self.subjects(realpath), Lines(old)
         limit = lines.limit_of(was, self.before)
-        indexes = matching(was, self.line, self.match, limit)
+        indexes = self._matching(was, limit)
         texts = {self.line, *map(was.text, indexes[: line_notes.MOST_LINES])}
         below = collections.Counter(text for text in itertools.islice(was, limit, None) if text in texts)
         hidden = realpath in noted.data.hidden
@@ -94,35 +115,9 @@ class LineEdit:
         left = {"digests": written, "index": index, "after": line_notes.anchor(was, index)}
         noted.keep(subject, found, left=left | {"added": added, "below": below[self.line]}, path=realpath, alias=alias)
 
-
-def with_line(old: bytes, line: bytes, match: str = "", *, path: str, before: str = "", present: bool = True) -> bytes:
-    """Return the file with the line in place of the first that `match` finds, or else last. Other matches go."""
-    if not line or re.search(rb"[\r\n]", line):
-        raise params.invalid("line must be one line, and not empty. For several, use the type block.")
-    if line.startswith(codecs.BOM_UTF8):
-        raise params.invalid("line starts with a byte order mark, which belongs to a file. Remove it.")
-    if lines.finds(lines.pattern_of("before", before), line):
-        raise params.invalid("before matches line itself, which would then be added on every run. Narrow before.")
-    lines.require_text(old.replace(line, b"") if b"\0" in line else old, path)
-    was = Lines(old)
-    limit = lines.limit_of(was, before)
-    found = matching(was, line, match, limit)
-    if mixed := next((index + 1 for index in found if b"\r" in was.text(index).rstrip(b"\r")), None):
-        raise lines.not_text(
-            f"Line {mixed} of {path} holds a CR, so it may be several lines", "Convert it to LF or CRLF"
-        )
-    if not present:
-        return was.edited(found, {})
-    if not found:
-        return was.edited((), {limit: line + was.newline})
-    if all(was.text(index) == line for index in found):
-        return old
-    return was.edited(found, {found[0]: line + was.end(found[0])})
-
-
-def matching(was: Lines, line: bytes, match: str, limit: int) -> Sequence[int]:
-    pattern, searched = lines.pattern_of("match", match), enumerate(itertools.islice(was, limit))
-    return array.array("I", (index for index, text in searched if text == line or lines.finds(pattern, text)))
+    def _matching(self, was: Lines, limit: int) -> Sequence[int]:
+        pattern, searched = lines.pattern_of("match", self.match), enumerate(itertools.islice(was, limit))
+        return array.array("I", (index for index, text in searched if text == self.line or lines.finds(pattern, text)))
 
 
 def _written(note: Note) -> dict[str, Any]:

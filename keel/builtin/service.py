@@ -71,7 +71,8 @@ def switch(report: Report, unit: str, *, enabled: bool | None = None, active: bo
     """Enable or disable the unit, and start or stop it. None leaves that side alone."""
     unit_checks.as_loaded(report, unit, enabled=enabled, active=active)
     if enabled:
-        _enable(report, unit_checks.real_name(unit))
+        if (found := systemctl.file_state(real := unit_checks.real_name(unit))) != "enabled":
+            _change_links(report, "enable", real, found, lambda now: now == "enabled")
     elif enabled is False:
         _disable(report, unit)
     if active:
@@ -90,11 +91,6 @@ def _stop_and_mask(report: Report, unit: str, enabled: bool | None) -> None:
     if not report.check:
         _stop(report, unit)  # Another unit may have started it in between.
     _require_stopped(report, unit)
-
-
-def _enable(report: Report, unit: str) -> None:
-    if (found := systemctl.file_state(unit)) != "enabled":
-        _change_links(report, "enable", unit, found, lambda now: now == "enabled")
 
 
 def _disable(report: Report, unit: str) -> None:
@@ -143,12 +139,11 @@ def _change_links(report: Report, verb: str, unit: str, before: str, is_right: C
     if report.check:
         report.add(step)
         return
-    revert_notes.current.keep(
-        f"{'masked' if verb.endswith('mask') else 'enabled'}:{unit}", verb in ("disable", "unmask")
-    )
+    side, was_on = "masked" if verb.endswith("mask") else "enabled", verb in ("disable", "unmask")
+    revert_notes.current.keep(f"{side}:{unit}", was_on)
     done = systemctl.run(verb, "--", unit)
     after = systemctl.file_state(unit)
-    if verb in ("disable", "unmask") and after.endswith("-runtime") and not is_right(after):
+    if was_on and after.endswith("-runtime") and not is_right(after):
         done = systemctl.run(verb, "--runtime", "--", unit)
         after = systemctl.file_state(unit)
     if after != before or "Created symlink" in done.stderr:

@@ -10,11 +10,11 @@ from pathlib import Path
 from keel.builtin import service
 from keel.builtin.shared import files, params, unit_checks, unit_settings
 from keel.builtin.shared.report import Report
+from keel.builtin.shared.root import HOST
 from keel.errors import KeelError
 from keel.host import atomic, systemctl
 from keel.state import revert_notes
 
-_ROOT = Path("/")
 # A marker is here from before a write until its reload. A boot loads every unit, and empties /run.
 _PENDING_RELOADS = "/run/keel-units"
 
@@ -69,7 +69,7 @@ def _provide(
     systemctl.require_for(file.unit, active)
     if _is_mask(file):
         raise unit_checks.masked_error(file.unit)
-    old, interrupted = files.read(_ROOT, file.path), os.path.exists(file.marker)
+    old, interrupted = files.read(HOST, file.path), os.path.exists(file.marker)
     relink = not file.dropin and old is not None and (interrupted or _install_section(old) != _install_section(content))
     if enabled is not None:
         systemctl.require_installed()
@@ -117,7 +117,7 @@ def _remove(report: Report, file: UnitFile) -> None:
     """Remove the file. Stop and disable only a unit whose file is there: a package's unit may have the same name."""
     if _is_mask(file):
         return
-    whole = not file.dropin and files.read(_ROOT, file.path) is not None
+    whole = not file.dropin and files.read(HOST, file.path) is not None
     if whole and file.instance("*") == file.unit:
         unit_checks.as_loaded(report, file.unit, enabled=None, active=False)
         unit_checks.refuse_upheld(file.unit)
@@ -155,23 +155,20 @@ def _is_mask(file: UnitFile) -> bool:
 
 
 def _write(report: Report, file: UnitFile, content: bytes | None) -> None:
-    def ensure_file(*, check: bool) -> files.FileResult:
-        return files.ensure(
-            _ROOT, file.path, content, check=check, diff=True, default_mode=report.default_mode, keep_mode=True
-        )
-
-    if not (preview := ensure_file(check=True)).changed:
+    preview = Report(check=True, sensitive=report.sensitive)
+    preview.write(file.path, content)
+    if not preview.changed:
         return
     if not report.check:
         revert_notes.current.keep(f"unit-file:{file.path}", {"unit": file.unit, "new": _is_new(file)}, path=file.path)
-        marked = systemctl.is_running() and files.ensure(_ROOT, file.marker, b"").changed
+        marked = systemctl.is_running() and files.ensure(HOST, file.marker, b"").changed
         try:
-            ensure_file(check=False)
+            Report(sensitive=report.sensitive).write(file.path, content)
         except KeelError as error:
             if isinstance(error.__cause__, atomic.NotDurableError):
                 report.add(preview.diff)
             elif marked:
-                files.ensure(_ROOT, file.marker, None)
+                files.ensure(HOST, file.marker, None)
             raise
         if content is None and file.dropin:
             with contextlib.suppress(OSError):  # Other drop-ins are in it.
@@ -198,7 +195,7 @@ def _reload(report: Report, file: UnitFile) -> None:
             return
     report.add(service.RELOAD, restart=ours)
     if ours and not report.check:
-        files.ensure(_ROOT, file.marker, None)
+        files.ensure(HOST, file.marker, None)
 
 
 def _is_stale(file: UnitFile) -> bool:

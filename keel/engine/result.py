@@ -120,12 +120,8 @@ class ResultCollector:
         )
         if failure:
             unfinished = self._stats is None and bool(stop or self.task or exit_status is None)
-            return dataclasses.replace(
-                result,
-                ok=False,
-                interrupted=unfinished or failure.reason == "ModuleKilled",
-                **dataclasses.asdict(failure),
-            )
+            interrupted = unfinished or failure.reason == "ModuleKilled"
+            return dataclasses.replace(result, ok=False, interrupted=interrupted, **dataclasses.asdict(failure))
         return result
 
     def _count(self, name: str) -> int:
@@ -147,9 +143,8 @@ class ResultCollector:
         if errors := re.findall(r"\[ERROR\]: (.+)", self._output):
             origins = re.findall(r"Origin: (\S+)", self._output)
             origin = f" ({origins[-1]})" if origins else ""
-            return RunFailure(
-                "RoleFailed", f"Ansible cannot run the role: {_one_line(errors[-1])}{origin}", self._output
-            )
+            message = f"Ansible cannot run the role: {_one_line(errors[-1])}{origin}"
+            return RunFailure("RoleFailed", message, self._output)
         how = "was killed" if exit_status is None else f"exited with status {exit_status}"
         return RunFailure(
             "EngineCrashed", f"Ansible {how}{self.during()}. Check the agent's log and memory limit.", self._output

@@ -50,11 +50,8 @@ def _write(version: RoleVersion, home: Path) -> Path:
 
 def with_own_paths(result: EnsureResult, playbook: Path) -> EnsureResult:
     """Name the files that the user knows, and not their copies."""
-
-    def restore(text: str) -> str:
-        return text.replace(f"{playbook.parent / _MIRROR}/", "/")
-
-    message, detail, diff, *warnings = map(restore, (result.message, result.detail, result.diff, *result.warnings))
+    texts = result.message, result.detail, result.diff, *result.warnings
+    message, detail, diff, *warnings = (text.replace(f"{playbook.parent / _MIRROR}/", "/") for text in texts)
     return dataclasses.replace(result, message=message, detail=detail, diff=diff, warnings=tuple(warnings))
 
 

@@ -13,7 +13,7 @@ CONTENT = "# By version.\n--- 2\n[old]\nkey = 1\n--- 3 4 # And later.\n[new]\nke
 
 
 def merged(old, content=CONTENT):
-    return choices.parse("/a.toml", content.encode(), "version", format_name=None, absent=False).apply(old.encode())
+    return choices.Choices("/a.toml", content.encode(), "version", format_name=None, absent=False).apply(old.encode())
 
 
 @pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["plain", "as-saved-on-windows"])

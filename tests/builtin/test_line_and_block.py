@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from keel import resources
-from keel.builtin.block import with_block
-from keel.builtin.line import with_line
+from keel.builtin.block import BlockEdit
+from keel.builtin.line import LineEdit
 from keel.builtin.shared.edits import editing
 from keel.errors import KeelError
 from keel.host import footprint
@@ -24,12 +24,12 @@ AWKWARD = json.loads((tools.REPOSITORY / "tests/data/awkward-text.json").read_te
 BEGIN, END, BOM = b"# BEGIN keel m", b"# END keel m", b"\xef\xbb\xbf"
 
 
-def line(old, *arguments, **options):
-    return with_line(old, *arguments, path="/f", **options)
+def line(old, wanted, match="", *, present=True, before=""):
+    return LineEdit(wanted, match, present, before, "/f").apply(old)
 
 
 def block(old, content=b"x\ny", marker=b"m", **options):
-    return with_block(old, content, marker, path="/f", **options)
+    return BlockEdit(marker, content=content, path="/f", **options).apply(old)
 
 
 def text(*rows, end=b"\n"):

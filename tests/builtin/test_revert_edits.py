@@ -40,8 +40,8 @@ def block(content, present=True, marker=b"m", before=""):
 
 
 def merged(name, fragment, absent=False):
-    wanted = merge.Merge("/f", fragment.encode(), format_name=name, absent=absent)
-    return keys.KeysEdit(wanted), wanted.apply
+    edit = keys.KeysEdit("/f", fragment.encode(), format_name=name, absent=absent)
+    return edit, edit.apply
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keel.builtin.config_merge import choices, keys, merge
+from keel.builtin.config_merge import choices, keys
 from keel.builtin.shared import edits, params
 from keel.builtin.shared.report import Report
 
@@ -10,9 +10,9 @@ from keel.builtin.shared.report import Report
 def ensure(report: Report, *, content: str, format: str | None, choose_by: str | None, **options: Any) -> None:
     path, fragment, absent = options["path"], params.as_bytes(content), options["state"] == "absent"
     if choose_by:
-        edit: edits.Edit = choices.parse(path, fragment, choose_by, format_name=format, absent=absent)
+        edit: edits.Edit = choices.Choices(path, fragment, choose_by, format_name=format, absent=absent)
     else:
-        edit = keys.KeysEdit(merge.Merge(path, fragment, format_name=format, absent=absent))
+        edit = keys.KeysEdit(path, fragment, format_name=format, absent=absent)
     edits.ensure(report, edit, **options)
 
 

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from keel.builtin.config_merge import json_file, merge, values
@@ -19,16 +18,10 @@ _MISSING = object()
 _NAMELESS = ("value",)  # Where a note's text has the value, if its keys are not kept.
 
 
-@dataclass(frozen=True)
-class KeysEdit:
-    wanted: merge.Merge
-
-    def apply(self, old: bytes) -> bytes:
-        return self.wanted.apply(old)
-
+class KeysEdit(merge.Merge):
     def want(self, realpath: str) -> None:
         noted = revert_notes.current
-        noted.want(*(_subject(realpath, keys) for keys in _leaves(self.wanted.fragment.data)))
+        noted.want(*(_subject(realpath, keys) for keys in _leaves(self.fragment.data)))
         if noted.data.sensitive and (
             named := [each for each in noted.of_kind("key").values() if "names" not in each.found]
         ):
@@ -37,8 +30,8 @@ class KeysEdit:
             noted.save()
 
     def keep(self, realpath: str, old: bytes) -> None:
-        noted, document, absent = revert_notes.current, self.wanted.read(old), self.wanted.absent
-        fragment, hidden = self.wanted.fragment_for(document).data, realpath in noted.data.hidden
+        noted, document, absent = revert_notes.current, self.read(old), self.absent
+        fragment, hidden = self.fragment_for(document).data, realpath in noted.data.hidden
         earlier = _Overlaps()
         for note in noted.of_kind("key").values():
             if note.path == realpath:
@@ -48,14 +41,9 @@ class KeysEdit:
             for keys in [top] if whole else _leaves(_at(document.data if absent else fragment, top), top):
                 before, after = _at(document.data, keys), _MISSING if absent else _at(fragment, keys)
                 related = earlier.of(tuple(map(revert_notes.digest, keys)))
-                same = _digest(before) == _digest(_at(self.wanted.fragment.data, keys))
+                same = _digest(before) == _digest(_at(self.fragment.data, keys))
                 secret = hidden or (noted.data.sensitive and bool(related or same))
-                found = {
-                    "format": self.wanted.format,
-                    "keys": keys,
-                    "made": len(top),
-                    "existed": before is not _MISSING,
-                }
+                found = {"format": self.format, "keys": keys, "made": len(top), "existed": before is not _MISSING}
                 if before is not _MISSING and not secret:
                     found |= {"text": _extract(document, keys), "digest": _digest(before)}
                     if isinstance(document, json_file.JsonFile):

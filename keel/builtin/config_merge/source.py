@@ -74,9 +74,8 @@ class Source:
 
     def insert_lines(self, index: int, lines: list[str]) -> Splice:
         new = "".join(f"{line}\n" for line in lines)
-        if (
-            index > 0 and self.text[index - 1] != "\n"
-        ):  # It takes in the last character, so that only one ends the line.
+        if index > 0 and self.text[index - 1] != "\n":
+            # It takes in the last character, so that only one ends the line.
             return self.splice(index - 1, index, f"{self.text[index - 1]}\n{new}")
         return self.splice(index, index, new)
 

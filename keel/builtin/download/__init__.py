@@ -50,7 +50,7 @@ def converge(wanted: Download, root: Path, /, *, check: bool = False, diff: bool
     if not re.fullmatch(r"[0-9a-fA-F]{64}", wanted.sha256):
         raise params.invalid("sha256 is not 64 hexadecimal digits. Give what sha256sum prints.")
     with files.explained("write", wanted.path):
-        uid, gid = accounts.user_id(root, wanted.owner), accounts.group_id(root, wanted.group)
+        uid, gid = accounts.ids(root, wanted.owner, wanted.group)
         target = paths.resolve(root, wanted.path, follow_last=False)
         old = _existing(target, wanted.path)
         old_mode = old.st_mode & 0o777 if old else None
@@ -82,9 +82,8 @@ def converge(wanted: Download, root: Path, /, *, check: bool = False, diff: bool
     lines = [f"--- {wanted.path if old else '/dev/null'}", f"+++ {wanted.path}"]
     if old:
         lines.append(f"-{_described(before, old.st_mode & 0o777, old.st_uid, old.st_gid)}")
-    lines.append(
-        f"+{_described(after, mode, uid, gid)}, from {f'{wanted.member} in ' if wanted.member else ''}{source}"
-    )
+    origin = f"{wanted.member} in {source}" if wanted.member else source
+    lines.append(f"+{_described(after, mode, uid, gid)}, from {origin}")
     return files.FileResult(
         changed=True,
         warnings=files.mode_warnings(wanted.path, old.st_mode if old else None, mode, has_mode=wanted.mode is not None),

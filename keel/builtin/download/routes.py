@@ -113,7 +113,8 @@ class _EnvironmentProxy(request.ProxyHandler):
     """Uses the agent's proxy. The stock handler knows no address ranges in no_proxy."""
 
     def __init__(self) -> None:
-        super().__init__(_proxies())
+        given = request.getproxies()
+        super().__init__({kind: proxy for kind in ("http", "https") if (proxy := given.get(kind) or given.get("all"))})
         self.used = False
 
     def proxy_open(self, outgoing: request.Request, proxy: str, scheme: str) -> Any:
@@ -139,8 +140,3 @@ def _origin(url: str) -> _Origin:
 
 def _basic(login: bytes) -> str:
     return f"Basic {base64.b64encode(login).decode()}"
-
-
-def _proxies() -> dict[str, str]:
-    given = request.getproxies()
-    return {scheme: proxy for scheme in ("http", "https") if (proxy := given.get(scheme) or given.get("all"))}

@@ -34,7 +34,7 @@ def ensure(report: Report, config: str, module: str, options: str, state: str) -
 def revert(report: Report) -> None:
     modules = revert_notes.current.of_kind("module")
     for name, note in modules.items():
-        _restore_module(report, report.root, name, loaded=note.found)
+        _restore_module(report, name, loaded=note.found)
     if modules or revert_notes.current.data.type == "kernel_module":  # The files in modprobe.d are back by now.
         initramfs = Initramfs(rebuilt := Report(report.root))
         if advice := initramfs.rebuild(initramfs.outdated(None, {})):
@@ -42,16 +42,16 @@ def revert(report: Report) -> None:
         report.changes += rebuilt.changes
 
 
-def _restore_module(report: Report, root: Path, name: str, *, loaded: bool) -> None:
-    now = modprobe.loaded(root)
+def _restore_module(report: Report, name: str, *, loaded: bool) -> None:
+    now = modprobe.loaded(report.root)
     if (name in now) == loaded:
         return
     if now.get(name):
         report.kept.append(f"The module {name} is in use, so it stays loaded until the node reboots.")
         return
     verb, act = ("load", modprobe.load) if loaded else ("unload", modprobe.unload)
-    complaint = act(root, name)
-    if (name in modprobe.loaded(root)) != loaded:
+    complaint = act(report.root, name)
+    if (name in modprobe.loaded(report.root)) != loaded:
         raise KeelError(reason="ModprobeFailed", message=f"Cannot {verb} {name}: {complaint}. See dmesg on the node.")
     report.add(f"{verb} {name}\n")
 
@@ -170,11 +170,8 @@ def _withdraw(report: Report, config: str, name: str, *, blocked: bool) -> None:
                 report.warn(f"{path} loads {name} again at boot. Remove that line, or use state: blocked.")
         elif blocked and dropins.owner(path) and name in modprobe.dependencies(report.root, words[0]):
             raise dropins.conflict(path, f"loads {words[0]}, which needs {name}")
-    rules: dict[str, bytes | None] = dict.fromkeys(
-        (dropins.own_path(_RULES, config), dropins.first_path(_RULES, config))
-    )
-    if blocked:
-        rules = _block(report, config, name)
+    own = dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
+    rules = _block(report, config, name) if blocked else dict.fromkeys(own)
     initramfs = Initramfs(report)
     outdated = initramfs.outdated(name, rules)
     _persist(report, config, rules)
@@ -268,9 +265,8 @@ def _overridden(root: Path, config: str, name: str, wanted: dict[str, str]) -> d
     for path, words in _lines(root, dropins.others(root, _RULES, config)):
         if _is_about(words, "options", name) and os.path.basename(path) > own_name:
             later |= {option: (value, path) for option, value in module_options.parse(" ".join(words[2:])).items()}
-    later |= {
-        key: (value, "The kernel's command line") for key, value in module_options.on_command_line(root, name).items()
-    }
+    booted = module_options.on_command_line(root, name)
+    later |= {key: (value, "The kernel's command line") for key, value in booted.items()}
     return {key: origin for key, (value, origin) in later.items() if not spelling.agree(wanted.get(key, value), value)}
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,8 +52,9 @@ class Initramfs:
 
     def __init__(self, report: Report) -> None:
         self._report, self._root = report, report.root
-        self._generator = next((each for each in _GENERATORS if programs.find(self._root, each.program)), None)
-        self._images = _images(self._root) if self._generator else {}
+        generator = next((each for each in _GENERATORS if programs.find(self._root, each.program)), None)
+        self._images = _images(self._root) if generator else {}
+        self._generator = generator or _INITRAMFS_TOOLS  # Without images, it is never run.
         stored = (records.load(self._root, *_RECORD) if self._images else None) or {}
         # Reading an image takes seconds, so what it holds is stored for as long as the file stays the same.
         self._known = {image: each for image, each in stored.get("images", {}).items() if image in self._images}
@@ -85,7 +86,6 @@ class Initramfs:
     def rebuild(self, images: list[str]) -> str:
         """Rebuild the images, or return what the user has to do instead."""
         if images and (obstacle := self._obstacle()):
-            assert self._generator
             command = self._generator.by_hand.format(self._images[images[0]])
             return f"{images[0]} has other rules than modprobe.d, and {obstacle}. Run {command} on the node."
         for image in images:
@@ -96,7 +96,6 @@ class Initramfs:
         return ""
 
     def _obstacle(self) -> str:
-        assert self._generator
         if self._generator is not _INITRAMFS_TOOLS:
             return f"Keel does not rebuild an initramfs of {self._generator.package}"
         settings = paths.read_text(self._root, "/etc/initramfs-tools/update-initramfs.conf") or ""
@@ -148,7 +147,6 @@ class Initramfs:
         return _Contents(self._known[image]["modules"], self._known[image]["rules"])
 
     def _read(self, image: str) -> _Contents:
-        assert self._generator
         listed = self._run(self._generator.lister, image).split()
         modules = sorted({modprobe.name_of(word) for word in listed if re.search(r"\.ko(\.\w+)?$", word)})
         if not any(f"{modprobe.RULES}/" in word and dropins.owner(word) for word in listed):
@@ -183,7 +181,6 @@ class Initramfs:
         return paths.resolve(self._root, path)
 
     def _run(self, *words: str, directory: str = "/") -> str:
-        assert self._generator
         reason, package = "InitramfsNotRebuilt", self._generator.package
         done = programs.run(self._root, *words, package=package, reason=reason, directory=directory)
         if done.returncode:
@@ -211,11 +208,7 @@ def _in_order(version: str) -> list[int]:
 def _rules(contents: Mapping[str, bytes]) -> dict[str, str]:
     """Return a digest of each module's lines, whichever config gives them, so that a rename needs no new image."""
     by_module: dict[str, set[str]] = {}
-    for line in _lines(contents.values()):
+    for line in dropins.lines(b"\n".join(contents.values()).decode(errors="replace")):
         if len(words := line.split()) > 1:
             by_module.setdefault(modprobe.canonical(words[1]), set()).add(line)
     return {name: revert_notes.digest("\n".join(sorted(lines))) for name, lines in by_module.items()}
-
-
-def _lines(contents: Iterable[bytes]) -> Iterator[str]:
-    return (line for content in contents for line in dropins.lines(content.decode(errors="replace")))

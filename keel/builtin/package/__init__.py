@@ -26,9 +26,8 @@ def revert(report: Report) -> None:
     """Put packages back as they were, but never at another package's cost."""
     holds, changed = revert_notes.current.of_kind("hold"), revert_notes.current.of_kind("package")
     _set_holds(report, [name for name, note in holds.items() if not note.found], held=False)
-    staying = _remove(
-        report, [each for name, note in changed.items() if not note.found for each in note.left or [name]]
-    )
+    added = [each for name, note in changed.items() if not note.found for each in note.left or [name]]
+    staying = _remove(report, added)
     earlier = {name: note.found for name, note in changed.items() if note.found}
     held = {name for name, found in earlier.items() if (holds[name].found if name in holds else found["held"])}
     _restore(report, [Wanted(name, found["version"]) for name, found in earlier.items()], held)

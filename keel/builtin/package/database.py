@@ -20,12 +20,9 @@ class Database:
         return self.packages
 
     def called(self, wanted: Wanted) -> list[Package]:
-        counted = (each for each in self.packages if each.state != "remains" or self._purging)
+        purging = self.request.state == "absent" and self.request.purge
+        counted = (each for each in self.packages if each.state != "remains" or purging)
         return [each for each in counted if each.is_called(wanted.name)]
-
-    @property
-    def _purging(self) -> bool:
-        return self.request.state == "absent" and self.request.purge
 
     def unmet(self) -> list[Wanted]:
         return [wanted for wanted in self.wanted if not self._is_met(wanted)]

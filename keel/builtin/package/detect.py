@@ -46,10 +46,8 @@ def manager_of(root: Path, expected: str | None = None) -> type[Manager]:
 
 
 def _detect(root: Path) -> type[Manager]:
-    text = paths.read_text(root, "/etc/os-release")
-    if text is None:
-        text = paths.read_text(root, "/usr/lib/os-release")
-    if text is None:
+    texts = (paths.read_text(root, path) for path in ("/etc/os-release", "/usr/lib/os-release"))
+    if (text := next((each for each in texts if each is not None), None)) is None:
         raise _no_manager("This host has no /etc/os-release, so it has no package manager that Keel can detect")
     release = osrelease.parse(text)
     own = release.get("ID", "linux").lower()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from keel.builtin.shared import params
+from keel.builtin.shared.params import invalid
 from keel.errors import KeelError
 
 # The role's meta/keel.yml has the same two patterns. A name can end in +, so it is also looked up exactly before use.
@@ -126,16 +126,12 @@ def validate(request: PackageRequest) -> None:
     pins: dict[str, str | None] = {}
     for wanted in request.packages:
         if not NAME.fullmatch(wanted.name):
-            raise params.invalid(
-                f"{wanted.name[:80]!r} is not a package's name. Give it exactly, with no pattern or path."
-            )
+            raise invalid(f"{wanted.name[:80]!r} is not a package's name. Give it exactly, with no pattern or path.")
         if wanted.version is not None and not VERSION.fullmatch(wanted.version):
-            raise params.invalid(
-                f"{wanted.version[:80]!r} is not a version. Give it exactly, with no pattern or range."
-            )
+            raise invalid(f"{wanted.version[:80]!r} is not a version. Give it exactly, with no pattern or range.")
         if wanted.version and request.state != "present":
-            raise params.invalid(f"{wanted} has a version, which cannot go with state {request.state}. Remove one.")
+            raise invalid(f"{wanted} has a version, which cannot go with state {request.state}. Remove one.")
         if pins.setdefault(wanted.name, wanted.version) != wanted.version:
-            raise params.invalid(f"{wanted.name} is listed with two versions. Keep one.")
+            raise invalid(f"{wanted.name} is listed with two versions. Keep one.")
     if request.hold and request.state == "absent":
-        raise params.invalid("An absent package cannot be held. Remove hold.")
+        raise invalid("An absent package cannot be held. Remove hold.")

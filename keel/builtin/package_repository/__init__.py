@@ -94,7 +94,7 @@ def _present(manager: str, repository: sources.Repository, source: sources.Repos
     at, reader = mirrors.paths_of(repository.name), None
     if manager == "apt" and source.private_files:
         with contextlib.suppress(KeelError):  # apt reads certificates as this user, if the host has it.
-            reader = accounts.user_id(HOST, "_apt")
+            reader, _ = accounts.ids(HOST, "_apt")
     wanted = {
         path: _File(text.encode(), 0o600, reader if path in (at.ca, at.client) else None)
         for path, text in source.private_files.items()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from keel.api.access import DIRECT, Access
 from keel.builtin.package_repository import mirrors
-from keel.builtin.shared import params
+from keel.builtin.shared.params import invalid, require_name
 
 # The role's meta/keel.yml has the same patterns. None lets through a space, a line break or a comment sign.
 _URL = re.compile(r"(https?://(?!/)|file:///)(\$\(ARCH\)|[A-Za-z0-9._~:/?@!$&*+=%{}\[\]-])+")
@@ -40,13 +40,11 @@ class RepositoryFile:
 
 
 def of(manager: str, repository: Repository) -> RepositoryFile:
-    params.require_name("repository_name", repository.name)
+    require_name("repository_name", repository.name)
     if not _URL.fullmatch(repository.url):
-        raise params.invalid(
-            "url is not one http, https or file URL. Percent-encode spaces and other special characters."
-        )
+        raise invalid("url is not one http, https or file URL. Percent-encode spaces and other special characters.")
     if not all(re.fullmatch(_WORDS, word) for word in (repository.suite or "./", *repository.components)):
-        raise params.invalid("suite and components take plain words. Use letters, digits and ._+~/- only.")
+        raise invalid("suite and components take plain words. Use letters, digits and ._+~/- only.")
     mirror = mirrors.of(manager, repository.name, repository.url, repository.access)
     source = _FORMATS[manager](dataclasses.replace(repository, url=mirror.url))
     return dataclasses.replace(source, text=source.text + _text(mirror.lines), private_files=mirror.files)
@@ -54,29 +52,21 @@ def of(manager: str, repository: Repository) -> RepositoryFile:
 
 def require_usable(manager: str, repository: Repository) -> None:
     if repository.key and manager == "pacman":
-        raise params.invalid(
-            "pacman has no key for one repository. Add it with pacman-key in a script, and remove key."
-        )
+        raise invalid("pacman has no key for one repository. Add it with pacman-key in a script, and remove key.")
     pattern, kind = (_RSA_KEY, "PUBLIC KEY") if manager == "apk" else (_PGP_KEY, "PGP PUBLIC KEY BLOCK")
     if repository.key and not pattern.fullmatch(repository.key):
-        raise params.invalid(
-            f"key is not a public key that {manager} reads. Give the text from BEGIN {kind} to its END."
-        )
+        raise invalid(f"key is not a public key that {manager} reads. Give the text from BEGIN {kind} to its END.")
     if manager != "apt" and _APT_VARIABLE in repository.url:
-        raise params.invalid(
-            f"{manager} does not fill in {_APT_VARIABLE}, which is apt's. Use its own variable in url."
-        )
+        raise invalid(f"{manager} does not fill in {_APT_VARIABLE}, which is apt's. Use its own variable in url.")
     if manager == "apt" and repository.components and (repository.suite or "./").endswith("/"):
-        raise params.invalid("A flat apt repository has no components. Remove them, or give a suite such as stable.")
+        raise invalid("A flat apt repository has no components. Remove them, or give a suite such as stable.")
     if manager == "pacman" and repository.name in ("options", "local"):
-        raise params.invalid(f"pacman keeps the name {repository.name} for itself. Choose another repository_name.")
+        raise invalid(f"pacman keeps the name {repository.name} for itself. Choose another repository_name.")
 
 
 def _apt(repository: Repository) -> RepositoryFile:
-    path, key = (
-        f"/etc/apt/sources.list.d/keel-{repository.name}.sources",
-        f"/etc/apt/keyrings/keel-{repository.name}.asc",
-    )
+    path = f"/etc/apt/sources.list.d/keel-{repository.name}.sources"
+    key = f"/etc/apt/keyrings/keel-{repository.name}.asc"
     suite = repository.suite or "./"
     lines = ["Types: deb", f"URIs: {repository.url}", f"Suites: {suite}"]
     if not suite.endswith("/"):

@@ -10,12 +10,8 @@ from keel.host import paths
 _NO_ID = 2**32 - 1  # To chown, it means "leave it".
 
 
-def user_id(root: Path, owner: str | int | None) -> int | None:
-    return _identify(root, owner, "user", "passwd")
-
-
-def group_id(root: Path, group: str | int | None) -> int | None:
-    return _identify(root, group, "group", "group")
+def ids(root: Path, owner: str | int | None, group: str | int | None = None) -> tuple[int | None, int | None]:
+    return _identify(root, owner, "user", "passwd"), _identify(root, group, "group", "group")
 
 
 def sources(table: str) -> list[str]:

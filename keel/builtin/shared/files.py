@@ -109,7 +109,7 @@ def ensure(
         return _remove(root, path, follow=symlink == "follow", check=check, diff=diff)
     validator = validation.parse(validate)
     with explained("write", path):
-        wanted = _Wanted(content, mode, accounts.user_id(root, owner), accounts.group_id(root, group))
+        wanted = _Wanted(content, mode, *accounts.ids(root, owner, group))
         target, old = _locate(root, path, wanted, symlink)
         if not check:
             atomic.remove_stale_temporaries(target)

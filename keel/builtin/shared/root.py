@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from keel.errors import KeelError
@@ -29,11 +30,13 @@ def enter_if_possible() -> Path:
     return HOST
 
 
-def enter() -> Path:
-    """Make the host's root this process's own, as running the host's programs needs."""
+def enter(unless: Callable[[Path], bool] = lambda _: False) -> Path:
+    """Make the host's root this process's own, as its programs need. `unless` may spare a user namespace for that."""
     if (root := enter_if_possible()) != HOST:
+        if unless(root):
+            return root
         inside.move_into(root)
-    use_temporary_directory()
+    tempfile.tempdir = inside.temporary_directory()
     return HOST
 
 
@@ -50,7 +53,3 @@ def enter_for_kernel() -> Path:
         message = "Cannot enter the host to reach its kernel. Run as root, in a privileged pod with hostPID."
         raise KeelError(reason="NotPrivileged", message=message)
     return root
-
-
-def use_temporary_directory() -> None:
-    tempfile.tempdir = inside.temporary_directory()

@@ -93,7 +93,8 @@ def name_activators(report: Report, unit: str) -> None:
     """Say what will start a stopped unit again."""
     if not systemctl.is_running() or (shown := systemctl.show(unit))["LoadState"] == "masked":
         return
-    if triggers := [each for each in systemctl.related(shown, "TriggeredBy") if _is_running(each) or _is_enabled(each)]:
+    related = systemctl.related(shown, "TriggeredBy")
+    if triggers := [each for each in related if _is_running(each) or systemctl.file_state(each) == "enabled"]:
         names = " and ".join(triggers)
         report.notices.append(f"{names} will start {unit} again. Stop and disable {names} too.")
     # A target's wish is what `enabled` is about.
@@ -167,10 +168,6 @@ def _running(shown: dict[str, str], *relations: str) -> list[str]:
 
 def _is_running(unit: str) -> bool:
     return systemctl.show(unit)["ActiveState"] not in systemctl.AT_REST
-
-
-def _is_enabled(unit: str) -> bool:
-    return systemctl.file_state(unit) == "enabled"
 
 
 def _missing(report: Report, unit: str) -> None:

@@ -14,9 +14,8 @@ def keep(realpath: str, old: bytes, new: bytes) -> None:
     if edits and not (earlier and earlier.at <= edits[-1].at):  # Some edit is older than any copy.
         noted.data.notes[subject] = earlier = Note("", earlier.left if earlier else [], at=edits[-1].at)
     if not earlier:
-        noted.keep(
-            subject, "" if _may_hold_a_secret(realpath, old) else noted.keep_copy(old), left=[write], path=realpath
-        )
+        copy = "" if _may_hold_a_secret(realpath, old) else noted.keep_copy(old)
+        noted.keep(subject, copy, left=[write], path=realpath)
         return
     if earlier.left and earlier.left[-1][1] == write[0]:
         write[0] = earlier.left[-1][0]  # So it needs no older write, which stays only for the sake of a rollback.

@@ -45,9 +45,8 @@ class Values:
         if shown is None:
             return False
         if not spelling.is_same(setting.file.name, shown, setting.wanted):
-            if self._held.get(path) != (setting.wanted, shown) and not self._memory.shows_as(
-                path, setting.wanted, shown
-            ):
+            learnt = self._held.get(path) == (setting.wanted, shown)
+            if not (learnt or self._memory.shows_as(path, setting.wanted, shown)):
                 return False
             self._report.warn(f'The kernel shows "{setting.wanted}" for {setting.name} as "{shown}".')
         self._held[path] = setting.wanted, shown
@@ -70,7 +69,9 @@ class Values:
         self.want(settings)
         differing = [each for each in settings if not self.holds(each)]
         for setting in differing:
-            _require_writable(setting)
+            if not is_writable(setting.file):
+                message = f"{setting.name} is read-only, and the kernel has another value for it. Leave it out."
+                raise KeelError(reason="KernelValueRefused", message=message)
             _require_memory(self._report.root, setting)
         if self._report.check:
             for setting in differing:
@@ -227,12 +228,6 @@ def _write(file: Path, value: str) -> str:
     except OSError as error:
         return f" ({error.strerror})"
     return ""
-
-
-def _require_writable(setting: Setting) -> None:
-    if not is_writable(setting.file):
-        message = f"{setting.name} is read-only, and the kernel has another value for it. Leave it out."
-        raise KeelError(reason="KernelValueRefused", message=message)
 
 
 def _require_memory(root: Path, setting: Setting) -> None:

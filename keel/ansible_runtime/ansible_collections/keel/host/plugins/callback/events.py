@@ -41,9 +41,8 @@ def _summary(result: Mapping[str, Any]) -> dict[str, Any]:
     if result.get("msg"):
         kept["msg"] = output.abridged(str(result["msg"]), _MOST_TEXT)
     if isinstance(items := result.get("results"), list):
-        kept["results"] = [_summary(each) for each in items if isinstance(each, Mapping) and each.get("unreachable")][
-            :1
-        ]
+        unreachable = [each for each in items if isinstance(each, Mapping) and each.get("unreachable")]
+        kept["results"] = list(map(_summary, unreachable[:1]))
     if isinstance(modules := result.get("failed_modules"), Mapping):
         kept["failed_modules"] = {name: _summary(each) for name, each in modules.items()}
     return kept | {"changed": bool(result.get("changed"))}

@@ -28,19 +28,11 @@ DOCUMENTATION = {
             "default": "present",
         },
         "hold": {"description": "Set or release a hold. Without it a held package is not changed.", "type": "bool"},
-        "refresh": {
-            "description": "Update the lists first. That alone is no change.",
-            "type": "bool",
-            "default": False,
-        },
+        "refresh": {"description": "Update the lists first, which is no change.", "type": "bool", "default": False},
         "cache_valid_time": {"description": "Refresh only lists this many seconds old.", "type": "int", "default": 0},
         "purge": {"description": "Remove configuration files too.", "type": "bool", "default": False},
         "install_recommends": {"description": "Override the host's setting for weak dependencies.", "type": "bool"},
-        "allow_downgrade": {
-            "description": "Go back to an older version that is given.",
-            "type": "bool",
-            "default": True,
-        },
+        "allow_downgrade": {"description": "Go back to a given older version.", "type": "bool", "default": True},
         "manager": {"description": "Fail if the host has another package manager."},
     },
 }

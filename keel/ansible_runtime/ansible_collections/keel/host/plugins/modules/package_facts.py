@@ -38,16 +38,9 @@ def _managers(stock: Any) -> dict[str, Any]:
             return _query(stock, self._cli, "--query", "--all", f"--queryformat={_RPM_FORMAT}")
 
         def get_package_details(self, package: list[str]) -> dict[str, Any]:
-            name, version, release, epoch, arch = (None if field == "(none)" else field for field in package)
-            number = epoch and int(epoch)
-            return {
-                "name": name,
-                "version": version,
-                "release": release,
-                "epoch": number,
-                "arch": arch,
-                "source": "rpm",
-            }
+            fields = (None if field == "(none)" else field for field in package)
+            found = dict(zip(("name", "version", "release", "epoch", "arch"), fields, strict=True))
+            return {**found, "epoch": found["epoch"] and int(found["epoch"]), "source": "rpm"}
 
     return {**stock.get_all_pkg_managers(), "apt": Dpkg, "rpm": Rpm}
 

@@ -17,7 +17,7 @@ from keel.builtin import (
 )
 from keel.builtin.shared import edits, root
 from keel.builtin.shared.report import Report
-from keel.host import enter, inside
+from keel.host import enter
 from keel.state import revert_notes
 
 DOCUMENTATION = {
@@ -34,14 +34,9 @@ _KERNEL = {"value", "module"}
 
 
 def _enter() -> Path:
-    kinds = {subject.partition(":")[0] for subject in revert_notes.current.data.notes}
-    if (host := root.enter_if_possible()) != root.HOST:
-        # An ordinary user can revert in a directory what needs neither the host's programs nor its live kernel.
-        if not kinds - _NEED_NO_PROGRAM - (set() if enter.is_live(host) else _KERNEL):
-            return host
-        inside.move_into(host)
-    root.use_temporary_directory()
-    return root.HOST
+    kinds = {subject.partition(":")[0] for subject in revert_notes.current.data.notes} - _NEED_NO_PROGRAM
+    # An ordinary user can revert in a directory what needs neither the host's programs nor its live kernel.
+    return root.enter(unless=lambda host: not kinds or (kinds <= _KERNEL and not enter.is_live(host)))
 
 
 def _revert(report: Report, *, early: bool) -> None:
