@@ -16,7 +16,7 @@ from keel.api.effective.merge import SetError
 from keel.api.v1.nodereport import StatusMode
 from keel.controller import keelconfigs, worker
 from keel.controller.cache.caches import Caches
-from keel.controller.gc.plans import Sweeper
+from keel.controller.gc import plans
 from keel.controller.metrics import StatusMetrics
 from keel.controller.status import modes
 from keel.controller.worker import Worker
@@ -89,7 +89,7 @@ class Controller:
                 keelconfigs.report(self._reader, self._caches.keelconfigs)
             raise
         threads = [self._lifetime.spawn("worker", self._worker.run), self._lifetime.spawn("lease", self._compete)]
-        self._lifetime.spawn("plans", lambda: Sweeper(self._reader, self._may_write).run(self._lifetime.stopping))
+        self._lifetime.spawn("plans", lambda: plans.sweep(self._reader, self._may_write, self._lifetime.stopping))
         self._lifetime.stopping.wait()
         self._schedule.close()
         deadline = time.monotonic() + _FINISH_SECONDS

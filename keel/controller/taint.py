@@ -54,56 +54,53 @@ def operations(node: NodeInfo, positions: Sequence[int]) -> list[Object]:
     return found
 
 
-class TaintLifter:
-    def __init__(self, client: Client, known: Caches) -> None:
-        self._client = client
-        self._caches = known
-
-    def lift(self) -> None:
-        """Lift the taint from each node that is configured. One node's error is raised once all have been tried."""
-        if not (tainted := self._caches.tainted_nodes()):
-            return
-        configs = self._caches.configs()
-        required = list(filter(is_required, configs))
-        nodes = {node.name: node for node, _ in tainted}
-        reader = EntryReader(self._client, self._caches.reports, only=nodes)
-        held = {name for each in required for name in _held_back(reader.read(each, nodes), self._revisions(each))}
-        if not (done := [(node, positions) for node, positions in tainted if node.name not in held]):
-            return
-        if not self._are_all_known(configs) or any(map(reader.may_have_moved, required)):
+def lift(client: Client, known: Caches) -> None:
+    """Lift the taint from each node that is configured. One node's error is raised once all have been tried."""
+    if not (tainted := known.tainted_nodes()):
+        return
+    configs = known.configs()
+    required = list(filter(is_required, configs))
+    nodes = {node.name: node for node, _ in tainted}
+    reader = EntryReader(client, known.reports, only=nodes)
+    held = {name for each in required for name in _held_back(reader.read(each, nodes), _revisions(known, each))}
+    if not (done := [(node, positions) for node, positions in tainted if node.name not in held]):
+        return
+    if not _are_all_known(client, configs) or any(map(reader.may_have_moved, required)):
+        raise NotYetError
+    deadline, postponed, lifted = time.monotonic() + _BATCH_SECONDS, False, False
+    errors: list[ApiError] = []
+    for node, positions in done:
+        if lifted and time.monotonic() > deadline:
             raise NotYetError
-        deadline, postponed, lifted = time.monotonic() + _BATCH_SECONDS, False, False
-        errors: list[ApiError] = []
-        for node, positions in done:
-            if lifted and time.monotonic() > deadline:
-                raise NotYetError
-            if required and reader.outdated(required, [node.name]):
-                postponed = True
-                continue
-            try:
-                self._client.json_patch(NODES, node.name, operations(node, positions))
-                log.info("taint lifted", node=node.name)
-                lifted = True
-            except ApiError as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
-        if postponed:
-            raise NotYetError
+        if required and reader.outdated(required, [node.name]):
+            postponed = True
+            continue
+        try:
+            client.json_patch(NODES, node.name, operations(node, positions))
+            log.info("taint lifted", node=node.name)
+            lifted = True
+        except ApiError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    if postponed:
+        raise NotYetError
 
-    def _revisions(self, stored: CachedConfig) -> set[str]:
-        """Return those that count as applied. One that is not known yet only holds the taint for longer."""
-        found: set[str] = set()
-        with contextlib.suppress(KeelError, NotYetError):
-            if stored.rollout and (last := self._caches.completed_revision(stored.ref)):
-                found.add(last)
-        with contextlib.suppress(NotYetError):
-            if isinstance(current := targets.of(stored, self._caches.triggers).revision, str):
-                found.add(current)
-        return found
 
-    def _are_all_known(self, configs: Sequence[CachedConfig]) -> bool:
-        """Return whether every NodeConfig is cached. The watch of Nodes may be ahead, and scheduled pods stay."""
-        known = {(each.ref.uid, each.generation) for each in configs}
-        listed = (raw["metadata"] for raw in self._client.list(Query(NODECONFIGS, metadata_only=True)))
-        return all(each.get("deletionTimestamp") or (each["uid"], each["generation"]) in known for each in listed)
+def _revisions(known: Caches, stored: CachedConfig) -> set[str]:
+    """Return those that count as applied. One that is not known yet only holds the taint for longer."""
+    found: set[str] = set()
+    with contextlib.suppress(KeelError, NotYetError):
+        if stored.rollout and (last := known.completed_revision(stored.ref)):
+            found.add(last)
+    with contextlib.suppress(NotYetError):
+        if isinstance(current := targets.of(stored, known.triggers).revision, str):
+            found.add(current)
+    return found
+
+
+def _are_all_known(client: Client, configs: Sequence[CachedConfig]) -> bool:
+    """Return whether every NodeConfig is cached. The watch of Nodes may be ahead, and scheduled pods stay."""
+    known = {(each.ref.uid, each.generation) for each in configs}
+    listed = (raw["metadata"] for raw in client.list(Query(NODECONFIGS, metadata_only=True)))
+    return all(each.get("deletionTimestamp") or (each["uid"], each["generation"]) in known for each in listed)

@@ -6,14 +6,13 @@ from datetime import timedelta
 
 import structlog
 
-from keel.controller import keelconfigs, writing
+from keel.controller import keelconfigs, taint, writing
 from keel.controller.cache import caches
 from keel.controller.cache.caches import Caches
 from keel.controller.gc import orphans
 from keel.controller.reconciler import ConfigReconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.status.modes import Mode
-from keel.controller.taint import TaintLifter
 from keel.controller.writing import Attempts, NotYetError
 from keel.errors import KeelError
 from keel.kube.client import Client
@@ -48,7 +47,7 @@ class Worker:
         self.rollouts = RolloutReconciler(client, known)
         self.reconciler = ConfigReconciler(client, known, self.rollouts, new_mode)
         self._chores: dict[str, Callable[[], None]] = {
-            _TAINTS: TaintLifter(client, known).lift,
+            _TAINTS: lambda: taint.lift(client, known),
             _LEFTOVERS: self.rollouts.sweep,
             _KEELCONFIGS: lambda: keelconfigs.report(client, known.keelconfigs),
             _REPORTS: lambda: orphans.delete(client, known),

@@ -8,11 +8,11 @@ from datetime import timedelta
 import pytest
 
 from keel.api.v1 import nodeconfig
+from keel.controller import taint
 from keel.controller.cache.caches import Caches
 from keel.controller.reconciler import ConfigReconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.status import modes, sample
-from keel.controller.taint import TaintLifter
 from keel.controller.writing import NotYetError
 from keel.fleet.status import poll
 from keel.kube import client
@@ -102,7 +102,7 @@ class Stepped:
     def __init__(self, api, mode):
         location = Location("keel-system", chosen=False)
         self.caches = Caches(api, location, lambda _: None, needs_reports=mode.needs_reports)
-        self.lift = TaintLifter(api, self.caches).lift
+        self.lift = lambda: taint.lift(api, self.caches)
         rollouts = RolloutReconciler(api, self.caches)
         self._reconciler = ConfigReconciler(api, self.caches, rollouts, lambda: mode(timedelta(0)))
         self.caches.start()

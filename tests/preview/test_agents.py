@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from keel.api.v1 import annotations, nodeplan
-from keel.controller.gc.plans import Sweeper
+from keel.controller.gc.plans import sweep
 from keel.kube import client
 from tests import samples
 from tests.bed import agents, wait
@@ -214,7 +214,7 @@ def test_an_agent_ignores_an_expired_request_and_a_malformed_one_stops_nothing(l
     assert [each["state"] for each in result["spec"]["predictions"]] == ["failed"]
 
     stopping, api = threading.Event(), client.connect(lab.plane.kubeconfig)
-    threading.Thread(target=Sweeper(api, lambda: True).run, args=[stopping], daemon=True).start()
+    threading.Thread(target=sweep, args=[api, lambda: True, stopping], daemon=True).start()
     try:
         wait.until(lambda: len(lab.stored("nodeplans")) == 1, "the sweep")
     finally:

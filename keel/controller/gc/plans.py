@@ -19,40 +19,31 @@ _LOOK_FOR_THEM_SECONDS = 60
 log = structlog.get_logger()
 
 
-class Sweeper:
-    """Deletes a NodePlan once it has seen it for twice its TTL. No two clocks have to agree for that."""
-
-    def __init__(self, client: Client, may_write: Callable[[], bool]) -> None:
-        self._client = client
-        self._may_write = may_write
-        self._watch = Watch(client, resources.PLANS, transform=_reduce)
-        self._deadlines: dict[str, float] = {}
-
-    def run(self, stopping: threading.Event) -> None:
-        # An install from before plans lacks the CRD or the right, and has nothing to be warned of.
-        while self._client.refuses_to_list(resources.PLANS):
-            if stopping.wait(_LOOK_FOR_THEM_SECONDS):
-                return
-        self._watch.start()
-        pause = _PAUSE_SECONDS
-        while not stopping.wait(pause):
-            try:
-                self._sweep()
-                pause = _PAUSE_SECONDS
-            except ApiError as error:
-                if pause != _RETRY_SECONDS:
-                    log.warning("an expired plan was not deleted", reason=error.reason, message=error.message)
-                pause = _RETRY_SECONDS
-        self._watch.stop()
-
-    def _sweep(self) -> None:
-        plans, now = self._watch.items(), time.monotonic()
-        self._deadlines = {each["uid"]: self._deadlines.get(each["uid"], now + each["life"]) for each in plans.values()}
-        for key, plan in plans.items():
-            if now > self._deadlines[plan["uid"]] and not plan["deleting"] and self._may_write():
-                namespace, _, name = key.partition("/")
-                with Ignoring(404):
-                    self._client.delete(resources.PLANS, name, namespace=namespace)
+def sweep(client: Client, may_write: Callable[[], bool], stopping: threading.Event) -> None:
+    """Delete each NodePlan once it has been seen for twice its TTL. No two clocks have to agree for that."""
+    # An install from before plans lacks the CRD or the right, and has nothing to be warned of.
+    while client.refuses_to_list(resources.PLANS):
+        if stopping.wait(_LOOK_FOR_THEM_SECONDS):
+            return
+    watch = Watch(client, resources.PLANS, transform=_reduce)
+    watch.start()
+    deadlines: dict[str, float] = {}
+    pause = _PAUSE_SECONDS
+    while not stopping.wait(pause):
+        plans, now = watch.items(), time.monotonic()
+        deadlines = {each["uid"]: deadlines.get(each["uid"], now + each["life"]) for each in plans.values()}
+        try:
+            for key, plan in plans.items():
+                if now > deadlines[plan["uid"]] and not plan["deleting"] and may_write():
+                    namespace, _, name = key.partition("/")
+                    with Ignoring(404):
+                        client.delete(resources.PLANS, name, namespace=namespace)
+            pause = _PAUSE_SECONDS
+        except ApiError as error:
+            if pause != _RETRY_SECONDS:
+                log.warning("an expired plan was not deleted", reason=error.reason, message=error.message)
+            pause = _RETRY_SECONDS
+    watch.stop()
 
 
 def _reduce(raw: Object) -> Object:
