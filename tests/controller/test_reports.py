@@ -184,7 +184,9 @@ def test_a_lagging_watch_of_reports_lifts_no_taint_completes_nothing_and_release
 
     def judged():
         with contextlib.suppress(NotYetError):
-            return controller.step(fleet).get("revision")
+            status = controller.step(fleet)
+            # The API server throttles the first watch of a kind while it fills its cache.
+            return status.get("revision") and status["conditions"][0]["reason"] != "ControllerBlocked"
 
     wait.until(judged, "a status")
     controller.caches.reports.stop()
