@@ -8,7 +8,7 @@ from keel.builtin.package_repository import sources
 from keel.errors import KeelError
 from tests.bed import commands, host, needs, packages, supply, tools
 from tests.builtin import inside, supplied
-from tests.builtin.packages import support
+from tests.builtin.package import support
 from tests.cli import running
 
 CHANGED, UNCHANGED, TAKEN_BACK = (None, True), (None, False), ("RefreshFailed", False)

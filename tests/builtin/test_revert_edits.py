@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import json
+import os
 import random
+import weakref
 
 import hypothesis
 import pytest
@@ -44,6 +46,13 @@ def merged(name, fragment, absent=False):
     return edit, edit.apply
 
 
+def attach(monkeypatch, path):
+    """A module's process would end, and so close the descriptor."""
+    monkeypatch.setattr(revert_notes, "current", notes := revert_notes.NotesFile())
+    notes.attach(str(path))
+    weakref.finalize(notes, os.close, notes._file[0])
+
+
 @pytest.fixture(autouse=True)
 def _unsynced(monkeypatch):
     monkeypatch.setattr("os.fsync", lambda _: None)
@@ -61,8 +70,7 @@ def reverted(tmp_path, monkeypatch):
         (notes := tmp_path / "notes").write_bytes(
             revert_notes.RevertNotes(sensitive=sensitive, secrets=secrets).encode()
         )
-        monkeypatch.setattr(revert_notes, "current", revert_notes.NotesFile())
-        revert_notes.current.attach(str(notes))
+        attach(monkeypatch, notes)
         for first, second in steps:
             new = content.replace(first, second) if isinstance(first, bytes) else second(content)
             if new != content and not isinstance(first, bytes):
@@ -246,8 +254,7 @@ class Configs:
     def _attach(self, record):
         notes = self.store.create(record.config) / originals.NOTES_FILE
         notes.write_bytes(revert_notes.RevertNotes(notes=record.roles["type"].notes).encode())
-        self._monkeypatch.setattr(revert_notes, "current", revert_notes.NotesFile())
-        revert_notes.current.attach(str(notes))
+        attach(self._monkeypatch, notes)
         return revert_notes.current.data
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from keel.builtin.package import apk, commands, converge, detect, dnf, tdnf, yum
 from keel.host import direct
-from tests.builtin.packages import support
+from tests.builtin.package import support
 
 APK_DATABASE = "/lib/apk/db/installed"
 APK_WORLD = "/etc/apk/world"

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.bed import packages
-from tests.builtin.packages.support import changes, ensure, refusal
+from tests.builtin.package.support import changes, ensure, refusal
 
 pytestmark = pytest.mark.slow
 

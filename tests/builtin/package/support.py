@@ -20,7 +20,7 @@ def request(*packages, **options):
 def command(where, *packages, **options):
     """`where` is a booted Host, or a directory."""
     root = where if isinstance(where, Path) else "/host"
-    argv = [sys.executable, "-m", "tests.builtin.packages.support", str(root), json.dumps([packages, options])]
+    argv = [sys.executable, "-m", "tests.builtin.package.support", str(root), json.dumps([packages, options])]
     return argv if isinstance(where, Path) else where.pod(*argv)
 
 

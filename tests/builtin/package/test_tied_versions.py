@@ -5,7 +5,7 @@ import pytest
 from tests import samples
 from tests.bed import packages
 from tests.builtin import reverting
-from tests.builtin.packages.support import changes, refusal
+from tests.builtin.package.support import changes, refusal
 
 pytestmark = pytest.mark.slow
 

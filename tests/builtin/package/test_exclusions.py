@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.bed import packages
-from tests.builtin.packages.support import changes, refusal
+from tests.builtin.package.support import changes, refusal
 
 pytestmark = pytest.mark.slow
 

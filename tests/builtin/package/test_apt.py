@@ -11,8 +11,8 @@ from keel import resources
 from keel.host import processes
 from tests import samples
 from tests.bed import commands, janitor, packages, roots, wait
-from tests.builtin.packages import support
-from tests.builtin.packages.support import changes, ensure, refusal
+from tests.builtin.package import support
+from tests.builtin.package.support import changes, ensure, refusal
 from tests.engine import support as engine
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ import pytest
 from tests import samples
 from tests.bed import packages
 from tests.builtin import reverting
-from tests.builtin.packages.support import changes, ensure
+from tests.builtin.package.support import changes, ensure
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ from keel.host import footprint
 from keel.registry import catalog
 from keel.render import render
 from tests import samples
-from tests.builtin.packages import support
+from tests.builtin.package import support
 
 
 @pytest.mark.parametrize("manager", ["apt", "dnf", "zypper", "pacman"])
