@@ -49,7 +49,6 @@ def apply(manifests, options):
         mock.patch.object(sys, "argv", argv),
         mock.patch.object(local, "apply", apply_and_keep),
         mock.patch.object(runner.Engine, "close"),
-        mock.patch.object(invocation, "common_environment", _polling_seldom),
     ):
         try:
             main.main()
@@ -69,6 +68,7 @@ def _answer(fifo, call):
 
 
 def serve():
+    invocation.common_environment = _polling_seldom
     # The log keeps the stream that it first sees, so these two last.
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         while True:
