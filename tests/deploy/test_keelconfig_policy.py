@@ -82,13 +82,15 @@ def test_writing_a_keelconfig_needs_the_right_to_configure_nodes(plane, editor, 
 
 
 def test_a_revert_that_only_the_finalizer_shows_is_guarded(plane, editor, trusted):
-    body = samples.nodeconfig("patched", "default")
-    body["metadata"]["finalizers"] = [nodeconfig.REVERT_FINALIZER]
-    trusted.create(resources.NODECONFIGS, body, namespace="default")
-    wait_for_refusal(RIGHT, create, editor, resources.KEELCONFIGS, "default")
+    def delete_one(api):
+        body = samples.nodeconfig(name := f"c-{uuid.uuid4().hex[:8]}", "default")
+        body["metadata"]["finalizers"] = [nodeconfig.REVERT_FINALIZER]
+        trusted.create(resources.NODECONFIGS, body, namespace="default")
+        api.delete(resources.NODECONFIGS, name, namespace="default")
 
-    assert "deletionPolicy Revert" in refusal(editor.delete, resources.NODECONFIGS, "patched", namespace="default")
-    assert not refusal(trusted.delete, resources.NODECONFIGS, "patched", namespace="default")
+    wait_for_refusal("deletionPolicy Revert", delete_one, editor)
+
+    assert not refusal(delete_one, trusted)
 
 
 def test_planning_a_keelconfig_needs_the_right_to_create_one(plane, trusted):

@@ -171,7 +171,7 @@ def test_the_grace_does_not_start_again_with_the_agent(abandon, tmp_path):
 
 AS_PID_1 = """
 import json, pathlib, subprocess, sys
-from keel.engine import processes
+from keel.host import processes
 from tests.bed import wait
 from tests.engine import support
 root = pathlib.Path(sys.argv[1])

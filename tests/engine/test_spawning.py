@@ -32,7 +32,7 @@ os._exit(0)
 
 TIMEOUTS = """
 import json, os, pathlib, sys, time
-from keel.engine import processes
+from keel.host import processes
 from keel.errors import KeelError
 from keel.host import command, health
 from tests.bed import wait

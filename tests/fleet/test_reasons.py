@@ -19,7 +19,8 @@ CODE_OF_A_RUN = [
 NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
     "TriggerChanged ConflictChanged DependencyChanged",
-    "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange",
+    "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange "
+    "InvalidYAML",
     "phases in the journal": "Applying BackingUp Done Restarting RollingBack Verifying",
     "only in check mode": "ChangeOpen HealthCheckOwed",
     "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
