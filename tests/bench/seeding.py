@@ -20,6 +20,9 @@ class _NothingToDo:
     def wait_for_orphans(self, owner, cancelled):
         pass
 
+    def timed_out_modules(self):
+        return {}
+
     def ensure(self, request, cancelled):
         return EnsureResult(ok=True, changed=False)
 
