@@ -5,7 +5,7 @@ from tests import samples
 from tests.agent import rights
 
 
-def test_originals_wait_for_an_heir_that_is_still_being_fetched(control_plane, namespace, new_agent):
+def test_originals_wait_for_a_new_owner_that_is_still_being_fetched(control_plane, namespace, new_agent):
     rights.grant(control_plane, namespace, "get", "nodeconfigs", allowed=True)
     agent = new_agent(kubeconfig=control_plane.user_kubeconfig(namespace)).start()
     (agent.root / "app").write_text("before Keel")

@@ -29,7 +29,7 @@ def test_omitted_and_null_fields_are_empty():
         ({"Cluster": "lab"}, ("Cluster",), "not a mapping"),
     ],
 )
-def test_a_bad_fact_is_named_with_its_mend(raw, field, fix):
+def test_a_bad_fact_is_named_with_its_fix(raw, field, fix):
     with pytest.raises(InputError) as caught:
         snapshot.parse(raw)
     assert caught.value.field == field

@@ -27,7 +27,7 @@ def passes(busybox_root):
 def test_a_change_is_tried_again_so_often_and_then_rolled_back(passes, checks_needed, content):
     check = {"command": f"echo >>/checks; test $(wc -l </checks) -ge {checks_needed}", "timeout": "1ms"}
     [outcome] = passes.apply(
-        samples.nodeconfig(params={"path": "/app", "content": "new"}, healthCheck=check), site=COMBINED
+        samples.nodeconfig(params={"path": "/app", "content": "new"}, healthCheck=check), effective=COMBINED
     )
     assert ((passes.root / "app").read_text(), (passes.root / "checks").read_text()) == (content, "\n\n")
     assert (outcome.rolled_back, outcome.changed) == (content == "old", content == "new")
@@ -35,9 +35,9 @@ def test_a_change_is_tried_again_so_often_and_then_rolled_back(passes, checks_ne
 
 def test_a_type_that_cannot_roll_back_does_without_the_default_and_refuses_it_by_name(passes):
     spec = {"type": "script", "params": {"check": "test -e /done", "apply": "touch /done"}}
-    assert passes.apply(samples.nodeconfig(**spec), site=COMBINED)[0].reason == "Changed"
+    assert passes.apply(samples.nodeconfig(**spec), effective=COMBINED)[0].reason == "Changed"
     assert (
-        passes.apply(samples.nodeconfig(onFailureStrategy="patient", **spec), site=COMBINED)[0].reason
+        passes.apply(samples.nodeconfig(onFailureStrategy="patient", **spec), effective=COMBINED)[0].reason
         == "CannotRollBack"
     )
 
@@ -45,7 +45,7 @@ def test_a_type_that_cannot_roll_back_does_without_the_default_and_refuses_it_by
 def test_a_cluster_role_satisfies_a_dependency_and_no_other_does(passes):
     for role, reason in (("ntp", "Changed"), ("dns", "DependencyNotReady")):
         config = samples.nodeconfig(params={"path": "/app", "content": role}, dependsOn=[{"role": role}])
-        assert passes.apply(config, site=COMBINED)[0].reason == reason
+        assert passes.apply(config, effective=COMBINED)[0].reason == reason
 
 
 @pytest.mark.parametrize(

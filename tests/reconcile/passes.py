@@ -36,13 +36,13 @@ class Passes(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         """The servers are shared with later tests."""
 
-    def apply(self, *configs, reverting=(), inputs=(), site=None, admissions=None, **settings):
+    def apply(self, *configs, reverting=(), inputs=(), effective=None, admissions=None, **settings):
         """`reverting` has the names of those that are deleted and held."""
         outcomes = []
         settings = Settings(self.root, self.state_dir, timedelta(minutes=2), **settings)
         reconciler = Reconciler(settings, self._registry, self, lambda: False, admissions)
         source = local.LocalSource(Facts(), lambda _: None, outcomes.append)
-        candidates = local.candidates(list(map((site or nodeconfig).parse, configs)), lambda _: inputs)
+        candidates = local.candidates(list(map((effective or nodeconfig).parse, configs)), lambda _: inputs)
         reconciler.run_pass(
             [dataclasses.replace(each, reverting=each.ref.name in reverting) for each in candidates], source
         )

@@ -119,7 +119,7 @@ def test_a_pass_keeps_no_secret_and_a_rotation_fetches_nothing(tmp_path, mirror,
         inputs = redirected.secrets(
             login=LOGIN | {"password": password}, tls={k: v.read_text() for k, v in tls.items()}
         )
-        [outcome] = passes.apply(redirected.download(), site=combined, inputs=inputs, diff=True, **settings)
+        [outcome] = passes.apply(redirected.download(), effective=combined, inputs=inputs, diff=True, **settings)
         assert "hunter2" not in repr(outcome)
         return outcome
 

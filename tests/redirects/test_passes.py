@@ -65,6 +65,6 @@ if __name__ == "__main__":
     passes = Passes(Path("/host"), state_dir=Path("/host/var/lib/keel"))
     for _, _, given in map(json.loads, sys.stdin):
         combined, inputs = redirected.combine(given["redirect"]), redirected.secrets(**given["secrets"])
-        [done] = passes.apply(given["config"], site=combined, inputs=inputs, diff=True, **given["options"])
+        [done] = passes.apply(given["config"], effective=combined, inputs=inputs, diff=True, **given["options"])
         answer = {"reason": done.reason, "changes": done.changed, "restarted": done.restarted, "all": repr(done)}
         print(json.dumps(answer), file=answers, flush=True)

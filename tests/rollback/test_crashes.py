@@ -34,7 +34,7 @@ def roles(tmp_path):
         pytest.param("good", id="a-good-change-ends-new"),
         pytest.param("bad", id="a-bad-change-ends-old-and-rolled-back"),
         pytest.param("gone", id="the-config-is-gone"),
-        pytest.param("retry", id="with-no-rollback-the-check-stays-owed"),
+        pytest.param("retry", id="with-no-rollback-the-check-stays-pending"),
     ],
 )
 def test_whenever_keel_is_killed_the_next_run_leaves_the_host_whole(busybox_root, roles, mode):

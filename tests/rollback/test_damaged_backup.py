@@ -108,7 +108,7 @@ def test_a_script_that_is_cut_short_is_no_rollback(change, name, lines):
         pytest.param(b"/etc/app", b"/etc/apq", id="another-path"),
     ],
 )
-def test_a_plan_that_is_damaged_in_the_middle_is_not_followed(busybox_root, change, step, damaged):
+def test_a_restore_script_that_is_damaged_in_the_middle_is_not_followed(busybox_root, change, step, damaged):
     plan = change.home / "plan.sh"
     plan.write_bytes(plan.read_bytes().replace(step, damaged))
     with pytest.raises(KeelError, match=r"plan\.sh is damaged"):

@@ -83,7 +83,7 @@ def test_a_checkpoint_keeps_older_marks_and_what_was_inherited_since_and_is_used
     assert marks.matches(["/new"], "")
 
 
-def test_a_directory_named_by_a_slip_is_neither_copied_nor_rewound(passes):
+def test_a_directory_named_by_mistake_is_neither_copied_nor_rewound(passes):
     (data := passes.root / "data").mkdir()
     (data / "db").write_text("precious")
 
@@ -100,7 +100,7 @@ def test_a_directory_named_by_a_slip_is_neither_copied_nor_rewound(passes):
     assert ([each.read_text() for each in data.iterdir()], data.stat().st_mode & 0o777) == (["new", "new"], 0o711)
 
 
-def test_check_mode_tells_of_an_open_change_and_of_an_owed_check(passes):
+def test_check_mode_tells_of_an_open_change_and_of_a_pending_check(passes):
     passes.after_role = die
     with pytest.raises(Killed):
         passes.apply(config(content="bad"))

@@ -233,7 +233,7 @@ def test_a_revert_obeys_the_rollout_and_takes_dependents_first(fleet):
     assert fleet.contents("/base") == fleet.contents("/upper") == [None, None]
 
 
-def test_renaming_a_config_is_no_outage_and_the_heir_reverts_to_what_was_there_before_keel(fleet):
+def test_renaming_a_config_is_no_outage_and_the_new_owner_reverts_to_what_was_there_before_keel(fleet):
     first, _ = fleet.agents
     for agent in fleet.agents:
         (agent.root / "renamed").write_text("before Keel")

@@ -47,7 +47,7 @@ def test_a_bad_pair_keeps_the_old_certificate_until_it_is_whole(webhook):
     assert "keel_webhook_certificate_stale 0.0" in webhook.probe("/metrics")[1]
 
 
-def test_verdicts_are_counted_and_sigterm_lets_a_begun_request_finish(tmp_path):
+def test_responses_are_counted_and_sigterm_lets_a_begun_request_finish(tmp_path):
     with support.running(tmp_path) as webhook, webhook.client.secure() as begun, webhook.client.secure():
         assert [webhook.probe(path)[0] for path in ("/healthz", "/readyz")] == [200, 200]
         webhook.client.post(support.review({"type": "private"}, namespace="team", name="motd"))

@@ -75,12 +75,12 @@ def decide(
     is_spent = resolved.most_retries is not None and last.failures > resolved.most_retries
     if is_spent and last.entry.revision == resolved.revision != "":
         return Rest()
-    settled = last.entry.last_result == "success" and (resolved.audit or not last.entry.restart_pending)
+    is_done = last.entry.last_result == "success" and (resolved.audit or not last.entry.restart_pending)
     interval = max(resolved.interval, _SHORTEST_INTERVAL)
-    pause = interval if settled else min(backoff(last.failures), max(resolved.interval, FIRST_RETRY))
+    pause = interval if is_done else min(backoff(last.failures), max(resolved.interval, FIRST_RETRY))
     if (delay := pause - (now - last.entry.last_run_time)) > timedelta(0):
         return Wait(delay)
-    return Run("IntervalElapsed" if settled else "Retry")
+    return Run("IntervalElapsed" if is_done else "Retry")
 
 
 def has_applied(resolved: Resolved, last: LastRun | None) -> bool:

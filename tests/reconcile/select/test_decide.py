@@ -43,7 +43,7 @@ def wait(seconds):
         pytest.param(ran(240, revision="other"), Run("RevisionChanged"), id="result-of-another-object"),
         pytest.param(ran(240, revision=""), wait(360), id="entry-without-a-revision"),
         pytest.param(ran(240, requeued="Rebooted"), Run("Rebooted"), id="rebooted"),
-        pytest.param(ran(240, restart_pending=True), Run("Retry"), id="restart-owed"),
+        pytest.param(ran(240, restart_pending=True), Run("Retry"), id="restart-pending"),
         pytest.param(ran(-3600), Run("ClockSetBack"), id="clock-set-back"),
         pytest.param(failed(0, 0), Run("Retry"), id="failed-under-an-earlier-agent"),
         pytest.param(failed(0, 1), wait(1), id="first-failure"),

@@ -110,7 +110,7 @@ def test_a_dependent_that_stays_does_not_hold_a_revert_and_is_not_satisfied_by_i
     assert "default/a, which is being deleted" in known.check("default/main").message
 
 
-def test_a_role_passes_from_a_deleted_provider_to_its_heir():
+def test_a_role_passes_from_a_deleted_provider_to_its_new_owner():
     provider = {"provides": ["ntp"]}
     assert noted(a=provider, b=provider, main={"dependsOn": [NTP]}, reverting={"a"}).check("default/main") is None
 

@@ -41,7 +41,7 @@ def test_the_older_wins_and_the_other_takes_over_when_it_goes(old, young, words)
     assert (staked.resolve(), staked.conflict("young")) == (["young"] if words else [], None)
 
 
-def test_a_path_is_one_place_however_it_is_spelled_and_an_audit_claims_nothing(tmp_path):
+def test_a_path_is_the_same_however_it_is_spelled_and_an_audit_claims_nothing(tmp_path):
     spellings = ["/real/file", "/real//./file", "/link/file", "/x/../real/file", "/alias"]
     configs = [
         samples.nodeconfig(f"n{9 - index}", params={"path": path, "content": path})

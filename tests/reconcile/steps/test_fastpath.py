@@ -19,7 +19,7 @@ def file(content="text", path="/etc/file", mode="0640", name="sample", **spec):
 
 
 def write_note_role(roles, prefix, **footprint):
-    """Its module does not vouch for what it writes, as that of `file` does."""
+    """Its module does not verify what it writes, as that of `file` does."""
     line = {"path": "/note", "regexp": "", "line": prefix + "{{ text }}", "create": True, "mode": "0644"}
     task = {"ansible.builtin.lineinfile": line}
     samples.write_role(roles, "note", task, footprint=footprint or None)
@@ -66,7 +66,7 @@ def test_a_write_right_after_the_roles_is_never_taken_for_verified(passes):
     assert (passes.summary(file()), (passes.root / "etc/file").read_text()) == (CHANGED, "text")
 
 
-def test_a_skip_never_skips_a_restart_that_is_owed(passes):
+def test_a_skip_never_skips_a_restart_that_is_pending(passes):
     passes.apply(file(services=["app"]), restart=False)
 
     [outcome] = passes.apply(file(services=["app"]))

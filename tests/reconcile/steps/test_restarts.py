@@ -106,7 +106,7 @@ def test_configs_in_one_pass_share_a_restart_and_each_reports_its_own_result(sce
     assert scene.starts(unit) == 2
 
 
-def test_check_and_no_restart_restart_nothing_and_the_restart_stays_owed(scene):
+def test_check_and_no_restart_restart_nothing_and_the_restart_stays_pending(scene):
     unit = scene.unit("app")
 
     assert f"would restart {unit}" in scene.expect(scene.config(unit), "success", True, ["--check"])
@@ -126,7 +126,7 @@ def test_a_one_shot_unit_that_ran_well_counts_as_restarted(scene):
 
 
 @pytest.mark.parametrize("ignored", ["restart", "show"])
-def test_a_call_that_systemctl_ignores_is_an_error_and_the_restart_stays_owed(fresh_host, tmp_path, ignored):
+def test_a_call_that_systemctl_ignores_is_an_error_and_the_restart_stays_pending(fresh_host, tmp_path, ignored):
     scene = Scene(fresh_host, tmp_path)
     unit = scene.unit("app")
     # The real systemctl, told that it is offline: it then does nothing and exits 0.
@@ -186,7 +186,7 @@ def test_a_kill_between_the_write_and_the_restart_still_restarts_and_one_in_a_no
     assert scene.starts(unit) == 2
 
 
-def test_a_role_that_changes_and_then_fails_owes_the_restart_until_it_succeeds(scene):
+def test_a_role_that_changes_and_then_fails_keeps_the_restart_pending_until_it_succeeds(scene):
     unit = scene.unit("app")
     config = scene.config(unit, type="writer")
     scene.role("exit 1", owns=None)
@@ -220,7 +220,7 @@ def test_a_failed_unit_does_not_stop_the_next_and_the_retry_leaves_that_one_alon
     assert (scene.starts(first), scene.starts(second)) == (2, 2)
 
 
-def test_correcting_a_misspelled_service_makes_the_restart_that_was_owed(scene):
+def test_correcting_a_misspelled_service_makes_the_restart_that_was_pending(scene):
     unit = scene.unit("app")
     scene.expect(scene.config(f"{unit}x"), "error", True)
 
@@ -263,7 +263,7 @@ def test_a_one_shot_unit_that_kills_keel_is_not_run_again(scene):
     assert scene.starts(unit) == 1
 
 
-def test_a_root_with_no_running_systemd_is_an_error_and_the_restart_stays_owed(tmp_path):
+def test_a_root_with_no_running_systemd_is_an_error_and_the_restart_stays_pending(tmp_path):
     config = samples.nodeconfig(params={"path": "/file", "content": ""}, services=["app"])
     argv = [sys.executable, "-m", "keel", "apply", "-f-", f"--root={tmp_path}"]
 
@@ -299,7 +299,7 @@ def test_try_restart_does_not_take_a_unit_that_its_own_change_broke_for_a_stoppe
     assert scene.host.run("systemctl", "is-active", unit).stdout == "active\n"
 
 
-def test_a_dependent_starts_after_the_restart_that_its_dependency_owes(scene):
+def test_a_dependent_starts_after_the_restart_that_its_dependency_needs(scene):
     unit = scene.unit("app", f"ExecStartPre=/bin/test ! -e {scene.path}.dependent")
     needs = [{"name": f"{scene.prefix}-config"}]
 

@@ -38,7 +38,7 @@ def checks(passes):
     return len((passes.root / "tmp/checks").read_text())
 
 
-def test_a_check_follows_a_change_and_stays_owed_until_it_passes(passes):
+def test_a_check_follows_a_change_and_stays_pending_until_it_passes(passes):
     wanted = config("text", "retry", check={**CHECK, "command": "echo >>/tmp/checks; echo not yet; test -e /tmp/up"})
     assert passes.apply(wanted, check=True)[0].reason == "WouldChange"
     assert passes.apply(config("text", "retry", enforcement="Audit"))[0].reason == "Drifted"
@@ -94,7 +94,7 @@ def test_without_restarts_a_check_waits_and_a_rollback_is_refused(passes):
 
     [outcome] = passes.apply(config("good too", services=["app"]))
     assert (outcome.reason, outcome.rolled_back) == ("SystemdUnavailable", True)
-    assert outcome.restart_pending, "the undo did not make the restart that was owed before"
+    assert outcome.restart_pending, "the rollback did not make the restart that was pending"
 
 
 def test_files_that_cannot_be_put_back_fail_the_run_until_they_can(passes):
@@ -143,7 +143,7 @@ def test_a_module_that_timed_out_cannot_write_after_the_restore(passes, tmp_path
         pytest.param(config("good", "retry", check=None, rollout={}), id="rollout"),
     ],
 )
-def test_earlier_restarts_settle_before_a_config_that_runs_alone(passes, alone):
+def test_earlier_restarts_are_made_before_a_config_that_runs_alone(passes, alone):
     def plain(name):
         return samples.nodeconfig(name, params={"path": f"/etc/{name}", "content": ""}, services=["shared"])
 
@@ -213,7 +213,7 @@ def test_a_retry_after_a_full_disk_commits_nothing_that_is_not_verified(passes, 
     monkeypatch.setattr(Transaction, "note_change", full_once)
     patient = combine({"onFailureStrategies": [{"name": "patient", "strategy": {"retries": 1, "rollback": True}}]})
 
-    [outcome] = passes.apply(config("bad", "patient"), site=patient)
+    [outcome] = passes.apply(config("bad", "patient"), effective=patient)
 
     assert (outcome.rolled_back, (passes.root / "etc/app").read_text()) == (True, "old")
 
