@@ -31,10 +31,9 @@ def run(data: bytes, server: str, recorded: Recorder) -> Completed:
 def _run_cold(data: bytes, recorded: Recorder) -> Completed:
     command = [sys.executable, *inside.PYTHON_FLAGS, "-m", launcher.__name__]
     pipe = subprocess.PIPE
-    with (
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as child,
-        recorded(child.pid),
-    ):
+    # Not as a context: that would wait for the module even after its task's own timeout.
+    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+    with recorded(child.pid):
         stdout, stderr = child.communicate(data)
     return child.returncode, stdout, stderr
 

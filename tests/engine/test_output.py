@@ -1,5 +1,7 @@
 """However much a task prints, and whether or not its result arrives, the run is judged rightly."""
 
+import importlib.metadata
+
 import pytest
 
 from keel import resources
@@ -8,6 +10,7 @@ from keel.host import output
 from keel.state.secret_values import SecretValues
 from tests.engine import support
 
+IS_2_19 = importlib.metadata.version("ansible-core").startswith("2.19.")
 FLOOD = "yes output | head -c 400000; echo; echo the end"
 LOUD_FAILURE = {"shell": f"{FLOOD}; exit 1"}
 WITHOUT_A_RESULT = "from ansible.module_utils import basic\nimport os\nopen('/written', 'w').close()\nos._exit(3)"
@@ -61,6 +64,7 @@ def test_a_large_result_that_changed_nothing_is_no_change_and_the_role_gets_all_
         pytest.param(CHANGES_AT_FIRST, id="an-earlier-try"),
     ],
 )
+@pytest.mark.usefixtures("each_mode")
 def test_a_task_whose_result_does_not_tell_all_counts_as_a_change(shell_root, role, task):
     assert support.ensure(shell_root, role(task, files={"library/own.py": WITHOUT_A_RESULT})).changed
 
@@ -70,7 +74,12 @@ def test_a_task_whose_result_does_not_tell_all_counts_as_a_change(shell_root, ro
     [
         pytest.param({"shell": "touch /written; printf '\\377'"}, True, id="output-that-is-not-utf-8"),
         pytest.param({"own": {}, "loop": [1]}, True, id="module-raises"),
-        pytest.param({"shell": "touch /written", "until": "typo"}, True, id="until-cannot-be-evaluated"),
+        pytest.param(
+            {"shell": "touch /written", "until": "typo"},
+            True,
+            id="until-cannot-be-evaluated",
+            marks=pytest.mark.skipif(IS_2_19, reason="ansible-core 2.19 words it as a `when` that fails"),
+        ),
         pytest.param({"block": [{"own": {}}], "rescue": [{"debug": {}}]}, False, id="the-role-expects-it"),
     ],
 )
