@@ -43,9 +43,12 @@ class TimedAgent(agents.Agent):
         return self._time_until(name, content, lambda: (files.directory(self.root) / name).write_text("drift"))
 
     def time_pass(self, count, interval):
-        """Hold the process until every config is due, and return the seconds from its release to the last result."""
         # Held while it reckons when each is due, it would begin a whole interval once it is released.
         self.wait(lambda: usage.is_resting(self.process.pid), "the agent to rest")
+        return self.run_all_at_once(count, interval)
+
+    def run_all_at_once(self, count, interval):
+        """Hold the process until every config is due, and return the seconds from its release to the last result."""
         self.process.send_signal(signal.SIGSTOP)
         time.sleep(interval + 0.1)
         offset, released = self._log.stat().st_size, time.time()

@@ -109,7 +109,7 @@ class Measurements:
     def _passes(self, root, count, interval):
         wanted, before = files.wanted(count), files.stamps(root)
         with self._agent(root, wanted, f"--default-interval={interval}s") as running:
-            running.time_pass(count, interval)  # From here on the configs fall due together.
+            running.run_all_at_once(count, interval)  # Until they fall due together, the agent may never rest.
             writes = usage.api_writes(self._plane)
             seconds = statistics.median(running.time_pass(count, interval) for _ in range(self._repeats))
             running.require_no_ansible()
