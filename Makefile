@@ -5,7 +5,7 @@ IMAGE ?= localhost/keel:$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' keel/__i
 BUILDER ?= $(notdir $(firstword $(shell command -v docker; command -v podman; command -v buildah) docker))
 BIN := .venv/bin
 OLDEST := .tools/oldest
-DEBIAN_PACKAGES := busybox-static debootstrap e2fsprogs git gpg gpg-agent iproute2 openssl procps systemd-container
+DEBIAN_PACKAGES := busybox-static debootstrap docker-registry e2fsprogs git gpg gpg-agent iproute2 openssl procps systemd-container
 # One worker more than two cores, since tests also wait for systemd and the API server.
 PYTEST := -m pytest -n 3 --dist loadfile $(PYTEST_ARGS)
 # As pip does for an installed Keel. The engine's processes write no bytecode, and would compile it at each start.
@@ -108,12 +108,12 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[collections,dev]'
 	@touch $@ .venv/runtime.stamp
 
 $(OLDEST)/bin/pip:
 	python=$$($(PYTHON) -m tests.bed.tools python3.11) && "$$python" -m venv $(OLDEST)
 
 $(OLDEST)/dev.stamp: pyproject.toml constraints.txt | $(OLDEST)/bin/pip
-	$(OLDEST)/bin/pip install --quiet --constraint constraints.txt --editable . cryptography hypothesis pytest pytest-xdist
+	$(OLDEST)/bin/pip install --quiet --constraint constraints.txt --editable '.[collections]' cryptography hypothesis pytest pytest-xdist
 	@touch $@
