@@ -23,14 +23,10 @@ Result = dict[str, Any]
 Execute = Callable[[str, Arguments], Result]
 
 TRANSPORT = "keel.host.root"
-_PACKAGE_MODULES = ("package", "apt", "dnf", "dnf5")  # Ansible redirects yum to dnf.
 _SYSTEMD_MODULES = ("systemd", "systemd_service")
 _SERVICE_MODULES = (*_SYSTEMD_MODULES, "service", "sysvinit")
 _REPLACED = {"setup": "keel.host.setup", "package_facts": "keel.host.package_facts"}
-_WRITE_THE_SOURCE = "Write the file in /etc/apt/sources.list.d with copy or template."
 _REFUSED = {
-    "apt_repository": f"needs python3-apt. {_WRITE_THE_SOURCE}",
-    "deb822_repository": f"needs python3-debian. {_WRITE_THE_SOURCE}",
     "reboot": "would end the run that waits for it. Leave reboots to a tool that drains the node.",
 }
 _THIS_NODE = (None, "localhost", "127.0.0.1", "::1")
@@ -80,7 +76,7 @@ def _hook(action: Any) -> None:
 
     action._execute_module, action._update_module_args = routed, with_the_hosts_tmp
     stock = _stock_name(action, action._task.action)
-    if stock in (*_PACKAGE_MODULES, *_REFUSED):
+    if stock in (*stock_packages.MODULES, *_REFUSED):
         action.run = run_without_the_stock_action
     elif stock == "script":
         action._transfer_file = functools.partial(_transfer_as_it_reads, action._transfer_file)
@@ -106,8 +102,8 @@ def _stock_name(action: Any, name: str) -> str:
 
 def _route(action: Any, execute: Execute, name: str, arguments: Arguments) -> Result:
     stock = _stock_name(action, name)
-    if stock in _PACKAGE_MODULES:
-        return _naming_the_task(execute("keel.host.package", stock_packages.translate(stock, arguments)))
+    if stock in stock_packages.MODULES:
+        return _naming_the_task(stock_packages.run(stock, arguments, execute))
     if stock in _REFUSED:
         raise KeelError(reason="UnsupportedTask", message=f"Keel cannot run {stock}, which {_REFUSED[stock]}")
     if stock in _SERVICE_MODULES:

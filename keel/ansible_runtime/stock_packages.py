@@ -1,10 +1,11 @@
 """The arguments of Ansible's package, apt and dnf modules -> those of keel.host.package."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from keel.errors import KeelError
 
+MODULES = ("package", "apt", "dnf", "dnf5", "apt_repository")  # Ansible redirects yum to dnf.
 _STATES = {"present": "present", "installed": "present", "absent": "absent", "removed": "absent", "latest": "latest"}
 _MANAGERS = {"apt": "apt", "dnf": "dnf", "dnf4": "dnf", "dnf5": "dnf", "yum": "dnf", "yum4": "dnf"}
 _NAMES = ("name", "pkg", "package")
@@ -32,6 +33,15 @@ _WITHOUT_EFFECT = frozenset(
 _DEFAULTS = {"dpkg_options": "force-confdef,force-confold", "installroot": "/"}
 _ON_BY_DEFAULT = frozenset({"best", "sslverify", "validate_certs"})
 _FALSE = frozenset({"false", "no", "off", "n", "f", "0"})
+
+
+def run(
+    module: str, arguments: Mapping[str, Any], execute: Callable[[str, dict[str, Any]], dict[str, Any]]
+) -> dict[str, Any]:
+    """Run a task of one of MODULES, through `execute`."""
+    if module == "apt_repository":
+        raise _refusal("Keel cannot run apt_repository, which needs python3-apt. Use deb822_repository.")
+    return execute("keel.host.package", translate(module, arguments))
 
 
 def translate(module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
