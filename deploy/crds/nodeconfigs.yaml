@@ -69,6 +69,17 @@ spec:
                 description: The type's parameters. Each value is a string, and is rendered as a Go template
                   against the node's facts.
                 type: object
+              vars:
+                description: 'Ansible variables for an added role, as in group_vars: any YAML, at the
+                  precedence of host vars. Ansible evaluates their Jinja. They are not Go templates.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              groups:
+                description: The Ansible groups that the node is in. Each is rendered like a param, and
+                  one that renders to nothing is left out.
+                items:
+                  type: string
+                type: array
               services:
                 description: systemd units to restart, after a daemon-reload, when a run changes something.
                   Each is rendered like a param, and must name one unit.

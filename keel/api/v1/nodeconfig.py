@@ -7,6 +7,7 @@ from typing import Annotated, Any, Final, Literal, TypeVar
 
 from pydantic import Field, ValidationError, field_validator
 
+from keel.api.v1 import variables
 from keel.api.v1.defaults import NOTHING, ClusterDefaults
 from keel.api.v1.policies import HealthCheck, Rollout
 from keel.api.v1.references import Dependency, Input, LocalReference, ObjectName, ValueSource
@@ -87,6 +88,16 @@ class NodeConfigSpec(Model):
         default={},
         description="The type's parameters. Each value is a string, and is rendered as a Go template against the "
         "node's facts.",
+    )
+    vars: dict[str, Any] = Field(
+        default={},
+        description="Ansible variables for an added role, as in group_vars: any YAML, at the precedence of host vars. "
+        "Ansible evaluates their Jinja. They are not Go templates.",
+    )
+    groups: list[str] = Field(
+        default=[],
+        description="The Ansible groups that the node is in. Each is rendered like a param, "
+        "and one that renders to nothing is left out.",
     )
     services: list[Service] = Field(
         default=[],
@@ -192,6 +203,11 @@ class NodeConfigSpec(Model):
     def _drop_null_params(cls, raw: Any) -> Any:
         """Drop null params as the API server does, so that a manifest means the same with and without a cluster."""
         return {key: value for key, value in raw.items() if value is not None} if isinstance(raw, dict) else raw
+
+    @field_validator("vars")
+    @classmethod
+    def _read_vars_as_stored(cls, given: dict[str, Any]) -> Any:
+        return variables.as_stored(given)
 
     @field_validator("node_selector")
     @classmethod

@@ -1,0 +1,22 @@
+"""The values of spec.vars as the API server stores them, so that a manifest means the same without a cluster."""
+
+import math
+from decimal import Decimal
+from typing import Any
+
+INT64 = range(-(2**63), 2**63)
+_WRITTEN_WITH_EXPONENT = 1e21
+
+
+def as_stored(value: Any) -> Any:
+    """Return the value with each mapping's keys sorted, and each number as Go's JSON gives it back."""
+    if isinstance(value, dict):
+        return {key: as_stored(value[key]) for key in sorted(value, key=str)}
+    if isinstance(value, list):
+        return [as_stored(item) for item in value]
+    if isinstance(value, float) or (isinstance(value, int) and value not in INT64):
+        number = float(Decimal(value))
+        if not math.isfinite(number):
+            raise ValueError("a number is too large for JSON. Quote it")
+        return int(Decimal(repr(number))) if number.is_integer() and abs(number) < _WRITTEN_WITH_EXPONENT else number
+    return value
