@@ -117,7 +117,7 @@ class Worker:
                 for key in gone if held else ():
                     Saver(self._settings).remove_temporaries(key)
                     self._parts.originals.release(key, self._reconciler.renderer.interests())
-                    handlers.forget_all(self._settings.state_dir, key, self._reconciler.renderer.registry.types)
+                    handlers.forget_all(self._settings.state_dir, key, self._reconciler.renderer.registry.roles)
                     record = self._journal.read(key)
                     if record and (record.boot_id != view.boot_id or not record.unfinished):
                         self._journal.remove(key)

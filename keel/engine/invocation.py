@@ -77,7 +77,7 @@ def arguments(
         **request.variables,
         **settings,
         "keel_facts": dict(request.facts),
-        "keel_role": request.role.name if request.version else os.path.abspath(request.role),
+        "keel_role": request.version.name if request.version else os.path.abspath(request.role),
         "keel_tasks": request.tasks,
         "keel_notes_file": str(request.notes_file.absolute()) if request.notes_file else "",
         "keel_gather_facts": request.gather_facts,

@@ -13,7 +13,8 @@ from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import KeelError
 from keel.registry.versions import RoleVersion, Tree
 
-_MIRROR = "copy"
+_MIRROR = ".copy"
+_BUNDLE = ".bundle"
 PLAYBOOK = resources.PLAYBOOKS / "ensure.yml"
 
 
@@ -31,7 +32,7 @@ def _write(version: RoleVersion, home: Path) -> Path:
     """Return a playbook with the roles beside it, which is where Ansible looks first.
 
     Each copy is at its role's own path below one directory, among links to the role's neighbours. So a path that leads
-    out of a role still finds its file.
+    out of a role still finds its file. A bundle's collections, group_vars and so on are beside the playbook too.
     """
     mirror = home / _MIRROR
     try:
@@ -42,16 +43,28 @@ def _write(version: RoleVersion, home: Path) -> Path:
             (home / "roles" / name).symlink_to(copy)
         for directory in {parent for tree in version.roles.values() for parent in tree.path.parents}:
             _link_the_rest(directory, mirror / directory.relative_to("/"))
-        return Path(shutil.copy(PLAYBOOK, home))
+        playbook = Path(shutil.copy(PLAYBOOK, home))
+        if version.bundle:
+            (home / _BUNDLE).symlink_to(version.bundle.path)
+            _link_the_rest(version.bundle.path / "roles", home / "roles")
+            _link_the_rest(version.bundle.path, home)
+        return playbook
     except OSError as error:
         message = f"Cannot copy the role to {home}: {error.strerror}. Give /dev/shm more room."
         raise KeelError(reason="NoRunDirectory", message=message) from error
 
 
 def with_own_paths(result: EnsureResult, playbook: Path) -> EnsureResult:
-    """Name the files that the user knows, and not their copies."""
-    texts = result.message, result.detail, result.diff, *result.warnings
-    message, detail, diff, *warnings = (text.replace(f"{playbook.parent / _MIRROR}/", "/") for text in texts)
+    """Name the files that the user knows, and not their copies or where a bundle was unpacked."""
+    home = playbook.parent
+    bundle = f"{(home / _BUNDLE).resolve()}/"
+
+    def shown(text: str) -> str:
+        return text.replace(f"{home / _MIRROR}/", "/").replace(bundle, "").replace(f"{home}/", "")
+
+    if playbook == PLAYBOOK:
+        return result
+    message, detail, diff, *warnings = map(shown, (result.message, result.detail, result.diff, *result.warnings))
     return dataclasses.replace(result, message=message, detail=detail, diff=diff, warnings=tuple(warnings))
 
 

@@ -1,130 +1,168 @@
-"""Finding the roles that serve as types."""
+"""The roles that serve as types: built-in, added with --roles-path, in a collection or in a bundle."""
 
 import dataclasses
+import functools
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel import errors, resources
 from keel.api.validation import wording
 from keel.errors import InputError, KeelError
-from keel.registry import argspec, files, keelmeta, uses
-from keel.registry.files import InvalidRoleError
+from keel.registry import collections, discovery, types, uses, versions
 from keel.registry.types import ConfigType
+from keel.registry.versions import Bundle, RoleVersion
 
-_MOST_READINGS = 3
-_TYPE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_FIELD = ("spec", "type")
+_MOST_LISTED = 30
+Entry = ConfigType | InputError
 
 
 @dataclass(frozen=True)
 class Registry:
-    """The types, by name. `roles_paths` starts with the directory of the built-in ones."""
+    """A role is read when it is first asked for, so one that is broken fails only the configs that use it."""
 
-    types: Mapping[str, ConfigType]
     roles_paths: tuple[Path, ...]
-    # Directories that would run nothing, and so report a false success. Other roles may still include from them.
-    without_tasks: Mapping[str, Path]
-    # Roles that an edit since the start has made unfit. Each keeps its last good entry in `types`.
-    broken: Mapping[str, InputError] = dataclasses.field(default_factory=dict)
+    """The directory of the built-in types is the last."""
+    roles: Mapping[str, Path]
+    bundle: Bundle | None = None
+    _read: dict[str, Entry] = field(default_factory=dict, compare=False, repr=False)
 
     def __iter__(self) -> Iterator[ConfigType]:
-        return (self.types[name] for name in sorted(self.types))
+        return iter(self.types.values())
 
-    def find(self, name: str) -> ConfigType | InputError | None:
-        return self.broken.get(name) or self.types.get(name)
+    @property
+    def types(self) -> dict[str, ConfigType]:
+        """The types that load. Those in collections that pip has installed are many, and found only by name."""
+        return {name: entry for name in self._names() if isinstance(entry := self.find(name), ConfigType)}
 
-    def refreshed(self, names: Iterable[str]) -> "Registry":
-        """Return the registry with these added roles as they are now. One that is unchanged keeps its identity."""
-        types, broken = dict(self.types), dict(self.broken)
-        for name in names:
-            if name in types and not types[name].built_in:
-                try:
-                    types[name] = _read_again(types[name], self.roles_paths)
-                    broken.pop(name, None)
-                except KeelError as error:
-                    broken[name] = InputError(reason=error.reason, message=error.message, field=("spec", "type"))
-        return dataclasses.replace(self, types=types, broken=broken)
+    def problems(self) -> dict[str, InputError]:
+        """Return what is wrong with each role that does not load."""
+        entries = ((name, self.find(name)) for name in self._names())
+        return {name: each for name, each in entries if isinstance(each, InputError) and each.reason != "UnknownType"}
+
+    def find(self, name: str) -> Entry | None:
+        if name not in self._read and (role := self._locate(name)):
+            self._read[name] = self._entry(name, role, versioned=False)
+        return self._read.get(name)
+
+    def loaded(self, name: str) -> ConfigType | None:
+        return entry if isinstance(entry := self.find(name), ConfigType) else None
 
     def get(self, name: str) -> ConfigType:
         """Return the type that `spec.type` names."""
-        if name in self.broken:
-            raise self.broken[name].with_traceback(None)
-        if name in self.types:
-            return self.types[name]
-        if name in self.without_tasks:
-            advice = f"{self.without_tasks[name]} has no tasks/main.yml. Add one."
-        elif errors.nearest(name, self.types):
-            advice = errors.suggestion(name, self.types)
-        else:
-            advice = f"Use one of: {', '.join(sorted(self.types))}; or add its role with --roles-path."
-        message = f"spec.type {wording.quote(name)} is not a known type. {advice}"
-        raise InputError(reason="UnknownType", message=message, field=("spec", "type"))
+        entry = self.find(name) or _unknown(name, self._advice(name))
+        if isinstance(entry, InputError):
+            raise entry.with_traceback(None)
+        return entry
+
+    def refreshed(self, names: Iterable[str]) -> "Registry":
+        """Return the registry with these added roles as they are now. One that is unchanged keeps its identity."""
+        read = dict(self._read)
+        for name in names:
+            if (role := self._locate(name)) is None:
+                read.pop(name, None)
+            elif not (types.is_built_in(role) or self._is_in_the_bundle(role)):
+                read[name] = self._entry(name, role, versioned=True)
+        return dataclasses.replace(self, _read=read)
+
+    def rescanned(self) -> "Registry":
+        """Return the registry with the roles that its directories hold now. Each added one is read anew.
+
+        Raises:
+            KeelError: As `load`.
+        """
+        roles = discovery.roles_by_name(self.roles_paths)
+        kept: dict[str, Entry] = {
+            name: each
+            for name, each in dict(self._read).items()
+            if isinstance(each, ConfigType) and (each.version or (each.built_in and each.role == roles.get(name)))
+        }
+        return dataclasses.replace(self, roles=roles, _read=kept).refreshed(kept)
+
+    def with_bundle(self, bundle: Bundle) -> "Registry":
+        """Return a registry that looks in the bundle first. Keep it: it holds what it has read.
+
+        Raises:
+            KeelError: The bundle would replace Keel's own collection, or its roles/ is one role.
+        """
+        if os.path.lexists(bundle.path / "collections/ansible_collections/keel"):
+            message = "The bundle has a collection in the namespace keel, which is Keel's own. Remove or rename it."
+            raise KeelError(reason="InvalidRole", message=message)
+        own = discovery.roles_in(bundle.path / "roles") if os.path.isdir(bundle.path / "roles") else []
+        return Registry(self.roles_paths, {**self.roles, **{role.name: role for role in own}}, bundle)
+
+    def installed_collections(self) -> dict[str, Path]:
+        return collections.installed(self._bundled_collections)
+
+    @property
+    def _bundled_collections(self) -> list[Path]:
+        return [self.bundle.path / "collections"] if self.bundle else []
+
+    def _names(self) -> list[str]:
+        listed = collections.found_in([*self._bundled_collections, *collections.configured()])
+        return sorted({*self.roles, *collections.role_names(listed)})
+
+    def _locate(self, name: str) -> Path | None:
+        """Ansible takes a collection's role before a directory that has its full name."""
+        in_a_collection = collections.of_role(name) and collections.find_role(name, self.installed_collections())
+        return in_a_collection or self.roles.get(name)
+
+    def _is_in_the_bundle(self, role: Path) -> bool:
+        return bool(self.bundle and role.is_relative_to(self.bundle.path))
+
+    def _entry(self, name: str, role: Path, *, versioned: bool) -> Entry:
+        """Reading all of a role's files is for those that will run. Ansible needs the name of one in a collection."""
+        try:
+            if types.is_built_in(role) or not (versioned or self.bundle or name != role.name):
+                return discovery.read(name, role)
+            known = entry if isinstance(entry := self._read.get(name), ConfigType) else None
+            return discovery.read_with_version(name, role, functools.partial(self._version, name, role), known)
+        except discovery.NoTasksError:
+            return _unknown(name, f"{self._shown(str(role))} has no tasks/main.yml. Add one.")
+        except KeelError as error:
+            return InputError(reason=error.reason, message=self._shown(error.message), field=_FIELD)
+
+    def _version(self, name: str, role: Path) -> RoleVersion:
+        if self.bundle and self._is_in_the_bundle(role):
+            return RoleVersion(name, {}, self.bundle.digest, self.bundle)
+        version = uses.read(role, self.roles_paths, name)
+        if self.bundle is None:
+            return version
+        digest = versions.digest_of_pairs([(version.digest, self.bundle.digest)])
+        return dataclasses.replace(version, digest=digest, bundle=self.bundle)
+
+    def _shown(self, text: str) -> str:
+        return self.bundle.with_own_paths(text) if self.bundle else text
+
+    def _advice(self, name: str) -> str:
+        if collection := collections.of_role(name):
+            if (path := self.installed_collections().get(collection)) is None:
+                return collections.how_to_add(collection)
+            own = list(collections.role_names({collection: path}))
+            return errors.suggestion(name, own) if own else f"The collection {collection} has no roles."
+        names = self._names()
+        if errors.nearest(name, names):
+            return errors.suggestion(name, names)
+        listed = ", ".join(names[:_MOST_LISTED]) + (", ..." if names[_MOST_LISTED:] else "")
+        return f"Use one of: {listed}; or add its role {'to the bundle' if self.bundle else 'with --roles-path'}."
 
 
 def load(roles_paths: Sequence[Path] = ()) -> Registry:
-    """Return the built-in types and those in `roles_paths`.
+    """Return the built-in types, those in `roles_paths` and those in collections.
 
     Raises:
-        KeelError: A directory cannot be read, or a role in it is broken or has a taken name.
+        KeelError: A directory cannot be read, or a role in it has an empty or a taken name.
     """
     # Links stay unresolved, since the target of a mounted ConfigMap's link goes away at its next update.
     directories: dict[str, Path] = {}
     for path in (resources.ROLES, *roles_paths):
         directories.setdefault(os.path.realpath(path), path.absolute())
-
-    found: dict[str, ConfigType] = {}
-    without_tasks: dict[str, Path] = {}
-    for role in (role for directory in directories.values() for role in _roles_in(directory)):
-        if not role.name.strip():
-            raise InvalidRoleError(f'"{role}"', "a type's name is its directory's, and this one is empty. Rename it.")
-        config_type = _read_role(role)
-        if role.name in found:
-            message = f'{role}: the type "{role.name}" is already defined by {found[role.name].role}. Rename one.'
-            raise KeelError(reason="DuplicateType", message=message)
-        if not _has_work(role):
-            without_tasks[role.name] = role
-        elif _TYPE_NAME.fullmatch(role.name):
-            found[role.name] = config_type
-        else:
-            raise InvalidRoleError(role, "a type's name may hold only letters, digits, _, . and -. Rename it.")
-    return Registry(found, tuple(directories.values()), without_tasks)
+    built_in, *added = directories.values()
+    return Registry((*added, built_in), discovery.roles_by_name((*added, built_in)))
 
 
-def _roles_in(directory: Path) -> list[Path]:
-    try:
-        entries = sorted(directory.iterdir())
-    except OSError as error:
-        message = f"{directory}: cannot list roles there: {error.strerror}. Give --roles-path a directory of roles."
-        raise KeelError(reason="InvalidRolesPath", message=message) from error
-    if files.find(directory / "tasks", "main"):
-        message = f"{directory}: this is one role. Give --roles-path the directory that holds it."
-        raise KeelError(reason="InvalidRolesPath", message=message)
-    return [entry for entry in entries if not entry.name.startswith(".") and os.path.isdir(entry)]
-
-
-def _read_role(role: Path) -> ConfigType:
-    try:
-        return keelmeta.extend(argspec.describe(role))
-    except OSError as error:
-        raise InvalidRoleError(role, f"cannot be read: {error.strerror}. Check its permissions.") from error
-
-
-def _read_again(known: ConfigType, roles_paths: Sequence[Path]) -> ConfigType:
-    """Read the metadata between two equal readings of the files, so that both are of one version."""
-    version = uses.read(known.role, roles_paths)
-    if version == known.version:
-        return known
-    for _ in range(_MOST_READINGS):
-        config_type, has_work = _read_role(known.role), _has_work(known.role)
-        earlier, version = version, uses.read(known.role, roles_paths)
-        if version == earlier and has_work:
-            return dataclasses.replace(config_type, version=version)
-        if version == earlier:
-            raise InvalidRoleError(known.role, "has lost its tasks/main.yml. Put it back.")
-    raise InvalidRoleError(known.role, "keeps changing while it is read. Stop whatever writes there.")
-
-
-def _has_work(role: Path) -> bool:
-    return bool(files.find(role / "tasks", "main") or files.read(files.find(role / "meta", "main")).get("dependencies"))
+def _unknown(name: str, advice: str) -> InputError:
+    message = f"spec.type {wording.quote(name)} is not a known type. {advice}"
+    return InputError(reason="UnknownType", message=message, field=_FIELD)

@@ -93,8 +93,8 @@ class ConfigType:
 
     def has_tasks(self, name: str) -> bool:
         paths = [f"tasks/{name}{suffix}" for suffix in (".yml", ".yaml")]
-        if self.version:
-            return any(each.name in paths for each in self.version.roles[self.role.name].files)
+        if self.version and self.name in self.version.roles:
+            return any(each.name in paths for each in self.version.roles[self.name].files)
         return any((self.role / each).is_file() for each in paths)
 
     @property

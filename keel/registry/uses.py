@@ -1,14 +1,13 @@
 """Finds the roles and collections that a role uses, so that no other bears on its version."""
 
 import functools
-import importlib.util
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from keel.parsing import yaml_reader
-from keel.registry import types, versions
+from keel.registry import collections, types, versions
 from keel.registry.versions import RoleVersion, Tree
 
 _ANY = "*"
@@ -18,11 +17,12 @@ _ROLES_DIRECTORY = re.compile(r"role_path\s*\|\s*dirname")
 _PATH_TO_A_ROLE = re.compile(r"(?:\.\./|\broles/)(\{\{|\w[\w.-]*)")
 _COLLECTION = re.compile(r"\b(?=([a-z]\w*\.[a-z]\w*))")
 _KEY_OR_FILTER = re.compile(r"(?:(?<=\|)\s*|lookup\(.|\bwith_|\b(?=\w+[\"']?:(?:\s|$)))(\w+)")
-_REDIRECT = re.compile(r"(\w+):\n\s+redirect: (?:ansible_collections\.)?(\w+\.\w+)")
 
 
-def read(role: Path, roles_paths: Sequence[Path]) -> RoleVersion:
-    trees, names = {role.name: Tree.read(role)}, [role.name]
+def read(role: Path, roles_paths: Sequence[Path], name: str | None = None) -> RoleVersion:
+    """Return the role's version. `name` is the full one of a role in a collection."""
+    name = name or role.name
+    trees, names = {name: Tree.read(role)}, [name]
     plain_files = set()
     for user in names:
         for path in _roles_named(set(_named_in(trees[user])), roles_paths):
@@ -30,9 +30,10 @@ def read(role: Path, roles_paths: Sequence[Path]) -> RoleVersion:
                 trees[path.name] = Tree.read(path)
                 names.append(path.name)
                 plain_files |= {path.name} if os.path.isfile(path) else set()
-    digests = [(name, tree.digest) for name, tree in trees.items()] + list(_collections(trees.values()))
-    added = {name: tree for name, tree in trees.items() if name not in plain_files and not types.is_built_in(tree.path)}
-    return RoleVersion(added, versions.digest_of_pairs(digests))
+    digests = [(each, tree.digest) for each, tree in trees.items()] + list(_collections(name, trees.values()))
+    in_place = plain_files | ({name} if name != role.name else set())
+    added = {each: tree for each, tree in trees.items() if each not in in_place and not types.is_built_in(tree.path)}
+    return RoleVersion(name, added, versions.digest_of_pairs(digests))
 
 
 def _roles_named(names: set[str], roles_paths: Sequence[Path]) -> Iterator[Path]:
@@ -81,14 +82,13 @@ def _included(tasks: object) -> Iterator[str]:
                 yield str(given or (inline[1] if inline else "{{"))
 
 
-def _collections(trees: Iterable[Tree]) -> Iterator[tuple[str, str]]:
+def _collections(role_name: str, trees: Iterable[Tree]) -> Iterator[tuple[str, str]]:
     """Yield the name and digest of each collection that these name, and of those that it depends on."""
-    if not (installed := _installed()):
-        return
-    texts = [text for tree in trees for _, text in tree.texts()]
+    installed = collections.installed()
+    texts = [collections.of_role(role_name) or "", *(text for tree in trees for _, text in tree.texts())]
     found: set[str] = set()
     for text in texts:
-        moved = (_redirects().get(word) for word in set(_KEY_OR_FILTER.findall(text)))
+        moved = (collections.redirects().get(word) for word in set(_KEY_OR_FILTER.findall(text)))
         for name in {*_COLLECTION.findall(text), *filter(None, moved)} & installed.keys() - found:
             found.add(name)
             # One that ansible-galaxy installed can be large. Its manifest has its files' checksum, and its needs.
@@ -99,23 +99,3 @@ def _collections(trees: Iterable[Tree]) -> Iterator[tuple[str, str]]:
                 tree = Tree.read(installed[name])
                 texts += [each for _, each in tree.texts()]
                 yield name, tree.digest
-
-
-def _installed() -> dict[str, Path]:
-    """Return the installed collections by name. Of two with one name, Ansible takes the first."""
-    paths = [
-        Path(each).expanduser() for each in os.environ.get("ANSIBLE_COLLECTIONS_PATH", "").split(os.pathsep) if each
-    ]
-    found = (each for path in reversed(paths) for each in path.glob("ansible_collections/*/*"))
-    return {f"{each.parent.name}.{each.name}": each for each in found}
-
-
-@functools.cache
-def _redirects() -> Mapping[str, str]:
-    """Return the collection that Ansible takes each short name from, such as ansible.posix for sysctl."""
-    spec = importlib.util.find_spec("ansible")
-    assert spec
-    assert spec.origin
-    routing = (Path(spec.origin).parent / "config/ansible_builtin_runtime.yml").read_text()
-    sections = re.findall(r"^  (?:modules|filter|lookup):\n(?:(?:    .*)?\n)+", routing, re.MULTILINE)
-    return dict(_REDIRECT.findall("".join(sections)))

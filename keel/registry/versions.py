@@ -65,11 +65,26 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class RoleVersion:
-    roles: Mapping[str, Tree]
-    """The role, and the added roles that it uses, by name."""
+class Bundle:
+    """An unpacked bundle. Nothing in it changes, so its roles run where they are."""
+
+    path: Path
     digest: str
-    """Of those, and of the built-in roles and the collections that they use."""
+
+    def with_own_paths(self, text: str) -> str:
+        """Name its files as the repository does."""
+        return text.replace(f"{os.path.realpath(self.path)}/", "").replace(f"{self.path}/", "")
+
+
+@dataclass(frozen=True)
+class RoleVersion:
+    name: str
+    """What Ansible finds the role by."""
+    roles: Mapping[str, Tree]
+    """The role, and the added roles that it uses, by name. Those in a collection or a bundle are left out."""
+    digest: str
+    """Of those, and of the built-in roles, the collections and the bundle that they use."""
+    bundle: Bundle | None = None
 
 
 def is_code(name: str) -> bool:

@@ -123,7 +123,7 @@ def _meant(params: Mapping[str, str], config_type: ConfigType) -> set[str]:
 
 def warnings(config: NodeConfig, registry: Registry) -> list[InputError]:
     """Return what does not keep the config from running, but is unlikely to be meant."""
-    config_type = registry.types.get(config.spec.type)
+    config_type = registry.loaded(config.spec.type)
     return [*_near_misses(config, config_type), *_revert_warnings(config, config_type)] if config_type else []
 
 

@@ -7,6 +7,7 @@ failed would be followed by a success with the handler's work undone.
 import contextlib
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,8 +18,9 @@ _FORMAT = store.Format(1, lambda fields: [str(name) for name in fields["handlers
 
 
 def path_for(state_dir: Path, owner: str, type_name: str) -> Path:
-    digest = hashlib.sha256(json.dumps([owner, type_name]).encode()).hexdigest()[:32]
-    return state_dir / "handlers" / f"{digest}.json"
+    if os.path.exists(earlier := _earlier_path(state_dir, owner, type_name)):
+        return earlier
+    return state_dir / "handlers" / f"{_digest(owner)}-{_digest(type_name)}.json"
 
 
 def load(path: Path) -> list[str]:
@@ -33,10 +35,20 @@ def save(path: Path, names: Iterable[str]) -> None:
 
 
 def forget_all(state_dir: Path, owner: str, type_names: Iterable[str]) -> None:
-    for name in type_names:
-        forget(path_for(state_dir, owner, name))
+    """Forget a config's notes. Only those that an earlier release wrote are found by `type_names`."""
+    earlier = [_earlier_path(state_dir, owner, name) for name in type_names]
+    for path in (*earlier, *state_dir.glob(f"handlers/{_digest(owner)}-*.json")):
+        forget(path)
 
 
 def forget(path: Path) -> None:
     with contextlib.suppress(OSError):
         path.unlink()
+
+
+def _earlier_path(state_dir: Path, owner: str, type_name: str) -> Path:
+    return state_dir / "handlers" / f"{_digest([owner, type_name])}.json"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]

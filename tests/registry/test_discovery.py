@@ -1,5 +1,6 @@
 import ast
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -32,13 +33,23 @@ def refusal(*roles_paths):
     return caught.value.message
 
 
+def problem(directory, name="demo"):
+    """Return what is wrong with the one role that does not load."""
+    registry = catalog.load([directory])
+    assert (list(registry.problems()), sorted(registry.types)) == ([name], BUILT_IN)
+    with pytest.raises(InputError) as caught:
+        registry.get(name)
+    assert "\n" not in caught.value.message
+    return caught.value.message
+
+
 def test_each_directory_is_a_type_beside_the_built_in_ones(tmp_path):
     roles.write(tmp_path / "a", {}, "acme.ntp")
     roles.write(tmp_path / "b", {}, "zone-info")
     registry = catalog.load([tmp_path / "a", tmp_path / "b"])
     assert [each.name for each in registry] == sorted([*BUILT_IN, "acme.ntp", "zone-info"])
     assert registry.get("acme.ntp").role == tmp_path / "a" / "acme.ntp"
-    assert registry.roles_paths == (resources.ROLES, tmp_path / "a", tmp_path / "b")
+    assert registry.roles_paths == (tmp_path / "a", tmp_path / "b", resources.ROLES)
 
 
 def test_no_python_names_a_type():
@@ -65,7 +76,7 @@ def test_a_relative_roles_path_is_made_absolute(tmp_path, monkeypatch):
 
 def test_a_path_given_twice_is_read_once(tmp_path):
     roles.write(tmp_path, {})
-    assert catalog.load([tmp_path, tmp_path, resources.ROLES]).roles_paths == (resources.ROLES, tmp_path)
+    assert catalog.load([tmp_path, tmp_path, resources.ROLES]).roles_paths == (tmp_path, resources.ROLES)
 
 
 def test_a_mounted_config_map_is_read_through_its_lasting_links(tmp_path):
@@ -127,14 +138,42 @@ def test_an_unknown_type_gets_a_next_step(name, advice):
     assert advice in caught.value.message
 
 
-@pytest.mark.parametrize(
-    ("name", "fault"), [(" ", "is empty"), ("file", str(resources.ROLES / "file")), ("{{ x }}", "may hold only")]
-)
-def test_an_empty_taken_or_odd_name_stops_start_up(tmp_path, name, fault):
+@pytest.mark.parametrize(("name", "fault"), [(" ", "is empty"), ("file", str(resources.ROLES / "file"))])
+def test_an_empty_or_taken_name_stops_start_up(tmp_path, name, fault):
     role = roles.write(tmp_path, {}, name)
     message = refusal(tmp_path)
     assert str(role) in message
     assert fault in message
+
+
+def test_two_added_roles_of_one_name_stop_start_up(tmp_path):
+    first, second = roles.write(tmp_path / "a", {}), roles.write(tmp_path / "b", {})
+    assert refusal(first.parent, second.parent).startswith(f'{second}: the type "demo" is already defined by {first}.')
+
+
+def test_an_added_role_wins_over_a_later_built_in_type(tmp_path, monkeypatch):
+    roles.write(tmp_path / "built-in", {}, "later")
+    added = roles.write(tmp_path / "added", {}, "later")
+    monkeypatch.setattr(resources, "ROLES", tmp_path / "built-in")
+    assert catalog.load().get("later").built_in
+    assert catalog.load([added.parent]).get("later").role == added
+
+
+def test_an_odd_name_fails_only_its_role(tmp_path):
+    roles.write(tmp_path, {}, "{{ x }}")
+    assert "may hold only" in problem(tmp_path, "{{ x }}")
+
+
+def test_a_rescan_finds_roles_that_came_went_or_were_fixed(tmp_path):
+    gone, fixed = roles.write(tmp_path, {}, "gone"), roles.write(tmp_path, {"defaults/main.yml": "["}, "fixed")
+    roles.write(tmp_path, {}, "same")
+    before = catalog.load([tmp_path]).refreshed(["gone", "fixed", "same"])
+    shutil.rmtree(gone)
+    (fixed / "defaults/main.yml").write_text("{}")
+    roles.write(tmp_path, {}, "new")
+    after = before.rescanned()
+    assert set(after.types) == {*BUILT_IN, "fixed", "new", "same"}
+    assert after.get("same") is before.get("same")
 
 
 def test_a_roles_path_must_be_a_directory_of_roles(tmp_path):
@@ -186,9 +225,9 @@ def ruled(name, rule, **options):
         (ruled("a", {"pattern": "x", "message": "X."}, a={"type": "dict"}), "is a dict"),
     ],
 )
-def test_a_broken_role_stops_start_up_and_is_named(tmp_path, files, fault):
+def test_a_broken_role_fails_only_itself_and_is_named(tmp_path, files, fault):
     role = roles.write(tmp_path, files)
-    message = refusal(tmp_path)
+    message = problem(tmp_path)
     assert message.startswith(f"{role}/")
     assert fault in message
 
@@ -196,7 +235,7 @@ def test_a_broken_role_stops_start_up_and_is_named(tmp_path, files, fault):
 def test_a_fifo_among_the_defaults_is_refused_and_not_waited_for(tmp_path):
     role = roles.write(tmp_path, roles.spec(a={}) | {"defaults/main/a.yml": "a: 1"})
     os.mkfifo(role / "defaults/main/b.yml")
-    assert "b.yml: is not a regular file" in refusal(tmp_path)
+    assert "b.yml: is not a regular file" in problem(tmp_path)
 
 
 def test_keys_that_only_ansible_uses_are_left_to_it(tmp_path):

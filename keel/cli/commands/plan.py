@@ -107,13 +107,13 @@ def _sound_configs(loaded: Manifests, transition: KeelConfigChange, registry: Re
         if config:
             patched, found = keelconfig_files.check(config, transition.after, loaded, registry)
             left_to_agents = set() if transition.is_known else {"UnknownStrategy"}
-            if patched and patched.spec.type not in registry.types:
+            if patched and registry.find(patched.spec.type) is None:
                 left_to_agents.add("UnknownType")
             problems += [each for each in found if each.reason not in left_to_agents]
         output.problems(map(document.describe, problems))
         if config and not problems:
             sound.append(config)
-            if config.spec.type not in registry.types:
+            if registry.find(config.spec.type) is None:
                 output.note(f"{config.ref.key}: the type {config.spec.type} is not known here, so the agents check it.")
     return sound
 

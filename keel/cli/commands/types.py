@@ -21,6 +21,7 @@ def command(name: str | None, roles_paths: tuple[Path, ...], output_format: str)
     if name is not None:
         _describe(registry.get(name), output_format)
         return
+    output.problems((), [each.message for each in registry.problems().values()])
     if output_format == "json":
         output.result_json([_type_json(each) for each in registry])
         return

@@ -61,7 +61,7 @@ def _take_over(runtime: Runtime, change: Change) -> None:
     """Store whose record this is, and the digests of the Secrets' values that the host may be about to get."""
     job = change.job
     if change.state.is_of_another_object(job.resolved.ref.uid):
-        handlers.forget_all(runtime.settings.state_dir, job.key, runtime.renderer.registry.types)
+        handlers.forget_all(runtime.settings.state_dir, job.key, runtime.renderer.registry.roles)
     change.state.note_object(job.resolved.ref.uid)
     try:
         if job.rendered and job.rendered.secrets:
