@@ -16,7 +16,8 @@
     - name: Run the type's role
       ansible.builtin.import_role:
         name: "{{ keel_role }}"
-        tasks_from: "{{ keel_tasks | default('main') }}"
+        # A role of only dependencies has no tasks/main.yml to name.
+        tasks_from: "{{ omit if keel_tasks | default('main') == 'main' else keel_tasks }}"
         # Keel has checked the params, and Ansible's check would expand and convert them.
         rolespec_validate: false
 
