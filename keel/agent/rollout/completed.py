@@ -111,4 +111,5 @@ class CompletedRevisions:
 def _with_spec(current: Candidate, stored: CompletedRevisionSpec) -> NodeConfig:
     assert isinstance(current.config, NodeConfig)
     spec = EffectiveSpec.model_validate(stored.config | {"suspend": False})
+    spec = spec.model_copy(update={"all_redirects": current.config.spec.source_redirects})
     return current.config.model_copy(update={"spec": spec})

@@ -28,10 +28,15 @@ class EffectiveSpec(NodeConfigSpec):
 
     defaults: ClusterDefaults = Field(default=NOTHING, alias="fromSite")  # Revisions are digests of this key.
     outside_roles: list[str] = Field(default=[], exclude=True)
+    all_redirects: ClusterDefaults = Field(default=NOTHING, exclude=True)
 
     @property
     def cluster_defaults(self) -> ClusterDefaults:
         return self.defaults
+
+    @property
+    def source_redirects(self) -> ClusterDefaults:
+        return self.all_redirects
 
     @property
     def needs(self) -> list[Dependency]:
@@ -96,6 +101,12 @@ class EffectiveConfig:
             "defaults": cluster_defaults,
             "outside_roles": combined.cluster_roles,
         }
+        if spec.source or spec.rollout:  # The last completed revision may have a source.
+            additions["all_redirects"] = ClusterDefaults(
+                image_redirects=combined.image_redirects,
+                package_redirects=combined.package_redirects,
+                secrets_namespace=self.namespace,
+            )
         return config.model_copy(update={"spec": EffectiveSpec.model_construct(**dict(spec) | additions)})
 
     def _contexts(self, config: NodeConfig) -> list[Context]:

@@ -12,6 +12,7 @@ from keel.api.v1.defaults import NOTHING, ClusterDefaults
 from keel.api.v1.policies import HealthCheck, Rollout
 from keel.api.v1.references import Dependency, Input, LocalReference, ObjectName, ValueSource
 from keel.api.v1.selector import LabelSelector
+from keel.api.v1.source import Source
 from keel.api.validation import cel, model, names, problems
 from keel.api.validation.model import LenientModel, Model
 from keel.api.validation.problems import Spelling
@@ -78,6 +79,9 @@ class NodeConfigSpec(Model):
 
     type: str = Field(
         min_length=1, description="The type that interprets params, such as file. `keel types` lists the types."
+    )
+    source: Source | None = Field(
+        default=None, description="A bundle of Ansible roles, in which type is looked up first."
     )
     interval: PositiveDuration | None = Field(
         default=None,
@@ -186,6 +190,11 @@ class NodeConfigSpec(Model):
     @property
     def cluster_defaults(self) -> ClusterDefaults:
         """What a KeelConfig adds. See keel.api.effective."""
+        return NOTHING
+
+    @property
+    def source_redirects(self) -> ClusterDefaults:
+        """The redirects that a bundle's download follows. Its digest is pinned, so they are no part of the revision."""
         return NOTHING
 
     @property

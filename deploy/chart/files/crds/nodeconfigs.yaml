@@ -52,6 +52,64 @@ spec:
                 description: The type that interprets params, such as file. `keel types` lists the types.
                 minLength: 1
                 type: string
+              source:
+                description: A bundle of Ansible roles, in which type is looked up first.
+                properties:
+                  oci:
+                    description: REGISTRY/REPOSITORY@sha256:HEX, as `keel bundle push` prints it.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must name a registry, a repository and a digest, as in registry.example.com/roles@sha256:HEX.
+                        Paste what keel bundle push prints
+                      rule: self == '' || self.matches(r'^(([A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?(\.[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?)+|localhost|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?|[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?:[0-9]{1,5})(/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)+(:[A-Za-z0-9_][A-Za-z0-9_.-]{0,127})?@sha256:[0-9a-f]{64}$')
+                  secretRef:
+                    description: 'For oci: a Secret with `.dockerconfigjson`, and perhaps the registry''s
+                      `ca.crt`.'
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: An http or https URL.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an http or https URL with no spaces and no login. For a login,
+                        add a package redirect with secretRef
+                      rule: self == '' || self.matches(r'^https?://([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?([/?][!-~]*)?$')
+                  configMapRef:
+                    description: A ConfigMap that has the bundle under `bundle.tar.gz`.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  sha256:
+                    description: 'For url and configMapRef: the file''s SHA-256, as `keel bundle build`
+                      prints it.'
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be 64 lower-case hexadecimal digits. Paste what keel bundle build
+                        prints
+                      rule: self == '' || self.matches(r'^[0-9a-f]{64}$')
+                type: object
+                x-kubernetes-validations:
+                - message: needs exactly one of oci, url and configMapRef
+                  rule: '((has(self.oci) && self.oci != '''') ? 1 : 0) + ((has(self.url) && self.url !=
+                    '''') ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1'
+                - message: needs sha256 with url or configMapRef, and takes none with oci, which has its
+                    own digest
+                  rule: (has(self.oci) && self.oci != '') != (has(self.sha256) && self.sha256 != '')
+                - message: takes secretRef only with oci. For a login to a URL, add a package redirect
+                    with secretRef
+                  rule: '!has(self.secretRef) || (has(self.oci) && self.oci != '''')'
               interval:
                 description: 'How often a successful run repeats: a positive Go duration such as 30m or
                   24h, with no d unit. Defaults to the agent''s --default-interval. A spec edit or a watched
