@@ -17,6 +17,7 @@ from keel.facts.snapshot import Facts
 from keel.host import facts as host_facts
 from keel.manifests import Document, KeelConfigDocument, Located, Manifests
 from keel.reconcile.select import together
+from keel.registry import lint
 from keel.registry.catalog import Registry
 from keel.render import validate
 
@@ -99,9 +100,12 @@ def _check(
 
 
 def _add_what_nodes_would_find(checked: Sequence[Checked], registry: Registry) -> None:
-    """Add unknown names in templates, and clashes between configs. What may still run somewhere is only a warning."""
+    """Add unknown names in templates, tasks that cannot work, and clashes. What may still run is only a warning."""
     sound = {each.config.ref.key: (each, each.config) for each in checked if each.config}
     found = [(key, *unknown) for key, (_, config) in sound.items() for unknown in validate.unknown_names(config)]
+    for key, (_, config) in sound.items():
+        if config_type := registry.loaded(config.spec.type):
+            found += [(key, warning, False) for warning in lint.warnings(config_type, registry)]
     shared = together.findings([config for _, config in sound.values()], registry)
     for key, error, is_certain in (*found, *((each.key, each.error, each.is_certain) for each in shared)):
         each, _ = sound[key]

@@ -1,6 +1,7 @@
 """One Ensure is one ansible-runner invocation of a role. This process never imports `ansible`."""
 
 import contextlib
+import dataclasses
 import os
 import shlex
 import sys
@@ -17,6 +18,7 @@ from keel.engine.request import EnsureRequest, EnsureResult
 from keel.engine.result import ResultCollector, RunFailure
 from keel.errors import KeelError
 from keel.host import enter, processes, scratch
+from keel.registry import collections
 from keel.state import handlers
 
 
@@ -69,7 +71,7 @@ class Engine:
                         result = self._run(home, playbook, request, cancelled, sockets)
                         if result.reason == "TimedOut":
                             self._orphans.time_out(home / "modules", request.owner, grace=not request.backed_up)
-                        return rolecopy.with_own_paths(result, playbook)
+                        return rolecopy.with_own_paths(_with_advice(result, playbook), playbook)
                 finally:
                     self._orphans.collect(home / "modules")
                     self._scratch_may_remain = True
@@ -183,6 +185,14 @@ def _reason_to_stop(
         what = f"The run timed out after {duration.format(request.timeout)}{collector.during()}."
         return RunFailure("TimedOut", f"{what} Find what holds it up, or raise the timeout.")
     return None
+
+
+def _with_advice(result: EnsureResult, playbook: Path) -> EnsureResult:
+    """Say how to add a collection that the role lacks. Ansible only suspects a misspelling."""
+    if result.ok or not (name := collections.missing_from(result.message, [playbook.parent / "collections"])):
+        return result
+    message = f"The collection {name} is not installed. {collections.how_to_add(name)} {result.message}"
+    return dataclasses.replace(result, message=message)
 
 
 def _workers(home: Path) -> list[processes.Process]:

@@ -11,6 +11,9 @@ from pathlib import Path
 _PACKAGE = "ansible_collections"
 _ROLE_NAME = re.compile(r"([A-Za-z_]\w*\.[A-Za-z_]\w*)\.(\w+(?:\.\w+)*)", re.ASCII)
 _REDIRECT = re.compile(r"(\w+):\n\s+redirect: (?:ansible_collections\.)?(\w+\.\w+)")
+_UNRESOLVED = re.compile(
+    r"(?:resolve module/action|No (?:filter|test) named|[Tt]he role|lookup plugin|Cannot resolve) ['\"]?([\w.]+)"
+)
 _IN_THE_EXTRA = ("ansible.posix", "ansible.utils", "community.crypto", "community.general")
 ALWAYS_THERE = ("ansible.builtin", "ansible.legacy", "keel.host")
 
@@ -52,11 +55,20 @@ def role_names(collections: Mapping[str, Path]) -> Iterator[str]:
 
 def how_to_add(collection: str) -> str:
     if collection in _IN_THE_EXTRA:
-        return f"Add {collection} with pip install 'keel-nodeconfig[collections]', or use Keel's image, which has it."
+        return f"Add {collection} with Keel's extra (pip install '.[collections]'), or use Keel's image, which has it."
     return (
         f"Name {collection} in the requirements.yml of a bundle (keel bundle build), "
         "or install it on the agent's ANSIBLE_COLLECTIONS_PATH."
     )
+
+
+def missing_from(message: str, first: Sequence[Path]) -> str | None:
+    """Return the collection for lack of which Ansible has failed with this message, if that is the cause."""
+    if not (match := _UNRESOLVED.search(message)):
+        return None
+    name = match[1].removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
+    collection = of_role(name) or redirects().get(name)
+    return None if collection in (*ALWAYS_THERE, *installed(first)) else collection
 
 
 @functools.cache

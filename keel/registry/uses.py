@@ -7,12 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from keel.parsing import yaml_reader
-from keel.registry import collections, types, versions
+from keel.registry import collections, tasks, types, versions
 from keel.registry.versions import RoleVersion, Tree
 
 _ANY = "*"
-_INCLUDES = re.compile(r"(\w+\.\w+\.)?(include|import)_role")
-_HOLDS_TASKS = re.compile(r"block|rescue|always")
 _ROLES_DIRECTORY = re.compile(r"role_path\s*\|\s*dirname")
 _PATH_TO_A_ROLE = re.compile(r"(?:\.\./|\broles/)(\{\{|\w[\w.-]*)")
 _COLLECTION = re.compile(r"\b(?=([a-z]\w*\.[a-z]\w*))")
@@ -49,9 +47,9 @@ def _named_in(tree: Tree) -> Iterator[str]:
         if _ROLES_DIRECTORY.search(text):
             yield _ANY
         if "/meta/main" in f"/{file}":
-            names += _dependencies(_parse(text))
+            names += tasks.dependencies(_parse(text))
         elif versions.is_code(file) and ("include_role" in text or "import_role" in text):
-            names += _included(_parse(text))
+            names += _included(text)
         for name in names:  # A role can be in a directory of a roles path, as group/inner is.
             yield from (_ANY if "{{" in part else part for part in name.split("/") if part not in ("", ".", ".."))
 
@@ -64,22 +62,12 @@ def _parse(text: str) -> object:
         return None
 
 
-def _dependencies(meta: object) -> Iterator[str]:
-    listed = meta.get("dependencies") if isinstance(meta, dict) else None
-    for each in listed if isinstance(listed, list) else ():
-        name = (each.get("role") or each.get("name") or each.get("src")) if isinstance(each, dict) else each
-        yield str(name).partition(",")[0]
-
-
-def _included(tasks: object) -> Iterator[str]:
-    for task in tasks if isinstance(tasks, list) else ():
-        for key, value in task.items() if isinstance(task, dict) else ():
-            if _HOLDS_TASKS.fullmatch(key):
-                yield from _included(value)
-            elif _INCLUDES.fullmatch(key) or (key == "action" and "_role" in str(value)):
-                given = value.get("name") or value.get("role") if isinstance(value, dict) else None
-                inline = re.search(r"\b(?:name|role)=['\"]?([^\s'\"]+)", str(value))
-                yield str(given or (inline[1] if inline else "{{"))
+@functools.lru_cache(maxsize=256)
+def _included(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(filter(None, (task.included_role for task in tasks.parse(text))))
+    except yaml_reader.YAMLError:
+        return ()
 
 
 def _collections(role_name: str, trees: Iterable[Tree]) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,7 @@
 """Types from collections and from unpacked bundles, through the real engine."""
 
+from pathlib import Path
+
 import pytest
 
 from keel.errors import InputError, KeelError
@@ -94,3 +96,23 @@ def test_an_unknown_role_of_a_collection_gets_a_next_step(tmp_path, monkeypatch,
     with pytest.raises(InputError) as caught:
         catalog.load().get(name)
     assert advice in caught.value.message
+
+
+@pytest.mark.parametrize("name", ["needs_collection", "password_filter"])
+def test_the_common_collections_and_libraries_are_there(root, name):
+    result = ensure(root, catalog.load([Path(__file__).parents[1] / "data/roles"]), name)
+    assert result.ok, result.detail
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param({"acme.gone.thing": {}, "when": False}, id="module"),
+        pytest.param({"debug": {"msg": "{{ 1 | acme.gone.thing }}"}}, id="filter"),
+        pytest.param({"debug": {"msg": "{{ lookup('acme.gone.thing') }}"}}, id="lookup"),
+        pytest.param({"include_role": {"name": "acme.gone.thing"}}, id="role"),
+    ],
+)
+def test_a_missing_collections_message_says_how_to_add_it(tmp_path, root, task):
+    result = ensure(root, roles.registry_with(tmp_path / "roles", {"tasks/main.yml": [task]}), "demo")
+    assert result.message.startswith("The collection acme.gone is not installed. Name acme.gone in the requirements")

@@ -18,6 +18,7 @@ WORDS_WITH_ANOTHER_MEANING = {
     ("rollback", "service"),
     ("fleet", "service"),  # A Kubernetes Service.
     ("gotemplate", "block"),  # A keyword.
+    ("registry", "block"),
     ("manifests", "file"),  # As opposed to the cluster.
     ("rollback", "file"),  # As opposed to a directory or a link.
     ("state", "file"),

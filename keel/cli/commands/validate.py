@@ -17,9 +17,9 @@ def command(
     """Check NodeConfigs and KeelConfigs, with no cluster and no host.
 
     Checks fields, types, params, unit names, templates' syntax and names, cycles in dependsOn, and two configs that
-    write one path. What could still run on some node is only a warning. A template can still fail on a node's facts:
-    try it with `keel render`. With no KeelConfig among the files, an unknown strategy is only a warning, since the
-    cluster may define it.
+    write one path. Names the tasks of a role that cannot work on Keel, with file and line. What could still run on some
+    node is only a warning. A template can still fail on a node's facts: try it with `keel render`. With no KeelConfig
+    among the files, an unknown strategy is only a warning, since the cluster may define it.
     """
     checked = inputs.read_manifests(sources, catalog.load(roles_paths), config_namespace, validating=True)
     if output_format == "json":
