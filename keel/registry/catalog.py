@@ -107,13 +107,20 @@ class Registry:
     def _locate(self, name: str) -> Path | None:
         """Ansible takes a collection's role before a directory that has its full name."""
         in_a_collection = collections.of_role(name) and collections.find_role(name, self.installed_collections())
-        return in_a_collection or self.roles.get(name)
+        return in_a_collection or self.roles.get(name) or self._below_a_role(name)
+
+    def _below_a_role(self, name: str) -> Path | None:
+        """Repositories sort roles into directories, and name them as in kubernetes/preinstall."""
+        top, *below = name.split("/")
+        if top not in self.roles or types.is_built_in(self.roles[top]) or {"", ".", ".."} & set(below):
+            return None
+        return role if os.path.isdir(role := self.roles[top].joinpath(*below)) else None
 
     def _is_in_the_bundle(self, role: Path) -> bool:
         return bool(self.bundle and role.is_relative_to(self.bundle.path))
 
     def _entry(self, name: str, role: Path, *, versioned: bool) -> Entry:
-        """Reading all of a role's files is for those that will run. Ansible needs the name of one in a collection."""
+        """Reading all of a role's files is for those that will run. One that is not named as its directory needs it too."""
         try:
             if types.is_built_in(role) or not (versioned or self.bundle or name != role.name):
                 return discovery.read(name, role)
@@ -127,7 +134,10 @@ class Registry:
     def _version(self, name: str, role: Path) -> RoleVersion:
         if self.bundle and self._is_in_the_bundle(role):
             return RoleVersion(name, {}, self.bundle.digest, self.bundle)
-        version = uses.read(role, self.roles_paths, name)
+        if "/" in name:
+            version = dataclasses.replace(uses.read(self.roles[name.partition("/")[0]], self.roles_paths), name=name)
+        else:
+            version = uses.read(role, self.roles_paths, name)
         if self.bundle is None:
             return version
         digest = versions.digest_of_pairs([(version.digest, self.bundle.digest)])

@@ -36,7 +36,8 @@ def roles_by_name(roles_paths: Sequence[Path]) -> dict[str, Path]:
             continue
         earlier, later = (role, first) if types.is_built_in(role) else (first, role)
         if files.find(earlier / "tasks", "main") or files.find(earlier / "meta", "main"):
-            message = f'{later}: the type "{role.name}" is already defined by {earlier}. Rename one.'
+            advice = "Rename it, or ship it in a bundle." if types.is_built_in(earlier) else "Rename one."
+            message = f'{later}: the type "{role.name}" is already defined by {earlier}. {advice}'
             raise KeelError(reason="DuplicateType", message=message)
         found[role.name] = role
     return found
@@ -67,7 +68,7 @@ def read(name: str, role: Path) -> ConfigType:
         raise InvalidRoleError(role, f"cannot be read: {error.strerror}. Check its permissions.") from error
     if not (files.find(role / "tasks", "main") or dependencies):
         raise NoTasksError(role, "has no tasks/main.yml. Add one.")
-    if not _TYPE_NAME.fullmatch(name):
+    if not all(map(_TYPE_NAME.fullmatch, name.split("/"))):
         raise InvalidRoleError(role, "a type's name may hold only letters, digits, _, . and -. Rename it.")
     return dataclasses.replace(config_type, name=name)
 

@@ -116,3 +116,12 @@ def test_the_common_collections_and_libraries_are_there(root, name):
 def test_a_missing_collections_message_says_how_to_add_it(tmp_path, root, task):
     result = ensure(root, roles.registry_with(tmp_path / "roles", {"tasks/main.yml": [task]}), "demo")
     assert result.message.startswith("The collection acme.gone is not installed. Name acme.gone in the requirements")
+
+
+def test_a_role_in_a_subdirectory_is_a_type_by_its_path(tmp_path, root):
+    roles.write(tmp_path / "roles/group", writing("below"), "inner")
+    for registry in (catalog.load([tmp_path / "roles"]), catalog.load().with_bundle(Bundle(tmp_path, "digest"))):
+        assert ensure(root, registry, "group/inner").changed
+        assert (root / "out").read_text() == "below"
+        (root / "out").unlink()
+        assert registry.find("group/../group/inner") is registry.find("file/tasks") is None
