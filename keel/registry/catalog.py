@@ -120,7 +120,7 @@ class Registry:
         return bool(self.bundle and role.is_relative_to(self.bundle.path))
 
     def _entry(self, name: str, role: Path, *, versioned: bool) -> Entry:
-        """Reading all of a role's files is for those that will run. One that is not named as its directory needs it too."""
+        """A version takes reading all the files. It is for a role that will run, or that Ansible must find by name."""
         try:
             if types.is_built_in(role) or not (versioned or self.bundle or name != role.name):
                 return discovery.read(name, role)
