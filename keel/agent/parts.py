@@ -1,5 +1,6 @@
 """The pieces of an agent that outlive a pass, and how they are connected."""
 
+import functools
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +24,12 @@ from keel.agent.status.report_store import ReportStore
 from keel.agent.status.status_store import StatusStore
 from keel.agent.status.stores import EntryStore
 from keel.api.v1.nodereport import StatusMode
+from keel.bundles import store as bundle_store
+from keel.bundles.fetcher import Fetcher
+from keel.bundles.sources import Downloader
+from keel.bundles.store import Store
 from keel.host.systemd import Systemd
+from keel.kube import triggers
 from keel.kube.client import Client
 from keel.kube.keelconfigs import KeelConfigs, Location
 from keel.kube.triggers import Triggers
@@ -75,6 +81,8 @@ class Parts:
         self.heartbeat = Heartbeat(settings.timeout)
         self.drift = Drift(settings.root, journal, schedule)
         self.originals = Originals(settings.state_dir)
+        downloader = Downloader(functools.partial(triggers.read_once, client), settings.root)
+        self.fetcher = Fetcher(Store(settings.state_dir / bundle_store.DIRECTORY), downloader, schedule.add)
         self.fleet_size = FleetSize(settings.state_dir)
         self.systemd = Systemd(settings.root, lambda: False)
 

@@ -56,7 +56,7 @@ class Agent:
         )
         self._parts = parts = Parts(options, settings, client, self._lifetime.stopping)
         cancelled = parts.heartbeat.with_each(self._cancelled.is_set)
-        reconciler = Reconciler(settings, registry, self._engine, cancelled, parts.admissions)
+        reconciler = Reconciler(settings, registry, self._engine, cancelled, parts.admissions, parts.fetcher)
         stateless = Engine(settings.root, state_dir=None, roles_paths=registry.roles_paths, servers=servers)
         self._plans = PlanResponder(client, options, parts, Previewer(settings, registry, stateless))
         self._worker = worker.Worker(settings, reconciler, self._parts, self._plans.check)

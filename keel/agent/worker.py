@@ -75,7 +75,11 @@ class Worker:
         self._parts.fleet_size.note(self._parts.listing.fleet())
         for key, each in source.stored.items():
             self._parts.drift.follow(key, self._watched_paths(each))
-        self._sweep({*self._journal.configs(), *self._parts.originals.configs()} if SWEEP in keys else gone, view)
+        self._sweep(self._recorded() if SWEEP in keys else gone, view)
+
+    def _recorded(self) -> set[str]:
+        with_bundles = self._reconciler.retention.configs() if self._reconciler.retention else []
+        return {*self._journal.configs(), *self._parts.originals.configs(), *with_bundles}
 
     def _unmet(self, view: NodeView) -> set[str]:
         """Return the configs that have not staked their claims under these facts. Their keys may be on the way."""
@@ -123,3 +127,6 @@ class Worker:
                         self._journal.remove(key)
         except KeelError as error:
             log.warning("the journal was not cleared", message=error.message)
+        if self._reconciler.retention:
+            self._reconciler.retention.forget(gone)
+            self._reconciler.retention.tidy(self._parts.heartbeat.with_each(self._parts.stopping.is_set))

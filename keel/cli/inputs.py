@@ -10,7 +10,9 @@ from keel.api.v1 import keelconfig, nodeconfig
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import names
+from keel.bundles import unfetched
 from keel.cli import keelconfig_files, output
+from keel.cli.bundle_files import Types
 from keel.errors import InputError
 from keel.facts import collect, snapshot
 from keel.facts.snapshot import Facts
@@ -18,10 +20,14 @@ from keel.host import facts as host_facts
 from keel.manifests import Document, KeelConfigDocument, Located, Manifests
 from keel.reconcile.select import together
 from keel.registry import lint
-from keel.registry.catalog import Registry
 from keel.render import validate
 
 _NO_KEELCONFIGS = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Fix them first."
+_UNCHECKED = InputError(
+    reason="BundleMissing",
+    message="the type and its params are not checked, since they are in the bundle. Give that with --bundle.",
+    field=("spec", "source"),
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Checked:
 
 
 def read_manifests(
-    sources: Sequence[str], registry: Registry, config_namespace: str | None = None, *, validating: bool = False
+    sources: Sequence[str], types: Types, config_namespace: str | None = None, *, validating: bool = False
 ) -> list[Checked]:
     """Return the input's faulty KeelConfigs, then its NodeConfigs in order, and say on stderr what is wrong with them.
 
@@ -61,10 +67,11 @@ def read_manifests(
         message = f"{', '.join(sources)}: found no NodeConfig. Give -f a manifest that has kind: NodeConfig."
         raise InputError(reason="NoNodeConfig", message=message)
 
+    types.use(loaded)
     lenient = validating and not combined.given
-    checked = [_check(each, loaded, combined.effective, registry, lenient=lenient) for each in loaded.documents]
+    checked = [_check(each, loaded, combined.effective, types, lenient=lenient) for each in loaded.documents]
     if validating:
-        _add_what_nodes_would_find(checked, registry)
+        _add_what_nodes_would_find(checked, types)
     for each in checked:
         output.problems((message for message in each.errors if message != _NO_KEELCONFIGS), each.warnings)
     if combined.effective is None:
@@ -86,27 +93,29 @@ def load(
 
 
 def _check(
-    document: Document, loaded: Manifests, effective: EffectiveConfig | None, registry: Registry, *, lenient: bool
+    document: Document, loaded: Manifests, effective: EffectiveConfig | None, types: Types, *, lenient: bool
 ) -> Checked:
     if document.config is None or effective is None:
         return Checked(document, list(map(document.describe, document.problems)) or [_NO_KEELCONFIGS], [])
-    config, found = keelconfig_files.check(document.config, effective, loaded, registry)
+    config, found = keelconfig_files.check(document.config, effective, loaded, types)
     tolerated = [each for each in found if lenient and each.reason == "UnknownStrategy"]
     errors = [document.describe(each) for each in found if each not in tolerated]
     if config is None:
         return Checked(document, errors, [])
-    warnings = list(map(document.describe, [*tolerated, *validate.warnings(config, registry)]))
+    warnings = list(map(document.describe, [*tolerated, *validate.warnings(config, types.of(config))]))
     return Checked(document, errors, warnings, None if errors else config, loaded.inputs_of(config, effective))
 
 
-def _add_what_nodes_would_find(checked: Sequence[Checked], registry: Registry) -> None:
+def _add_what_nodes_would_find(checked: Sequence[Checked], types: Types) -> None:
     """Add unknown names in templates, tasks that cannot work, and clashes. What may still run is only a warning."""
     sound = {each.config.ref.key: (each, each.config) for each in checked if each.config}
     found = [(key, *unknown) for key, (_, config) in sound.items() for unknown in validate.unknown_names(config)]
     for key, (_, config) in sound.items():
-        if config_type := registry.loaded(config.spec.type):
+        if (registry := types.of(config)) is unfetched.NO_TYPES:
+            found.append((key, _UNCHECKED, False))
+        elif config_type := registry.loaded(config.spec.type):
             found += [(key, warning, False) for warning in lint.warnings(config_type, registry)]
-    shared = together.findings([config for _, config in sound.values()], registry)
+    shared = together.findings([config for _, config in sound.values()], types.of)
     for key, error, is_certain in (*found, *((each.key, each.error, each.is_certain) for each in shared)):
         each, _ = sound[key]
         (each.errors if is_certain else each.warnings).append(each.document.describe(error))

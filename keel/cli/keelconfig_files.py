@@ -8,11 +8,11 @@ from keel.api.effective.merge import SetError
 from keel.api.v1 import references
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
+from keel.bundles import unfetched
 from keel.cli import output
+from keel.cli.bundle_files import Types
 from keel.errors import InputError
 from keel.manifests import KeelConfigDocument, Manifests
-from keel.registry.catalog import Registry
-from keel.render import validate
 
 
 @dataclass(frozen=True)
@@ -71,16 +71,19 @@ def _elsewhere(document: KeelConfigDocument, namespace: str) -> str:
 
 
 def check(
-    written: NodeConfig, effective: EffectiveConfig, loaded: Manifests, registry: Registry
+    written: NodeConfig, effective: EffectiveConfig, loaded: Manifests, types: Types
 ) -> tuple[NodeConfig | None, list[InputError]]:
     """Return the config as it is to be run, if it can be made, and its faults."""
     try:
         config = effective.effective(written)
+        registry = types.of(config)
     except InvalidConfigError as error:
         return None, error.problems
-    problems = validate.problems(config, registry)
+    except InputError as error:
+        return None, [error]
+    problems = unfetched.problems(config, registry)
     if problems and effective.spec.spec_patch:
-        own = {each.message for each in validate.problems(written, registry)}
+        own = {each.message for each in unfetched.problems(written, registry)}
         problems = [each if each.message in own else blame_the_patch(each) for each in problems]
     for context in config.spec.cluster_defaults.contexts:  # One that may be missing would else be passed over.
         if ("ConfigMap", *references.locate(context.name, "")) in loaded.refused:

@@ -58,6 +58,14 @@ roles_path = click.option(
     show_envvar=True,
     help="A directory of Ansible roles to add as types. Repeats; the variable takes a list separated by colons.",
 )
+bundles = click.option(
+    "--bundle",
+    "bundles",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    multiple=True,
+    help="A bundle that stands in for each spec.source with its digest. Repeats.",
+)
 always_run = click.option(
     "--always-run",
     is_flag=True,

@@ -10,6 +10,7 @@ import pydantic
 
 from keel import errors
 from keel.cli import inputs
+from keel.cli.bundle_files import Types
 from keel.engine import invocation
 from keel.engine.request import EnsureRequest
 from keel.errors import InputError
@@ -68,7 +69,7 @@ class Platform(pydantic.BaseModel, frozen=True, extra="forbid"):
     def request(self, root: Path) -> EnsureRequest:
         """Return what the agent would ask of the engine, on a node with this root."""
         registry = catalog.load(self.roles_paths)
-        checked, *others = inputs.read_manifests([self.nodeconfig], registry)
+        checked, *others = inputs.read_manifests([self.nodeconfig], Types(registry))
         if others or checked.config is None:
             message = f"{self.nodeconfig}: a scenario takes exactly one valid NodeConfig. Fix the file."
             raise InputError(reason="InvalidScenario", message=message)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import tempfile
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,6 +10,10 @@ from pathlib import Path
 
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.api.v1.revision import InputVersion
+from keel.bundles import store
+from keel.bundles.fetcher import Fetcher
+from keel.bundles.sources import Downloader
+from keel.bundles.store import Store
 from keel.engine.runner import Engine
 from keel.engine.warm import Servers
 from keel.facts.snapshot import Facts
@@ -94,6 +99,7 @@ def apply(
     on_outcome: Callable[[Outcome], None],
     servers: Servers | None = None,
     allow_redirect_verify_drop: bool = False,
+    downloader: Downloader | None = None,
 ) -> None:
     """Apply the configs in order. One that waits for a shared restart reports after those that follow it."""
     root = root.resolve()
@@ -111,7 +117,14 @@ def apply(
     engine = Engine(
         root, state_dir=None if check else settings.state_dir, roles_paths=registry.roles_paths, servers=servers
     )
-    with contextlib.closing(engine):
-        Reconciler(settings, registry, engine, lambda: False).run_pass(
+    with contextlib.ExitStack() as stack:
+        fetcher, kept = None, settings.state_dir / store.DIRECTORY
+        if downloader:  # A check writes nothing under the root.
+            bundles = Store(Path(stack.enter_context(tempfile.TemporaryDirectory())) if check else kept, also_in=kept)
+            fetcher = Fetcher(
+                stack.enter_context(contextlib.closing(bundles)), dataclasses.replace(downloader, root=root)
+            )
+        stack.callback(engine.close)
+        Reconciler(settings, registry, engine, lambda: False, fetcher=fetcher).run_pass(
             candidates(configs, inputs_of), LocalSource(facts, on_start, on_outcome)
         )

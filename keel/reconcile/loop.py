@@ -19,6 +19,7 @@ from keel.reconcile.record import ConfigState
 from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.queue import Queue
+from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.steps import ensure, restart, rollback, start, verify
 from keel.rollback.transaction import Transaction
 from keel.state.journal import ChangePhase, Journal
@@ -56,6 +57,8 @@ class Loop:
     """Why the lock could not be had. Every job then fails, and nothing is stored."""
     conflicting: list[str] = field(default_factory=list)
     """The configs that were seen to undo each other's work."""
+    applied: list[Resolved] = field(default_factory=list)
+    """The configs that have succeeded."""
 
     def __post_init__(self) -> None:
         self._queue = Queue(self.dependencies)
@@ -218,6 +221,7 @@ class Loop:
             change.state.finish(job.resolved.revision, outcome.attempts)
         applied = outcome.result == "success" and outcome.reason != report.DRIFTED
         self.dependencies.finish(job.key, applied=applied and not job.resolved.candidate.superseded)
+        self.applied += [job.resolved] if applied else []
         self._queue.finish(job)
         self.conflicting += [job.key, change.conflicts_with] if change.conflicts_with else []
         source.report(job.resolved, outcome)

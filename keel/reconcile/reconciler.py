@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.bundles.fetcher import Fetcher
+from keel.bundles.retention import Retention
 from keel.errors import CancelledError, KeelError
 from keel.facts.snapshot import Facts
 from keel.host import facts as host_facts
@@ -21,6 +24,7 @@ from keel.reconcile.select.admission import AdmissionControl, AdmissionResult, A
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.renders import Renderer
 from keel.reconcile.select.resolve import Candidate, Resolved
+from keel.reconcile.select.types import Types
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.registry.catalog import Registry
@@ -43,12 +47,15 @@ class Reconciler:
         engine: Engine,
         cancelled: Callable[[], bool],
         admissions: Admissions | None = None,
+        fetcher: Fetcher | None = None,
     ) -> None:
-        """Without `admissions`, spec.rollout holds nothing back."""
+        """Without `admissions`, spec.rollout holds nothing back. Without `fetcher`, no config has a source."""
         self._admissions = admissions
         self._settings = settings
         self._journal = Journal(settings.state_dir)
-        self.renderer = Renderer(settings.root, registry, self._journal, drop_key=settings.allow_redirect_verify_drop)
+        types = Types(registry, fetcher, settings.state_dir, cancelled)
+        self.retention = Retention(fetcher.store, settings.state_dir) if fetcher and not settings.check else None
+        self.renderer = Renderer(settings.root, types, self._journal, drop_key=settings.allow_redirect_verify_drop)
         self._dependencies = Dependencies()
         self._engine = engine
         self._cancelled = cancelled
@@ -58,6 +65,7 @@ class Reconciler:
     def forget(self, key: str) -> None:
         """Note that a config is gone. The next pass draws the consequences."""
         self.renderer.forget(key)
+        self.renderer.types.forget(key)
         self._dependencies.forget(key)
         self._decided.pop(key, None)
 
@@ -76,13 +84,15 @@ class Reconciler:
             self._run(jobs, source, waits)
         for key in self._dependencies.moved():
             source.requeue(key, "DependencyChanged")
+        if self.retention:
+            self.retention.tidy(self._cancelled)
         return waits
 
     def _decide(self, candidates: Sequence[Candidate], source: Source, waits: dict[str, timedelta]) -> list[Job]:
         """Return the jobs that are due, and note in `waits` when to come back to the rest."""
         facts, now = source.facts(), datetime.now(UTC)
         self.renderer.refresh_types(each.config for each in candidates)
-        results = self._review(candidates, source, now)
+        results = self._review([self._with_its_bundle(each, source) for each in candidates], source, now)
         rendered_configs = self._prepare(results, facts, source)
         self._secrets.learn(
             each
@@ -123,6 +133,19 @@ class Reconciler:
                 jobs = [job for job in jobs if job.resolved.ref != admitted.resolved.ref]
         source.queued([job.resolved.ref.key for job in jobs])
         return jobs
+
+    def _with_its_bundle(self, candidate: Candidate, source: Source) -> Candidate:
+        """Ask for the config's bundle. Until the fetch has ended, its inputs count as not known yet."""
+        config = candidate.config
+        if isinstance(config, KeelError):
+            return candidate
+        if self.retention:
+            self.retention.want(candidate.ref.key, _digest_of(config))
+        if config.spec.source is None or source.paused():
+            return candidate
+        resolved = resolve.resolve(candidate, self._settings.default_interval)
+        has_ended = self.renderer.types.request(resolved, source.facts())
+        return candidate if has_ended else dataclasses.replace(candidate, inputs=None)
 
     def _withdraws(self, admitted: AdmissionResult, source: Source) -> bool:
         """Withdraw the request for a slot while a dependency is not ready, so that another node can have it."""
@@ -229,3 +252,11 @@ class Reconciler:
             loop.run(jobs)
         for key in loop.conflicting:
             source.requeue(key, "ConflictChanged")
+        for each in loop.applied:
+            if self.retention and isinstance(config := each.candidate.config, NodeConfig):
+                rolls_out = each.rolls_out or each.candidate.superseded
+                self.retention.succeeded(each.ref.key, _digest_of(config), rolls_out=rolls_out)
+
+
+def _digest_of(config: NodeConfig) -> str:
+    return config.spec.source.digest if config.spec.source else ""

@@ -30,7 +30,7 @@ class Redirected:
 
 def follow(
     params: Mapping[str, object],
-    config_type: ConfigType,
+    config_type: ConfigType | None,
     used: ClusterDefaults,
     inputs: Sequence[InputVersion],
     *,
@@ -56,7 +56,7 @@ def follow(
         fields |= _login(secret(redirect.secret_ref)) if redirect.secret_ref else {}
         fields |= _certificates(secret(redirect.cert_secret_ref)) if redirect.cert_secret_ref else {}
         fields |= _proxy(secret(redirect.proxy_secret_ref)) if redirect.proxy_secret_ref else {}
-    if config_type.find_param(KEY_PARAM) and (redirect.verify or drop_key):
+    if config_type and config_type.find_param(KEY_PARAM) and (redirect.verify or drop_key):
         replaced[KEY_PARAM] = _signing_key(redirect, title)
         if redirect.verify and redirect.verify.secret_ref:
             fields["signing_key"] = secret(redirect.verify.secret_ref).pem(KEY_PARAM, "PUBLIC KEY")

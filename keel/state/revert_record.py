@@ -35,6 +35,8 @@ class Role:
     withheld: list[str] = field(default_factory=list)
     """The params that may hold a Secret."""
     notes: dict[str, Note] = field(default_factory=dict)
+    bundle: str = ""
+    """The digest of the bundle that it last ran with."""
 
 
 @dataclass
@@ -69,6 +71,13 @@ class RevertRecord:
     """The configs to which a revert has left something."""
     kept: list[str] = field(default_factory=list)
     """A sentence for each thing that a revert could not undo."""
+
+    @property
+    def bundles(self) -> set[str]:
+        """The digests of the bundles whose tasks its revert may run."""
+        running = self.run.type if self.run else None
+        roles = (role for name, role in self.roles.items() if role.changed or name == running)
+        return {role.bundle for role in roles if role.reverts and role.bundle}
 
 
 @dataclass(frozen=True)

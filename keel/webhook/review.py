@@ -13,6 +13,7 @@ from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
 from keel.api.validation import wording
 from keel.api.validation.model import LenientModel
+from keel.bundles import unfetched
 from keel.errors import InputError, KeelError
 from keel.registry.catalog import Registry
 from keel.render import validate
@@ -102,9 +103,11 @@ def _check_spec(spec: object, effective: EffectiveConfig, registry: Registry) ->
                 config = _parse({name: spec[name] for name in _RENDERED_FIELDS if name in spec}, effective)
     if config is None:
         return AdmissionResponse(problems)
+    if isinstance(spec, dict) and (config.spec.source or spec.get("source") is not None):
+        registry = unfetched.NO_TYPES
     unlikely = [*validate.warnings(config, registry), *(error for error, _ in validate.unknown_names(config))]
     warnings = [each.message for each in unlikely]
-    return AdmissionResponse([*problems, *validate.problems(config, registry)], warnings)
+    return AdmissionResponse([*problems, *unfetched.problems(config, registry)], warnings)
 
 
 def answer(request: AdmissionRequest, result: AdmissionResponse) -> dict[str, Any]:

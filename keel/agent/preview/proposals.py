@@ -9,6 +9,7 @@ from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.api.v1.nodeplan import NodePlanSpec, Prediction, Proposal
+from keel.api.v1.references import Input
 from keel.api.v1.revision import InputVersion
 from keel.errors import InputError, KeelError
 from keel.kube import triggers
@@ -63,15 +64,24 @@ def inputs(client: Client, config: NodeConfig, request: NodePlanSpec) -> tuple[I
     Raises:
         ApiError: The API server is away.
     """
-    stand_ins = {("ConfigMap", each.name): each for each in request.config_maps}
     found = []
     for each in config.spec.inputs:
-        stand_in = stand_ins.get((each.kind, each.name))
-        version = stand_in.version() if stand_in else triggers.read_once(client, config.ref.namespace, each)
+        version = read(client, {config.ref.namespace: request}, config.ref.namespace, each)
         if isinstance(version, KeelError):
             return version
         found.append(version)
     return tuple(found)
+
+
+def read(
+    client: Client, requests: Mapping[str, NodePlanSpec], namespace: str, wanted: Input
+) -> InputVersion | KeelError:
+    """Return the stand-in from the namespace's request, or else the cluster's object."""
+    stand_ins = (
+        {("ConfigMap", each.name): each for each in requests[namespace].config_maps} if namespace in requests else {}
+    )
+    stand_in = stand_ins.get((wanted.kind, wanted.name))
+    return stand_in.version() if stand_in else triggers.read_once(client, namespace, wanted)
 
 
 def withheld(config: NodeConfig | KeelError, request: NodePlanSpec) -> KeelError | None:

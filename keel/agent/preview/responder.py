@@ -1,32 +1,38 @@
 """Answering `keel plan`. This thread talks to the API server, and the worker does the checking between its passes."""
 
+import contextlib
 import dataclasses
 import functools
 import queue
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
 
 import structlog
 
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
-from keel.agent.parts import PLAN, Options, Parts
+from keel.agent.parts import PLAN, SWEEP, Options, Parts
 from keel.agent.preview import proposals
 from keel.agent.preview.requests import PlanRequest, PlanRequests
 from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig, nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import NodePlanResultSpec, NodePlanSpec, Prediction
+from keel.bundles.fetcher import Fetcher
+from keel.bundles.sources import Downloader
+from keel.bundles.store import Store
 from keel.errors import CancelledError, KeelError
 from keel.kube import resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError, Ignoring
 from keel.reconcile import faults
 from keel.reconcile.preview.run import Previewer, Scene
+from keel.reconcile.select import resolve
 from keel.reconcile.select.resolve import Candidate
+from keel.reconcile.select.types import Types
 from keel.schedule import Schedule
 
 _RETRY = timedelta(seconds=1)
@@ -99,7 +105,8 @@ class PlanResponder:
             )
         ]
         if concerned:
-            predictions = self._predict(requests, proposed)
+            with self._bundles(requests, proposed, view) as fetcher:
+                predictions = self._predict(requests, proposed, fetcher)
             for request in concerned:
                 self._publish(request, _share(predictions, request, concerned))
 
@@ -136,7 +143,35 @@ class PlanResponder:
             found.append(each)
         return found
 
-    def _predict(self, requests: Sequence[PlanRequest], proposed: Mapping[str, list[Candidate]]) -> list[Prediction]:
+    @contextlib.contextmanager
+    def _bundles(
+        self, requests: Sequence[PlanRequest], proposed: Mapping[str, list[Candidate]], view: NodeView
+    ) -> Iterator[Fetcher]:
+        """Fetch the proposals' bundles here, where no run waits. The next pass removes what only the plan used."""
+        settings, bundles = self._previewer.settings, Store(self._parts.fetcher.store.directory)
+        read = functools.partial(proposals.read, self._client, {each.namespace: each.spec for each in requests})
+        fetcher = Fetcher(bundles, Downloader(read, settings.root))
+        types = Types(
+            self._previewer.registry, fetcher, settings.state_dir, lambda: self._requests.is_over(requests[0])
+        )
+        with_a_source = [
+            each
+            for listed in proposed.values()
+            for each in listed
+            if isinstance(each.config, NodeConfig) and each.config.spec.source
+        ]
+        try:
+            for each in with_a_source:
+                types.request(resolve.resolve(each, settings.default_interval), view.facts)
+            yield fetcher
+        finally:
+            bundles.close()
+            if with_a_source:
+                self._parts.schedule.add(SWEEP)
+
+    def _predict(
+        self, requests: Sequence[PlanRequest], proposed: Mapping[str, list[Candidate]], fetcher: Fetcher
+    ) -> list[Prediction]:
         first, done = requests[0], threading.Event()
         predictions: list[Prediction] = []
         candidates = [each for listed in proposed.values() for each in listed]
@@ -150,7 +185,9 @@ class PlanResponder:
         def check(view: NodeView) -> None:
             try:
                 if not self._requests.is_over(first):
-                    scene = self._scene(view, candidates, withheld, first.deadline)
+                    scene = dataclasses.replace(
+                        self._scene(view, candidates, withheld, first.deadline), fetcher=fetcher
+                    )
                     is_over = self._parts.heartbeat.with_each(lambda: self._requests.is_over(first))
                     predictions.extend(self._previewer.preview(scene, is_over))
             except CancelledError:

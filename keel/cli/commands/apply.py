@@ -7,6 +7,7 @@ import click
 from keel import logs
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.cli import inputs, options, output
+from keel.cli.bundle_files import Types
 from keel.cli.inputs import Checked
 from keel.cli.progress import ProgressLine
 from keel.engine import warm
@@ -43,6 +44,7 @@ from keel.registry import catalog
 @options.always_run
 @options.engine
 @options.roles_path
+@options.bundles
 @options.config_namespace
 @options.time_span("--default-timeout", "10m", help="The longest that a run may take.")
 @options.output_format
@@ -58,6 +60,7 @@ def command(
     always_run: bool,
     engine: str,
     roles_paths: tuple[Path, ...],
+    bundles: tuple[Path, ...],
     config_namespace: str | None,
     default_timeout: timedelta,
     output_format: str,
@@ -69,8 +72,8 @@ def command(
     unless it is a KeelConfig: those among the files stand in for the cluster's.
     """
     logs.configure("text", level="warning")
-    registry = catalog.load(roles_paths)
-    checked = inputs.read_manifests(sources, registry, config_namespace)
+    types = Types(catalog.load(roles_paths), bundles)
+    checked = inputs.read_manifests(sources, types, config_namespace)
     facts = inputs.read_facts(facts_file, root)
 
     configs = [each.config for each in checked if each.config]
@@ -81,7 +84,8 @@ def command(
             local.apply(
                 configs,
                 root=root.absolute(),
-                registry=registry,
+                registry=types.registry,
+                downloader=types.downloader,
                 facts=facts,
                 inputs_of=lambda config: stand_ins[config.ref.key],
                 state_dir=state_dir.absolute() if state_dir else None,

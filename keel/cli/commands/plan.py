@@ -10,6 +10,7 @@ from keel import logs
 from keel.api.v1 import nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.cli import cluster, home, inputs, keelconfig_change, keelconfig_files, options, output
+from keel.cli.bundle_files import Types
 from keel.cli.cluster import Target
 from keel.cli.progress import ProgressLine
 from keel.errors import InputError
@@ -23,7 +24,6 @@ from keel.fleet.status.poll import Poller
 from keel.kube.client import Client
 from keel.manifests import Manifests
 from keel.registry import catalog
-from keel.registry.catalog import Registry
 
 _WORDS = {
     "failed": ("would fail", "red"),
@@ -44,6 +44,7 @@ _ORIGINS = {"new": " (new)", "existing": "", "affected": " (not in the files, bu
     "--timeout", "2m", help="How long to wait for the nodes, at most 1h. Those that have not answered are unknown."
 )
 @options.roles_path
+@options.bundles
 @options.config_namespace
 @cluster.of_manifests
 @options.output_format
@@ -51,6 +52,7 @@ def command(
     sources: tuple[str, ...],
     timeout: timedelta,
     roles_paths: tuple[Path, ...],
+    bundles: tuple[Path, ...],
     config_namespace: str | None,
     target: Target,
     output_format: str,
@@ -70,7 +72,7 @@ def command(
     transition = keelconfig_change.change(scope.client, location, loaded)
     if transition is None:
         raise InputError(reason="InvalidKeelConfig", message="The KeelConfigs do not load, so nothing was checked.")
-    configs = _sound_configs(loaded, transition, catalog.load(roles_paths))
+    configs = _sound_configs(loaded, transition, Types(catalog.load(roles_paths), bundles))
     parts, closed = change.parts(scope.client, configs, loaded.stand_ins_at(transition.after), transition)
     if not (parts or loaded.documents):
         if all(each.namespace != location.namespace for each in loaded.keelconfigs):
@@ -99,21 +101,22 @@ def command(
     )
 
 
-def _sound_configs(loaded: Manifests, transition: KeelConfigChange, registry: Registry) -> list[NodeConfig]:
+def _sound_configs(loaded: Manifests, transition: KeelConfigChange, types: Types) -> list[NodeConfig]:
     """Return the valid configs, and report the others. The agents may have types that this machine lacks."""
-    sound = []
+    sound, registry = [], types.registry
+    types.use(loaded)
     for document in loaded.documents:
         config, problems = document.config, list(document.problems)
         if config:
-            patched, found = keelconfig_files.check(config, transition.after, loaded, registry)
+            patched, found = keelconfig_files.check(config, transition.after, loaded, types)
             left_to_agents = set() if transition.is_known else {"UnknownStrategy"}
-            if patched and registry.find(patched.spec.type) is None:
+            if patched and not patched.spec.source and registry.find(patched.spec.type) is None:
                 left_to_agents.add("UnknownType")
             problems += [each for each in found if each.reason not in left_to_agents]
         output.problems(map(document.describe, problems))
         if config and not problems:
             sound.append(config)
-            if registry.find(config.spec.type) is None:
+            if not config.spec.source and registry.find(config.spec.type) is None:
                 output.note(f"{config.ref.key}: the type {config.spec.type} is not known here, so the agents check it.")
     return sound
 

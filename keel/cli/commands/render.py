@@ -4,11 +4,11 @@ import click
 
 from keel.api.validation import duration
 from keel.cli import inputs, options, output, yaml_text
+from keel.cli.bundle_files import Types
 from keel.cli.inputs import Checked
 from keel.errors import InputError
 from keel.facts.snapshot import Facts
 from keel.registry import catalog
-from keel.registry.catalog import Registry
 from keel.render import render
 
 
@@ -18,6 +18,7 @@ from keel.render import render
 @click.option("--root", type=options.DIRECTORY, metavar="DIR", help="Take the facts from this host root.")
 @options.allow_redirect_verify_drop
 @options.roles_path
+@options.bundles
 @options.config_namespace
 @options.output_format
 def command(
@@ -26,6 +27,7 @@ def command(
     root: Path | None,
     allow_redirect_verify_drop: bool,
     roles_paths: tuple[Path, ...],
+    bundles: tuple[Path, ...],
     config_namespace: str | None,
     output_format: str,
 ) -> None:
@@ -33,14 +35,14 @@ def command(
 
     Nothing is run or written, and nodeSelector is ignored. With neither --facts-file nor --root, all facts are empty.
     The params of a config that reads a Secret are hidden. One whose spec.when is false is marked as skipped.
-    KeelConfigs among the files stand in for the cluster's.
+    KeelConfigs among the files stand in for the cluster's. A bundle that --bundle does not give is fetched.
     """
-    registry = catalog.load(roles_paths)
-    checked = inputs.read_manifests(sources, registry, config_namespace)
+    types = Types(catalog.load(roles_paths), bundles)
+    checked = inputs.read_manifests(sources, types, config_namespace)
     any_valid = any(each.config for each in checked)
     facts = inputs.read_facts(facts_file, root) if any_valid else Facts()
 
-    results = [_render(each, registry, facts, allow_redirect_verify_drop) for each in checked]
+    results = [_render(each, types, facts, allow_redirect_verify_drop) for each in checked]
     succeeded = [result for result in results if "error" not in result]
     if output_format == "json":
         output.result_json(results)
@@ -49,12 +51,13 @@ def command(
     output.exit_with(bad_input=any(each.errors for each in checked), failed=len(succeeded) < len(results))
 
 
-def _render(checked: Checked, registry: Registry, facts: Facts, drop_key: bool) -> dict[str, object]:
+def _render(checked: Checked, types: Types, facts: Facts, drop_key: bool) -> dict[str, object]:
     if checked.config is None:
         return {**checked.identity, "error": " ".join(checked.errors)}
     try:
         if not render.applies(checked.config, facts, checked.inputs):
             return {**checked.identity, "type": checked.config.spec.type, "params": {}, "services": [], "skipped": True}
+        registry = types.of(checked.config, fetch=True)
         rendered = render.render(checked.config, registry, facts, checked.inputs, drop_key=drop_key)
     except InputError as error:
         message = checked.document.describe(error)

@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 from pydantic import JsonValue
 
+from keel.bundles.manifest import BundleFile
 from keel.cli import options, output
+from keel.cli.bundle_files import Types
 from keel.registry import catalog
 from keel.registry.types import ConfigType, Param
 from keel.render import convert
@@ -14,10 +16,18 @@ from keel.render import convert
 @click.command("types")
 @click.argument("name", required=False)
 @options.roles_path
+@click.option(
+    "--bundle",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Add this bundle's roles.",
+)
 @options.output_format
-def command(name: str | None, roles_paths: tuple[Path, ...], output_format: str) -> None:
+def command(name: str | None, roles_paths: tuple[Path, ...], bundle: Path | None, output_format: str) -> None:
     """List the values of spec.type, with their params, or describe the type NAME in full."""
     registry = catalog.load(roles_paths)
+    if bundle:
+        registry = Types(registry).in_file(BundleFile.read(bundle))
     if name is not None:
         _describe(registry.get(name), output_format)
         return
@@ -38,7 +48,7 @@ def _describe(config_type: ConfigType, output_format: str) -> None:
     output.result(config_type.description or "(no description)", label=f"{config_type.name} ", colour="cyan")
     _paragraph(config_type.details)
     _paragraph(f"Rollback: {_rollback(config_type)}")
-    _paragraph(f"Role: {config_type.role}")
+    _paragraph(f"Role: {_role(config_type)}")
     for param in config_type.params.values():
         output.result("")
         output.result(f"({'; '.join(_traits(param))})", label=param.name, colour="cyan")
@@ -47,6 +57,11 @@ def _describe(config_type: ConfigType, output_format: str) -> None:
         output.result("\nThe role has no argument spec, so it takes any name that is not reserved.")
     elif not config_type.params:
         output.result("\nIt takes no params.")
+
+
+def _role(config_type: ConfigType) -> str:
+    bundle = config_type.version.bundle if config_type.version else None
+    return bundle.with_own_paths(str(config_type.role)) if bundle else str(config_type.role)
 
 
 def _rollback(config_type: ConfigType) -> str:
@@ -90,7 +105,7 @@ def _type_json(config_type: ConfigType) -> dict[str, object]:
         "name": config_type.name,
         "description": config_type.description,
         "details": config_type.details,
-        "role": str(config_type.role),
+        "role": _role(config_type),
         "params": [_param_json(param) for param in config_type.params.values()],
         "takesAnyParam": config_type.takes_any_param,
         "canRollBack": not config_type.no_rollback,

@@ -11,6 +11,7 @@ from keel.api.v1.nodeadmission import StoredInput
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import Proposal
 from keel.api.v1.revision import InputVersion
+from keel.api.v1.source import CONFIG_MAP_KEY
 from keel.fleet.preview import subjects
 from keel.fleet.preview.subjects import KeelConfigChange, PlannedConfig, StandIns
 from keel.kube import resources
@@ -68,6 +69,8 @@ def _part(
             keys.setdefault((named.kind, named.name), set())
         for source in config.spec.values_from:
             keys[source.kind, source.reference.name].add(source.reference.key)
+        if config.spec.source and config.spec.source.config_map_ref:
+            keys.setdefault(("ConfigMap", config.spec.source.config_map_ref.name), set()).add(CONFIG_MAP_KEY)
     config_maps, withheld = [], []
     for (kind, name), wanted in sorted(keys.items()):
         home, own_name = references.locate(name, namespace)

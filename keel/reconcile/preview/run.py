@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from keel.api.v1.nodeplan import Prediction
 from keel.api.v1.status import NodeEntry
+from keel.bundles.fetcher import Fetcher
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
@@ -39,6 +40,7 @@ class Scene:
     withheld: Mapping[str, KeelError]
     """For each proposal that cannot be checked, the cause."""
     time_left: timedelta
+    fetcher: Fetcher | None = None
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Previewer:
         always_run = self.settings.always_run or audited
         settings = dataclasses.replace(self.settings, check=True, diff=True, always_run=always_run)
         checker = _Checker(self.engine, settings, scene.time_left)
-        reconciler = Reconciler(settings, self.registry, checker, cancelled)
+        reconciler = Reconciler(settings, self.registry, checker, cancelled, fetcher=scene.fetcher)
         try:
             reconciler.run_pass([candidates[key] for key in sorted(candidates)], source)
         finally:

@@ -83,6 +83,9 @@ class AdmissionControl:
         if self._has_run(resolved, change, record, last):
             return self._let_through(resolved, Admission(change=change, ticket=known.ticket))
         completed = Unavailable("") if resolved.reverting else self.admissions.completed(resolved)
+        if due and isinstance(completed, Completed) and completed.node_is_new:
+            earlier = resolve.resolve(completed.candidate, self.settings.default_interval)
+            completed = completed if self.renderer.types.request(earlier, self.facts) else None
         if not due:
             self.admissions.withdraw(resolved.ref)
         if not due or completed is None:

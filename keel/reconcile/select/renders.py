@@ -13,6 +13,7 @@ from keel.host import footprint
 from keel.reconcile import faults
 from keel.reconcile.select.ownership import Claim, Claims
 from keel.reconcile.select.resolve import Resolved
+from keel.reconcile.select.types import Types
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType
 from keel.render import render
@@ -39,20 +40,23 @@ class _Rendered:
 
 
 class Renderer:
-    def __init__(self, root: Path, registry: Registry, journal: Journal, *, drop_key: bool = False) -> None:
+    def __init__(self, root: Path, types: Types, journal: Journal, *, drop_key: bool = False) -> None:
         self.claims = Claims()
         self._root = root
-        self.registry = registry
+        self.types = types
         self._journal = journal
         self._drop_key = drop_key
         self._rendered: dict[str, list[_Rendered]] = {}
         self._rendered_configs: dict[str, RenderedConfig] = {}
         self._awaited: dict[str, tuple[RenderedConfig, Claim]] = {}
 
+    @property
+    def registry(self) -> Registry:
+        return self.types.registry
+
     def refresh_types(self, configs: Iterable[NodeConfig | KeelError]) -> None:
         """Read these configs' added roles again. What was rendered for another version is rendered anew."""
-        names = {each.spec.type for each in configs if isinstance(each, NodeConfig)}
-        self.registry = self.registry.refreshed(names)
+        self.types.refresh({each.spec.type for each in configs if isinstance(each, NodeConfig)})
 
     def render(self, resolved: Resolved, facts: Facts) -> RenderedConfig | KeelError | None:
         """Render a config that selects this node. Return None if spec.when is false."""
@@ -60,7 +64,7 @@ class Renderer:
         if any(each.ref != ref for each in self._rendered.get(ref.key, ())):
             self.forget(ref.key)
         kept, config = self._rendered.get(ref.key, []), resolved.candidate.config
-        role = None if isinstance(config, KeelError) else self.registry.find(config.spec.type)
+        role = None if isinstance(config, KeelError) else self.types.find(config)
         known = next((each for each in kept if each.is_of(resolved, facts, role)), None) or _Rendered(
             ref, resolved.candidate.generation, resolved.revision, facts, role, self._render(resolved, facts)
         )
@@ -123,7 +127,7 @@ class Renderer:
         try:
             if not render.applies(config, facts, known):
                 return None
-            return render.render(config, self.registry, facts, known, drop_key=self._drop_key)
+            return render.render(config, self.types.of(config), facts, known, drop_key=self._drop_key)
         except Exception as error:
             return faults.explain(error, [resolved.ref.key])
 

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.selector import LabelSelector
@@ -21,8 +21,8 @@ class Finding:
     """Whether the config can run on no node."""
 
 
-def findings(configs: Sequence[NodeConfig], registry: Registry) -> list[Finding]:
-    return [*_cycles(configs), *_conflicts(configs, registry)]
+def findings(configs: Sequence[NodeConfig], registry_of: Callable[[NodeConfig], Registry]) -> list[Finding]:
+    return [*_cycles(configs), *_conflicts(configs, registry_of)]
 
 
 def _cycles(configs: Sequence[NodeConfig]) -> Iterator[Finding]:
@@ -40,12 +40,12 @@ def _cycles(configs: Sequence[NodeConfig]) -> Iterator[Finding]:
             yield Finding(key, error, is_certain)
 
 
-def _conflicts(configs: Sequence[NodeConfig], registry: Registry) -> Iterator[Finding]:
+def _conflicts(configs: Sequence[NodeConfig], registry_of: Callable[[NodeConfig], Registry]) -> Iterator[Finding]:
     """One of the two runs, and only a node can tell whether a spec.when keeps them apart."""
     writers: dict[str, list[tuple[NodeConfig, bool]]] = {}
     for config in (each for each in configs if each.spec.enforcement != "Audit"):
         reported = set()
-        for path, owns in _written(config, registry).items():
+        for path, owns in _written(config, registry_of(config)).items():
             for other, other_owns in writers.setdefault(path, []):
                 if (owns or other_owns) and other.ref.key not in reported and _may_meet(config, other):
                     reported.add(other.ref.key)
@@ -64,7 +64,8 @@ def _may_meet(one: NodeConfig, other: NodeConfig) -> bool:
 
 def _written(config: NodeConfig, registry: Registry) -> dict[str, bool]:
     """Return each path that the config writes, and whether it owns it. A template stands for itself."""
-    config_type = registry.get(config.spec.type)
+    if (config_type := registry.loaded(config.spec.type)) is None:  # Its bundle is not at hand.
+        return {}
     given = {
         (param.name if (param := config_type.find_param(name)) else name): text
         for name, text in config.spec.params.items()

@@ -205,6 +205,8 @@ def _secrets(job: Job) -> list[bytes]:
 
 def _describe(role: Role, job: Job, rendered: RenderedConfig) -> Role:
     role.reverts, role.inputs = rendered.type.has_tasks("revert"), rendered.params_digest
+    version = rendered.type.version
+    role.bundle = version.bundle.digest if version and version.bundle else ""
     unreached = ", ".join(rendered.edited_paths) if rendered.owned_paths is not None else "what it changed"
     role.beyond_reach = "" if role.reverts else unreached or rendered.type.stays_after_revert
     config, role.withheld = job.resolved.candidate.config, []

@@ -13,6 +13,7 @@ from keel.errors import CancelledError, KeelError
 from keel.host import paths
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.steps import masking, originals
+from keel.registry.types import ConfigType
 from keel.render import render
 from keel.render.render import RenderedConfig
 from keel.state import revert_notes, snapshots, store
@@ -30,7 +31,7 @@ class Revert:
 
     def __init__(self, runtime: Runtime, change: Change) -> None:
         self._runtime, self._change = runtime, change
-        self._settings, self._registry = runtime.settings, runtime.renderer.registry
+        self._settings, self._types = runtime.settings, runtime.renderer.types
         self._resolved, self._key = change.job.resolved, change.job.key
         self._originals = Originals(runtime.settings.state_dir)
         self._result = EnsureResult(ok=True, changed=False, needs_restart=False)
@@ -111,7 +112,7 @@ class Revert:
         if not (rendered.type.name in record.roles and record.roles[rendered.type.name].notes):
             return []
         request = self._request(
-            key, rendered.type.name, rendered.role_variables, revert_notes.RevertNotes(rendered.type.name)
+            key, rendered.type, rendered.role_variables, revert_notes.RevertNotes(rendered.type.name)
         )
         if (result := self._run_role(dataclasses.replace(request, check=True))).interrupted:
             if self._runtime.cancelled():
@@ -151,7 +152,8 @@ class Revert:
                 SensitivePaths(self._settings.state_dir).discard(realpath)
 
     def _run_tasks(self, record: RevertRecord, name: str, tasks: str) -> None:
-        role, config_type = record.roles[name], self._registry.get(name)
+        role = record.roles[name]
+        config_type = self._types.with_digest(role.bundle).get(name)
         if not config_type.has_tasks(tasks):
             if tasks == "revert":
                 _keep(record, f"The type {name} has lost its tasks/revert.yml, so what it changed is left as it is.")
@@ -165,7 +167,7 @@ class Revert:
         variables |= {"keel_config_name": ref.name, "keel_config_namespace": ref.namespace}
         variables |= {"keel_config": {"name": ref.name, "namespace": ref.namespace}}
         variables |= {"keel_sensitive": bool(role.withheld)}
-        request = self._request(self._key, name, variables, revert_notes.RevertNotes(name, role.notes))
+        request = self._request(self._key, config_type, variables, revert_notes.RevertNotes(name, role.notes))
         missing = tuple(each for each in role.withheld if each not in variables)
         result = self._run_role(dataclasses.replace(request, tasks=tasks, missing=missing))
         for sentence in result.kept:
@@ -195,18 +197,19 @@ class Revert:
         config, inputs = self._resolved.candidate.config, self._resolved.candidate.inputs
         if role.withheld and not isinstance(config, KeelError) and config.spec.type == name:
             with contextlib.suppress(KeelError):
+                registry = self._types.with_digest(role.bundle)
                 rendered = render.render(
-                    config, self._registry, self._runtime.source.facts(), inputs if isinstance(inputs, tuple) else ()
+                    config, registry, self._runtime.source.facts(), inputs if isinstance(inputs, tuple) else ()
                 )
                 return {each: value for each, value in rendered.variables.items() if each in role.withheld}
         return {}
 
     def _request(
-        self, owner: str, name: str, variables: dict[str, JsonValue], run_notes: revert_notes.RevertNotes
+        self, owner: str, config_type: ConfigType, variables: dict[str, JsonValue], run_notes: revert_notes.RevertNotes
     ) -> EnsureRequest:
         file: Path = self._originals.directory(self._key) / originals.NOTES_FILE
         store.write(file, run_notes.encode())
-        config_type, timeout = self._registry.get(name), self._resolved.timeout or self._settings.timeout
+        timeout = self._resolved.timeout or self._settings.timeout
         facts = self._runtime.source.facts().to_json()
         return EnsureRequest(
             owner,

@@ -1,0 +1,1 @@
+"""Bundles of Ansible roles: building, pushing, fetching and keeping them. What speaks HTTP is imported on use."""
