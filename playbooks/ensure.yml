@@ -1,6 +1,6 @@
 ---
 - name: Ensure one NodeConfig
-  hosts: node
+  hosts: "{{ keel_hosts | default('node') }}"
   gather_facts: "{{ keel_gather_facts }}"
   # A task that fails after a write must not lose the handlers that the write notified.
   force_handlers: true
@@ -12,6 +12,12 @@
       changed_when: true
       notify: &pending "{{ (lookup('file', lookup('env', 'KEEL_PENDING_HANDLERS')) | from_json).handlers }}"
       tags: [keel_pending_handlers]
+
+    - name: Check the vars that hold Jinja against the role's argument spec
+      ansible.builtin.validate_argument_spec:
+        argument_spec: "{{ keel_argument_spec }}"
+      when: keel_argument_spec is defined
+      tags: [keel_argument_spec]
 
     - name: Run the type's role
       ansible.builtin.import_role:

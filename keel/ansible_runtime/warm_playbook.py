@@ -33,7 +33,7 @@ _PLUGINS = {
     "cache": ["memory"],
     "callback": ["awx_display", "keel.host.events", "keel.host.pending_handlers", "keel.host.unchecked"],
     "connection": ["keel.host.root"],
-    "inventory": ["host_list"],
+    "inventory": ["yaml"],
     "shell": ["keel.host.root"],
     "strategy": ["linear"],
 }

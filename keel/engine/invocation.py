@@ -9,16 +9,21 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel import resources
-from keel.engine import library, rolecopy
+from keel.api.v1.variables import CONTEXT, VALUES
+from keel.engine import inventory, library, rolecopy
 from keel.engine.request import EnsureRequest
 from keel.errors import KeelError
-from keel.host import enter
+from keel.host import enter, facts
+from keel.registry.versions import Tree
 
-HOST = "node"
 # Merely undefined, the param would give way to a default.
 _MISSING = (
-    "{{ undef() | mandatory('[keel:SecretUnavailable] The revert needs params.%s, which may come from a Secret and "
+    "{{ undef() | mandatory('[keel:SecretUnavailable] The revert needs %s, which may come from a Secret and "
     "so was not recorded. Bring back what it is rendered from, or set deletionPolicy: Orphan.') }}"
+)
+_NO_CONTEXT = (
+    "{{ undef() | mandatory('[keel:ContextNotFound] The role reads keel_context, which only a config that names it "
+    "is given. Add a var to spec.vars that refers to keel_context.') }}"
 )
 _RESERVED_KEYS = ("__ansible_unsafe", "__ansible_vault", "__ansible_type")
 
@@ -61,7 +66,9 @@ def common_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
         "ANSIBLE_CALLBACK_PLUGINS": library.callback_directory(),
         "ANSIBLE_CALLBACKS_ENABLED": "keel.host.pending_handlers,keel.host.unchecked",
         "ANSIBLE_STDOUT_CALLBACK": "keel.host.events",
-        "ANSIBLE_INVENTORY_ENABLED": "host_list",
+        "ANSIBLE_INVENTORY_ENABLED": "yaml",
+        "ANSIBLE_INVENTORY_UNPARSED_FAILED": "1",  # A play with no host would succeed.
+        "ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS": "ignore",
         "ANSIBLE_DEPRECATION_WARNINGS": "0",
         "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.004",  # The default spends a tenth of a core on waiting for a module.
         "ANSIBLE_NOCOLOR": "1",
@@ -72,8 +79,9 @@ def common_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
 def arguments(
     home: Path, request: EnsureRequest, settings: Mapping[str, JsonValue], playbook: Path = rolecopy.PLAYBOOK
 ) -> list[str]:
-    """Write the variables file, and return the interpreter's arguments, which hold no param."""
+    """Write the variables file and the inventory, and return the interpreter's arguments, which hold no param."""
     variables: dict[str, JsonValue] = {
+        "keel_hosts": "all",
         **request.variables,
         **settings,
         "keel_facts": dict(request.facts),
@@ -84,17 +92,34 @@ def arguments(
         "ansible_connection": "keel.host.root",
         "ansible_python_interpreter": sys.executable,  # Nothing to discover: the host needs no Python.
     }
-    traps = {name: _MISSING % name for name in request.missing}
+    traps = {name: _MISSING % (name if name == VALUES else f"params.{name}") for name in request.missing}
+    # Only where it is needed, since it would also fail a role that prints all of its variables.
+    if CONTEXT not in variables and _reads_context(request, playbook):
+        traps[CONTEXT] = _NO_CONTEXT
+    inventory.write(home, _host_name(request, Path(str(settings["keel_root"]))), request.inventory)
     (home / "variables.json").write_text(json.dumps({name: _as_text(each) for name, each in variables.items()} | traps))
     return [
         *("-Ps", "-m", "keel.ansible_runtime.playbook", str(os.getpid())),
         str(playbook),
         # A task that `when` skips still costs a fork.
         *([] if settings.get("keel_has_pending_handlers") else ["--skip-tags", "keel_pending_handlers"]),
-        *("--inventory", f"{HOST},", "--extra-vars", f"@{home / 'variables.json'}"),
+        *([] if variables.get("keel_argument_spec") else ["--skip-tags", "keel_argument_spec"]),
+        *("--inventory", str(inventory.path_in(home)), "--extra-vars", f"@{home / 'variables.json'}"),
         *(["--check"] if request.check else []),
         *(["--diff"] if request.diff else []),
     ]
+
+
+def _host_name(request: EnsureRequest, root: Path) -> str:
+    node = request.facts.get("Node")
+    named = request.inventory.name or (node.get("Name") if isinstance(node, dict) else "")
+    return inventory.host_name(str(named or facts.read(root).hostname))
+
+
+def _reads_context(request: EnsureRequest, playbook: Path) -> bool:
+    roles = request.version.roles.values() if request.version else [Tree.read(request.role)]
+    beside = (Tree.read(playbook.with_name(name)) for name in ("group_vars", "host_vars"))
+    return any(CONTEXT in text for tree in (*roles, *beside) for _, text in tree.texts())
 
 
 def through_server(address: str, cold_arguments: list[str]) -> list[str]:

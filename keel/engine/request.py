@@ -4,10 +4,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
+from typing import Self
 
 from pydantic import JsonValue
 
 from keel.registry.versions import RoleVersion
+from keel.render.render import RenderedConfig
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What an inventory would say of the node."""
+
+    name: str = ""  # Without one, it comes from the facts.
+    groups: tuple[str, ...] = ()
+    host_vars: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)  # Ansible evaluates their Jinja.
+    defaults: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)  # They rank below any group_vars.
+
+    @classmethod
+    def of(cls, rendered: RenderedConfig) -> Self:
+        return cls(rendered.node_name, rendered.groups, rendered.host_vars, rendered.default_variables)
 
 
 @dataclass(frozen=True)
@@ -25,6 +41,7 @@ class EnsureRequest:
     notes_file: Path | None = None  # Where its modules keep their revert notes.
     missing: tuple[str, ...] = ()  # Params that came from a Secret which is gone. To use one fails the run.
     version: RoleVersion | None = None  # The role's files as they were read. Without it the role runs where it is.
+    inventory: Inventory = field(default_factory=Inventory)
 
 
 @dataclass(frozen=True)

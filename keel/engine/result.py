@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from keel import terminal
-from keel.engine.invocation import HOST
 from keel.engine.request import EnsureResult
 from keel.host import diffs, output
 
@@ -125,7 +124,7 @@ class ResultCollector:
         return result
 
     def _count(self, name: str) -> int:
-        return int(((self._stats or {}).get(name) or {}).get(HOST, 0))
+        return sum(map(int, ((self._stats or {}).get(name) or {}).values()))
 
     def _failure(self, exit_status: int | None, stop: RunFailure | None) -> RunFailure | None:
         if self._stats is None and stop:

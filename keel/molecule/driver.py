@@ -13,9 +13,10 @@ from pydantic import JsonValue
 
 import keel
 from keel import resources
-from keel.engine import invocation
+from keel.engine import inventory, invocation
+from keel.engine.request import Inventory
 from keel.errors import KeelError
-from keel.molecule.platform import Platform
+from keel.molecule.platform import HOST, Platform
 
 _RUNS_THE_ROLE = ("check", "converge", "idempotence", "syntax")
 
@@ -62,7 +63,8 @@ class KeelDriver(Driver):
         }
         arguments = ansible["executor"]["args"]
         if (ours := f"--extra-vars=@{self._variables_file}") not in arguments["ansible_playbook"]:
-            arguments["ansible_playbook"] = [ours, *arguments["ansible_playbook"]]
+            groups_and_vars = f"--inventory={inventory.path_in(self._variables_file.parent)}"
+            arguments["ansible_playbook"] = [ours, groups_and_vars, *arguments["ansible_playbook"]]
         return {
             "ansible_connection": "keel.host.root",
             "ansible_python_interpreter": sys.executable,
@@ -75,10 +77,12 @@ class KeelDriver(Driver):
         with _as_scenario_failure():
             platform = self._platform()
             self._variables_file.write_text("{}")
+            inventory.write(self._variables_file.parent, HOST, Inventory())
             if self._config.action == "create":
                 platform.check_base(self._root)
             elif self._config.action in _RUNS_THE_ROLE:
                 settings: dict[str, JsonValue] = {"keel_root": str(self._root), "keel_has_pending_handlers": False}
+                settings["keel_hosts"] = HOST
                 invocation.arguments(self._variables_file.parent, platform.request(self._root), settings)
 
     def _platform(self) -> Platform:

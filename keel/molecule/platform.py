@@ -1,5 +1,6 @@
 """A scenario's `platforms` entry, and the run that it stands for."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -11,11 +12,12 @@ import pydantic
 from keel import errors
 from keel.cli import inputs
 from keel.cli.bundle_files import Types
-from keel.engine import invocation
-from keel.engine.request import EnsureRequest
+from keel.engine.request import EnsureRequest, Inventory
 from keel.errors import InputError
 from keel.registry import catalog
 from keel.render import render
+
+HOST = "node"  # Scenarios name it in their own playbooks, so it is inventory_hostname whatever the facts say.
 
 
 class Platform(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -29,8 +31,8 @@ class Platform(pydantic.BaseModel, frozen=True, extra="forbid"):
 
     @classmethod
     def parse(cls, entries: Sequence[Mapping[str, object]], scenario: Path) -> Self:
-        if [entry.get("name") for entry in entries] != [invocation.HOST]:
-            raise _invalid(scenario, f"Keel's driver takes one platform. List one, with name: {invocation.HOST}.")
+        if [entry.get("name") for entry in entries] != [HOST]:
+            raise _invalid(scenario, f"Keel's driver takes one platform. List one, with name: {HOST}.")
         for key in entries[0].keys() - cls.model_fields:
             raise _invalid(scenario, f'the platform has no key "{key}". {errors.suggestion(key, cls.model_fields)}')
         try:
@@ -81,7 +83,8 @@ class Platform(pydantic.BaseModel, frozen=True, extra="forbid"):
         return EnsureRequest(
             owner=checked.title,
             role=rendered.type.role,
-            variables=rendered.variables | rendered.context,
+            variables=rendered.role_variables,
+            inventory=dataclasses.replace(Inventory.of(rendered), name=HOST),
             facts=facts.to_json(),
             gather_facts=rendered.type.gather_facts,
             timeout=timedelta.max,

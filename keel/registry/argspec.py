@@ -1,13 +1,15 @@
 """A role's params, from its argument spec or else from its defaults."""
 
-from collections.abc import Mapping
+import contextlib
+import dataclasses
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
 
 from keel import errors
-from keel.registry import files, names, types
+from keel.registry import assignments, files, names, types
 from keel.registry.files import InvalidRoleError
 from keel.registry.types import ConfigType, Param
 
@@ -34,6 +36,7 @@ class _Option(pydantic.BaseModel, extra="allow"):
     aliases: list[str] = []
     no_log: bool = False
     default: Any = None
+    options: Any = None
 
     @pydantic.model_validator(mode="after")
     def _refuse_misspellings(self) -> "_Option":
@@ -47,7 +50,7 @@ class _Option(pydantic.BaseModel, extra="allow"):
 class _EntryPoint(pydantic.BaseModel):
     short_description: _Paragraphs = []
     description: _Paragraphs = []
-    options: dict[str, _Option | None] | None = None
+    options: dict[Any, _Option | None] | None = None
 
 
 def describe(role: Path) -> ConfigType:
@@ -59,17 +62,27 @@ def describe(role: Path) -> ConfigType:
 
     path = files.find(role / "meta", "argument_specs") or meta_path
     entry_point = _read_entry_point(path) if path else None
+    inferred = {name: _infer(name, value) for name, value in defaults.items() if not names.objection(name)}
+    assigns = {} if types.is_built_in(role) else assignments.read(role)
     if path is None or entry_point is None:
-        params = {name: _infer(name, value) for name, value in defaults.items() if not names.objection(name)}
-        return ConfigType(role.name, role, summary, params, takes_any_param=True)
+        return ConfigType(role.name, role, summary, inferred, takes_any_param=True, assigns=assigns)
 
-    options = {name: option or _Option() for name, option in (entry_point.options or {}).items()}
+    # Ansible takes a spec with any names. Those that no config could set are left to the role.
+    options = {
+        name: option or _Option()
+        for name, option in (entry_point.options or {}).items()
+        if isinstance(name, str) and not names.objection(name)
+    }
     _check_names(options, path)
+    own = assignments.always_set(role)
+    declared = {name: _declare(name, option, defaults, own) for name, option in options.items()}
+    taken = {*declared, *(alias for param in declared.values() for alias in param.aliases)}
     return ConfigType(
         role.name,
         role,
         description=" ".join(entry_point.short_description) or summary,
-        params={name: _declare(name, option, defaults) for name, option in options.items()},
+        params=declared | {name: param for name, param in inferred.items() if name not in taken},
+        assigns=assigns,
         details="\n\n".join(entry_point.description),
     )
 
@@ -91,30 +104,50 @@ def _read_entry_point(path: Path) -> _EntryPoint | None:
 def _check_names(options: Mapping[str, _Option], path: Path) -> None:
     seen: set[str] = set()
     for name in (*options, *(alias for option in options.values() for alias in option.aliases)):
-        if objection := names.objection(name):
-            raise InvalidRoleError(path, f'the param "{name}" {objection}. Rename it.')
         if name in seen:
             raise InvalidRoleError(path, f'"{name}" names two params. Remove the alias.')
         seen.add(name)
 
 
-def _declare(name: str, option: _Option, defaults: Mapping[str, Any]) -> Param:
+def _declare(name: str, option: _Option, defaults: Mapping[str, Any], own: Collection[str] = ()) -> Param:
+    default = defaults.get(name, option.default)
     return Param(
         name,
         kind=option.type,
         elements=option.elements,
         description=" ".join(option.description),
-        required=option.required and defaults.get(name) is None,  # As in Ansible, a role's default will do.
+        # As in Ansible, a role's default will do, and so will its vars.
+        required=option.required and defaults.get(name) is None and name not in own,
         choices=tuple(option.choices or ()),
-        aliases=tuple(option.aliases),
+        aliases=tuple(alias for alias in option.aliases if not names.objection(alias)),
         no_log=option.no_log,
-        default=defaults.get(name, option.default),
+        default=default,
         pass_default=name not in defaults and option.default is not None and not types.holds_jinja(option.default),
+        declared=True,
+        untyped=option.type == "raw" or ("type" not in option.model_fields_set and not _is_text(default)),
+        options=_suboptions(option.options),
     )
+
+
+def _suboptions(raw: object) -> dict[str, Param]:
+    """Return the keys that a mapping may have. If the spec is unclear about one, it may have any."""
+    with contextlib.suppress(pydantic.ValidationError):
+        options = _EntryPoint.model_validate({"options": raw}).options or {}
+        return {str(name): _suboption(str(name), option or _Option()) for name, option in options.items()}
+    return {}
+
+
+def _suboption(name: str, option: _Option) -> Param:
+    return dataclasses.replace(_declare(name, option, {}), aliases=tuple(option.aliases))
+
+
+def _is_text(default: Any) -> bool:
+    return isinstance(default, str) and not types.holds_jinja(default)
 
 
 def _infer(name: str, default: Any) -> Param:
     item_kinds = {_KIND_OF_VALUE.get(type(item), "str") for item in default} if isinstance(default, list) else set()
     # Lists of names often mix in mappings, so only a list of numbers says what its other items must be.
     elements = item_kinds.pop() if item_kinds in ({"int"}, {"float"}) else None
-    return Param(name, kind=_KIND_OF_VALUE.get(type(default), "str"), elements=elements, default=default)
+    kind = _KIND_OF_VALUE.get(type(default), "str")
+    return Param(name, kind=kind, elements=elements, default=default, untyped=kind == "str" and not _is_text(default))

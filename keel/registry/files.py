@@ -52,19 +52,22 @@ def read(path: Path | None) -> dict[Any, Any]:
 
 def read_defaults(role: Path) -> dict[str, Any]:
     """Return the variables of defaults/main.yml, or of the files under defaults/main/."""
-    single = find(role / "defaults", "main")
-    paths = [single] if single else _files_under(role / "defaults" / "main")
-    return {str(name): value for path in paths for name, value in read(path).items()}
+    return {str(name): value for path in main_files(role / "defaults") for name, value in read(path).items()}
 
 
-def _files_under(directory: Path) -> Iterator[Path]:
+def main_files(directory: Path) -> list[Path]:
+    single = find(directory, "main")
+    return [single] if single else list(under(directory / "main"))
+
+
+def under(directory: Path) -> Iterator[Path]:
     if not directory.is_dir():
         return
     for path in sorted(directory.iterdir()):
         if path.name.startswith(".") or path.name.endswith("~"):
             continue
         if path.is_dir():
-            yield from _files_under(path)
+            yield from under(path)
         elif path.suffix in _SUFFIXES:
             yield path
 

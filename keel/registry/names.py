@@ -1,4 +1,4 @@
-"""Which names a param may have. Params become Ansible variables of the highest precedence."""
+"""Which names a param or a var may have. Neither may change how Ansible reaches the host."""
 
 import re
 
@@ -25,6 +25,17 @@ _MAGIC_VARIABLES = frozenset(
         "vars",
     }
 )
+
+# Any other name with this prefix may be a setting of some connection, become or shell plugin.
+_HARMLESS_VARS = ("ansible_managed",)
+_JINJA_LITERALS = ("true", "false", "none")
+
+
+def objection_to_var(name: str) -> str | None:
+    """Like `objection`, for a name in spec.vars."""
+    if name.lower() in _JINJA_LITERALS:
+        return "is a value in Jinja, and YAML makes one of a key such as on or no"
+    return None if name in _HARMLESS_VARS else objection(name)
 
 
 def objection(name: str) -> str | None:

@@ -49,6 +49,9 @@ class Param:
     pass_default: bool = False
     # If there are any, the param is required unless each of these others matches its pattern.
     required_unless: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
+    declared: bool = False  # The argument spec has it, and not only the role's defaults.
+    untyped: bool = False  # Nothing says what it is, so it is passed as text.
+    options: Mapping[str, "Param"] = field(default_factory=dict)  # The keys of a mapping, if the spec lists them.
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class ConfigType:
     no_rollback: str = NO_FOOTPRINT  # Why restoring its files does not roll it back. Empty if it does.
     rollback_refusals: tuple[Refusal, ...] = ()  # Params with which it does not.
     revert_needs: str | None = None  # A param without which its tasks/revert.yml reverts nothing.
+    assigns: Mapping[str, str] = field(default_factory=dict)  # Variables that the role sets itself, each with its file.
+    inventory_vars: frozenset[str] = frozenset()  # Variables that group_vars or host_vars beside the role may give.
     version: RoleVersion | None = None  # For an added role: the files that all of the above was read from.
 
     @property
@@ -123,4 +128,4 @@ def holds_jinja(value: JsonValue) -> bool:
     """Tell whether a role's default is an expression, whose value only Ansible can work out."""
     if isinstance(value, list | dict):
         return any(map(holds_jinja, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and ("{{" in value or "{%" in value)
+    return isinstance(value, str) and ("{{" in value or "{%" in value or "{#" in value)

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 import yaml
+from pydantic import JsonValue
 
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
@@ -40,6 +41,19 @@ def collect(config: NodeConfig, inputs: Iterable[InputVersion]) -> Map:
             )
             raise InputError(reason="ContextNotFound", message=message)
     return merged
+
+
+def as_json(value: Value) -> JsonValue:
+    """Return a context as Jinja sees it. Binary data is left out, since Ansible's variables are text."""
+    if isinstance(value, Map):
+        return {key.decode(): as_json(item) for key, item in value.entries.items() if _is_text(key) and _is_text(item)}
+    if isinstance(value, Slice):
+        return [as_json(item) for item in value.items if _is_text(item)]
+    return value.decode() if isinstance(value, bytes) else bool(value)
+
+
+def _is_text(value: Value) -> bool:
+    return not isinstance(value, bytes) or value.decode(errors="ignore").encode() == value
 
 
 def _merge(earlier: Map, later: Map) -> Map:

@@ -13,7 +13,7 @@ from keel.registry.types import Param
 from keel.render import structured
 from keel.render.structured import BadValueError
 
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True) | dict.fromkeys(
+BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "n", "f", "0"), False
 )
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
@@ -25,7 +25,7 @@ def convert(text: str, param: Param, field: FieldPath) -> JsonValue:
     try:
         value = _convert(text, param.kind, param)
         for item in value if isinstance(value, list) else [value]:
-            _check(item, param)
+            check(item, param)
     except BadValueError as error:
         raise InputError(reason="InvalidParam", message=f"{wording.dotted(field)} {error}", field=field) from error
     return value
@@ -40,9 +40,9 @@ def _convert(text: str, kind: str | None, param: Param) -> JsonValue:
     word = text.strip()
     match kind:
         case "bool":
-            if word.lower() not in _BOOLEANS:
+            if word.lower() not in BOOLEANS:
                 raise _refusal(text, param, 'Use "true" or "false".')
-            return _BOOLEANS[word.lower()]
+            return BOOLEANS[word.lower()]
         case "int":
             if not _INTEGER.fullmatch(word):
                 raise _refusal(text, param, 'Use a whole number, as in "42".')
@@ -88,7 +88,7 @@ def _collection(node: yaml.Node, kind: str) -> JsonValue:
     return structured.value_of(node)
 
 
-def _check(value: JsonValue, param: Param) -> None:
+def check(value: JsonValue, param: Param) -> None:
     text = as_text(value)
     choices = [as_text(choice) for choice in param.choices]
     if choices and value not in param.choices and text not in choices and not _spells_a_choice(text, param):
@@ -100,7 +100,7 @@ def _check(value: JsonValue, param: Param) -> None:
 
 def _spells_a_choice(text: str, param: Param) -> bool:
     """Tell whether `text` is a word such as yes, which YAML turned into a boolean in `choices: [yes, no, auto]`."""
-    return text in _BOOLEANS and any(choice is _BOOLEANS[text] for choice in param.choices)
+    return text in BOOLEANS and any(choice is BOOLEANS[text] for choice in param.choices)
 
 
 def _refusal(text: str, param: Param, advice: str) -> BadValueError:

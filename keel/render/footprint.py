@@ -10,6 +10,8 @@ from keel.registry import types
 from keel.registry.types import ConfigType
 from keel.render import convert
 
+_UNKNOWN = "{{ unknown }}"
+
 
 def params_of(config_type: ConfigType) -> set[str]:
     """Return the params that the type's paths are made of."""
@@ -18,10 +20,14 @@ def params_of(config_type: ConfigType) -> set[str]:
 
 
 def expand(
-    entries: Sequence[str], config_type: ConfigType, variables: Mapping[str, JsonValue]
+    entries: Sequence[str],
+    config_type: ConfigType,
+    variables: Mapping[str, JsonValue],
+    host_vars: Mapping[str, JsonValue] | None = None,
 ) -> tuple[str, ...] | None:
     """Return the paths that the entries stand for, or None if they cannot be known before the role runs."""
-    defaults = {name: param.default for name, param in config_type.params.items() if name not in variables}
+    defaults = _below_the_params(config_type, host_vars or {})
+    defaults = {name: value for name, value in defaults.items() if name not in variables}
     paths: list[str] = []
     unless = config_type.footprint.unless if config_type.footprint else {}
     needs_param = config_type.footprint.needs_param if config_type.footprint else {}
@@ -46,9 +52,24 @@ def expand(
                     f"The type {config_type.name} declares {entry}, which these params do not make an absolute path. "
                     "Start it with /, and leave out NUL characters."
                 )
-                raise InputError(reason="InvalidParam", message=message, field=("spec", "params", *used[:1]))
+                section = "vars" if used and used[0] in (host_vars or {}) else "params"
+                raise InputError(reason="InvalidParam", message=message, field=("spec", section, *used[:1]))
             paths.append(path)
     return tuple(dict.fromkeys(paths))
+
+
+def _below_the_params(config_type: ConfigType, host_vars: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    """Return the value that each variable has if no param gives one, or Jinja where only Ansible knows it."""
+    known = {name: param.default for name, param in config_type.params.items()}
+    known |= {name: value if _is_plain(value) else _UNKNOWN for name, value in host_vars.items()}
+    passed = {*host_vars, *(name for name, param in config_type.params.items() if param.pass_default)}
+    return known | dict.fromkeys((passed & config_type.assigns.keys()) | config_type.inventory_vars, _UNKNOWN)
+
+
+def _is_plain(value: JsonValue) -> bool:
+    """Tell whether Jinja would put the value in a path as Keel does."""
+    items = value if isinstance(value, list) else [value]
+    return value is None or all(type(item) in (str, int) for item in items)
 
 
 def _texts(value: JsonValue) -> list[str]:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -13,11 +13,23 @@ from keel.api import access
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import duration, wording
-from keel.errors import InputError
+from keel.errors import FieldPath, InputError
 from keel.facts.snapshot import Facts
+from keel.registry import types
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Param
-from keel.render import convert, footprint, healthcheck, redirects, services, templates, validate, values
+from keel.render import (
+    convert,
+    footprint,
+    groups,
+    healthcheck,
+    hostvars,
+    redirects,
+    services,
+    templates,
+    validate,
+    values,
+)
 from keel.render.values import Values
 
 
@@ -41,12 +53,29 @@ class RenderedConfig:
     can_roll_back: bool = False
     redirect: access.Access = access.DIRECT
     secrets: tuple[bytes, ...] = dataclasses.field(default=(), repr=False)  # The values that it has from Secrets.
+    host_vars: dict[str, JsonValue] = dataclasses.field(default_factory=dict)  # As written.
+    groups: tuple[str, ...] = ()
+    node_name: str = ""
+    spec_defaults: tuple[str, ...] = ()  # Those of `variables` that only the argument spec gives.
+    jinja_data: dict[str, JsonValue] = dataclasses.field(default_factory=dict, repr=False)  # It holds Secrets.
+    referenced: dict[str, JsonValue] = dataclasses.field(default_factory=dict, repr=False)  # What the vars name.
+
+    @property
+    def default_variables(self) -> dict[str, JsonValue]:
+        return {name: self.variables[name] for name in self.spec_defaults}
+
+    @property
+    def extra_variables(self) -> dict[str, JsonValue]:
+        """Return the params, and the data for Jinja."""
+        return {name: each for name, each in self.variables.items() if name not in self.spec_defaults} | self.jinja_data
 
     @property
     def role_variables(self) -> dict[str, JsonValue]:
-        """Return all that the role is given. Unlike `variables`, it must never be stored."""
+        """Return the role's extra vars. Unlike `variables`, it must never be stored."""
         redirect: dict[str, JsonValue] = {access.VARIABLE: self.redirect.encode()}
-        return self.variables | self.context | ({} if self.redirect == access.DIRECT else redirect)
+        unchecked = hostvars.argument_spec(self.type, self.host_vars)
+        given = self.extra_variables | self.context | ({"keel_argument_spec": unchecked} if unchecked else {})
+        return given | ({} if self.redirect == access.DIRECT else redirect)
 
     @property
     def stores_credentials(self) -> bool:
@@ -64,8 +93,9 @@ class RenderedConfig:
 
     @functools.cached_property
     def params_digest(self) -> str:
+        inventory = [self.host_vars, self.groups, self.referenced] if self.host_vars or self.groups else []
         return hashlib.sha256(
-            json.dumps([self.type.name, self.sensitive, sorted(self.variables.items())]).encode()
+            json.dumps([self.type.name, self.sensitive, sorted(self.variables.items()), *inventory]).encode()
         ).hexdigest()
 
 
@@ -92,27 +122,23 @@ def render(
     config_type = registry.get(config.spec.type)
 
     known_values = values.collect(config, inputs)
-    params: dict[str, str] = {}
-    given: dict[str, JsonValue] = {}
-    for name, text in config.spec.params.items():
-        field = ("spec", "params", name)
-        param = config_type.find_param(name) or Param(name)
-        # Paths are shown in status and kept in the journal, so they are made without Secrets.
-        secret = config.spec.sensitive and param.name not in footprint.params_of(config_type)
-        visible = known_values.every if secret else known_values.public
-        try:
-            params[name] = templates.render(text, field, facts, visible, known_values.shared)
-            given[param.name] = convert.convert(params[name], param, field)
-        except InputError as error:
-            raise (
-                _for_a_sensitive_config(error, text, facts, known_values, secret) if config.spec.sensitive else error
-            ) from None
-    if problems := validate.refusals(given, config_type) + validate.rollback_refusals(config, given, config_type):
+    params, given = render_params(config_type, config.spec.params, facts, known_values, sensitive=config.spec.sensitive)
+    host_vars = config.spec.vars
+    plain, pending = validate.split_vars(host_vars, config_type)
+    settled, pending = plain | given, pending - given.keys()
+    if problems := [
+        *validate.refusals(settled, config_type, pending),
+        *validate.rollback_refusals(config, settled, config_type, pending),
+    ]:
         raise problems[0]
     redirected = redirects.follow(given, config_type, config.spec.cluster_defaults, inputs, drop_key=drop_key)
     if redirected:
         params, given = _redirect(params, given, redirected, config_type)
-    variables = {name: param.default for name, param in config_type.params.items() if param.pass_default} | given
+    defaults = {
+        name: param.default
+        for name, param in config_type.params.items()
+        if param.pass_default and name not in given and name not in host_vars
+    }
 
     rendered = [
         templates.render(text, ("spec", "services", index), facts, known_values.public, known_values.shared)
@@ -122,7 +148,7 @@ def render(
     names: dict[str, JsonValue] = {"keel_config_name": ref.name, "keel_config_namespace": ref.namespace}
     declared = config_type.footprint or Footprint()
     owns, edits, reads = (
-        footprint.expand(entries, config_type, variables | names)
+        footprint.expand(entries, config_type, given | names, host_vars)
         for entries in (declared.owns, declared.edits, declared.reads)
     )
     known = config_type.footprint is not None and None not in (owns, edits, reads)
@@ -130,25 +156,66 @@ def render(
     if healthcheck.demands_rollback(config) and not tells_its_files:
         raise healthcheck.cannot_roll_back(config_type, "These params do not tell which files it writes.")
     redirect = redirected.access if redirected else access.DIRECT
+    context: dict[str, JsonValue] = names | {
+        "keel_config": {"name": ref.name, "namespace": ref.namespace},
+        "keel_sensitive": config.spec.sensitive,
+    }
+    jinja_data = {} if config_type.built_in else values.for_jinja(config, known_values)
+    in_groups = groups.render(config.spec.groups, facts, known_values)
+    # Jinja can read anything, such as a gathered fact or a file, so only a run can tell what it gives.
+    has_jinja = types.holds_jinja(host_vars)
+    provided = {**context, **jinja_data, "keel_facts": facts.to_json()} if has_jinja else {}
+    no_rollback = config_type.no_rollback or validate.why_no_rollback(settled, config_type, pending)
     return RenderedConfig(
         type=config_type,
         params=params,
-        variables=variables,
+        variables=defaults | given,
         services=tuple(rendered),
         units=tuple(dict.fromkeys(services.unit_of(service, index) for index, service in enumerate(rendered))),
         owned_paths=owns if known else None,
         edited_paths=edits or (),
         read_paths=reads or (),
-        complete=declared.complete and known and bool(owns or edits or reads),
-        warnings=tuple(warning.message for warning in validate.warnings(config, registry)),
+        complete=declared.complete and known and bool(owns or edits or reads) and not (has_jinja or config_type.inventory_vars),
+        warnings=tuple(warning.message for warning in validate.run_warnings(config, config_type)),
         sensitive=config.spec.sensitive,
-        context=names
-        | {"keel_config": {"name": ref.name, "namespace": ref.namespace}, "keel_sensitive": config.spec.sensitive},
+        context=context,
         probe=_probe(config, facts, known_values),
-        can_roll_back=tells_its_files and not (config_type.no_rollback or validate.why_no_rollback(given, config_type)),
+        can_roll_back=tells_its_files and not no_rollback,
         redirect=redirect,
         secrets=(*known_values.secret, *redirect.credentials),
+        host_vars=host_vars,
+        groups=() if config_type.built_in else in_groups,
+        node_name=facts.node.name,
+        spec_defaults=() if config_type.built_in else tuple(defaults),
+        jinja_data=jinja_data,
+        referenced=hostvars.references(host_vars, provided),
     )
+
+
+def render_params(
+    config_type: ConfigType,
+    written: Mapping[str, str],
+    facts: Facts,
+    known_values: Values,
+    *,
+    sensitive: bool,
+    at: FieldPath = ("spec",),
+) -> tuple[dict[str, str], dict[str, JsonValue]]:
+    """Return the params as rendered, and as converted under the names that the role declares."""
+    params: dict[str, str] = {}
+    given: dict[str, JsonValue] = {}
+    for name, text in written.items():
+        field = (*at, "params", name)
+        param = config_type.find_param(name) or Param(name)
+        # Paths are shown in status and kept in the journal, so they are made without Secrets.
+        secret = sensitive and param.name not in footprint.params_of(config_type)
+        visible = known_values.every if secret else known_values.public
+        try:
+            params[name] = templates.render(text, field, facts, visible, known_values.shared)
+            given[param.name] = convert.convert(params[name], param, field)
+        except InputError as error:
+            raise (_for_a_sensitive_config(error, text, facts, known_values, secret) if sensitive else error) from None
+    return params, given
 
 
 def _redirect(

@@ -9,10 +9,10 @@ from keel import errors
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.validation import wording
 from keel.errors import FieldPath, InputError
-from keel.registry import names
+from keel.registry import names, types
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Refusal
-from keel.render import convert, healthcheck, services, templates
+from keel.render import convert, groups, healthcheck, hostvars, pitfalls, services, templates
 
 # A role's variables mostly share a long prefix, so a looser match would warn of every name that has it.
 _NEAR_MISS_RATIO = 0.8
@@ -27,7 +27,8 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
     except InputError as error:
         found.append(error)
     else:
-        found.extend(_name_problems(config.spec.params, config_type))
+        found.extend(_name_problems(config.spec.params, config_type, config.spec.vars))
+        found.extend(hostvars.problems(config_type, config.spec.params, config.spec.vars))
         found.extend(_drift_problems(config, config_type))
 
     literals: dict[str, JsonValue] = {}
@@ -37,7 +38,10 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
         except InputError as error:
             found.append(error)
     if config_type:
-        pending = _meant(config.spec.params, config_type) - literals.keys()
+        plain, pending = split_vars(config.spec.vars, config_type)
+        pending |= _meant(config.spec.params, config_type)
+        literals = plain | literals
+        pending -= literals.keys()
         found.extend(refusals(literals, config_type, pending))
         found.extend(rollback_refusals(config, literals, config_type, pending))
     for index, text in enumerate(config.spec.services):
@@ -47,7 +51,15 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
                 services.unit_of(literal, index)
         except InputError as error:
             found.append(error)
+    found.extend(groups.problems(config.spec.groups))
     return [*found, *_when_problems(config), *_value_problems(config), *healthcheck.problems(config, config_type)]
+
+
+def split_vars(given: hostvars.Variables, config_type: ConfigType) -> tuple[dict[str, JsonValue], set[str]]:
+    """Return the vars whose values are known, and the names of the variables that only Ansible will know."""
+    unknown = {name for name, value in given.items() if types.holds_jinja(value)}
+    plain = {name: given[name] for name in given.keys() - unknown if given[name] is not None}
+    return plain, unknown | (config_type.inventory_vars - plain.keys())
 
 
 def truth(text: str, field: FieldPath) -> bool:
@@ -124,6 +136,12 @@ def _meant(params: Mapping[str, str], config_type: ConfigType) -> set[str]:
 def warnings(config: NodeConfig, registry: Registry) -> list[InputError]:
     """Return what does not keep the config from running, but is unlikely to be meant."""
     config_type = registry.loaded(config.spec.type)
+    advice = pitfalls.warnings(config_type, config.spec.params, config.spec.vars) if config_type else ()
+    return [*run_warnings(config, config_type), *advice]
+
+
+def run_warnings(config: NodeConfig, config_type: ConfigType | None) -> list[InputError]:
+    """Return those of the warnings that every run repeats."""
     return [*_near_misses(config, config_type), *_revert_warnings(config, config_type)] if config_type else []
 
 
@@ -132,6 +150,7 @@ def unknown_names(config: NodeConfig) -> Iterator[tuple[InputError, bool]]:
     spec = config.spec
     texts: list[tuple[str, FieldPath]] = [(text, ("spec", "params", name)) for name, text in spec.params.items()]
     texts += [(text, ("spec", "services", index)) for index, text in enumerate(spec.services)]
+    texts += [(text, ("spec", "groups", index)) for index, text in enumerate(spec.groups)]
     texts += [healthcheck.template_of(spec.health_check)] if spec.health_check else []
     value_names = [each.name for each in spec.values_from]
     yield from templates.unknown_names(spec.when or "", ("spec", "when"), value_names)
@@ -144,7 +163,7 @@ def _revert_warnings(config: NodeConfig, config_type: ConfigType) -> Iterator[In
     if config.spec.deletion_policy != "Revert" or config.spec.enforcement == "Audit":
         return
     needed = config_type.revert_needs
-    if needed and not config.spec.params.get(needed, "").strip():
+    if needed and not config.spec.params.get(needed, "").strip() and not config.spec.vars.get(needed):
         fault = f"the type {config_type.name} reverts nothing without params.{needed}. Add it"
     elif stays := config_type.stays_after_revert:
         fault = f"the type {config_type.name} has no tasks/revert.yml, so {stays} will stay. Add that file"
@@ -196,9 +215,11 @@ def _drift_problems(config: NodeConfig, config_type: ConfigType) -> Iterator[Inp
         yield InputError(reason="NoFootprint", message=message, field=("spec", "driftPolicy"))
 
 
-def _name_problems(params: Mapping[str, str], config_type: ConfigType) -> Iterator[InputError]:
+def _name_problems(
+    params: Mapping[str, str], config_type: ConfigType, host_vars: Collection[str]
+) -> Iterator[InputError]:
     given: dict[str, str] = {}
-    meant: set[str | None] = set()
+    meant: set[str | None] = {*host_vars, *config_type.inventory_vars}
     for name in params:
         field = ("spec", "params", name)
         param = config_type.find_param(name)

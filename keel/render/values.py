@@ -3,11 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pydantic import JsonValue
+
 from keel import errors
+from keel.api.v1 import variables
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import wording
 from keel.errors import InputError
+from keel.gotemplate.values import Map
 from keel.render import context
 from keel.render.templates import Shared
 
@@ -44,6 +48,15 @@ def collect(config: NodeConfig, inputs: Sequence[InputVersion], *, secrets: bool
         if source.kind != "Secret":
             public[source.name] = found.data[key]
     return Values(every, public, shared(config, inputs))
+
+
+def for_jinja(config: NodeConfig, known: Values) -> dict[str, JsonValue]:
+    """Return keel_values, and keel_context if the contexts are part of the config's revision."""
+    every = Map({name.encode(): value for name, value in known.every.items()})
+    found = {variables.VALUES: context.as_json(every)}
+    if config.spec.cluster_defaults.contexts or variables.use_context(config.spec.vars):
+        found[variables.CONTEXT] = context.as_json(known.shared.context)
+    return found
 
 
 def shared(config: NodeConfig, inputs: Sequence[InputVersion], *, with_context: bool = True) -> Shared:

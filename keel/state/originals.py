@@ -237,4 +237,5 @@ def _parse(fields: store.Fields) -> RevertRecord:
     return _Stored.model_validate({"record": fields}).record
 
 
-_FORMAT = store.Format(1, _parse)
+# Version 2 adds each role's inventory, which a release that reads only 1 would leave out of a revert.
+_FORMAT = store.Format(2, _parse, {1: lambda fields: fields})

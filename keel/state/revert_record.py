@@ -37,6 +37,11 @@ class Role:
     notes: dict[str, Note] = field(default_factory=dict)
     bundle: str = ""
     """The digest of the bundle that it last ran with."""
+    node_name: str = ""
+    groups: list[str] = field(default_factory=list)
+    host_vars: dict[str, Any] = field(default_factory=dict)
+    """As written, so they refer to Secrets and hold none."""
+    defaults: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass

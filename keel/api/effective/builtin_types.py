@@ -11,6 +11,11 @@ from keel.parsing import yaml_reader
 
 
 @functools.cache
+def names() -> frozenset[str]:
+    return frozenset(role.name for role in resources.ROLES.iterdir())
+
+
+@functools.cache
 def that_follow(setting: Literal["defaultPackageInterval", "packageRedirects"]) -> frozenset[str]:
     """Return the names of the built-in types that list this setting under `follows`."""
     roles = (role for role in resources.ROLES.iterdir() if (role / "meta/keel.yml").exists())

@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from keel.api.effective import builtin_types, merge, mergepatch
-from keel.api.v1 import keelconfig, nodeconfig
+from keel.api.v1 import keelconfig, nodeconfig, variables
 from keel.api.v1.defaults import NOTHING, ClusterDefaults, Context, ImageRedirect, PackageRedirect, without_login
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig, NodeConfigSpec
@@ -57,7 +57,13 @@ class EffectiveConfig:
 
     def patched(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return a stored NodeConfig with specPatch applied."""
-        return {**raw, "spec": mergepatch.apply(raw["spec"], self.spec.spec_patch)} if self.spec.spec_patch else raw
+        if not (patch := self.spec.spec_patch):
+            return raw
+        spec = mergepatch.apply(raw["spec"], patch)
+        # Vars for every role must not fail the types that take none.
+        if "vars" in patch and not spec.get("source") and str(spec.get("type")) in builtin_types.names():
+            spec = mergepatch.apply(raw["spec"], {key: value for key, value in patch.items() if key != "vars"})
+        return {**raw, "spec": spec}
 
     def parse(self, raw: Mapping[str, Any]) -> NodeConfig:
         """Return a stored NodeConfig as it is to be run, or raise InvalidConfigError."""
@@ -83,10 +89,11 @@ class EffectiveConfig:
         name = combined.default_on_failure_strategy if is_default else spec.on_failure_strategy
         templates = [text for text in _texts(spec) if "{{" in text]
         redirects = _package_redirects(spec, combined.package_redirects)
+        uses_context = any(map(_USES_CONTEXT.search, templates)) or variables.use_context(spec.vars)
         cluster_defaults = ClusterDefaults(
             strategy=next((each.strategy for each in combined.on_failure_strategies if each.name == name), None),
             strategy_is_default=is_default and name != "retry",
-            contexts=self._contexts(config) if any(map(_USES_CONTEXT.search, templates)) else [],
+            contexts=self._contexts(config) if uses_context else [],
             image_redirects=_image_redirects(templates, combined.image_redirects),
             package_redirects=redirects,
             secrets_namespace=self.namespace if any(each.secrets for each in redirects) else "",
@@ -120,7 +127,7 @@ def blame_the_patch(problem: InputError) -> InputError:
 
 
 def _texts(spec: NodeConfigSpec) -> Iterator[str]:
-    yield from (*spec.params.values(), *spec.services, spec.when or "")
+    yield from (*spec.params.values(), *spec.services, *spec.groups, spec.when or "")
     if check := spec.health_check:
         yield check.http_get.url if check.http_get else check.command or ""
 

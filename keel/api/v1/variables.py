@@ -1,11 +1,19 @@
-"""The values of spec.vars as the API server stores them, so that a manifest means the same without a cluster."""
+"""The values of spec.vars. They are read as the API server stores them, so a manifest means the same without one."""
 
 import math
+import re
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+VALUES = "keel_values"
+CONTEXT = "keel_context"
 INT64 = range(-(2**63), 2**63)
 _WRITTEN_WITH_EXPONENT = 1e21
+
+
+def use_context(given: Mapping[str, Any]) -> bool:
+    return bool(re.search(rf"{CONTEXT}\b", repr(given)))
 
 
 def as_stored(value: Any) -> Any:

@@ -65,6 +65,9 @@ def _render(checked: Checked, types: Types, facts: Facts, drop_key: bool) -> dic
         return {**checked.identity, "error": message}
     params = dict.fromkeys(rendered.params, "(hidden)") if rendered.sensitive else rendered.params
     shown = {**checked.identity, "type": rendered.type.name, "params": params, "services": list(rendered.services)}
+    # Ansible evaluates vars as it runs, so they show no Secret here.
+    shown |= {"vars": rendered.host_vars} if rendered.host_vars else {}
+    shown |= {"groups": list(rendered.groups)} if checked.config.spec.groups else {}
     if not rendered.probe:
         return shown
     text = "(hidden)" if rendered.sensitive else rendered.probe.text

@@ -14,6 +14,7 @@ def digest(rendered: RenderedConfig) -> str:
 
 def inputs(rendered: RenderedConfig) -> str:
     """Return a digest of what an observed footprint depends on."""
-    return hashlib.sha256(
-        f"{rendered.params_digest} {digest(rendered) if rendered.complete else ''}".encode()
-    ).hexdigest()
+    rest = digest(rendered) if rendered.complete else ""
+    if rendered.complete and not rendered.type.built_in:  # The role's own files may read these.
+        rest += repr((rendered.node_name, rendered.jinja_data))
+    return hashlib.sha256(f"{rendered.params_digest} {rest}".encode()).hexdigest()

@@ -75,6 +75,6 @@ def _written(config: NodeConfig, registry: Registry) -> dict[str, bool]:
     declared = config_type.footprint
     for owns, entries in ((False, declared.edits), (True, declared.owns)) if declared else ():
         with contextlib.suppress(InputError):  # The path begins with a template.
-            paths = footprint.expand(entries, config_type, {**given, **names}) or ()
+            paths = footprint.expand(entries, config_type, {**given, **names}, config.spec.vars) or ()
             found |= {posixpath.normpath(f"/{path.lstrip('/')}"): owns for path in paths if ".Values" not in path}
     return found

@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from keel.api.effective import config as effective
-from keel.engine.request import EnsureRequest, EnsureResult
+from keel.engine.request import EnsureRequest, EnsureResult, Inventory
 from keel.errors import CancelledError, KeelError
 from keel.host import footprint, mounts
 from keel.reconcile.change import Change, Runtime, failing_only
@@ -124,6 +124,7 @@ def _run_role(runtime: Runtime, change: Change, rendered: RenderedConfig, notes:
         role=rendered.type.role,
         version=rendered.type.version,
         variables=rendered.role_variables,
+        inventory=Inventory.of(rendered),
         facts=runtime.source.facts().to_json(),
         gather_facts=rendered.type.gather_facts,
         timeout=job.resolved.timeout or settings.timeout,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import structlog
 
+from keel.api.v1 import variables
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
 from keel.host import atomic, footprint, paths
@@ -214,9 +215,12 @@ def _describe(role: Role, job: Job, rendered: RenderedConfig) -> Role:
         templated = (name for name, text in config.spec.params.items() if "{{" in text)
         names = {param.name if (param := rendered.type.find_param(name)) else name for name in templated}
         role.withheld = sorted(names - declared.params_of(rendered.type))
+        role.withheld += [variables.VALUES] if variables.VALUES in rendered.jinja_data else []
     role.variables = {
-        name: each for name, each in rendered.variables.items() if role.reverts and name not in role.withheld
+        name: each for name, each in rendered.extra_variables.items() if role.reverts and name not in role.withheld
     }
+    role.node_name, role.groups = rendered.node_name, list(rendered.groups)
+    role.host_vars, role.defaults = (rendered.host_vars, rendered.default_variables) if role.reverts else ({}, {})
     return role
 
 

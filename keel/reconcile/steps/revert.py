@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel.api.v1 import status
-from keel.engine.request import EnsureRequest, EnsureResult
+from keel.engine.request import EnsureRequest, EnsureResult, Inventory
 from keel.errors import CancelledError, KeelError
 from keel.host import paths
 from keel.reconcile.change import Change, Runtime
@@ -114,7 +114,8 @@ class Revert:
         request = self._request(
             key, rendered.type, rendered.role_variables, revert_notes.RevertNotes(rendered.type.name)
         )
-        if (result := self._run_role(dataclasses.replace(request, check=True))).interrupted:
+        request = dataclasses.replace(request, check=True, inventory=Inventory.of(rendered))
+        if (result := self._run_role(request)).interrupted:
             if self._runtime.cancelled():
                 raise CancelledError
             raise KeelError(reason=result.reason, message=f"Cannot tell what {key} still needs. {result.message}")
@@ -169,7 +170,8 @@ class Revert:
         variables |= {"keel_sensitive": bool(role.withheld)}
         request = self._request(self._key, config_type, variables, revert_notes.RevertNotes(name, role.notes))
         missing = tuple(each for each in role.withheld if each not in variables)
-        result = self._run_role(dataclasses.replace(request, tasks=tasks, missing=missing))
+        inventory = Inventory(role.node_name, tuple(role.groups), role.host_vars, role.defaults)
+        result = self._run_role(dataclasses.replace(request, tasks=tasks, missing=missing, inventory=inventory))
         for sentence in result.kept:
             _keep(record, f"The type {name} could not undo all that it did." if _may_quote(role) else sentence)
         if role.withheld and result.reason != "SecretUnavailable":
@@ -201,7 +203,7 @@ class Revert:
                 rendered = render.render(
                     config, registry, self._runtime.source.facts(), inputs if isinstance(inputs, tuple) else ()
                 )
-                return {each: value for each, value in rendered.variables.items() if each in role.withheld}
+                return {each: value for each, value in rendered.extra_variables.items() if each in role.withheld}
         return {}
 
     def _request(

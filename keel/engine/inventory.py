@@ -1,0 +1,29 @@
+"""The inventory of a run: this node alone, with its groups and its host vars."""
+
+import json
+import re
+from pathlib import Path
+
+from keel.engine.request import Inventory
+
+# Ansible would read other characters as a port, a range or a path. Every Node's name fits.
+_HOST_NAME = re.compile(r"\w[\w.-]{0,254}", re.ASCII)
+
+
+def host_name(name: str) -> str:
+    """Return the name if Ansible can use it, or else Ansible's own for a machine that has none."""
+    return name if _HOST_NAME.fullmatch(name) else "localhost"
+
+
+def path_in(home: Path) -> Path:
+    return home / "node" / "inventory.json"
+
+
+def write(home: Path, host: str, inventory: Inventory) -> None:
+    """Write it at `path_in(home)`. Ansible evaluates the Jinja in these files."""
+    groups = {name: {"hosts": {host: None}} for name in inventory.groups or ("ungrouped",)}
+    # In the inventory itself, the vars of a host that is named like a group would go to that group.
+    host_vars = path_in(home).with_name("host_vars") / host
+    host_vars.mkdir(parents=True, exist_ok=True)
+    (host_vars / "vars.json").write_text(json.dumps(inventory.host_vars))
+    path_in(home).write_text(json.dumps({"all": {"vars": inventory.defaults, "children": groups}}))
