@@ -117,7 +117,7 @@ def _host_name(request: EnsureRequest, root: Path) -> str:
 
 
 def _reads_context(request: EnsureRequest, playbook: Path) -> bool:
-    roles = request.version.roles.values() if request.version else [Tree.read(request.role)]
+    roles = request.version.roles.values() if request.version and request.version.roles else [Tree.read(request.role)]
     beside = (Tree.read(playbook.with_name(name)) for name in ("group_vars", "host_vars"))
     return any(CONTEXT in text for tree in (*roles, *beside) for _, text in tree.texts())
 

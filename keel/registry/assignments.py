@@ -1,4 +1,4 @@
-"""Finds the variables that a role sets itself, at a precedence above that of host vars."""
+"""Finds the variables that a role, or the repository around it, sets itself."""
 
 import contextlib
 import re
@@ -13,7 +13,7 @@ _INLINE_NAME = re.compile(r"(?:^|\s)(\w+)=(?!=)")
 
 
 def read(role: Path) -> dict[str, str]:
-    """Return each such variable with the file that sets it. What cannot be read is for Ansible to report."""
+    """Return each variable that the role sets above host vars, with its file. Ansible reports a broken file."""
     found: dict[str, str] = {}
     includes_vars = False
     for path in (*files.under(role / "tasks"), *files.under(role / "handlers")):
@@ -32,6 +32,12 @@ def always_set(role: Path) -> set[str]:
     return {name for path in files.main_files(role / "vars") for name in _names_in(path)}
 
 
+def in_inventory(repository: Path) -> frozenset[str]:
+    """Return the variables that a repository's group_vars and host_vars give to any host."""
+    paths = (path for name in ("group_vars", "host_vars") for path in repository.glob(f"{name}/**/*"))
+    return frozenset(name for path in paths for name in _names_in(path))
+
+
 def _names_in(path: Path) -> list[str]:
     try:
         return list(map(str, files.read(path)))
@@ -42,7 +48,7 @@ def _names_in(path: Path) -> list[str]:
 def _facts_set(tasks: object) -> Iterator[str]:
     for task in tasks if isinstance(tasks, list) else ():
         for key, value in task.items() if isinstance(task, dict) else ():
-            if key in ("block", "rescue", "always"):
+            if uses.HOLDS_TASKS.fullmatch(key):
                 yield from _facts_set(value)
             elif _SET_FACT.fullmatch(key):
                 names = value if isinstance(value, dict) else _INLINE_NAME.findall(str(value))

@@ -10,7 +10,7 @@ from pathlib import Path
 from keel import errors, resources
 from keel.api.validation import wording
 from keel.errors import InputError, KeelError
-from keel.registry import collections, discovery, types, uses, versions
+from keel.registry import assignments, collections, discovery, types, uses, versions
 from keel.registry.types import ConfigType
 from keel.registry.versions import Bundle, RoleVersion
 
@@ -125,7 +125,10 @@ class Registry:
             if types.is_built_in(role) or not (versioned or self.bundle or name != role.name):
                 return discovery.read(name, role)
             known = entry if isinstance(entry := self._read.get(name), ConfigType) else None
-            return discovery.read_with_version(name, role, functools.partial(self._version, name, role), known)
+            found = discovery.read_with_version(name, role, functools.partial(self._version, name, role), known)
+            if self.bundle is None or found is known:
+                return found
+            return dataclasses.replace(found, inventory_vars=assignments.in_inventory(self.bundle.path))
         except discovery.NoTasksError:
             return _unknown(name, f"{self._shown(str(role))} has no tasks/main.yml. Add one.")
         except KeelError as error:

@@ -175,7 +175,10 @@ def render(
         owned_paths=owns if known else None,
         edited_paths=edits or (),
         read_paths=reads or (),
-        complete=declared.complete and known and bool(owns or edits or reads) and not (has_jinja or config_type.inventory_vars),
+        complete=declared.complete
+        and known
+        and bool(owns or edits or reads)
+        and not (has_jinja or config_type.inventory_vars),
         warnings=tuple(warning.message for warning in validate.run_warnings(config, config_type)),
         sensitive=config.spec.sensitive,
         context=context,

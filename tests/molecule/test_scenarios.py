@@ -62,3 +62,17 @@ def test_a_bad_nodeconfig_fails_its_scenario_in_keels_words(tmp_path):
     assert status != 0
     assert 'Did you mean "motd_message"?' in said
     assert "Traceback" not in said
+
+
+@pytest.mark.slow
+def test_a_scenario_gives_its_role_the_vars_and_groups(tmp_path):
+    example = role.write("motd", tmp_path / "roles") / "example.yaml"
+    config = yaml.safe_load(example.read_text())
+    config["spec"] |= {"groups": ["web"], "vars": {"typed": [False, "{{ inventory_hostname }}"]}}
+    example.write_text(yaml.safe_dump(config))
+    check = {"ansible.builtin.assert": {"that": ["typed == [false, 'node']", "group_names == ['web']"]}}
+    (example.parent / "tasks/main.yml").write_text(yaml.safe_dump([check]))
+
+    status, said = molecule(example.parent, tmp_path, "converge")
+
+    assert (status, "All assertions passed" in said) == (0, True), said

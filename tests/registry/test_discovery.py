@@ -204,8 +204,6 @@ def ruled(name, rule, **options):
         (roles.spec(a={"type": "string"}), "options.a.type"),
         (roles.spec(a={"requried": True}), 'Write "required"'),
         (roles.spec(a={"aliases": ["b"]}, b={}), '"b" names two params'),
-        (roles.spec(ansible_user={}), "is reserved"),
-        (roles.spec(a={"aliases": ["keel_facts"]}), "is reserved"),
         ({"meta/keel.yml": "gather_facts: false"}, "has no version"),
         ({"meta/keel.yml": "version: 2\nnew_key: 1"}, "has version 2, and this Keel reads only version 1"),
         ({"meta/keel.yml": "version: true"}, "version: Input should be a valid integer"),

@@ -1,0 +1,2 @@
+- name: Note the change
+  ansible.builtin.shell: echo handled >> {{ differential_home }}/handled

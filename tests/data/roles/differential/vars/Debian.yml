@@ -1,0 +1,1 @@
+differential_first_uid: 4200

@@ -1,0 +1,1 @@
+differential_home: /srv/differential

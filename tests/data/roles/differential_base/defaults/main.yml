@@ -1,0 +1,2 @@
+differential_base_owner: root
+differential_base_level: 3

@@ -1,0 +1,2 @@
+- ansible.builtin.file: {path: /srv/differential, state: directory, mode: "0751"}
+- ansible.builtin.copy: {dest: /srv/differential/owner, content: "{{ differential_base_owner }}\n", mode: "0644"}
