@@ -204,6 +204,19 @@ def test_a_download_goes(node):
     assert (node.revert(ours).reason, support.tree(node.root)) == ("Reverted", ["sample"])
 
 
+def test_a_revert_gets_the_vars_and_groups_that_the_role_ran_with(node, tmp_path):
+    log = {"keel.host.file": {"path": "/log", "content": "{{ [typed, key, group_names] | to_json }}"}}
+    write = {"keel.host.file": {"path": "/made", "content": ""}}
+    samples.write_role(tmp_path / "roles", "typed", write, files={"tasks/revert.yml": json.dumps([log])})
+    given = {"vars": {"typed": [None, 1], "key": "{{ keel_values.key }}"}, "groups": ["web"]}
+    change(node, config("a", "typed", {"valuesFrom": FROM_SECRET, **given}), inputs=SECRET)
+    assert MARKER.encode() not in stored(node)
+    edited = config("a", "typed", {"valuesFrom": FROM_SECRET})
+    assert node.revert(edited).reason == "SecretUnavailable"
+    assert node.revert(edited, inputs=SECRET).reason == "Reverted"
+    assert json.loads((node.root / "log").read_text()) == [[None, 1], MARKER, ["web"]]
+
+
 def test_an_added_type_gets_its_first_note_and_its_params_back(node, tmp_path):
     def write(path, content):
         return {"keel.host.file": {"path": path, "content": content}}
