@@ -51,7 +51,7 @@ class Param:
     required_unless: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
     declared: bool = False  # The argument spec has it, and not only the role's defaults.
     untyped: bool = False  # Nothing says what it is, so it is passed as text.
-    options: Mapping[str, "Param"] = field(default_factory=dict)  # The keys of a mapping, if the spec lists them.
+    options: "Mapping[str, Param]" = field(default_factory=dict)  # The keys of a mapping, if the spec lists them.
 
 
 @dataclass(frozen=True)
