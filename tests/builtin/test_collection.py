@@ -15,7 +15,7 @@ from tests.engine import support
 
 COLLECTION = resources.ANSIBLE_RUNTIME / "ansible_collections/keel/host"
 MODULES = {path.stem: path for path in (COLLECTION / "plugins/modules").glob("*.py")}
-ENTERED_BY_THE_LAUNCHER = {"package", "package_facts", "setup", "unit_state"}
+ENTERED_BY_THE_LAUNCHER = {"package", "package_facts", "setup", "stock_package", "unit_state"}
 
 
 def options_of(module):

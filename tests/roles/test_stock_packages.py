@@ -1,5 +1,6 @@
-"""Tasks of package, apt and dnf run Keel's own package module."""
+"""Tasks of package, apt and dnf run on Keel's own package code."""
 
+import functools
 import json
 import os
 import subprocess
@@ -7,53 +8,149 @@ import sys
 
 import pytest
 
-from keel.ansible_runtime import stock_packages
+from keel.ansible_runtime import stock_arguments
+from keel.builtin.package import commands
+from keel.builtin.package.dnf import Dnf
+from keel.builtin.package.model import PackageRequest, Wanted
+from keel.builtin.package.stock import apt, apt_repository, dnf
+from keel.builtin.package.stock.apt import AptTask
+from keel.builtin.package.stock.apt_repository import RepositoryTask
+from keel.builtin.package.stock.dnf import DnfTask
+from keel.builtin.package.stock.task import Task
+from keel.builtin.shared.report import Report
 from keel.engine import invocation
 from keel.errors import KeelError
 from tests.bed import janitor, packages, roots
 from tests.engine import support
 
-A, B = {"name": "a"}, {"name": "b"}
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "expected"),
+    [
+        (Task, {"name": "a, b", "use": "auto"}, {"name": ("a", "b")}),
+        (
+            Task,
+            {"name": [], "state": "removed", "allow-downgrades": "on"},
+            {"state": "absent", "allow_downgrade": True},
+        ),
+        (Task, {"default_release": "", "autoremove": "no", "force_apt_get": True, "deb": None}, {}),
+        (Task, {"dpkg_options": "force-confdef,force-confold", "purge": True}, {"purge": True}),
+        (AptTask, {"pkg": ["a", 7], "update-cache": "yes"}, {"name": ("a", "7"), "update_cache": True}),
+        (AptTask, {"upgrade": True, "policy_rc_d": "0"}, {"upgrade": "yes", "policy_rc_d": 0}),
+        (AptTask, {"upgrade": False, "state": "build-dep"}, {"state": "build-dep"}),
+        (DnfTask, {"install_weak_deps": False, "enablerepo": "", "installroot": "/"}, {"install_recommends": False}),
+        *((RepositoryTask, {"mode": mode}, {"mode": 0o640}) for mode in (0o640, "0640", "640", "u=rw,g=r,o=")),
+    ],
+)
+def test_arguments_are_read_as_ansible_reads_them(kind, arguments, expected):
+    assert stock_arguments.parse(kind, "package", arguments) == kind(**expected)
 
 
 @pytest.mark.parametrize(
-    ("module", "arguments", "expected"),
+    ("module", "arguments", "manager"),
     [
-        ("package", {"name": "a, b"}, {"packages": [A, B]}),
-        ("package", {"name": ["a", "b=1:2-3"], "use": "auto"}, {"packages": [A, B | {"version": "1:2-3"}]}),
-        ("package", {"name": [], "state": "removed", "use": "yum"}, {"state": "absent", "manager": "dnf"}),
-        ("apt", {"pkg": "a", "state": "latest"}, {"packages": [A], "state": "latest", "manager": "apt"}),
-        ("apt", {"update-cache": "yes"}, {"refresh": "yes", "manager": "apt"}),
-        ("apt", {"cache_valid_time": 60}, {"refresh": True, "cache_valid_time": 60, "manager": "apt"}),
-        ("apt", {"default_release": "", "autoremove": "no", "force_apt_get": True, "deb": None}, {"manager": "apt"}),
-        ("apt", {"dpkg_options": "force-confdef,force-confold", "purge": True}, {"purge": True, "manager": "apt"}),
-        ("package", {"allow-downgrades": True}, {"allow_downgrade": True}),
-        ("dnf5", {"install_weak_deps": False, "enablerepo": []}, {"install_recommends": False, "manager": "dnf"}),
+        ("package", {"use": "auto"}, None),
+        ("package", {"use": "ansible.builtin.yum"}, "dnf"),
+        ("dnf5", {}, "dnf"),
+        ("apt_repository", {}, "apt"),
     ],
 )
-def test_common_arguments_are_translated(module, arguments, expected):
-    defaults = {"packages": [], "state": "present", "allow_downgrade": False}
-    assert stock_packages.translate(module, arguments) == defaults | expected
+def test_a_task_may_be_for_one_manager(module, arguments, manager):
+    assert stock_arguments.manager_named(module, arguments) == manager
+
+
+def test_other_managers_get_exact_names_and_never_a_downgrade_unasked():
+    request = stock_arguments.plain_request(Task(name=("a", "b=1:2-3")), "package", check=True)
+    assert request == PackageRequest((Wanted("a"), Wanted("b", "1:2-3")), allow_downgrade=False, check=True)
 
 
 @pytest.mark.parametrize(
-    ("arguments", "named"),
+    ("kind", "arguments", "named"),
     [
-        ({"upgrade": "dist", "autoremove": True}, "autoremove, upgrade"),
-        ({"deb": "/a.deb"}, "deb"),
-        ({"enablerepo": "epel"}, "enablerepo"),
-        ({"policy_rc_d": 0}, "policy_rc_d"),
-        ({"validate_certs": False}, "validate_certs"),
-        ({"installroot": "/mnt"}, "installroot"),
-        ({"nmae": "a"}, "nmae"),
-        ({"state": "build-dep"}, "build-dep"),
-        *(({"name": name}, name) for name in ("*", "@group", "a>=1", "a=1.*", "/tmp/a.rpm")),
+        (Task, {"upgrade": "dist", "autoremove": True}, "autoremove, upgrade"),
+        (Task, {"policy_rc_d": 0}, "policy_rc_d"),
+        (Task, {"validate_certs": False}, "validate_certs"),
+        (AptTask, {"enablerepo": "epel"}, "enablerepo"),
+        (AptTask, {"nmae": "a"}, "nmae"),
+        (DnfTask, {"installroot": "/mnt", "download_only": True}, "download_only, installroot"),
+        (DnfTask, {"state": "build-dep"}, "build-dep"),
+        (RepositoryTask, {"state": "latest"}, "latest"),
+        *((Task, {"name": name}, name) for name in ("*", "@group", "a>=1", "a=1.*", "/tmp/a.rpm")),
     ],
 )
-def test_the_rest_is_refused_by_name(arguments, named):
+def test_the_rest_is_refused_by_name(kind, arguments, named):
     with pytest.raises(KeelError) as refusal:
-        stock_packages.translate("package", arguments)
+        stock_arguments.plain_request(stock_arguments.parse(kind, "package", arguments), "package", check=False)
     assert (refusal.value.reason, named in refusal.value.message) == ("UnsupportedTask", True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [(AptTask, {"purge": "perhaps"}), (AptTask, {"name": [["a"]]}), (RepositoryTask, {"mode": "rw"})],
+)
+def test_a_value_of_the_wrong_type_is_named(kind, arguments):
+    with pytest.raises(KeelError, match=f"for {min(arguments)}"):
+        stock_arguments.parse(kind, "apt", arguments)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        *(AptTask(name=(name,)) for name in ("-oA=b", "a-", "a b", "a=1=2", "a<2", "?name(a)", "/tmp/a.deb")),
+        AptTask(name=("a", "*"), state="latest"),
+        AptTask(name=("a",), upgrade="dist"),
+        AptTask(deb=("/a.deb",), state="absent"),
+        AptTask(upgrade="all"),
+        *(DnfTask(name=(name,)) for name in ("--nogpgcheck", "a b", "a >=")),
+        DnfTask(name=("a",), state="present", autoremove=True),
+        DnfTask(name=("/a.rpm",), state="absent"),
+    ],
+    ids=lambda task: " ".join(task.name),
+)
+def test_a_task_that_makes_no_sense_runs_no_command(task, monkeypatch):
+    monkeypatch.setattr(commands, "wait_for_unit", lambda: pytest.fail("It went on to the host."))
+    ensure = apt.ensure if isinstance(task, AptTask) else functools.partial(dnf.ensure, Dnf)
+    assert ensure(task, None, check=True).error.reason == "InvalidParam"
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("deb [arch=amd64 signed-by=/a.asc] https://download.example.com/linux/debian bookworm stable", None),
+        ("deb-src https://me:secret@download.example.com/linux/debian/ /", None),
+        ("deb file:/srv/a-b ./", "file_srv_a_b"),
+    ],
+)
+def test_a_source_gets_the_file_that_the_stock_module_gives_it(source, name):
+    assert apt_repository.default_name(source) == (name or "download_example_com_linux_debian")
+
+
+@pytest.mark.parametrize(
+    ("text", "present", "expected"),
+    [
+        pytest.param("# x\n# deb  u s c # why\n", True, "# x\ndeb  u s c # why\n", id="enabled-in-place"),
+        pytest.param("deb\tu s c\r\n#deb u s c", True, "deb\tu s c\r\n#deb u s c", id="already-there"),
+        pytest.param("deb u s c\ndeb u s c d\n#deb u s c\ndeb u s c", False, "deb u s c d\n#deb u s c\n", id="removed"),
+    ],
+)
+def test_only_the_sources_own_lines_change(text, present, expected):
+    assert apt_repository.edited(text, "deb u s c", present=present) == expected
+
+
+@pytest.mark.parametrize(
+    ("repo", "reason"),
+    [
+        ("ppa:nginx/stable", "UnsupportedTask"),
+        *(
+            (repo, "InvalidParam")
+            for repo in ("", "# deb u s c", "deb u s", "deb u ./ c", "deb [a=b u s c", "rpm u s c")
+        ),
+    ],
+)
+def test_a_line_that_would_break_apt_is_refused(repo, reason):
+    with pytest.raises(KeelError) as refusal:
+        apt_repository.ensure(Report(check=True), RepositoryTask(repo=repo))
+    assert refusal.value.reason == reason
 
 
 @pytest.fixture
@@ -109,10 +206,7 @@ def test_dnf_and_yum_tasks_are_routed_under_a_plain_ansible_playbook(root_with, 
 
 def test_what_cannot_work_is_refused_by_name_before_it_touches_the_host(busybox_root, role):
     refused = {
-        "apt_repository": {"apt_repository": {"repo": "deb file:/srv ./"}},
-        "deb822_repository": {"ansible.builtin.deb822_repository": {"name": "sample"}},
         "reboot": {"reboot": {"reboot_command": "no-such-command", "search_paths": ["/nowhere"]}},
-        "upgrade": {"apt": {"upgrade": "dist"}},
         "elsewhere": {"file": "path=/delegated state=touch", "delegate_to": "elsewhere"},
     }
     tasks = role(

@@ -15,10 +15,7 @@ _FORMAT = r"${db:Status-Abbrev}|${Package}|${Architecture}|${Version}|${Provides
 _STATES: dict[str, State] = {"i": "installed", "c": "remains", "H": "damaged"}
 _KEEP_CONFIGURATION = ("--force-confdef", "--force-confold")
 _EXACT = "-oAPT::Cmd::Pattern-Only=true"
-_APT_GET = (
-    *("apt-get", "--yes", "--quiet", _EXACT, "-oAPT::Get::AutomaticRemove=false", "-oDpkg::Use-Pty=false"),
-    *(f"-oDpkg::Options::={option}" for option in _KEEP_CONFIGURATION),
-)
+_APT_GET = ("apt-get", "--yes", "--quiet", _EXACT, "-oAPT::Get::AutomaticRemove=false", "-oDpkg::Use-Pty=false")
 # A command that sees only some sources must not write the cache, and would fail for want of the default release.
 _WITH_SOME_SOURCES = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=", "-oAPT::Default-Release=")
 # Without the sources it is quicker, and a broken source does not stop it.
@@ -40,6 +37,8 @@ class Apt(Manager):
     locked = r"(?m)^E: Could not get lock|^dpkg: error: .* locked by another process"
     download_failed = r"Failed to fetch|Unable to fetch|index files failed"
     conflict = r"(?i)unmet dependencies|remove is disabled|Held packages were changed"
+    dpkg_options: Sequence[str] = _KEEP_CONFIGURATION
+    policy_options: Sequence[str] = ()  # Those that decide which version is the candidate.
 
     def query(self) -> list[Package]:
         found = []
@@ -90,16 +89,24 @@ class Apt(Manager):
         return interrupted
 
     def install(self, targets: Sequence[Wanted]) -> None:
-        self.checked(self.run(*_APT_GET, "--no-remove", *self._install(targets)), "install")
+        self.get("install", *([] if self.request.remove_others else ["--no-remove"]), *self._install(targets))
 
     def remove(self, names: Sequence[str]) -> None:
-        self.checked(self.run(*_APT_GET, "purge" if self.request.purge else "remove", "--", *names), "remove")
+        self.get("remove", "purge" if self.request.purge else "remove", "--", *names)
+
+    def get(self, action: str, *arguments: str) -> str:
+        """Run apt-get for a transaction, or its simulation, and return what it printed."""
+        return self.checked(self.run(*self.get_command(), *arguments), action)
+
+    def get_command(self) -> list[str]:
+        for_dpkg = (f"-oDpkg::Options::={option}" for option in self.dpkg_options)
+        return [*_APT_GET, *for_dpkg, *self.policy_options, *self.options]
 
     def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
-        return self._simulate("install", self._install(targets))
+        return self.simulate("install", self._install(targets))
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
-        return self._simulate("remove", ["remove", "--", *names]).removed
+        return self.simulate("remove", ["remove", "--", *names]).removed
 
     def set_hold(self, names: Sequence[str], held: bool) -> None:
         self.checked(self.run("apt-mark", "hold" if held else "unhold", "--", *names), "change a hold")
@@ -139,7 +146,7 @@ class Apt(Manager):
         return result.stderr if result.status else ""
 
     def _policy(self, name: str) -> str:
-        return self.checked(self.ask("apt-cache", _EXACT, "policy", "--", name), "read its lists")
+        return self.checked(self.ask("apt-cache", _EXACT, *self.policy_options, "policy", "--", name), "read its lists")
 
     @functools.cached_property
     def _native(self) -> str:
@@ -154,8 +161,7 @@ class Apt(Manager):
             options.append(f"-oAPT::Install-Recommends={int(self.request.install_recommends)}")
         return [*options, "install", "--", *(f"{t.name}={t.version}" if t.version else t.name for t in targets)]
 
-    def _simulate(self, action: str, arguments: Sequence[str]) -> Transaction:
-        result = self.run(*_APT_GET, "--simulate", "--allow-change-held-packages", *arguments)
-        steps = self.checked(result, action)
+    def simulate(self, action: str, arguments: Sequence[str]) -> Transaction:
+        steps = self.get(action, "--simulate", "--allow-change-held-packages", *arguments)
         removed = re.findall(r"(?m)^(?:Remv|Purg) (\S+)", steps)
         return Transaction(set(removed), set(re.findall(r"(?m)^Inst (\S+) \[", steps)))

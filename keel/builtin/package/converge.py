@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from keel.builtin.package import commands, detect, model
@@ -18,19 +18,27 @@ from keel.state import revert_notes
 def ensure(request: PackageRequest) -> PackageResult:
     """Bring the packages to their state. A fault comes back in the result, with what changed before it."""
     outcome = PackageResult()
-    try:
+    with reporting(outcome):
         model.validate(request)
         manager = detect.manager_of(Path("/"), request.manager)(request)
         commands.wait_for_unit()
-        _Run(manager, outcome).converge()
+        Run(manager, outcome).converge()
+    return outcome
+
+
+@contextlib.contextmanager
+def reporting(outcome: PackageResult) -> Iterator[None]:
+    try:
+        yield
     except KeelError as error:
         outcome.error = error
     except OSError as error:
         outcome.error = KeelError(reason="PackageManagerFailed", message=f"{error}. Check the host's disks.")
-    return outcome
 
 
-class _Run:
+class Run:
+    """One request on one host. The stock modules' tasks run in subclasses."""
+
     def __init__(self, manager: Manager, outcome: PackageResult) -> None:
         self.manager, self.request, self.outcome = manager, manager.request, outcome
         self.offers = Offers(manager, outcome)
@@ -39,10 +47,7 @@ class _Run:
     def converge(self) -> None:
         kinds = ("package",) if self.request.hold is None else ("package", "hold")
         revert_notes.current.want(*(f"{kind}:{wanted.name}" for kind in kinds for wanted in self.database.wanted))
-        if (self.request.refresh or self.request.cache_valid_time) and not self.offers.are_fresh():
-            self.offers.refresh()
-            if self.offers.refresh_error:
-                raise self.offers.refresh_error
+        self.offers.refresh_if_asked()
         self.database.query()
         automatic = self.database.automatic()
         if self.database.unmet() or self.database.wrong_holds():
@@ -58,30 +63,40 @@ class _Run:
             self._refuse_held()
             self._record(self.database.packages, self._predict())
             return
-        # What another process installs while Keel waits is no change of Keel's.
-        self.manager.wait_for_locks()
-        before = self.database.query()
+        before = self._settled()
         self._refuse_held()
         unmet = self.database.unmet()
         self._note(unmet)
-        _note_marks(automatic)
+        note_marks(automatic)
         try:
-            self._act()
+            with self._recorded(before):
+                self._act()
+        finally:
+            self._note_providers(unmet, before)
+        if wrong := [*map(str, self.database.unmet()), *self.database.wrong_holds()]:
+            raise self._state_wrong(wrong)
+
+    def _settled(self) -> list[Package]:
+        """Return the database once it is free. What another process installs meanwhile is no change of Keel's."""
+        self.manager.wait_for_locks()
+        return self.database.query()
+
+    @contextlib.contextmanager
+    def _recorded(self, before: Sequence[Package]) -> Iterator[None]:
+        try:
+            yield
         finally:
             # If the last query fails too, nothing shows that the host is as it was.
             self.outcome.after, self.outcome.needs_restart = ["(unknown)"], True
             self.database.query()
             self._record(before, self.database.packages)
-            self._note_providers(unmet, before)
-        if wrong := [*map(str, self.database.unmet()), *self.database.wrong_holds()]:
-            raise self._state_wrong(wrong)
 
     def _mark(self, automatic: Mapping[str, Wanted]) -> None:
         """Mark them as wanted, or the manager's removal of unused dependencies would take them."""
         names = sorted(automatic)
         if not self.request.check:
             self.manager.wait_for_locks()
-            _note_marks(automatic)
+            note_marks(automatic)
             self.manager.set_automatic(names, False)
             if wrong := sorted(self.manager.automatic().intersection(names)):
                 raise self._state_wrong([f"the mark of {name}" for name in wrong])
@@ -117,6 +132,14 @@ class _Run:
             found = next(({"version": each.version, "held": each.held} for each in self.database.called(wanted)), None)
             revert_notes.current.keep(f"package:{wanted.name}", found)
 
+    def _note_leaving(self, names: Collection[str]) -> None:
+        """Note the packages that go without being named, so that a revert brings them back as they were."""
+        if names and not self.request.check:
+            automatic = self.manager.automatic()
+            with revert_notes.current.together():
+                self._note([Wanted(name) for name in names])
+                note_marks({name: Wanted(name) for name in names if name in automatic})
+
     def _note_providers(self, unmet: Sequence[Wanted], before: Sequence[Package]) -> None:
         """Note what a virtual name has brought in, which is known only afterwards."""
         earlier = {each.name for each in before if each.state != "remains"}
@@ -132,7 +155,7 @@ class _Run:
             if self.request.state == "absent":
                 self._remove(unmet)
             else:
-                self._install(unmet)
+                self._again_with_fresh_lists(lambda: self._install(unmet))
                 self._warn_of_broken_sources(unmet)
             self.database.query()
         if names := self.database.wrong_holds():
@@ -143,15 +166,18 @@ class _Run:
     def _install(self, unmet: Sequence[Wanted]) -> None:
         self.offers.require(unmet)
         targets = [self._target(wanted) for wanted in unmet]
+        with self._released(unmet):
+            self._refuse_side_effects(unmet, targets)
+            self.manager.install(targets)
+
+    def _again_with_fresh_lists(self, transaction: Callable[[], object]) -> None:
         try:
-            with self._released(unmet):
-                self._refuse_side_effects(unmet, targets)
-                self.manager.install(targets)
+            transaction()
         except KeelError as error:
             # Stale lists name files that the repository has dropped.
             if error.reason != "DownloadFailed" or not self.offers.refresh():
                 raise
-            self._install(unmet)
+            transaction()
 
     def _warn_of_broken_sources(self, installed: Sequence[Wanted]) -> None:
         if self.manager.sources_complaint():  # It is not quoted, as a URL in it can hold a token.
@@ -164,19 +190,22 @@ class _Run:
         transaction = self.manager.simulate_install(targets)
         installing = f"Installing {named(map(str, unmet))}"
         if moved := transaction.moved & self.database.pinned():
-            raise _conflict(f"{installing} would change the version of {named(sorted(moved))}. Give versions that fit.")
+            raise conflict(f"{installing} would change the version of {named(sorted(moved))}. Give versions that fit.")
+        if self.request.remove_others:
+            self._note_leaving(transaction.removed)
+            return
         # Another config may want the newer version, and the two would reverse each other on every run.
         listed = {each.name for wanted in self.database.wanted for each in self.database.called(wanted)}
         unnamed = transaction.downgraded - listed
         if unnamed and not self.request.downgrade_others and (kept := sorted(unnamed - self.manager.automatic())):
-            raise _conflict(
+            raise conflict(
                 f"{installing} would downgrade {named(kept)}. If that is meant, list all here as name=version items."
             )
         if others := named(sorted(transaction.removed)):
             fix = f"remove {others} in a config of its own, with state: absent, and name that in this one's dependsOn"
             if any(map(self.database.called, unmet)):
                 fix += "; if their versions are tied, list both here as name=version items"
-            raise _conflict(f"{installing} would remove {others}, as they conflict. If that is meant, {fix}.")
+            raise conflict(f"{installing} would remove {others}, as they conflict. If that is meant, {fix}.")
 
     def _remove(self, unmet: Sequence[Wanted]) -> None:
         self.offers.refuse_excluded(unmet)
@@ -186,8 +215,11 @@ class _Run:
     def _removable(self, unmet: Sequence[Wanted]) -> list[str]:
         names = [wanted.name for wanted in unmet]
         listed = {each.name for wanted in unmet for each in self.database.called(wanted)}
-        if others := self.manager.removed_by_removal(names) - listed:
-            raise _conflict(
+        others = self.manager.removed_by_removal(names) - listed
+        if self.request.remove_others:
+            self._note_leaving(others)
+        elif others:
+            raise conflict(
                 f"Removing {named(map(str, unmet))} would remove {named(sorted(others))}. "
                 "If that is meant, list those with state: absent."
             )
@@ -251,12 +283,16 @@ class _Run:
         else:  # Repairing a package is no reason to upgrade it.
             same = {each.version for each in present} & {each.version for each in offers}
             return Wanted(wanted.name, min(same, default=None))
+        self._refuse_downgrade(wanted, version)
+        return Wanted(wanted.name, version)
+
+    def _refuse_downgrade(self, wanted: Wanted, version: str) -> None:
+        present = self.database.called(wanted)
         if not self.request.allow_downgrade and any(self.manager.is_older(version, each.version) for each in present):
             raise KeelError(
                 reason="DowngradeRefused",
                 message=f"{wanted} is older than the installed {present[0].version}. Set allow_downgrade to go back.",
             )
-        return Wanted(wanted.name, version)
 
     def _record(self, before: Sequence[Package], after: Sequence[Package]) -> None:
         self.outcome.before = sorted(map(str, set(before) - set(after)))
@@ -268,10 +304,10 @@ def _without_holds(packages: Iterable[Package]) -> set[Package]:
     return {dataclasses.replace(each, held=False) for each in packages}
 
 
-def _note_marks(automatic: Mapping[str, Wanted]) -> None:
+def note_marks(automatic: Mapping[str, Wanted]) -> None:
     for name, wanted in automatic.items():
         revert_notes.current.keep(f"mark:{name}", "automatic", alias=f"package:{wanted.name}")
 
 
-def _conflict(message: str) -> KeelError:
+def conflict(message: str) -> KeelError:
     return KeelError(reason="PackageConflict", message=message)

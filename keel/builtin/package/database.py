@@ -66,6 +66,6 @@ class Database:
         if self.request.state == "absent":
             return not found
         found = [each for each in found if each.state == "installed" and each.has_version(wanted.version)]
-        if found and self.request.state == "latest" and (offers := self.offers.real(wanted)):
+        if found and self.request.state == "latest" and not wanted.version and (offers := self.offers.real(wanted)):
             return not self.manager.is_older(self.manager.newest(found), self.manager.latest(wanted.name, offers))
         return bool(found)

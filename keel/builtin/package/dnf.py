@@ -42,18 +42,18 @@ class Dnf(rpm.RpmManager):
     def look_up(self, *arguments: str) -> str:
         """Query the lists. Those that cannot be read offer nothing, and the refresh that follows says why."""
         # The plugin would hide the version that a held package is to move to.
-        result = self.run(*self._command(), "--quiet", "--disableplugin=versionlock", *arguments)
+        result = self.run(*self.command(), "--quiet", "--disableplugin=versionlock", *arguments)
         return "" if result.status else result.stdout
 
     def refresh(self) -> None:
-        self.checked(self.run(self.program, "-y", "makecache", "--refresh"), "refresh its lists")
+        self.checked(self.run(self.program, *self.options, "-y", "makecache", "--refresh"), "refresh its lists")
 
     def install(self, targets: Sequence[Wanted]) -> None:
         for step in self.steps(targets):
-            self.checked(self.run(*self._command(), "-y", *step), "install")
+            self.checked(self.run(*self.command(), "-y", *step), "install")
 
     def remove(self, names: Sequence[str]) -> None:
-        self.checked(self.run(*self._command(), "-y", *_removal(names)), "remove")
+        self.checked(self.run(*self.command(), "-y", *_removal(names)), "remove")
 
     def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
         whole = Transaction(set(), set())
@@ -78,7 +78,7 @@ class Dnf(rpm.RpmManager):
         self.checked(self.run(self.program, "-y", "versionlock", "add" if held else "delete", *names), "change a hold")
 
     def automatic(self) -> set[str]:
-        result = self.ask(*self._offline(), "repoquery", "--installed", "--qf", "%{name} %{arch} %{reason}\n")
+        result = self.ask(*self.offline(), "repoquery", "--installed", "--qf", "%{name} %{arch} %{reason}\n")
         # Each architecture has its own mark, and a bare name stands for them all.
         found: dict[bool, set[str]] = {True: set(), False: set()}
         for name, arch, reason in re.findall(r"(?m)^(\S+) (\S+) (.*)", self.checked(result, "list the dependencies")):
@@ -86,7 +86,7 @@ class Dnf(rpm.RpmManager):
         return found[True] - found[False]
 
     def set_automatic(self, names: Sequence[str], automatic: bool) -> None:
-        self.checked(self.run(*self._offline(), "-y", "mark", self.marks[automatic], *names), "mark a package")
+        self.checked(self.run(*self.offline(), "-y", "mark", self.marks[automatic], *names), "mark a package")
 
     def exclusions(self) -> list[Exclusion]:
         locks = f"{self.plugins}/versionlock.list"
@@ -119,24 +119,29 @@ class Dnf(rpm.RpmManager):
                 if patterns := value.replace(",", " ").split():
                     yield file, key, patterns
 
-    def _offline(self) -> list[str]:
+    def offline(self) -> list[str]:
         # A plugin can ask a server, as that of subscription-manager does.
         return [self.program, "--quiet", "--noplugins", "--disablerepo=*", self.no_excludes]
 
-    def _command(self) -> list[str]:
+    def command(self) -> list[str]:
         # By default dnf also removes dependencies that are left unused, and the oldest kernel.
-        command = [self.program, "--setopt=clean_requirements_on_remove=0", "--setopt=installonly_limit=0"]
+        sparing = ("--setopt=clean_requirements_on_remove=0", "--setopt=installonly_limit=0")
+        command = [self.program, *(() if self.request.remove_others else sparing), *self.options]
         if self.request.install_recommends is not None:
             command.append(f"--setopt=install_weak_deps={int(self.request.install_recommends)}")
         return [*command, "--cacheonly"] if self.request.check else command
 
-    def _simulate(self, action: str, arguments: Sequence[str]) -> Transaction:
-        result = self.run(*self._command(), "--assumeno", "--disableplugin=versionlock", *arguments)
-        if not _DECLINED.search(result.output):
+    def proposal(self, action: str, arguments: Sequence[str]) -> str:
+        """Return the table of the transaction, or nothing if there is nothing to do."""
+        result = self.run(*self.command(), "--assumeno", *arguments)
+        if not (declined := _DECLINED.search(result.output)):
             self.checked(result, action)
         if re.search(_EXCLUDED_ARGUMENT, result.output):  # For a removal, that is no error to dnf.
             raise self.failure(result, action)
-        return transaction_in(result.stdout)
+        return result.stdout if declined else ""
+
+    def _simulate(self, action: str, arguments: Sequence[str]) -> Transaction:
+        return transaction_in(self.proposal(action, ["--disableplugin=versionlock", *arguments]))
 
 
 class Dnf5(Dnf):

@@ -28,7 +28,7 @@ class CommandError(KeelError):
 
     def __init__(self, *, reason: str, message: str, output: str) -> None:
         super().__init__(reason=reason, message=message)
-        self.output = tail(_CREDENTIALS.sub("", output), _MAX_OUTPUT)
+        self.output = tail(without_credentials(output), _MAX_OUTPUT)
 
 
 class Manager(abc.ABC):
@@ -52,6 +52,7 @@ class Manager(abc.ABC):
 
     def __init__(self, request: PackageRequest) -> None:
         self.request = request
+        self.options: list[str] = []  # What a stock module's task adds to the commands of apt and dnf.
 
     @abc.abstractmethod
     def query(self) -> list[Package]:
@@ -177,11 +178,15 @@ class Manager(abc.ABC):
         )
 
 
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
 def _cause(result: Result, complaint: str) -> str:
     lines = [line for line in result.output.splitlines() if line.strip()]
     complaints = [line for line in lines if re.match(complaint, line) and not line.endswith("...")]
     text = " ".join(" ".join(complaints or lines[-3:]).split()) or f"it exited with {result.status}"
-    return abridged(_CREDENTIALS.sub("", text), 300).rstrip(".")
+    return abridged(without_credentials(text), 300).rstrip(".")
 
 
 def _is_locked(path: str) -> bool:

@@ -40,6 +40,7 @@ class PackageRequest:
     manager: str | None = None
     mark: bool = True  # Whether a named package that came as a dependency is marked as wanted.
     downgrade_others: bool = False  # Whether a wanted package that is not named may follow one that is.
+    remove_others: bool = False  # Whether the manager may remove what is in the way, as under the stock modules.
     check: bool = False
 
 
@@ -58,8 +59,8 @@ class Package:
         return name == self.name or name in self.aliases
 
     def has_version(self, pin: str | None) -> bool:
-        """A pin may leave out the epoch and the release."""
-        if pin is None:
+        """A pin may leave out the epoch and the release. That of a stock module's task may be a glob."""
+        if pin is None or fnmatch.fnmatchcase(self.version, pin):
             return True
         epoch, rest = split_epoch(self.version)
         pinned_epoch, pinned_rest = split_epoch(pin)

@@ -25,6 +25,15 @@ class Offers:
         except OSError:
             return False
 
+    def refresh_is_due(self) -> bool:
+        return bool(self.request.refresh or self.request.cache_valid_time) and not self.are_fresh()
+
+    def refresh_if_asked(self) -> None:
+        if self.refresh_is_due():
+            self.refresh()
+            if self.refresh_error:
+                raise self.refresh_error
+
     def refresh(self) -> bool:
         """Refresh at most once a run, and tell whether this call did. One dead repository need not stop the rest."""
         if self._tried_refresh or self.request.check:

@@ -1,8 +1,8 @@
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.ansible_runtime import adapter
+from keel.ansible_runtime import adapter, package_result
 from keel.builtin import package
-from keel.builtin.package import manager, model
+from keel.builtin.package import model
 
 DOCUMENTATION = {
     "module": "package",
@@ -42,19 +42,7 @@ def main() -> None:
     module = adapter.parse(AnsibleModule, DOCUMENTATION)
     packages = tuple(model.Wanted(each["name"], each["version"] or None) for each in module.params["packages"])
     outcome = package.ensure(model.PackageRequest(**module.params | {"packages": packages}, check=module.check_mode))
-    for warning in outcome.warnings:
-        module.warn(warning)
-    diff = outcome.diff + "".join(f"mark {name} as wanted\n" for name in outcome.marked)
-    # As in the stock apt module, a mark alone is no change, so that it notifies no handler.
-    result: dict[str, object] = {"changed": outcome.changed, "diff": {"prepared": diff}}
-    result |= {"marked": outcome.marked, "cache_updated": outcome.refreshed}
-    if diff:
-        result["keel_needs_restart"] = outcome.needs_restart
-    if isinstance(outcome.error, manager.CommandError):
-        result["stdout"] = outcome.error.output
-    if outcome.error:
-        module.fail_json(msg=outcome.error.message, keel_reason=outcome.error.reason, **result)
-    module.exit_json(**result)
+    package_result.end(module, outcome)
 
 
 if __name__ == "__main__":
