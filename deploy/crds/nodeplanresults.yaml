@@ -84,6 +84,12 @@ spec:
                       items:
                         type: string
                       type: array
+                    roleDigest:
+                      description: The version of the added role that was checked.
+                      type: string
+                    roleFilesDigest:
+                      description: The same, without collections and built-in roles.
+                      type: string
                   required:
                   - config
                   - state

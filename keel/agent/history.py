@@ -13,6 +13,7 @@ from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
 from keel.reconcile.select.decide import LastRun
+from keel.reconcile.select.resolve import Resolved
 from keel.state.journal import ChangePhase, Journal
 
 log = structlog.get_logger()
@@ -23,6 +24,8 @@ class _Memory:
     ref: ConfigRef
     view: NodeView
     last: LastRun
+    lacks_role: bool = False
+    """Whether the entry may be from a release that stored no role digest, and none has been assumed yet."""
 
 
 class History:
@@ -45,7 +48,7 @@ class History:
                 return None
             has_run = stored.entry.last_run_time is not None
             last = self._from_journal(stored.ref.key, stored.entry, view.boot_id) if has_run else LastRun(stored.entry)
-            memory = self._memories[stored.ref.key] = _Memory(stored.ref, view, last)
+            memory = self._memories[stored.ref.key] = _Memory(stored.ref, view, last, _may_predate_digests(last.entry))
         if stored.ref.key in self._requeued:
             return dataclasses.replace(memory.last, failures=0, requeued=self._requeued[stored.ref.key])
         if memory.view.boot_id != view.boot_id:
@@ -53,6 +56,13 @@ class History:
         if memory.view.facts != view.facts:  # New facts may cure a failure, so its backoff is over.
             return dataclasses.replace(memory.last, failures=0)
         return memory.last
+
+    def assume_role(self, resolved: Resolved) -> None:
+        """Take an older release's run to have been of the present role, so that an upgrade runs nothing."""
+        memory = self._memories.get(resolved.ref.key)
+        if memory and memory.lacks_role and memory.last.entry.revision == resolved.revision:
+            last = dataclasses.replace(memory.last, assumed_role=resolved.role_digest)
+            self._memories[resolved.ref.key] = dataclasses.replace(memory, last=last, lacks_role=False)
 
     def record(self, ref: ConfigRef, view: NodeView, entry: NodeEntry, attempts: int) -> None:
         self._requeued.pop(ref.key, None)
@@ -91,9 +101,14 @@ class History:
             log.warning("the journal has no record of an earlier run, so the config runs again", config=key)
             return LastRun(entry, requeued="JournalLost")
         attempts = record.attempts if record.revision == entry.revision else 0
-        failed = attempts or record.holds_back(entry.revision, None)
+        failed = attempts or record.holds_back(entry.revision, None, entry.role_digest)
         # What a reported failure has left pending waits for its retry.
         reported = record.phase == ChangePhase.DONE and attempts and entry.last_result == "error"
         reason = "Unfinished" if (record.unfinished or failed) and not reported else None
         reason = reason or ("Rebooted" if record.boot_id != boot_id else None)
         return LastRun(entry, failures=attempts, requeued=reason, attempts=attempts)
+
+
+def _may_predate_digests(entry: NodeEntry) -> bool:
+    had_no_role = entry.reason in ("UnknownType", "InvalidRole")
+    return not (entry.role_digest or entry.pending_role_digest or had_no_role)

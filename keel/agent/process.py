@@ -10,6 +10,7 @@ import structlog
 import keel
 from keel import probes
 from keel.agent import worker
+from keel.agent.inputs.roles import Roles
 from keel.agent.parts import Options, Parts
 from keel.agent.preview.responder import PlanResponder
 from keel.engine.runner import Engine
@@ -58,8 +59,9 @@ class Agent:
         cancelled = parts.heartbeat.with_each(self._cancelled.is_set)
         reconciler = Reconciler(settings, registry, self._engine, cancelled, parts.admissions, parts.fetcher)
         stateless = Engine(settings.root, state_dir=None, roles_paths=registry.roles_paths, servers=servers)
-        self._plans = PlanResponder(client, options, parts, Previewer(settings, registry, stateless))
-        self._worker = worker.Worker(settings, reconciler, self._parts, self._plans.check)
+        self._roles = roles = Roles(registry, parts.schedule)
+        self._plans = PlanResponder(client, options, parts, lambda: Previewer(settings, roles.registry, stateless))
+        self._worker = worker.Worker(settings, reconciler, self._parts, roles, self._plans.check)
 
     def run(self) -> bool:
         """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead.
@@ -78,6 +80,7 @@ class Agent:
             self._lifetime.spawn("status", self._parts.publisher.run)
             self._lifetime.spawn("events", self._parts.events.run)
             self._lifetime.spawn("drift", self._parts.drift.watcher.run)
+            self._lifetime.spawn("roles", self._roles.watcher.run)
             self._lifetime.spawn("plans", self._plans.run)
             working = self._lifetime.spawn("worker", self._worker.run)
             try:

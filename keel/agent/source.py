@@ -18,6 +18,7 @@ from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.reconcile import report
 from keel.reconcile.outcome import Outcome
+from keel.reconcile.select import decide
 from keel.reconcile.select.decide import LastRun
 from keel.reconcile.select.resolve import Candidate, Resolved
 
@@ -57,10 +58,22 @@ class ClusterSource:
 
     def last_run(self, resolved: Resolved) -> LastRun | None:
         self.parts.heartbeat.beat()
-        last = self.parts.history.last_run(self.stored[resolved.ref.key], self.view)
-        if last:
+        history, stored = self.parts.history, self.stored[resolved.ref.key]
+        if history.last_run(stored, self.view):
+            history.assume_role(resolved)
+            self._notice_role(resolved, history.last_run(stored, self.view))
+        if last := history.last_run(stored, self.view):
             self.parts.metrics.show(resolved.ref.key, last.entry)
         return last
+
+    def _notice_role(self, resolved: Resolved, last: LastRun | None) -> None:
+        """Say that the node has a version of the role to run. The revision stays, so nothing else would tell."""
+        if last and last.entry.revision == resolved.revision and decide.selects(resolved, self.view.facts.node.labels):
+            pending = resolved.role_digest if decide.role_changed(resolved, last) else None
+            if pending != last.entry.pending_role_digest:
+                self.results.amend(
+                    resolved.ref, last.entry.model_copy(update={"pending_role_digest": pending}), last.entry
+                )
 
     def requeue(self, key: str, reason: str) -> None:
         self.parts.history.requeue(key, reason)

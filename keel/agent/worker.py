@@ -7,6 +7,7 @@ import structlog
 
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
+from keel.agent.inputs.roles import ROLES, Roles
 from keel.agent.parts import PLAN, SWEEP, Parts
 from keel.agent.source import NEW_OWNER_POLL, ClusterSource
 from keel.api.effective.config import EffectiveConfig
@@ -27,9 +28,15 @@ log = structlog.get_logger()
 
 class Worker:
     def __init__(
-        self, settings: Settings, reconciler: Reconciler, parts: Parts, check_plans: Callable[[NodeView], None]
+        self,
+        settings: Settings,
+        reconciler: Reconciler,
+        parts: Parts,
+        roles: Roles,
+        check_plans: Callable[[NodeView], None],
     ) -> None:
         self._check_plans = check_plans
+        self._roles = roles
         self._settings = settings
         self._reconciler = reconciler
         self._parts = parts
@@ -46,7 +53,7 @@ class Worker:
                 mounts.refresh()
                 try:
                     with self._parts.publisher.together():
-                        self._work([key for key in keys if key != PLAN], view)
+                        self._work([key for key in keys if key not in (PLAN, ROLES)], view)
                 except CancelledError:
                     log.warning("stopped in the middle of a run; it is taken up again")
                     self._parts.metrics.in_pass.clear()
@@ -55,10 +62,15 @@ class Worker:
                 self._parts.heartbeat.rest()
 
     def _work(self, keys: list[str], view: NodeView) -> None:
-        if self._parts.configs.is_listing():  # An older owner of a path may not be known yet.
-            for key in keys:
-                self._parts.schedule.add(key, _LISTING_POLL)
+        # While configs are listed, an older owner of a path may not be known yet.
+        if delay := _LISTING_POLL if self._parts.configs.is_listing() else self._roles.settling():
+            for key in (*keys, ROLES):
+                self._parts.schedule.add(key, delay)
             return
+        if self._roles.is_stale:
+            renderer = self._reconciler.renderer
+            renderer.registry = self._roles.rescan(renderer.registry)
+            keys = [*keys, *self._parts.listing.known()]  # The pass runs only those whose role has changed.
         behind = self._parts.configs.is_behind()
         # What failed last time may hang again, so it goes behind the rest.
         keys = sorted({*keys, *self._unmet(view)}, key=lambda key: (self._parts.history.is_failing(key), key))

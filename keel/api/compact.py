@@ -33,6 +33,8 @@ class CompactEntry:
     revision: str
     node_uid: str
     run_requested_at: str | None
+    role_digest: str | None
+    pending_role_digest: str | None
     rollout: Tickets | None
     source: int = field(compare=False)
     """A hash of what it was read from."""

@@ -1,4 +1,4 @@
-"""The records in an agent's log that `keel facts` and `keel logs` read. No other log line has a stable format.
+"""The records in an agent's log that `keel facts`, `logs` and `doctor` read. No other line has a stable format.
 
 A field may be added, with a default. Any other change needs a new VERSION.
 """
@@ -47,3 +47,19 @@ class RunFinished(Record):
     reason: str = ""
     message: str = ""
     detail: str | None = None
+
+
+class RoleNotLoaded(Record):
+    """A role that cannot serve as a type."""
+
+    event = "role does not load"
+    role: str
+    reason: str = ""
+    message: str = ""
+
+
+class RolesRead(Record):
+    """Follows one RoleNotLoaded for each such role. They are logged at the start, and whenever they change."""
+
+    event = "roles read"
+    not_loaded: int = 0

@@ -108,6 +108,8 @@ def _result_of(entry: Entry) -> State:
         return State.FAILED
     if entry.rollout and entry.rollout.requested:  # Its facts or its role have changed under the same revision.
         return State.WAITING
+    if entry.pending_role_digest:
+        return State.WAITING
     if entry.phase == Phase.DRIFTED:
         return State.DRIFTED
     return State.APPLIED if has_applied(entry) else State.WAITING

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import inotify_simple
 import structlog
 from inotify_simple import flags
 
+from keel.errors import KeelError
 from keel.host import footprint, paths
 
 _ENTRIES = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
@@ -21,6 +23,8 @@ log = structlog.get_logger()
 
 class ChangeWatcher:
     """Calls `on_change(key)` when one of the key's paths may have changed. The caller then calls `follow` again."""
+
+    _UNWATCHED = "drift waits for the interval, as a path cannot be watched"
 
     def __init__(self, root: Path, on_change: Callable[[str], None]) -> None:
         self._root = root
@@ -43,7 +47,7 @@ class ChangeWatcher:
             except OSError as error:
                 limited = error.errno in (errno.ENOSPC, errno.EMFILE)
                 cause = "the host's fs.inotify limits are used up" if limited else str(error)
-                log.warning("drift waits for the interval, as a path cannot be watched", config=key, cause=cause)
+                log.warning(self._UNWATCHED, config=key, cause=cause)
             for watch, name in now:
                 self._interests.setdefault(watch, {}).setdefault(name, set()).add(key)
             for watch, name in before - now:
@@ -94,3 +98,33 @@ class ChangeWatcher:
             del self._interests[watch]
             with contextlib.suppress(OSError):  # The kernel has dropped the watch of a deleted file.
                 self._inotify.rm_watch(watch)
+
+
+class TreeWatcher(ChangeWatcher):
+    """Watches roles and collections through their links. The host's watches are few, so only directories get one."""
+
+    _UNWATCHED = "a role's edit waits for the interval, as a path cannot be watched"
+
+    def _watch(self, path: str) -> Iterator[tuple[int, str | None]]:
+        pending, entered = [path], set()
+        while pending:
+            try:
+                trail = paths.trail(self._root, top := pending.pop())
+            except (KeelError, OSError) as error:  # A loop of links, or a mount that hangs.
+                log.warning(self._UNWATCHED, path=top, cause=str(error))
+                continue
+            for step in trail:
+                yield from self._add(step.parent, _ENTRIES, step.name)
+            if os.path.isfile(real := os.path.realpath(top)):
+                yield from self._add(Path(real), _ITSELF, _ANY_NAME)
+            for parent, directories, files in os.walk(real):
+                if parent in entered:
+                    directories.clear()
+                    continue
+                entered.add(parent)
+                yield from self._add(Path(parent), _ENTRIES | _ITSELF, _ANY_NAME)
+                # An installed collection is large, and its manifest stands for all but its roles.
+                is_installed = {"MANIFEST.json", "FILES.json"} <= set(files)
+                kept = (each for each in directories if each == "roles" or not is_installed)
+                directories[:] = [each for each in kept if each not in (".git", "__pycache__")]
+                pending += filter(os.path.islink, (os.path.join(parent, each) for each in (*directories, *files)))

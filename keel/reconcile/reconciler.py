@@ -19,7 +19,7 @@ from keel.reconcile.change import Engine, Runtime
 from keel.reconcile.job import Job
 from keel.reconcile.loop import Loop
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.select import decide, dependencies, resolve
+from keel.reconcile.select import decide, dependencies, digests, resolve
 from keel.reconcile.select.admission import AdmissionControl, AdmissionResult, Admissions
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.renders import Renderer
@@ -166,7 +166,10 @@ class Reconciler:
 
     def _review(self, candidates: Sequence[Candidate], source: Source, now: datetime) -> list[AdmissionResult]:
         """Return what each config's rollout lets this node run."""
-        configs = [resolve.resolve(candidate, self._settings.default_interval) for candidate in candidates]
+        interval, registry = self._settings.default_interval, self.renderer.registry
+        configs = [
+            resolve.resolve(each, interval, digests.of_added_roles(each.config, registry)) for each in candidates
+        ]
         if self._admissions is None:
             return [AdmissionResult(resolved) for resolved in configs]
         gate = AdmissionControl(self._admissions, self.renderer, self._settings, source.facts())
@@ -215,7 +218,8 @@ class Reconciler:
         resolved = admitted.resolved
         if isinstance(rendered, RenderedConfig) and not rendered.can_roll_back:  # Then it can only be the default.
             resolved = dataclasses.replace(resolved, rolls_back=False)
-        attempts = last.attempts if last and last.entry.revision == resolved.revision else 0
+        is_repeat = last and last.entry.revision == resolved.revision and not decide.role_changed(resolved, last)
+        attempts = last.attempts if last and is_repeat else 0
         enforcing = not (self._settings.check or resolved.audit)
         job = Job(resolved, reason, last.entry if last else None, attempts, enforcing, admitted.admission)
         if isinstance(resolved.candidate.inputs, KeelError):

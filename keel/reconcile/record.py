@@ -60,8 +60,8 @@ class ConfigState:
     def check_pending(self) -> bool:
         return self._pending_check() is not None
 
-    def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
-        return self._record.holds_back(revision, run_request)
+    def holds_back(self, revision: str, run_request: str | None, role_digest: str | None = None) -> RolledBack | None:
+        return self._record.holds_back(revision, run_request, role_digest)
 
     def pending_units(self, units: Sequence[str]) -> list[str]:
         restarts = self._restarts()

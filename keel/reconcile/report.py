@@ -115,6 +115,7 @@ def entry_of(
         revision=resolved.revision,
         node_uid=node_uid,
         run_requested_at=resolved.candidate.run_request or (previous.run_requested_at if previous else None),
+        role_digest=resolved.role_digest,
     )
 
 

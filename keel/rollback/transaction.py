@@ -48,6 +48,7 @@ class Terms(Stored):
     config: str = ""
     revision: str = ""
     run_request: str | None = None
+    role_digest: str | None = None
     rendered: str = pydantic.Field(default="", alias="plan")
     """A digest of what was rendered."""
     boot_id: str = ""

@@ -82,6 +82,7 @@ class RolledBack(Stored):
 
     revision: str
     run_request: str | None = None
+    role_digest: str | None = None
     reason: str
     message: str
 
@@ -129,10 +130,11 @@ class Record(Stored):
     def unfinished(self) -> bool:
         return self.has_pending_work or self.phase != ChangePhase.DONE
 
-    def holds_back(self, revision: str, run_request: str | None) -> RolledBack | None:
-        """Return the rollback that keeps this revision from being tried again."""
+    def holds_back(self, revision: str, run_request: str | None, role_digest: str | None = None) -> RolledBack | None:
+        """Return the rollback that keeps this revision, with this version of its roles, from being tried again."""
         undone = self.rolled_back
-        return undone if undone and undone.revision == revision and run_request in (None, undone.run_request) else None
+        is_same = undone and (undone.revision, undone.role_digest) == (revision, role_digest)
+        return undone if undone and is_same and run_request in (None, undone.run_request) else None
 
 
 def _from_version_1(fields: store.Fields) -> store.Fields:

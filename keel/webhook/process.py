@@ -7,6 +7,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 import keel
 from keel import metrics, probes
+from keel.errors import KeelError
 from keel.registry.catalog import Registry
 from keel.service import Lifetime
 from keel.webhook import review
@@ -54,13 +55,21 @@ class Webhook:
     def _review(self, body: bytes) -> dict[str, Any]:
         request = review.read(body)
         with self._duration.time():
-            result = review.check(request, self._registry, self._read_keelconfigs)
+            result = review.check(request, self._current_roles(), self._read_keelconfigs)
         self._reviews.labels("denied" if result.problems else "allowed").inc()
         if result.problems:
             # Reasons only: a message can quote a param's value.
             reasons = ",".join(sorted({each.reason for each in result.problems}))
             log.info("config denied", config=f"{request.namespace}/{request.name}", reasons=reasons)
         return review.answer(request, result)
+
+    def _current_roles(self) -> Registry:
+        """List the roles again. That is cheap, since a review reads only the role that it needs."""
+        try:
+            self._registry = self._registry.rescanned()
+        except KeelError as error:
+            log.warning("the roles were not listed again", reason=error.reason, message=error.message)
+        return self._registry
 
     def _unready(self) -> str | None:
         return "The webhook is stopping." if self._lifetime.stopping.is_set() else None

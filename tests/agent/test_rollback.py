@@ -84,6 +84,25 @@ def test_a_change_that_breaks_a_unit_or_the_way_to_the_api_server_is_rolled_back
         assert app.state == ("old", "inactive")
 
 
+def test_a_revision_that_was_rolled_back_is_tried_again_once_its_role_changes(new_host_agent, systemd_host):
+    agent, app = new_host_agent(), App(systemd_host)
+
+    def write_role(text):
+        task = {"ansible.builtin.copy": {"dest": app.path, "content": text}}
+        samples.write_role(agent.roles, "site", task, footprint={"owns": ["{path}"], "complete": True})
+
+    write_role("bad")
+    agent.start().create("app", type="site", **app.spec(""))
+    bad = agent.wait_for_entry("app", phase="RolledBack")["roleDigest"]
+    agent.stop()
+    agent.start().catch_up()
+    assert app.starts == ["old", "bad", "old"]
+
+    write_role("new")
+    assert agent.wait_for_entry("app", phase="Applied")["roleDigest"] != bad
+    assert app.state == ("new", "active")
+
+
 def test_the_next_agent_resumes_first_checks_and_commits(new_host_agent, systemd_host):
     agent = new_host_agent()
     app = App(systemd_host, f"ExecStop=/bin/sh -c '{kill_once(agent)}'\n")

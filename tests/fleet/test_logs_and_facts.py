@@ -1,10 +1,7 @@
 """The API server is real. In place of a kubelet, a small server hands it each container's log."""
 
 import contextlib
-import http.server
 import json
-import ssl
-import threading
 
 import pytest
 import structlog
@@ -17,35 +14,15 @@ from keel.fleet import agentlog
 from tests import samples
 from tests.bed import agents
 from tests.cli import running
-from tests.fleet import support
+from tests.fleet import kubelets, support
 
 DETAIL = 'TASK [write]\nfatal: path="C:\\new" a=b\n\tüñí\n'
 
 
-class Logs(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        text = self.server.logs["previous" if "previous=true" in self.path else "current"]
-        self.send_response(400 if text is None else 200)
-        self.end_headers()
-        self.wfile.write((text or "").encode())
-
-    def log_message(self, *_):
-        """Keep the command's stderr to itself."""
-
-
 @pytest.fixture
 def kubelet(fleet):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(*fleet.plane.authority.server({"127.0.0.1"}, ["localhost"]))
-    with http.server.HTTPServer(("127.0.0.1", 0), Logs) as server:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.logs = {"current": "", "previous": ""}
-        server.node = fleet.node(
-            "a",
-            addresses=[{"type": "InternalIP", "address": "127.0.0.1"}],
-            daemonEndpoints={"kubeletEndpoint": {"Port": server.server_port}},
-            nodeInfo={"kernelVersion": "6.1.0", "architecture": "amd64"},
-        )
+    with kubelets.serving(fleet.plane) as server:
+        server.node = fleet.node("a", **server.status, nodeInfo={"kernelVersion": "6.1.0", "architecture": "amd64"})
         base = f"/api/v1/namespaces/{fleet.namespace}"
         labels = {"app.kubernetes.io/name": "keel", "app.kubernetes.io/component": "agent"}
         spec = {"nodeName": server.node, "containers": [{"name": "agent", "image": "keel"}]}
@@ -54,9 +31,7 @@ def kubelet(fleet):
         fleet.plane.request("POST", f"{base}/serviceaccounts", {"metadata": {"name": "keel-agent"}})
         fleet.plane.request("POST", f"{base}/pods", {"metadata": {"name": "agent", "labels": labels}, "spec": spec})
         fleet.plane.request("PATCH", f"{base}/pods/agent/status", {"status": {"containerStatuses": [restarted]}})
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
-        server.shutdown()
         fleet.plane.request("DELETE", f"{base}/pods/agent?gracePeriodSeconds=0")
 
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests import samples
 from tests.bed import wait
 from tests.webhook import support
 from tests.webhook.support import GOOD
@@ -66,6 +67,19 @@ def test_responses_are_counted_and_sigterm_lets_a_begun_request_finish(tmp_path)
         response.begin()
         assert json.load(response)["response"]["allowed"]
         assert webhook.process.wait(timeout=60) == 0
+
+
+def test_a_review_sees_the_roles_as_they_are_now(tmp_path):
+    with support.running(tmp_path) as webhook:
+
+        def is_allowed():
+            return webhook.client.post(support.review({"type": "late"}))[1]["response"]["allowed"]
+
+        assert not is_allowed()
+        samples.write_role(tmp_path / "roles", "late", {"ansible.builtin.debug": {}})
+        assert is_allowed()
+        (tmp_path / "roles/late/tasks/main.yml").unlink()
+        assert not is_allowed()
 
 
 def test_a_missing_certificate_stops_start_up_by_name(tmp_path):

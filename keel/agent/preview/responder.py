@@ -43,7 +43,7 @@ log = structlog.get_logger()
 class PlanResponder:
     """Answers each NodePlan once. An install that lacks them, or the right to read them, costs one warning."""
 
-    def __init__(self, client: Client, options: Options, parts: Parts, previewer: Previewer) -> None:
+    def __init__(self, client: Client, options: Options, parts: Parts, previewer: Callable[[], Previewer]) -> None:
         self._client = client
         self._node_name = options.node_name
         self._parts = parts
@@ -189,7 +189,7 @@ class PlanResponder:
                         self._scene(view, candidates, withheld, first.deadline), fetcher=fetcher
                     )
                     is_over = self._parts.heartbeat.with_each(lambda: self._requests.is_over(first))
-                    predictions.extend(self._previewer.preview(scene, is_over))
+                    predictions.extend(self._previewer().preview(scene, is_over))
             except CancelledError:
                 pass
             except Exception as error:

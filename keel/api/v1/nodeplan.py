@@ -78,6 +78,8 @@ class Prediction(LenientModel):
     restarts: tuple[str, ...] = Field(default=(), description="The units that would restart.")
     reloads: tuple[str, ...] = Field(default=(), description="The units that would reload.")
     warnings: tuple[str, ...] = Field(default=(), description="What else to know.")
+    role_digest: str = Field(default="", description="The version of the added role that was checked.")
+    role_files_digest: str = Field(default="", description="The same, without collections and built-in roles.")
 
 
 class NodePlanResultSpec(LenientModel):

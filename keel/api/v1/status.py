@@ -79,6 +79,12 @@ class NodeEntry(StatusModel):
     run_requested_at: str | None = Field(
         default=None, description="The last value of the annotation run-requested-at that this node has run for."
     )
+    role_digest: str | None = Field(
+        default=None, description="The version of the added role that this node ran. Absent for a built-in type."
+    )
+    pending_role_digest: str | None = Field(
+        default=None, description="Another version of that role, which this node has and has yet to run."
+    )
     rollout: Tickets | None = Field(default=None, description="Present once the node has taken part in a rollout.")
 
 

@@ -15,7 +15,7 @@ from keel.cli.cluster import Target
 from keel.cli.progress import ProgressLine
 from keel.errors import InputError
 from keel.fleet import lookup
-from keel.fleet.preview import change, summary
+from keel.fleet.preview import change, roles, summary
 from keel.fleet.preview.change import Part
 from keel.fleet.preview.inquiry import Answers, Inquiry
 from keel.fleet.preview.subjects import KeelConfigChange
@@ -23,7 +23,9 @@ from keel.fleet.preview.summary import Forecast, Group
 from keel.fleet.status.poll import Poller
 from keel.kube.client import Client
 from keel.manifests import Manifests
+from keel.reconcile.select import digests
 from keel.registry import catalog
+from keel.registry.catalog import Registry
 
 _WORDS = {
     "failed": ("would fail", "red"),
@@ -72,7 +74,8 @@ def command(
     transition = keelconfig_change.change(scope.client, location, loaded)
     if transition is None:
         raise InputError(reason="InvalidKeelConfig", message="The KeelConfigs do not load, so nothing was checked.")
-    configs = _sound_configs(loaded, transition, Types(catalog.load(roles_paths), bundles))
+    registry = catalog.load(roles_paths)
+    configs = _sound_configs(loaded, transition, Types(registry, bundles))
     parts, closed = change.parts(scope.client, configs, loaded.stand_ins_at(transition.after), transition)
     if not (parts or loaded.documents):
         if all(each.namespace != location.namespace for each in loaded.keelconfigs):
@@ -94,6 +97,7 @@ def command(
     else:
         for each in forecasts:
             _show(each, len(nodes))
+    _warn_of_other_roles(parts, forecasts, registry)
     output.exit_with(
         bad_input=len(configs) < len(loaded.documents),
         failed=any(each.count("failed") for each in forecasts),
@@ -119,6 +123,15 @@ def _sound_configs(loaded: Manifests, transition: KeelConfigChange, types: Types
             if not config.spec.source and registry.find(config.spec.type) is None:
                 output.note(f"{config.ref.key}: the type {config.spec.type} is not known here, so the agents check it.")
     return sound
+
+
+def _warn_of_other_roles(parts: Sequence[Part], forecasts: Sequence[Forecast], registry: Registry) -> None:
+    configs = {each.config.ref.key: each.config for part in parts for each in part.subjects}
+    registry = registry.refreshed({each.spec.type for each in configs.values()})
+    for forecast in forecasts:
+        if (config := configs.get(forecast.key)) and (digest := digests.of_added_roles(config, registry)):
+            for warning in roles.differences(forecast, digest, digests.of_added_files(config, registry) or ""):
+                output.warning(warning)
 
 
 def _ask(client: Client, parts: Sequence[Part], awaited: set[tuple[str, str]], timeout: timedelta) -> Answers:

@@ -46,6 +46,7 @@ class _Decider:
         self._failed = self._on_record | (reported - seen.requests.keys() - retrying)
         self._impaired = {name for name, each in self.failures.items() if seen.node(name, each.node_uid)}
         self._impaired |= {name for name, each in self.slots.items() if each.answered and self._is_down(name)}
+        self._lacking: dict[str, set[str]] = {}
         self._stall = self._too_many_failures()
 
     def admit(self) -> None:
@@ -58,6 +59,8 @@ class _Decider:
             if self._stall and not (name in self._on_record and name in self._impaired):
                 continue
             if name not in self._impaired and (repairs or (canaries_hold and name not in seen.canaries)):
+                continue
+            if name not in self._impaired and self._canaries_without_the_role_of(name):
                 continue
             held = self.slots.get(name)
             # One that is down in its own slot takes nothing from anyone, and only this may bring it back.
@@ -92,6 +95,9 @@ class _Decider:
         if asking and not self.slots:
             groups["Failed before, so going first"] = self._awaited_repairs()
             groups["Canaries go first"] = self._awaited_canaries()
+            groups["Canaries that have yet to run the new role"] = {
+                each for name in asking for each in self._canaries_without_the_role_of(name)
+            } - self._awaited_canaries()
             groups["Not admitted while NotReady"] = filter(self._is_down, asking)
         parts = [f"{words}: {snapshot.some(names)}." for words, group in groups.items() if (names := list(group))]
         return Hold("RollingOut", " ".join(parts)) if parts else None
@@ -127,6 +133,17 @@ class _Decider:
         asking = {name for name in seen.canaries & seen.requests.keys() if self._is_candidate(name)}
         expected = set(filter(self._is_expected, seen.canaries)) - self._failed
         return expected | asking | (seen.canaries & self.slots.keys())
+
+    def _canaries_without_the_role_of(self, name: str) -> set[str]:
+        """Return the canaries that have not run the role which the node asks for. Its files may reach them later."""
+        seen, digest = self._seen, self._seen.entries[name].pending_role_digest
+        if not digest or name in seen.canaries:
+            return set()
+        if digest not in self._lacking:
+            done = (each for each in seen.canaries if seen.states.get(each) in _DONE)
+            able = (each for each in done if not (seen.nodes[each].paused or self._is_down(each)))
+            self._lacking[digest] = {each for each in able if seen.entries[each].role_digest != digest}
+        return self._lacking[digest]
 
     def _no_proof(self) -> Hold | None:
         """Return a hold if no canary exists or has succeeded, so that an untried change does not reach all nodes."""

@@ -20,7 +20,9 @@ class Group:
     nodes: list[str]
 
     def to_json(self) -> dict[str, object]:
-        return {**self.prediction.model_dump(mode="json", exclude={"config"}), "nodes": self.nodes}
+        said = self.prediction.model_dump(mode="json", exclude={"config", "role_digest", "role_files_digest"})
+        role = {"roleDigest": self.prediction.role_digest} if self.prediction.role_digest else {}
+        return {**said, **role, "nodes": self.nodes}
 
 
 @dataclass(frozen=True)

@@ -45,10 +45,16 @@ class NodeStatus:
     def last_run_time(self) -> datetime | None:
         return self.entry.last_run_time if self.entry else None
 
+    @property
+    def roles(self) -> dict[str, str]:
+        """Return the versions of an added role, under the entry's names for them."""
+        ran, pending = (self.entry.role_digest, self.entry.pending_role_digest) if self.entry else (None, None)
+        return {name: each for name, each in {"roleDigest": ran, "pendingRoleDigest": pending}.items() if each}
+
     def to_json(self) -> Object:
         words = {"name": self.name, "state": self.state, "reason": self.reason, "message": self.message}
         stage = {"phase": self.entry.phase if self.entry else None, "turn": self.slot}
-        return {**words, "lastRunTime": timestamp(self.last_run_time), "paused": self.paused, **stage}
+        return {**words, "lastRunTime": timestamp(self.last_run_time), "paused": self.paused, **stage, **self.roles}
 
 
 @dataclass(frozen=True)

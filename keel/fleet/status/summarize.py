@@ -124,6 +124,8 @@ class _NodeClassifier:
             return "Pending", "its agent has not reported"
         if entry.reason == "DependencyNotReady" or (entry.phase == Phase.WAITING and entry.rollout):
             return entry.reason, entry.message
+        if entry.revision == self.revision and entry.pending_role_digest:
+            return "Pending", f"has not run version {entry.pending_role_digest} of its role"
         if entry.revision == self.revision and entry.restart_pending:
             return "RestartPending", entry.message
         return "Pending", "has not run this revision"

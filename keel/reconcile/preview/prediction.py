@@ -73,7 +73,8 @@ class Predictor:
             return _say(outcome, "unknown")
         with contextlib.suppress(KeelError):  # The check has reported a record that cannot be read.
             record = self._journal.read(outcome.ref.key)
-            if record and not resolved.audit and (undone := record.holds_back(resolved.revision, None)):
+            undone = record and record.holds_back(resolved.revision, None, resolved.role_digest)
+            if undone and not resolved.audit:
                 return _say(outcome, "failed", "RolledBack", undone.message)
         if outcome.result == "error":
             return self._after_a_failure(evidence)

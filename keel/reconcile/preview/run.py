@@ -17,7 +17,7 @@ from keel.reconcile.local import LocalSource
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.preview.prediction import CONFLICT, Evidence, Predictor
 from keel.reconcile.reconciler import Reconciler
-from keel.reconcile.select import dependencies
+from keel.reconcile.select import dependencies, digests
 from keel.reconcile.select.decide import LastRun
 from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
@@ -120,7 +120,7 @@ class Previewer:
             rendered, entry = reconciler.renderer.rendered(key), scene.entries.get(key)
             predictor.add(Evidence(resolved, outcome, rendered, entry, checker.unchecked.get(key, ())))
         found = [
-            each
+            _with_role(each, candidates[each.config], reconciler.renderer.registry)
             for each in predictor.predictions()
             if each.config in proposed or (each.config in blocked and _is_set_free(each))
         ]
@@ -128,6 +128,14 @@ class Previewer:
             if conflict := reconciler.renderer.claims.conflict(key):
                 found.append(Prediction(config=key, state="failed", reason=CONFLICT, message=conflict))
         return found + _unreported(proposed.keys() - source.reported.keys())
+
+
+def _with_role(prediction: Prediction, candidate: Candidate, registry: Registry) -> Prediction:
+    whole, files = (
+        digests.of_added_roles(candidate.config, registry),
+        digests.of_added_files(candidate.config, registry),
+    )
+    return prediction.model_copy(update={"role_digest": whole or "", "role_files_digest": files or ""})
 
 
 def _with_cause(candidate: Candidate, cause: KeelError | None) -> Candidate:

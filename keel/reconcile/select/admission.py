@@ -77,7 +77,7 @@ class AdmissionControl:
     def review(self, resolved: Resolved, record: Record, last: LastRun | None, *, due: bool) -> AdmissionResult:
         """Judge a config that has a rollout, and would change this node."""
         known = record.admission or Admission(change="")
-        if record.holds_back(resolved.revision, resolved.candidate.run_request):
+        if record.holds_back(resolved.revision, resolved.candidate.run_request, resolved.role_digest):
             return self._let_through(resolved, known)  # It only says again that it was rolled back.
         change = self._change(resolved)
         if self._has_run(resolved, change, record, last):
@@ -105,7 +105,9 @@ class AdmissionControl:
 
     def _fall_back(self, completed: Completed, record: Record, last: LastRun | None) -> AdmissionResult | Unavailable:
         candidate = dataclasses.replace(completed.candidate, superseded=not completed.node_is_new)
-        earlier = resolve.resolve(candidate, self.settings.default_interval)
+        self.renderer.refresh_types([candidate.config])
+        role_digest = digests.of_added_roles(candidate.config, self.renderer.registry)
+        earlier = resolve.resolve(candidate, self.settings.default_interval, role_digest)
         if earlier.audit or not decide.selects(earlier, self.facts.node.labels):
             return Unavailable(_NOT_RUN_HERE)
         if not isinstance(self.renderer.render(earlier, self.facts), RenderedConfig):
@@ -139,6 +141,7 @@ class AdmissionControl:
         return (
             isinstance(rendered, RenderedConfig)
             and decide.has_applied(resolved, last)
+            and not decide.role_changed(resolved, last)
             and record.observed is not None
             and record.observed.inputs == digests.inputs(rendered)
         )

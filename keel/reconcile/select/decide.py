@@ -25,6 +25,8 @@ class LastRun:
     """A reason why a success in the entry may no longer hold."""
     attempts: int = 0
     """Failures of this revision in a row, whatever has changed between them."""
+    assumed_role: str | None = None
+    """For an entry from a release that stored no role digest: the version that this agent first found."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,10 @@ def decide(
         return Skip("Paused", f"the Node has the annotation {annotations.PAUSED}", waiting=True)
     if last is None or last.entry.last_run_time is None:
         return Run("FirstRun")
-    if _is_final(resolved, last.entry):
+    new_role = "RoleChanged" if role_changed(resolved, last) else None
+    if _is_final(resolved, last.entry) and not new_role:
         return Rest()
-    if reason := input_change(resolved, last.entry) or last.requeued:
+    if reason := input_change(resolved, last.entry) or new_role or last.requeued:
         return Run(reason)
     if last.entry.last_run_time > now:  # The clock was set back, so the run's age is unknown.
         return Run("ClockSetBack")
@@ -86,6 +89,13 @@ def decide(
 def has_applied(resolved: Resolved, last: LastRun | None) -> bool:
     """Return whether the node has this revision, restarts included."""
     return last is not None and last.entry.revision == resolved.revision and progress.has_applied(last.entry)
+
+
+def role_changed(resolved: Resolved, last: LastRun | None) -> bool:
+    """Return whether the node ran this revision with another version of its added roles."""
+    if last is None or last.entry.last_run_time is None or last.entry.revision != resolved.revision:
+        return False
+    return resolved.role_digest != (last.entry.role_digest or last.assumed_role)
 
 
 def _is_final(resolved: Resolved, entry: NodeEntry) -> bool:

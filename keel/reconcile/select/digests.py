@@ -2,8 +2,14 @@
 
 import hashlib
 
-from keel.registry import fingerprint
+from keel.api.v1.nodeconfig import NodeConfig
+from keel.errors import KeelError
+from keel.registry import fingerprint, versions
+from keel.registry.catalog import Registry
+from keel.registry.versions import RoleVersion
 from keel.render.render import RenderedConfig
+
+_SHOWN = 16  # Every entry holds one, and people compare them.
 
 
 def digest(rendered: RenderedConfig) -> str:
@@ -18,3 +24,25 @@ def inputs(rendered: RenderedConfig) -> str:
     if rendered.complete and not rendered.type.built_in:  # The role's own files may read these.
         rest += repr((rendered.node_name, rendered.jinja_data))
     return hashlib.sha256(f"{rendered.params_digest} {rest}".encode()).hexdigest()
+
+
+def of_added_roles(config: NodeConfig | KeelError, registry: Registry) -> str | None:
+    """Return the version of a config's added roles, as the registry last read them. None if it has none that load."""
+    return _short([(each.name, each.digest) for each in _added_roles(config, registry)])
+
+
+def of_added_files(config: NodeConfig | KeelError, registry: Registry) -> str | None:
+    """Return the same without the collections and built-in roles that they use, which differ between installs."""
+    own = [each for each in _added_roles(config, registry) if each.name in each.roles]
+    return _short([(name, tree.digest) for each in own for name, tree in each.roles.items()])
+
+
+def _added_roles(config: NodeConfig | KeelError, registry: Registry) -> list[RoleVersion]:
+    if isinstance(config, KeelError) or config.spec.source:  # A bundle's digest is in the spec.
+        return []
+    found = [registry.loaded(config.spec.type)]
+    return [each.version for each in found if each and each.version]
+
+
+def _short(pairs: list[tuple[str, str]]) -> str | None:
+    return versions.digest_of_pairs(pairs)[:_SHOWN] if pairs else None

@@ -56,6 +56,8 @@ class Resolved:
     rolls_out: bool = False
     alone: bool = False
     """Whether earlier restarts are made first, and nothing else runs until it ends."""
+    role_digest: str | None = None
+    """The version of its added roles. A revert has none."""
 
     @property
     def ref(self) -> ConfigRef:
@@ -66,7 +68,7 @@ class Resolved:
         return self.candidate.reverting
 
 
-def resolve(candidate: Candidate, default_interval: timedelta) -> Resolved:
+def resolve(candidate: Candidate, default_interval: timedelta, role_digest: str | None = None) -> Resolved:
     undoing = revision.of_revert(candidate.ref.uid) if candidate.reverting else ""
     if isinstance(candidate.config, KeelError):
         return Resolved(candidate, revision=undoing, trigger_digest=None, interval=default_interval)
@@ -87,4 +89,5 @@ def resolve(candidate: Candidate, default_interval: timedelta) -> Resolved:
         most_retries=None if spec.rolls_back or undoing else spec.retries,
         rolls_out=spec.rollout is not None,
         alone=spec.runs_alone,
+        role_digest=None if undoing else role_digest,
     )

@@ -37,6 +37,7 @@ def arm(runtime: Runtime, change: Change) -> None:
         config=job.key,
         revision=job.resolved.revision,
         run_request=job.resolved.candidate.run_request,
+        role_digest=job.resolved.role_digest,
         rendered=_digest(rendered),
         boot_id=runtime.boot_id,
         restart_seconds=timeout.total_seconds(),
@@ -153,7 +154,13 @@ def _restore(runtime: Runtime, change: Change, backup: Transaction) -> RolledBac
     if differs:
         news += " The files have been changed again since."
     message = status.one_line(f"{news} {cause.message}")
-    undone = RolledBack(revision=terms.revision, run_request=terms.run_request, reason=cause.reason, message=message)
+    undone = RolledBack(
+        revision=terms.revision,
+        run_request=terms.run_request,
+        role_digest=terms.role_digest,
+        reason=cause.reason,
+        message=message,
+    )
     pending = {*down, *(unit for unit in terms.pending if terms.units.get(unit, "stop") == "stop")}
     pending |= terms.units.keys() if differs else set()
     change.state.end_rollback(undone, pending=pending, restarted=terms.units.keys() - pending, check_pending=differs)

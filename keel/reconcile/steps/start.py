@@ -26,7 +26,8 @@ def start(runtime: Runtime, change: Change) -> None:
     if job.enforcing:
         _take_over(runtime, change)
         if runtime.settings.heeds_rollbacks:
-            change.rolled_back = state.holds_back(job.resolved.revision, job.resolved.candidate.run_request)
+            asked = job.resolved
+            change.rolled_back = state.holds_back(asked.revision, asked.candidate.run_request, asked.role_digest)
         if not change.rolled_back and (job.admission or job.rendered):
             state.note_admission(job.admission)
     if change.errors or change.rolled_back:

@@ -13,7 +13,7 @@ from keel.kube import client
 from tests.bed import controlplane, needs, ports, tools, wait
 from tests.cli import running
 from tests.deploy import support as deploy
-from tests.fleet import support
+from tests.fleet import kubelets, support
 from tests.keelconfig import effective
 
 AGENT = "/apis/apps/v1/namespaces/keel-system/daemonsets/keel-agent"
@@ -23,6 +23,7 @@ LEASES = "/apis/coordination.k8s.io/v1/namespaces/keel-system/leases"
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodeconfigs.keel.tlspu.io"
 POD = "/spec/template/spec"
+SOUND_ROLES = 'event="roles read" not_loaded=0\n'
 SPEC = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties"
 
 
@@ -37,11 +38,12 @@ def doctor(kubeconfig):
 def installed():
     """Yield the control plane of a sound install, and what the doctor said before there was one."""
     needs.control_plane()
-    with controlplane.running() as plane:
+    with controlplane.running() as plane, kubelets.serving(plane) as kubelet:
+        kubelet.logs["current"] = SOUND_ROLES
         before = doctor(plane.kubeconfig)
         plane.install_crds()
         plane.kubectl("apply", "--server-side", "--force-conflicts", "-k", tools.REPOSITORY / "deploy")
-        plane.create_node("worker", {"kubernetes.io/os": "linux", "fleet": "default"})
+        plane.create_node("worker", {"kubernetes.io/os": "linux", "fleet": "default"}, kubelet.status)
         for name, path in (("agent", AGENT), ("controller", CONTROLLER)):
             template = plane.request("GET", path)["spec"]["template"]
             pod = {"metadata": template["metadata"] | {"name": name}, "spec": template["spec"] | {"nodeName": "worker"}}
@@ -50,7 +52,7 @@ def installed():
             plane.request("PATCH", f"{PODS}/{name}/status", {"status": ready})
         lease = {"holderIdentity": "controller", "renewTime": support.now(), "leaseDurationSeconds": 3600}
         plane.request("POST", LEASES, {"metadata": {"name": "keel-controller"}, "spec": lease})
-        yield plane, before
+        yield plane, before, kubelet
 
 
 @pytest.fixture
@@ -175,6 +177,18 @@ def test_a_failing_config_is_a_problem(plane):
     assert done.returncode == 1
     assert "default/motd fails on worker: the disk is full" in done.stdout
     assert "keel logs motd -n default --node worker" in done.stdout
+
+
+def test_the_roles_that_do_not_load_now_are_named(plane, installed, monkeypatch):
+    def broken(name):
+        return f'event="role does not load" role={name} message="no tasks"\nevent="roles read" not_loaded=1\n'
+
+    monkeypatch.setitem(installed[2].logs, "current", broken("fixed") + broken("motd"))
+    code, [finding] = doctor(plane.kubeconfig)
+    assert code == 1
+    assert finding.startswith("problem roles: motd does not load on worker: no tasks")
+    monkeypatch.setitem(installed[2].logs, "current", "")
+    assert doctor(plane.kubeconfig)[1][0].startswith("unchecked roles")
 
 
 def test_troubleshooting_lists_every_check():

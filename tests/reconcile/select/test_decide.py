@@ -1,3 +1,4 @@
+import dataclasses
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -108,3 +109,23 @@ def test_a_changed_input_is_a_new_revision_of_the_same_generation():
 )
 def test_only_a_meaningful_result_is_persisted(stored, entry, news):
     assert report.is_news(entry.entry, stored and stored.entry) == news
+
+
+@pytest.mark.parametrize(
+    ("last", "decision"),
+    [
+        pytest.param(ran(240, role_digest="new"), wait(360), id="the-same"),
+        pytest.param(ran(240, role_digest="old"), Run("RoleChanged"), id="edited"),
+        pytest.param(failed(1, 9, role_digest="old"), Run("RoleChanged"), id="edited-after-the-last-retry"),
+        pytest.param(failed(1, 9, role_digest="new"), Rest(), id="no-retry-left"),
+        pytest.param(
+            failed(1, 1, role_digest="old", phase="RolledBack"), Run("RoleChanged"), id="edited-after-rollback"
+        ),
+        pytest.param(failed(1, 1, role_digest="new", phase="RolledBack"), Rest(), id="rolled-back"),
+        pytest.param(dataclasses.replace(ran(240), assumed_role="new"), wait(360), id="upgraded"),
+        pytest.param(dataclasses.replace(ran(240), assumed_role="old"), Run("RoleChanged"), id="upgraded-and-edited"),
+    ],
+)
+def test_another_version_of_the_role_runs_at_once(last, decision):
+    config = dataclasses.replace(resolved(), role_digest="new", most_retries=2)
+    assert decide.decide(config, {}, last, NOW) == decision

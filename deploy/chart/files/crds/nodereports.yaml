@@ -84,6 +84,13 @@ spec:
                       description: The last value of the annotation run-requested-at that this node has
                         run for.
                       type: string
+                    roleDigest:
+                      description: The version of the added role that this node ran. Absent for a built-in
+                        type.
+                      type: string
+                    pendingRoleDigest:
+                      description: Another version of that role, which this node has and has yet to run.
+                      type: string
                     rollout:
                       description: Present once the node has taken part in a rollout.
                       properties:
