@@ -5,8 +5,9 @@ ARG BASE=python:3.13-slim
 # A stage of its own, so that no other edit of pyproject.toml installs the dependencies again.
 FROM ${BASE} AS requirements
 COPY pyproject.toml /
-RUN python3 -c 'import tomllib; print(*tomllib.load(open("/pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
-    >/requirements.txt
+RUN python3 -c 'import tomllib; project = tomllib.load(open("/pyproject.toml", "rb"))["project"]; \
+print(*project["dependencies"], *project["optional-dependencies"]["collections"], sep="\n")' >/all.txt \
+    && grep -v '^ansible[<>=~]' /all.txt >/requirements.txt
 
 FROM ${BASE} AS runtime
 RUN apt-get update \
@@ -21,6 +22,13 @@ COPY constraints.txt /opt/keel/share/
 RUN cd /opt/keel/share \
     && pip install --no-cache-dir --only-binary :all: --constraint constraints.txt --requirement requirements.txt \
     && python -m compileall -q -j 0 -x '/(site-packages|tests?)/' "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+# The package ansible has some ninety collections, so its wheel is gone before the layer ends.
+COPY deploy/pick_collections.py /opt/keel/share/
+RUN cd /opt/keel/share \
+    && pip download --no-cache-dir --no-deps --only-binary :all: --constraint constraints.txt --dest wheel ansible \
+    && python pick_collections.py wheel/*.whl "$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')" \
+        ansible.posix ansible.utils community.crypto community.general \
+    && rm -r wheel
 
 FROM runtime AS builder
 RUN pip install --no-cache-dir --constraint /opt/keel/share/constraints.txt hatchling
