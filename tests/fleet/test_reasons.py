@@ -18,7 +18,7 @@ CODE_OF_A_RUN = [
 ]
 NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
-    "TriggerChanged ConflictChanged DependencyChanged",
+    "TriggerChanged ConflictChanged DependencyChanged RoleChanged",
     "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange "
     "InvalidYAML",
     "phases in the journal": "Applying BackingUp Done Restarting RollingBack Verifying",

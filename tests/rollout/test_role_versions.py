@@ -32,8 +32,8 @@ def ship(roles, text):
         (role / "tasks").symlink_to("..data/tasks")
 
 
-def says(fleet, text):
-    wait.until(lambda: text in str(fleet.condition("note", "Ready")), f"Ready to say {text}")
+def says(fleet, kind, text):
+    wait.until(lambda: text in str(fleet.condition("note", kind)), f"{kind} to say {text}")
 
 
 def test_a_new_version_goes_to_the_canary_first_and_a_fix_ends_a_stall(fleet, tmp_path):
@@ -50,10 +50,10 @@ def test_a_new_version_goes_to_the_canary_first_and_a_fix_ends_a_stall(fleet, tm
     assert "roleDigest" not in first.entry("other")
 
     ship(second.roles, "bad")
-    says(fleet, "Canaries that have yet to run the new role")
-    assert fleet.condition("note", "Ready")["status"] == "False"
+    says(fleet, "Reconciling", "Canaries that have yet to run the new role")
+    assert not fleet.condition("note", "Ready")
     ship(first.roles, "bad")
-    says(fleet, "RolloutStalled")
+    says(fleet, "Stalled", "RolloutStalled")
     assert second.entry("note")["roleDigest"] == one
 
     for agent in fleet.agents:
