@@ -68,8 +68,8 @@ class Worker:
                 self._parts.schedule.add(key, delay)
             return
         if self._roles.is_stale:
-            renderer = self._reconciler.renderer
-            renderer.registry = self._roles.rescan(renderer.registry)
+            types = self._reconciler.renderer.types
+            types.registry = self._roles.rescan(types.registry)
             keys = [*keys, *self._parts.listing.known()]  # The pass runs only those whose role has changed.
         behind = self._parts.configs.is_behind()
         # What failed last time may hang again, so it goes behind the rest.
