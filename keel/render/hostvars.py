@@ -21,14 +21,16 @@ _STEP = re.compile(r"""\.(\w+)|\['([^']*)'\]|\["([^"]*)"\]""")
 
 
 def problems(
-    config_type: ConfigType, params: Mapping[str, str], given: Variables, at: FieldPath = _SPEC
+    config_type: ConfigType | None, params: Mapping[str, str], given: Variables, at: FieldPath = _SPEC
 ) -> Iterator[InputError]:
-    """Yield each fault in the vars that stand at `at`, beside these params."""
-    if given and config_type.built_in:
+    """Yield each fault in the vars that stand at `at`, beside these params. A type may be in a bundle not at hand."""
+    if given and config_type and config_type.built_in:
         message = f"The built-in type {config_type.name} takes no vars. Move them to params, as quoted text."
         yield InputError(reason="InvalidVariable", message=message, field=(*at, "vars"))
         return
-    as_params = {(param.name if (param := config_type.find_param(name)) else name): name for name in params}
+    known = config_type.params if config_type else {}
+    aliases = {alias: param.name for param in known.values() for alias in param.aliases}
+    as_params = {aliases.get(name, name): name for name in params}
     for name, value in given.items():
         field = (*at, "vars", name)
         if objection := names.objection_to_var(name):
@@ -40,8 +42,8 @@ def problems(
             yield InputError(reason="InvalidVariable", message=message, field=field)
         else:
             yield from _unfit_values(value, field)
-            if name in config_type.params and config_type.params[name].declared:
-                yield from varspec.problems(value, config_type.params[name], field)
+            if name in known and known[name].declared:
+                yield from varspec.problems(value, known[name], field)
 
 
 def leaves(value: JsonValue, field: FieldPath = ()) -> Iterator[tuple[FieldPath, JsonValue]]:

@@ -28,7 +28,6 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
         found.append(error)
     else:
         found.extend(_name_problems(config.spec.params, config_type, config.spec.vars))
-        found.extend(hostvars.problems(config_type, config.spec.params, config.spec.vars))
         found.extend(_drift_problems(config, config_type))
 
     literals: dict[str, JsonValue] = {}
@@ -51,6 +50,7 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
                 services.unit_of(literal, index)
         except InputError as error:
             found.append(error)
+    found.extend(hostvars.problems(config_type, config.spec.params, config.spec.vars))
     found.extend(groups.problems(config.spec.groups))
     return [*found, *_when_problems(config), *_value_problems(config), *healthcheck.problems(config, config_type)]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from keel import manifests
-from keel.api.v1 import nodeconfig
+from keel.api.v1 import nodeconfig, revision
 
 MANIFEST = """\
 apiVersion: keel.tlspu.io/v1
@@ -36,3 +36,27 @@ def test_a_file_gives_the_vars_that_the_cluster_stores(tmp_path, control_plane, 
 def test_client_side_apply_drops_a_null_as_keel_validate_warns(control_plane, namespace):
     control_plane.kubectl("apply", "-n", namespace, "-f", "-", stdin=MANIFEST + NULLS)
     assert "nothing" not in control_plane.get("nodeconfig", "typed", namespace)["spec"]["vars"]
+
+
+def test_a_completed_revision_keeps_its_digest_in_the_cluster(tmp_path, control_plane, namespace):
+    (tmp_path / "a.yaml").write_text(MANIFEST + NULLS)
+    spec = manifests.load([str(tmp_path / "a.yaml")]).documents[0].config.spec
+    config = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    fields = {
+        "configUID": "u",
+        "revision": "r",
+        "generation": 1,
+        "completedAt": "2024-01-02T03:04:05Z",
+        "config": config,
+    }
+    body = {
+        "apiVersion": nodeconfig.API_VERSION,
+        "kind": "CompletedRevision",
+        "metadata": {"name": "a"},
+        "spec": fields,
+    }
+    stored = control_plane.request(
+        "POST", f"/apis/{nodeconfig.API_VERSION}/namespaces/{namespace}/completedrevisions", body
+    )
+    read_back = nodeconfig.parse({"metadata": {"name": "a"}, "spec": stored["spec"]["config"]}).spec
+    assert revision.of("u", read_back, ()) == revision.of("u", spec, ())

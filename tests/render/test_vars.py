@@ -166,3 +166,13 @@ def test_a_spec_patch_merges_vars_and_spares_the_built_in_types():
     assert effective.parse(raw(type="file")).spec.vars == {}
     specs = ({}, {"vars": {"x": ["a\n{{ keel_context.x }}"]}}, {"groups": ["{{ .Context.x }}"]})
     assert [len(effective.parse(raw(**spec)).spec.inputs) for spec in specs] == [0, 1, 1]
+
+
+def test_a_reserved_name_is_refused_even_if_the_type_is_not_at_hand(tmp_path):
+    found = validate.problems(config(type="elsewhere", vars={"ansible_host": "a"}), roles.registry_with(tmp_path, {}))
+    assert [each.reason for each in found] == ["UnknownType", "ReservedParam"]
+
+
+def test_vars_that_nest_too_deeply_for_a_revision_are_refused():
+    with pytest.raises(InputError, match=r"spec\.vars: a value is nested more than 50 deep"):
+        config(vars={"a": json.loads("[" * 400 + "]" * 400)})
