@@ -69,7 +69,7 @@ class Worker:
             return
         if self._roles.is_stale:
             types = self._reconciler.renderer.types
-            types.registry = self._roles.rescan(types.registry)
+            types.use(self._roles.rescan(types.registry))
             keys = [*keys, *self._parts.listing.known()]  # The pass runs only those whose role has changed.
         behind = self._parts.configs.is_behind()
         # What failed last time may hang again, so it goes behind the rest.

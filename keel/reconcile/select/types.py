@@ -26,6 +26,12 @@ class Types:
         self._originals = Originals(state_dir)
         self._with_bundles: dict[str, Registry] = {}
 
+    def use(self, registry: Registry) -> None:
+        """Take a registry whose roles paths have been listed again."""
+        if registry.roles != self.registry.roles:
+            self._with_bundles = {}
+        self.registry = registry
+
     def refresh(self, names: Collection[str]) -> None:
         """Read these added roles again, and drop what was read of bundles that have gone."""
         self.registry = self.registry.refreshed(names)
