@@ -148,11 +148,11 @@ class PlanResponder:
         self, requests: Sequence[PlanRequest], proposed: Mapping[str, list[Candidate]], view: NodeView
     ) -> Iterator[Fetcher]:
         """Fetch the proposals' bundles here, where no run waits. The next pass removes what only the plan used."""
-        settings, bundles = self._previewer.settings, Store(self._parts.fetcher.store.directory)
+        settings, bundles = self._previewer().settings, Store(self._parts.fetcher.store.directory)
         read = functools.partial(proposals.read, self._client, {each.namespace: each.spec for each in requests})
         fetcher = Fetcher(bundles, Downloader(read, settings.root))
         types = Types(
-            self._previewer.registry, fetcher, settings.state_dir, lambda: self._requests.is_over(requests[0])
+            self._previewer().registry, fetcher, settings.state_dir, lambda: self._requests.is_over(requests[0])
         )
         with_a_source = [
             each
