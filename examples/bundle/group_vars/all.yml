@@ -1,0 +1,1 @@
+banner_text: Authorized use only

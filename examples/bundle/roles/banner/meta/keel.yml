@@ -1,0 +1,2 @@
+footprint:
+  owns: [/etc/banner]
