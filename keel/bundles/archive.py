@@ -22,6 +22,7 @@ MOST_UNPACKED_BYTES = 1 << 30
 MOST_MEMBERS = 50_000
 MOST_DEPTH = 100
 PIECE_BYTES = 1 << 20
+_LONGEST_READ = 256 << 10
 _REBUILD = "Build it with keel bundle build"
 _BAD_NAMES = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
 
@@ -89,7 +90,7 @@ def unpack(file: BinaryIO, top: Path) -> None:
             tarfile.open(fileobj=plain, mode="r:", encoding="utf-8") as tar,
         ):
             links = _extract(tar, top)
-            while plain.read(PIECE_BYTES):  # gzip's checksum comes last.
+            while plain.read(_LONGEST_READ):  # gzip's checksum comes last.
                 pass
         _link(links, top)
     except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError):
@@ -115,8 +116,8 @@ def too_large(fault: str) -> KeelError:
 
 class _Bounded(gzip.GzipFile):
     def read(self, size: int | None = -1) -> bytes:
-        if size is None or not 0 <= size <= PIECE_BYTES:  # tarfile reads a header whole, whatever size it claims.
-            raise invalid("has a header of over 1 MiB")
+        if size is None or not 0 <= size <= _LONGEST_READ:  # tarfile holds a header, whatever size it claims.
+            raise invalid(f"has a header of over {_LONGEST_READ >> 10} KiB")
         _check_size(self.tell())
         return super().read(size)
 
@@ -130,7 +131,8 @@ def _extract(tar: tarfile.TarFile, top: Path) -> list[tuple[str, str]]:
     """Write all but the symbolic links, so that nothing is written through one, and return those."""
     links, size = [], 0
     made: set[Path] = set()
-    for count, member in enumerate(tar, 1):
+    for count, member in enumerate(iter(tar.next, None), 1):
+        tar.members.clear()  # type: ignore[attr-defined]  # It would keep every header.
         name = _inside(member.name, member.name)
         made.update((Path(name), *Path(name).parents[:-1]))
         if max(count, len(made)) > MOST_MEMBERS:
@@ -149,7 +151,7 @@ def _extract(tar: tarfile.TarFile, top: Path) -> list[tuple[str, str]]:
             os.link(original, path)
         elif member.isreg() and (content := tar.extractfile(member)):
             with path.open("xb") as file:
-                shutil.copyfileobj(content, file, PIECE_BYTES // 16)
+                shutil.copyfileobj(content, file, _LONGEST_READ // 4)
             path.chmod(_mode(member.mode))
         else:
             raise invalid(f"has {wording.quote(name)}, which is a device or a pipe")

@@ -39,7 +39,7 @@ def members(repository: Path, scratch: Path, output: Path, warn: Callable[[str],
     for warning in requirements.install(repository, _dependencies(repository, galaxy), scratch):
         warn(warning)
     places = {name: scratch / name for name in ("roles", "collections") if (scratch / name).is_dir()}
-    required = _Walk(scratch, places, output.resolve(), warn).members()
+    required = _Walk(scratch, places, output.resolve(), warn, is_own=False).members()
 
     for unit in sorted(set(filter(None, map(_unit, own))) & set(filter(None, map(_unit, required)))):
         if any((repository / unit / mark).exists() for mark in ("meta/.galaxy_install_info", "MANIFEST.json")):
@@ -90,7 +90,7 @@ def _without(found: dict[str, Member], unit: str) -> dict[str, Member]:
 
 
 def _is_encrypted(member: Member) -> bool:
-    if not isinstance(member, Path):
+    if not isinstance(member, Path) or member.suffix in (".py", ".md", ".rst"):  # These only show examples.
         return False
     with member.open("rb") as file:
         return bool(_VAULT.search(file.read(archive.PIECE_BYTES)))
@@ -102,6 +102,7 @@ class _Walk:
     places: Mapping[str, Path]
     output: Path
     warn: Callable[[str], None]
+    is_own: bool = True
     _entered: list[Path] = field(default_factory=list)
 
     def members(self) -> dict[str, Member]:
@@ -125,11 +126,11 @@ class _Walk:
     def _follow(self, name: str, link: Path) -> Iterator[tuple[str, Member]]:
         """Keep a link to what is in the bundle, and copy what it leads to elsewhere in the repository."""
         target = Path(os.path.realpath(link))
-        if not target.is_relative_to(self.top):  # It could publish any file of this machine.
+        if self.is_own and not target.is_relative_to(self.top):  # It could publish any file of this machine.
             message = f"{name} is a link to {os.readlink(link)}, outside the repository. Put a copy in its place."
             raise InputError(reason="InvalidRepository", message=message)
-        if not target.exists():
-            self.warn(f"{name} is a link that leads nowhere, and is left out.")
+        if not (target.is_relative_to(self.top) and target.exists()):
+            self.warn(f"{name} is a link that leads to nothing in the repository or its requirements, and is left out.")
         elif (inside := self._name_of(target)) is not None:
             yield name, Link(posixpath.relpath(f"/{inside}", f"/{posixpath.dirname(name)}"))
         elif any(each.is_relative_to(target) for each in (*self._entered, link)):

@@ -32,6 +32,11 @@ class BundleFile:
             message = f"{path}: cannot be read: {error.strerror}. Give a file that keel bundle build wrote."
             raise InputError(reason="InvalidBundle", message=message) from error
 
+    @classmethod
+    def of(cls, content: bytes) -> Self:
+        """Describe one that has no path."""
+        return cls(Path(), sha256_of(content), len(content))
+
     @property
     def manifest(self) -> bytes:
         """The bytes to push. Any change to them changes every bundle's digest."""

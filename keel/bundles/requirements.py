@@ -32,6 +32,7 @@ def install(repository: Path, dependencies: Mapping[str, object], top: Path) -> 
         "ANSIBLE_NOCOLOR": "true",
         "ANSIBLE_FORCE_COLOR": "false",
         "ANSIBLE_DEVEL_WARNING": "false",
+        "PYTHONWARNINGS": "ignore",
     }
     for name, file in files.items():
         done = subprocess.run(
@@ -48,8 +49,8 @@ def install(repository: Path, dependencies: Mapping[str, object], top: Path) -> 
         if done.returncode:
             message = f"{repository / name}: ansible-galaxy cannot install it. Fix the requirement. It says: {said}"
             raise InputError(reason="InvalidRequirement", message=message)
-        if said:
-            yield f"{name}: ansible-galaxy says: {said}"
+        for warning in re.findall(r"^\[WARNING\]: *(.*)", done.stderr, re.MULTILINE):  # The rest is git's progress.
+            yield f"{name}: ansible-galaxy says: {_LOGIN.sub('', warning)}"
 
 
 def _has_content(file: Path) -> bool:

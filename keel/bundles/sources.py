@@ -35,6 +35,8 @@ class Downloader:
     """The host whose CAs are trusted."""
     files: Sequence[BundleFile] = ()
     """Each stands in for the sources that have its digest."""
+    contents: Sequence[bytes] = ()
+    """Likewise, but held in memory."""
     as_user: bool = False
     """Whether Docker's stored login stands in for a pull Secret that is not there."""
 
@@ -45,6 +47,8 @@ class Downloader:
         if given := next((each for each in self.files if each.has(source.digest)), None):
             with given.path.open("rb") as content:
                 archive.save(iter(lambda: content.read(archive.PIECE_BYTES), b""), file, given.sha256, str(given.path))
+        elif held := next((each for each in self.contents if BundleFile.of(each).has(source.digest)), None):
+            file.write(held)
         elif source.config_map_ref:
             subject, data = self._data(config, "ConfigMap", source.config_map_ref.name)
             if CONFIG_MAP_KEY not in data:

@@ -34,6 +34,7 @@ class Store:
         self._readable = [directory, *filter(None, [also_in])]
         self._held: dict[str, tuple[Bundle, int]] = {}
         self._guard = threading.Lock()
+        self._closed = False
 
     def find(self, digest: str) -> Bundle | None:
         """Return the bundle. It stays until this store is closed, or removes it."""
@@ -64,11 +65,17 @@ class Store:
                 _sync_tree(staging / _FILES)
                 _FORMAT.write(staging / _RECORD, {"digest": digest})
                 self._install(staging, digest)
-                self.find(digest)
+                with self._guard:
+                    if not self._closed:  # A fetch can outlast whoever asked for it.
+                        self._find(digest)
         except OSError as error:
             raise store.StateError(self.directory, error) from error
 
-    def close(self, but: Container[str] = ()) -> None:
+    def close(self) -> None:
+        self._closed = True
+        self._release_all(but=())
+
+    def _release_all(self, but: Container[str]) -> None:
         with self._guard:
             for digest in [each for each in self._held if each not in but]:
                 self._release(digest)
@@ -81,7 +88,7 @@ class Store:
 
     def remove_all(self, but: Container[str]) -> None:
         """Remove what nobody holds. What cannot be removed now is left for the next call."""
-        self.close(but)
+        self._release_all(but)
         for name in self.names():
             if name not in but:
                 with contextlib.suppress(OSError):

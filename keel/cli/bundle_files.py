@@ -1,5 +1,6 @@
 """The bundles that a local command has at hand, and the types that each config sees."""
 
+import atexit
 import contextlib
 import dataclasses
 import shutil
@@ -7,12 +8,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import click
-
 from keel.api.v1 import references
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.references import Input
 from keel.api.v1.revision import InputVersion
+from keel.api.v1.source import CONFIG_MAP_KEY, MOST_IN_A_CONFIG_MAP
 from keel.bundles import archive, unfetched
 from keel.bundles.fetcher import Fetcher
 from keel.bundles.manifest import BundleFile
@@ -21,6 +21,7 @@ from keel.bundles.store import Store
 from keel.cli import output
 from keel.errors import InputError, KeelError
 from keel.manifests import Manifests
+from keel.manifests.loaded import ObjectKey
 from keel.registry.catalog import Registry
 from keel.registry.versions import Bundle
 
@@ -43,7 +44,7 @@ class Types:
     def scratch(self) -> Path:
         if self._scratch is None:
             self._scratch = Path(tempfile.mkdtemp(prefix="keel-bundles-"))
-            click.get_current_context().call_on_close(lambda: shutil.rmtree(self._scratch or "", ignore_errors=True))
+            atexit.register(shutil.rmtree, self._scratch, ignore_errors=True)
         return self._scratch
 
     def use(self, loaded: Manifests) -> None:
@@ -70,6 +71,19 @@ class Types:
             except KeelError as error:
                 raise InputError(reason=error.reason, message=error.message, field=("spec", "source")) from None
         return self._registries[source.digest]
+
+    def for_a_plan(self) -> dict[ObjectKey, InputVersion]:
+        """Return the files as ConfigMaps, each named after the digest that a config has for it."""
+        found = {}
+        for config in (each.config for each in self._loaded.documents if each.config):
+            digest = config.spec.source.digest if config.spec.source else ""
+            for file in (each for each in self._files if each.has(digest)):
+                if file.size > MOST_IN_A_CONFIG_MAP:
+                    output.note(f"{file.path} is too large to send with the plan, so the agents fetch spec.source.")
+                    continue
+                version = InputVersion("ConfigMap", digest, "file", data={CONFIG_MAP_KEY: file.path.read_bytes()})
+                found["ConfigMap", config.ref.namespace, digest] = version
+        return found
 
     def in_file(self, file: BundleFile) -> Registry:
         """Return the types with a bundle that no config need name."""

@@ -12,10 +12,10 @@ import threading
 
 import yaml
 
+from keel.api.access import Access
 from keel.api.effective.config import EffectiveConfig
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.revision import InputVersion
-from keel.api.access import Access
 from keel.bundles import archive, oci
 from keel.bundles.fetcher import Fetcher
 from keel.bundles.manifest import BundleFile

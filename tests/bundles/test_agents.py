@@ -46,13 +46,16 @@ def test_a_version_is_planned_applied_enforced_in_an_outage_and_reverted(tmp_pat
 
     rotated = {"stringData": {"note": "rotated"}}
     fleet.plane.request("PATCH", f"/api/v1/namespaces/{fleet.namespace}/secrets/pull", rotated)
-    plan = fleet.keel("plan", "-f-", stdin=yaml.safe_dump(samples.nodeconfig("mark", fleet.namespace, **spec, source=second)))
+    proposed = yaml.safe_dump(samples.nodeconfig("mark", fleet.namespace, **spec, source=second))
+    plan = fleet.keel("plan", "-f-", stdin=proposed)
     assert (plan.returncode, "-v1\n+v2\n" in plan.stdout) == (3, True), plan
     wait_for_bundles(agent, one)
     assert (agent.entry("mark")["revision"], len(agent.runs("mark"))) == (entry["revision"], 1)
 
     # A failed fetch is retried, and a server that hangs holds up no other config.
     registry.stop()
+    plan = fleet.keel("plan", "-f-", f"--bundle={two.path}", stdin=proposed)
+    assert (plan.returncode, "-v1\n+v2\n" in plan.stdout) == (3, True), plan
     released = threading.Event()
     with support.web_server({"/b": lambda _: released.wait(60)}) as server:
         agent.create("hangs", type="mark", source={"url": f"{server.url}/b", "sha256": "0" * 64})

@@ -19,7 +19,7 @@ COLLECTIONS = "collections/ansible_collections"
 def collection(name, **galaxy):
     fields = {"namespace": "acme", "name": name, "version": "1.0.0", "readme": "README.md", "authors": ["a"]}
     role = {"roles/inner/tasks/main.yml": ROLE["tasks/main.yml"]}
-    return {"galaxy.yml": yaml.safe_dump(fields | galaxy), "README.md": "", **role}
+    return {"galaxy.yml": yaml.safe_dump(fields | galaxy), "meta/runtime.yml": "requires_ansible: '>=2.15'", **role}
 
 
 def build(repository, file=None):
@@ -32,6 +32,7 @@ def build(repository, file=None):
     return result
 
 
+@pytest.mark.slow
 def test_two_clones_with_requirements_give_the_same_bytes(tmp_path, monkeypatch):
     from_git = support.git_repository(tmp_path / "role", ROLE)
     in_git = support.git_repository(tmp_path / "collection", collection("node"))
@@ -64,7 +65,9 @@ def test_two_clones_with_requirements_give_the_same_bytes(tmp_path, monkeypatch)
     assert build(second, second / "roles/bundle.tar.gz").stdout == first.stdout
 
     listed = running.keel_here("types", "--bundle", tmp_path / "first.tar.gz", "-o", "json")
-    assert {"own", "cloned", "packed", "acme.node.inner", "file"} <= {each["name"] for each in json.loads(listed.stdout)}
+    assert {"own", "cloned", "packed", "acme.node.inner", "file"} <= {
+        each["name"] for each in json.loads(listed.stdout)
+    }
 
 
 def test_a_requirement_that_cannot_be_resolved_keeps_the_earlier_file(tmp_path):
@@ -77,8 +80,12 @@ def test_a_requirement_that_cannot_be_resolved_keeps_the_earlier_file(tmp_path):
 
 
 def test_a_repository_that_is_a_collection_goes_under_its_name(tmp_path):
-    result = build(support.write(tmp_path / "repository", collection("node") | {"group_vars/all.yml": "", ".venv/x": ""}))
-    own = {f"{COLLECTIONS}/acme/node/{name}" for name in ("galaxy.yml", "roles/inner/tasks/main.yml")}
+    result = build(
+        support.write(tmp_path / "repository", collection("node") | {"group_vars/all.yml": "", ".venv/x": ""})
+    )
+    own = {
+        f"{COLLECTIONS}/acme/node/{name}" for name in ("galaxy.yml", "meta/runtime.yml", "roles/inner/tasks/main.yml")
+    }
     assert {name for name, each in result.members.items() if each.isfile()} == own | {"group_vars/all.yml"}
 
 
@@ -93,7 +100,12 @@ def test_links_modes_vaults_and_broken_roles(tmp_path):
     }
     repository = support.write(tmp_path / "repository", files)
     (repository / "roles/own/files/run.sh").chmod(0o700)
-    links = {"alias": repository / "roles/own", "own/files/shared": "../../../shared", "own/top": "../..", "own/no": "x"}
+    links = {
+        "alias": repository / "roles/own",
+        "own/files/shared": "../../../shared",
+        "own/top": "../..",
+        "own/no": "x",
+    }
     for name, target in links.items():
         (repository / "roles" / name).symlink_to(target)
     result = build(repository)

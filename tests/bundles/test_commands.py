@@ -2,6 +2,7 @@
 
 import base64
 import os
+import sys
 
 import pytest
 import yaml
@@ -12,6 +13,7 @@ from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.registry import catalog
 from keel.webhook import review
 from tests import samples
+from tests.bed import commands
 from tests.bed.controlplane import RequestError
 from tests.bundles import support
 from tests.cli import running
@@ -67,18 +69,28 @@ def test_the_webhook_checks_all_but_the_type(spec, allowed):
     assert (not review.check(request, catalog.load()).problems) == allowed
 
 
+def test_apply_does_not_load_the_registrys_client_until_it_is_needed():
+    code = "import sys, keel.cli.commands.apply, keel.agent.process; print('oras' in sys.modules)"
+    assert commands.run(sys.executable, "-c", code).stdout == "False\n"
+
+
 def test_a_file_stands_in_for_an_oci_source(tmp_path):
     file, other = support.bundle(tmp_path), support.bundle(tmp_path, "v2")
     spec = {"source": {"oci": f"registry.invalid/roles@sha256:{file.manifest_digest}"}}
     config = running.save(tmp_path, running.manifest(type="mark", spec=spec, mark_pth="/mark"))
     unchecked = running.keel_here("validate", "-f", config, "--bundle", other.path)
-    assert (unchecked.returncode, "is not used" in unchecked.stderr, "not checked" in unchecked.stderr) == (0, True, True)
+    assert (unchecked.returncode, "is not used" in unchecked.stderr, "not checked" in unchecked.stderr) == (
+        0,
+        True,
+        True,
+    )
     assert 'Did you mean "mark_path"' in running.keel_here("validate", "-f", config, "--bundle", file.path).stderr
     config = running.save(tmp_path, running.manifest(type="mark", spec=spec, mark_path="/mark"))
     rendered = running.keel_here("render", "-f", config, "--bundle", file.path)
-    assert yaml.safe_load(rendered.stdout)[0]["params"] == {"mark_path": "/mark"}
+    assert yaml.safe_load(rendered.stdout)["params"] == {"mark_path": "/mark"}
 
 
+@pytest.mark.slow
 def test_apply_uses_two_versions_and_keeps_them_for_an_outage(tmp_path, busybox_root):
     one, two = support.bundle(tmp_path), support.bundle(tmp_path, "v2")
     data = {"bundle.tar.gz": base64.b64encode(two.path.read_bytes()).decode()}
@@ -90,7 +102,9 @@ def test_apply_uses_two_versions_and_keeps_them_for_an_outage(tmp_path, busybox_
             "never": {"source": {"url": f"{server.url}/never", "sha256": HEX}, "when": "false"},
             "elsewhere": {"source": {"url": f"{server.url}/no", "sha256": HEX}, "nodeSelector": {"matchLabels": NAMED}},
         }
-        configs = [running.manifest(name, type="mark", spec=spec, mark_path=f"/{name}") for name, spec in sources.items()]
+        configs = [
+            running.manifest(name, type="mark", spec=spec, mark_path=f"/{name}") for name, spec in sources.items()
+        ]
         apply = ("apply", "--root", busybox_root, "-f", running.save(tmp_path, config_map, *configs))
         assert running.keel(*apply, "--check").returncode == 3
         assert not (busybox_root / "var/lib/keel").exists()

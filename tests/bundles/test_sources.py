@@ -116,7 +116,9 @@ def test_a_package_redirect_gives_the_mirror_its_login_and_ca(tmp_path, file):
     authority = pki.Authority(tmp_path)
     pair = authority.server(["127.0.0.1"])
     with (
-        support.web_server({"/b": lambda it: it.answer(200, file.path.read_bytes(), {"Content-Encoding": "gzip"})}) as far,
+        support.web_server(
+            {"/b": lambda it: it.answer(200, file.path.read_bytes(), {"Content-Encoding": "gzip"})}
+        ) as far,
         support.web_server({"/m/b": lambda it: it.answer(302, headers={"Location": f"{far.url}/b"})}, pair) as mirror,
     ):
         redirect = {"oldPrefix": "https://origin.invalid/", "newPrefix": f"{mirror.url}/m/"}

@@ -8,9 +8,9 @@ from tests.bed import tools
 PACKAGE, DOCS = tools.REPOSITORY / "keel", tools.REPOSITORY / "docs"
 CODE_OF_A_RUN = [
     *(f"{package}/**/*.py" for package in ("ansible_runtime", "engine", "host", "reconcile", "registry")),
-    *(f"{package}/**/*.py" for package in ("builtin", "render", "rollback", "state")),
+    *(f"{package}/**/*.py" for package in ("builtin", "bundles", "render", "rollback", "state")),
     *(f"api/validation/{name}.py" for name in ("duration", "names", "problems", "units")),
-    *(f"api/v1/{name}.py" for name in ("references", "selector")),
+    *(f"api/v1/{name}.py" for name in ("references", "selector", "source")),
     "kube/triggers.py",
     "fleet/requests.py",
     "fleet/status/model.py",
@@ -20,7 +20,7 @@ NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
     "TriggerChanged ConflictChanged DependencyChanged RoleChanged",
     "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange "
-    "InvalidYAML",
+    "InvalidYAML InvalidRepository InvalidRequirement",
     "phases in the journal": "Applying BackingUp Done Restarting RollingBack Verifying",
     "only in check mode": "ChangeOpen HealthCheckOwed",
     "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
@@ -32,7 +32,8 @@ NEVER_IN_AN_ENTRY = {
     "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version "
     "AllowRedirect CaInfo SslCert SslKey Timeout "
     "Downgrading Groups IgnoreGroup Purging Skipping Updating Upgrading",
-    "HTTP headers": "Authorization",
+    "HTTP headers": "Accept Authorization",
+    "Docker's words": "Username",
     "distributions": "Bottlerocket BusyBox CoreOS Flatcar NixOS Talos",
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
     "our own fields' values": "Cluster Node Reload Restart Revert Values",

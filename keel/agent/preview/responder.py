@@ -21,6 +21,7 @@ from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import nodeconfig, nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import NodePlanResultSpec, NodePlanSpec, Prediction
+from keel.api.v1.source import CONFIG_MAP_KEY
 from keel.bundles.fetcher import Fetcher
 from keel.bundles.sources import Downloader
 from keel.bundles.store import Store
@@ -150,7 +151,8 @@ class PlanResponder:
         """Fetch the proposals' bundles here, where no run waits. The next pass removes what only the plan used."""
         settings, bundles = self._previewer().settings, Store(self._parts.fetcher.store.directory)
         read = functools.partial(proposals.read, self._client, {each.namespace: each.spec for each in requests})
-        fetcher = Fetcher(bundles, Downloader(read, settings.root))
+        sent = (one.version().data.get(CONFIG_MAP_KEY) for each in requests for one in each.spec.config_maps)
+        fetcher = Fetcher(bundles, Downloader(read, settings.root, contents=list(filter(None, sent))))
         types = Types(
             self._previewer().registry, fetcher, settings.state_dir, lambda: self._requests.is_over(requests[0])
         )

@@ -11,6 +11,7 @@ from keel.api.validation.model import Model
 from keel.errors import InputError
 
 CONFIG_MAP_KEY: Final = "bundle.tar.gz"
+MOST_IN_A_CONFIG_MAP: Final = (1 << 20) - len(CONFIG_MAP_KEY)
 _LONGEST = 2048
 
 # Python and CEL read these patterns alike.

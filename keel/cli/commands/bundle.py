@@ -15,8 +15,6 @@ from keel.cli.bundle_files import Types
 from keel.errors import InputError, KeelError
 from keel.registry import catalog
 
-_MOST_IN_A_CONFIG_MAP = (1 << 20) - len(source.CONFIG_MAP_KEY)
-
 
 @click.group("bundle")
 def command() -> None:
@@ -100,7 +98,7 @@ def _next_steps(file: str, bundle: BundleFile) -> str:
         "  Put it on a web server, and use",
         f"    source: {{url: URL, {pinned}}}",
     ]
-    if bundle.size <= _MOST_IN_A_CONFIG_MAP:
+    if bundle.size <= source.MOST_IN_A_CONFIG_MAP:
         lines += [
             f"  kubectl create configmap {name} --from-file={source.CONFIG_MAP_KEY}={file}",
             f"    source: {{configMapRef: {{name: {name}}}, {pinned}}}",

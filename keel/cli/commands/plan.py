@@ -75,8 +75,10 @@ def command(
     if transition is None:
         raise InputError(reason="InvalidKeelConfig", message="The KeelConfigs do not load, so nothing was checked.")
     registry = catalog.load(roles_paths)
-    configs = _sound_configs(loaded, transition, Types(registry, bundles))
-    parts, closed = change.parts(scope.client, configs, loaded.stand_ins_at(transition.after), transition)
+    types = Types(registry, bundles)
+    configs = _sound_configs(loaded, transition, types)
+    stand_ins = loaded.stand_ins_at(transition.after) | types.for_a_plan()
+    parts, closed = change.parts(scope.client, configs, stand_ins, transition)
     if not (parts or loaded.documents):
         if all(each.namespace != location.namespace for each in loaded.keelconfigs):
             fault = "found no NodeConfig, and nothing that one uses. Check -f and the namespace."

@@ -69,8 +69,10 @@ def _part(
             keys.setdefault((named.kind, named.name), set())
         for source in config.spec.values_from:
             keys[source.kind, source.reference.name].add(source.reference.key)
-        if config.spec.source and config.spec.source.config_map_ref:
-            keys.setdefault(("ConfigMap", config.spec.source.config_map_ref.name), set()).add(CONFIG_MAP_KEY)
+        if bundle := config.spec.source:  # A file from --bundle is named after the digest.
+            is_in_a_file = ("ConfigMap", namespace, bundle.digest) in stand_ins
+            holder = bundle.config_map_ref.name if bundle.config_map_ref and not is_in_a_file else bundle.digest
+            keys.setdefault(("ConfigMap", holder), set()).add(CONFIG_MAP_KEY)
     config_maps, withheld = [], []
     for (kind, name), wanted in sorted(keys.items()):
         home, own_name = references.locate(name, namespace)

@@ -1,2 +1,3 @@
+version: 1
 footprint:
   owns: [/etc/banner]
