@@ -12,13 +12,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+from keel.ansible_runtime import become
 from keel.errors import KeelError
 from keel.host import inside, scratch
 from keel.state import revert_notes
 
 CANNOT_ENTER = 125  # The exit status. Standard error then has the marked message.
+CANNOT_BECOME = 124  # Likewise.
+_EXTENSIONS_FOR_MODULES = ("cryptography", "_cffi_backend", "bcrypt")  # What community.crypto imports.
 _UNWANTED_EXTENSIONS = ("_test", "_xx", "xx", "_tk", "_curses", "_ctypes_test", "readline", "nis", "ossaudiodev")
 
 
@@ -35,22 +40,45 @@ def preload_libraries() -> None:
             if file.endswith(".so") and not file.startswith(_UNWANTED_EXTENSIONS):
                 with contextlib.suppress(ImportError):
                     importlib.import_module(file.partition(".")[0])
+    inside.load_extensions(*_EXTENSIONS_FOR_MODULES)
     importlib.import_module("ansible.module_utils.basic")  # It opens libselinux.
 
 
-def _run_module(source: bytes, assignments: list[str]) -> None:
+def _export(assignments: list[str]) -> None:
     os.environ.update(assignment.partition("=")[::2] for assignment in assignments)
+
+
+def _run_module(source: bytes) -> None:
     sys.argv = ["module"]
     exec(compile(source, "<module>", "exec"), {"__name__": "__main__"})
 
 
+def _operate_as_user(request: dict[str, Any], data: bytes) -> int:
+    """Make and remove scratch directories as root, and do all else as the user, if there is one."""
+    user = become.find(request["user"]) if request["user"] else None
+    make_scratch: Callable[..., str] = scratch.make_directory
+    if user:
+        make_scratch = functools.partial(scratch.make_directory_for, user.pw_uid, user.pw_gid)
+    match request["operation"]:
+        case ["mkdtemp", name]:
+            print(f"{name}={make_scratch(name)}")
+        case ["remove", path] if scratch.is_directory_of_a_user(path):
+            shutil.rmtree(Path(path).parent)
+        case ["module", *assignments]:
+            hooks = importlib.import_module("keel.ansible_runtime.module_hooks")  # It imports Ansible.
+            private = make_scratch()
+            become.switch_to(user)
+            _export(assignments)
+            with hooks.installed(private, data, request["python"]):
+                _run_module(data)
+        case operation:
+            become.switch_to(user)
+            return _operate(operation, data)
+    return 0
+
+
 def _operate(operation: list[str], data: bytes) -> int:
     match operation:
-        case ["module", *assignments]:
-            with importlib.import_module("keel.ansible_runtime.module_hooks").installed():  # It imports Ansible.
-                _run_module(data, assignments)
-        case ["mkdtemp", name]:
-            print(f"{name}={scratch.make_directory(name)}")
         case ["remove", path]:
             (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
         case ["chmod", "u+rwx" | "u+x", *paths]:
@@ -79,14 +107,15 @@ def main() -> int:
     kind, *arguments = request["operation"]
     if kind == "module":
         preload_libraries()
-        revert_notes.current.attach(request.get("notes_file", ""))
+        revert_notes.current.attach("" if request["user"] else request["notes_file"])
     os.environ.clear()
     os.environ.update(request["environment"])
     os.umask(0o022)
     if kind == "module" and request["module_enters"]:
         # Ansible unpacks the module outside the host, so a full or read-only host still gets an answer.
         tempfile.tempdir = request["scratch"]
-        _run_module(data, [*arguments, f"{inside.ROOT_VARIABLE}={request['root']}"])
+        _export([*arguments, f"{inside.ROOT_VARIABLE}={request['root']}"])
+        _run_module(data)
         return 0
     try:
         inside.move_into(Path(request["root"]))
@@ -96,7 +125,10 @@ def main() -> int:
     tempfile.tempdir = inside.temporary_directory()
     try:
         with scratch.in_use(Path("/")):
-            return _operate(request["operation"], data)
+            return _operate_as_user(request, data)
+    except KeelError as error:
+        sys.stderr.write(marked(error.reason, error.message))
+        return CANNOT_BECOME
     except OSError as error:
         sys.exit(str(error))
 

@@ -12,13 +12,16 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from keel.host import scratch
+from keel.ansible_runtime import host_libraries, host_python
 
 
 @contextlib.contextmanager
-def installed() -> Iterator[None]:
-    """Inside the host, around one module: give it a scratch directory for its code and its `tmpdir`."""
-    construct, public, private = AnsibleModule.__init__, tempfile.tempdir, scratch.make_directory()
+def installed(private: str, source: bytes, wanted_python: str) -> Iterator[None]:
+    """Inside the host, around one module. The scratch directory `private` gets its code and its `tmpdir`."""
+    construct, public = AnsibleModule.__init__, tempfile.tempdir
+    python = host_python.find(Path("/"), wanted_python)
+    sys.executable = python or host_python.USUAL  # Modules start it, and name it in their messages.
+    host_libraries.Watch(source, python, private).install()
 
     @functools.wraps(construct)
     def construct_and_adjust(module: Any, *arguments: Any, **keywords: Any) -> None:

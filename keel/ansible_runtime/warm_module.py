@@ -15,6 +15,7 @@ _PRELOADED = (
     "encodings.cp437",
     "zipfile",
     "keel.ansible_runtime.adapter",
+    "keel.ansible_runtime.module_hooks",
     "keel.builtin.block",
     "keel.builtin.file",
     "keel.builtin.line",

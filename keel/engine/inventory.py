@@ -8,6 +8,8 @@ from keel.engine.request import Inventory
 
 # Ansible would read other characters as a port, a range or a path. Every Node's name fits.
 _HOST_NAME = re.compile(r"\w[\w.-]{0,254}", re.ASCII)
+# Here it ranks lowest, so a role or its vars can name another.
+_PYTHON = {"ansible_python_interpreter": "{{ lookup('keel.host.python') or undef('The host has no Python.') }}"}
 
 
 def host_name(name: str) -> str:
@@ -26,4 +28,4 @@ def write(home: Path, host: str, inventory: Inventory) -> None:
     host_vars = path_in(home).with_name("host_vars") / host
     host_vars.mkdir(parents=True, exist_ok=True)
     (host_vars / "vars.json").write_text(json.dumps(inventory.host_vars))
-    path_in(home).write_text(json.dumps({"all": {"vars": inventory.defaults, "children": groups}}))
+    path_in(home).write_text(json.dumps({"all": {"vars": {**_PYTHON, **inventory.defaults}, "children": groups}}))

@@ -90,7 +90,6 @@ def arguments(
         "keel_notes_file": str(request.notes_file.absolute()) if request.notes_file else "",
         "keel_gather_facts": request.gather_facts,
         "ansible_connection": "keel.host.root",
-        "ansible_python_interpreter": sys.executable,  # Nothing to discover: the host needs no Python.
     }
     traps = {name: _MISSING % (name if name == VALUES else f"params.{name}") for name in request.missing}
     # Only where it is needed, since it would also fail a role that prints all of its variables.

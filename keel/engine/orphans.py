@@ -3,23 +3,14 @@
 import dataclasses
 import math
 import os
-import re
-import signal
 import time
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import processes
+from keel.host import processes, sessions
 from keel.state import modules
-
-_POLL_SECONDS = 0.1
-_SECONDS_TO_OBEY_A_SIGNAL = 2
-_PACKAGE_MANAGER = re.compile(
-    r"apt(-get|itude)?|dpkg(-.+)?|unattended-upgr.*|(micro|t)?dnf(-?\d)?|yum|rpm(-ostree)?"
-    r"|zypper|transactional-u.*|pacman|apk"
-)
 
 
 def grace_seconds(timeout: timedelta) -> float:
@@ -73,7 +64,7 @@ class Orphans:
         while any(_in_grace(each) and (each.owner == owner or not each.timed_out) for each in self._records.values()):
             if cancelled():
                 return
-            time.sleep(_POLL_SECONDS)
+            time.sleep(sessions.POLL_SECONDS)
             self.collect()
         survivors = [(record, what) for record in self._records.values() if (what := self._end_or_spare(record))]
         if self._records:
@@ -90,11 +81,11 @@ class Orphans:
         if _in_grace(record) or not processes.is_running(record.identity):
             return None
         if record.identity not in self._unkillable:
-            for number in (signal.SIGTERM, signal.SIGKILL):
-                if manager := _package_manager(record.pid):
-                    return f"{manager.name} (PID {manager.pid}), and Keel never kills a package manager"
-                if _signal_session(record.pid, number):
+            try:
+                if sessions.end(record.pid):
                     return None
+            except sessions.SparedError as spared:
+                return f"{spared.manager.name} (PID {spared.manager.pid}), and Keel never kills a package manager"
             self._unkillable.add(record.identity)
         return f"a module (PID {record.pid}) that cannot be killed"
 
@@ -105,28 +96,3 @@ def _in_grace(record: modules.ModuleRecord) -> bool:
 
 def _end_of_grace(record: modules.ModuleRecord) -> float:
     return math.inf if record.abandoned_at is None else record.abandoned_at + record.grace_seconds
-
-
-def _package_manager(session: int) -> processes.Process | None:
-    table = [process for process in processes.table() if not process.zombie]
-    family = [process for process in table if process.session == session]
-    for process in family:  # The list grows: descendants count, even in a session of their own.
-        family.extend(child for child in table if child.parent == process.pid and child.session != session)
-        # A package manager can be a script, as in `python3 /usr/bin/dnf`.
-        scripts = process.arguments()[1:3] if "python" in process.name else []
-        if any(_PACKAGE_MANAGER.fullmatch(os.path.basename(name)) for name in (process.name, *scripts)):
-            return process
-    return None
-
-
-def _signal_session(session: int, number: signal.Signals) -> bool:
-    """Signal each member once, and tell whether all have ended."""
-    signalled: set[processes.Identity] = set()
-    deadline = time.monotonic() + _SECONDS_TO_OBEY_A_SIGNAL
-    while members := [each for each in processes.table() if each.session == session and not each.zombie]:
-        if time.monotonic() > deadline:
-            return False
-        processes.kill((member for member in members if member.identity not in signalled), number)
-        signalled.update(member.identity for member in members)
-        time.sleep(_POLL_SECONDS)
-    return True

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from keel import terminal
+from keel import resources, terminal
 from keel.engine.request import EnsureResult
 from keel.host import diffs, output
 
@@ -17,6 +17,7 @@ _MARKED_MESSAGE = re.compile(r"\[keel:(\w+)\] (.*)")
 _UNCHECKED = re.compile(r"\[keel:Unchecked\] (.*)")
 # Ansible drops what a module did when it reports one of these errors.
 _RESULT_DROPPED = re.compile(r"Task failed: (Module failed: |Refusing to deserialize|An 'until' expression failed)")
+_ORIGIN = re.compile(r"^Origin: (/.*?)\r?$", re.MULTILINE)
 _REASON = re.compile(r"[A-Z][A-Za-z0-9]{0,63}")
 _MAX_CAUSE = 350
 _MAX_DETAIL = 16_000
@@ -63,7 +64,7 @@ class ResultCollector:
         elif kind == "runner_on_file_diff":
             self._diffs += _diffs(data.get("diff"))
         elif _RESULT_EVENTS.fullmatch(kind):
-            self._observe_result(kind, data)
+            self._observe_result(kind, data, event.get("stdout", ""))
         elif kind == "runner_retry":  # Ansible reports only the last try's change.
             self._observe_change(data.get("res") or {})
         elif not kind:  # Its file was lost, so it may have been any result.
@@ -77,7 +78,7 @@ class ResultCollector:
             self._changed = True
             self._restart_votes.add(result.get("keel_needs_restart") is not False)
 
-    def _observe_result(self, kind: str, data: Mapping[str, Any]) -> None:
+    def _observe_result(self, kind: str, data: Mapping[str, Any], printed: str) -> None:
         result = data.get("res") or {}
         self._reached_the_role |= bool(data.get("role"))
         if not kind.endswith("_skipped"):
@@ -93,7 +94,10 @@ class ResultCollector:
         if kind == "runner_on_failed" and "censored" in result and not data.get("ignore_errors"):
             self._observe_change({})
         if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
-            self._failures.append(_task_failure(data.get("task", ""), self._failed_item or result))
+            failure = _task_failure(data.get("task", ""), self._failed_item or result)
+            self._failures.append(
+                _with_origins(failure, data.get("task_path") or "", printed, data.get("playbook", "?"))
+            )
             self._result_dropped |= bool(_RESULT_DROPPED.match(str((self._failed_item or result).get("msg"))))
         if kind == "runner_item_on_failed":  # The loop's own result says only that some item failed.
             self._failed_item = self._failed_item or result
@@ -151,6 +155,21 @@ class ResultCollector:
 
     def during(self) -> str:
         return f' during the task "{_one_line(self.task)}"' if self.task else ""
+
+
+def _with_origins(failure: RunFailure, task: str, printed: str, playbook: str) -> RunFailure:
+    """Add the task's file and line to the detail, and those of any other file that Ansible blames.
+
+    Ansible's excerpts are left out, since they can show a variable's value. So are Keel's own files.
+    """
+    file = task.rpartition(":")[0]
+    origins = dict.fromkeys(
+        [task, *(each for each in _ORIGIN.findall(printed) if not f"{each}:".startswith(f"{file}:"))]
+    )
+    keels_own = (f"{resources.ROLES}/", f"{resources.PLAYBOOKS}/", f"{playbook}:")
+    lines = [f"Origin: {each}" for each in origins if each and not any(part in each for part in keels_own)]
+    detail = "\n".join(filter(None, (failure.detail.rstrip("\n"), *lines)))
+    return dataclasses.replace(failure, detail=detail) if lines else failure
 
 
 def _task_failure(task: str, result: Mapping[str, Any]) -> RunFailure:

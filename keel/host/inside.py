@@ -16,6 +16,19 @@ from keel.host import enter, selinux
 ROOT_VARIABLE = "KEEL_ROOT"  # Names the root for a module that enters it by itself.
 PYTHON_FLAGS = ("-PsB", "-Xutf8", "-Wignore")  # For an interpreter that is going to enter a host.
 _NSS_DATABASES = (b"passwd", b"group", b"shadow", b"initgroups", b"services", b"protocols", b"hosts")
+_extensions: dict[str, ctypes.CDLL] = {}
+
+
+def load_extensions(*packages: str) -> None:
+    """Outside the host: load these packages' C extensions, and the libraries that those need, without importing them.
+
+    They can then be imported inside, since dlopen knows by its name a file that it has loaded.
+    """
+    for directory in map(Path, map(os.path.realpath, sys.path)):
+        for package in packages:
+            for file in (*directory.glob(f"{package}.*so"), *directory.glob(f"{package}/**/*.so")):
+                with contextlib.suppress(OSError):  # To import it then fails, as if it were not installed.
+                    _extensions[str(file)] = ctypes.CDLL(str(file), sys.getdlopenflags())
 
 
 def move_into(root: Path, *, user_namespace: bool = True) -> None:
@@ -35,17 +48,33 @@ def temporary_directory() -> str:
     return next((name for name in usable if os.access(name, os.W_OK) and shutil.disk_usage(name).free), "/")
 
 
+class _Image:
+    """Descriptors through which the agent's files can be reached from inside. They close on exec."""
+
+    def __init__(self, directories: Sequence[str]) -> None:
+        # Each has its own, since a user that the process becomes may be shut out of the directories above it.
+        tops = sorted({"/", *(f"{each.rstrip('/')}/" for each in directories if os.path.isdir(each))}, reverse=True)
+        self._descriptors = {top: os.open(top, os.O_PATH | os.O_DIRECTORY) for top in tops}
+
+    def locate(self, path: str) -> tuple[str, int]:
+        """Return a relative path, and the descriptor that it starts from."""
+        top = next((each for each in self._descriptors if path.startswith(each)), "/")
+        return path.removeprefix(top).lstrip("/"), self._descriptors[top]
+
+
 class _ImageLoader(machinery.SourceFileLoader):
-    def __init__(self, name: str, path: str, image: int) -> None:
+    def __init__(self, name: str, path: str, image: _Image) -> None:
         super().__init__(name, path)
         self._image = image
 
     def get_data(self, path: str) -> bytes:
-        with open(os.open(path.lstrip("/"), os.O_RDONLY, dir_fd=self._image), "rb") as file:
+        relative, top = self._image.locate(path)
+        with open(os.open(relative, os.O_RDONLY, dir_fd=top), "rb") as file:
             return file.read()
 
     def path_stats(self, path: str) -> Mapping[str, Any]:
-        found = os.stat(path.lstrip("/"), dir_fd=self._image)
+        relative, top = self._image.locate(path)
+        found = os.stat(relative, dir_fd=top)
         return {"mtime": found.st_mtime, "size": found.st_size}
 
     def set_data(self, *_: object, **__: object) -> None:
@@ -56,9 +85,8 @@ class _ImageFinder:
     """Finds Python modules among the agent's files. It is made outside the host, and installed inside it."""
 
     def __init__(self) -> None:
-        # Paths relative to this descriptor still reach the agent's files. It closes on exec.
-        self._image = os.open("/", os.O_PATH | os.O_DIRECTORY)
         self._search_path = [os.path.realpath(entry) for entry in sys.path]
+        self._image = _Image(self._search_path)
 
     def install(self) -> None:
         """Take PathFinder's place, so that a host's own /usr/lib/python3 is never imported."""
@@ -69,8 +97,12 @@ class _ImageFinder:
     ) -> machinery.ModuleSpec | None:
         *parents, leaf = name.split(".")
         for directory in self._search_path if path is None else path:
+            for file in (f"{directory}/{leaf}{suffix}" for suffix in machinery.EXTENSION_SUFFIXES):
+                if file in _extensions:
+                    return util.spec_from_file_location(name, file, loader=machinery.ExtensionFileLoader(name, file))
             for file in (f"{directory}/{leaf}/__init__.py", f"{directory}/{leaf}.py"):
-                if os.access(file.lstrip("/"), os.R_OK, dir_fd=self._image):
+                relative, top = self._image.locate(file)
+                if os.access(relative, os.R_OK, dir_fd=top):
                     return util.spec_from_file_location(name, file, loader=_ImageLoader(name, file, self._image))
         if sys.path[0].endswith("_payload.zip"):  # Ansible's payload holds a role's or a collection's own code.
             with contextlib.suppress(zipimport.ZipImportError):

@@ -16,6 +16,7 @@ from keel.host import paths
 
 PREFIX = ".keel-scratch-"
 _PARENTS = ("/tmp", "/var/tmp", "/var/lib", "/", "/run", "/dev/shm")
+_USERS_OWN = "user"
 _ENOUGH_BYTES = 16 << 20
 
 
@@ -26,6 +27,19 @@ def make_directory(name: str = "") -> str:
         with contextlib.suppress(OSError):
             return tempfile.mkdtemp(prefix=PREFIX + name, dir=parent)
     return tempfile.mkdtemp(prefix=PREFIX + name, dir=last)
+
+
+def make_directory_for(user: int, group: int, name: str = "") -> str:
+    """Return a user's 0700 directory. It is inside one of root's, so it can be anywhere and `remove_stale` takes it."""
+    os.chmod(outer := make_directory(name), 0o711)
+    os.mkdir(inner := os.path.join(outer, _USERS_OWN), 0o700)
+    os.chown(inner, user, group)
+    return inner
+
+
+def is_directory_of_a_user(path: str) -> bool:
+    outer, name = os.path.split(path.rstrip("/"))
+    return name == _USERS_OWN and os.path.dirname(outer) in _PARENTS and os.path.basename(outer).startswith(PREFIX)
 
 
 def _drawbacks(parent: str) -> tuple[bool, ...]:

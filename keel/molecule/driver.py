@@ -67,7 +67,6 @@ class KeelDriver(Driver):
             arguments["ansible_playbook"] = [ours, groups_and_vars, *arguments["ansible_playbook"]]
         return {
             "ansible_connection": "keel.host.root",
-            "ansible_python_interpreter": sys.executable,
             "keel_root": str(self._root),
             "keel_base": platform.base or "",
         }

@@ -101,9 +101,9 @@ def test_commands_and_facts_are_the_hosts_and_get_only_the_proxy_settings(shell_
         ),
         pytest.param([{"debug": {"msg": "{{ unset }}"}}], False, "RoleFailed", "'unset' is undefined", id="undefined"),
         pytest.param([{"no_such_module": {}}], False, "RoleFailed", "no_such_module", id="broken-role"),
-        pytest.param([{"command": "true", "async": 9}], False, "UnsupportedTask", "Remove async", id="async"),
+        pytest.param([{"command": "true", "async": 9, "poll": 0}], False, "UnsupportedTask", "poll: 0", id="async"),
         pytest.param(
-            [{"ping": {}, "become": True, "become_user": "daemon"}], False, "UnsupportedTask", "root only", id="become"
+            [{"ping": {}, "become": True, "become_user": "daemon"}], False, "RoleFailed", "no such user", id="become"
         ),
         pytest.param([{"meta": "end_play"}, FAIL], False, "NothingRan", "none of the role's tasks", id="exit-0"),
     ],

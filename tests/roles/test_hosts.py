@@ -25,7 +25,7 @@ def test_an_ordinary_role_converges_and_its_handlers_reach_systemd(fresh_host, r
     template = " ".join(f"{{{{ ansible_{name} }}}}" for name in facts.split())
     claims = [
         "'192.0.2.7' in ansible_lo | to_json and ansible_interfaces == ['lo']",
-        "ansible_python.executable is none and ansible_python.version.major == 3 and ansible_python_version == '3'",
+        "ansible_python.executable is undefined and ansible_python.version.major == 3 and ansible_python_version == '3'",
         "ansible_env.keys() | reject('search', '(?i)_proxy$') | sort == ['HOME', 'PATH']",
         "seen.stdout_lines | reject('search', '(?i)^[a-z]+_proxy=') | sort == ['HOME=/root', 'PATH=' ~ path]",
     ]
@@ -98,7 +98,7 @@ def test_a_temporary_directory_outlives_the_task_that_made_it(busybox_root, role
 
 
 def test_python_facts_are_those_of_the_hosts_own_python(busybox_root, role):
-    answer = json.dumps(["/bin/python3", "cpython", [3, 6, 8, "final", 0]])
+    answer = json.dumps(["/bin/python3", "cpython", [3, 6, 8, "final", 0], True])
     (busybox_root / "bin/python3").write_text(f"#!/bin/sh\necho '{answer}'\n")
     (busybox_root / "bin/python3").chmod(0o755)
     claims = [

@@ -54,7 +54,7 @@ def test_dependencies_includes_and_collections_work_and_jinja_in_a_value_stays_t
         {"apt": {"name": "a role's own module is not routed"}, "register": "own"},
         {"include_role": {"name": "extra"}, "when": "a_list"},
         {"import_role": {"name": "sample.tools.shipped"}},
-        {"assert": {"that": ["ansible_system == 'Linux'", "ansible_python.executable is none"]}},
+        {"assert": {"that": ["ansible_system == 'Linux'", "ansible_python.executable is undefined"]}},
         files={
             "meta/main.yml": json.dumps({"dependencies": [{"role": "base", "vars": {"passed": "{{ text }}"}}]}),
             "library/apt.py": ROLES_MODULE,

@@ -5,6 +5,7 @@ from typing import Any
 
 from ansible.plugins.loader import callback_loader
 
+from keel.ansible_runtime import controller_files
 from keel.host import output
 
 DOCUMENTATION = """
@@ -19,6 +20,8 @@ _MOST_TEXT = 16_000
 _STREAMS = ("stdout", "stderr", "module_stdout", "module_stderr")
 _OTHER_KEYS = ("rc", "path", "warnings", "censored", "failed", "unreachable", "timedout", "_ansible_no_log")
 _RunnerCallback: Any = callback_loader.get("awx_display", class_only=True)
+
+controller_files.install_in_lookups()  # A task's lookups run before its connection is loaded.
 
 
 class CallbackModule(_RunnerCallback):  # type: ignore[misc]

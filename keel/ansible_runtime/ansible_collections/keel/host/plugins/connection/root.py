@@ -6,12 +6,13 @@ import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.connection import ConnectionBase
 
-from keel.ansible_runtime import launcher, launching, routing
+from keel.ansible_runtime import keywords, launcher, launching, routing
 from keel.host import enter, processes
 from keel.state import modules
 
@@ -55,17 +56,24 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     transport = routing.TRANSPORT
     _shell_type = "keel.host.root"
     allow_executable = False  # No `/bin/sh -c` around commands.
-    default_user = "root"  # Ansible skips `become` to the user that it already is.
+    default_user = "root"  # Whatever remote_user and ansible_user say.
     module_enters = False  # An action sets this while it runs a module that enters the root by itself.
+    in_task = False  # Routing sets these three while an action runs.
+    python = ""  # The role's ansible_python_interpreter.
+    deadline: float | None = None  # Of an async task, on the monotonic clock.
+
+    def set_become_plugin(self, plugin: Any) -> None:
+        if plugin:  # The launcher changes user.
+            plugin.build_become_command = lambda command, _shell: command
+        super().set_become_plugin(plugin)
 
     def is_pipelining_enabled(self, wrap_async: bool = False) -> bool:
         if wrap_async:
-            raise AnsibleError(launcher.marked("UnsupportedTask", "Keel cannot run async tasks. Remove async."))
+            message = "Keel cannot run modules in the background. If the task gathers facts, set parallel: false."
+            raise AnsibleError(launcher.marked("UnsupportedTask", message))
         return True
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
-        if self.become and self.become.get_option("become_user") != "root":
-            raise AnsibleError(launcher.marked("UnsupportedTask", "Keel runs tasks as root only. Remove become_user."))
         operation = shlex.split(cmd)[1:] if cmd.startswith("keel-operation ") else ["sh", cmd]
         return self._launch(operation, in_data or b"")
 
@@ -82,7 +90,13 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         return stdout
 
     def _launch(self, operation: list[str], data: bytes) -> tuple[int, bytes, bytes]:
+        user = keywords.become_user(self.become)
+        if user and self.module_enters:
+            message = f"Keel's own modules run as root, and not as become_user {user}. Set become: false on this task."
+            raise AnsibleError(launcher.marked("UnsupportedTask", message))
         request = {
+            "user": user,
+            "python": self.python,
             "root": os.path.abspath(self.get_option("root")),
             "operation": operation,
             "size": len(data),
@@ -96,6 +110,8 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         # As connection failures, these two get past ignore_errors and failed_when.
         if status == launcher.CANNOT_ENTER and stderr.startswith(b"[keel:"):
             raise AnsibleConnectionFailure(stderr.decode(errors="replace"))
+        if status == launcher.CANNOT_BECOME and stderr.startswith(b"[keel:"):
+            raise AnsibleError(stderr.decode(errors="replace"))
         if status < 0:
             message = f"Its module was killed by signal {-status}. Check the agent's memory limit."
             raise AnsibleConnectionFailure(launcher.marked("ModuleKilled", message))
@@ -113,7 +129,8 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         )
         directories = [Path(name) for name in self.get_option("record_directories")]
         modules.save(record, directories)
-        yield
+        with contextlib.nullcontext() if self.deadline is None else keywords.ending_at(self.deadline, pid):
+            yield
         modules.remove(record, directories)
 
     def _connect(self) -> "Connection":

@@ -2,6 +2,8 @@
 
 import importlib
 import json
+import os
+import sys
 from typing import Any
 
 from ansible.module_utils import basic
@@ -13,19 +15,23 @@ short_description: Gather facts about the host, and none about the agent
 description: Keel's connection runs this in place of ansible.builtin.setup, whose options it takes.
 """
 
-_DESCRIBE = "import json, sys; print(json.dumps([sys.executable, sys.implementation.name, list(sys.version_info)]))"
+_DESCRIBE = (
+    "import importlib.util, json, sys; has_ssl = bool(importlib.util.find_spec('_ssl')); "
+    "print(json.dumps([sys.executable, sys.implementation.name, list(sys.version_info), has_ssl]))"
+)
 _VERSION_PARTS = ("major", "minor", "micro", "releaselevel", "serial")
 
 
 def _hosts_python(module: Any) -> dict[str, Any]:
-    if program := module.get_bin_path("python3"):
-        status, output, _ = module.run_command([program, "-ISB", "-c", _DESCRIBE])
+    if os.path.exists(sys.executable):  # The launcher has made it the host's.
+        status, output, _ = module.run_command([sys.executable, "-IB", "-c", _DESCRIBE])
         if status == 0:
-            executable, kind, version = json.loads(output)
-            parts = dict(zip(_VERSION_PARTS, version, strict=True))
-            return {"executable": executable, "type": kind, "version": parts, "version_info": version}
+            executable, kind, version, has_ssl = json.loads(output)
+            facts = {"executable": executable, "type": kind, "version_info": version, "has_sslcontext": has_ssl}
+            return facts | {"version": dict(zip(_VERSION_PARTS, version, strict=True))}
     # Roles choose between python-x and python3-x packages by the major version, so that much stays.
-    return {"executable": None, "type": None, "version": {"major": 3}, "version_info": [3]}
+    # The rest is undefined, so that a template which needs it fails.
+    return {"version": {"major": 3}, "version_info": [3]}
 
 
 def _tolerate_missing_programs() -> None:

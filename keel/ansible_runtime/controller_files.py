@@ -1,0 +1,119 @@
+"""Let a role read the files that it wrote on `localhost`, which is the node, while Ansible reads the agent's files.
+
+An absolute path is looked for in both. If both have it, the agent's wins until the run has done something on localhost,
+and the node's from then on. The roles' own files always win.
+"""
+
+import functools
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.plugins.lookup import LookupBase
+
+from keel.errors import KeelError
+from keel.host import enter, paths
+from keel.registry import unsupported
+
+Variables = Mapping[str, Any]
+_USED_LOCALHOST = "keel-used-localhost"  # A file, since each task has a process of its own.
+
+
+def root_of(variables: Variables) -> Path | None:
+    """Return the node's root if the node stands in for localhost. Under a plain ansible-playbook it does not."""
+    return Path(variables["keel_root"]) if "keel_role" in variables and "keel_root" in variables else None
+
+
+def note_use_of_localhost() -> None:
+    Path(constants.DEFAULT_LOCAL_TMP, _USED_LOCALHOST).touch()
+
+
+@functools.cache
+def install_in_lookups() -> None:
+    find = LookupBase.find_file_in_search_path
+
+    @functools.wraps(find)
+    def find_on_either(lookup: Any, myvars: Variables, subdir: str, needle: str, *rest: Any, **keywords: Any) -> Any:
+        found = on_the_node(myvars, needle)
+        return str(found) if found else find(lookup, myvars, subdir, needle, *rest, **keywords)
+
+    LookupBase.find_file_in_search_path = find_on_either
+
+
+def find_source(action: Any, variables: Variables, find: Callable[[str, str], str], kind: str, needle: str) -> str:
+    """Find the `src` of an action such as copy, template, unarchive or script."""
+    if not (found := on_the_node(variables, needle)):
+        return find(kind, needle)
+    if str(action._task.args.get("local_follow")).lower() not in ("false", "no"):
+        _refuse_links_that_lead_astray(Path(variables["keel_root"]), found)
+    return str(found)
+
+
+def on_the_node(variables: Variables, needle: object) -> Path | None:
+    """Return where the agent can read the node's file of this name, if that is the one to read."""
+    if not (root := root_of(variables)) or not isinstance(needle, str) or not needle.startswith(("/", "~")):
+        return None
+    own = os.path.normpath(os.path.expanduser(needle))
+    used_localhost = os.path.exists(Path(constants.DEFAULT_LOCAL_TMP, _USED_LOCALHOST))
+    if os.path.exists(own) and (not used_localhost or _is_within(own, _own_directories(variables))):
+        return None
+    for name in dict.fromkeys((own, _in_the_nodes_home(own))):
+        try:
+            (found := paths.resolve(root, name)).stat()
+        except (OSError, ValueError):
+            continue
+        if found.name == os.path.basename(name) or name == "/":
+            return found
+        link = Path(tempfile.mkdtemp(dir=constants.DEFAULT_LOCAL_TMP), os.path.basename(name))
+        link.symlink_to(found)  # A copy into a directory is named after the link.
+        return link
+    return None
+
+
+def fetch(action: Any, variables: Variables, run: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Run `fetch` so that it writes on the node, where tasks on localhost look, and where the next run finds it."""
+    root, dest = root_of(variables), action._task.args.get("dest")
+    if not root or not isinstance(dest, str):
+        return run()
+    if not dest.startswith(("/", "~")) or _is_within(dest, _own_directories(variables)):
+        return run() | {"keel_needs_restart": False}  # It goes beside the playbook, and ends with the run.
+    note_use_of_localhost()
+    name = _in_the_nodes_home(os.path.expanduser(dest)) if dest.startswith("~") else dest
+    outside = str(paths.resolve(root, name))
+    action._task.args["dest"] = outside + "/" * dest.endswith("/")
+    try:
+        result = run()
+    finally:
+        action._task.args["dest"] = dest
+    if "dest" in result:
+        result["dest"] = os.path.normpath(name + result["dest"].removeprefix(outside))
+    return result
+
+
+def _in_the_nodes_home(path: str) -> str:
+    """Return what the node makes of a path that began with ~."""
+    home = os.path.expanduser("~")
+    return enter.host_environment()["HOME"] + path.removeprefix(home) if _is_within(path, [home]) else path
+
+
+def _own_directories(variables: Variables) -> list[str]:
+    named = [variables[name] for name in ("role_path", "playbook_dir") if name in variables]
+    searched = (*variables.get("ansible_search_path", ()), *constants.DEFAULT_ROLES_PATH, *constants.COLLECTIONS_PATHS)
+    return [*named, *searched, constants.DEFAULT_LOCAL_TMP]
+
+
+def _is_within(path: str, directories: Iterable[str]) -> bool:
+    return any(Path(path).is_relative_to(directory) for directory in directories)
+
+
+def _refuse_links_that_lead_astray(root: Path, directory: Path) -> None:
+    """Ansible follows the links in a directory by itself, so an absolute one would lead to the agent's file."""
+    top = root.resolve()
+    for link in filter(Path.is_symlink, directory.resolve().rglob("*")):
+        name = f"/{link.relative_to(top)}"
+        if os.path.realpath(link) != os.path.realpath(paths.resolve(root, name)):
+            message = f"Keel cannot follow the absolute link {name}. Set remote_src: true, or local_follow: false."
+            raise KeelError(reason=unsupported.REASON, message=message)
