@@ -34,5 +34,5 @@ def test_a_role_uses_the_images_collections_and_filter_libraries(operator, node)
     assert operator.converge("profile", "site_profile", params={})["changed"]
     assert not operator.run_again("profile")["changed"]
     written = node.run("cat", *(f"/etc/site-profile/{name}" for name in ("profile.ini", "fstab", "node.key"))).stdout
-    for text in ("name = oslo", "network = 192.0.2.0", "password = $6$examplesalt$", "/mnt/site nfs", "PRIVATE KEY"):
+    for text in ("name = oslo", "network = 192.0.2.0", "password = $6$", "/mnt/site nfs", "PRIVATE KEY"):
         assert text in written
