@@ -47,9 +47,12 @@ def find_source(action: Any, variables: Variables, find: Callable[[str, str], st
     """Find the `src` of an action such as copy, template, unarchive or script."""
     if not (found := on_the_node(variables, needle)):
         return find(kind, needle)
-    if str(action._task.args.get("local_follow")).lower() not in ("false", "no"):
-        _refuse_links_that_lead_astray(Path(variables["keel_root"]), found)
-    return str(found)
+    if not found.is_dir() or str(action._task.args.get("local_follow")).lower() in ("false", "no"):
+        return str(found)
+    # Ansible follows a directory's links by itself, so an absolute one would lead it to the agent's file.
+    mirror = Path(tempfile.mkdtemp(dir=constants.DEFAULT_LOCAL_TMP), found.name or "root")
+    _mirror(Path(variables["keel_root"]).resolve(), [found.resolve()], mirror)
+    return str(mirror)
 
 
 def on_the_node(variables: Variables, needle: object) -> Path | None:
@@ -109,11 +112,19 @@ def _is_within(path: str, directories: Iterable[str]) -> bool:
     return any(Path(path).is_relative_to(directory) for directory in directories)
 
 
-def _refuse_links_that_lead_astray(root: Path, directory: Path) -> None:
-    """Ansible follows the links in a directory by itself, so an absolute one would lead to the agent's file."""
-    top = root.resolve()
-    for link in filter(Path.is_symlink, directory.resolve().rglob("*")):
-        name = f"/{link.relative_to(top)}"
-        if os.path.realpath(link) != os.path.realpath(paths.resolve(root, name)):
-            message = f"Keel cannot follow the absolute link {name}. Set remote_src: true, or local_follow: false."
-            raise KeelError(reason=unsupported.REASON, message=message)
+def _mirror(root: Path, trail: list[Path], mirror: Path) -> None:
+    """Make a directory like the last of `trail`, with a link to each of its files as the node would find it."""
+    mirror.mkdir()
+    top = [mirror, *mirror.parents][len(trail) - 1].resolve()
+    for entry in trail[-1].iterdir():
+        name = f"/{entry.relative_to(root)}"
+        found = paths.resolve(root, name)
+        if found.is_dir() and not any(each.is_relative_to(found) for each in trail):
+            _mirror(root, [*trail, found], mirror / entry.name)
+        elif found.exists() and not found.is_dir():
+            (mirror / entry.name).symlink_to(found)
+        else:  # Ansible copies a broken or circular link as a link.
+            (link := mirror / entry.name).symlink_to(entry.readlink())
+            if link.exists() and not link.resolve().is_relative_to(top):
+                message = f"Keel cannot follow the link {name}. Set remote_src: true, or local_follow: false."
+                raise KeelError(reason=unsupported.REASON, message=message)

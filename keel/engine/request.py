@@ -53,6 +53,7 @@ class EnsureResult:
     reason: str = ""
     message: str = ""  # One line; empty when ok.
     detail: str = ""  # The failure in full.
+    origin: str = ""  # The role's file and line that failed, which the detail has too.
     warnings: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()  # The warnings that also go in the status message of a success.
     diff: str = ""  # Unified.

@@ -28,6 +28,7 @@ class RunFailure:
     reason: str
     message: str
     detail: str = ""
+    origin: str = ""
 
 
 class ResultCollector:
@@ -147,7 +148,7 @@ class ResultCollector:
             origins = re.findall(r"Origin: (\S+)", self._output)
             origin = f" ({origins[-1]})" if origins else ""
             message = f"Ansible cannot run the role: {_one_line(errors[-1])}{origin}"
-            return RunFailure("RoleFailed", message, self._output)
+            return RunFailure("RoleFailed", message, self._output, ["", *_ORIGIN.findall(self._output)][-1])
         how = "was killed" if exit_status is None else f"exited with status {exit_status}"
         return RunFailure(
             "EngineCrashed", f"Ansible {how}{self.during()}. Check the agent's log and memory limit.", self._output
@@ -167,9 +168,9 @@ def _with_origins(failure: RunFailure, task: str, printed: str, playbook: str) -
         [task, *(each for each in _ORIGIN.findall(printed) if not f"{each}:".startswith(f"{file}:"))]
     )
     keels_own = (f"{resources.ROLES}/", f"{resources.PLAYBOOKS}/", f"{playbook}:")
-    lines = [f"Origin: {each}" for each in origins if each and not any(part in each for part in keels_own)]
-    detail = "\n".join(filter(None, (failure.detail.rstrip("\n"), *lines)))
-    return dataclasses.replace(failure, detail=detail) if lines else failure
+    users = [each for each in origins if each and not any(part in each for part in keels_own)]
+    detail = "\n".join(filter(None, (failure.detail.rstrip("\n"), *(f"Origin: {each}" for each in users))))
+    return dataclasses.replace(failure, detail=detail, origin=users[0]) if users else failure
 
 
 def _task_failure(task: str, result: Mapping[str, Any]) -> RunFailure:

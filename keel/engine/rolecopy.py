@@ -65,7 +65,10 @@ def with_own_paths(result: EnsureResult, playbook: Path) -> EnsureResult:
     if playbook == PLAYBOOK:
         return result
     message, detail, diff, *warnings = map(shown, (result.message, result.detail, result.diff, *result.warnings))
-    return dataclasses.replace(result, message=message, detail=detail, diff=diff, warnings=tuple(warnings))
+    origin = shown(result.origin)
+    return dataclasses.replace(
+        result, message=message, detail=detail, origin=origin, diff=diff, warnings=tuple(warnings)
+    )
 
 
 def _write_tree(tree: Tree, top: Path) -> None:

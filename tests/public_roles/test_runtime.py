@@ -1,12 +1,14 @@
 """What stock modules and task keywords need of the engine: become, async, the host's Python and localhost."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from keel.reconcile.steps import masking
 from keel.registry import unsupported
 from tests.bed import commands, host, needs, roots
 from tests.engine import support
@@ -203,11 +205,12 @@ def test_a_role_reads_what_it_wrote_on_localhost(root, role, tmp_path):
     (root / both.parent.relative_to("/")).mkdir(parents=True)
     (root / both.relative_to("/")).write_text("node")
     make = "mkdir -p /cache/d {{ role_path }}/files; echo node >{{ role_path }}/files/own; cd /cache; echo 1 >d/f; "
-    make += "ln -s /cache/d/f link; echo '{''{ 1 + 1 }''}' >t.j2; printf '#!/bin/sh\\necho ran' >s.sh; echo h >~/h"
+    make += "ln -s /cache/d/f link; ln -s .. d/up; "
+    make += "echo '{''{ 1 + 1 }''}' >t.j2; printf '#!/bin/sh\\necho ran' >s.sh; echo h >~/h"
     tasks = role(
         claims(f"lookup('file', '{both}') == 'agent'"),
         {"local_action": {"module": "shell", "cmd": make}, "run_once": True},
-        {"copy": "src=/cache/d dest=/srv", "delegate_to": "{{ inventory_hostname }}"},
+        {"copy": "src=/cache/d/f dest=/srv", "delegate_to": "{{ inventory_hostname }}"},
         {"copy": "src=/cache/link dest=/srv/"},
         {"copy": "src=~/h dest=/srv/"},
         {"copy": "src={{ role_path }}/files/own dest=/srv/"},
@@ -215,11 +218,11 @@ def test_a_role_reads_what_it_wrote_on_localhost(root, role, tmp_path):
         {"script": "/cache/s.sh", "register": "script"},
         {"fetch": "src=/srv/t dest=/fetched/ flat=true", "register": "fetched"},
         {"copy": "src={{ fetched.dest }} dest=/srv/again"},
-        {"copy": "src=/cache dest=/srv", "register": "astray"} | TRIED,
+        {"copy": "src=/cache/ dest=/whole"},
         {"raw": "touch /srv/elsewhere", "delegate_to": "another", "register": "elsewhere"} | TRIED,
         claims(
             f"lookup('file', '{both}') == 'node' and script.stdout | trim == 'ran' and fetched.dest == '/fetched/t'",
-            "'absolute link /cache/link' in astray.msg and 'cannot reach another' in elsewhere.msg",
+            "'cannot reach another' in elsewhere.msg",
         ),
         files={"files/own": "role"},
     )
@@ -227,6 +230,7 @@ def test_a_role_reads_what_it_wrote_on_localhost(root, role, tmp_path):
     copied = {path.name: path.read_text().strip() for path in (root / "srv").rglob("*") if path.is_file()}
     assert copied == {"f": "1", "link": "1", "h": "h", "own": "role", "t": "2", "again": "2"}
     assert (root / "fetched/t").exists()
+    assert ((root / "whole/link").read_text(), (root / "whole/d/up").readlink()) == ("1\n", Path(".."))
 
 
 def test_connection_local_counts_as_localhost(root, role):
@@ -252,6 +256,13 @@ def test_a_failure_gives_the_users_own_file_and_line(root, role, tmp_path, main,
     command = [keel, "apply", "-f", "-", "--root", root, "--roles-path", tmp_path]
     done = subprocess.run(command, input=json.dumps(config), capture_output=True, text=True, check=False)
     assert f"Origin: {tasks}/tasks/{origin}" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("task", ["fail: {msg: 'Origin: /{{ word }}:1'}", "no_such_module:"])
+def test_hiding_the_output_leaves_the_file_and_line(root, role, task):
+    tasks = role(files={"tasks/main.yml": f"\n- {task}"})
+    result = masking.without_output(support.ensure(root, tasks, {"word": "hunter2"}), built_in=False)
+    assert re.fullmatch(rf"Origin: {tasks}/tasks/main.yml:2(:3)?", result.detail)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ def without_output(result: EnsureResult, *, built_in: bool) -> EnsureResult:
             f"The run failed with {result.reason}. Its output is hidden, as it may hold a Secret. "
             "To see it, try the config on another path, with a stand-in value from a ConfigMap."
         )
-    return dataclasses.replace(without_diff(result), message=message, detail="", warnings=(), notices=())
+    detail = f"Origin: {result.origin}" if result.origin else ""
+    return dataclasses.replace(without_diff(result), message=message, detail=detail, warnings=(), notices=())
 
 
 def without_diff(result: EnsureResult) -> EnsureResult:
