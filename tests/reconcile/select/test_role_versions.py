@@ -157,7 +157,10 @@ def test_the_digest_of_keel_covers_all_that_its_modules_import():
     imported = named.union(*map(graph.find_upstream_modules, named)) - {"keel"}
     assert "keel.host.atomic" in imported
     covered = tuple(f"keel.{each.removesuffix('.py').replace('/', '.')}." for each in fingerprint.RUN_BY_MODULES)
-    assert {each for each in imported if not f"{each}.".startswith(covered)} <= {"keel.state"}  # Only a docstring.
+    assert {each for each in imported if not f"{each}.".startswith(covered)} <= {
+        "keel.registry",
+        "keel.state",
+    }  # Docstrings.
 
 
 def test_a_template_that_names_its_own_file_changes_nothing_in_a_second_run(busybox_root, tmp_path):
