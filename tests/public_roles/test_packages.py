@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from tests import samples
 from tests.bed import host, janitor, packages, roots, supply
 from tests.engine import support
 from tests.public_roles import package_hosts
+from tests.reconcile.passes import Passes
 
 CASES = Path(__file__).parents[1] / "data/roles"
 LOOSE = f"{package_hosts.REPOSITORY}/loose"
@@ -154,7 +156,11 @@ def test_apt_returns_what_roles_read_and_cleans_its_cache(root_with, tmp_path):
         {"apt": {"upgrade": True}, "register": "idle"},
         that("idle is not changed", "'0 upgraded, 0 newly installed' in idle.stdout", "idle.msg == idle.stdout"),
         {"apt": {"name": "no-such"}, "register": "missing", "ignore_errors": True},
-        that("'No package matching' in missing.msg"),
+        that("'No package matching' in missing.msg", "'no-such' in missing.stderr"),
+        {"shell": "apt-mark hold htop"},
+        {"apt": {"name": "htop", "allow_change_held_packages": True}},
+        {"apt": {"name": "hello>=3"}, "check_mode": True, "register": "kept_back", "ignore_errors": True},
+        that("'default_release' in kept_back.msg"),
         {"apt": {"autoclean": True}, "register": "stale"},
         {"shell": "cd /var/cache/apt/archives; test ! -e gone_* && test -e sl_*"},
         {"apt": {"clean": True}, "register": "cleaned", "loop": [1, 2]},
@@ -231,3 +237,30 @@ def test_files_and_repositories_come_over_http_and_transactions_run_in_the_unit(
         shown = node.run("sh", "-c", "apt-mark showhold; cat /var/tmp/policy /usr/share/keel-vendor/version").stdout
         assert shown.split() == ["loose", "101", "2.0"]
         assert "package transaction" in node.run("journalctl", "-u", "keel-package.service").stdout
+
+
+def test_a_revert_brings_back_what_made_way_as_it_was_marked(root_with, tmp_path, tmp_path_factory):
+    root = root_with("apt")
+    packages.inside(root, "apt-get", "install", "-y", "keel-app")
+    before = packages.inside(root, "apt-mark", "showauto").stdout
+    role = support.role(tmp_path, {"apt": {"name": "keel-rival"}}, files={"tasks/revert.yml": "- keel.host.undo:"})
+    passes = Passes(root, tmp_path, state_dir=tmp_path_factory.mktemp("state"))
+    config = samples.nodeconfig("rival", type=role.name, params={})
+
+    def versions():
+        return [packages.installed(root, f"keel-{name}") for name in ("rival", "app", "demo")]
+
+    assert (passes.apply(config)[0].reason, versions()) == ("Changed", ["1.0", None, None])
+    assert (passes.revert(config).reason, versions()) == ("Reverted", [None, "1.0", "2.0"])
+    assert "keel-demo" in packages.inside(root, "apt-mark", "showauto").stdout == before
+
+
+@pytest.mark.slow
+def test_the_stock_modules_for_rpm_repositories_and_keys_work(root_with, tmp_path):
+    root = root_with("dnf")
+    with supply.signing() as signer:
+        (root / "srv/key.asc").write_text(signer.key)
+    repository = {"name": "vendor", "description": "x", "baseurl": "file:///srv/repo/extra", "gpgcheck": False}
+    tasks = [{"rpm_key": {"key": "/srv/key.asc"}}, {"yum_repository": repository}, {"package": {"name": "rare"}}]
+    assert [run(root, tmp_path, *tasks).changed for _ in range(2)] == [True, False]
+    packages.inside(root, "rpm", "-q", "gpg-pubkey", "rare")

@@ -39,6 +39,7 @@ class Apt(Manager):
     conflict = r"(?i)unmet dependencies|remove is disabled|Held packages were changed"
     dpkg_options: Sequence[str] = _KEEP_CONFIGURATION
     policy_options: Sequence[str] = ()  # Those that decide which version is the candidate.
+    changes_held = False
 
     def query(self) -> list[Package]:
         found = []
@@ -132,7 +133,7 @@ class Apt(Manager):
         if self.request.state == "absent" or not offered:
             return []
         status = self.ask("dpkg-query", "-W", "-f", "${db:Status-Abbrev}", "--", wanted.name).stdout
-        if status.startswith(("hn", "hc")):
+        if status.startswith(("hn", "hc")) and not self.changes_held:
             return ["a hold that apt-mark showhold lists"]
         # A version that is asked for outranks a pin. A virtual name has no candidate either, but also no versions.
         if not wanted.version and re.search(r"Candidate: \(none\)\n.*\n +\S+ -\d", self._policy(wanted.name)):

@@ -64,6 +64,8 @@ def ensure(task: AptTask, fetch: Fetch, *, check: bool) -> TaskResult:
         _validate(task)
         commands.wait_for_unit()
         _Run(_Apt(task, outcome, check=check), outcome).perform(fetch)
+    if outcome.error:  # Roles read these after any failure, also one that Keel finds before apt-get would.
+        outcome.keys = {"stdout": "", "stderr": outcome.error.message, "rc": 1} | outcome.keys
     return outcome
 
 
@@ -97,6 +99,7 @@ class _Apt(Apt):
         downgrade = task.allow_downgrade or task.force
         super().__init__(dataclasses.replace(task.request(check=check), allow_downgrade=downgrade, remove_others=True))
         self.task, self.outcome = task, outcome
+        self.changes_held = task.allow_change_held_packages or task.force
         self.dpkg_options = [f"--{option}" for option in task.dpkg_options]
         self.policy_options = [f"-oAPT::Default-Release={task.default_release}"] if task.default_release else []
         installing = task.state != "absent" and bool(task.name or task.deb or task.upgrade != "no")
@@ -229,6 +232,12 @@ class _Run(converge.Run):
         offers = self.offers.real(Wanted(name))
         if offers and not self.manager.is_older(candidate := self.manager.latest(name, offers), version):
             return Wanted(name, candidate)
+        if offers and not self.manager.is_older(self.manager.newest(offers), version):
+            raise KeelError(
+                reason="VersionUnavailable",
+                message=f"apt's candidate for {name} is older than {version}, as a pin or a release holds the newer "
+                "versions back. Give name=version, or set default_release.",
+            )
         # No version is equal to that text, so it is reported as one that is not on offer.
         return self._at_least(name, version) if self.offers.refresh() else Wanted(name, f">={version}")
 
@@ -245,7 +254,7 @@ class _Run(converge.Run):
 
     def _refuse_held(self) -> None:
         held = self.database.held(self.database.unmet())
-        if held and not (self.manager.task.allow_change_held_packages or self.manager.task.force):
+        if held and not self.manager.changes_held:
             raise KeelError(
                 reason="PackageHeld",
                 message=f"{named(held)} is held on this host. Release it, or set allow_change_held_packages.",

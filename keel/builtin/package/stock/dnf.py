@@ -18,7 +18,7 @@ from keel.state import revert_notes
 
 _RANGE = re.compile(r"([^\s<>=]+)\s*(<=|>=|==|[<>=])\s*([^\s<>=]+)")
 # A long name may have the rest of its row on the next line.
-_ROW = re.compile(r"(?m)^(?:(\S.*):$| (\S+)\s+(\w+) +(\d\S*-\S+))")
+_ROW = re.compile(r"(?m)^(?:(\S.*):$| (\S+)\s+(\w+)\s+(\d\S*-\S+))")
 _NOT_FOUND = re.compile(r"No match for argument: *(.+)|Module or Group '(.+)' is not available")
 _NO_SUCH_GROUP = r"(?i)no groups marked|group .* (is not installed|does not exist)|no groups to remove"
 _LISTS = {"installed": ["--installed"], "updates": ["--upgrades"], "upgrades": ["--upgrades"], "available": []}
