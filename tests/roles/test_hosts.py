@@ -25,7 +25,8 @@ def test_an_ordinary_role_converges_and_its_handlers_reach_systemd(fresh_host, r
     template = " ".join(f"{{{{ ansible_{name} }}}}" for name in facts.split())
     claims = [
         "'192.0.2.7' in ansible_lo | to_json and ansible_interfaces == ['lo']",
-        "ansible_python.executable is undefined and ansible_python.version.major == 3 and ansible_python_version == '3'",
+        "ansible_python.executable is undefined",
+        "ansible_python.version.major == 3 and ansible_python_version == '3'",
         "ansible_env.keys() | reject('search', '(?i)_proxy$') | sort == ['HOME', 'PATH']",
         "seen.stdout_lines | reject('search', '(?i)^[a-z]+_proxy=') | sort == ['HOME=/root', 'PATH=' ~ path]",
     ]
