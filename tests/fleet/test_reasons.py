@@ -31,7 +31,7 @@ NEVER_IN_AN_ENTRY = {
     "the kernel's words": "Hugepagesize MemAvailable SwapFree",
     "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version "
     "AllowRedirect CaInfo SslCert SslKey Timeout "
-    "Downgrading Groups IgnoreGroup Purging Skipping Updating Upgrading",
+    "Architecture Downgrading Groups IgnoreGroup Inst Package Purging Replaces Skipping Updating Upgrading",
     "HTTP headers": "Accept Authorization",
     "Docker's words": "Username",
     "distributions": "Bottlerocket BusyBox CoreOS Flatcar NixOS Talos",
