@@ -1,5 +1,6 @@
 """What a release has stored opens in every later one. The samples are never rewritten: a new format gets a new one."""
 
+import contextlib
 import copy
 import json
 import uuid
@@ -12,8 +13,11 @@ from keel.api.crd import generate
 from keel.api.effective.config import EffectiveSpec
 from keel.api.v1 import revision
 from keel.api.v1.nodeadmission import CompletedRevisionSpec
+from keel.bundles.retention import Retention
+from keel.bundles.store import Store
 from keel.rollback.transaction import Transaction
 from keel.state.journal import Journal
+from keel.state.originals import Originals
 from keel.state.secret_values import SecretValues
 from tests import samples
 from tests.bed import controlplane, needs, wait
@@ -75,6 +79,18 @@ def test_an_open_change_of_version_1_is_undone_and_keeps_its_originals(tmp_path)
     assert Journal(passes.state_dir).read("default/app").rolled_back.revision == terms["revision"]
     assert passes.revert(sample["config"]).reason == "Reverted"
     assert (root / "etc/app.conf").read_text() == "vendor\n"
+
+
+def test_bundles_of_version_1_and_originals_of_version_2_keep_what_a_run_and_a_revert_need(tmp_path):
+    for name in ("bundles-v1.json", "originals-v2.json"):
+        lay_out(tmp_path, json.loads((STORED / name).read_text()))
+    role = Originals(tmp_path).read("default/app").roles["earlier"]
+    assert (role.node_name, role.groups) == ("worker-1", ["web"])
+    assert (role.host_vars, role.defaults) == ({"users": ["ops"]}, {"port": 22})
+
+    with contextlib.closing(Store(tmp_path / "bundles")) as bundles:
+        Retention(bundles, tmp_path).tidy(lambda: False)
+        assert [letter for letter in "abcd" if bundles.find(letter * 64)] == ["a", "b", "c"]
 
 
 def test_a_fleet_size_of_version_1_still_spreads_the_start(tmp_path):

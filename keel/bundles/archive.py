@@ -133,6 +133,7 @@ def _extract(tar: tarfile.TarFile, top: Path) -> list[tuple[str, str]]:
     made: set[Path] = set()
     for count, member in enumerate(iter(tar.next, None), 1):
         tar.members.clear()  # type: ignore[attr-defined]  # It would keep every header.
+        member.name, member.linkname = _local(member.name), _local(member.linkname)
         name = _inside(member.name, member.name)
         made.update((Path(name), *Path(name).parents[:-1]))
         if max(count, len(made)) > MOST_MEMBERS:
@@ -172,6 +173,11 @@ def _link(links: list[tuple[str, str]], top: Path) -> None:
     for name, _ in links:  # One link can lead through another.
         if not Path(os.path.realpath(top / name)).is_relative_to(real_top):
             raise _outside(name)
+
+
+def _local(name: str) -> str:
+    """Return the name that puts the same bytes on the disk, whatever the locale."""
+    return os.fsdecode(name.encode(errors="surrogateescape"))
 
 
 def _inside(name: str, member: str) -> str:

@@ -34,6 +34,9 @@ _VAULT = re.compile(rb"^\s*\$ANSIBLE_VAULT;\d", re.MULTILINE)
 def members(repository: Path, scratch: Path, output: Path, warn: Callable[[str], None]) -> dict[str, Member]:
     """Return the members by name. Requirements are installed in `scratch`, which must outlast the result."""
     repository, scratch = repository.resolve(), scratch.resolve()
+    if files.find(repository / "tasks", "main") and not any(repository.glob("roles/*/tasks")):
+        advice = "Put it under roles/ of a repository, or name it in the requirements.yml of one"
+        raise InputError(reason="InvalidRepository", message=f"{repository}: this is one role. {advice}.")
     galaxy = files.read(repository / "galaxy.yml") if (repository / "galaxy.yml").is_file() else None
     own = _Walk(repository, _places(repository, galaxy), output.resolve(), warn).members()
     for warning in requirements.install(repository, _dependencies(repository, galaxy), scratch):
@@ -48,7 +51,7 @@ def members(repository: Path, scratch: Path, output: Path, warn: Callable[[str],
             warn(f"{unit} is both in the repository and a requirement. The bundle has the repository's.")
             required = _without(required, unit)
     found = own | required
-    if not any(map(_unit, found.keys() - requirements.FILES)):
+    if not any(map(_unit, found)):
         advice = "Give the directory that holds roles/, galaxy.yml or requirements.yml"
         raise InputError(reason="InvalidRepository", message=f"{repository}: found no role or collection. {advice}.")
     for name in sorted(name for name, member in found.items() if _is_encrypted(member)):
@@ -109,7 +112,9 @@ class _Walk:
         return dict(each for name, path in self.places.items() for each in self._walk(name, path))
 
     def _walk(self, name: str, path: Path) -> Iterator[tuple[str, Member]]:
-        if _LEFT_OUT.fullmatch(name) or path == self.output:
+        # A requirement's URL may hold a login, and no node reads the file.
+        is_requirements = self.is_own and path.relative_to(self.top).as_posix() in requirements.FILES
+        if is_requirements or _LEFT_OUT.fullmatch(name) or path == self.output:
             return
         if path.is_symlink():
             yield from self._follow(name, path)

@@ -42,6 +42,7 @@ class Retention:
         self._wanted: dict[str, str] = {}
         self._succeeded: dict[str, tuple[str, bool]] = {}
         self._gone: set[str] = set()
+        self._completed: dict[str, str] = {}
 
     def configs(self) -> list[str]:
         return list(_FORMAT.read_or(self._file, {}))
@@ -50,11 +51,17 @@ class Retention:
         self._wanted[key] = digest
         self._gone.discard(key)
 
+    def want_completed(self, key: str, digest: str) -> None:
+        """Keep the bundle of the revision that a new node runs while it waits in a rollout, until a run succeeds."""
+        self._completed[key] = digest
+
     def succeeded(self, key: str, digest: str, *, rolls_out: bool) -> None:
+        self._completed.pop(key, None)
         self._succeeded[key] = digest, rolls_out
 
     def forget(self, keys: Iterable[str]) -> None:
         self._gone.update(keys)
+        self._completed = {key: digest for key, digest in self._completed.items() if key not in self._gone}
 
     def tidy(self, cancelled: Callable[[], bool]) -> None:
         """The caller does not hold the state directory's lock. A failure leaves the work for the next call."""
@@ -82,7 +89,7 @@ class Retention:
         return {key: use for key, use in uses.items() if key not in self._gone and any((use.wanted, *use.good))}
 
     def _needed(self, uses: dict[str, Use]) -> set[str]:
-        needed = {digest for use in uses.values() for digest in (use.wanted, *use.good)}
+        needed = {digest for use in uses.values() for digest in (use.wanted, *use.good)} | set(self._completed.values())
         originals = Originals(self._state_dir)
         for key in originals.configs() if self._bundles.names() - needed else ():
             needed |= originals.read(key).bundles

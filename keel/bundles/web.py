@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import http.cookiejar
+import re
 import ssl
 import time
 from collections.abc import Generator, Iterator
@@ -15,12 +16,14 @@ import requests.adapters
 import urllib3
 
 from keel.api.access import Access
+from keel.api.v1.defaults import without_login
 from keel.bundles import archive
 from keel.errors import KeelError
 from keel.host import memfd, outbound, paths
 
 SILENT_SECONDS = 30
 _MOST_HELD_BYTES = 4 << 20
+_HOST = re.compile(r"(\[[^]]*\]|[^/?#:]*)(:[0-9]+)?([/?#]|$)")
 _Origin = tuple[str, str | None, int | None]
 
 
@@ -100,7 +103,10 @@ def download(url: str, access: Access, root: Path | None, seconds: float) -> Gen
 
 def shown(url: str) -> str:
     """Return the URL without the parts that carry credentials."""
-    return url.partition("://")[0] + "://" + url.partition("://")[2].partition("?")[0].rpartition("@")[2]
+    scheme, _, rest = without_login(url).partition("://")
+    if not _HOST.match(rest):  # A password has a / or a ? that is not escaped.
+        rest = rest.rpartition("@")[2]
+    return f"{scheme}://{rest.partition('?')[0]}"
 
 
 def origin(url: str) -> _Origin:

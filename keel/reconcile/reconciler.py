@@ -19,7 +19,7 @@ from keel.reconcile.change import Engine, Runtime
 from keel.reconcile.job import Job
 from keel.reconcile.loop import Loop
 from keel.reconcile.outcome import Outcome
-from keel.reconcile.select import decide, dependencies, digests, resolve
+from keel.reconcile.select import decide, dependencies, resolve
 from keel.reconcile.select.admission import AdmissionControl, AdmissionResult, Admissions
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.renders import Renderer
@@ -166,13 +166,11 @@ class Reconciler:
 
     def _review(self, candidates: Sequence[Candidate], source: Source, now: datetime) -> list[AdmissionResult]:
         """Return what each config's rollout lets this node run."""
-        interval, registry = self._settings.default_interval, self.renderer.registry
-        configs = [
-            resolve.resolve(each, interval, digests.of_added_roles(each.config, registry)) for each in candidates
-        ]
+        interval, types = self._settings.default_interval, self.renderer.types
+        configs = [resolve.resolve(each, interval, types.role_digest(each.config)) for each in candidates]
         if self._admissions is None:
             return [AdmissionResult(resolved) for resolved in configs]
-        gate = AdmissionControl(self._admissions, self.renderer, self._settings, source.facts())
+        gate = AdmissionControl(self._admissions, self.renderer, self._settings, source.facts(), self.retention)
         results = []
         for resolved in configs:
             record = self.renderer.record(resolved.ref.key) if resolved.rolls_out else None

@@ -2,12 +2,13 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import tarfile
 
 import pytest
 import yaml
 
-from tests.bed import tools
+from tests.bed import commands, tools
 from tests.bundles import support
 from tests.cli import running
 
@@ -89,6 +90,25 @@ def test_a_repository_that_is_a_collection_goes_under_its_name(tmp_path):
     assert {name for name, each in result.members.items() if each.isfile()} == own | {"group_vars/all.yml"}
 
 
+@pytest.mark.slow
+def test_a_collections_dependency_is_met_by_a_tarball_and_no_requirements_file_is_shipped(tmp_path, monkeypatch):
+    base = support.write(tmp_path / "base", collection("base") | {"README.md": ""})
+    files = collection("node", dependencies={"acme.base": ">=1.0.0"})
+    files["collections/requirements.yml"] = "collections: [{name: vendor/acme-base-1.0.0.tar.gz, type: file}]"
+    files["roles/requirements.yml"] = "# - src: https://deploy:token@example.invalid/role.git\n"
+    repository = support.write(tmp_path / "repository", files)
+    commands.run(
+        sys.executable, "-m", "ansible.cli.galaxy", "collection", "build", base, "--output-path", repository / "vendor"
+    )
+    with support.web_server({}) as galaxy:
+        monkeypatch.setenv("ANSIBLE_GALAXY_SERVER", galaxy.url)
+        result = build(repository)
+        assert f"{COLLECTIONS}/acme/base/roles/inner/tasks/main.yml" in result.members
+        assert [name for name in result.members if "requirements" in name] == []
+        (repository / "collections/requirements.yml").unlink()
+        assert "galaxy.yml: ansible-galaxy cannot install it" in build(repository).stderr
+
+
 def test_links_modes_vaults_and_broken_roles(tmp_path):
     files = OWN | {
         "roles/own/files/run.sh": "",
@@ -125,6 +145,7 @@ def test_links_modes_vaults_and_broken_roles(tmp_path):
         pytest.param(lambda top: (top / "roles/own/key").symlink_to(top.parent), "outside the repository", id="link"),
         pytest.param(lambda top: os.mkfifo(top / "roles/own/pipe"), "pipe", id="pipe"),
         pytest.param(lambda top: shutil.rmtree(top / "roles"), "found no role", id="nothing"),
+        pytest.param(lambda top: shutil.move(top / "roles/own/tasks", top), "is one role", id="one-role"),
         pytest.param(lambda top: (top / "galaxy.yml").write_text("name: ../x"), "namespace and name", id="galaxy"),
     ],
 )

@@ -119,3 +119,12 @@ def test_apply_uses_two_versions_and_keeps_them_for_an_outage(tmp_path, busybox_
     assert (again.returncode, "Connection refused" in again.stdout) == (1, True)
     assert (busybox_root / "one").read_text() == "v1\n"
     assert set(os.listdir(busybox_root / "var/lib/keel/bundles")) == {one.sha256, two.sha256, "uses.json"}
+
+
+def test_a_name_that_is_not_ascii_unpacks_in_any_locale(tmp_path, monkeypatch):
+    (tmp_path / "b.tar.gz").write_bytes(support.tarball(("roles/a/files/é", {})))
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    code = "import sys, pathlib; from keel.bundles import archive; top = pathlib.Path(sys.argv[1]); "
+    commands.run(sys.executable, "-c", code + "archive.unpack(open(top / 'b.tar.gz', 'rb'), top / 'out')", tmp_path)
+    assert os.listdir(os.fsencode(tmp_path / "out/roles/a/files")) == ["é".encode()]

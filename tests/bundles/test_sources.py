@@ -195,3 +195,15 @@ def test_a_credential_helper_gives_the_stored_login(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     assert logins.stored("example.com/roles") == ("example.com", "s")
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        pytest.param("https://a:b@example.com/b?token=c", "https://example.com/b", id="login-and-query"),
+        pytest.param("https://example.com/roles@v1/b.tar.gz", "https://example.com/roles@v1/b.tar.gz", id="at-in-path"),
+        pytest.param("https://a:b/c?d@example.com/b", "https://example.com/b", id="password-that-is-not-escaped"),
+    ],
+)
+def test_a_message_names_the_server_and_no_credentials(url, shown):
+    assert web.shown(url) == shown

@@ -5,7 +5,8 @@ import hashlib
 from dataclasses import dataclass
 from typing import Protocol
 
-from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
+from keel.bundles.retention import Retention
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.reconcile.select import decide, digests, resolve
@@ -73,6 +74,7 @@ class AdmissionControl:
     renderer: Renderer
     settings: Settings
     facts: Facts
+    retention: Retention | None = None
 
     def review(self, resolved: Resolved, record: Record, last: LastRun | None, *, due: bool) -> AdmissionResult:
         """Judge a config that has a rollout, and would change this node."""
@@ -85,6 +87,9 @@ class AdmissionControl:
         completed = Unavailable("") if resolved.reverting else self.admissions.completed(resolved)
         if due and isinstance(completed, Completed) and completed.node_is_new:
             earlier = resolve.resolve(completed.candidate, self.settings.default_interval)
+            config = completed.candidate.config
+            if self.retention and isinstance(config, NodeConfig) and config.spec.source:
+                self.retention.want_completed(resolved.ref.key, config.spec.source.digest)
             completed = completed if self.renderer.types.request(earlier, self.facts) else None
         if not due:
             self.admissions.withdraw(resolved.ref)
@@ -106,7 +111,7 @@ class AdmissionControl:
     def _fall_back(self, completed: Completed, record: Record, last: LastRun | None) -> AdmissionResult | Unavailable:
         candidate = dataclasses.replace(completed.candidate, superseded=not completed.node_is_new)
         self.renderer.refresh_types([candidate.config])
-        role_digest = digests.of_added_roles(candidate.config, self.renderer.registry)
+        role_digest = self.renderer.types.role_digest(candidate.config)
         earlier = resolve.resolve(candidate, self.settings.default_interval, role_digest)
         if earlier.audit or not decide.selects(earlier, self.facts.node.labels):
             return Unavailable(_NOT_RUN_HERE)

@@ -38,10 +38,11 @@ def of_added_files(config: NodeConfig | KeelError, registry: Registry) -> str | 
 
 
 def _added_roles(config: NodeConfig | KeelError, registry: Registry) -> list[RoleVersion]:
-    if isinstance(config, KeelError) or config.spec.source:  # A bundle's digest is in the spec.
+    if isinstance(config, KeelError) or (config.spec.source and not registry.bundle):
         return []
     found = [registry.loaded(config.spec.type)]
-    return [each.version for each in found if each and each.version]
+    in_the_spec = registry.bundle.digest if registry.bundle else None
+    return [each.version for each in found if each and each.version and each.version.digest != in_the_spec]
 
 
 def _short(pairs: list[tuple[str, str]]) -> str | None:

@@ -9,7 +9,7 @@ from keel.bundles import store
 from keel.bundles.fetcher import Fetcher
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
-from keel.reconcile.select import decide
+from keel.reconcile.select import decide, digests
 from keel.reconcile.select.resolve import Resolved
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType
@@ -57,6 +57,12 @@ class Types:
             return self.of(config).find(config.spec.type)
         except KeelError as error:
             return error.with_traceback(None)
+
+    def role_digest(self, config: NodeConfig | KeelError) -> str | None:
+        """Return the version of the config's added role. It has none while the node lacks its bundle."""
+        with contextlib.suppress(KeelError):
+            return None if isinstance(config, KeelError) else digests.of_added_roles(config, self.of(config))
+        return None
 
     def of(self, config: NodeConfig) -> Registry:
         """Raises KeelError if the node lacks the config's bundle."""
