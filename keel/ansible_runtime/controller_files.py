@@ -1,17 +1,20 @@
 """Let a role read the files that it wrote on `localhost`, which is the node, while Ansible reads the agent's files.
 
 An absolute path is looked for in both. If both have it, the agent's wins until the run has done something on localhost,
-and the node's from then on. The roles' own files always win.
+and the node's from then on. The roles' own files always win. A relative path that Ansible cannot find is the node's
+if a task on localhost has named it.
 """
 
 import functools
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
+from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
 from keel.errors import KeelError
@@ -20,6 +23,7 @@ from keel.registry import unsupported
 
 Variables = Mapping[str, Any]
 _USED_LOCALHOST = "keel-used-localhost"  # A file, since each task has a process of its own.
+_START_OF_A_RELATIVE_PATH = re.compile(r"(?<![\w/.~-])(?:\./)?([\w.-]+)")
 
 
 def root_of(variables: Variables) -> Path | None:
@@ -27,8 +31,17 @@ def root_of(variables: Variables) -> Path | None:
     return Path(variables["keel_root"]) if "keel_role" in variables and "keel_root" in variables else None
 
 
-def note_use_of_localhost() -> None:
-    Path(constants.DEFAULT_LOCAL_TMP, _USED_LOCALHOST).touch()
+def note_use_of_localhost(arguments: Iterable[object] = ()) -> None:
+    with Path(constants.DEFAULT_LOCAL_TMP, _USED_LOCALHOST).open("a", errors="replace") as note:
+        note.writelines(f"{word}\n" for each in arguments for word in _START_OF_A_RELATIVE_PATH.findall(str(each)))
+
+
+def _named_on_localhost(variables: Variables, needle: object) -> Path | None:
+    """Return the node's file at a relative path. Without the note, a role that lacks etc/motd would get the node's."""
+    note, name = Path(constants.DEFAULT_LOCAL_TMP, _USED_LOCALHOST), str(needle).removeprefix("./")
+    if not (root := root_of(variables)) or not note.exists() or name.split("/")[0] not in note.read_text().split():
+        return None
+    return _first_of(root, [f"/{name}"])  # Tasks start in /.
 
 
 @functools.cache
@@ -36,9 +49,11 @@ def install_in_lookups() -> None:
     find = LookupBase.find_file_in_search_path
 
     @functools.wraps(find)
-    def find_on_either(lookup: Any, myvars: Variables, subdir: str, needle: str, *rest: Any, **keywords: Any) -> Any:
-        found = on_the_node(myvars, needle)
-        return str(found) if found else find(lookup, myvars, subdir, needle, *rest, **keywords)
+    def find_on_either(lookup: Any, myvars: Variables, subdir: str, needle: str, ignore_missing: bool = False) -> Any:
+        if found := on_the_node(myvars, needle):
+            return str(found)
+        named = _named_on_localhost(myvars, needle)
+        return find(lookup, myvars, subdir, needle, ignore_missing or bool(named)) or (named and str(named))
 
     LookupBase.find_file_in_search_path = find_on_either
 
@@ -46,7 +61,11 @@ def install_in_lookups() -> None:
 def find_source(action: Any, variables: Variables, find: Callable[[str, str], str], kind: str, needle: str) -> str:
     """Find the `src` of an action such as copy, template, unarchive or script."""
     if not (found := on_the_node(variables, needle)):
-        return find(kind, needle)
+        try:
+            return find(kind, needle)
+        except AnsibleError:
+            if not (found := _named_on_localhost(variables, needle)):
+                raise
     if not found.is_dir() or str(action._task.args.get("local_follow")).lower() in ("false", "no"):
         return str(found)
     # Ansible follows a directory's links by itself, so an absolute one would lead it to the agent's file.
@@ -63,7 +82,11 @@ def on_the_node(variables: Variables, needle: object) -> Path | None:
     used_localhost = os.path.exists(Path(constants.DEFAULT_LOCAL_TMP, _USED_LOCALHOST))
     if os.path.exists(own) and (not used_localhost or _is_within(own, _own_directories(variables))):
         return None
-    for name in dict.fromkeys((own, _in_the_nodes_home(own))):
+    return _first_of(root, dict.fromkeys((own, _in_the_nodes_home(own))))
+
+
+def _first_of(root: Path, names: Iterable[str]) -> Path | None:
+    for name in names:
         try:
             (found := paths.resolve(root, name)).stat()
         except (OSError, ValueError):
@@ -83,6 +106,8 @@ def fetch(action: Any, variables: Variables, run: Callable[[], dict[str, Any]]) 
         return run()
     if not dest.startswith(("/", "~")) or _is_within(dest, _own_directories(variables)):
         return run() | {"keel_needs_restart": False}  # It goes beside the playbook, and ends with the run.
+    if dest.startswith("/") and _is_in_a_directory_of_the_agents(root, dest):
+        return run()
     note_use_of_localhost()
     name = _in_the_nodes_home(os.path.expanduser(dest)) if dest.startswith("~") else dest
     outside = str(paths.resolve(root, name))
@@ -94,6 +119,12 @@ def fetch(action: Any, variables: Variables, run: Callable[[], dict[str, Any]]) 
     if "dest" in result:
         result["dest"] = os.path.normpath(name + result["dest"].removeprefix(outside))
     return result
+
+
+def _is_in_a_directory_of_the_agents(root: Path, path: str) -> bool:
+    """Tell whether the path leads into a directory that the node lacks, such as a volume of the pod's."""
+    nearest = next(each for each in (Path(path), *Path(path).parents) if os.path.isdir(each))
+    return not paths.resolve(root, str(nearest)).exists()
 
 
 def _in_the_nodes_home(path: str) -> str:

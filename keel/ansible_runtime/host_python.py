@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from keel.facts import osrelease
 from keel.host import enter, paths
 
 USUAL = "/usr/bin/python3"
@@ -12,6 +13,23 @@ _PLACES = (
     "/usr/libexec/platform-python",
     *(f"{directory}/python3" for directory in enter.host_environment()["PATH"].split(":")),
 )
+# A release keeps one minor version as its python3. Red Hat's and its rebuilds' go by the major release.
+_RED_HAT = {"8": 6, "9": 9, "10": 12}
+_MINOR_VERSIONS = {
+    "debian": {"10": 7, "11": 9, "12": 11, "13": 13},
+    "ubuntu": {"20.04": 8, "22.04": 10, "24.04": 12},
+    "amzn": {"2023": 9},
+    **dict.fromkeys(("almalinux", "centos", "ol", "rhel", "rocky"), _RED_HAT),
+}
+
+
+def version_of_release(root: Path) -> tuple[int, ...]:
+    """Return what is sure of the version that the host's python3 package has, even if it is not installed."""
+    text = paths.read_text(root, "/etc/os-release") or paths.read_text(root, "/usr/lib/os-release")
+    release = osrelease.parse(text or "")
+    known, version = _MINOR_VERSIONS.get(release.get("ID", ""), {}), release.get("VERSION_ID", "")
+    minor = known.get(version) or known.get(version.partition(".")[0])
+    return (3, minor) if minor else (3,)
 
 
 def find(root: Path, wanted: str = "") -> str | None:

@@ -39,9 +39,16 @@ def check_become(plugin: Any) -> None:
 
 def check_delegate(delegate: str | None, variables: Mapping[str, Any]) -> None:
     """Refuse another host. The engine's connection settings outrank a delegate's, so the task would run here."""
-    facts = variables.get("ansible_facts", {})
-    own = (variables.get("inventory_hostname"), *(facts.get(name) for name in ("hostname", "nodename", "fqdn")))
-    if "keel_owner" in variables and delegate not in (None, *unsupported.LOCALHOST, *own):
+    if "keel_owner" not in variables or delegate in (None, *unsupported.LOCALHOST):
+        return
+    facts, node = variables.get("ansible_facts", {}), variables["inventory_hostname"]
+    own = (
+        node,
+        variables["hostvars"][node].get("ansible_host"),  # Among the task's own, it may be the delegate's.
+        *(facts.get(name) for name in ("hostname", "nodename", "fqdn")),
+        *(address for name in ("all_ipv4_addresses", "all_ipv6_addresses") for address in facts.get(name, ())),
+    )
+    if delegate not in own:
         raise refusal("delegate_to", delegate)
 
 

@@ -103,7 +103,7 @@ def _hook_run(action: Any, stock: str) -> None:
             keywords.check_delegate(task.delegate_to, variables)
             keywords.check_become(connection.become)
             if for_localhost:
-                controller_files.note_use_of_localhost()
+                controller_files.note_use_of_localhost(task.args.values())
             if stock == "fetch" and not seconds:
                 return controller_files.fetch(action, variables, work)
             polled = functools.partial(keywords.run_polled, action, seconds, work)
@@ -121,7 +121,7 @@ def _with_interpreter(action: Any, variables: Arguments) -> Arguments:
     wanted = variables.get(_INTERPRETER, "")
     try:
         wanted = str(action._templar.template(wanted))
-    except AnsibleError:  # As Keel's own value is undefined on a host with no Python.
+    except AnsibleError:  # It may be made from a fact that a host with no Python lacks.
         wanted = ""
     action._connection.python = wanted = "" if wanted == sys.executable else wanted
     # Only a module of the old kind, which is a script, is started with it.

@@ -75,7 +75,8 @@ def _load_plugins() -> None:
         for name in names:
             if getattr(loader, f"{kind}_loader").get(name, class_only=True) is None:
                 raise LookupError(f"Ansible has no {kind} plugin {name}.")
-    loader.vars_loader.get("host_group_vars")
+    for name in constants.VARIABLE_PLUGINS_ENABLED:  # Once one is loaded, Ansible looks for no other.
+        loader.vars_loader.get(name)
     loader.filter_loader.get("default")  # Loads all the stock filters. A role's own directory resets the loader.
     for name in _MODULES:
         importlib.import_module(name)

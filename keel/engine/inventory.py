@@ -8,8 +8,6 @@ from keel.engine.request import Inventory
 
 # Ansible would read other characters as a port, a range or a path. Every Node's name fits.
 _HOST_NAME = re.compile(r"\w[\w.-]{0,254}", re.ASCII)
-# Here it ranks lowest, so a role or its vars can name another.
-_PYTHON = {"ansible_python_interpreter": "{{ lookup('keel.host.python') or undef('The host has no Python.') }}"}
 
 
 def host_name(name: str) -> str:
@@ -21,11 +19,12 @@ def path_in(home: Path) -> Path:
     return home / "node" / "inventory.json"
 
 
-def write(home: Path, host: str, inventory: Inventory) -> None:
+def write(home: Path, host: str, inventory: Inventory, root: Path) -> None:
     """Write it at `path_in(home)`. Ansible evaluates the Jinja in these files."""
     groups = {name: {"hosts": {host: None}} for name in inventory.groups or ("ungrouped",)}
     # In the inventory itself, the vars of a host that is named like a group would go to that group.
     host_vars = path_in(home).with_name("host_vars") / host
     host_vars.mkdir(parents=True, exist_ok=True)
     (host_vars / "vars.json").write_text(json.dumps(inventory.host_vars))
-    path_in(home).write_text(json.dumps({"all": {"vars": {**_PYTHON, **inventory.defaults}, "children": groups}}))
+    defaults = {**inventory.defaults, "keel_root": str(root)}  # The vars plugin sees no extra vars.
+    path_in(home).write_text(json.dumps({"all": {"vars": defaults, "children": groups}}))

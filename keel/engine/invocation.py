@@ -36,6 +36,7 @@ def plugin_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
         "ANSIBLE_COLLECTIONS_PATH": _search_path(resources.ANSIBLE_RUNTIME, *map(os.path.expanduser, collections)),
         "ANSIBLE_ROLES_PATH": _search_path(*roles_paths, resources.ROLES),
         "ANSIBLE_NO_TARGET_SYSLOG": "1",
+        "ANSIBLE_VARS_ENABLED": "host_group_vars,keel.host.python",
         # Most roles predate the ansible-core releases that frown on ansible_os_family and on `when: a_list`.
         "ANSIBLE_INJECT_FACT_VARS": "1",
         "ANSIBLE_ALLOW_BROKEN_CONDITIONALS": "1",
@@ -95,7 +96,8 @@ def arguments(
     # Only where it is needed, since it would also fail a role that prints all of its variables.
     if CONTEXT not in variables and _reads_context(request, playbook):
         traps[CONTEXT] = _NO_CONTEXT
-    inventory.write(home, _host_name(request, Path(str(settings["keel_root"]))), request.inventory)
+    root = Path(str(settings["keel_root"]))
+    inventory.write(home, _host_name(request, root), request.inventory, root)
     (home / "variables.json").write_text(json.dumps({name: _as_text(each) for name, each in variables.items()} | traps))
     return [
         *("-Ps", "-m", "keel.ansible_runtime.playbook", str(os.getpid())),

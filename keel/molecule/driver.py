@@ -76,7 +76,7 @@ class KeelDriver(Driver):
         with _as_scenario_failure():
             platform = self._platform()
             self._variables_file.write_text("{}")
-            inventory.write(self._variables_file.parent, HOST, Inventory())
+            inventory.write(self._variables_file.parent, HOST, Inventory(), self._root)
             if self._config.action == "create":
                 platform.check_base(self._root)
             elif self._config.action in _RUNS_THE_ROLE:

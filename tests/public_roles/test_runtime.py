@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from keel.ansible_runtime import host_python
+from keel.engine.request import Inventory
 from keel.reconcile.steps import masking
 from keel.registry import unsupported
 from tests.bed import commands, host, needs, roots
@@ -64,7 +66,9 @@ def python_host():
 @pytest.mark.slow
 def test_the_cases_pass_on_a_host_with_no_python(fresh_host):
     fresh_host.run("mount", "-o", "remount,bind,noexec", "/tmp")
-    done = apply(fresh_host, "as_user", "async_poll", "c_extension", "localhost_then_copy", "noexec_tmp")
+    done = apply(
+        fresh_host, "as_user", "async_poll", "c_extension", "localhost_then_copy", "noexec_tmp", "python_minor"
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert (fresh_host.root / "home/keelcase/note").read_text() == "mine\n"
     assert (fresh_host.root / "etc/keel-case").read_text() == "hello\n"
@@ -143,6 +147,55 @@ def test_what_needs_python_fails_by_name_on_a_host_with_none(root, role):
     assert (result.reason, result.changed) == ("UnsupportedTask", False), result
     assert "library dbus, and the host has no Python" in result.message
     assert not (root / "script").exists()
+
+
+@pytest.mark.parametrize(
+    ("release", "version"),
+    [
+        ("ID=debian\nVERSION_ID=12", (3, 11)),
+        ('ID=ubuntu\nVERSION_ID="24.04"', (3, 12)),
+        ('ID=ubuntu\nVERSION_ID="24.10"', (3,)),
+        ('ID="rocky"\nVERSION_ID="9.4"', (3, 9)),
+        ("ID=flatcar\nVERSION_ID=12", (3,)),
+    ],
+)
+def test_a_release_tells_which_python_it_would_install(tmp_path, release, version):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/os-release").write_text(release)
+    assert host_python.version_of_release(tmp_path) == version
+
+
+@pytest.mark.slow
+def test_that_python_is_the_one_that_the_release_installs(python_host):
+    said = python_host.run("python3", "-c", "import sys; print(sys.version_info[:2])").stdout
+    assert said == f"{host_python.version_of_release(python_host.root)}\n"
+
+
+def test_an_inventorys_connection_settings_are_harmless_and_all_variables_can_be_printed(root, role):
+    settings = {
+        "ansible_connection": "ssh",
+        "ansible_host": "127.0.0.9",
+        "ansible_port": 2222,
+        "ansible_user": "app",
+        "ansible_become": True,
+        "ansible_become_password": "unused",
+        "ansible_shell_type": "sh",
+        "ansible_shell_executable": "/bin/none",
+        "ansible_pipelining": False,
+        "ansible_remote_tmp": "/srv/tmp",
+    }
+    other = {"vars": {"ansible_python_interpreter": "/opt/none/python", "ansible_shell_type": "powershell"}}
+    tasks = role(
+        {"copy": {"dest": "/all", "content": "{{ [hostvars, vars] | to_json }}"}},
+        {"shell": "id -u", "register": "user", "delegate_to": "localhost"} | other,
+        {"keel.host.file": "path=/own content=x", "delegate_to": "{{ ansible_host }}"},
+        {"ping": {}, "delegate_to": "127.0.0.10", "register": "elsewhere"} | TRIED,
+        claims("user.stdout == '0' and elsewhere is failed"),
+    )
+    support.assert_succeeded(support.ensure(root, tasks, inventory=Inventory("n", (), settings)), changed=True)
+    hostvars, variables = json.loads((root / "all").read_text())
+    assert (hostvars["n"]["ansible_user"], "ansible_python_interpreter" in variables) == ("app", False)
+    assert ((root / "own").read_text(), support.tree(root / "srv")) == ("x", [])
 
 
 def test_every_operation_runs_as_the_user_with_no_way_back(root, role):
@@ -231,6 +284,33 @@ def test_a_role_reads_what_it_wrote_on_localhost(root, role, tmp_path):
     assert copied == {"f": "1", "link": "1", "h": "h", "own": "role", "t": "2", "again": "2"}
     assert (root / "fetched/t").exists()
     assert ((root / "whole/link").read_text(), (root / "whole/d/up").readlink()) == ("1\n", Path(".."))
+
+
+def test_a_relative_path_is_the_nodes_only_if_a_task_on_localhost_named_it(root, role):
+    tasks = role(
+        {"shell": "mkdir out; echo node | tee ./out/made both; cat /etc/passwd", "delegate_to": "localhost"},
+        {"copy": "src={{ item }} dest=/srv/", "loop": ["out/made", "both", "etc/passwd"], "register": "copy"} | TRIED,
+        claims("copy.results[2] is failed and lookup('file', './out/made') == 'node'"),
+        files={"files/both": "role"},
+    )
+    support.assert_succeeded(support.ensure(root, tasks), changed=True)
+    assert {path.name: path.read_text() for path in (root / "srv").iterdir()} == {"made": "node\n", "both": "role"}
+
+
+def test_fetch_still_writes_to_a_directory_that_only_the_agent_has(root, role, tmp_path):
+    tasks = role({"fetch": f"src=/etc/passwd dest={tmp_path}/new/users flat=true"})
+    support.assert_succeeded(support.ensure(root, tasks), changed=True)
+    assert "app:x:4000" in (tmp_path / "new/users").read_text()
+    assert not (root / tmp_path.relative_to("/")).exists()
+
+
+def test_a_task_that_reports_no_change_shows_no_diff(root, role):
+    tasks = role(
+        {"file": "path=/etc/passwd state=touch access_time=preserve modification_time=preserve"},
+        {"copy": "content={{ item }} dest=/{{ item }}", "loop": ["quiet", "loud"], "changed_when": "item == 'loud'"},
+    )
+    diff = support.ensure(root, tasks, diff=True).diff
+    assert [word for word in ("touch", "quiet", "loud") if word in diff] == ["loud"]
 
 
 def test_connection_local_counts_as_localhost(root, role):

@@ -32,6 +32,10 @@ class CallbackModule(_RunnerCallback):  # type: ignore[misc]
             data["res"] = _summary(data["res"])
         return super().capture_event_data(event, **data)
 
+    def v2_on_file_diff(self, result: Any) -> None:
+        if result.is_changed():  # As ansible-playbook shows them.
+            super().v2_on_file_diff(result)
+
     def _dump_results(self, *_: Any, **__: Any) -> str:
         """Print nothing. Nobody reads the terminal, and the agent would hold all that is printed to it."""
         return ""

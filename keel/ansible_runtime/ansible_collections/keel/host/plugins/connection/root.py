@@ -10,6 +10,7 @@ from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins import loader
 from ansible.plugins.connection import ConnectionBase
 
 from keel.ansible_runtime import keywords, launcher, launching, routing
@@ -61,6 +62,10 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     in_task = False  # Routing sets these three while an action runs.
     python = ""  # The role's ansible_python_interpreter.
     deadline: float | None = None  # Of an async task, on the monotonic clock.
+
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        shell = loader.get_shell_plugin(shell_type=self._shell_type)  # Whatever ansible_shell_type says.
+        super().__init__(*arguments, **named | {"shell": shell})
 
     def set_become_plugin(self, plugin: Any) -> None:
         if plugin:  # The launcher changes user.

@@ -4,10 +4,13 @@ import importlib
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from ansible.module_utils import basic
 from ansible.module_utils.facts.system import platform, python
+
+from keel.ansible_runtime import host_python
 
 DOCUMENTATION = """
 module: setup
@@ -29,9 +32,10 @@ def _hosts_python(module: Any) -> dict[str, Any]:
             executable, kind, version, has_ssl = json.loads(output)
             facts = {"executable": executable, "type": kind, "version_info": version, "has_sslcontext": has_ssl}
             return facts | {"version": dict(zip(_VERSION_PARTS, version, strict=True))}
-    # Roles choose between python-x and python3-x packages by the major version, so that much stays.
+    # Roles name packages and directories by the version, which ansible-playbook would take from the release's python3.
     # The rest is undefined, so that a template which needs it fails.
-    return {"version": {"major": 3}, "version_info": [3]}
+    version = host_python.version_of_release(Path("/"))
+    return {"version": dict(zip(_VERSION_PARTS, version, strict=False)), "version_info": list(version)}
 
 
 def _tolerate_missing_programs() -> None:
