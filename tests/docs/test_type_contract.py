@@ -22,6 +22,8 @@ def agent(control_plane, systemd_host, tmp_path_factory):
     control_plane.create_node(made.node)
     shutil.copytree(COMMAND, made.roles / "command")
     samples.write_role(made.roles, "note", {"keel.host.file": {"path": "{{ where }}", "content": "noted"}})
+    broken = {"meta/argument_specs.yml": "argument_specs: ["}
+    samples.write_role(made.roles, "broken", {"ansible.builtin.ping": {}}, files=broken)
     with contextlib.closing(made):
         yield made.start()
 
@@ -106,18 +108,21 @@ def test_the_name_in_spec_type_selects_the_role(agent):
     assert 'Did you mean "command"?' in entry["message"]
 
 
+def test_a_role_that_was_broken_at_start_up_fails_only_its_own_configs(agent, ran):
+    agent.create("broken", type="broken", params={})
+    assert "argument_specs.yml" in agent.wait_for_entry("broken", reason="InvalidRole")["message"]
+    assert ran["entry"]["lastResult"] == "success"
+
+
 @pytest.mark.parametrize(
-    ("name", "files", "said"),
+    ("name", "said"),
     [
-        pytest.param(" ", {}, "is empty", id="empty-name"),
-        pytest.param("file", {}, "already defined", id="duplicate-name"),
-        pytest.param("broken", {"meta/argument_specs.yml": "argument_specs: ["}, "argument_specs.yml", id="bad-spec"),
+        pytest.param(" ", "is empty", id="empty-name"),
+        pytest.param("file", "already defined", id="duplicate-name"),
     ],
 )
-def test_a_bad_registration_stops_the_agent_at_start_up_and_names_its_directory(
-    control_plane, tmp_path, name, files, said
-):
-    role = samples.write_role(tmp_path / "roles", name, {"ansible.builtin.ping": {}}, files=files)
+def test_a_bad_registration_stops_the_agent_at_start_up_and_names_its_directory(control_plane, tmp_path, name, said):
+    role = samples.write_role(tmp_path / "roles", name, {"ansible.builtin.ping": {}})
     flags = ["--host-root", tmp_path, "--kubeconfig", control_plane.kubeconfig, "--roles-path", role.parent]
     done = keel("agent", "--node-name", "never", *flags)
     assert done.returncode == 2
