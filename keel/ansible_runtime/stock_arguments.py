@@ -12,33 +12,21 @@ from ansible.module_utils.common import validation
 from keel.builtin.package.model import PackageRequest, Wanted
 from keel.builtin.package.stock.apt import AptTask
 from keel.builtin.package.stock.apt_repository import RepositoryTask
+from keel.builtin.package.stock.dnf import DnfTask
 from keel.builtin.package.stock.task import Task
 from keel.builtin.shared.params import invalid
 from keel.errors import KeelError
+from keel.registry import package_arguments, unsupported
 
 _Kind = TypeVar("_Kind", bound=Task | RepositoryTask)
 
-_MANAGERS = {"dnf4": "dnf", "dnf5": "dnf", "yum": "dnf", "yum4": "dnf", "apt_repository": "apt"}
-_STATES = {"installed": "present", "removed": "absent"}
-_ALIASES = {
-    "pkg": "name",
-    "package": "name",
-    "expire_cache": "update_cache",
-    "install_weak_deps": "install_recommends",
-    "allow_downgrades": "allow_downgrade",
+ACCEPTED: Mapping[type, package_arguments.Accepted] = {
+    Task: package_arguments.ANY_MANAGER,
+    AptTask: package_arguments.APT,
+    DnfTask: package_arguments.DNF,
+    RepositoryTask: package_arguments.APT_REPOSITORY,
 }
-# These say how the stock module goes about its work, and not what the result is.
-_WITHOUT_EFFECT = frozenset(
-    {
-        *("auto_install_module_deps", "force_apt_get", "install_python_apt", "lock_timeout"),
-        *("update_cache_retries", "update_cache_retry_max_delay", "use", "use_backend"),
-    }
-)
-_ONLY_FOR_A_PPA = frozenset({"codename", "validate_certs"})
-# Roles often spell out a default. That of any other argument is empty or false.
-_DEFAULTS = {"dpkg_options": "force-confdef,force-confold", "installroot": "/"}
-_ON_BY_DEFAULT = frozenset({"best", "sslverify", "validate_certs"})
-_FALSE = frozenset({"false", "no", "off", "n", "f", "0"})
+_MANAGERS = {"dnf4": "dnf", "dnf5": "dnf", "yum": "dnf", "yum4": "dnf", "apt_repository": "apt"}
 
 
 def manager_named(module: str, arguments: Mapping[str, Any]) -> str | None:
@@ -55,30 +43,18 @@ def parse(kind: type[_Kind], module: str, arguments: Mapping[str, Any]) -> _Kind
         KeelError: UnsupportedTask for what has no counterpart, and InvalidParam for a value of the wrong type.
     """
     types = {each.name: each.type for each in dataclasses.fields(kind)}
-    ignored = _WITHOUT_EFFECT | (_ONLY_FOR_A_PPA if kind is RepositoryTask else set())
+    if refusals := package_arguments.refusals(ACCEPTED[kind], module, arguments, " on this host"):
+        raise _refusal(" ".join(refusals))
     values: dict[str, Any] = {}
-    refused = []
     for spelled, value in arguments.items():
-        name = _ALIASES.get(plain := spelled.replace("-", "_"), plain)
-        if value is None or name in ignored:
-            continue
-        if name not in types:
-            refused += [plain] if _has_effect(name, value) else []
+        name = package_arguments.name_of(spelled)
+        if value is None or name not in types:
             continue
         try:
             converted = (_BY_NAME.get(name) or _BY_TYPE[types[name]])(value)
         except (TypeError, ValueError) as error:
             raise invalid(f"{module} cannot take {str(value)[:80]!r} for {spelled}. Check its type.") from error
         values[name] = values.get(name, ()) + converted if name == "name" else converted
-    if refused:
-        raise _refusal(
-            f"Keel's {module} does not take {', '.join(sorted(refused))} on this host. "
-            "Remove that, or use a command task."
-        )
-    states = ["present", "absent", *(["latest"] if issubclass(kind, Task) else [])]
-    states += ["build-dep", "fixed"] if kind is AptTask else []
-    if values.get("state", "present") not in states:
-        raise _refusal(f"Keel's {module} has no state {values['state']} on this host. Use one of {', '.join(states)}.")
     return kind(**values)
 
 
@@ -108,6 +84,11 @@ def _text(value: object) -> str:
     return ",".join(_items(value)) if isinstance(value, list | dict) else str(value)
 
 
+def _upgrade(value: object) -> str:
+    """YAML reads a bare yes or no as a boolean."""
+    return "no" if package_arguments.is_off(value) else "yes" if str(value).lower() == "true" else str(value)
+
+
 def _mode(value: object) -> int:
     if isinstance(value, int):
         mode = value
@@ -127,24 +108,11 @@ _BY_TYPE: dict[object, Callable[[Any], Any]] = {
     tuple[str, ...]: _items,
 }
 _BY_NAME: dict[str, Callable[[Any], Any]] = {
-    "state": lambda value: _STATES.get(str(value), str(value)),
-    # YAML reads a bare yes or no as a boolean.
-    "upgrade": lambda value: "no" if _is_off(value) else "yes" if str(value).lower() == "true" else str(value),
+    "state": package_arguments.state_of,
+    "upgrade": _upgrade,
     "mode": _mode,
 }
 
 
-def _has_effect(name: str, value: object) -> bool:
-    if name in _ON_BY_DEFAULT:
-        return _is_off(value)
-    if name == "policy_rc_d":  # 0 is an exit status.
-        return True
-    return value != _DEFAULTS[name] if name in _DEFAULTS else not _is_off(value)
-
-
-def _is_off(value: object) -> bool:
-    return not value or str(value).lower() in _FALSE
-
-
 def _refusal(message: str) -> KeelError:
-    return KeelError(reason="UnsupportedTask", message=message)
+    return KeelError(reason=unsupported.REASON, message=message)

@@ -8,13 +8,16 @@ from pathlib import Path
 
 from keel.errors import InputError, KeelError
 from keel.parsing import yaml_reader
-from keel.registry import collections, files, tasks, types, unsupported
+from keel.registry import collections, files, package_arguments, tasks, types, unsupported
 from keel.registry.catalog import Registry
 from keel.registry.tasks import Task
 from keel.registry.types import ConfigType
 
 _PLUGIN_IN_JINJA = re.compile(r"""(?:\|\s*|\b(?:lookup|query|q)\(\s*['"])([a-z]\w*\.[a-z]\w*)\.\w+""")
 _EXPRESSION = re.compile(r"\{\{.*?\}\}|\{%.*?%\}")
+_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_CONDITIONS = ("when", "until", "changed_when", "failed_when")
+_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def warnings(config_type: ConfigType, registry: Registry) -> list[InputError]:
@@ -103,8 +106,12 @@ class _Reader:
         is_own = self._is_in_a_library(name) and not task.action.startswith("ansible.builtin.")
         is_own |= is_short and any(self._has_module(each, name) for each in searched)
         yield from _refused_keywords(task.keywords)
+        for collection in _collections_in_keywords(task.keywords):
+            yield from self._lacking(collection)
         if name in unsupported.MODULES and not is_own:
             yield unsupported.module_message(name)
+        if name in package_arguments.BY_MODULE and not is_own:
+            yield from _refused_package_arguments(name, task.arguments)
         if is_own or not name or "{{" in name or _is_stock(name):
             return
         collection, _, module = name.rpartition(".")
@@ -148,6 +155,26 @@ def _refused_keywords(keywords: Mapping[str, object]) -> Iterator[str]:
         ways = ("become_method", "become_flags", "become_exe")
         refused += [key for key in ways if key in literal and not unsupported.honours_become(key, literal[key])]
     return (unsupported.keyword_message(key, literal[key]) for key in refused)
+
+
+def _refused_package_arguments(module: str, arguments: Mapping[str, object]) -> list[str]:
+    """Jinja may give a default or omit, so only a repo's beginning is judged in spite of it."""
+    literal = {
+        key: value
+        for key, value in arguments.items()
+        if value not in _NULLS and (key == "repo" or not re.search(r"\{[{%]", f"{key} {value}"))
+    }
+    return package_arguments.refusals(package_arguments.BY_MODULE[module], module, literal)
+
+
+def _collections_in_keywords(keywords: Mapping[str, object]) -> Iterator[str]:
+    """Conditions are Jinja without the braces, and with_ names a lookup."""
+    for key, value in keywords.items():
+        if key in _CONDITIONS:
+            for condition in _names(value) or [str(value)]:
+                yield from _PLUGIN_IN_JINJA.findall(_QUOTED.sub("", condition))
+        elif key.startswith("with_"):
+            yield key.removeprefix("with_").rpartition(".")[0]
 
 
 def _is_stock(name: str) -> bool:

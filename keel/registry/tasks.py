@@ -18,7 +18,8 @@ _KEYWORDS = frozenset(
     ignore_unreachable listen loop loop_control module_defaults name no_log notify poll port register remote_user
     retries run_once tags throttle timeout until vars when""".split()  # noqa: SIM905
 )
-_INLINE_ARGUMENT = re.compile(r"""(\w+)=("[^"]*"|'[^']*'|(?:\{\{.*?\}\}|\S)*)""")
+_JINJA = r"\{\{.*?\}\}|\{%.*?%\}"
+_INLINE_ARGUMENT = re.compile(rf"""(?s){_JINJA}|([\w-]+)=("[^"]*"|'[^']*'|(?:{_JINJA}|\S)*)""")
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def _task(line: int, written: dict[str, Any]) -> Task:
     elif action in _NAMES_THE_ACTION:
         action, _, given = str(given).strip().partition(" ")
     if not isinstance(given, dict):
-        given = {name: value.strip("'\"") for name, value in _INLINE_ARGUMENT.findall(str(given))}
+        given = {name: value.strip("'\"") for name, value in _INLINE_ARGUMENT.findall(str(given)) if name}
     return Task(line, action, (more if isinstance(more := keywords.get("args"), dict) else {}) | given, keywords)
 
 

@@ -28,6 +28,14 @@ def findings(directory, files):
         ("ansible.posix.nothing: {}", "there is no module or keyword ansible.posix.nothing"),
         ("ansible.builtin.cpoy: {}", "there is no module or keyword ansible.builtin.cpoy"),
         ("cpoy: {}", "there is no module or keyword cpoy"),
+        ("{debug: {}, when: [a, b | acme.gone.thing]}", "the collection acme.gone is not"),
+        ("{debug: {}, with_acme.gone.thing: a}", "the collection acme.gone is not"),
+        ("apt_repository: repo='ppa:{{ owner }}/stable'", "does not take ppa: names"),
+        ("ansible.builtin.dnf: {name: a, download_only: yes, installroot: /mnt}", "take download_only, installroot."),
+        ("{yum: name=a, args: {download_dir: /a}}", "does not take download_dir."),
+        ("package: {name: a, download_only: true}", "does not take download_only."),
+        ("apt: name=a enablerepo=b", "does not take enablerepo."),
+        ("dnf: {name: a, state: fixed}", "has no state fixed."),
         ("a: b: c", "is not valid YAML"),
     ],
 )
@@ -45,6 +53,13 @@ def test_what_works_is_not_named(tmp_path):
 - {sysctl: {}, with_items: [a]}
 - {ini_file: {}, collections: [community.general]}
 - {yum: name=a}
+- {dnf: {name: a, state: "{{ b }}", download_only: no, installroot: /, download_dir: ~, lock_timeout: 5}}
+- {dnf: {name: a, state: installed, download_only: "{{ b | default(omit) }}"}}
+- {package: {name: a, enablerepo: b, default_release: c}}
+- {apt: "pkg=a update-cache=yes"}
+- {apt: "{{ dict(a=1) }}"}
+- {apt_repository: {repo: deb u s c, codename: a}}
+- {debug: {}, when: "a is match('b|www.example.com')"}
 - {local_action: {module: stat}}
 - {reboot: {}}
 - {theirs: {}}

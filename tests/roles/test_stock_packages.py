@@ -1,5 +1,6 @@
 """Tasks of package, apt and dnf run on Keel's own package code."""
 
+import dataclasses
 import functools
 import json
 import os
@@ -75,6 +76,7 @@ def test_other_managers_get_exact_names_and_never_a_downgrade_unasked():
         (DnfTask, {"installroot": "/mnt", "download_only": True}, "download_only, installroot"),
         (DnfTask, {"state": "build-dep"}, "build-dep"),
         (RepositoryTask, {"state": "latest"}, "latest"),
+        (RepositoryTask, {"repo": "ppa:nginx/stable"}, "ppa:"),
         *((Task, {"name": name}, name) for name in ("*", "@group", "a>=1", "a=1.*", "/tmp/a.rpm")),
     ],
 )
@@ -137,20 +139,23 @@ def test_only_the_sources_own_lines_change(text, present, expected):
     assert apt_repository.edited(text, "deb u s c", present=present) == expected
 
 
-@pytest.mark.parametrize(
-    ("repo", "reason"),
-    [
-        ("ppa:nginx/stable", "UnsupportedTask"),
-        *(
-            (repo, "InvalidParam")
-            for repo in ("", "# deb u s c", "deb u s", "deb u ./ c", "deb [a=b u s c", "rpm u s c")
-        ),
-    ],
-)
-def test_a_line_that_would_break_apt_is_refused(repo, reason):
+@pytest.mark.parametrize("repo", ["", "# deb u s c", "deb u s", "deb u ./ c", "deb [a=b u s c", "rpm u s c"])
+def test_a_line_that_would_break_apt_is_refused(repo):
     with pytest.raises(KeelError) as refusal:
         apt_repository.ensure(Report(check=True), RepositoryTask(repo=repo))
-    assert refusal.value.reason == reason
+    assert refusal.value.reason == "InvalidParam"
+
+
+def test_a_line_in_a_file_with_an_absolute_name_is_found_again(tmp_path):
+    (tmp_path / "mine.list").write_text("deb copy:/no/such ./\n")
+    task = RepositoryTask(repo="deb copy:/no/such ./", filename=str(tmp_path / "mine"))
+    apt_repository.ensure(report := Report(check=True), task)
+    assert not report.changed
+
+
+@pytest.mark.parametrize("kind", stock_arguments.ACCEPTED)
+def test_every_accepted_argument_reaches_the_task(kind):
+    assert stock_arguments.ACCEPTED[kind].arguments == {each.name for each in dataclasses.fields(kind)}
 
 
 @pytest.fixture

@@ -30,14 +30,13 @@ class RepositoryTask:
 def ensure(report: Report, task: RepositoryTask) -> dict[str, list[str]]:
     """Add or remove the line, and return the files that came and went. If the refresh fails, all is put back."""
     source = _validated(task)
-    listed = [file for file in (_MAIN, *sorted(_PARTS.glob("*.list"))) if file.is_file()]
+    own = _PARTS / f"{task.filename or default_name(source)}.list"  # An absolute filename can be anywhere.
+    listed = [file for file in (_MAIN, *sorted(_PARTS.glob("*.list")), own) if file.is_file()]
     before = {file: _read(file) for file in listed}
     after = {file: edited(text, source, present=task.state != "absent") for file, text in before.items()}
     new = None
     if task.state != "absent" and not any(source in map(_source_in, text.splitlines()) for text in after.values()):
-        new = _PARTS / f"{task.filename or default_name(source)}.list"
-        if new not in before and new.is_file():
-            before[new] = _read(new)
+        new = own
         text = before.get(new, "")
         after[new] = text + ("\n" if text and not text.endswith("\n") else "") + f"{source}\n"
     changed = {file: text for file, text in after.items() if text != before.get(file)}
@@ -81,12 +80,6 @@ def default_name(source: str) -> str:
 
 
 def _validated(task: RepositoryTask) -> str:
-    if task.repo.strip().startswith("ppa:"):
-        raise KeelError(
-            reason="UnsupportedTask",
-            message="Keel's apt_repository does not take ppa: names. "
-            "Give the archive's address and key to deb822_repository.",
-        )
     if not _SOURCE.fullmatch(source := _source_in(task.repo)):  # It is not quoted, as it can hold a password.
         raise invalid("Invalid repository string. Write repo as deb [options] URI suite component.")
     if "/" in task.filename and not os.path.isabs(task.filename):
