@@ -10,9 +10,9 @@ from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common import validation
 
 from keel.builtin.package.model import PackageRequest, Wanted
-from keel.builtin.package.stock.apt import AptTask
+from keel.builtin.package.stock.apt_options import AptTask
 from keel.builtin.package.stock.apt_repository import RepositoryTask
-from keel.builtin.package.stock.dnf import DnfTask
+from keel.builtin.package.stock.dnf_options import DnfTask
 from keel.builtin.package.stock.task import Task
 from keel.builtin.shared.params import invalid
 from keel.errors import KeelError

@@ -101,7 +101,7 @@ def _has_effect(name: str, value: object) -> bool:
         return is_off(value)
     if name == "policy_rc_d":  # 0 is an exit status.
         return True
-    return value != _DEFAULTS[name] if name in _DEFAULTS else not is_off(value)
+    return not is_off(value) and value != _DEFAULTS.get(name)
 
 
 def is_off(value: object) -> bool:

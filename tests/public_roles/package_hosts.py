@@ -68,6 +68,8 @@ def _put(where, path, text):
 
 
 def _offer_debs(where):
+    _put(where, "/etc/dpkg/dpkg.cfg.d/no-sync", "force-unsafe-io\n")
+    _put(where, "/etc/apt/apt.conf.d/70debconf", "")  # It starts Perl for each install, and no package here asks.
     for directory, name, version, fields in _DEBS:
         tree = f"/tmp/build/{name}-{version}"
         control = {"Package": name, "Version": f"{version}-1", "Architecture": "all", "Maintainer": "Keel", **fields}
@@ -114,7 +116,7 @@ def _offer_rpms(where):
 def tasks_for(manager, steps):
     """Return tasks that run each step's arguments in check mode, for real and again, and save what came of it.
 
-    A step that is text is a shell command, which prepares the next.
+    A step that is text is a shell command, which prepares the next. One that is to fail runs only for real.
     """
     snapshot = _SNAPSHOTS[manager]
     tasks = [{"shell": f"mkdir /steps; {snapshot} >/steps/0.before"}]
@@ -124,8 +126,10 @@ def tasks_for(manager, steps):
             tasks.append({"shell": f"set -e; {step}; {after}"})
             continue
         runs = {"check": {"check_mode": True}, "real": {"diff": True}, "again": {"when": "real is changed"}}
+        if step[1][:1].isupper():
+            runs = {"real": {}}
         tasks += [{manager: step[0], "register": name, "ignore_errors": True, **more} for name, more in runs.items()]
-        results = "{{ {'check': check, 'real': real, 'again': again} | to_json }}"
+        results = "{{ dict(" + ", ".join(f"{name}={name}" for name in runs) + ") | to_json }}"
         tasks.append({"shell": {"cmd": f"cat >/steps/{number}.json; {after}", "stdin": results}})
     return tasks
 

@@ -43,7 +43,10 @@ APT_NAMES = [
     ({"name": "keel-*", "purge": True, **ABSENT}, "-keel-c++=1.0 -keel-extra=1.0 -keel-lib1.2=1.0"),
     "test ! -e /etc/keel-demo.conf; echo 'exit 7' >/usr/sbin/policy-rc.d",
     ({"name": "daemon", "policy_rc_d": 101}, "+daemon=1.0"),
-    "grep -x 101 /var/tmp/policy; grep -x 'exit 7' /usr/sbin/policy-rc.d; rm /usr/sbin/policy-rc.d",
+    "grep -x 101 /var/tmp/policy; grep -x 'exit 7' /usr/sbin/policy-rc.d; rm /usr/sbin/policy-rc.d; "
+    f"dpkg --unpack {package_hosts.REPOSITORY}/stable/daemon_*",
+    ({"name": "daemon", "policy_rc_d": 104}, "+daemon=1.0"),
+    "grep -x 104 /var/tmp/policy",
     ({"name": "hello", "state": "build-dep"}, "+build-essential=1 +keel-headers=1"),
     "apt-get install -y keel-app; dpkg --force-depends -r keel-demo",
     ({"name": "sl", "state": "fixed", "policy_rc_d": 101}, "+keel-demo=2.0 +sl=5.0"),
@@ -65,9 +68,15 @@ APT_HOST = [
 ]
 DNF_NAMES = [
     ({"name": "keel-demo < 2"}, "+keel-demo=1.0"),
-    ({"name": ["keel-demo", "keel-demo-1.0", "keel-demo >= 1", "/usr/share/keel-demo/version"]}, ""),
+    (
+        {
+            "name": ["keel-demo", "keel-demo-1.0", "keel-demo >= 1", "/usr/share/keel-demo/version", "keel-dem*"],
+            "best": True,
+        },
+        "",
+    ),
     ({"name": "keel-demo,keel-extra", "update_only": True, **LATEST}, "-keel-demo=1.0 +keel-demo=2.0"),
-    ({"name": "keel-demo-1.0"}, ""),
+    ({"name": ["keel-demo-1.0", "keel-demo-1.*"]}, ""),
     ({"name": "keel-demo-1.0", "allow_downgrade": True}, "-keel-demo=2.0 +keel-demo=1.0"),
     ({"name": ["keel-virtual", "keel-li*", "keel-app"]}, "+keel-app=1.0 +keel-extra=1.0 +keel-lib1.2=1.0"),
     ({"name": "keel-rival"}, "PackageConflict"),
@@ -135,10 +144,10 @@ def test_a_task_has_its_effect_once_and_check_mode_foresees_it(root_with, tmp_pa
         if not isinstance(step, str):
             results, effect = package_hosts.outcome(root, number)
             reason = re.match(r"\[keel:(\w+)", results["real"].get("msg", ""))
-            foreseen = results["real"]["failed"] or results["check"]["changed"] == bool(effect)
-            once = (results["real"]["changed"], results["again"]["changed"]) == (bool(effect), False)
-            later_failure = results["again"].get("failed") or results["check"]["failed"] > results["real"]["failed"]
-            if (reason[1] if reason else "") + effect != step[1] or not foreseen or not once or later_failure:
+            changed = {"check": bool(effect), "real": bool(effect), "again": False}
+            seen = {name: (each["changed"], bool(each.get("failed"))) for name, each in results.items()}
+            expected = {name: (changed[name], bool(reason)) for name in results}
+            if (reason[1] if reason else "") + effect != step[1] or seen != expected:
                 wrong.append((step, effect, results))
     assert not wrong, "\n\n".join(map(str, wrong))
 

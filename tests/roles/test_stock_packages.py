@@ -14,9 +14,9 @@ from keel.builtin.package import commands
 from keel.builtin.package.dnf import Dnf
 from keel.builtin.package.model import PackageRequest, Wanted
 from keel.builtin.package.stock import apt, apt_repository, dnf
-from keel.builtin.package.stock.apt import AptTask
+from keel.builtin.package.stock.apt_options import AptTask
 from keel.builtin.package.stock.apt_repository import RepositoryTask
-from keel.builtin.package.stock.dnf import DnfTask
+from keel.builtin.package.stock.dnf_options import DnfTask
 from keel.builtin.package.stock.task import Task
 from keel.builtin.shared.report import Report
 from keel.engine import invocation
@@ -36,6 +36,7 @@ from tests.engine import support
         ),
         (Task, {"default_release": "", "autoremove": "no", "force_apt_get": True, "deb": None}, {}),
         (Task, {"dpkg_options": "force-confdef,force-confold", "purge": True}, {"purge": True}),
+        (DnfTask, {"installroot": ""}, {}),
         (AptTask, {"pkg": ["a", 7], "update-cache": "yes"}, {"name": ("a", "7"), "update_cache": True}),
         (AptTask, {"upgrade": True, "policy_rc_d": "0"}, {"upgrade": "yes", "policy_rc_d": 0}),
         (AptTask, {"upgrade": False, "state": "build-dep"}, {"state": "build-dep"}),

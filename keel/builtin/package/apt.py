@@ -10,6 +10,7 @@ from typing import ClassVar
 from keel.builtin.package import commands
 from keel.builtin.package.manager import Manager
 from keel.builtin.package.model import Exclusion, Package, State, Transaction, Wanted
+from keel.host import direct
 
 _FORMAT = r"${db:Status-Abbrev}|${Package}|${Architecture}|${Version}|${Provides}\n"
 _STATES: dict[str, State] = {"i": "installed", "c": "remains", "H": "damaged"}
@@ -86,8 +87,12 @@ class Apt(Manager):
         unfinished = any(package.state in ("unconfigured", "damaged") for package in database)
         if interrupted := unfinished or any(Path("/var/lib/dpkg/updates").glob("[0-9]*")):
             # What this cannot fix, the install or removal that follows may.
-            self.run("dpkg", *_KEEP_CONFIGURATION, "--configure", "--pending")
+            self.run_with_scripts("dpkg", *_KEEP_CONFIGURATION, "--configure", "--pending")
         return interrupted
+
+    def run_with_scripts(self, *command: str) -> direct.Result:
+        """Run a command in which packages' scripts can start daemons."""
+        return self.run(*command)
 
     def install(self, targets: Sequence[Wanted]) -> None:
         self.get("install", *([] if self.request.remove_others else ["--no-remove"]), *self._install(targets))

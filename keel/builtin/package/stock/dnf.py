@@ -4,50 +4,23 @@ import dataclasses
 import fnmatch
 import functools
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from keel.builtin.package import commands, converge, model, rpm
 from keel.builtin.package.dnf import Dnf, Dnf5, transaction_in
 from keel.builtin.package.manager import CommandError
 from keel.builtin.package.model import Package, Wanted, named
-from keel.builtin.package.stock.task import Fetch, Task, TaskResult, is_glob
+from keel.builtin.package.stock import dnf_names, dnf_options
+from keel.builtin.package.stock.dnf_options import DnfTask
+from keel.builtin.package.stock.task import Fetch, TaskResult, is_glob
 from keel.builtin.shared.params import invalid
 from keel.errors import KeelError
 from keel.state import revert_notes
 
-_RANGE = re.compile(r"([^\s<>=]+)\s*(<=|>=|==|[<>=])\s*([^\s<>=]+)")
-# A long name may have the rest of its row on the next line.
-_ROW = re.compile(r"(?m)^(?:(\S.*):$| (\S+)\s+(\w+)\s+(\d\S*-\S+))")
 _NOT_FOUND = re.compile(r"No match for argument: *(.+)|Module or Group '(.+)' is not available")
 _NO_SUCH_GROUP = r"(?i)no groups marked|group .* (is not installed|does not exist)|no groups to remove"
 _LISTS = {"installed": ["--installed"], "updates": ["--upgrades"], "upgrades": ["--upgrades"], "available": []}
 _LIST_KEYS = ("name", "arch", "epoch", "version", "release", "repo")
-
-
-@dataclass(frozen=True, kw_only=True)
-class DnfTask(Task):
-    list: str = ""
-    autoremove: bool = False
-    update_only: bool = False
-    security: bool = False
-    bugfix: bool = False
-    allowerasing: bool = False
-    skip_broken: bool = False
-    best: bool | None = None
-    nobest: bool | None = None
-    enablerepo: tuple[str, ...] = ()
-    disablerepo: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    disable_excludes: str = ""
-    disable_gpg_check: bool = False
-    enable_plugin: tuple[str, ...] = ()
-    disable_plugin: tuple[str, ...] = ()
-    cacheonly: bool = False
-    conf_file: str = ""
-    releasever: str = ""
-    sslverify: bool = True
-    validate_certs: bool = True
 
 
 def ensure(kind: type[Dnf], task: DnfTask, fetch: Fetch, *, check: bool) -> TaskResult:
@@ -71,50 +44,9 @@ def _validated(task: DnfTask) -> DnfTask:
         raise invalid("best and nobest do not go together. Keep one.")
     if task.list.startswith("-"):
         raise invalid(f"list cannot be {task.list[:80]!r}. Use installed, updates, available, repos or a package.")
-    if state == "absent" and (files := list(filter(_is_file, task.name))):
+    if state == "absent" and (files := list(filter(dnf_names.is_file, task.name))):
         raise invalid(f"A file cannot be absent: {named(files)}. Give the package's name.")
-    return dataclasses.replace(task, state=state, name=tuple(map(_spelled_for_dnf, task.name)))
-
-
-def _spelled_for_dnf(item: str) -> str:
-    if not item.startswith("-") and item.isprintable():
-        if _is_file(item) or item.startswith(("@", "/")):
-            return item
-        if match := _RANGE.fullmatch(item):
-            name, comparison, version = match.groups()
-            return rpm.nevra(Wanted(name, version)) if item == f"{name}={version}" else f"{name} {comparison} {version}"
-        if not re.search(r"[\s<>=]", item):
-            return rpm.nevra(Wanted(item)) if re.fullmatch(r"[\w.+-]+:[a-z]\w+", item) else item
-    raise invalid(f"{item[:80]!r} is not a package. Give several as a list, or with commas between them.")
-
-
-def _is_file(item: str) -> bool:
-    return "://" in item or item.endswith(".rpm")
-
-
-def _architecture(package: Package) -> str:
-    return min(package.aliases)[len(package.name) + 1 :]
-
-
-def _nevra(package: Package) -> str:
-    return f"{package.name}-{package.version}.{_architecture(package)}"
-
-
-def _is_spelled(package: Package, item: str) -> bool:
-    epoch, rest = model.split_epoch(package.version)
-    versions = (rest, rest.rpartition("-")[0])
-    stems = [package.name, *(f"{package.name}-{prefix}{each}" for prefix in ("", f"{epoch}:") for each in versions)]
-    stems.append(f"{epoch}:{package.name}-{rest}")
-    return any(fnmatch.fnmatchcase(stem + end, item) for stem in stems for end in ("", f".{_architecture(package)}"))
-
-
-def _rows(table: str) -> Iterator[tuple[str, Package]]:
-    """Yield the packages of a transaction's table, each with its heading."""
-    heading = ""
-    for title, name, architecture, version in _ROW.findall(table.partition("Transaction Summary")[0]):
-        heading = title or heading
-        if name and heading and not heading.startswith("Skipping"):
-            yield heading, rpm.package(name, architecture, version)
+    return dataclasses.replace(task, state=state, name=tuple(map(dnf_names.spelled_for_dnf, task.name)))
 
 
 class _Run(converge.Run):
@@ -128,7 +60,7 @@ class _Run(converge.Run):
 
     def perform(self, fetch: Fetch) -> None:
         task = self.task
-        self.manager.options = self._options()
+        self.manager.options = dnf_options.of(task, newer=isinstance(self.manager, Dnf5))
         self.manager.options += self._repository_options()
         self.offers.refresh_if_asked()
         if task.list:
@@ -151,31 +83,6 @@ class _Run(converge.Run):
         else:
             message = "Cache updated" if task.update_cache and not task.name else "Nothing to do"
         self.outcome.keys["msg"] = message
-
-    def _options(self) -> list[str]:
-        task, newer = self.task, isinstance(self.manager, Dnf5)
-        best = task.best if task.nobest is None else not task.nobest
-        settings = {"clean_requirements_on_remove": task.autoremove, "localpkg_gpgcheck": not task.disable_gpg_check}
-        settings |= {} if best is None else {"best": best}
-        settings |= {} if task.sslverify else {"sslverify": False}
-        if task.skip_broken:
-            settings |= {"skip_broken": True, "skip_unavailable": True} if newer else {"strict": False}
-        values = {
-            "--config": [task.conf_file],
-            "--releasever": [task.releasever],
-            "--exclude": task.exclude,
-            "--enableplugin": task.enable_plugin,
-            "--disableplugin": task.disable_plugin,
-            "--setopt=disable_excludes" if newer else "--disableexcludes": [
-                "*" if newer and task.disable_excludes == "all" else task.disable_excludes
-            ],
-        }
-        return [
-            *(f"--setopt={name}={int(value)}" for name, value in settings.items()),
-            *(f"{option}={value}" for option, given in values.items() for value in given if value),
-            *(["--nogpgcheck"] if task.disable_gpg_check else []),
-            *(["--cacheonly"] if task.cacheonly else []),
-        ]
 
     def _repository_options(self) -> list[str]:
         """The stock module passes over a repository that the host lacks, where the command would fail."""
@@ -209,12 +116,14 @@ class _Run(converge.Run):
     def _installed(self, item: str) -> list[Package]:
         """Return what the item names, or else what provides it."""
         packages = self.database.packages
-        found = [each for each in packages if _is_spelled(each, item)]
+        found = [each for each in packages if dnf_names.is_spelled(each, item)]
         if not found and (" " in item or item.startswith("/")):
             question = ["repoquery", "--installed", "--whatprovides", item, "--qf", "%{name} %{arch} %{evr}\n"]
             shown = self.manager.checked(self.manager.ask(*self.manager.offline(), *question), "list the packages")
-            providers = {_nevra(rpm.package(*row)) for row in map(str.split, shown.splitlines()) if len(row) == 3}
-            found = [each for each in packages if _nevra(each) in providers]
+            providers = {
+                dnf_names.nevra_of(rpm.package(*row)) for row in map(str.split, shown.splitlines()) if len(row) == 3
+            }
+            found = [each for each in packages if dnf_names.nevra_of(each) in providers]
         elif not found:
             providing = [each for each in packages if item in each.provides]
             found = [] if providing and self.offers.real(Wanted(item)) else providing
@@ -223,7 +132,9 @@ class _Run(converge.Run):
 
     def _removals(self) -> list[list[str]]:
         groups = [item for item in self.task.name if item.startswith("@")]
-        leaving = [_nevra(each) for item in self.task.name if item not in groups for each in self._installed(item)]
+        leaving = [
+            dnf_names.nevra_of(each) for item in self.task.name if item not in groups for each in self._installed(item)
+        ]
         steps = [["remove", group] for group in groups]
         steps += [["remove", *dict.fromkeys(leaving)]] if leaving else []
         return [*steps, ["autoremove"]] if self.task.autoremove else steps
@@ -237,7 +148,7 @@ class _Run(converge.Run):
         upgrading = task.state == "latest" or task.update_only
         install, upgrade, groups = [], [], []
         for item in task.name:
-            if _is_file(item):
+            if dnf_names.is_file(item):
                 file = fetch(item) if "://" in item else item
                 install += [file] if self._wants_file(file) else []
             elif item.startswith("@"):
@@ -248,11 +159,22 @@ class _Run(converge.Run):
                 upgrade += [item] if present and upgrading else []
                 if task.update_only and not present:
                     self.results.append(f"Packages providing {item} not installed due to update_only specified")
-                elif not task.update_only and (is_glob(item) or not (present or self._is_refused_downgrade(item))):
+                elif not task.update_only and self._is_lacking(item, present):
                     install.append(item)
         steps = [["install", *erasing, *install]] if install else []
         steps += [["upgrade", *erasing, *filters, *upgrade]] if upgrade else []
         return steps + [["upgrade", *erasing, *filters, group] for group in groups]
+
+    def _is_lacking(self, item: str, present: Sequence[Package]) -> bool:
+        """An install would also upgrade what a pattern matches, so it is left out if every match is there."""
+        if not present:
+            return not self._is_refused_downgrade(item)
+        if not is_glob(item):
+            return False
+        question = ["repoquery", "--qf", "%{name}\n", item]
+        # Check mode fetches no lists, so there may be none to read.
+        offered = (self.manager.look_up(*question) if self.request.check else self._read(*question)).split()
+        return not {each.name for each in present}.issuperset(offered)
 
     def _wants_file(self, file: str) -> bool:
         question = ["rpm", "-qp", "--nosignature", "--qf", "%{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}", file]
@@ -267,7 +189,7 @@ class _Run(converge.Run):
         """Tell whether the item is an older version of an installed package."""
         present = [each for each in self.database.packages if re.match(rf"{re.escape(each.name)}-\d", item)]
         for name in {each.name for each in present}:
-            if offers := [each for each in self.offers.real(Wanted(name)) if _is_spelled(each, item)]:
+            if offers := [each for each in self.offers.real(Wanted(name)) if dnf_names.is_spelled(each, item)]:
                 self.named.add(name)
                 return self._stays([each for each in present if each.name == name], self.manager.newest(offers))
         return False
@@ -307,7 +229,7 @@ class _Run(converge.Run):
             self.outcome.warnings.append(f"The host's lists lack what dnf is to {step[0]}. A real run refreshes them.")
             self.outcome.after += [f"{each} (newest)" for each in step[1:] if step[0] == "install" and each[0] != "-"]
         else:
-            rows, change = list(_rows(table)), transaction_in(table)
+            rows, change = list(dnf_names.rows_of(table)), transaction_in(table)
             arriving = [each for heading, each in rows if not heading.startswith("Removing")]
             leaving = [each for each in self.database.packages if each.name in change.removed | change.moved]
             self._report(leaving, arriving)
@@ -328,7 +250,7 @@ class _Run(converge.Run):
     def _take(self, step: Sequence[str]) -> None:
         if not (table := self._proposal(step)):
             return
-        rows, removed = list(_rows(table)), transaction_in(table).removed
+        rows, removed = list(dnf_names.rows_of(table)), transaction_in(table).removed
         if self.task.name not in ((), ("*",)):  # A revert does not undo the upkeep of the whole host.
             asked = ("Installing", "Installing group/module packages")
             names = {each.name for heading, each in rows if heading in asked or each.name in self.named}
@@ -336,13 +258,15 @@ class _Run(converge.Run):
             self._note([Wanted(name) for name in sorted(names)])
             self._note_leaving(removed)
         self.manager.checked(self.manager.run(*self.manager.command(), "-y", *step), step[0])
-        installed = set(map(_nevra, self.database.query()))
-        if wrong := [str(each) for head, each in rows if head.startswith("Removing") == (_nevra(each) in installed)]:
+        installed = set(map(dnf_names.nevra_of, self.database.query()))
+        if wrong := [
+            str(each) for head, each in rows if head.startswith("Removing") == (dnf_names.nevra_of(each) in installed)
+        ]:
             raise self._state_wrong(wrong)
 
     def _report(self, leaving: Sequence[Package], arriving: Sequence[Package]) -> None:
         lines = [
-            *(f"Installed: {_nevra(each)}" for each in arriving),
-            *(f"Removed: {_nevra(each)}" for each in leaving),
+            *(f"Installed: {dnf_names.nevra_of(each)}" for each in arriving),
+            *(f"Removed: {dnf_names.nevra_of(each)}" for each in leaving),
         ]
         self.results += [line for line in lines if line not in self.results]

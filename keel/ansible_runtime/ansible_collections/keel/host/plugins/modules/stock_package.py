@@ -10,7 +10,7 @@ from keel.builtin import package
 from keel.builtin.package import detect, model
 from keel.builtin.package.apt import Apt
 from keel.builtin.package.dnf import Dnf, Dnf5
-from keel.builtin.package.stock import apt, apt_repository, dnf, task
+from keel.builtin.package.stock import apt, apt_options, apt_repository, dnf, dnf_options, task
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 
@@ -35,9 +35,9 @@ def main() -> None:
         outcome: model.PackageResult
         fetch, check = functools.partial(urls.fetch_file, module), module.check_mode
         if manager is Apt:
-            outcome = apt.ensure(stock_arguments.parse(apt.AptTask, name, arguments), fetch, check=check)
+            outcome = apt.ensure(stock_arguments.parse(apt_options.AptTask, name, arguments), fetch, check=check)
         elif issubclass(manager, Dnf) and manager in (Dnf, Dnf5):  # yum 3 and tdnf have other commands.
-            given = stock_arguments.parse(dnf.DnfTask, name, arguments)
+            given = stock_arguments.parse(dnf_options.DnfTask, name, arguments)
             module.params["validate_certs"] = given.validate_certs  # That is where fetch_file looks.
             outcome = dnf.ensure(manager, given, fetch, check=check)
         else:
