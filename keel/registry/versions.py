@@ -111,16 +111,29 @@ def _entries(top: Path) -> Iterator[tuple[str, str]]:
         yield top.name, str(top)
     entered = set()
     for parent, directories, names in os.walk(top, followlinks=True):
-        if (real := os.path.realpath(parent)) in entered:
+        real = os.path.realpath(parent)
+        if real in entered or _has_another_name(Path(parent), Path(real), top):
             directories.clear()
             continue
         entered.add(real)
-        kept = (name for name in directories if name not in (".git", "__pycache__") and name[:2] != "..")
+        kept = (name for name in directories if _is_read(name))
         # Links go last, so that a directory is entered under its own name.
         directories[:] = sorted(kept, key=lambda name: (os.path.islink(os.path.join(parent, name)), name))
         for name in (*directories, *sorted(names)):
             path = os.path.join(parent, name)
             yield path[len(str(top)) + 1 :], path
+
+
+def _has_another_name(directory: Path, real: Path, top: Path) -> bool:
+    """Tell whether a link has led to a directory that the walk also reaches without one."""
+    if not real.is_relative_to(real_top := os.path.realpath(top)):
+        return False
+    own = real.relative_to(real_top)
+    return own != directory.relative_to(top) and all(map(_is_read, own.parts))
+
+
+def _is_read(directory: str) -> bool:
+    return directory not in (".git", "__pycache__") and directory[:2] != ".."
 
 
 def _read_file(name: str, path: str, most_held: int) -> File:
