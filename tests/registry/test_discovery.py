@@ -19,6 +19,7 @@ WORDS_WITH_ANOTHER_MEANING = {
     ("fleet", "service"),  # A Kubernetes Service.
     ("gotemplate", "block"),  # A keyword.
     ("registry", "block"),
+    ("registry", "package"),  # The stock module, and an argument of it.
     ("manifests", "file"),  # As opposed to the cluster.
     ("rollback", "file"),  # As opposed to a directory or a link.
     ("state", "file"),
