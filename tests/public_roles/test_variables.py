@@ -88,6 +88,18 @@ def test_a_bundles_group_vars_rank_below_vars_and_its_host_vars_above(tmp_path, 
     assert written(root) == ["group_vars/all", "group_vars/web", "vars", "host_vars/n"]
 
 
+def test_group_vars_can_name_another_python_than_the_hosts(tmp_path, root):
+    (root / "usr/bin").mkdir(parents=True)
+    (root / "usr/bin/python3").touch(0o755)
+    roles.write(tmp_path / "b/roles", {"tasks/main.yml": [writing("ansible_python_interpreter")]})
+    (tmp_path / "b/group_vars").mkdir()
+    for given, seen in (("{}", "/usr/bin/python3"), ("ansible_python_interpreter: /opt/python", "/opt/python")):
+        (tmp_path / "b/group_vars/all.yml").write_text(given)
+        found = catalog.load().with_bundle(Bundle(tmp_path / "b", seen)).get("demo")
+        assert support.ensure(root, found.role, version=found.version).ok
+        assert written(root) == seen
+
+
 def test_jinja_in_a_secret_a_fact_or_a_context_stays_text_and_no_secret_is_stored_or_shown(tmp_path, root):
     tasks = [
         {"ansible.builtin.set_fact": {"again": "{{ through }}"}},
