@@ -5,9 +5,11 @@ and the node's from then on. The roles' own files always win. A relative path th
 if a task on localhost has named it.
 """
 
+import contextlib
 import functools
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -117,14 +119,21 @@ def fetch(action: Any, variables: Variables, run: Callable[[], dict[str, Any]]) 
     finally:
         action._task.args["dest"] = dest
     if "dest" in result:
-        result["dest"] = os.path.normpath(name + result["dest"].removeprefix(outside))
+        fetched, result["dest"] = result["dest"], os.path.normpath(name + result["dest"].removeprefix(outside))
+        if dest.startswith("/") and _nearest_directory(dest) != Path("/"):
+            with contextlib.suppress(OSError):  # For `is exists` and the lookup pipe, which see only the agent's files.
+                os.makedirs(os.path.dirname(result["dest"]), exist_ok=True)
+                shutil.copyfile(fetched, result["dest"])
     return result
+
+
+def _nearest_directory(path: str) -> Path:
+    return next(each for each in (Path(path), *Path(path).parents) if os.path.isdir(each))
 
 
 def _is_in_a_directory_of_the_agents(root: Path, path: str) -> bool:
     """Tell whether the path leads into a directory that the node lacks, such as a volume of the pod's."""
-    nearest = next(each for each in (Path(path), *Path(path).parents) if os.path.isdir(each))
-    return not paths.resolve(root, str(nearest)).exists()
+    return not paths.resolve(root, str(_nearest_directory(path))).exists()
 
 
 def _in_the_nodes_home(path: str) -> str:

@@ -81,7 +81,7 @@ class Types:
                 if file.size > MOST_IN_A_CONFIG_MAP:
                     output.note(f"{file.path} is too large to send with the plan, so the agents fetch spec.source.")
                     continue
-                version = InputVersion("ConfigMap", digest, "file", data={CONFIG_MAP_KEY: file.path.read_bytes()})
+                version = InputVersion("ConfigMap", digest, "local", data={CONFIG_MAP_KEY: file.path.read_bytes()})
                 found["ConfigMap", config.ref.namespace, digest] = version
         return found
 

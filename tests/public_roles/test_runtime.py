@@ -297,6 +297,12 @@ def test_a_relative_path_is_the_nodes_only_if_a_task_on_localhost_named_it(root,
     assert {path.name: path.read_text() for path in (root / "srv").iterdir()} == {"made": "node\n", "both": "role"}
 
 
+def test_fetch_into_a_directory_that_both_have_is_seen_by_both(root, role, tmp_path):
+    (on_the_node := root / tmp_path.relative_to("/")).mkdir(parents=True)
+    assert support.ensure(root, role({"fetch": f"src=/etc/passwd dest={tmp_path}/users flat=true"})).ok
+    assert (tmp_path / "users").read_text() == (on_the_node / "users").read_text() == (root / "etc/passwd").read_text()
+
+
 def test_fetch_still_writes_to_a_directory_that_only_the_agent_has(root, role, tmp_path):
     tasks = role({"fetch": f"src=/etc/passwd dest={tmp_path}/new/users flat=true"})
     support.assert_succeeded(support.ensure(root, tasks), changed=True)

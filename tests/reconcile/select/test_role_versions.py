@@ -158,6 +158,7 @@ def test_the_digest_of_keel_covers_all_that_its_modules_import():
     assert "keel.host.atomic" in imported
     covered = tuple(f"keel.{each.removesuffix('.py').replace('/', '.')}." for each in fingerprint.RUN_BY_MODULES)
     assert {each for each in imported if not f"{each}.".startswith(covered)} <= {
+        "keel.facts",
         "keel.registry",
         "keel.state",
     }  # Docstrings.
