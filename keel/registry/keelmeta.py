@@ -42,6 +42,7 @@ class _RollbackRefusal(_Refusal):
 
 class _Rollback(_Strict):
     possible: bool | None = None
+    with_revert: bool = False
     why_not: str = ""
     refuse: list[_RollbackRefusal] = []
 
@@ -94,6 +95,7 @@ def extend(config_type: ConfigType) -> ConfigType:
         footprint=footprint,
         refusals=refusals,
         revert_needs=meta.revert_needs and _param_named(meta.revert_needs, config_type, path).name,
+        rolls_back_with_revert=meta.rollback.with_revert,
         no_rollback=_why_no_rollback(meta.rollback, footprint or Footprint(), path),
         rollback_refusals=tuple(_refusal(entry, config_type, path, entry.unless) for entry in meta.rollback.refuse),
     )
@@ -101,6 +103,12 @@ def extend(config_type: ConfigType) -> ConfigType:
 
 def _why_no_rollback(declared: _Rollback, footprint: Footprint, path: Path) -> str:
     writes = bool(footprint.owns or footprint.edits)
+    if declared.with_revert and (declared.possible is False or declared.why_not):
+        raise InvalidRoleError(path, "rollback.with_revert cannot go with why_not or possible: false. Remove one.")
+    if declared.with_revert and not files.find(path.parent.parent / "tasks", "revert"):
+        raise InvalidRoleError(path, "rollback.with_revert needs tasks/revert.yml. Add it.")
+    if declared.with_revert:
+        return ""
     if declared.possible and (declared.why_not or not writes):
         raise InvalidRoleError(path, "rollback.possible needs a path in owns or edits, and no why_not. Fix one.")
     by_default = writes and footprint.complete and not declared.why_not

@@ -1,4 +1,4 @@
-"""Copies of a footprint, and the steps of undo.sh that put them back."""
+"""Copies of a footprint, and the commands of undo.sh that put them back."""
 
 import contextlib
 import errno
@@ -7,7 +7,7 @@ import os
 import shlex
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from keel.host import footprint, selinux
@@ -17,31 +17,39 @@ from keel.state import store
 class Backup:
     """Copies of the files. The script names each before it is taken, so that a crash leaves none behind.
 
-    Taking it adds to the steps what each copy must still be at the rollback. Both stages raise OSError.
+    Taking it adds to the commands what each copy must still be at the rollback. Both stages raise OSError.
     """
 
-    def __init__(self, root: Path, host_paths: Iterable[str], home: Path, *, files_only: bool = False) -> None:
-        self.steps: list[str] = []
+    def __init__(
+        self, root: Path, host_paths: Iterable[str], home: Path, *, files_only: Container[str] = (), prefix: str = ""
+    ) -> None:
+        """`prefix` keeps its copies apart from those of another backup in the same home."""
+        self.commands: list[str] = []
+        self._prefix = prefix
         self._root = root
         self._home = home
         self._stashes: dict[Path, str] = {}
-        self._copies: dict[Path, tuple[Path, int]] = {}  # Each with the number of its step.
-        ends = {end for path in host_paths for end in footprint.ends(root, path)}
-        if files_only:  # A directory there is a mistake in the config, and all that is in it is others'.
-            ends = {end for end in ends if end.is_symlink() or not end.is_dir()}
+        self._copies: dict[Path, tuple[Path, int]] = {}  # Each with the number of its command.
+        ends = {
+            end
+            for path in host_paths
+            for end in footprint.ends(root, path)
+            # A directory in place of a file is a mistake in the config, and all that is in it is others'.
+            if path not in files_only or end.is_symlink() or not end.is_dir()
+        }
         tops = sorted(end for end in ends if ends.isdisjoint(end.parents))
         parents = sorted({parent for top in tops for parent in top.parents if root in parent.parents})
         conditions = {top: self._condition(top) for top in tops}
         for number, parent in enumerate(filter(Path.is_dir, parents)):
             with self._only_if(next(conditions[top] for top in tops if parent in top.parents)):
-                self._step("parent", parent, *_access(parent), str(number))
+                self._add("parent", parent, *_access(parent), f"{prefix}{number}")
         for top in tops:
             with self._only_if(conditions[top]):
                 self._plan(top)
-                self._step("litter", top.parent)
+                self._add("litter", top.parent)
         for parent in reversed(parents):
             if not os.path.lexists(parent):
-                self._step("made", parent)
+                self._add("made", parent)
 
     @property
     def removal(self) -> str:
@@ -50,28 +58,28 @@ class Backup:
 
     def take(self) -> None:
         for stash in self._stashes:
-            stash.mkdir(0o700)
-        for original, (copy, step) in self._copies.items():
+            stash.mkdir(0o700, exist_ok=bool(self._prefix))
+        for original, (copy, number) in self._copies.items():
             _copy(original, copy)
-            self.steps[step] += f" {shlex.join(_fingerprint(copy))}"
+            self.commands[number] += f" {shlex.join(_fingerprint(copy))}"
         for stash in self._stashes:
             store.sync(stash)
             store.sync(stash.parent)
 
     def _plan(self, top: Path) -> None:
         if not os.path.lexists(top):
-            self._step("absent", top)
+            self._add("absent", top)
             return
         entries = [(top, top.lstat())] if top.is_symlink() else footprint.entries(self._root, self._name(top))
         for path, found in entries:
             if stat.S_ISDIR(found.st_mode):
-                self._step("directory", path, *_access(path))
-                self._step("only", path, *map(shlex.quote, os.listdir(path)))
+                self._add("directory", path, *_access(path))
+                self._add("only", path, *map(shlex.quote, os.listdir(path)))
             elif stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
                 stash = self._stash(top.parent)
-                copy = stash / str(len(self._copies))
-                self._copies[path] = copy, len(self.steps)
-                self._step("file", path, f"{self._stashes[stash]}/{copy.name}", str(found.st_ctime_ns // 10**9))
+                copy = stash / f"{self._prefix}{len(self._copies)}"
+                self._copies[path] = copy, len(self.commands)
+                self._add("file", path, f"{self._stashes[stash]}/{copy.name}", str(found.st_ctime_ns // 10**9))
 
     def _condition(self, top: Path) -> str:
         """Return the test that the path's mount is there. Its stash is the witness, even if it holds no copy."""
@@ -83,9 +91,9 @@ class Backup:
 
     @contextlib.contextmanager
     def _only_if(self, condition: str) -> Iterator[None]:
-        self.steps.append(f"if {condition}; then")
+        self.commands.append(f"if {condition}; then")
         yield
-        self.steps.append("fi")
+        self.commands.append("fi")
 
     def _stash(self, directory: Path) -> Path:
         """Return a folder from which a rename reaches the directory. It is in Keel's own, if that will do."""
@@ -97,8 +105,8 @@ class Backup:
         self._stashes[stash] = word
         return stash
 
-    def _step(self, verb: str, path: Path, *words: str) -> None:
-        self.steps.append(" ".join([verb, shlex.quote(self._name(path)), *words]))
+    def _add(self, verb: str, path: Path, *words: str) -> None:
+        self.commands.append(" ".join([verb, shlex.quote(self._name(path)), *words]))
 
     def _name(self, path: Path) -> str:
         return "".join(f"/{part}" for part in path.relative_to(self._root).parts)

@@ -22,16 +22,16 @@ from keel.errors import KeelError
 from keel.host import command, enter, footprint
 from keel.host.systemd import Systemd
 from keel.rollback.backup import Backup
+from keel.rollback.step_backup import StepBackup
 from keel.rollback.timers import RollbackUnits
 from keel.state import store
-from keel.state.checkpoint import Checkpoint
 from keel.state.journal import Stored
 
 SCRIPT = Path(__file__).with_name("undo.sh")
 Marker = Literal["armed", "committed", "undoing", "undone"]
 UnitAction = Literal["restart", "reload", "stop"]
 _MARKERS: tuple[Marker, ...] = ("armed", "committed", "undoing", "undone")  # In the order of the renames.
-_TERMS, _STEPS = "change.json", "plan.sh"
+_TERMS, _PLAN, _ROLES_PENDING = "change.json", "plan.sh", "roles-pending"
 
 log = structlog.get_logger()
 
@@ -44,7 +44,7 @@ class Cause(Stored):
 class Terms(Stored):
     """What the process that ends a change must know of it."""
 
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     config: str = ""
     revision: str = ""
     run_request: str | None = None
@@ -62,7 +62,12 @@ class Terms(Stored):
     """What the rollback does to each."""
     pending: tuple[str, ...] = pydantic.Field(default=(), alias="owed")
     """The restarts that were pending before the change."""
-    files_only: bool = False
+    files_only: tuple[str, ...] = ()
+    """The paths at which a directory is left alone."""
+    steps: tuple[str, ...] = ("",)
+    """Their names, in order. A config with a type has one step with no name."""
+    removed_steps: tuple[str, ...] = ()
+    """Those that have left the list, and that the change reverts."""
     needs_cluster: bool = False
     ensured: bool = False
     """Whether the role had succeeded, if the journal was of version 1. Its phase tells that now."""
@@ -70,7 +75,11 @@ class Terms(Stored):
     """Why Keel has decided on the rollback."""
 
 
-_FORMAT = store.Format(1, Terms.model_validate)
+def _from_version_1(fields: store.Fields) -> store.Fields:
+    return fields | {"filesOnly": list(fields.get("footprint", ())) if fields.get("filesOnly") else []}
+
+
+_FORMAT = store.Format(2, Terms.model_validate, migrations={1: _from_version_1})
 
 
 class Transaction:
@@ -113,8 +122,22 @@ class Transaction:
         return self.terms.deadline - self.terms.restart_seconds
 
     @property
-    def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self._home.parent.parent, self._home)
+    def steps(self) -> list[StepBackup]:
+        """In the order in which they run. Those that the terms do not name are found by their directories."""
+        names = (*self.terms.removed_steps, *self.terms.steps, *(each.name for each in self._home.glob("steps/*")))
+        return [self.step(name) for name in dict.fromkeys(names)]
+
+    @property
+    def needs_roles(self) -> bool:
+        """Whether the rollback is not over until an agent has run the roles' reverts."""
+        return self._has(_ROLES_PENDING)
+
+    @property
+    def skips_what_is_lost(self) -> bool:
+        return self._has("skip-lost")
+
+    def step(self, name: str) -> StepBackup:
+        return StepBackup(self._home.parent.parent, self._home, name)
 
     def amend(self, **fields: object) -> None:
         self.terms = self.terms.model_copy(update=fields)
@@ -124,16 +147,26 @@ class Transaction:
         """From here on the rollback restarts the units, even if it finds the files as they were."""
         store.write(self._home / "changed", b"")
 
-    def arm(self, allowance: timedelta) -> None:
-        """Back up the footprint, and have the host restore it when the time is up or at the next boot."""
+    def arm(self, allowance: timedelta, *, needs_roles: bool = False) -> None:
+        """Back up the footprint, and have the host restore it when the time is up or at the next boot.
+
+        A role's revert needs the old files, and may itself replace them, as a package's does. So with `needs_roles` there
+        are two copies of each: one for before the reverts, and one for after.
+        """
         units = self._units() if self._systemd.is_running() else None
         self.amend()
         try:
-            backup = Backup(self._root, self.terms.footprint, self._home, files_only=self.terms.files_only)
-            self._write_restore_script(backup, units)
+            backups = [
+                Backup(self._root, self.terms.footprint, self._home, files_only=self.terms.files_only, prefix=prefix)
+                for prefix in (("", "again-") if needs_roles else ("",))
+            ]
+            self._write_restore_script(backups, units)
             store.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
-            backup.take()
-            self._write_restore_script(backup, units)
+            for backup in backups:
+                backup.take()
+            self._write_restore_script(backups, units)
+            if needs_roles:
+                store.write(self._home / _ROLES_PENDING, b"")
             deadline = time.monotonic() + allowance.total_seconds()
             store.write(self._home / "armed", b"")
             if units:
@@ -155,6 +188,20 @@ class Transaction:
         except OSError as error:
             raise store.StateError(self._home, error) from error
         return True
+
+    def restore_files(self) -> None:
+        """Return once the files are back. The units are left as they are, and the host's timer stays armed."""
+        if self.marker != "undone" and (said := self._run_script("files")):
+            raise KeelError(reason="RollbackFailed", message=f"Fix this on the node: {said}.")
+
+    def restart_again(self) -> None:
+        """Have the next restore restart the units, even those that it has restarted already."""
+        self.note_change()
+        self._reopen(*self._home.glob("unit-*"))
+
+    def end_roles(self) -> None:
+        """Have the next restore be the last."""
+        self._reopen(self._home / _ROLES_PENDING)
 
     def restore(self) -> None:
         """Return once the files are back and each unit has been restarted or stopped."""
@@ -193,6 +240,16 @@ class Transaction:
             raise _unavailable(f"the host cannot reach {self._home.parent.parent}. Put --state-dir inside its root")
         return f"/{home.relative_to(self._root.resolve()) / SCRIPT.name}"
 
+    def _reopen(self, *notes: Path) -> None:
+        try:
+            with contextlib.suppress(FileNotFoundError):
+                (self._home / "undone").rename(self._home / "undoing")
+            for each in notes:
+                each.unlink(missing_ok=True)
+            store.sync(self._home)
+        except OSError as error:
+            raise store.StateError(self._home, error) from error
+
     def _units(self) -> RollbackUnits:
         return RollbackUnits(self._root, self._systemd, self._service, self._script_on_host)
 
@@ -201,13 +258,18 @@ class Transaction:
 
     def _damage(self) -> str:
         """Name a script that is no regular file. The shell would wait for a FIFO's writer."""
-        return next((f"{name} is damaged in {self._home}" for name in (SCRIPT.name, _STEPS) if not self._has(name)), "")
+        return next((f"{name} is damaged in {self._home}" for name in (SCRIPT.name, _PLAN) if not self._has(name)), "")
 
-    def _write_restore_script(self, backup: Backup, units: RollbackUnits | None) -> None:
+    def _write_restore_script(self, backups: list[Backup], units: RollbackUnits | None) -> None:
         actions = [
             f"unit {n} {action} {shlex.quote(unit)}" for n, (unit, action) in enumerate(self.terms.units.items())
         ]
-        functions = {"restore_files": backup.steps, "restore_units": actions, "remove_copies": [backup.removal]}
+        functions = {
+            "restore_files": backups[0].commands,
+            "restore_files_again": [command for each in backups[1:] for command in each.commands],
+            "restore_units": actions,
+            "remove_copies": [backups[0].removal],
+        }
         settings = {
             "config": self.terms.config,
             "patience": str(math.ceil(self.terms.restart_seconds)),
@@ -215,24 +277,24 @@ class Transaction:
             "made_wants": "yes" if units and units.makes_a_directory else "",
         }
         lines = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
-        for name, steps in functions.items():
-            lines += [f"{name}() {{", *(f"    {step}" for step in steps or [":"]), "}"]
+        for name, commands in functions.items():
+            lines += [f"{name}() {{", *(f"    {each}" for each in commands or [":"]), "}"]
         script = os.fsencode("\n".join([*lines, ""]))
-        store.write(self._home / _STEPS, f"# version 2 {hashlib.sha256(script).hexdigest()}\n".encode() + script)
+        store.write(self._home / _PLAN, f"# version 3 {hashlib.sha256(script).hexdigest()}\n".encode() + script)
 
-    def _run_script(self) -> str:
+    def _run_script(self, mode: Literal["now", "files"] = "now") -> str:
         """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""
         if damage := self._damage():
             return damage
         if self._systemd.is_running() and self._home.resolve().is_relative_to(self._root.resolve()):
-            done = command.run(self._root, ["/bin/sh", self._script_on_host, "now"], timeout=self._seconds_to_restore)
+            done = command.run(self._root, ["/bin/sh", self._script_on_host, mode], timeout=self._seconds_to_restore)
         else:
             # The script inherits this lock, so one that outlives its Keel has ended before the next begins.
             descriptor = os.open(self._home, os.O_RDONLY | os.O_DIRECTORY)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
                 done = subprocess.run(
-                    ["/bin/sh", str(self._home / SCRIPT.name), "now", str(self._root).rstrip("/")],
+                    ["/bin/sh", str(self._home / SCRIPT.name), mode, str(self._root).rstrip("/")],
                     env={"PATH": enter.host_environment()["PATH"]},
                     stdin=subprocess.DEVNULL,
                     capture_output=True,

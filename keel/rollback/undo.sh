@@ -2,9 +2,12 @@
 # Roll back one change that Keel has not committed. It needs neither Keel nor a container runtime, and may be run again at
 # any point. plan.sh, beside it, says what to restore.
 #
-# usage: sh /path/to/undo.sh now|boot [ROOT]
+# usage: sh /path/to/undo.sh now|boot|files [ROOT]
 #
 # The marker goes from `armed` to `committed`, which Keel does, or to `undoing` and then `undone`.
+#
+# While `roles-pending` exists, Keel has yet to run the reverts of the steps' roles. It runs this with `files` before them,
+# and with `now` after them, when a second set of copies goes back over whatever they have written.
 here=${0%/*} when=${1:-now} root=${2-}
 export SYSTEMD_IGNORE_CHROOT=1 SYSTEMD_IN_CHROOT=0 LC_ALL=C
 umask 077
@@ -135,6 +138,21 @@ started_at() {
     [ "$1" != Z ] && echo "${20}"
 } 2>/dev/null
 
+# has_package_manager SESSION. To kill one would leave its database half written.
+has_package_manager() {
+    for status in /proc/[0-9]*/stat; do
+        read -r line <"$status" || continue
+        case $line in
+            *" (apt"* | *" (dpkg"* | *dnf*") "* | *" (yum) "* | *" (rpm"* | *" ("[zZ]ypp* | *" (pacman) "* | *" (apk) "*) ;;
+            *) continue ;;
+        esac
+        # shellcheck disable=SC2086 # The fields after the process's name.
+        set -- "$1" ${line##*) }
+        [ "$5" != "$1" ] || return 0
+    done
+    return 1
+} 2>/dev/null
+
 # Kill the config's leftover modules, so that none writes after the restore. A record is named PID-STARTTIME.json.
 end_modules() {
     for record in "$here"/../../modules/*.json; do
@@ -142,6 +160,7 @@ end_modules() {
         read -r text <"$record"
         case $text in *"\"$config\""*) ;; *) continue ;; esac
         name=${record##*/} && name=${name%.json}
+        has_package_manager "${name%-*}" && continue
         for _ in 1 2 3 4 5; do
             [ "$(started_at "${name%-*}")" = "${name#*-}" ] || break
             kill -9 "-${name%-*}"
@@ -174,7 +193,9 @@ undo() {
     [ "$when" != boot ] && has_systemd && end_modules
     failed='' changed='' waited=0
     restore_files
+    noted roles-pending || restore_files_again
     [ -z "$failed" ] || return
+    [ "$when" != files ] || exit 0
     if { [ -n "$changed" ] || noted changed; } && has_systemd; then
         systemctl daemon-reload
         restore_units
@@ -184,7 +205,7 @@ undo() {
 
 # The marker and the notes stay for Keel to read.
 clean() {
-    remove_copies || return
+    { noted undone && noted roles-pending; } || remove_copies || return
     [ -n "$service" ] || return 0
     units=$root/etc/systemd/system
     rm -f "$units/sysinit.target.wants/$service-boot.service" "$units/$service-boot.service" || return

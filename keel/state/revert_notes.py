@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from keel.errors import KeelError
 from keel.state import store
@@ -54,6 +54,12 @@ class RevertNotes:
     """Whether a change must wait until its note is safe."""
     secrets: dict[str, int] = field(default_factory=dict)
     """The digest and length of each text that a Secret gives this config."""
+    rollback: Literal["armed", "running"] | None = None
+    """Whether the run may be rolled back, or is the rollback. That returns to just what this one change found."""
+    rollback_directory: str = ""
+    """Where in the host to keep what the rollback needs. It is empty if the host cannot reach the state directory."""
+    rollback_notes: str = ""
+    """A second file of notes, which has only those of this change."""
 
     def holds_secret(self, text: str) -> bool:
         return any(
@@ -119,12 +125,16 @@ class NotesFile:
         self.data = RevertNotes()
         self._file: tuple[int, str] | None = None
         self._deferring = False
+        self._of_the_change: NotesFile | None = None
 
     def attach(self, path: str) -> None:
         """Open the notes, from outside the host. The descriptor reaches them from inside too, and closes on exec."""
         if path:
             self._file = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY), os.path.basename(path)
             self.data = decode(store.read_bytes(path))
+        if self.data.rollback_notes:
+            self._of_the_change = NotesFile()
+            self._of_the_change.attach(self.data.rollback_notes)
 
     def want(self, *subjects: str) -> None:
         if self._file and (new := set(map(digest, subjects)) - set(self.data.wants)):
@@ -133,10 +143,17 @@ class NotesFile:
 
     def keep(self, subject: str, found: object, *, left: object = None, path: str = "", alias: str = "") -> None:
         """Note what was found. The first `found` of a subject stays for good."""
+        if self._of_the_change:
+            self._of_the_change.keep(subject, found, left=left, path=path, alias=alias)
         if self._file:
             first = self.data.notes.get(subject) or Note(found)
             self.data.notes[subject] = Note(first.found, left, path, alias, first.at)
             self.save()
+
+    def keep_for_a_rollback(self, subject: str, found: object, *, left: object = None) -> None:
+        """Note what a rollback puts back, and a revert leaves."""
+        if self.data.rollback == "armed":
+            (self._of_the_change or self).keep(subject, found, left=left)
 
     def of_kind(self, kind: str) -> dict[str, Note]:
         """Return the notes on the subjects `kind:name` by name, newest first."""
@@ -158,6 +175,9 @@ class NotesFile:
             try:
                 _write(*self._file, self.data.encode())
             except OSError as error:
+                if self.data.required and self.data.rollback and not self._of_the_change:
+                    message = f"Cannot save what the role found for a rollback: {error.strerror}. Fix that."
+                    raise KeelError(reason="BackupFailed", message=message) from error
                 if self.data.required:
                     raise not_saved("what the role found", error.strerror or "it cannot be written") from error
 
