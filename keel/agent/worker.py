@@ -13,9 +13,9 @@ from keel.agent.source import NEW_OWNER_POLL, ClusterSource
 from keel.api.effective.config import EffectiveConfig
 from keel.errors import CancelledError, KeelError
 from keel.host import mounts
+from keel.reconcile.actions.originals import Saver
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
-from keel.reconcile.steps.originals import Saver
 from keel.state import directory as state_directory
 from keel.state import handlers
 from keel.state.journal import Journal

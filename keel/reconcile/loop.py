@@ -11,6 +11,7 @@ import structlog
 from keel.errors import CancelledError, KeelError
 from keel.host import waiting
 from keel.reconcile import machine, report
+from keel.reconcile.actions import ensure, restart, rollback, start, verify
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
 from keel.reconcile.machine import Action, Requeue
@@ -20,7 +21,6 @@ from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.queue import Queue
 from keel.reconcile.select.resolve import Resolved
-from keel.reconcile.steps import ensure, restart, rollback, start, verify
 from keel.rollback.transaction import Transaction
 from keel.state.journal import ChangePhase, Journal
 

@@ -7,13 +7,13 @@ from keel.api.v1 import status
 from keel.api.v1.status import NodeEntry, Phase
 from keel.engine.request import EnsureResult
 from keel.host import footprint, systemd
+from keel.reconcile.actions.verify import UnhealthyError
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.settings import Settings
-from keel.reconcile.steps.verify import UnhealthyError
 from keel.rollback.transaction import Transaction
 from keel.state.journal import ChangePhase
 

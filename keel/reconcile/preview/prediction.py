@@ -10,13 +10,13 @@ from keel.api.v1.status import NodeEntry, Phase
 from keel.errors import KeelError
 from keel.host.systemd import Systemd
 from keel.reconcile import report
+from keel.reconcile.actions import restart
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.record import ConfigState
 from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.settings import Settings
-from keel.reconcile.steps import restart
 from keel.render.render import RenderedConfig
 from keel.state.journal import Journal
 

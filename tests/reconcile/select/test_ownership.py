@@ -1,8 +1,8 @@
 import pytest
 
+from keel.reconcile.actions import fastpath
 from keel.reconcile.select import ownership
 from keel.reconcile.select.ownership import Claim, Claims
-from keel.reconcile.steps import fastpath
 from keel.state.journal import FootprintChange, ObservedState
 from tests import samples
 from tests.bed import needs

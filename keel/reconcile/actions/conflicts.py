@@ -1,8 +1,8 @@
 """Conflicts that only a run shows: two configs that keep undoing each other's edit or kernel value."""
 
+from keel.reconcile.actions import fastpath
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.select import ownership
-from keel.reconcile.steps import fastpath
 from keel.state.journal import ObservedState
 
 

@@ -11,8 +11,8 @@ from keel.api.v1 import status
 from keel.engine.request import EnsureRequest, EnsureResult, Inventory
 from keel.errors import CancelledError, KeelError
 from keel.host import paths
+from keel.reconcile.actions import masking, originals
 from keel.reconcile.change import Change, Runtime
-from keel.reconcile.steps import masking, originals
 from keel.registry.types import ConfigType
 from keel.render import render
 from keel.render.render import RenderedConfig

@@ -10,12 +10,12 @@ import structlog
 from keel.api.v1 import status
 from keel.errors import KeelError
 from keel.host import footprint, systemd
+from keel.reconcile.actions import ensure, restart, verify
+from keel.reconcile.actions.originals import Saver
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.job import Job
 from keel.reconcile.select import decide
 from keel.reconcile.settings import Settings
-from keel.reconcile.steps import ensure, restart, verify
-from keel.reconcile.steps.originals import Saver
 from keel.render.render import RenderedConfig
 from keel.rollback.transaction import Cause, Terms, Transaction, UnitAction
 from keel.state.journal import RolledBack

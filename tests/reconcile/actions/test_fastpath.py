@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from keel.engine.request import EnsureResult
-from keel.reconcile.steps import fastpath
+from keel.reconcile.actions import fastpath
 from keel.registry import uses
 from tests import samples
 from tests.bed import needs

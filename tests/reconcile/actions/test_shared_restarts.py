@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from keel.reconcile.steps import restart
+from keel.reconcile.actions import restart
 
 
 def job(units, failed_before=False):

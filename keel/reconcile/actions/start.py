@@ -7,9 +7,9 @@ import structlog
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
 from keel.host import footprint, systemctl
+from keel.reconcile.actions import fastpath, verify
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.select import decide, digests
-from keel.reconcile.steps import fastpath, verify
 from keel.render.render import RenderedConfig
 from keel.state import handlers
 from keel.state.journal import ChangePhase

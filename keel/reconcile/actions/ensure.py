@@ -7,11 +7,11 @@ from keel.api.effective import config as effective
 from keel.engine.request import EnsureRequest, EnsureResult, Inventory
 from keel.errors import CancelledError, KeelError
 from keel.host import footprint, mounts
+from keel.reconcile.actions import conflicts, fastpath, masking, revert
+from keel.reconcile.actions.originals import Saver
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
 from keel.reconcile.select import digests
-from keel.reconcile.steps import conflicts, fastpath, masking, revert
-from keel.reconcile.steps.originals import Saver
 from keel.render.render import RenderedConfig
 from keel.state.journal import ObservedState, PendingCheck
 from keel.state.sensitive import SensitivePaths
