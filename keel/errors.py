@@ -9,22 +9,27 @@ FieldPath = tuple[str | int, ...]
 class KeelError(Exception):
     """A fault with a CamelCase reason for programs, and a one-line message for people."""
 
-    def __init__(self, *, reason: str, message: str) -> None:
+    def __init__(self, *, reason: str, message: str, step: str = "") -> None:
         super().__init__(message)
+        self.step = step
         self.reason = reason
         self.message = message
+
+    def in_step(self, name: str) -> "KeelError":
+        """Return the same fault as one of this step. The one step of a config with a type has no name."""
+        return KeelError(reason=self.reason, message=f"Step {name}: {self.message}", step=name) if name else self
 
 
 class InputError(KeelError):
     """Something that a user wrote is wrong. `field` leads to it from the top of the document."""
 
-    def __init__(self, *, reason: str, message: str, field: FieldPath = ()) -> None:
-        super().__init__(reason=reason, message=message)
+    def __init__(self, *, reason: str, message: str, field: FieldPath = (), step: str = "") -> None:
+        super().__init__(reason=reason, message=message, step=step)
         self.field = field
 
     def reworded(self, message: str) -> "InputError":
         """Return the same fault with another message."""
-        return InputError(reason=self.reason, message=message, field=self.field)
+        return InputError(reason=self.reason, message=message, field=self.field, step=self.step)
 
 
 class CancelledError(Exception):

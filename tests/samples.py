@@ -2,6 +2,8 @@
 
 import json
 
+from keel.render import render
+
 KEEP_RUNNING = "[Service]\nExecStart=/bin/sleep infinity\n"
 
 
@@ -23,3 +25,22 @@ def write_role(roles_path, name, *tasks, owns=None, footprint=None, files=None):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     return roles_path / name
+
+
+def with_steps(*steps, name="sample", **spec):
+    """Each step is its name, its type, its params and perhaps its other fields."""
+    listed = [{"name": each[0], "type": each[1], "params": each[2], **dict(*each[3:])} for each in steps]
+    return nodeconfig(name) | {"spec": {"steps": listed, **spec}}
+
+
+def only_step(*arguments, **options):
+    """Render a config that has a type."""
+    [step] = render.render(*arguments, **options).steps
+    return step
+
+
+def holds(whole, part):
+    """Tell whether a stored sample was read whole. A later release may add fields."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    return whole == part

@@ -22,16 +22,10 @@ from keel.state.secret_values import SecretValues
 from tests import samples
 from tests.bed import controlplane, needs, wait
 from tests.reconcile.passes import Passes
+from tests.samples import holds
 
 STORED = Path(__file__).parent / "data/stored"
 OBJECTS = json.loads((STORED / "objects-v1.json").read_text())
-
-
-def holds(whole, part):
-    """A later release may add fields."""
-    if isinstance(part, dict):
-        return all(key in whole and holds(whole[key], value) for key, value in part.items())
-    return whole == part
 
 
 def lay_out(root, files):

@@ -50,8 +50,68 @@ spec:
             properties:
               type:
                 description: The type that interprets params, such as file. `keel types` lists the types.
-                minLength: 1
                 type: string
+              steps:
+                description: 'In place of type and params: several, which run in order, and roll out and
+                  roll back together.'
+                items:
+                  description: One run of a type's role.
+                  properties:
+                    name:
+                      description: Names the step in the status. A step that is renamed counts as removed
+                        and added.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be lower-case letters, digits and dashes, with a letter or digit
+                          at each end
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                    type:
+                      description: The type that interprets params, such as file.
+                      minLength: 1
+                      type: string
+                    params:
+                      additionalProperties:
+                        type: string
+                      description: As spec.params.
+                      type: object
+                    vars:
+                      description: As spec.vars.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    when:
+                      description: A template that renders true or false. Where it is false, the step
+                        is left out.
+                      type: string
+                    timeout:
+                      description: The longest that this step's role may take. Defaults to spec.timeout.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration above zero. Write numbers with the units h, m or s,
+                          such as 10m or 1h30m; a day is 24h
+                        rule: self == '' || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
+                          && duration(self) > duration('0s')
+                    services:
+                      description: systemd units to restart straight after this step, if it changes something.
+                      items:
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must name one unit, such as containerd.service. Options, patterns,
+                            paths and spaces are not allowed
+                          rule: self.contains('{{') || self.matches(r'^[\w:.\\][\w:.\\@-]*$')
+                      maxItems: 16
+                      type: array
+                  required:
+                  - name
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-validations:
+                - message: has two steps of one name. Rename one
+                  rule: self.all(one, self.exists_one(other, other.name == one.name))
               source:
                 description: A bundle of Ansible roles, in which type is looked up first.
                 properties:
@@ -477,9 +537,13 @@ spec:
                 description: A matching node keeps the taint keel.tlspu.io/unconfigured until it has applied
                   this.
                 type: boolean
-            required:
-            - type
             type: object
+            x-kubernetes-validations:
+            - message: needs either a type or steps
+              rule: (has(self.type) && self.type != '') != (has(self.steps) && size(self.steps) > 0)
+            - message: has params beside steps. Move them into a step
+              rule: '!(has(self.steps) && size(self.steps) > 0 && has(self.params) && size(self.params)
+                > 0)'
           status:
             description: What the nodes have done. Each node's agent writes its own entry, and the controller
               sums them up.
@@ -610,6 +674,9 @@ spec:
                       type: string
                     reason:
                       description: The outcome as one CamelCase word, for programs.
+                      type: string
+                    step:
+                      description: The step at which the run failed.
                       type: string
                     revision:
                       description: A digest of the NodeConfig's UID, its spec and the versions of its

@@ -82,5 +82,6 @@ class Results:
 def _log_outcome(outcome: Outcome) -> None:
     for warning in outcome.warnings:
         log.warning("run warned", config=outcome.ref.key, message=warning)
-    record = RunFinished.model_validate(vars(outcome) | {"config": outcome.ref.key, "detail": outcome.detail or None})
+    optional = {"detail": outcome.detail or None, "step": outcome.step or None}
+    record = RunFinished.model_validate(vars(outcome) | optional | {"config": outcome.ref.key})
     (log.error if outcome.result == "error" else log.info)(record.event, **record.fields())

@@ -135,7 +135,7 @@ class ClusterSource:
 
     def _as_a_revert(self, candidate: Candidate, stored: StoredConfig) -> Candidate:
         """Return the candidate as a revert. Most need no inputs, so one that cannot be read is no error yet."""
-        was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.has(stored.ref.key)
+        was_here = self.parts.history.last_run(stored, self.view) or self.parts.originals.of_config(stored.ref.key)
         delay = _REVERT_DELAY - self.parts.history.deleted_for(stored.ref)
         if self.is_behind:
             delay = max(delay, NEW_OWNER_POLL)

@@ -11,6 +11,7 @@ from keel.agent.inputs.roles import ROLES, Roles
 from keel.agent.parts import PLAN, SWEEP, Parts
 from keel.agent.source import NEW_OWNER_POLL, ClusterSource
 from keel.api.effective.config import EffectiveConfig
+from keel.api.v1 import steps
 from keel.errors import CancelledError, KeelError
 from keel.host import mounts
 from keel.reconcile.actions.originals import Saver
@@ -91,7 +92,7 @@ class Worker:
 
     def _recorded(self) -> set[str]:
         with_bundles = self._reconciler.retention.configs() if self._reconciler.retention else []
-        return {*self._journal.configs(), *self._parts.originals.configs(), *with_bundles}
+        return {*self._journal.configs(), *map(steps.config_of, self._parts.originals.configs()), *with_bundles}
 
     def _unmet(self, view: NodeView) -> set[str]:
         """Return the configs that have not staked their claims under these facts. Their keys may be on the way."""
@@ -115,7 +116,7 @@ class Worker:
     def _watched_paths(self, stored: StoredConfig) -> tuple[str, ...]:
         renderer, key = self._reconciler.renderer, stored.ref.key
         wanted = not isinstance(stored.config, KeelError) and stored.config.spec.drift_policy == "Immediate"
-        rendered = renderer.rendered(key) if wanted and not renderer.claims.conflict(key) else None
+        rendered = renderer.rendered(key) if wanted and not renderer.conflict(key) else None
         return rendered.footprint_paths if rendered else ()
 
     def _sweep(self, keys: Iterable[str], view: NodeView) -> None:
@@ -131,8 +132,9 @@ class Worker:
                 self._settings.state_dir, self._parts.heartbeat.with_each(self._parts.stopping.is_set)
             ) as held:
                 for key in gone if held else ():
-                    Saver(self._settings).remove_temporaries(key)
-                    self._parts.originals.release(key, self._reconciler.renderer.interests())
+                    for each in self._parts.originals.of_config(key):
+                        Saver(self._settings).remove_temporaries(each)
+                        self._parts.originals.release(each, self._reconciler.renderer.interests())
                     handlers.forget_all(self._settings.state_dir, key, self._reconciler.renderer.registry.roles)
                     record = self._journal.read(key)
                     if record and (record.boot_id != view.boot_id or not record.unfinished):

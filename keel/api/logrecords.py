@@ -46,6 +46,7 @@ class RunFinished(Record):
     restart_pending: bool = False
     reason: str = ""
     message: str = ""
+    step: str | None = None
     detail: str | None = None
 
 

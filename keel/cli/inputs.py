@@ -20,7 +20,7 @@ from keel.host import facts as host_facts
 from keel.manifests import Document, KeelConfigDocument, Located, Manifests
 from keel.reconcile.select import together
 from keel.registry import lint
-from keel.render import validate
+from keel.render import steps, validate
 
 _NO_KEELCONFIGS = "The KeelConfigs do not load, so no NodeConfig was checked or applied. Fix them first."
 _UNCHECKED = InputError(
@@ -113,8 +113,9 @@ def _add_what_nodes_would_find(checked: Sequence[Checked], types: Types) -> None
     for key, (_, config) in sound.items():
         if (registry := types.of(config)) is unfetched.NO_TYPES:
             found.append((key, _UNCHECKED, False))
-        elif config_type := registry.loaded(config.spec.type):
-            found += [(key, warning, False) for warning in lint.warnings(config_type, registry)]
+        for step in steps.of(config):
+            if config_type := registry.loaded(step.config.spec.type):
+                found += [(key, warning, False) for warning in step.locate_all(lint.warnings(config_type, registry))]
     shared = together.findings([config for _, config in sound.values()], types.of)
     for key, error, is_certain in (*found, *((each.key, each.error, each.is_certain) for each in shared)):
         each, _ = sound[key]

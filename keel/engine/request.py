@@ -1,5 +1,6 @@
 """What goes into one Ensure, and what comes out."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -9,7 +10,7 @@ from typing import Self
 from pydantic import JsonValue
 
 from keel.registry.versions import RoleVersion
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedStep
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Inventory:
     defaults: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)  # They rank below any group_vars.
 
     @classmethod
-    def of(cls, rendered: RenderedConfig) -> Self:
+    def of(cls, rendered: RenderedStep) -> Self:
         return cls(rendered.node_name, rendered.groups, rendered.host_vars, rendered.default_variables)
 
 
@@ -42,6 +43,12 @@ class EnsureRequest:
     missing: tuple[str, ...] = ()  # Params that came from a Secret which is gone. To use one fails the run.
     version: RoleVersion | None = None  # The role's files as they were read. Without it the role runs where it is.
     inventory: Inventory = field(default_factory=Inventory)
+    step: str = ""
+
+    @property
+    def handlers_name(self) -> str:
+        """Return what the owner's pending handlers are kept under."""
+        return f"{self.step}/{self.role.name}" if self.step else self.role.name
 
 
 @dataclass(frozen=True)
@@ -61,3 +68,16 @@ class EnsureResult:
     undone: tuple[str, ...] = ()  # The configs whose live value this run has moved.
     unchecked: tuple[str, ...] = ()  # The tasks that check mode left out. They may change something.
     verified: Mapping[str, str] = field(default_factory=dict)  # Footprint digests that modules have verified, by path.
+
+    def followed_by(self, later: "EnsureResult") -> "EnsureResult":
+        """Return the result of both runs. The later one says how they ended."""
+        return dataclasses.replace(
+            later,
+            changed=self.changed or later.changed,
+            needs_restart=any(each.changed and each.needs_restart for each in (self, later)),
+            warnings=(*self.warnings, *later.warnings),
+            notices=(*self.notices, *later.notices),
+            diff=self.diff + later.diff,
+            kept=(*self.kept, *later.kept),
+            unchecked=(*self.unchecked, *later.unchecked),
+        )

@@ -159,7 +159,7 @@ class Engine:
             self._servers.close()
 
     def _pending_handlers(self, home: Path, request: EnsureRequest) -> Path:
-        note = handlers.path_for(self._state_dir or home, request.owner, request.role.name)
+        note = handlers.path_for(self._state_dir or home, request.owner, request.handlers_name)
         if not request.check:
             return note
         copy = home / "handlers" / note.name  # A check shows what is pending, and clears nothing.

@@ -80,13 +80,17 @@ class Platform(pydantic.BaseModel, frozen=True, extra="forbid"):
             rendered = render.render(checked.config, registry, facts)
         except InputError as error:
             raise error.reworded(checked.document.describe(error)) from error
+        if len(rendered.steps) != 1:
+            message = f"{self.nodeconfig}: a scenario tests one role. Give the NodeConfig a type, and no steps."
+            raise InputError(reason="InvalidScenario", message=message)
+        (step,) = rendered.steps
         return EnsureRequest(
             owner=checked.title,
-            role=rendered.type.role,
-            variables=rendered.role_variables,
-            inventory=dataclasses.replace(Inventory.of(rendered), name=HOST),
+            role=step.type.role,
+            variables=step.role_variables,
+            inventory=dataclasses.replace(Inventory.of(step), name=HOST),
             facts=facts.to_json(),
-            gather_facts=rendered.type.gather_facts,
+            gather_facts=step.type.gather_facts,
             timeout=timedelta.max,
         )
 

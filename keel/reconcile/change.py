@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from keel.api.v1 import steps
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import CancelledError, KeelError
 from keel.host.systemd import Systemd
@@ -15,8 +16,10 @@ from keel.reconcile.select.renders import Renderer
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.rollback.transaction import Transaction
-from keel.state.journal import RolledBack
+from keel.state.journal import ObservedState, RolledBack
 from keel.state.secret_values import SecretValues
+
+_EARLIER_TYPE = "(type)"  # No step can have this name.
 
 
 class Engine(Protocol):
@@ -60,8 +63,14 @@ class Change:
     attempted: bool = False
     """Whether this process has tried the phase's action."""
     result: EnsureResult | None = None
+    up_to_date: bool = False
+    """Whether every step is known to have nothing to do."""
     from_footprint: bool = False
-    """Whether the result is known without running the role."""
+    """Whether that is known without running any role."""
+    left_pending: list[str] = field(default_factory=list)
+    """The steps' own units that this run may not restart."""
+    unknown: list[str] = field(default_factory=list)
+    """What check mode cannot judge, each as a clause."""
     left_host_alone: bool = False
     """Whether the role is known to have changed nothing since the backup."""
     units: tuple[str, ...] = ()
@@ -81,7 +90,8 @@ class Change:
     def failure(self) -> KeelError | None:
         """All that has gone wrong, under the first reason."""
         message = " ".join(dict.fromkeys(error.message for error in self.errors))
-        return KeelError(reason=self.errors[0].reason, message=message) if self.errors else None
+        first = next(iter(self.errors), None)
+        return first and KeelError(reason=first.reason, message=message, step=first.step)
 
     @property
     def needs_restart(self) -> bool:
@@ -91,6 +101,24 @@ class Change:
     def pending_units(self) -> list[str]:
         """The units to restart now. After a failed Ensure they wait, since the change may be half made."""
         return self.state.pending_units(self.units) if self.result and self.result.ok else []
+
+    @property
+    def all_pending_units(self) -> list[str]:
+        return list(dict.fromkeys([*self.left_pending, *self.pending_units]))
+
+    def for_step(self, key: str, *, removed: bool = False) -> "Change":
+        """Return a step's share, which has its own record, units and result."""
+        name = steps.name_in(key) or (_EARLIER_TYPE if removed else "")
+        return Change(self.state.of_step(name), self.due, self.backup, restarted=self.restarted)
+
+    def end_step(self, part: "Change", result: EnsureResult, observed: ObservedState | None = None) -> None:
+        """Journal a step's result, with the restarts that it calls for: the config's, and its own."""
+        changed, is_whole = result.changed and result.needs_restart, part.state is self.state
+        for each in (self,) if is_whole else (self, part):
+            seen = observed if is_whole or each is part else None
+            each.state.end_ensure(
+                each.units, changed=changed, ok=result.ok, interrupted=result.interrupted, observed=seen
+            )
 
 
 @contextlib.contextmanager

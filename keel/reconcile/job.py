@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from keel.api.v1.status import NodeEntry
 from keel.errors import KeelError
 from keel.reconcile.select.resolve import Resolved
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedConfig
 from keel.state.journal import Admission
 
 

@@ -11,7 +11,7 @@ import structlog
 from keel.errors import CancelledError, KeelError
 from keel.host import waiting
 from keel.reconcile import machine, report
-from keel.reconcile.actions import ensure, restart, rollback, start, verify
+from keel.reconcile.actions import apply, ensure, removed_steps, restart, rollback, start, verify
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
 from keel.reconcile.machine import Action, Requeue
@@ -33,7 +33,7 @@ _SECONDS_TO_BECOME_DUE = 10
 _ACTIONS: dict[Action, Callable[..., None]] = {
     Action.START: start.start,
     Action.ARM_ROLLBACK: rollback.arm,
-    Action.APPLY: ensure.apply,
+    Action.APPLY: apply.apply,
     Action.RESTART: restart.restart_services,
     Action.VERIFY: verify.verify,
     Action.COMMIT: rollback.commit,
@@ -117,11 +117,11 @@ class Loop:
             started=started,
             wanted=job is not None and not change.refused,
             result=None if not change.attempted else "failed" if change.errors else "succeeded",
-            up_to_date=change.from_footprint,
+            up_to_date=change.up_to_date,
             rolls_back=enforcing and change.job.resolved.rolls_back,
             most_retries=job.resolved.retries_before_rollback if job else 0,
             may_restart=runtime.settings.restart,
-            restart_pending=applied and bool(change.pending_units),
+            restart_pending=applied and bool(change.all_pending_units),
             check_pending=applied and change.state.check_pending,
             backup=machine.Backup(backup.marker, backup.apply_by, not change.left_host_alone) if backup else None,
             orphan_until=ensure.orphan_until(runtime, change.job) if enforcing and not started else 0,
@@ -217,6 +217,8 @@ class Loop:
         if change.result and change.errors and source.is_shutting_down():
             raise CancelledError  # The shutdown may be the cause. The journal has what is left to do.
         outcome = report.outcome_of(change, self.runtime, self.dependencies)
+        if job.enforcing and job.rendered and outcome.result == "success" and not change.left_pending:
+            removed_steps.forget(self.runtime, change)
         if not self.runtime.settings.check:
             change.state.finish(job.resolved.revision, outcome.attempts)
         applied = outcome.result == "success" and outcome.reason != report.DRIFTED

@@ -26,6 +26,10 @@ class Outcome:
     """Whether the change is one that the services must see."""
     restart_pending: bool = False
     restarted: tuple[str, ...] = ()
+    step_restarts: tuple[str, ...] = ()
+    """In check mode: the steps' own units that a run would restart."""
+    step: str = ""
+    """The step at which it failed."""
     detail: str = ""
     """A failure in full, where `message` has only a line."""
     warnings: tuple[str, ...] = ()

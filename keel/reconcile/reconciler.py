@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
+from keel.api.v1 import steps
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.bundles.fetcher import Fetcher
 from keel.bundles.retention import Retention
@@ -28,7 +29,7 @@ from keel.reconcile.select.types import Types
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.registry.catalog import Registry
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedConfig
 from keel.rollback import transaction
 from keel.state import directory as state_directory
 from keel.state import store
@@ -188,7 +189,7 @@ class Reconciler:
 
     def _would_change(self, resolved: Resolved, facts: Facts) -> bool:
         if resolved.reverting:
-            return Originals(self._settings.state_dir).has(resolved.ref.key)
+            return bool(Originals(self._settings.state_dir).of_config(resolved.ref.key))
         enforced = resolved.revision and not resolved.audit and decide.selects(resolved, facts.node.labels)
         return bool(enforced) and self.renderer.render(resolved, facts) is not None
 
@@ -202,7 +203,7 @@ class Reconciler:
                 rendered_configs[resolved.ref.key] = self.renderer.prepare(resolved, facts, held=admitted.held)
             else:
                 self.renderer.forget(resolved.ref.key)
-        for key in self.renderer.claims.resolve():
+        for key in dict.fromkeys(map(steps.config_of, self.renderer.claims.resolve())):
             source.requeue(key, "ConflictChanged")
         return rendered_configs
 
@@ -224,8 +225,8 @@ class Reconciler:
             return dataclasses.replace(job, error=resolved.candidate.inputs)
         if isinstance(rendered, KeelError):
             return dataclasses.replace(job, error=rendered)
-        if conflict := self.renderer.claims.conflict(job.key):
-            return dataclasses.replace(job, error=KeelError(reason="Conflict", message=conflict))
+        if conflict := self.renderer.conflict(job.key):
+            return dataclasses.replace(job, error=conflict)
         return dataclasses.replace(job, rendered=rendered)
 
     def _run(self, jobs: list[Job], source: Source, waits: dict[str, timedelta]) -> None:

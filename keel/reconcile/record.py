@@ -1,6 +1,6 @@
 """One config's record in the journal, kept true at every step of a change."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from pathlib import Path
 
 import structlog
@@ -39,6 +39,17 @@ class ConfigState:
             config=key, boot_id=boot_id, restarts=PendingRestarts(boot_id=boot_id) if pending_in_status else None
         )
         self.phase = self._record.phase
+        self._steps: dict[str, ConfigState] = {}
+
+    def of_step(self, name: str) -> "ConfigState":
+        """Return a step's part of the record. The one step of a config with a type has all of it."""
+        if name and name not in self._steps:
+            self._steps[name] = _StepState(self, name)
+        return self._steps[name] if name else self
+
+    @property
+    def step_names(self) -> list[str]:
+        return list(self._record.steps)
 
     @property
     def machine_state(self) -> machine.State:
@@ -46,7 +57,7 @@ class ConfigState:
 
     @property
     def restart_pending(self) -> bool:
-        return self._restarts() is not None
+        return self._restarts() is not None or any(self.of_step(name).restart_pending for name in self.step_names)
 
     @property
     def interrupted(self) -> bool:
@@ -112,6 +123,28 @@ class ConfigState:
         """Have the next write store the paths that the config owns."""
         self._record = self._record.model_copy(update={"owns": tuple(paths)})
 
+    def note_existence(self) -> None:
+        """Store that a step has begun here, so that it is missed once it leaves the list."""
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Forget the other steps."""
+        self._store_if_new(steps={name: each for name, each in self._record.steps.items() if name in names})
+        self._steps.clear()
+
+    def follow_services(self, units: Mapping[str, Sequence[str]], left_alone: Collection[str]) -> None:
+        """Keep a pending restart whose services have been moved, or whose step has been renamed.
+
+        `units` are each step's own, and the config's under no name. Where they went is not known, so all get it.
+        """
+        names = ("", *self.step_names)
+        stranded = {name: each for name in names if not units.get(name) and (each := self.of_step(name)._restarts())}
+        moved = [each for name, each in stranded.items() if name not in left_alone]
+        moved += [self._record.restarts] if self._was_lost and self._record.restarts else []
+        for state in (self.of_step(name) for name in units if units[name] and moved):
+            state._store(restarts=state._restarts() or PendingRestarts(boot_id=moved[0].boot_id))
+        for name in stranded.keys() - {""} - set(left_alone):
+            self.of_step(name)._store(intent=None, restarts=None)
+
     def note_admission(self, admission: Admission | None) -> None:
         """Store the admission. With none, clear the admitted digest."""
         known = self._record.admission
@@ -130,16 +163,19 @@ class ConfigState:
     def note_check(self, check: PendingCheck | None) -> None:
         self._store_if_new(check=check)
 
-    def end_rollback(self, undone: RolledBack, *, pending: Set[str], restarted: Set[str], check_pending: bool) -> None:
+    def end_rollback(self, undone: RolledBack, *, pending: Set[str], restarted: Set[str], check: bool) -> None:
         restarts = PendingRestarts(
             boot_id=self._boot_id, restarted=tuple(sorted(restarted)), tried=tuple(sorted(pending))
         )
         admission = self._record.admission
+        forgotten = {"intent": None, "observed": None, "restarts": restarts if pending else None}
+        self._steps.clear()
         self._store(
+            steps={name: each.model_copy(update=forgotten) for name, each in self._record.steps.items()},
             intent=None,
             restarts=restarts if pending else None,
             observed=None,
-            check=PendingCheck() if check_pending else self._pending_check(),
+            check=PendingCheck() if check else None,
             admission=admission and admission.model_copy(update={"change": ""}),
             rolled_back=undone,
         )
@@ -205,6 +241,9 @@ class ConfigState:
         if not (self._backed_up or record.has_pending_work):
             record = record.model_copy(update={"phase": ChangePhase.DONE})
         self._record = record
+        self._write(record)
+
+    def _write(self, record: Record) -> None:
         if self._journal:
             self._journal.write(record)
 
@@ -217,3 +256,21 @@ class ConfigState:
             self._store(**fields)
         except StateError as error:  # No restart depends on it, so a full disk need not fail the run.
             log.warning("the journal was not updated", config=self.key, error=error.message)
+
+
+class _StepState(ConfigState):
+    """A step's record, which is stored inside its config's."""
+
+    def __init__(self, config: ConfigState, name: str) -> None:
+        super().__init__(None, config._root, config.key, boot_id=config._boot_id, pending_in_status=False)
+        self._config, self._name = config, name
+        self._record = config._record.of_step(name)
+
+    def note_existence(self) -> None:
+        if self._name not in self._config.step_names:
+            self._try_to_store()
+
+    def _write(self, record: Record) -> None:
+        whole = self._config._record
+        boot_id = whole.boot_id if whole.intent else self._boot_id  # An intent is dated by it.
+        self._config._store(boot_id=boot_id, steps=whole.steps | {self._name: record})

@@ -14,6 +14,7 @@ from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.settings import Settings
+from keel.render.rendered import RenderedConfig
 from keel.rollback.transaction import Transaction
 from keel.state.journal import ChangePhase
 
@@ -22,6 +23,7 @@ WHEN_FALSE = "WhenFalse"
 UNKNOWN = {
     "ChangeOpen": "an earlier change is still open, and a run may commit it or roll it back",
     "HealthCheckOwed": "an earlier change has yet to pass its health check, which a run would try",
+    "AfterStep": "would change",
 }
 
 
@@ -31,8 +33,9 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
     failure = change.rolled_back or change.failure
     reason, message = (failure.reason, failure.message) if failure else _describe_success(change, differs, settings)
     if settings.check and not failure and (unknown := _why_unknown(change, runtime, differs)):
-        units = change.pending_units if settings.restart else []
-        then = f", would restart {', '.join(units)}" if units else ""
+        units = _would_restart(change) if unknown == "AfterStep" else change.all_pending_units
+        then = f", would restart {', '.join(units)}" if units and settings.restart else ""
+        then += f". Then {', and '.join(change.unknown)}" if unknown == "AfterStep" else ""
         reason, message, differs = unknown, UNKNOWN[unknown] + then, True
     if result and result.notices and not (failure or job.resolved.reverting):
         message = f"{message}. {' '.join(result.notices)}"
@@ -40,14 +43,16 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
         message = f"No retries are left; use keel run. {message}"
     if reason == "RestartFailed" and systemd.NO_UNIT in message and (dependents := links.dependents(job.key)):
         message += f" If {' or '.join(dependents)} brings it, reverse the dependsOn: each now waits for the other."
-    quotes_the_host = failure or job.resolved.reverting or (result and result.notices)
+    quotes_the_host = failure or change.unknown or job.resolved.reverting or (result and result.notices)
     check_output = next((each.output for each in change.errors if isinstance(each, UnhealthyError)), "")
     return Outcome(
         ref=job.resolved.ref,
         result="error" if failure else "success",
         reason=reason,
         message=status.one_line(hide(message) if quotes_the_host else message),
-        type=job.rendered.type.name if job.rendered else "",
+        type=_type_of(job.rendered),
+        step=failure.step if failure else "",
+        step_restarts=tuple(change.left_pending),
         seconds=time.monotonic() - (change.started_at or 0),
         attempts=job.attempts + 1 if failure else 0,
         from_footprint=change.from_footprint,
@@ -58,7 +63,19 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
         detail=hide(check_output or (result.detail if result else "")),
         warnings=(*(job.rendered.warnings if job.rendered else ()), *map(hide, result.warnings if result else ())),
         diff=hide(result.diff) if result else "",
-        rolled_back=change.rolled_back is not None,
+        rolled_back=bool(change.rolled_back and change.rolled_back.is_whole),
+    )
+
+
+def _type_of(rendered: RenderedConfig | None) -> str:
+    if rendered is None:
+        return ""
+    return "steps" if rendered.has_steps else rendered.steps[0].type.name
+
+
+def _would_restart(change: Change) -> list[str]:
+    return list(
+        dict.fromkeys([*change.left_pending, *(change.units if change.needs_restart else change.pending_units)])
     )
 
 
@@ -71,6 +88,8 @@ def _why_unknown(change: Change, runtime: Runtime, differs: bool) -> str:
         meets = backup.terms.config == job.key or ours & footprint.realpaths(root, backup.terms.footprint)
         if meets and backup.marker not in (None, "committed"):
             return "ChangeOpen"
+    if change.unknown and not job.resolved.audit:
+        return "AfterStep"
     checks = job.rendered and job.rendered.probe and not job.resolved.audit
     return "HealthCheckOwed" if checks and not differs and change.state.check_pending else ""
 
@@ -85,10 +104,10 @@ def _describe_success(change: Change, changed: bool, settings: Settings) -> tupl
         return (DRIFTED, "differs from the spec, and is only audited") if changed else ("Unchanged", "matches the spec")
     if settings.check:
         reason, message = ("WouldChange", "would change") if changed else ("Unchanged", "no changes")
-        units = job.units if change.needs_restart else change.pending_units
+        units = _would_restart(change)
         return reason, f"{message}, would restart {', '.join(units)}" if units and settings.restart else message
     reason, message = ("Changed", "configuration applied") if changed else ("Unchanged", "no changes")
-    if pending := change.pending_units:
+    if pending := change.all_pending_units:
         then = ", and the health check after it" if change.state.check_pending else ""
         return reason, f"{message}, restart still pending: {', '.join(pending)}{then}"
     healthy = change.state.phase == ChangePhase.VERIFYING and job.rendered and job.rendered.probe
@@ -112,6 +131,7 @@ def entry_of(
         message=outcome.message,
         phase=_phase(resolved, outcome),
         reason=outcome.reason,
+        step=outcome.step or None,
         revision=resolved.revision,
         node_uid=node_uid,
         run_requested_at=resolved.candidate.run_request or (previous.run_requested_at if previous else None),

@@ -40,9 +40,14 @@ class _RollbackRefusal(_Refusal):
     unless: str | None = None
 
 
+class _Condition(_Strict):
+    when: dict[str, str] = pydantic.Field(min_length=1)
+    unless: str | None = None
+
+
 class _Rollback(_Strict):
     possible: bool | None = None
-    with_revert: bool = False
+    with_revert: bool | list[_Condition] = False
     why_not: str = ""
     refuse: list[_RollbackRefusal] = []
 
@@ -95,9 +100,18 @@ def extend(config_type: ConfigType) -> ConfigType:
         footprint=footprint,
         refusals=refusals,
         revert_needs=meta.revert_needs and _param_named(meta.revert_needs, config_type, path).name,
-        rolls_back_with_revert=meta.rollback.with_revert,
+        rolls_back_with_revert=_with_revert(meta.rollback, config_type, path),
         no_rollback=_why_no_rollback(meta.rollback, footprint or Footprint(), path),
         rollback_refusals=tuple(_refusal(entry, config_type, path, entry.unless) for entry in meta.rollback.refuse),
+    )
+
+
+def _with_revert(declared: _Rollback, config_type: ConfigType, path: Path) -> tuple[Refusal, ...]:
+    if isinstance(declared.with_revert, bool):
+        return (Refusal({}, ""),) if declared.with_revert else ()
+    return tuple(
+        _refusal(_Refusal.model_construct(when=each.when, message=""), config_type, path, each.unless)
+        for each in declared.with_revert
     )
 
 
@@ -107,7 +121,7 @@ def _why_no_rollback(declared: _Rollback, footprint: Footprint, path: Path) -> s
         raise InvalidRoleError(path, "rollback.with_revert cannot go with why_not or possible: false. Remove one.")
     if declared.with_revert and not files.find(path.parent.parent / "tasks", "revert"):
         raise InvalidRoleError(path, "rollback.with_revert needs tasks/revert.yml. Add it.")
-    if declared.with_revert:
+    if declared.with_revert is True:
         return ""
     if declared.possible and (declared.why_not or not writes):
         raise InvalidRoleError(path, "rollback.possible needs a path in owns or edits, and no why_not. Fix one.")

@@ -82,7 +82,8 @@ class ConfigType:
     takes_any_param: bool = False
     refusals: tuple[Refusal, ...] = ()
     no_rollback: str = NO_FOOTPRINT  # Why restoring its files does not roll it back. Empty if it does.
-    rolls_back_with_revert: bool = False  # Its rollback also runs its tasks/revert.yml, which needs an agent.
+    # Params with which restoring its files is not enough, so that a rollback also runs its tasks/revert.yml.
+    rolls_back_with_revert: tuple[Refusal, ...] = ()
     rollback_refusals: tuple[Refusal, ...] = ()  # Params with which it does not.
     revert_needs: str | None = None  # A param without which its tasks/revert.yml reverts nothing.
     assigns: Mapping[str, str] = field(default_factory=dict)  # Variables that the role sets itself, each with its file.

@@ -30,14 +30,12 @@ class Probe:
     timeout: timedelta
 
 
-def problems(config: NodeConfig, config_type: ConfigType | None) -> Iterator[InputError]:
+def problems(config: NodeConfig) -> Iterator[InputError]:
     strategy = config.spec.on_failure_strategy
     if strategy not in nodeconfig.STRATEGIES and config.spec.cluster_defaults.strategy is None:
         message = f"spec.onFailureStrategy is {wording.quote(strategy)}, which is no strategy."
         advice = f"{errors.suggestion(strategy, nodeconfig.STRATEGIES)} Or define it in a KeelConfig."
         yield InputError(reason="UnknownStrategy", message=f"{message} {advice}", field=_STRATEGY)
-    if demands_rollback(config) and config_type and config_type.no_rollback:
-        yield cannot_roll_back(config_type, config_type.no_rollback)
     if config.spec.health_check:
         text, path = template_of(config.spec.health_check)
         try:

@@ -13,31 +13,28 @@ from keel.render import varspec
 
 Variables = Mapping[str, JsonValue]
 
-_SPEC: FieldPath = ("spec",)
 # Only before any other Jinja is it sure that these braces are not quoted.
 _GO_TEMPLATE = re.compile(r"(?!#jinja2:)(?:[^{]|\{(?![{%#]))*+\{\{-?\s*(?:(?:if|range|with|index)\s+)?\.[A-Za-z]")
 _REFERENCE = re.compile(r"""\b(keel_\w+)((?:\.\w++(?!\()|\[(?:'[^'\\]*'|"[^"\\]*")\])*)""")
 _STEP = re.compile(r"""\.(\w+)|\['([^']*)'\]|\["([^"]*)"\]""")
 
 
-def problems(
-    config_type: ConfigType | None, params: Mapping[str, str], given: Variables, at: FieldPath = _SPEC
-) -> Iterator[InputError]:
-    """Yield each fault in the vars that stand at `at`, beside these params. A type may be in a bundle not at hand."""
+def problems(config_type: ConfigType | None, params: Mapping[str, str], given: Variables) -> Iterator[InputError]:
+    """Yield each fault in the vars, beside these params. A type may be in a bundle not at hand."""
     if given and config_type and config_type.built_in:
         message = f"The built-in type {config_type.name} takes no vars. Move them to params, as quoted text."
-        yield InputError(reason="InvalidVariable", message=message, field=(*at, "vars"))
+        yield InputError(reason="InvalidVariable", message=message, field=("spec", "vars"))
         return
     known = config_type.params if config_type else {}
     aliases = {alias: param.name for param in known.values() for alias in param.aliases}
     as_params = {aliases.get(name, name): name for name in params}
     for name, value in given.items():
-        field = (*at, "vars", name)
+        field = ("spec", "vars", name)
         if objection := names.objection_to_var(name):
             message = f"The var {wording.quote(name)} {objection}. Rename or remove it."
             yield InputError(reason="ReservedParam", message=message, field=field)
         elif name in as_params or name in params:
-            twin = wording.dotted((*at, "params", as_params.get(name, name)))
+            twin = wording.dotted(("spec", "params", as_params.get(name, name)))
             message = f"{wording.dotted(field)} is also given as {twin}. Remove one."
             yield InputError(reason="InvalidVariable", message=message, field=field)
         else:

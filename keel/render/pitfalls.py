@@ -11,19 +11,18 @@ from keel.registry.types import ConfigType, Param
 from keel.render import hostvars, structured, templates
 
 
-def warnings(
-    config_type: ConfigType, params: Mapping[str, str], given: hostvars.Variables, at: FieldPath = ("spec",)
-) -> Iterator[InputError]:
+def warnings(config_type: ConfigType, params: Mapping[str, str], given: hostvars.Variables) -> Iterator[InputError]:
     if config_type.built_in:
         return
-    advice = f"Move it to {wording.dotted((*at, 'vars'))}"
+    advice = "Move it to spec.vars"
     for name, text in params.items():
-        param, field = config_type.find_param(name) or Param(name, untyped=True), (*at, "params", name)
+        param = config_type.find_param(name) or Param(name, untyped=True)
+        field: FieldPath = ("spec", "params", name)
         if file := config_type.assigns.get(param.name):
             yield _warning(field, f"overrides what the role sets in {file}. {advice} to let the role have its say.")
         elif param.untyped and (kind := _looks_like(text)):
             yield _warning(field, f"reaches the role as text, and not as {kind}. {advice}, without quotes.")
-    for field, leaf in hostvars.leaves(dict(given), (*at, "vars")):
+    for field, leaf in hostvars.leaves(dict(given), ("spec", "vars")):
         if leaf is None and isinstance(field[-1], str):
             fix = 'Write "{{ none }}", or apply with --server-side.'
             yield _warning(field, f"is null, and kubectl apply drops a key that is. {fix}")

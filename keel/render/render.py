@@ -1,19 +1,17 @@
 """A NodeConfig and one node's facts -> all that a run needs, checked before anything runs."""
 
-import dataclasses
-import functools
-import hashlib
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Container, Mapping, Sequence
 
 from pydantic import JsonValue
 
 from keel.api import access
+from keel.api.effective import builtin_types
+from keel.api.v1 import variables
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import duration, wording
-from keel.errors import FieldPath, InputError
+from keel.errors import InputError
 from keel.facts.snapshot import Facts
 from keel.registry import types
 from keel.registry.catalog import Registry
@@ -26,77 +24,14 @@ from keel.render import (
     hostvars,
     redirects,
     services,
+    steps,
     templates,
     validate,
     values,
 )
+from keel.render.rendered import RenderedConfig, RenderedStep
+from keel.render.steps import Step
 from keel.render.values import Values
-
-
-@dataclass(frozen=True)
-class RenderedConfig:
-    """All that a run of one config on one node needs."""
-
-    type: ConfigType
-    params: dict[str, str]  # Rendered, under the names that the user wrote.
-    variables: dict[str, JsonValue]  # Converted, under the names that the role declares.
-    services: tuple[str, ...]  # As rendered.
-    units: tuple[str, ...]  # With their suffixes, and without repeats.
-    owned_paths: tuple[str, ...] | None  # None when the type declares no footprint, or it cannot be known.
-    edited_paths: tuple[str, ...]
-    read_paths: tuple[str, ...]
-    complete: bool  # The result depends on nothing but the params and these paths.
-    warnings: tuple[str, ...]
-    sensitive: bool
-    context: dict[str, JsonValue]  # The variables that say which config this is.
-    probe: healthcheck.Probe | None = None
-    can_roll_back: bool = False
-    redirect: access.Access = access.DIRECT
-    secrets: tuple[bytes, ...] = dataclasses.field(default=(), repr=False)  # The values that it has from Secrets.
-    host_vars: dict[str, JsonValue] = dataclasses.field(default_factory=dict)  # As written.
-    groups: tuple[str, ...] = ()
-    node_name: str = ""
-    spec_defaults: tuple[str, ...] = ()  # Those of `variables` that only the argument spec gives.
-    jinja_data: dict[str, JsonValue] = dataclasses.field(default_factory=dict, repr=False)  # It holds Secrets.
-    referenced: dict[str, JsonValue] = dataclasses.field(default_factory=dict, repr=False)  # What the vars name.
-
-    @property
-    def default_variables(self) -> dict[str, JsonValue]:
-        return {name: self.variables[name] for name in self.spec_defaults}
-
-    @property
-    def extra_variables(self) -> dict[str, JsonValue]:
-        """Return the params, and the data for Jinja."""
-        return {name: each for name, each in self.variables.items() if name not in self.spec_defaults} | self.jinja_data
-
-    @property
-    def role_variables(self) -> dict[str, JsonValue]:
-        """Return the role's extra vars. Unlike `variables`, it must never be stored."""
-        redirect: dict[str, JsonValue] = {access.VARIABLE: self.redirect.encode()}
-        unchecked = hostvars.argument_spec(self.type, self.host_vars)
-        given = self.extra_variables | self.context | ({"keel_argument_spec": unchecked} if unchecked else {})
-        return given | ({} if self.redirect == access.DIRECT else redirect)
-
-    @property
-    def stores_credentials(self) -> bool:
-        """Return whether its own files may get a redirect's Secrets. A complete type's depend on the params alone."""
-        return self.redirect.has_secrets and not self.complete
-
-    @property
-    def written_paths(self) -> tuple[str, ...] | None:
-        """Return the paths in which a change shows, or None if the type does not say."""
-        return None if self.owned_paths is None else (*self.owned_paths, *self.edited_paths) or None
-
-    @property
-    def footprint_paths(self) -> tuple[str, ...]:
-        return (*(self.owned_paths or ()), *self.edited_paths, *self.read_paths)
-
-    @functools.cached_property
-    def params_digest(self) -> str:
-        inventory = [self.host_vars, self.groups, self.referenced] if self.host_vars or self.groups else []
-        return hashlib.sha256(
-            json.dumps([self.type.name, self.sensitive, sorted(self.variables.items()), *inventory]).encode()
-        ).hexdigest()
 
 
 def applies(config: NodeConfig, facts: Facts, inputs: Sequence[InputVersion] = ()) -> bool:
@@ -119,10 +54,35 @@ def render(
     """
     if problems := validate.problems(config, registry):
         raise problems[0]
-    config_type = registry.get(config.spec.type)
+    known_values, listed, rendered = values.collect(config, inputs), steps.of(config), []
+    for step in listed:
+        try:
+            if applies(step.config, facts, inputs):
+                rendered.append(render_step(step, registry, facts, inputs, drop_key=drop_key))
+        except InputError as error:
+            raise step.locate(error) from None
+    _refuse_clashes(rendered, listed)
+    written, units = services.render(config.spec.services, facts, known_values)
+    return RenderedConfig(
+        steps=tuple(rendered),
+        listed=tuple(step.name for step in listed),
+        services=written,
+        units=units,
+        sensitive=config.spec.sensitive,
+        probe=_probe(config, facts, known_values),
+        secrets=(*known_values.secret, *(each for step in rendered for each in step.redirect.credentials)),
+    )
 
+
+def render_step(
+    step: Step, registry: Registry, facts: Facts, inputs: Sequence[InputVersion], *, drop_key: bool = False
+) -> RenderedStep:
+    config_type = registry.get(step.config.spec.type)
+    config = _without_unused_secrets(step.config) if step.name and config_type.built_in else step.config
     known_values = values.collect(config, inputs)
-    params, given = render_params(config_type, config.spec.params, facts, known_values, sensitive=config.spec.sensitive)
+    params, given = _render_params(
+        config_type, config.spec.params, facts, known_values, sensitive=config.spec.sensitive
+    )
     host_vars = config.spec.vars
     plain, pending = validate.split_vars(host_vars, config_type)
     settled, pending = plain | given, pending - given.keys()
@@ -131,7 +91,9 @@ def render(
         *validate.rollback_refusals(config, settled, config_type, pending),
     ]:
         raise problems[0]
-    redirected = redirects.follow(given, config_type, config.spec.cluster_defaults, inputs, drop_key=drop_key)
+    follows = config_type.built_in and config_type.name in builtin_types.that_follow("packageRedirects")
+    used = config.spec.cluster_defaults
+    redirected = redirects.follow(given, config_type, used, inputs, drop_key=drop_key) if follows else None
     if redirected:
         params, given = _redirect(params, given, redirected, config_type)
     defaults = {
@@ -140,24 +102,22 @@ def render(
         if param.pass_default and name not in given and name not in host_vars
     }
 
-    rendered = [
-        templates.render(text, ("spec", "services", index), facts, known_values.public, known_values.shared)
-        for index, text in enumerate(config.spec.services)
-    ]
-    ref = config.ref
-    names: dict[str, JsonValue] = {"keel_config_name": ref.name, "keel_config_namespace": ref.namespace}
+    written, units = services.render(config.spec.services, facts, known_values)
+    name, namespace = step.config_name, config.ref.namespace
+    names: dict[str, JsonValue] = {"keel_config_name": name, "keel_config_namespace": namespace}
     declared = config_type.footprint or Footprint()
     owns, edits, reads = (
         footprint.expand(entries, config_type, given | names, host_vars)
         for entries in (declared.owns, declared.edits, declared.reads)
     )
     known = config_type.footprint is not None and None not in (owns, edits, reads)
-    tells_its_files = bool(known and (owns or edits))
+    with_revert = validate.rolls_back_with_revert(settled, config_type, pending)
+    tells_its_files = bool(known and (owns or edits)) or (with_revert and (known or config_type.footprint is None))
     if healthcheck.demands_rollback(config) and not tells_its_files:
         raise healthcheck.cannot_roll_back(config_type, "These params do not tell which files it writes.")
     redirect = redirected.access if redirected else access.DIRECT
     context: dict[str, JsonValue] = names | {
-        "keel_config": {"name": ref.name, "namespace": ref.namespace},
+        "keel_config": {"name": name, "namespace": namespace},
         "keel_sensitive": config.spec.sensitive,
     }
     jinja_data = {} if config_type.built_in else values.for_jinja(config, known_values)
@@ -166,12 +126,16 @@ def render(
     has_jinja = types.holds_jinja(host_vars)
     provided = {**context, **jinja_data, "keel_facts": facts.to_json()} if has_jinja else {}
     no_rollback = config_type.no_rollback or validate.why_no_rollback(settled, config_type, pending)
-    return RenderedConfig(
+    # A cluster's default was for the types that files roll back. It must not begin to refuse changes of the others.
+    is_left_out = with_revert and not step.name and used.strategy_is_default
+    return RenderedStep(
+        name=step.name,
+        key=step.key,
         type=config_type,
         params=params,
         variables=defaults | given,
-        services=tuple(rendered),
-        units=tuple(dict.fromkeys(services.unit_of(service, index) for index, service in enumerate(rendered))),
+        services=written,
+        units=units,
         owned_paths=owns if known else None,
         edited_paths=edits or (),
         read_paths=reads or (),
@@ -179,13 +143,15 @@ def render(
         and known
         and bool(owns or edits or reads)
         and not (has_jinja or config_type.inventory_vars),
-        warnings=tuple(warning.message for warning in validate.run_warnings(config, config_type)),
+        warnings=tuple(each.message for each in step.locate_all(validate.run_warnings(config, config_type))),
         sensitive=config.spec.sensitive,
         context=context,
-        probe=_probe(config, facts, known_values),
-        can_roll_back=tells_its_files and not no_rollback,
+        timeout=duration.parse_positive(config.spec.timeout) if step.name and config.spec.timeout else None,
+        can_roll_back=tells_its_files and not (no_rollback or is_left_out),
+        rolls_back_with_revert=with_revert,
+        withheld=_withheld(config, config_type, jinja_data),
         redirect=redirect,
-        secrets=(*known_values.secret, *redirect.credentials),
+        secrets=tuple(known_values.secret),
         host_vars=host_vars,
         groups=() if config_type.built_in else in_groups,
         node_name=facts.node.name,
@@ -195,20 +161,19 @@ def render(
     )
 
 
-def render_params(
+def _render_params(
     config_type: ConfigType,
     written: Mapping[str, str],
     facts: Facts,
     known_values: Values,
     *,
     sensitive: bool,
-    at: FieldPath = ("spec",),
 ) -> tuple[dict[str, str], dict[str, JsonValue]]:
     """Return the params as rendered, and as converted under the names that the role declares."""
     params: dict[str, str] = {}
     given: dict[str, JsonValue] = {}
     for name, text in written.items():
-        field = (*at, "params", name)
+        field = ("spec", "params", name)
         param = config_type.find_param(name) or Param(name)
         # Paths are shown in status and kept in the journal, so they are made without Secrets.
         secret = sensitive and param.name not in footprint.params_of(config_type)
@@ -219,6 +184,34 @@ def render_params(
         except InputError as error:
             raise (_for_a_sensitive_config(error, text, facts, known_values, secret) if sensitive else error) from None
     return params, given
+
+
+def _without_unused_secrets(config: NodeConfig) -> NodeConfig:
+    """A step that cannot reach a Secret is not sensitive, so its diff and its failure are shown."""
+    if any("Values" in text for text in config.spec.params.values()):
+        return config
+    public = [each for each in config.spec.values_from if not each.secret_key_ref]
+    return config.model_copy(update={"spec": config.spec.model_copy(update={"values_from": public})})
+
+
+def _withheld(config: NodeConfig, config_type: ConfigType, jinja_data: Container[str]) -> tuple[str, ...]:
+    if not config.spec.sensitive:
+        return ()
+    templated = (name for name, text in config.spec.params.items() if "{{" in text)
+    names = {param.name if (param := config_type.find_param(name)) else name for name in templated}
+    return (*sorted(names - footprint.params_of(config_type)), *[variables.VALUES] * (variables.VALUES in jinja_data))
+
+
+def _refuse_clashes(rendered: Sequence[RenderedStep], listed: Sequence[Step]) -> None:
+    """Two steps that write one file their own way would change it, and restart its services, in every run."""
+    for earlier, later in itertools.combinations(rendered, 2):
+        pairs = ((earlier, later), (later, earlier))
+        if shared := {
+            path for one, other in pairs for path in one.owned_paths or () if path in (other.written_paths or ())
+        }:
+            message = f"{min(shared)} is also written by the step {earlier.name}. Have one step write all of it."
+            step = next(each for each in listed if each.name == later.name)
+            raise step.locate(InputError(reason="Conflict", message=message, field=("spec", "params")))
 
 
 def _redirect(

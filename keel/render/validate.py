@@ -1,7 +1,7 @@
 """What can be known to be wrong with a NodeConfig before any node's facts are at hand."""
 
 import difflib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
 
@@ -12,7 +12,7 @@ from keel.errors import FieldPath, InputError
 from keel.registry import names, types
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Refusal
-from keel.render import convert, groups, healthcheck, hostvars, pitfalls, services, templates
+from keel.render import convert, groups, healthcheck, hostvars, pitfalls, services, steps, templates
 
 # A role's variables mostly share a long prefix, so a looser match would warn of every name that has it.
 _NEAR_MISS_RATIO = 0.8
@@ -20,6 +20,14 @@ _NEAR_MISS_RATIO = 0.8
 
 def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
     """Return every fault. A templated value is checked only for its syntax; rendering checks the rest."""
+    found = [each for step in steps.of(config) for each in step.locate_all(_step_problems(step.config, registry))]
+    found.extend(_drift_problems(config, [registry.loaded(name) for name in config.spec.types]))
+    found.extend(services.problems(config.spec.services))
+    found.extend(groups.problems(config.spec.groups))
+    return [*found, *_when_problems(config), *_value_problems(config), *healthcheck.problems(config)]
+
+
+def _step_problems(config: NodeConfig, registry: Registry) -> list[InputError]:
     found: list[InputError] = []
     config_type = None
     try:
@@ -28,7 +36,6 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
         found.append(error)
     else:
         found.extend(_name_problems(config.spec.params, config_type, config.spec.vars))
-        found.extend(_drift_problems(config, config_type))
 
     literals: dict[str, JsonValue] = {}
     for name, text in config.spec.params.items():
@@ -43,16 +50,10 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
         pending -= literals.keys()
         found.extend(refusals(literals, config_type, pending))
         found.extend(rollback_refusals(config, literals, config_type, pending))
-    for index, text in enumerate(config.spec.services):
-        try:
-            templates.check(text, ("spec", "services", index))
-            if (literal := templates.literal(text)) is not None:
-                services.unit_of(literal, index)
-        except InputError as error:
-            found.append(error)
+        if healthcheck.demands_rollback(config) and config_type.no_rollback:
+            found.append(healthcheck.cannot_roll_back(config_type, config_type.no_rollback))
     found.extend(hostvars.problems(config_type, config.spec.params, config.spec.vars))
-    found.extend(groups.problems(config.spec.groups))
-    return [*found, *_when_problems(config), *_value_problems(config), *healthcheck.problems(config, config_type)]
+    return [*found, *services.problems(config.spec.services), *_when_problems(config)]
 
 
 def split_vars(given: hostvars.Variables, config_type: ConfigType) -> tuple[dict[str, JsonValue], set[str]]:
@@ -111,6 +112,12 @@ def why_no_rollback(
     )
 
 
+def rolls_back_with_revert(values: Mapping[str, JsonValue], config_type: ConfigType, pending: Collection[str]) -> bool:
+    """Tell whether a rollback has to run the role's revert. A value that only Ansible will know may call for that."""
+    conditions = config_type.rolls_back_with_revert
+    return any(_applies(each, _texts(values), ()) or set(each.when) & set(pending) for each in conditions)
+
+
 def _texts(values: Mapping[str, JsonValue]) -> dict[str, str]:
     return {
         name: "\n".join(map(convert.as_text, value if isinstance(value, list) else [value]))
@@ -135,9 +142,12 @@ def _meant(params: Mapping[str, str], config_type: ConfigType) -> set[str]:
 
 def warnings(config: NodeConfig, registry: Registry) -> list[InputError]:
     """Return what does not keep the config from running, but is unlikely to be meant."""
-    config_type = registry.loaded(config.spec.type)
-    advice = pitfalls.warnings(config_type, config.spec.params, config.spec.vars) if config_type else ()
-    return [*run_warnings(config, config_type), *advice]
+    found = []
+    for step in steps.of(config):
+        if config_type := registry.loaded(step.config.spec.type):
+            advice = pitfalls.warnings(config_type, step.config.spec.params, step.config.spec.vars)
+            found += step.locate_all([*run_warnings(step.config, config_type), *advice])
+    return found
 
 
 def run_warnings(config: NodeConfig, config_type: ConfigType | None) -> list[InputError]:
@@ -148,13 +158,20 @@ def run_warnings(config: NodeConfig, config_type: ConfigType | None) -> list[Inp
 def unknown_names(config: NodeConfig) -> Iterator[tuple[InputError, bool]]:
     """Yield each name in a template that no node can have, and whether every node will fail on it."""
     spec = config.spec
+    texts: list[tuple[str, FieldPath]] = [(text, ("spec", "groups", index)) for index, text in enumerate(spec.groups)]
+    texts += [healthcheck.template_of(spec.health_check)] if spec.health_check else []
+    yield from _unknown_names(config, texts)
+    for step in steps.of(config) if spec.steps else ():
+        for error, is_certain in _unknown_names(step.config, []):
+            yield step.locate(error), is_certain and spec.when is None
+
+
+def _unknown_names(config: NodeConfig, more: list[tuple[str, FieldPath]]) -> Iterator[tuple[InputError, bool]]:
+    spec, value_names = config.spec, [each.name for each in config.spec.values_from]
     texts: list[tuple[str, FieldPath]] = [(text, ("spec", "params", name)) for name, text in spec.params.items()]
     texts += [(text, ("spec", "services", index)) for index, text in enumerate(spec.services)]
-    texts += [(text, ("spec", "groups", index)) for index, text in enumerate(spec.groups)]
-    texts += [healthcheck.template_of(spec.health_check)] if spec.health_check else []
-    value_names = [each.name for each in spec.values_from]
     yield from templates.unknown_names(spec.when or "", ("spec", "when"), value_names)
-    for text, field in texts:
+    for text, field in (*texts, *more):
         for error, is_certain in templates.unknown_names(text, field, value_names):
             yield error, is_certain and spec.when is None
 
@@ -206,10 +223,10 @@ def _value_problems(config: NodeConfig) -> Iterator[InputError]:
             yield InputError(reason="InvalidReference", message=message, field=("spec", "valuesFrom", index, "name"))
 
 
-def _drift_problems(config: NodeConfig, config_type: ConfigType) -> Iterator[InputError]:
-    if config.spec.drift_policy == "Immediate" and config_type.footprint in (None, Footprint()):
+def _drift_problems(config: NodeConfig, used: Sequence[ConfigType | None]) -> Iterator[InputError]:
+    if config.spec.drift_policy == "Immediate" and all(each and each.footprint in (None, Footprint()) for each in used):
         message = (
-            f"spec.driftPolicy is Immediate, but the type {config_type.name} declares no path to watch. "
+            f"spec.driftPolicy is Immediate, but the type {' or '.join(config.spec.types)} declares no path to watch. "
             "Remove it, or add a footprint to the role's meta/keel.yml."
         )
         yield InputError(reason="NoFootprint", message=message, field=("spec", "driftPolicy"))

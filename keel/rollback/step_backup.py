@@ -20,6 +20,7 @@ class StepRecord(pydantic.BaseModel):
     type: str
     role: Role
     """Its notes are in a file of their own, which the modules write."""
+    timeout_seconds: float = 0
     running: bool = True
     ended: bool = False
     """Whether the rollback is done with it. `kept` then says what is not back."""
@@ -67,10 +68,11 @@ class StepBackup:
         except (OSError, store.UnreadableError) as error:
             raise KeelError(reason="RollbackFailed", message=f"{self.notes_file} is damaged.") from error
 
-    def begin(self, type_name: str, role: Role) -> None:
+    def begin(self, type_name: str, role: Role, timeout_seconds: float) -> None:
         earlier = self.read()
         changed = bool(earlier and earlier.is_pending)
-        self.write(StepRecord(type=type_name, role=dataclasses.replace(role, changed=changed, notes={})))
+        role = dataclasses.replace(role, changed=changed, notes={})
+        self.write(StepRecord(type=type_name, role=role, timeout_seconds=timeout_seconds))
 
     def end(self, *, changed: bool) -> None:
         with contextlib.suppress(KeelError):  # It then counts as changed.

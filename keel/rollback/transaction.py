@@ -39,6 +39,7 @@ log = structlog.get_logger()
 class Cause(Stored):
     reason: str
     message: str
+    step: str = ""
 
 
 class Terms(Stored):
@@ -62,6 +63,8 @@ class Terms(Stored):
     """What the rollback does to each."""
     pending: tuple[str, ...] = pydantic.Field(default=(), alias="owed")
     """The restarts that were pending before the change."""
+    check_was_pending: bool = True
+    """Whether a health check may have been pending before the change."""
     files_only: tuple[str, ...] = ()
     """The paths at which a directory is left alone."""
     steps: tuple[str, ...] = ("",)
@@ -139,6 +142,11 @@ class Transaction:
     def step(self, name: str) -> StepBackup:
         return StepBackup(self._home.parent.parent, self._home, name)
 
+    def on_the_host(self, path: Path) -> str:
+        """Return a path in the state directory as the host names it, or nothing if it cannot."""
+        real, root = path.resolve(), self._root.resolve()
+        return f"/{real.relative_to(root)}" if real.is_relative_to(root) else ""
+
     def amend(self, **fields: object) -> None:
         self.terms = self.terms.model_copy(update=fields)
         _FORMAT.write(self._home / _TERMS, self.terms.model_dump(mode="json", by_alias=True))
@@ -150,8 +158,8 @@ class Transaction:
     def arm(self, allowance: timedelta, *, needs_roles: bool = False) -> None:
         """Back up the footprint, and have the host restore it when the time is up or at the next boot.
 
-        A role's revert needs the old files, and may itself replace them, as a package's does. So with `needs_roles` there
-        are two copies of each: one for before the reverts, and one for after.
+        A role's revert needs the old files, and may itself replace them, as a package's does. So with `needs_roles`
+        there are two copies of each: one for before the reverts, and one for after.
         """
         units = self._units() if self._systemd.is_running() else None
         self.amend()
@@ -235,10 +243,9 @@ class Transaction:
 
     @property
     def _script_on_host(self) -> str:
-        home = self._home.resolve()
-        if not home.is_relative_to(self._root.resolve()):
+        if not (script := self.on_the_host(self._home)):
             raise _unavailable(f"the host cannot reach {self._home.parent.parent}. Put --state-dir inside its root")
-        return f"/{home.relative_to(self._root.resolve()) / SCRIPT.name}"
+        return f"{script}/{SCRIPT.name}"
 
     def _reopen(self, *notes: Path) -> None:
         try:
@@ -286,7 +293,7 @@ class Transaction:
         """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""
         if damage := self._damage():
             return damage
-        if self._systemd.is_running() and self._home.resolve().is_relative_to(self._root.resolve()):
+        if self._systemd.is_running() and self.on_the_host(self._home):
             done = command.run(self._root, ["/bin/sh", self._script_on_host, mode], timeout=self._seconds_to_restore)
         else:
             # The script inherits this lock, so one that outlives its Keel has ended before the next begins.

@@ -85,6 +85,10 @@ class RolledBack(Stored):
     role_digest: str | None = None
     reason: str
     message: str
+    step: str = ""
+    """The one that failed."""
+    is_whole: bool = True
+    """Whether every step is back."""
 
 
 class PendingCheck(Stored):
@@ -121,10 +125,25 @@ class Record(Stored):
     """Configs whose live value this one's has moved, with the same digest. It is a conflict once that is mutual."""
     admission: Admission | None = None
     rolled_back: RolledBack | None = None
+    steps: dict[str, "Record"] = {}
+    """Each step's intent, restarts, footprint and conflicts. Those of a config with a type are in its own record."""
 
     @property
     def has_pending_work(self) -> bool:
-        return bool(self.intent or self.restarts or self.check)
+        return bool(self.intent or self.restarts or self.check or any(s.has_pending_work for s in self.steps.values()))
+
+    @property
+    def with_steps(self) -> list["Record"]:
+        return [self, *self.steps.values()]
+
+    def of_step(self, name: str) -> "Record":
+        return (self.steps.get(name) or Record(config=f"{self.config}/{name}")) if name else self
+
+    @pydantic.field_serializer("steps")
+    def _shorten(self, steps: dict[str, "Record"]) -> dict[str, object]:
+        return {
+            name: each.model_dump(mode="json", by_alias=True, exclude_defaults=True) for name, each in steps.items()
+        }
 
     @property
     def unfinished(self) -> bool:

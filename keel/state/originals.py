@@ -32,13 +32,18 @@ class Originals:
         """Return whether anything is recorded for this namespace/name."""
         return os.path.exists(self.directory(key))
 
-    def configs(self) -> list[str]:
+    def configs(self, pattern: str = "*") -> list[str]:
         """Return whose records there are, even if the rest of one is damaged or of a later release."""
         found = []
-        for path in sorted(self._directory.glob(f"*/{_RECORD}")):
+        for path in sorted(self._directory.glob(f"{pattern}/{_RECORD}")):
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
                 found.append(str(json.loads(store.read_bytes(path))["config"]))
         return found
+
+    def of_config(self, key: str) -> list[str]:
+        """Return the keys that a config and its steps have records under."""
+        stem = store.name_for(f"{key}/").rpartition("-")[0]
+        return [*[key] * self.has(key), *(each for each in self.configs(f"{stem}*") if each.startswith(f"{key}/"))]
 
     def directory(self, key: str) -> Path:
         return self._directory / store.name_for(key)

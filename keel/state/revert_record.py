@@ -37,6 +37,8 @@ class Role:
     notes: dict[str, Note] = field(default_factory=dict)
     bundle: str = ""
     """The digest of the bundle that it last ran with."""
+    config_name: str = ""
+    """For a step: what the role took for the config's name."""
     node_name: str = ""
     groups: list[str] = field(default_factory=list)
     host_vars: dict[str, Any] = field(default_factory=dict)
@@ -59,9 +61,14 @@ class Run:
 @dataclass
 class RevertRecord:
     config: str
+    """namespace/name, and for a step /step after it."""
     predates: bool | None = None
     """Whether it ran here before any original was saved. None until it runs."""
     units: list[str] = field(default_factory=list)
+    own_units: list[str] = field(default_factory=list)
+    """For a step: its own, beside the config's."""
+    position: int = 0
+    """For a step: its position in the list."""
     owns: list[str] = field(default_factory=list)
     wants: list[str] = field(default_factory=list)
     clean: list[str] = field(default_factory=list)

@@ -21,7 +21,7 @@ from keel.render import validate
 KeelConfigReader = Callable[[], EffectiveConfig | KeelError]
 
 _MOST_SHOWN = 100
-_RENDERED_FIELDS = ("type", "params", "services")
+_RENDERED_FIELDS = ("type", "params", "steps", "services")
 
 
 class _Kind(LenientModel):

@@ -3,6 +3,7 @@
 import ast
 import re
 
+from keel.api.v1 import status
 from tests.bed import tools
 
 PACKAGE, DOCS = tools.REPOSITORY / "keel", tools.REPOSITORY / "docs"
@@ -22,7 +23,7 @@ NEVER_IN_AN_ENTRY = {
     "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange "
     "InvalidYAML InvalidRepository InvalidRequirement",
     "phases in the journal": "Applying BackingUp Done Restarting RollingBack Verifying",
-    "only in check mode": "ChangeOpen HealthCheckOwed",
+    "only in check mode": "AfterStep ChangeOpen HealthCheckOwed",
     "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
     "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type "
@@ -38,7 +39,7 @@ NEVER_IN_AN_ENTRY = {
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
     "our own fields' values": "Cluster Node Reload Restart Revert Values",
     "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
-    "our own words": "Audit Connection Facts Immediate Model Registry Use",
+    "our own words": "Audit Change ConfigState Connection EnsureResult Facts Immediate Model Record Registry Use",
 }
 
 
@@ -46,7 +47,7 @@ def reasons_in_the_code():
     trees = [ast.parse(path.read_text()) for pattern in CODE_OF_A_RUN for path in PACKAGE.glob(pattern)]
     values = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
     words = {each for each in values if isinstance(each, str) and re.fullmatch(r"[A-Z][a-z][A-Za-z]*", each)}
-    return words - set(" ".join(NEVER_IN_AN_ENTRY.values()).split())
+    return {*words, status.ROLLBACK_INCOMPLETE} - set(" ".join(NEVER_IN_AN_ENTRY.values()).split())
 
 
 def reasons_in_the_docs():

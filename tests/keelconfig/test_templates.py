@@ -4,6 +4,7 @@ from keel.errors import InputError
 from keel.facts.snapshot import Facts
 from keel.registry import catalog
 from keel.render import render
+from tests import samples
 from tests.keelconfig.effective import context, effective
 
 SETTINGS = {
@@ -33,7 +34,7 @@ CONTEXTS = (
 
 def rendered(text, inputs=CONTEXTS, settings=SETTINGS):
     config = effective(settings, params={"path": "/file", "content": text})
-    return render.render(config, catalog.load(), Facts(), inputs).params["content"]
+    return samples.only_step(config, catalog.load(), Facts(), inputs).params["content"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from keel.ansible_runtime import host_python
 from keel.engine.request import Inventory
-from keel.reconcile.steps import masking
+from keel.reconcile.actions import masking
 from keel.registry import unsupported
 from tests.bed import commands, host, needs, roots
 from tests.engine import support

@@ -12,7 +12,7 @@ from keel.engine.runner import Engine
 from keel.errors import InputError
 from keel.facts.snapshot import Facts
 from keel.registry import catalog
-from keel.render import render
+from tests import samples
 from tests.cli import running
 from tests.keelconfig.effective import keelconfig
 from tests.redirects import redirected
@@ -32,7 +32,9 @@ def redirect_config():
 
     def rendered(config, *redirects, drop_key=False, inputs=(), **secrets):
         effective = redirected.combine(*redirects).parse(config)
-        return render.render(effective, registry, Facts(), inputs + redirected.secrets(**secrets), drop_key=drop_key)
+        return samples.only_step(
+            effective, registry, Facts(), inputs + redirected.secrets(**secrets), drop_key=drop_key
+        )
 
     return rendered
 

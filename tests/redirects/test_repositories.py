@@ -10,7 +10,7 @@ from keel.builtin.package_repository import mirrors, sources
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
 from keel.registry import catalog
-from keel.render import render
+from tests import samples
 from tests.bed import packages, pki, supply
 from tests.builtin.test_package_repository import CHANGED, TAKEN_BACK, UNCHANGED, booted, signer  # noqa: F401
 from tests.redirects import redirected
@@ -134,5 +134,5 @@ def test_pacman_gets_the_login_in_its_url():
 
 
 def test_the_footprint_has_every_file_of_a_redirect():
-    rendered = render.render(redirected.combine().parse(redirected.repository()), catalog.load(()), Facts())
+    rendered = samples.only_step(redirected.combine().parse(redirected.repository()), catalog.load(()), Facts())
     assert set(vars(mirrors.paths_of("vendor")).values()) < set(rendered.owned_paths)

@@ -9,6 +9,7 @@ from keel.facts import snapshot
 from keel.registry import catalog
 from keel.registry.types import Param
 from keel.render import convert, render, validate
+from tests import samples
 from tests.registry import roles
 
 FACTS = snapshot.parse({"Node": {"Name": "node-1", "Labels": {"port": "80", "odd": "a b", "braces": "{{ .Nope }}"}}})
@@ -23,7 +24,7 @@ def config(params, type="demo", **spec):
 
 
 def rendered_with(tmp_path, files, params):
-    return render.render(config(params), roles.registry_with(tmp_path, files), FACTS)
+    return samples.only_step(config(params), roles.registry_with(tmp_path, files), FACTS)
 
 
 def only_problem(nodeconfig, registry=BUILT_IN):
@@ -109,7 +110,7 @@ def test_a_templated_value_is_checked_once_rendered(params):
     templated = config(FILE | params, "file")
     assert validate.problems(templated, BUILT_IN) == []
     with pytest.raises(InputError) as caught:
-        render.render(templated, BUILT_IN, FACTS)
+        samples.only_step(templated, BUILT_IN, FACTS)
     assert (caught.value.reason, caught.value.field) == ("InvalidParam", ("spec", "params", *params))
 
 
@@ -125,7 +126,7 @@ def test_a_templated_value_is_checked_once_rendered(params):
     ids=str,
 )
 def test_file_takes(params):
-    assert render.render(config(FILE | params, "file"), BUILT_IN, FACTS).variables == FILE | params
+    assert samples.only_step(config(FILE | params, "file"), BUILT_IN, FACTS).variables == FILE | params
 
 
 @pytest.mark.parametrize(
@@ -175,7 +176,7 @@ def test_with_no_spec_defaults_give_types_and_a_near_miss_warns(tmp_path):
 
 def test_an_alias_reaches_the_role_under_the_declared_name(tmp_path):
     registry = roles.registry_with(tmp_path, roles.spec(dest={"required": True, "aliases": ["to"]}))
-    rendered = render.render(config({"to": "x"}), registry, FACTS)
+    rendered = samples.only_step(config({"to": "x"}), registry, FACTS)
     assert (rendered.params, rendered.variables) == ({"to": "x"}, {"dest": "x"})
     assert "two names for one param" in only_problem(config({"to": "x", "dest": "y"}), registry).message
 
@@ -208,7 +209,7 @@ def test_interval_and_selector_are_not_templated(spec):
 
 
 def test_a_rendered_value_is_not_rendered_again():
-    rendered = render.render(config(FILE | {"content": "{{ .Node.Labels.braces }}"}, "file"), BUILT_IN, FACTS)
+    rendered = samples.only_step(config(FILE | {"content": "{{ .Node.Labels.braces }}"}, "file"), BUILT_IN, FACTS)
     assert rendered.variables["content"] == "{{ .Nope }}"
 
 
@@ -221,12 +222,12 @@ def test_services_are_rendered_and_each_unit_is_named_once():
 @pytest.mark.parametrize("service", ["--now", "a*", "/x", "a b", "{{ .Node.Labels.odd }}", "{{ .Cluster.Name }}"])
 def test_a_bad_service_leaves_nothing_to_run(service):
     with pytest.raises(InputError) as caught:
-        render.render(config(FILE, "file", services=["good", service]), BUILT_IN, FACTS)
+        samples.only_step(config(FILE, "file", services=["good", service]), BUILT_IN, FACTS)
     assert (caught.value.reason, caught.value.field) == ("InvalidUnit", ("spec", "services", 1))
 
 
 def test_a_file_config_owns_its_rendered_path():
-    rendered = render.render(config(FILE | {"path": "/etc/{{ .Node.Name }}"}, "file"), BUILT_IN, FACTS)
+    rendered = samples.only_step(config(FILE | {"path": "/etc/{{ .Node.Name }}"}, "file"), BUILT_IN, FACTS)
     assert rendered.owned_paths == ("/etc/node-1",)
 
 

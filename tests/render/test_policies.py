@@ -10,6 +10,7 @@ from tests import samples
 BUILT_IN = catalog.load()
 FACTS = snapshot.parse({"Node": {"Name": "node-1"}})
 FILE = {"path": "/etc/motd", "content": "hi"}
+SCRIPT = {"check": "true", "apply": "true"}
 UNIT = {"unit": "a.service", "content": "[Unit]"}
 
 
@@ -17,32 +18,38 @@ def config(type="file", params=FILE, **spec):
     return nodeconfig.parse(samples.nodeconfig(type=type, params=params, **spec))
 
 
-def test_only_types_whose_files_are_all_that_they_change_can_roll_back():
-    able = {each.name for each in BUILT_IN if not each.no_rollback}
-    assert able == {"block", "config_merge", "download", "file", "line", "systemd_unit"}
+def test_every_built_in_type_can_roll_back():
+    assert [each.name for each in BUILT_IN if each.no_rollback] == []
 
 
 @pytest.mark.parametrize(
-    ("type", "params", "why"),
+    ("type", "params", "with_revert"),
     [
-        pytest.param("package", {"package_name": "a"}, "A package's scripts", id="package"),
-        pytest.param("systemd_unit", UNIT, None, id="unit"),
-        pytest.param("systemd_unit", {**UNIT, "enabled": "true"}, "The links", id="enabled"),
-        pytest.param("systemd_unit", {**UNIT, "active": "false"}, "starts or stops", id="stopped"),
-        pytest.param("systemd_unit", {**UNIT, "state": "absent"}, "whole unit", id="unit-removed"),
-        pytest.param("systemd_unit", {**UNIT, "state": "absent", "dropin": "{{ .Node.Name }}"}, None, id="drop-in"),
+        pytest.param("file", FILE, False, id="file"),
+        pytest.param("package", {"package_name": "a"}, True, id="package"),
+        pytest.param("script", {**SCRIPT, "revert": "true"}, True, id="script"),
+        pytest.param("systemd_unit", UNIT, False, id="unit"),
+        pytest.param("systemd_unit", {**UNIT, "enabled": '{{ eq .Node.Name "a" }}'}, True, id="enabled"),
+        pytest.param("systemd_unit", {**UNIT, "active": "false"}, True, id="stopped"),
+        pytest.param("systemd_unit", {**UNIT, "state": "absent"}, True, id="unit-removed"),
+        pytest.param("systemd_unit", {**UNIT, "state": "absent", "dropin": "{{ .Node.Name }}"}, False, id="drop-in"),
     ],
 )
-def test_a_rollback_that_would_not_restore_the_host_is_refused_with_the_reason(type, params, why):
-    assert validate.problems(config(type, params), BUILT_IN) == []
-    found = validate.problems(config(type, params, onFailureStrategy="rollback"), BUILT_IN)
-    assert [(each.reason, why in each.message) for each in found] == ([("CannotRollBack", True)] if why else [])
+def test_a_rollback_runs_the_roles_revert_where_files_are_not_enough(type, params, with_revert):
+    step = samples.only_step(config(type, params, onFailureStrategy="rollback"), BUILT_IN, FACTS)
+    assert (step.can_roll_back, step.rolls_back_with_revert) == (True, with_revert)
+
+
+def test_a_script_with_no_revert_refuses_a_rollback():
+    assert validate.problems(config("script", SCRIPT), BUILT_IN) == []
+    [problem] = validate.problems(config("script", SCRIPT, onFailureStrategy="rollback"), BUILT_IN)
+    assert (problem.reason, "params.revert" in problem.message) == ("CannotRollBack", True)
 
 
 def test_a_param_that_is_known_only_once_rendered_is_refused_then():
-    wanted = config("systemd_unit", {**UNIT, "enabled": '{{ eq .Node.Name "node-1" }}'}, onFailureStrategy="rollback")
+    wanted = config("script", {**SCRIPT, "revert": "{{ if false }}x{{ end }}"}, onFailureStrategy="rollback")
     assert validate.problems(wanted, BUILT_IN) == []
-    with pytest.raises(InputError, match="The links"):
+    with pytest.raises(InputError, match=r"params\.revert"):
         render.render(wanted, BUILT_IN, FACTS)
 
 

@@ -10,7 +10,8 @@ from keel.api.v1.revision import InputVersion
 from keel.errors import InputError
 from keel.facts import snapshot
 from keel.reconcile.select import digests
-from keel.render import render, validate
+from keel.render import validate
+from tests import samples
 from tests.registry import roles
 
 OWNS = roles.keel_meta(footprint={"owns": ["/etc/{name}"], "complete": True})
@@ -56,7 +57,7 @@ def test_the_argument_spec_judges_a_var_and_converts_nothing(tmp_path, option, g
     registry = roles.registry_with(tmp_path, roles.spec(x=option))
     for value in good:
         given = {"undeclared": [], "x": value}
-        assert repr(render.render(config(vars=given), registry, facts()).host_vars) == repr(given)
+        assert repr(samples.only_step(config(vars=given), registry, facts()).host_vars) == repr(given)
     assert fault in said(validate.problems(config(vars={"x": bad}), registry))
 
 
@@ -88,7 +89,7 @@ def test_what_ansible_accepts_is_accepted(tmp_path):
     options = {"own": {"required": True}, "ansible_user": {"required": True}, "a.b-c": {"aliases": ["keel_facts"]}}
     files = roles.spec(**options) | {"vars/main.yml": {"own": 1}, "defaults/main.yml": {"unlisted": True}}
     given = {"ansible_managed": "x", "quoted": "{{ '{{ .Id }}' }} {% raw %}{{ .Id }}{% endraw %}"}
-    rendered = render.render(
+    rendered = samples.only_step(
         config(vars=given, params={"unlisted": "no"}), roles.registry_with(tmp_path, files), facts()
     )
     assert rendered.variables == {"unlisted": False}
@@ -97,10 +98,10 @@ def test_what_ansible_accepts_is_accepted(tmp_path):
 def test_groups_are_rendered_and_an_empty_one_is_left_out(tmp_path):
     registry = roles.registry_with(tmp_path, {})
     groups = config(groups=["web", '{{ index .Node.Labels "pool" }}\n', "all", "web"])
-    assert render.render(groups, registry, facts()).groups == ("web",)
-    assert render.render(groups, registry, facts(pool="gpu-1")).groups == ("gpu-1", "web")
+    assert samples.only_step(groups, registry, facts()).groups == ("web",)
+    assert samples.only_step(groups, registry, facts(pool="gpu-1")).groups == ("gpu-1", "web")
     with pytest.raises(InputError, match=r"spec.groups\[1\] cannot be"):
-        render.render(groups, registry, facts(pool="a:b"))
+        samples.only_step(groups, registry, facts(pool="a:b"))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,7 @@ def test_validate_warns_of_what_would_not_arrive_as_meant(tmp_path, files, spec,
     ],
 )
 def test_a_footprint_takes_only_values_that_are_certain(tmp_path, files, given, owned, complete):
-    rendered = render.render(config(vars=given), roles.registry_with(tmp_path, OWNS | files), facts())
+    rendered = samples.only_step(config(vars=given), roles.registry_with(tmp_path, OWNS | files), facts())
     assert (rendered.owned_paths, rendered.complete) == (owned, complete)
 
 
@@ -143,7 +144,7 @@ def test_the_digest_follows_vars_groups_and_the_facts_that_they_name(tmp_path):
     registry = roles.registry_with(tmp_path, roles.spec(a={"default": "b"}))
 
     def digest(labels=None, **spec):
-        return render.render(config(**spec), registry, facts(**labels or {})).params_digest
+        return samples.only_step(config(**spec), registry, facts(**labels or {})).params_digest
 
     assert digest() == hashlib.sha256(json.dumps(["demo", False, [["a", "b"]]]).encode()).hexdigest()
     assert len({digest(), digest(vars={"x": 1}), digest(vars={"x": True}), digest(groups=["g"])}) == 4
@@ -156,7 +157,7 @@ def test_a_new_value_is_never_skipped_though_only_the_roles_files_may_read_it(tm
     registry = roles.registry_with(tmp_path, OWNS)
     reading = config(params={"name": "a"}, valuesFrom=[{"name": "v", "configMapKeyRef": {"name": "m", "key": "k"}}])
     inputs = ([InputVersion("ConfigMap", "m", "uid", data={"k": value})] for value in (b"1", b"2"))
-    assert len({digests.inputs(render.render(reading, registry, facts(), each)) for each in inputs}) == 2
+    assert len({digests.inputs(samples.only_step(reading, registry, facts(), each)) for each in inputs}) == 2
 
 
 def test_a_spec_patch_merges_vars_and_spares_the_built_in_types():

@@ -87,8 +87,9 @@ class Drift:
 
     def _differs(self, key: str) -> bool:
         with contextlib.suppress(KeelError):
-            if (record := self._journal.read(key)) and record.observed:
-                return not footprint.is_unchanged(self._root, record.observed.digests)
+            record = self._journal.read(key)
+            if seen := [each.observed for each in (record.with_steps if record else ()) if each.observed]:
+                return not all(footprint.is_unchanged(self._root, each.digests) for each in seen)
         return True
 
     def _suspect(self, key: str) -> None:

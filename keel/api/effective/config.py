@@ -13,6 +13,7 @@ from keel.api.v1.defaults import NOTHING, ClusterDefaults, Context, ImageRedirec
 from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig, NodeConfigSpec
 from keel.api.v1.references import Dependency
+from keel.api.v1.steps import Step
 from keel.errors import InputError
 
 REDIRECTED_PARAM = "url"
@@ -59,11 +60,16 @@ class EffectiveConfig:
         """Return a stored NodeConfig with specPatch applied."""
         if not (patch := self.spec.spec_patch):
             return raw
-        spec = mergepatch.apply(raw["spec"], patch)
-        # Vars for every role must not fail the types that take none.
-        if "vars" in patch and not spec.get("source") and str(spec.get("type")) in builtin_types.names():
-            spec = mergepatch.apply(raw["spec"], {key: value for key, value in patch.items() if key != "vars"})
-        return {**raw, "spec": spec}
+        spec = mergepatch.apply(raw["spec"], {key: value for key, value in patch.items() if key != "vars"})
+
+        def with_vars(part: Any) -> Any:
+            """Vars for every role must not fail the types that take none."""
+            takes_them = isinstance(part, dict) and (spec.get("source") or str(part.get("type")) not in built_in)
+            return mergepatch.apply(part, {"vars": patch["vars"]}) if takes_them and "vars" in patch else part
+
+        built_in, steps = builtin_types.names(), spec.get("steps")
+        patched = spec | {"steps": list(map(with_vars, steps))} if isinstance(steps, list) else with_vars(spec)
+        return {**raw, "spec": patched}
 
     def parse(self, raw: Mapping[str, Any]) -> NodeConfig:
         """Return a stored NodeConfig as it is to be run, or raise InvalidConfigError."""
@@ -88,8 +94,12 @@ class EffectiveConfig:
         )
         name = combined.default_on_failure_strategy if is_default else spec.on_failure_strategy
         templates = [text for text in _texts(spec) if "{{" in text]
-        redirects = _package_redirects(spec, combined.package_redirects)
-        uses_context = any(map(_USES_CONTEXT.search, templates)) or variables.use_context(spec.vars)
+        parts: Sequence[NodeConfigSpec | Step] = spec.steps or [spec]
+        followed = [each for part in parts for each in _package_redirects(part, combined.package_redirects)]
+        redirects = [each for each in combined.package_redirects if any(each is other for other in followed)]
+        uses_context = any(map(_USES_CONTEXT.search, templates)) or any(
+            variables.use_context(each.vars) for each in parts
+        )
         cluster_defaults = ClusterDefaults(
             strategy=next((each.strategy for each in combined.on_failure_strategies if each.name == name), None),
             strategy_is_default=is_default and name != "retry",
@@ -99,7 +109,7 @@ class EffectiveConfig:
             secrets_namespace=self.namespace if any(each.secrets for each in redirects) else "",
         )
         package_interval = combined.default_package_interval
-        if package_interval and spec.type not in builtin_types.that_follow("defaultPackageInterval"):
+        if package_interval and not builtin_types.that_follow("defaultPackageInterval").issuperset(spec.types):
             package_interval = None
         additions: dict[str, Any] = {
             "interval": spec.interval or package_interval or combined.default_interval,
@@ -128,6 +138,8 @@ def blame_the_patch(problem: InputError) -> InputError:
 
 def _texts(spec: NodeConfigSpec) -> Iterator[str]:
     yield from (*spec.params.values(), *spec.services, *spec.groups, spec.when or "")
+    for step in spec.steps:
+        yield from (*step.params.values(), *step.services, step.when or "")
     if check := spec.health_check:
         yield check.http_get.url if check.http_get else check.command or ""
 
@@ -141,7 +153,7 @@ def _image_redirects(templates: Sequence[str], redirects: Sequence[ImageRedirect
     return [each for each in redirects if any(each is first for first in firsts)]
 
 
-def _package_redirects(spec: NodeConfigSpec, redirects: Sequence[PackageRedirect]) -> list[PackageRedirect]:
+def _package_redirects(spec: NodeConfigSpec | Step, redirects: Sequence[PackageRedirect]) -> list[PackageRedirect]:
     """Return those that may be the first to match the URL, going by what comes before its first action."""
     if not (
         redirects and REDIRECTED_PARAM in spec.params and spec.type in builtin_types.that_follow("packageRedirects")

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Final, Literal, TypeVar
+from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from keel.api.v1 import variables
 from keel.api.v1.defaults import NOTHING, ClusterDefaults
@@ -13,6 +13,7 @@ from keel.api.v1.policies import HealthCheck, Rollout
 from keel.api.v1.references import Dependency, Input, LocalReference, ObjectName, ValueSource
 from keel.api.v1.selector import LabelSelector
 from keel.api.v1.source import Source
+from keel.api.v1.steps import Step, without_null_params
 from keel.api.validation import cel, model, names, problems
 from keel.api.validation.model import LenientModel, Model
 from keel.api.validation.problems import Spelling
@@ -77,8 +78,18 @@ class Metadata(LenientModel):
 class NodeConfigSpec(Model):
     """What to keep true on the nodes, and how often to check it."""
 
+    model_config = ConfigDict(
+        json_schema_extra={
+            "x-kubernetes-validations": [cel.TYPE_OR_STEPS.to_json(), cel.NOTHING_BESIDE_STEPS.to_json()]
+        }
+    )
+
     type: str = Field(
-        min_length=1, description="The type that interprets params, such as file. `keel types` lists the types."
+        default="", description="The type that interprets params, such as file. `keel types` lists the types."
+    )
+    steps: Annotated[list[Step], Field(max_length=cel.MOST_STEPS), cel.STEP_NAMES_DIFFER] = Field(
+        default=[],
+        description="In place of type and params: several, which run in order, and roll out and roll back together.",
     )
     source: Source | None = Field(
         default=None, description="A bundle of Ansible roles, in which type is looked up first."
@@ -166,6 +177,11 @@ class NodeConfigSpec(Model):
     )
 
     @property
+    def types(self) -> list[str]:
+        """Return the types that it uses, each once."""
+        return list(dict.fromkeys(each.type for each in self.steps)) or [self.type]
+
+    @property
     def inputs(self) -> list[Input]:
         """Return each watched ConfigMap, source of values, context and redirect's Secret, once."""
         found = {("ConfigMap", each.name): False for each in self.watch_config_maps}
@@ -207,11 +223,22 @@ class NodeConfigSpec(Model):
         """Whether a failure must be this config's own, so that nothing else may run beside it."""
         return self.health_check is not None or self.rolls_back or self.rollout is not None
 
-    @field_validator("params", mode="before")
-    @classmethod
-    def _drop_null_params(cls, raw: Any) -> Any:
-        """Drop null params as the API server does, so that a manifest means the same with and without a cluster."""
-        return {key: value for key, value in raw.items() if value is not None} if isinstance(raw, dict) else raw
+    _drop_null_params = field_validator("params", mode="before")(without_null_params)
+
+    @model_validator(mode="after")
+    def _has_a_type_or_steps(self) -> Self:
+        def refuse(reason: str, message: str, *field: str | int) -> model.RefusalError:
+            return model.RefusalError(InputError(reason=reason, message=message, field=field))
+
+        if not (self.type or self.steps):
+            raise refuse("MissingField", "is missing or is empty. Give it a value, or list spec.steps.", "type")
+        for name in ("type", "params", "vars") if self.steps else ():
+            if getattr(self, name):
+                raise refuse("InvalidValue", "cannot stand beside spec.steps. Move it into a step.", name)
+        for index, step in enumerate(self.steps):
+            if step.name in (each.name for each in self.steps[:index]):
+                raise refuse("InvalidName", f'"{step.name}" names two steps. Rename one.', "steps", index, "name")
+        return self
 
     @field_validator("vars")
     @classmethod

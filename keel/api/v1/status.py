@@ -12,6 +12,7 @@ from keel.api.validation.model import LenientModel
 
 MESSAGE_BYTES = 512
 SHORT_OF_REVERTED = ("PartlyReverted", "NothingRecorded")
+ROLLBACK_INCOMPLETE = "RollbackIncomplete"
 NEVER_CHANGED = "The host is left alone: no change by this config is recorded."
 _ELLIPSIS = "..."
 
@@ -70,6 +71,7 @@ class NodeEntry(StatusModel):
     # Not a Phase: an entry that a later release wrote must stay readable.
     phase: str | None = Field(default=None, description=f"The node's phase: {', '.join(Phase)}.")
     reason: str = Field(default="", description="The outcome as one CamelCase word, for programs.")
+    step: str | None = Field(default=None, description="The step at which the run failed.")
     revision: str = Field(
         default="", description="A digest of the NodeConfig's UID, its spec and the versions of its inputs."
     )

@@ -12,6 +12,8 @@ from pydantic_core import CoreSchema
 from keel.api.validation import names, units
 
 MOST_SERVICES = 256
+MOST_STEPS = 64
+MOST_STEP_SERVICES = 16
 MOST_REDIRECTS = 256
 MOST_LABELS = 256
 MOST_REQUIREMENTS = 32
@@ -76,6 +78,19 @@ UNIT_LENGTH = Rule(
     f"{_TEMPLATED} || size(self) <= "
     f"(self.matches(r'{_UNIT_SUFFIX}$') ? {units.LONGEST} : {units.LONGEST - len('.service')})",
     f"is too long for a unit. Use at most {units.LONGEST} characters, counting the suffix",
+)
+_HAS_STEPS = "has(self.steps) && size(self.steps) > 0"
+TYPE_OR_STEPS = Rule(f"(has(self.type) && self.type != '') != ({_HAS_STEPS})", "needs either a type or steps")
+NOTHING_BESIDE_STEPS = Rule(
+    f"!({_HAS_STEPS} && has(self.params) && size(self.params) > 0)", "has params beside steps. Move them into a step"
+)
+STEP_NAME = Rule(
+    f"self.matches('^{names.DNS_LABEL.pattern}$')",
+    "must be lower-case letters, digits and dashes, with a letter or digit at each end",
+    longest=names.LONGEST_PART,
+)
+STEP_NAMES_DIFFER = Rule(
+    "self.all(one, self.exists_one(other, other.name == one.name))", "has two steps of one name. Rename one"
 )
 LABEL_KEY = Rule(
     _is_label_key("self"),

@@ -21,9 +21,11 @@ def check_object_name(name: str) -> None:
 
 
 def check_namespace(name: str) -> None:
-    if len(name) > LONGEST_PART or not DNS_LABEL.fullmatch(name):
-        rule = f"up to {LONGEST_PART} lower-case letters, digits and dashes, {_ENDS}"
-        raise _refusal("InvalidName", name, "a namespace name", rule)
+    _check_dns_label(name, "a namespace name")
+
+
+def check_step_name(name: str) -> None:
+    _check_dns_label(name, "a step's name")
 
 
 def check_label_key(key: str) -> None:
@@ -35,6 +37,12 @@ def check_label_key(key: str) -> None:
 def check_label_value(value: str) -> None:
     if value and not _is_part(value):
         raise _refusal("InvalidLabel", value, "a label value", PART_RULE)
+
+
+def _check_dns_label(name: str, what: str) -> None:
+    if len(name) > LONGEST_PART or not DNS_LABEL.fullmatch(name):
+        rule = f"up to {LONGEST_PART} lower-case letters, digits and dashes, {_ENDS}"
+        raise _refusal("InvalidName", name, what, rule)
 
 
 def _is_subdomain(text: str) -> bool:

@@ -170,4 +170,5 @@ def _as_json(checked: Checked, outcomes: dict[str, Outcome], *, with_diff: bool)
         outcome = outcomes[checked.config.ref.key]
         item, diff = {"result": outcome.result, "changed": outcome.changed, "message": outcome.message}, outcome.diff
         item |= {"rolledBack": True} if outcome.rolled_back else {}
+        item |= {"step": outcome.step} if outcome.step else {}
     return {**checked.identity, **item, **({"diff": diff} if with_diff else {})}

@@ -116,20 +116,20 @@ def _sound_configs(loaded: Manifests, transition: KeelConfigChange, types: Types
         if config:
             patched, found = keelconfig_files.check(config, transition.after, loaded, types)
             left_to_agents = set() if transition.is_known else {"UnknownStrategy"}
-            if patched and not patched.spec.source and registry.find(patched.spec.type) is None:
+            if patched and not patched.spec.source and None in map(registry.find, patched.spec.types):
                 left_to_agents.add("UnknownType")
             problems += [each for each in found if each.reason not in left_to_agents]
         output.problems(map(document.describe, problems))
         if config and not problems:
             sound.append(config)
-            if not config.spec.source and registry.find(config.spec.type) is None:
-                output.note(f"{config.ref.key}: the type {config.spec.type} is not known here, so the agents check it.")
+            for name in (each for each in config.spec.types if not config.spec.source and registry.find(each) is None):
+                output.note(f"{config.ref.key}: the type {name} is not known here, so the agents check it.")
     return sound
 
 
 def _warn_of_other_roles(parts: Sequence[Part], forecasts: Sequence[Forecast], registry: Registry) -> None:
     configs = {each.config.ref.key: each.config for part in parts for each in part.subjects}
-    registry = registry.refreshed({each.spec.type for each in configs.values()})
+    registry = registry.refreshed({name for each in configs.values() for name in each.spec.types})
     for forecast in forecasts:
         if (config := configs.get(forecast.key)) and (digest := digests.of_added_roles(config, registry)):
             for warning in roles.differences(forecast, digest, digests.of_added_files(config, registry) or ""):

@@ -10,6 +10,7 @@ from keel.errors import InputError
 from keel.facts.snapshot import Facts
 from keel.registry import catalog
 from keel.render import render
+from keel.render.rendered import RenderedStep
 
 
 @click.command("render")
@@ -56,20 +57,31 @@ def _render(checked: Checked, types: Types, facts: Facts, drop_key: bool) -> dic
         return {**checked.identity, "error": " ".join(checked.errors)}
     try:
         if not render.applies(checked.config, facts, checked.inputs):
-            return {**checked.identity, "type": checked.config.spec.type, "params": {}, "services": [], "skipped": True}
+            return {**checked.identity, **_skipped(checked.config.spec.type)}
         registry = types.of(checked.config, fetch=True)
         rendered = render.render(checked.config, registry, facts, checked.inputs, drop_key=drop_key)
     except InputError as error:
         message = checked.document.describe(error)
         output.error(message)
         return {**checked.identity, "error": message}
-    params = dict.fromkeys(rendered.params, "(hidden)") if rendered.sensitive else rendered.params
-    shown = {**checked.identity, "type": rendered.type.name, "params": params, "services": list(rendered.services)}
-    # Ansible evaluates vars as it runs, so they show no Secret here.
-    shown |= {"vars": rendered.host_vars} if rendered.host_vars else {}
-    shown |= {"groups": list(rendered.groups)} if checked.config.spec.groups else {}
+    spec, by_name = checked.config.spec, {step.name: _step(step) for step in rendered.steps}
+    listed = [{"name": each.name, **by_name.get(each.name, _skipped(each.type))} for each in spec.steps]
+    shown = {**checked.identity, **({"steps": listed} if listed else by_name[""]), "services": list(rendered.services)}
+    groups = next((step.groups for step in rendered.steps if step.groups), ())
+    shown |= {"groups": list(groups)} if spec.groups else {}
     if not rendered.probe:
         return shown
     text = "(hidden)" if rendered.sensitive else rendered.probe.text
     probe = {"httpGet": {"url": text}} if rendered.probe.is_url else {"command": text}
     return {**shown, "healthCheck": {**probe, "timeout": duration.format(rendered.probe.timeout)}}
+
+
+def _step(step: RenderedStep) -> dict[str, object]:
+    params = dict.fromkeys(step.params, "(hidden)") if step.sensitive else step.params
+    shown: dict[str, object] = {"type": step.type.name, "params": params, "services": list(step.services)}
+    # Ansible evaluates vars as it runs, so they show no Secret here.
+    return shown | ({"vars": step.host_vars} if step.host_vars else {})
+
+
+def _skipped(type_name: str) -> dict[str, object]:
+    return {"type": type_name, "params": {}, "services": [], "skipped": True}

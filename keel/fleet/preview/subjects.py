@@ -110,7 +110,11 @@ def _is_affected(raw: Object, stand_ins: StandIns, change: KeelConfigChange) -> 
 
 
 def _gist(config: NodeConfig | None) -> object:
-    return config and (config.spec.model_dump(), repr(config.spec.vars), config.spec.needs)
+    return config and (
+        config.spec.model_dump(),
+        repr((config.spec.vars, config.spec.steps)),
+        config.spec.needs,
+    )
 
 
 def as_written(config: NodeConfig) -> dict[str, Any]:

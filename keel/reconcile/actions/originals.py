@@ -8,16 +8,14 @@ from pathlib import Path
 
 import structlog
 
-from keel.api.v1 import variables
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
 from keel.host import atomic, footprint, paths
+from keel.reconcile.actions import roles
 from keel.reconcile.job import Job
 from keel.reconcile.record import ConfigState
 from keel.reconcile.settings import Settings
-from keel.render import footprint as declared
-from keel.render import values
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedConfig, RenderedStep
 from keel.state import originals, revert_notes, snapshots, store
 from keel.state.originals import Originals
 from keel.state.revert_record import Original, RevertRecord, Role, Run
@@ -26,7 +24,6 @@ from keel.state.snapshots import Snapshot
 
 NOTES_FILE = originals.NOTES_FILE
 PREDATES = "this config ran here before Keel saved originals"
-_KERNEL = ("/proc/", "/sys/")  # These hold values, which no copy puts back.
 
 log = structlog.get_logger()
 
@@ -39,39 +36,32 @@ class Saver:
         self._originals = Originals(settings.state_dir)
         self._sensitive_paths = SensitivePaths(settings.state_dir)
 
-    def begin(self, job: Job, rendered: RenderedConfig, state: ConfigState) -> Path | None:
+    def begin(self, job: Job, step: RenderedStep, state: ConfigState) -> Path | None:
         """Return the file for the role's notes, if it has a use for one."""
-        key, config = job.resolved.ref.key, job.resolved.candidate.config
+        assert job.rendered
+        key, config = step.key, job.resolved.candidate.config
         required = not isinstance(config, KeelError) and config.spec.deletion_policy == "Revert"
         with _tolerating(key, unless=required):
             record = self.read(key)
             if record.predates is None:
-                record.predates = _has_run(job, state)
+                record.predates = not step.name and not state.step_names and _has_run(job, state)
             record.undone, record.passed, record.kept = False, [], []
-            record.units, record.owns = (
-                list(rendered.units),
-                sorted(footprint.realpaths(self._root, rendered.owned_paths or ())),
-            )
-            role = record.roles[rendered.type.name] = _describe(
-                record.roles.pop(rendered.type.name, Role()), job, rendered
-            )
-            hidden = self._hidden(record, rendered)
-            owned = [path for path in rendered.owned_paths or () if not path.startswith(_KERNEL)]
-            files_only = rendered.type.files_only
+            _note_position(record, job.rendered, step)
+            record.owns = sorted(footprint.realpaths(self._root, step.owned_paths or ()))
+            role = record.roles[step.type.name] = roles.describe(record.roles.pop(step.type.name, Role()), step)
+            hidden = self._hidden(record, step)
+            owned = step.owned_files
+            files_only = step.type.files_only
             realpaths = [
                 realpath for realpath in self._realpaths(owned, files_only, required) if realpath not in record.paths
             ]
             found = {realpath: self._save(record, realpath, realpath in hidden, required) for realpath in realpaths}
-            written = sorted(footprint.realpaths(self._root, rendered.written_paths or ()))
-            record.run = Run(
-                rendered.type.name, [*owned, *self._still_ours(record, rendered)], found, files_only, written
-            )
+            written = sorted(footprint.realpaths(self._root, step.written_paths or ()))
+            record.run = Run(step.type.name, [*owned, *self._still_ours(record, step)], found, files_only, written)
             self._originals.write(record)
             if role.reverts and not record.predates:
-                run_notes = revert_notes.RevertNotes(
-                    rendered.type.name, role.notes, [], rendered.sensitive, hidden, required
-                )
-                run_notes.secrets = revert_notes.secrets_of(_secrets(job))
+                run_notes = revert_notes.RevertNotes(step.type.name, role.notes, [], step.sensitive, hidden, required)
+                run_notes.secrets = revert_notes.secrets_of(step.secrets)
                 store.write(self._originals.directory(key) / NOTES_FILE, run_notes.encode())
                 return self._originals.directory(key) / NOTES_FILE
         return None
@@ -86,10 +76,10 @@ class Saver:
                 self._record_changes(record, record.run, changed=result.changed)
                 self._originals.write(record)
 
-    def note_units(self, key: str, rendered: RenderedConfig) -> None:
-        with _tolerating(key):
-            if self._originals.has(key) and (record := self._originals.read(key)).units != list(rendered.units):
-                record.units = list(rendered.units)
+    def note_units(self, config: RenderedConfig, step: RenderedStep) -> None:
+        with _tolerating(step.key):
+            if self._originals.has(step.key):
+                _note_position(record := self._originals.read(step.key), config, step)
                 self._originals.write(record)
 
     def read(self, key: str) -> RevertRecord:
@@ -131,20 +121,20 @@ class Saver:
                 role.notes[subject].found = run_notes.notes[subject].found
         record.run = None
 
-    def _still_ours(self, record: RevertRecord, rendered: RenderedConfig) -> list[str]:
+    def _still_ours(self, record: RevertRecord, step: RenderedStep) -> list[str]:
         """Return the files that it now edits, and that nobody else has touched since it owned them."""
-        edited = footprint.realpaths(self._root, rendered.edited_paths) & record.paths.keys()
+        edited = footprint.realpaths(self._root, step.edited_paths) & record.paths.keys()
         return [
             realpath
             for realpath in sorted(edited)
             if snapshots.take(self._file(realpath)) == record.paths[realpath].left
         ]
 
-    def _hidden(self, record: RevertRecord, rendered: RenderedConfig) -> list[str]:
+    def _hidden(self, record: RevertRecord, step: RenderedStep) -> list[str]:
         """Return the paths that may hold a Secret already."""
-        realpaths = footprint.realpaths(self._root, rendered.written_paths or ())
+        realpaths = footprint.realpaths(self._root, step.written_paths or ())
         hidden = sorted(each for each in realpaths - set(record.clean) if self._sensitive_paths.matches([each], ""))
-        record.clean = sorted(realpaths - set(hidden)) if rendered.sensitive or rendered.stores_credentials else []
+        record.clean = sorted(realpaths - set(hidden)) if step.sensitive or step.stores_credentials else []
         return hidden
 
     def _realpaths(self, owned: Iterable[str], files_only: bool, required: bool = False) -> dict[str, None]:
@@ -196,32 +186,9 @@ def _has_run(job: Job, state: ConfigState) -> bool:
     return bool(job.last and (job.last.changed or job.last.last_result == "success"))
 
 
-def _secrets(job: Job) -> list[bytes]:
-    config, inputs = job.resolved.candidate.config, job.resolved.candidate.inputs
-    if isinstance(config, KeelError) or not config.spec.sensitive or not isinstance(inputs, tuple):
-        return []
-    known = values.collect(config, inputs)
-    return [value for name, value in known.every.items() if name not in known.public]
-
-
-def _describe(role: Role, job: Job, rendered: RenderedConfig) -> Role:
-    role.reverts, role.inputs = rendered.type.has_tasks("revert"), rendered.params_digest
-    version = rendered.type.version
-    role.bundle = version.bundle.digest if version and version.bundle else ""
-    unreached = ", ".join(rendered.edited_paths) if rendered.owned_paths is not None else "what it changed"
-    role.beyond_reach = "" if role.reverts else unreached or rendered.type.stays_after_revert
-    config, role.withheld = job.resolved.candidate.config, []
-    if rendered.sensitive and not isinstance(config, KeelError):
-        templated = (name for name, text in config.spec.params.items() if "{{" in text)
-        names = {param.name if (param := rendered.type.find_param(name)) else name for name in templated}
-        role.withheld = sorted(names - declared.params_of(rendered.type))
-        role.withheld += [variables.VALUES] if variables.VALUES in rendered.jinja_data else []
-    role.variables = {
-        name: each for name, each in rendered.extra_variables.items() if role.reverts and name not in role.withheld
-    }
-    role.node_name, role.groups = rendered.node_name, list(rendered.groups)
-    role.host_vars, role.defaults = (rendered.host_vars, rendered.default_variables) if role.reverts else ({}, {})
-    return role
+def _note_position(record: RevertRecord, config: RenderedConfig, step: RenderedStep) -> None:
+    record.units, record.own_units = list(config.units), list(step.units)
+    record.position = config.listed.index(step.name)
 
 
 @contextlib.contextmanager

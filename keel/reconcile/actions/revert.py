@@ -1,22 +1,22 @@
-"""Revert a config from what was recorded. Each step that is done leaves the record, so a retry goes on from there."""
+"""Revert a config from what was recorded. What is done leaves the record, so a retry goes on from there."""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pydantic import JsonValue
-
-from keel.api.v1 import status
-from keel.engine.request import EnsureRequest, EnsureResult, Inventory
+from keel.api.v1 import status, steps
+from keel.engine.request import EnsureResult
 from keel.errors import CancelledError, KeelError
 from keel.host import paths
-from keel.reconcile.actions import masking, originals
+from keel.reconcile.actions import ensure, originals, roles
 from keel.reconcile.change import Change, Runtime
-from keel.registry.types import ConfigType
+from keel.registry.catalog import Registry
 from keel.render import render
-from keel.render.render import RenderedConfig
+from keel.render import steps as listed_steps
+from keel.render.rendered import RenderedStep
 from keel.state import revert_notes, snapshots, store
+from keel.state.journal import PendingCheck
 from keel.state.originals import Originals
 from keel.state.revert_record import NewOwner, RevertRecord, Role
 from keel.state.sensitive import SensitivePaths
@@ -26,22 +26,79 @@ class _RoleFailedError(Exception):
     """The result says why."""
 
 
-class Revert:
-    """Reverts one deleted config, and leaves in the change the units that it named when it last ran."""
+class Deletion:
+    """Reverts a deleted config, its last step first, and leaves in the change the units that it named when it ran."""
 
     def __init__(self, runtime: Runtime, change: Change) -> None:
         self._runtime, self._change = runtime, change
-        self._settings, self._types = runtime.settings, runtime.renderer.types
-        self._resolved, self._key = change.job.resolved, change.job.key
         self._originals = Originals(runtime.settings.state_dir)
+        self._was_pending = change.state.restart_pending
+        self.keys = self._originals.of_config(change.job.key) or [change.job.key]
+        self.keys.sort(key=lambda key: -self._originals.read(key).position)
+
+    def revert_step(self, key: str, part: Change) -> None:
+        reverting = Revert(self._runtime, self._change, key)
+        record = reverting.prepare()
+        self._change.units = self._units()
+        reverting.run(part, record, record.own_units)
+
+    def finish(self) -> None:
+        change, units = self._change, self._units()
+        assert change.result
+        if units and (change.needs_restart or self._was_pending):
+            units = _still_there(self._runtime, units)
+        change.units = units
+        change.state.end_ensure(units, changed=False, ok=True, interrupted=False)
+        change.state.keep_only([name for name in change.state.step_names if change.left_pending])
+        reason, message = _summary(list(map(self._originals.read, self.keys)))
+        change.result = dataclasses.replace(change.result, reason=reason, message=message)
+
+    def _units(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(unit for key in self.keys for unit in self._originals.read(key).units))
+
+
+class Revert:
+    """Reverts one step."""
+
+    def __init__(self, runtime: Runtime, change: Change, key: str) -> None:
+        self._runtime, self._change, self._key = runtime, change, key
+        self._settings, self._resolved = runtime.settings, change.job.resolved
+        self._originals = Originals(runtime.settings.state_dir)
+        self._notes_file = self._originals.directory(key) / originals.NOTES_FILE
         self._result = EnsureResult(ok=True, changed=False, needs_restart=False)
 
-    def run(self) -> EnsureResult:
-        record, state = originals.Saver(self._settings).read(self._key), self._change.state
-        self._prepare(record)
-        units = self._change.units = tuple(record.units)
-        was_pending = state.restart_pending
-        state.begin_ensure(units, None if record.roles else list(record.paths))
+    def prepare(self) -> RevertRecord:
+        """Return the record, with only what is this step's to undo."""
+        record = originals.Saver(self._settings).read(self._key)
+        if not self._originals.has(self._key):
+            return record
+        record.roles = {name: role for name, role in record.roles.items() if role.changed and not record.predates}
+        record.undone |= any(each.unsaved != originals.PREDATES for each in record.paths.values())
+        record.undone |= any(role.reverts for role in record.roles.values())
+        if record.paths or record.roles:
+            self._originals.hand_over(record, list(self._new_owners(record)))
+        stopped = {key for role in record.roles.values() for key, note in role.notes.items() if note.found is False}
+        for name, role in list(record.roles.items()):
+            if role.beyond_reach:
+                _keep(record, f"The type {name} has no tasks/revert.yml, so {role.beyond_reach} is left as it is.")
+            if not role.reverts:
+                del record.roles[name]
+        others = set(self._originals.of_config(self._resolved.ref.key)) - {self._key}
+        for each in (*map(self._originals.read, others if self._resolved.reverting else ()), record):
+            # A restart would start again what the revert stops.
+            each.units = [unit for unit in each.units if f"active:{unit}" not in stopped]
+            each.own_units = [unit for unit in each.own_units if f"active:{unit}" not in stopped]
+            self._originals.write(each)
+        return record
+
+    def run(self, part: Change, record: RevertRecord, own_units: Sequence[str]) -> None:
+        """Leave the result in `part`, which is the step's share of the change."""
+        change, written = self._change, None if record.roles else list(record.paths)
+        part.units = tuple(own_units)
+        if change.job.rendered and change.job.rendered.probe and (record.paths or record.roles):
+            change.state.note_check(PendingCheck())
+        change.state.begin_ensure(change.units, written)
+        part.state.begin_ensure(part.units, written)
         try:
             for name in reversed(record.roles):
                 self._run_tasks(record, name, "before_revert")
@@ -55,42 +112,21 @@ class Revert:
             pass
         except KeelError as error:
             self._result = dataclasses.replace(self._result, ok=False, reason=error.reason, message=error.message)
-        result = self._result
-        if result.ok and units and (result.needs_restart or was_pending):
-            units = self._change.units = self._still_there(units)
-        state.end_ensure(units, changed=result.needs_restart, ok=result.ok, interrupted=result.interrupted)
-        reason, message = _summary(record) if result.ok else (result.reason, result.message)
-        return dataclasses.replace(result, reason=reason, message=message)
-
-    def _prepare(self, record: RevertRecord) -> None:
-        """Leave in the record only what is this config's to undo."""
-        if not self._originals.has(self._key):
-            return
-        record.roles = {name: role for name, role in record.roles.items() if role.changed and not record.predates}
-        record.undone |= any(each.unsaved != originals.PREDATES for each in record.paths.values())
-        record.undone |= any(role.reverts for role in record.roles.values())
-        if record.paths or record.roles:
-            self._originals.hand_over(record, list(self._new_owners(record)))
-        for name, role in list(record.roles.items()):
-            if role.beyond_reach:
-                _keep(record, f"The type {name} has no tasks/revert.yml, so {role.beyond_reach} is left as it is.")
-            if not role.reverts:
-                del record.roles[name]
-            # A restart would start again what the revert stops.
-            stopped = {subject for subject, note in role.notes.items() if note.found is False}
-            record.units = [unit for unit in record.units if f"active:{unit}" not in stopped]
-        self._originals.write(record)
+        if self._result.ok and part.units:
+            part.units = _still_there(self._runtime, part.units)
+        change.end_step(part, self._result)
+        ensure.take_result(self._runtime, part, self._result)
 
     def _new_owners(self, record: RevertRecord) -> Iterator[NewOwner]:
-        rendered_configs = self._runtime.renderer.rendered_configs()
-        for key in sorted({*rendered_configs, *self._originals.configs()} - {self._key}):
+        rendered_steps = self._runtime.renderer.rendered_steps()
+        for key in sorted({*rendered_steps, *self._originals.configs()} - {self._key}):
             theirs = RevertRecord(key)
             with contextlib.suppress(KeelError):  # Its own revert reports a record that cannot be read.
                 theirs = originals.Saver(self._settings).read(key)
             if claim := self._runtime.renderer.interest(key):
-                wants, rendered = theirs.wants, rendered_configs.get(key)
+                wants, rendered = theirs.wants, rendered_steps.get(key)
                 if rendered and rendered.params_digest not in wants:
-                    wants = [rendered.params_digest, *self._ask(key, rendered, record)]
+                    wants = [rendered.params_digest, *self._ask(rendered, record)]
                 yield NewOwner(key, claim.paths, claim.owns, wants)
             else:  # It may be on its way out too, and must not put this config's file back.
                 yield NewOwner(
@@ -107,20 +143,19 @@ class Revert:
     def _file(self, realpath: str) -> Path:
         return paths.resolve(self._settings.root, realpath, follow_last=False)
 
-    def _ask(self, key: str, rendered: RenderedConfig, record: RevertRecord) -> list[str]:
-        """Return what a config that has yet to run will want, which its role shows in check mode."""
-        if not (rendered.type.name in record.roles and record.roles[rendered.type.name].notes):
+    def _ask(self, step: RenderedStep, record: RevertRecord) -> list[str]:
+        """Return what a step that has yet to run will want, which its role shows in check mode."""
+        if not (step.type.name in record.roles and record.roles[step.type.name].notes):
             return []
-        request = self._request(
-            key, rendered.type, rendered.role_variables, revert_notes.RevertNotes(rendered.type.name)
-        )
-        request = dataclasses.replace(request, check=True, inventory=Inventory.of(rendered))
-        if (result := self._run_role(request)).interrupted:
+        store.write(self._notes_file, revert_notes.RevertNotes(step.type.name).encode())
+        request = roles.request_for(self._runtime, step, self._resolved.timeout)
+        request = dataclasses.replace(request, check=True, notes_file=self._notes_file)
+        if (result := self._runtime.engine.ensure(request, self._runtime.cancelled)).interrupted:
             if self._runtime.cancelled():
                 raise CancelledError
-            raise KeelError(reason=result.reason, message=f"Cannot tell what {key} still needs. {result.message}")
-        assert request.notes_file
-        return revert_notes.decode(store.read_bytes(request.notes_file)).wants
+            message = f"Cannot tell what {steps.describe(step.key)} still needs. {result.message}"
+            raise KeelError(reason=result.reason, message=message)
+        return revert_notes.decode(store.read_bytes(self._notes_file)).wants
 
     def _restore(self, record: RevertRecord) -> None:
         absent = {realpath for realpath, original in record.paths.items() if original.found.kind == "absent"}
@@ -154,28 +189,20 @@ class Revert:
 
     def _run_tasks(self, record: RevertRecord, name: str, tasks: str) -> None:
         role = record.roles[name]
-        config_type = self._types.with_digest(role.bundle).get(name)
+        registry = self._runtime.renderer.types.with_digest(role.bundle)
+        config_type = registry.get(name)
         if not config_type.has_tasks(tasks):
             if tasks == "revert":
                 _keep(record, f"The type {name} has lost its tasks/revert.yml, so what it changed is left as it is.")
             return
-        own, ref = revert_notes.own_subject(name, ""), self._resolved.ref
-        notes = {
-            subject.removeprefix(own): each.found for subject, each in role.notes.items() if subject.startswith(own)
-        }
-        variables = self._secrets(name, role) | role.variables
-        variables |= {"keel_notes": notes, "keel_reverting": True}
-        variables |= {"keel_config_name": ref.name, "keel_config_namespace": ref.namespace}
-        variables |= {"keel_config": {"name": ref.name, "namespace": ref.namespace}}
-        variables |= {"keel_sensitive": bool(role.withheld)}
-        request = self._request(self._key, config_type, variables, revert_notes.RevertNotes(name, role.notes))
-        missing = tuple(each for each in role.withheld if each not in variables)
-        inventory = Inventory(role.node_name, tuple(role.groups), role.host_vars, role.defaults)
-        result = self._run_role(dataclasses.replace(request, tasks=tasks, missing=missing, inventory=inventory))
+        store.write(self._notes_file, revert_notes.RevertNotes(name, role.notes).encode())
+        present = self._as_it_renders(registry) if role.withheld else None
+        timeout = self._resolved.timeout
+        result = roles.Reverter(self._runtime, self._key, config_type, role, self._notes_file, timeout, present).run(
+            tasks
+        )
         for sentence in result.kept:
-            _keep(record, f"The type {name} could not undo all that it did." if _may_quote(role) else sentence)
-        if role.withheld and result.reason != "SecretUnavailable":
-            result = masking.without_output(result, built_in=config_type.built_in)
+            _keep(record, sentence)
         restart = self._result.needs_restart or (result.changed and result.needs_restart)
         changed = self._result.changed or result.changed
         self._result = dataclasses.replace(result, changed=changed, needs_restart=restart)
@@ -183,60 +210,29 @@ class Revert:
             self._keep_progress(record, role)
             raise _RoleFailedError
 
-    def _run_role(self, request: EnsureRequest) -> EnsureResult:
-        return self._runtime.engine.ensure(request, self._runtime.cancelled)
-
     def _keep_progress(self, record: RevertRecord, role: Role) -> None:
         with contextlib.suppress(OSError, ValueError, KeelError):  # The role's own failure is the one to report.
-            notes = revert_notes.decode(
-                store.read_bytes(self._originals.directory(self._key) / originals.NOTES_FILE)
-            ).notes
+            notes = revert_notes.decode(store.read_bytes(self._notes_file)).notes
             role.notes |= {each: note for each, note in notes.items() if each.startswith(f"{revert_notes.UNDONE}:")}
             self._originals.write(record)
 
-    def _secrets(self, name: str, role: Role) -> dict[str, JsonValue]:
-        """Return the params that were not recorded, if they can still be rendered."""
+    def _as_it_renders(self, registry: Registry) -> RenderedStep | None:
         config, inputs = self._resolved.candidate.config, self._resolved.candidate.inputs
-        if role.withheld and not isinstance(config, KeelError) and config.spec.type == name:
-            with contextlib.suppress(KeelError):
-                registry = self._types.with_digest(role.bundle)
-                rendered = render.render(
-                    config, registry, self._runtime.source.facts(), inputs if isinstance(inputs, tuple) else ()
-                )
-                return {each: value for each, value in rendered.extra_variables.items() if each in role.withheld}
-        return {}
-
-    def _request(
-        self, owner: str, config_type: ConfigType, variables: dict[str, JsonValue], run_notes: revert_notes.RevertNotes
-    ) -> EnsureRequest:
-        file: Path = self._originals.directory(self._key) / originals.NOTES_FILE
-        store.write(file, run_notes.encode())
-        timeout = self._resolved.timeout or self._settings.timeout
-        facts = self._runtime.source.facts().to_json()
-        return EnsureRequest(
-            owner,
-            config_type.role,
-            variables,
-            facts,
-            config_type.gather_facts,
-            timeout,
-            notes_file=file,
-            version=config_type.version,
-        )
-
-    def _still_there(self, units: tuple[str, ...]) -> tuple[str, ...]:
-        """A unit that went with its file or its package, or is masked again, can never be restarted."""
-        systemd = self._runtime.systemd
-        try:
-            systemd.reload_units()
-            return tuple(unit for unit in units if systemd.state(unit).load not in ("not-found", "masked"))
-        except KeelError:  # The restart meets the same fault, and reports it.
-            return units
+        known, facts = inputs if isinstance(inputs, tuple) else (), self._runtime.source.facts()
+        with contextlib.suppress(KeelError):
+            for step in () if isinstance(config, KeelError) else listed_steps.of(config):
+                if step.key == self._key:
+                    return render.render_step(step, registry, facts, known)
+        return None
 
 
-def _may_quote(role: Role) -> bool:
-    """A path never comes from a Secret, but the name of a package or a unit can."""
-    return bool(role.withheld) and not all(note.path for note in role.notes.values())
+def _still_there(runtime: Runtime, units: tuple[str, ...]) -> tuple[str, ...]:
+    """A unit that went with its file or its package, or is masked again, can never be restarted."""
+    try:
+        runtime.systemd.reload_units()
+        return tuple(unit for unit in units if runtime.systemd.state(unit).load not in ("not-found", "masked"))
+    except KeelError:  # The restart meets the same fault, and reports it.
+        return units
 
 
 def _keep(record: RevertRecord, sentence: str) -> None:
@@ -244,9 +240,13 @@ def _keep(record: RevertRecord, sentence: str) -> None:
         record.kept.append(sentence)
 
 
-def _summary(record: RevertRecord) -> tuple[str, str]:
-    passed = [f"What {', '.join(record.passed)} also wants is left to it."] if record.passed else []
-    if not record.undone:
-        otherwise = f"The host is left alone: {originals.PREDATES}." if record.predates else status.NEVER_CHANGED
-        return "NothingRecorded", " ".join(record.kept) or otherwise
-    return "PartlyReverted" if record.kept else "", " ".join([*record.kept, *passed])
+def _summary(records: Sequence[RevertRecord]) -> tuple[str, str]:
+    own = {each.config for each in records}
+    kept = list(dict.fromkeys(sentence for each in records for sentence in each.kept))
+    takers = sorted({steps.config_of(key) for each in records for key in each.passed if key not in own})
+    passed = [f"What {', '.join(takers)} also wants is left to it."] if takers else []
+    if not any(each.undone for each in records):
+        predates = any(each.predates for each in records)
+        otherwise = f"The host is left alone: {originals.PREDATES}." if predates else status.NEVER_CHANGED
+        return "NothingRecorded", " ".join(kept) or otherwise
+    return "PartlyReverted" if kept else "", " ".join([*kept, *passed])

@@ -3,20 +3,21 @@
 import contextlib
 import hashlib
 import time
+from collections.abc import Mapping
 from datetime import timedelta
 
 import structlog
 
-from keel.api.v1 import status
+from keel.api.v1 import status, steps
 from keel.errors import KeelError
 from keel.host import footprint, systemd
-from keel.reconcile.actions import ensure, restart, verify
+from keel.reconcile.actions import ensure, removed_steps, restart, step_rollback, verify
 from keel.reconcile.actions.originals import Saver
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.job import Job
 from keel.reconcile.select import decide
 from keel.reconcile.settings import Settings
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedConfig
 from keel.rollback.transaction import Cause, Terms, Transaction, UnitAction
 from keel.state.journal import RolledBack
 
@@ -32,7 +33,13 @@ def arm(runtime: Runtime, change: Change) -> None:
     assert rendered
     ensure.wait_for_orphans(runtime, job.key)
     timeout, needs_cluster = restart.timeout_of(job, settings), runtime.source.reaches_cluster()
-    units = rendered.units if runtime.systemd.is_running() else ()
+    units = rendered.all_units if runtime.systemd.is_running() else ()
+    removed = list(map(Saver(settings).read, removed_steps.to_revert(runtime, change)))
+    of_removed = [path for record in removed for path in removed_steps.files_of(record)]
+    units += tuple(unit for record in removed for unit in record.own_units) if runtime.systemd.is_running() else ()
+    whole_trees = {path for step in rendered.steps if not step.type.files_only for path in step.written_files}
+    written = list(dict.fromkeys([*(path for step in rendered.steps for path in step.written_files), *of_removed]))
+    pending = [unit for step in rendered.steps for unit in change.state.of_step(step.name).pending_units(step.units)]
     terms = Terms(
         config=job.key,
         revision=job.resolved.revision,
@@ -41,16 +48,24 @@ def arm(runtime: Runtime, change: Change) -> None:
         rendered=_digest(rendered),
         boot_id=runtime.boot_id,
         restart_seconds=timeout.total_seconds(),
-        footprint=footprint.digests(settings.root, rendered.written_paths or ()),
+        footprint=footprint.digests(settings.root, written),
         units={unit: _way_back(runtime.systemd.state(unit), job.resolved.service_action) for unit in units},
-        pending=tuple(change.state.pending_units(rendered.units)),
-        files_only=rendered.type.files_only,
+        pending=(*pending, *change.state.pending_units(rendered.units)),
+        check_was_pending=change.state.check_pending,
+        files_only=tuple(path for path in written if path not in whole_trees),
+        steps=tuple(step.name for step in rendered.steps),
+        removed_steps=tuple(steps.name_in(record.config) for record in removed),
         needs_cluster=needs_cluster,
     )
     backup = Transaction.new(settings.root, runtime.systemd, settings.state_dir, terms)
+    with_revert = [step for step in rendered.steps if step.rolls_back_with_revert]
     try:
-        _take_checkpoint(settings, backup, rendered)
-        backup.arm(allowance(rendered, timeout, needs_cluster, job.resolved.retries_before_rollback))
+        _take_checkpoints(settings, backup, rendered)
+        for step in with_revert:
+            if step.type.has_tasks(step_rollback.PREPARE) and not ensure.is_verified(runtime, change, step):
+                step_rollback.prepare(runtime, job, backup, step)
+        retries = job.resolved.retries_before_rollback
+        backup.arm(allowance(rendered, timeout, needs_cluster, retries, len(removed)), needs_roles=bool(with_revert))
     except KeelError:
         backup.remove()
         raise
@@ -92,16 +107,20 @@ def roll_back(runtime: Runtime, change: Change) -> None:
 
 def asks_for(job: Job, backup: Transaction, settings: Settings) -> bool:
     """Return whether the job asks for the very change that this backup was taken for."""
-    able = job.enforcing and job.resolved.rolls_back and not job.error and (settings.restart or not job.units)
+    units = job.rendered.all_units if job.rendered else ()
+    able = job.enforcing and job.resolved.rolls_back and not job.error and (settings.restart or not units)
     asked = (job.key, job.resolved.revision, job.rendered and _digest(job.rendered))
     return able and asked == (backup.terms.config, backup.terms.revision, backup.terms.rendered)
 
 
-def allowance(rendered: RenderedConfig, timeout: timedelta, needs_cluster: bool, retries: int) -> timedelta:
-    """Return how long the host waits for a commit."""
-    restarts = len(rendered.units) * (timeout + systemd.STAY_UP_TIME)
+def allowance(
+    rendered: RenderedConfig, timeout: timedelta, needs_cluster: bool, retries: int, removed: int = 0
+) -> timedelta:
+    """Return how long the host waits for a commit. `removed` is the number of steps that it reverts."""
+    roles = sum((step.timeout or timeout for step in rendered.steps), 2 * removed * timeout)
+    restarts = sum((len(step.units) for step in rendered.steps), len(rendered.units)) * (timeout + systemd.STAY_UP_TIME)
     check = rendered.probe.timeout + _SLACK if rendered.probe else timedelta(0)
-    one_try = timeout + restarts + check + (verify.cluster_patience(rendered) + _SLACK) * needs_cluster + _SLACK
+    one_try = roles + restarts + check + (verify.cluster_patience(rendered) + _SLACK) * needs_cluster + _SLACK
     return sum((_pause_before(number) + one_try for number in range(1, retries + 1)), one_try)
 
 
@@ -110,7 +129,9 @@ def _pause_before(retry: int) -> timedelta:
 
 
 def _digest(rendered: RenderedConfig) -> str:
-    return hashlib.sha256(repr((rendered.params_digest, rendered.units, rendered.written_paths)).encode()).hexdigest()
+    return hashlib.sha256(
+        repr((rendered.params_digest, rendered.units, rendered.written_paths or None)).encode()
+    ).hexdigest()
 
 
 def _way_back(before: systemd.UnitState, service_action: str) -> UnitAction:
@@ -119,13 +140,14 @@ def _way_back(before: systemd.UnitState, service_action: str) -> UnitAction:
     return "stop" if was_stopped else restart.decide(before, [service_action], tried=False) or "stop"
 
 
-def _take_checkpoint(settings: Settings, backup: Transaction, rendered: RenderedConfig) -> None:
-    record = None
-    with contextlib.suppress(KeelError, OSError, ValueError):  # The run says so, if that matters.
-        record = Saver(settings).read(backup.terms.config)
-    written = (rendered.written_paths or ()) if rendered.sensitive else ()
+def _take_checkpoints(settings: Settings, backup: Transaction, rendered: RenderedConfig) -> None:
     backup.amend()
-    backup.checkpoint.take(record, {*written, *footprint.realpaths(settings.root, written)})
+    sensitive = {step.name: step.written_paths or () for step in rendered.steps if step.sensitive}
+    for step in backup.steps:
+        record, written = None, sensitive.get(step.name, ())
+        with contextlib.suppress(KeelError, OSError, ValueError):  # The run says so, if that matters.
+            record = Saver(settings).read(steps.key_of(backup.terms.config, step.name))
+        step.checkpoint.take(record, {*written, *footprint.realpaths(settings.root, written)})
 
 
 def _restore(runtime: Runtime, change: Change, backup: Transaction) -> RolledBack | None:
@@ -134,43 +156,71 @@ def _restore(runtime: Runtime, change: Change, backup: Transaction) -> RolledBac
     cause = backup.terms.cause or _cause(runtime, change, backup)
     with contextlib.suppress(KeelError):  # A full disk must not stop the rollback.
         backup.amend(cause=cause)
-    try:
-        ensure.wait_for_orphans(runtime, backup.terms.config)
-        backup.restore()
-    except KeelError as error:
-        change.errors.clear()
-        message = f"The change could not be undone, and Keel keeps trying. {error.message} Cause: {cause.message}"
-        raise KeelError(reason="RollbackFailed", message=message) from error
+    _put_back(runtime, change, backup, cause)
     terms = backup.terms
     is_back = footprint.is_unchanged(runtime.settings.root, terms.footprint)
-    backup.checkpoint.restore(verified=bool(terms.footprint) and is_back)
-    if not backup.changed:
+    for step in backup.steps:
+        step.checkpoint.restore(verified=bool(terms.footprint) and is_back)
+    left = step_rollback.not_back(backup)
+    if not (backup.changed or left):
         return None
     down = [unit for unit, action in terms.units.items() if action != "stop" and _is_down(runtime, unit, terms)]
     differs = is_fresh and not is_back
     news = "Rolled back."
     if down:
         news = f"Rolled back, but {', '.join(down)} will not start. See `journalctl -u {down[0]}` on the node."
-    if differs:
+    if left:
+        news = (
+            f"Not rolled back: {_by_step(left)} " + (f"{', '.join(down)} will not start. " if down else "") + "Cause:"
+        )
+    elif differs:
         news += " The files have been changed again since."
     message = status.one_line(f"{news} {cause.message}")
     undone = RolledBack(
         revision=terms.revision,
         run_request=terms.run_request,
         role_digest=terms.role_digest,
-        reason=cause.reason,
+        reason=status.ROLLBACK_INCOMPLETE if left else cause.reason,
         message=message,
+        step=cause.step,
+        is_whole=not left,
     )
     pending = {*down, *(unit for unit in terms.pending if terms.units.get(unit, "stop") == "stop")}
     pending |= terms.units.keys() if differs else set()
-    change.state.end_rollback(undone, pending=pending, restarted=terms.units.keys() - pending, check_pending=differs)
+    check_pending = differs or bool(left) or (terms.check_was_pending and change.state.check_pending)
+    change.state.end_rollback(undone, pending=pending, restarted=terms.units.keys() - pending, check=check_pending)
     return undone
+
+
+def _put_back(runtime: Runtime, change: Change, backup: Transaction, cause: Cause) -> None:
+    """Run the roles' reverts, and restore the files and the units. A step that fails does not hold up the others."""
+    try:
+        ensure.wait_for_orphans(runtime, backup.terms.config)
+        failures = step_rollback.undo(runtime, backup) if backup.needs_roles else {}
+        backup.restore()
+    except KeelError as error:
+        raise _not_undone(change, error.message, cause) from error
+    if failures:
+        left = _by_step({name: error.message for name, error in failures.items()})
+        raise _not_undone(change, f"Not back yet: {left}", cause)
+
+
+def _not_undone(change: Change, why: str, cause: Cause) -> KeelError:
+    change.errors.clear()
+    message = f"The change could not be undone, and Keel keeps trying. {why} Cause: {cause.message}"
+    return KeelError(reason="RollbackFailed", message=message, step=cause.step)
+
+
+def _by_step(faults: Mapping[str, str]) -> str:
+    """Name all the steps before any cause, since a status message is cut short."""
+    named = ", ".join(f"step {name}" if name else "the role's changes" for name in faults)
+    return f"{named}. {' '.join(faults.values())}"
 
 
 def _cause(runtime: Runtime, change: Change, backup: Transaction) -> Cause:
     armed = backup.marker == "armed"
     if armed and change.due and (failure := change.failure):  # A failure after the host's own rollback is its doing.
-        return Cause(reason=failure.reason, message=failure.message)
+        return Cause(reason=failure.reason, message=failure.message, step=failure.step)
     if backup.undone_at_boot or (armed and backup.terms.boot_id != runtime.boot_id):
         return Cause(reason="RebootedInChange", message="The node rebooted before the change was committed.")
     if armed:

@@ -5,12 +5,12 @@ import time
 import structlog
 
 from keel.engine.request import EnsureResult
-from keel.errors import KeelError
+from keel.errors import CancelledError, KeelError
 from keel.host import footprint, systemctl
-from keel.reconcile.actions import fastpath, verify
+from keel.reconcile.actions import ensure, removed_steps, roles, verify
 from keel.reconcile.change import Change, Runtime, failing_only
-from keel.reconcile.select import decide, digests
-from keel.render.render import RenderedConfig
+from keel.reconcile.select import digests
+from keel.render.rendered import RenderedConfig, RenderedStep
 from keel.state import handlers
 from keel.state.journal import ChangePhase
 from keel.state.store import StateError
@@ -38,7 +38,7 @@ def start(runtime: Runtime, change: Change) -> None:
     if change.backup and state.phase in (ChangePhase.RESTARTING, ChangePhase.VERIFYING):
         change.result = EnsureResult(ok=True, changed=True)  # That of the earlier process.
     elif job.rendered:
-        change.from_footprint = _is_up_to_date(runtime, change, job.rendered)
+        _see_if_up_to_date(runtime, change, job.rendered)
     change.refused = False
 
 
@@ -49,11 +49,11 @@ def _refuse_what_cannot_succeed(runtime: Runtime, change: Change) -> None:
     footprint.refuse_unanswered_mounts(settings.root, job.rendered.footprint_paths)
     if job.resolved.audit:
         return
-    if job.units and settings.restart:
-        systemctl.refuse_foreign(settings.root, f"{', '.join(job.units)} cannot be restarted")
+    if (units := job.rendered.all_units) and settings.restart:
+        systemctl.refuse_foreign(settings.root, f"{', '.join(units)} cannot be restarted")
     if job.resolved.rolls_back:
         systemctl.refuse_foreign(settings.root, "The rollback's timer cannot be started")
-    if job.resolved.rolls_back and job.enforcing and job.units and not settings.restart:
+    if job.resolved.rolls_back and job.enforcing and units and not settings.restart:
         message = "Nothing was changed: a rollback guards a change through its restarts. Leave out --no-restart."
         raise KeelError(reason="RestartNeeded", message=message)
 
@@ -71,9 +71,30 @@ def _take_over(runtime: Runtime, change: Change) -> None:
         log.warning("the digests of Secrets' values were not stored", message=error.message)
 
 
-def _is_up_to_date(runtime: Runtime, change: Change, rendered: RenderedConfig) -> bool:
-    forced = runtime.settings.always_run or change.job.reason == decide.REQUESTED
-    if forced or not rendered.complete or change.state.interrupted:
+def _see_if_up_to_date(runtime: Runtime, change: Change, rendered: RenderedConfig) -> None:
+    if removed_steps.to_revert(runtime, change):
+        return
+    verifiable, others = (
+        [each for each in rendered.steps if each.complete],
+        [s for s in rendered.steps if not s.complete],
+    )
+    if all(ensure.is_verified(runtime, change, step) for step in verifiable):
+        change.from_footprint = not others
+        change.up_to_date = all(_would_change_nothing(runtime, change, step) for step in others)
+
+
+def _would_change_nothing(runtime: Runtime, change: Change, step: RenderedStep) -> bool:
+    """Ask a built-in type in check mode, where a run would begin with a backup of every step at each interval."""
+    job, observed = change.job, change.state.of_step(step.name).observed
+    if not (
+        job.enforcing and job.resolved.rolls_back and step.type.built_in and ensure.may_skip(runtime, change, step)
+    ):
         return False
-    now = footprint.digests(runtime.settings.root, rendered.footprint_paths)
-    return fastpath.proves(change.state.observed, digests.inputs(rendered), now, check=not change.job.enforcing)
+    if not (observed and observed.inputs == digests.inputs(step)):
+        return False
+    if not footprint.is_unchanged(runtime.settings.root, observed.digests):
+        return False
+    result = roles.run(runtime, job, step, check=True)
+    if runtime.cancelled():
+        raise CancelledError
+    return result.ok and not (result.changed or result.unchecked or result.notices)

@@ -10,7 +10,7 @@ from keel.errors import KeelError
 from keel.host import footprint, health, output
 from keel.reconcile.change import Change, Runtime
 from keel.render.healthcheck import Probe
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedConfig
 from keel.state.sensitive import SensitivePaths
 
 UNHEALTHY = "HealthCheckFailed"

@@ -17,7 +17,7 @@ from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
 from keel.reconcile.select.resolve import Resolved
 from keel.reconcile.settings import Settings
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedConfig
 from keel.state.journal import Journal
 
 CONFLICT = "Conflict"
@@ -112,7 +112,8 @@ class Predictor:
         stored = ConfigState(
             self._journal, self._root, outcome.ref.key, boot_id=self._boot_id, pending_in_status=pending
         )
-        units = evidence.rendered.units if outcome.needs_restart else stored.pending_units(evidence.rendered.units)
+        units = [*evidence.rendered.units] if outcome.needs_restart else stored.pending_units(evidence.rendered.units)
+        units = list(dict.fromkeys([*outcome.step_restarts, *units]))
         if not (outcome.changed or units):
             if evidence.unchecked:
                 return _say(outcome, "unknown", "NoCheckMode", _left_out(evidence))

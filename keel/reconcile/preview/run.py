@@ -78,8 +78,8 @@ class _Checker:
     def ensure(self, request: EnsureRequest, cancelled: Callable[[], bool]) -> EnsureResult:
         assert request.check
         result = self.engine.ensure(dataclasses.replace(request, timeout=min(request.timeout, self.longest)), cancelled)
-        pending = handlers.load(handlers.path_for(self.settings.state_dir, request.owner, request.role.name))
-        self.unchecked[request.owner] = (*result.unchecked, *pending)
+        pending = handlers.load(handlers.path_for(self.settings.state_dir, request.owner, request.handlers_name))
+        self.unchecked[request.owner] = (*self.unchecked.get(request.owner, ()), *result.unchecked, *pending)
         return result
 
 
@@ -125,8 +125,8 @@ class Previewer:
             if each.config in proposed or (each.config in blocked and _is_set_free(each))
         ]
         for key in sorted(bystanders - blocked):
-            if conflict := reconciler.renderer.claims.conflict(key):
-                found.append(Prediction(config=key, state="failed", reason=CONFLICT, message=conflict))
+            if conflict := reconciler.renderer.conflict(key):
+                found.append(Prediction(config=key, state="failed", reason=CONFLICT, message=conflict.message))
         return found + _unreported(proposed.keys() - source.reported.keys())
 
 

@@ -14,7 +14,7 @@ from keel.reconcile.select.decide import LastRun
 from keel.reconcile.select.renders import Renderer
 from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedConfig
 from keel.state.journal import Admission, Record
 
 AWAITING_ADMISSION = "AwaitingAdmission"
@@ -118,7 +118,7 @@ class AdmissionControl:
         if not isinstance(self.renderer.render(earlier, self.facts), RenderedConfig):
             return Unavailable(_NOT_RUN_HERE)
         change = self._change(earlier)
-        untouched = record.admission is None and record.observed is None
+        untouched = record.admission is None and record.observed is None and not record.steps
         restored = record.admission and (record.admission.change, record.admission.before) == ("", change)
         if not (restored or self._has_run(earlier, change, record, last) or (untouched and completed.node_is_new)):
             return Unavailable(_NOT_RUN_HERE)
@@ -130,7 +130,7 @@ class AdmissionControl:
         """Return a digest of all that decides what the run does to the host."""
         rendered = None if resolved.reverting else self.renderer.render(resolved, self.facts)
         effect = (
-            (rendered.params_digest, rendered.units, digests.digest(rendered))
+            (rendered.params_digest, rendered.units, *map(digests.digest, rendered.steps))
             if isinstance(rendered, RenderedConfig)
             else ()
         )
@@ -147,6 +147,8 @@ class AdmissionControl:
             isinstance(rendered, RenderedConfig)
             and decide.has_applied(resolved, last)
             and not decide.role_changed(resolved, last)
-            and record.observed is not None
-            and record.observed.inputs == digests.inputs(rendered)
+            and all(
+                (observed := record.of_step(step.name).observed) and observed.inputs == digests.inputs(step)
+                for step in rendered.steps
+            )
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from keel.api import progress
-from keel.api.v1 import annotations
+from keel.api.v1 import annotations, status
 from keel.api.v1.status import NodeEntry, Phase
 from keel.reconcile.select.resolve import Resolved
 
@@ -100,7 +100,8 @@ def role_changed(resolved: Resolved, last: LastRun | None) -> bool:
 
 def _is_final(resolved: Resolved, entry: NodeEntry) -> bool:
     """Neither time nor a reboot makes a revision that was rolled back any better, or a revert worth repeating."""
-    ended = entry.phase == Phase.ROLLED_BACK or (entry.phase == Phase.REVERTED and not entry.restart_pending)
+    rolled_back = entry.phase == Phase.ROLLED_BACK or entry.reason == status.ROLLBACK_INCOMPLETE
+    ended = rolled_back or (entry.phase == Phase.REVERTED and not entry.restart_pending)
     asked_again = resolved.candidate.run_request not in (None, entry.run_requested_at)
     return ended and entry.revision == resolved.revision and not asked_again
 

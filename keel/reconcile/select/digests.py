@@ -7,23 +7,23 @@ from keel.errors import KeelError
 from keel.registry import fingerprint, versions
 from keel.registry.catalog import Registry
 from keel.registry.versions import RoleVersion
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedStep
 
 _SHOWN = 16  # Every entry holds one, and people compare them.
 
 
-def digest(rendered: RenderedConfig) -> str:
+def digest(step: RenderedStep) -> str:
     """Return a digest of the role, all that it uses, and the code that its modules run."""
-    role = rendered.type.version.digest if rendered.type.version else fingerprint.of_builtin_role(rendered.type.role)
+    role = step.type.version.digest if step.type.version else fingerprint.of_builtin_role(step.type.role)
     return hashlib.sha256(f"{role} {fingerprint.of_keel()}".encode()).hexdigest()
 
 
-def inputs(rendered: RenderedConfig) -> str:
+def inputs(step: RenderedStep) -> str:
     """Return a digest of what an observed footprint depends on."""
-    rest = digest(rendered) if rendered.complete else ""
-    if rendered.complete and not rendered.type.built_in:  # The role's own files may read these.
-        rest += repr((rendered.node_name, rendered.jinja_data))
-    return hashlib.sha256(f"{rendered.params_digest} {rest}".encode()).hexdigest()
+    rest = digest(step) if step.complete else ""
+    if step.complete and not step.type.built_in:  # The role's own files may read these.
+        rest += repr((step.node_name, step.jinja_data))
+    return hashlib.sha256(f"{step.params_digest} {rest}".encode()).hexdigest()
 
 
 def of_added_roles(config: NodeConfig | KeelError, registry: Registry) -> str | None:
@@ -40,7 +40,7 @@ def of_added_files(config: NodeConfig | KeelError, registry: Registry) -> str | 
 def _added_roles(config: NodeConfig | KeelError, registry: Registry) -> list[RoleVersion]:
     if isinstance(config, KeelError) or (config.spec.source and not registry.bundle):
         return []
-    found = [registry.loaded(config.spec.type)]
+    found = map(registry.loaded, config.spec.types)
     in_the_spec = registry.bundle.digest if registry.bundle else None
     return [each.version for each in found if each and each.version and each.version.digest != in_the_spec]
 

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from keel.api.v1 import steps
+
 Seniority = tuple[float, int, str]
 """The least is the oldest: the time of creation, then the position among manifests, then the key."""
 
@@ -29,6 +31,8 @@ def pair_digest(one: Claim, other: Claim) -> str:
 
 
 class Claims:
+    """Each step has a claim of its own, under its key."""
+
     def __init__(self) -> None:
         self._claims: dict[str, Claim] = {}
         self._claimants: dict[str, set[str]] = {}
@@ -97,13 +101,13 @@ class Claims:
             if other in self._conflicts:
                 continue
             if path := min(ours.paths & theirs.owns, default=None):
-                fault = f"{path} is owned by the older NodeConfig {other}"
+                fault = f"{path} is owned by the older NodeConfig {steps.describe(other)}"
             elif path := min(ours.owns & theirs.edits, default=None):
-                fault = f"{path} is edited by the older NodeConfig {other}"
+                fault = f"{path} is edited by the older NodeConfig {steps.describe(other)}"
             elif pair_digest(ours, theirs) in (ours.conflicts.get(other), theirs.conflicts.get(key)):
                 path = min(ours.edits & theirs.edits, default=None)
                 what = f"edit of {path}" if path else "values in the kernel, where one setting sets another"
-                fault = f"This config and the older NodeConfig {other} keep undoing each other's {what}"
+                fault = f"This config and the older NodeConfig {steps.describe(other)} keep undoing each other's {what}"
             else:
                 continue
             return f"{fault}. Change or delete one of the two."

@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from keel.api.v1 import steps
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
@@ -17,7 +18,7 @@ from keel.reconcile.select.types import Types
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType
 from keel.render import render
-from keel.render.render import RenderedConfig
+from keel.render.rendered import RenderedConfig, RenderedStep
 from keel.state.journal import Journal, Record
 
 _KEPT_RENDERINGS = 2  # The present revision, and the last completed one of a rollout.
@@ -29,13 +30,13 @@ class _Rendered:
     generation: int
     revision: str
     facts: Facts
-    role: ConfigType | KeelError | None
+    roles: Sequence[ConfigType | KeelError | None]
     rendered: RenderedConfig | KeelError | None
 
-    def is_of(self, resolved: Resolved, facts: Facts, role: ConfigType | KeelError | None) -> bool:
+    def is_of(self, resolved: Resolved, facts: Facts, roles: Sequence[ConfigType | KeelError | None]) -> bool:
         wanted = resolved.ref, resolved.candidate.generation, resolved.revision
         # A malformed config has no revision, and a KeelConfig can change what is wrong with it.
-        same = self.facts is facts and self.role is role
+        same = self.facts is facts and list(map(id, self.roles)) == list(map(id, roles))
         return bool(self.revision) and same and (self.ref, self.generation, self.revision) == wanted
 
 
@@ -48,7 +49,8 @@ class Renderer:
         self._drop_key = drop_key
         self._rendered: dict[str, list[_Rendered]] = {}
         self._rendered_configs: dict[str, RenderedConfig] = {}
-        self._awaited: dict[str, tuple[RenderedConfig, Claim]] = {}
+        self._awaited: dict[str, tuple[RenderedConfig, dict[str, Claim]]] = {}
+        self._staked: dict[str, list[str]] = {}  # For each config, the keys of its steps that have a claim.
 
     @property
     def registry(self) -> Registry:
@@ -56,7 +58,7 @@ class Renderer:
 
     def refresh_types(self, configs: Iterable[NodeConfig | KeelError]) -> None:
         """Read these configs' added roles again. What was rendered for another version is rendered anew."""
-        self.types.refresh({each.spec.type for each in configs if isinstance(each, NodeConfig)})
+        self.types.refresh({name for each in configs if isinstance(each, NodeConfig) for name in each.spec.types})
 
     def render(self, resolved: Resolved, facts: Facts) -> RenderedConfig | KeelError | None:
         """Render a config that selects this node. Return None if spec.when is false."""
@@ -64,9 +66,9 @@ class Renderer:
         if any(each.ref != ref for each in self._rendered.get(ref.key, ())):
             self.forget(ref.key)
         kept, config = self._rendered.get(ref.key, []), resolved.candidate.config
-        role = None if isinstance(config, KeelError) else self.types.find(config)
-        known = next((each for each in kept if each.is_of(resolved, facts, role)), None) or _Rendered(
-            ref, resolved.candidate.generation, resolved.revision, facts, role, self._render(resolved, facts)
+        roles = [] if isinstance(config, KeelError) else self.types.find(config)
+        known = next((each for each in kept if each.is_of(resolved, facts, roles)), None) or _Rendered(
+            ref, resolved.candidate.generation, resolved.revision, facts, roles, self._render(resolved, facts)
         )
         others = [each for each in kept if each is not known] if resolved.rolls_out else []
         self._rendered[ref.key] = [known, *others][:_KEPT_RENDERINGS]
@@ -78,36 +80,52 @@ class Renderer:
         self._rendered_configs.pop(key, None)
         self._awaited.pop(key, None)
         if isinstance(rendered, RenderedConfig) and held:
-            self._awaited[key] = rendered, self._claim(resolved, rendered)
+            self._awaited[key] = rendered, self._claims(resolved, rendered)
         elif isinstance(rendered, RenderedConfig):
             self._rendered_configs[key] = rendered
         if resolved.audit or rendered is None:
-            self.claims.stake(key, None)
+            self._stake(key, {})
         elif key in self._rendered_configs:
-            self.claims.stake(key, self._claim(resolved, self._rendered_configs[key]))
-        elif self.claims.get(key) is None:  # A mistake in a config does not hand its paths to another.
-            owned = footprint.realpaths(self._root, self.record(key).owns)
-            self.claims.stake(key, Claim(resolved.candidate.seniority, "", owned, frozenset()))
+            self._stake(key, self._claims(resolved, self._rendered_configs[key]))
+        elif key not in self._staked:  # A mistake in a config does not hand its paths to another.
+            owned = {each.config: footprint.realpaths(self._root, each.owns) for each in self.record(key).with_steps}
+            seniority = resolved.candidate.seniority
+            self._stake(key, {each: Claim(seniority, "", paths, frozenset()) for each, paths in owned.items()})
         return rendered
 
     def rendered(self, key: str) -> RenderedConfig | None:
         return self._rendered_configs.get(key)
 
-    def rendered_configs(self) -> dict[str, RenderedConfig]:
-        """Return the configs that are enforced on this node, or will be once it is admitted."""
-        enforced = {key: rendered for key, rendered in self._rendered_configs.items() if self.claims.get(key)}
-        return enforced | {key: rendered for key, (rendered, _) in self._awaited.items()}
+    def has_revision(self, key: str, revision: str) -> bool:
+        """Return whether a config that selects this node still asks for that revision."""
+        return any(each.revision == revision for each in self._rendered.get(key, ()))
+
+    def step_keys(self, key: str) -> list[str]:
+        return self._staked.get(key, [])
+
+    def conflict(self, key: str) -> KeelError | None:
+        """Return why the config may not run, if one of its steps has lost its claim."""
+        for each in self.step_keys(key):
+            if message := self.claims.conflict(each):
+                return KeelError(reason="Conflict", message=message).in_step(steps.name_in(each))
+        return None
+
+    def rendered_steps(self) -> dict[str, RenderedStep]:
+        """Return the steps that are enforced on this node, or will be once it is admitted."""
+        enforced = (rendered for key, rendered in self._rendered_configs.items() if key in self._staked)
+        awaited = (rendered for rendered, _ in self._awaited.values())
+        return {step.key: step for rendered in (*enforced, *awaited) for step in rendered.steps}
 
     def interest(self, key: str) -> Claim | None:
-        """Return a config's claim, with the paths that it waits for. Another's revert must leave them all alone."""
-        staked = self.claims.get(key)
-        if key not in self._awaited:
+        """Return a step's claim, with the paths that it waits for. Another's revert must leave them all alone."""
+        staked, waiting = self.claims.get(key), self._awaited.get(steps.config_of(key))
+        if not (waiting and (awaited := waiting[1].get(key))):
             return staked
-        _, awaited = self._awaited[key]
         return dataclasses.replace(awaited, owns=awaited.owns | staked.owns) if staked else awaited
 
     def interests(self) -> dict[str, frozenset[str]]:
-        return {key: claim.paths for key in self._rendered if (claim := self.interest(key))}
+        keys = (*(each for keys in self._staked.values() for each in keys), *self.rendered_steps())
+        return {key: claim.paths for key in keys if (claim := self.interest(key))}
 
     def add_conflict(self, key: str, other: str, digest: str) -> None:
         if claim := self.claims.get(key):
@@ -117,7 +135,13 @@ class Renderer:
         self._rendered.pop(key, None)
         self._awaited.pop(key, None)
         self._rendered_configs.pop(key, None)
-        self.claims.stake(key, None)
+        self._stake(key, {})
+
+    def _stake(self, key: str, claims: Mapping[str, Claim]) -> None:
+        for each in {*self._staked.pop(key, ()), *claims}:
+            self.claims.stake(each, claims.get(each))
+        if claims:
+            self._staked[key] = list(claims)
 
     def _render(self, resolved: Resolved, facts: Facts) -> RenderedConfig | KeelError | None:
         config, inputs = resolved.candidate.config, resolved.candidate.inputs
@@ -131,16 +155,24 @@ class Renderer:
         except Exception as error:
             return faults.explain(error, [resolved.ref.key])
 
-    def _claim(self, resolved: Resolved, rendered: RenderedConfig) -> Claim:
-        conflicts = self.record(resolved.ref.key).conflicts if rendered.edited_paths or not rendered.complete else {}
-        owns, edits = (
-            footprint.realpaths(self._root, rendered.owned_paths or ()),
-            footprint.realpaths(self._root, rendered.edited_paths),
-        )
-        return Claim(resolved.candidate.seniority, rendered.params_digest, owns, edits, conflicts)
+    def _claims(self, resolved: Resolved, rendered: RenderedConfig) -> dict[str, Claim]:
+        created, position, key = resolved.candidate.seniority
+        may_conflict = any(step.edited_paths or not step.complete for step in rendered.steps)
+        record = self.record(key) if may_conflict else None
+        return {
+            step.key: Claim(
+                (created, position, f"{key} {index:02}"),
+                step.params_digest,
+                footprint.realpaths(self._root, step.owned_paths or ()),
+                footprint.realpaths(self._root, step.edited_paths),
+                record.of_step(step.name).conflicts if record else {},
+            )
+            for index, step in enumerate(rendered.steps)
+        }
 
     def record(self, key: str) -> Record:
+        """Return a config's record, or a step's."""
         with contextlib.suppress(KeelError):  # The run reports a record that cannot be read.
-            if record := self._journal.read(key):
-                return record
+            if record := self._journal.read(steps.config_of(key)):
+                return record.of_step(steps.name_in(key))
         return Record(config=key)

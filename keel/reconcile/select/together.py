@@ -5,12 +5,14 @@ import dataclasses
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 
+from keel.api.v1 import steps as keys
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.selector import LabelSelector
 from keel.errors import InputError
 from keel.reconcile.select.dependencies import Dependencies
 from keel.registry.catalog import Registry
-from keel.render import footprint
+from keel.render import footprint, steps
+from keel.render.steps import Step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,19 +44,24 @@ def _cycles(configs: Sequence[NodeConfig]) -> Iterator[Finding]:
 
 def _conflicts(configs: Sequence[NodeConfig], registry_of: Callable[[NodeConfig], Registry]) -> Iterator[Finding]:
     """One of the two runs, and only a node can tell whether a spec.when keeps them apart."""
-    writers: dict[str, list[tuple[NodeConfig, bool]]] = {}
+    writers: dict[str, list[tuple[NodeConfig, Step, bool]]] = {}
     for config in (each for each in configs if each.spec.enforcement != "Audit"):
         reported = set()
-        for path, owns in _written(config, registry_of(config)).items():
-            for other, other_owns in writers.setdefault(path, []):
-                if (owns or other_owns) and other.ref.key not in reported and _may_meet(config, other):
-                    reported.add(other.ref.key)
-                    fault = f"{path} is also {'owned' if other_owns else 'edited'} by {other.ref.key}"
+        written = ((step, *each) for step in steps.of(config) for each in _written(step, registry_of(config)).items())
+        for step, path, owns in written:
+            for other, theirs, other_owns in writers.setdefault(path, []):
+                meet = _may_meet(config, other) and _may_meet(step.config, theirs.config)
+                if (owns or other_owns) and theirs.key not in reported and meet:
+                    reported.add(theirs.key)
+                    fault = f"{path} is also {'owned' if other_owns else 'edited'} by {keys.describe(theirs.key)}"
                     message = f"{fault}, so the younger fails with Conflict on a node that has both. Change one."
                     error = InputError(reason="Conflict", message=message, field=("spec", "params"))
-                    yield Finding(config.ref.key, error, is_certain=False)
+                    is_certain = other is config and not (step.config.spec.when or theirs.config.spec.when)
+                    if other is config:
+                        error = error.reworded(f"{fault}. Have one step write all of it.")
+                    yield Finding(config.ref.key, step.locate(error), is_certain)
                     break
-            writers[path].append((config, owns))
+            writers[path].append((config, step, owns))
 
 
 def _may_meet(one: NodeConfig, other: NodeConfig) -> bool:
@@ -62,15 +69,16 @@ def _may_meet(one: NodeConfig, other: NodeConfig) -> bool:
     return len(conditions) < 2 and LabelSelector.can_all_match([one.spec.node_selector, other.spec.node_selector])
 
 
-def _written(config: NodeConfig, registry: Registry) -> dict[str, bool]:
-    """Return each path that the config writes, and whether it owns it. A template stands for itself."""
+def _written(step: Step, registry: Registry) -> dict[str, bool]:
+    """Return each path that the step writes, and whether it owns it. A template stands for itself."""
+    config = step.config
     if (config_type := registry.loaded(config.spec.type)) is None:  # Its bundle is not at hand.
         return {}
     given = {
         (param.name if (param := config_type.find_param(name)) else name): text
         for name, text in config.spec.params.items()
     }
-    names = {"keel_config_name": config.ref.name, "keel_config_namespace": config.ref.namespace}
+    names = {"keel_config_name": step.config_name, "keel_config_namespace": config.ref.namespace}
     found: dict[str, bool] = {}
     declared = config_type.footprint
     for owns, entries in ((False, declared.edits), (True, declared.owns)) if declared else ():

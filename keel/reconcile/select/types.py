@@ -51,12 +51,12 @@ class Types:
         if self._fetcher:
             self._fetcher.forget(key)
 
-    def find(self, config: NodeConfig) -> ConfigType | KeelError | None:
-        """Return the config's type, or why it has none. A type is the same object for as long as its files are."""
+    def find(self, config: NodeConfig) -> list[ConfigType | KeelError | None]:
+        """Return each of the config's types, or why it is missing. One is the same object as long as its files are."""
         try:
-            return self.of(config).find(config.spec.type)
+            return list(map(self.of(config).find, config.spec.types))
         except KeelError as error:
-            return error.with_traceback(None)
+            return [error.with_traceback(None)]
 
     def role_digest(self, config: NodeConfig | KeelError) -> str | None:
         """Return the version of the config's added role. It has none while the node lacks its bundle."""
@@ -86,6 +86,7 @@ class Types:
             return False
         with contextlib.suppress(KeelError):  # The run reports it, and needs no bundle for that.
             if resolved.reverting:
-                return source.digest in self._originals.read(resolved.ref.key).bundles
+                records = map(self._originals.read, self._originals.of_config(resolved.ref.key))
+                return any(source.digest in each.bundles for each in records)
             return decide.selects(resolved, facts.node.labels) and render.applies(config, facts, inputs)
         return False

@@ -26,4 +26,4 @@ refuse:
   - when: {content: '(?!.*PRIVATE KEY)(?!.*-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----).*'}
     message: is not a PEM certificate. Give it from its BEGIN CERTIFICATE line to its END line.
 rollback:
-  why_not: Restoring the file would leave the certificate in the bundles made from it.
+  with_revert: true

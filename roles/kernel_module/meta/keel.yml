@@ -20,4 +20,4 @@ refuse:
   - when: {options: '.*\S.*', state: absent|blocked}
     message: can go only with state present. Remove one of them.
 rollback:
-  why_not: Restoring the files would neither load nor unload the module.
+  with_revert: true

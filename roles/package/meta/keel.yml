@@ -58,4 +58,4 @@ refuse:
   - when: {hold: 'true', state: absent}
     message: cannot be true with state absent. Remove it, or set it to "false" to remove a held package.
 rollback:
-  why_not: A package's scripts can change anything, and its old version may be on offer no more.
+  with_revert: true

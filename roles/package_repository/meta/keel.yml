@@ -45,4 +45,4 @@ refuse:
   - when: {key: '(?!.*PRIVATE KEY)(?!\s*-----BEGIN (PGP )?PUBLIC KEY).+'}
     message: is not an armored public key. Give the key's text, not its URL or fingerprint.
 rollback:
-  why_not: Restoring the files would leave the imported key and the package lists as they are.
+  with_revert: true

@@ -12,5 +12,9 @@ params:
       - pattern: '.*\S.*'
         message: Give the script that makes the change.
 rollback:
-  why_not: A script can change anything.
+  with_revert: true
+  refuse:
+    - when: {apply: ".*"}
+      unless: revert
+      message: Only params.revert can take back what apply did, and there is none.
 revert_needs: revert

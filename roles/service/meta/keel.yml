@@ -16,4 +16,4 @@ refuse:
   - when: {masked: "true", enabled: "true"}
     message: cannot go with enabled. Remove one of them.
 rollback:
-  why_not: A unit's state is systemd's, and no file holds it.
+  with_revert: true

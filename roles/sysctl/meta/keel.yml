@@ -12,4 +12,4 @@ params:
       - pattern: '(?:.*\n)?[ \t]*[a-z].*'
         message: Give at least one key and its value.
 rollback:
-  why_not: Restoring the file would leave the new values in the running kernel.
+  with_revert: true

@@ -14,4 +14,4 @@ params:
       - pattern: '\s*+[^\x00-\x08\x0a-\x1f]++\s*+'
         message: Give one line of text, as in never.
 rollback:
-  why_not: The value is the running kernel's, and no copy of a file restores it.
+  with_revert: true

@@ -35,11 +35,8 @@ refuse:
     message: cannot go with a template. Start an instance with a config of the type service.
 rollback:
   possible: true
-  refuse:
+  with_revert:
     - when: {enabled: ".+"}
-      message: The links that enabled makes are not backed up; set it in a config of the type service.
     - when: {active: ".+"}
-      message: What active starts or stops is not undone; name the unit in spec.services.
     - when: {state: absent}
       unless: dropin
-      message: Removing a whole unit also stops and disables it.

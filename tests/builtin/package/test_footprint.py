@@ -4,7 +4,6 @@ from keel.api.v1 import nodeconfig
 from keel.facts.snapshot import Facts
 from keel.host import footprint
 from keel.registry import catalog
-from keel.render import render
 from tests import samples
 from tests.builtin.package import support
 
@@ -12,7 +11,7 @@ from tests.builtin.package import support
 @pytest.mark.parametrize("manager", ["apt", "dnf", "zypper", "pacman"])
 def test_the_footprint_moves_with_the_database_and_not_with_a_query(boot, manager):
     config = nodeconfig.parse(samples.nodeconfig(type="package", params={"package_name": "keel-demo"}))
-    plan, host = render.render(config, catalog.load(), Facts()), boot(manager)
+    plan, host = samples.only_step(config, catalog.load(), Facts()), boot(manager)
     assert plan.complete
 
     def moves(**options):

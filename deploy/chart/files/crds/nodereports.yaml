@@ -73,6 +73,9 @@ spec:
                     reason:
                       description: The outcome as one CamelCase word, for programs.
                       type: string
+                    step:
+                      description: The step at which the run failed.
+                      type: string
                     revision:
                       description: A digest of the NodeConfig's UID, its spec and the versions of its
                         inputs.

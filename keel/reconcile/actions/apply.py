@@ -1,0 +1,111 @@
+"""Applying: take the config's steps in order, each with its own restarts, until one fails."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+from keel.api.v1 import steps
+from keel.engine.request import EnsureResult
+from keel.errors import KeelError
+from keel.host import footprint
+from keel.reconcile.actions import ensure, removed_steps, restart, revert
+from keel.reconcile.change import Change, Runtime, failing_only
+from keel.render.rendered import RenderedConfig
+from keel.state.journal import PendingCheck
+
+
+def apply(runtime: Runtime, change: Change) -> None:
+    """Leave the result in the change, and in the journal the restarts and the health check that it calls for."""
+    job, state = change.job, change.state
+    check_was_pending, is_retry = state.check_pending, change.result is not None
+    # A role that is run again knows nothing of what it wrote in an earlier try, or for an earlier process.
+    is_first_try = bool(change.backup and change.backup.is_new and not is_retry)
+    tells_all = is_first_try and bool(job.rendered and all(step.type.built_in for step in job.rendered.steps))
+    change.result, change.left_pending = None, []
+    with failing_only(change):
+        if job.rendered:
+            _apply_steps(runtime, change, job.rendered)
+        else:
+            _revert_steps(runtime, change)
+    if not job.enforcing:
+        return
+    if change.backup:
+        change.left_host_alone = _left_host_alone(runtime, change, tells_all=tells_all)
+        if not change.left_host_alone:
+            change.backup.note_change()
+    if not (job.rendered and (result := change.result)):
+        return
+    if is_retry:
+        change.result = dataclasses.replace(result, changed=True)
+    if job.rendered.probe and (change.left_host_alone or not change.backup):
+        restarts = change.all_pending_units or change.restarted
+        state.note_check(
+            PendingCheck() if check_was_pending or result.changed or result.interrupted or restarts else None
+        )
+
+
+def _apply_steps(runtime: Runtime, change: Change, rendered: RenderedConfig) -> None:
+    removed = removed_steps.to_revert(runtime, change)
+    if change.job.enforcing:
+        units = {step.name: step.units for step in rendered.steps} | {"": rendered.units}
+        change.state.follow_services(units, left_alone={*rendered.listed, *map(steps.name_in, removed)} - units.keys())
+    for key in removed:
+        if not change.job.enforcing:
+            change.unknown.append(removed_steps.describe(key))
+        elif not _take_step(runtime, change, removed_steps.Removal(runtime, change, key).run, key, removed=True):
+            return
+    for step in rendered.steps:
+        if not _take_step(runtime, change, functools.partial(ensure.ensure, runtime, change, step), step.key):
+            return
+    change.result = change.result or EnsureResult(ok=True, changed=False)
+
+
+def _revert_steps(runtime: Runtime, change: Change) -> None:
+    ensure.wait_for_orphans(runtime, change.job.key)
+    deletion = revert.Deletion(runtime, change)
+    for key in deletion.keys:
+        if not _take_step(runtime, change, functools.partial(deletion.revert_step, key), key):
+            return
+    deletion.finish()
+
+
+def _take_step(
+    runtime: Runtime, change: Change, run: Callable[[Change], None], key: str, *, removed: bool = False
+) -> bool:
+    """Run a step and restart its own units. Return whether the next may follow."""
+    part, earlier = change.for_step(key, removed=removed), change.result
+    with failing_only(part):
+        if change.backup and change.backup.marker != "armed":
+            raise KeelError(reason="DeadlinePassed", message="The node has begun to undo the change.")
+        run(part)
+        if change.backup and part.result and part.result.ok and part.result.changed:
+            change.backup.note_change()
+        if part.pending_units and change.job.enforcing and runtime.settings.restart and not part.errors:
+            restart.restart_services(runtime, part)
+        would_restart = part.needs_restart and not change.job.enforcing
+        change.left_pending += part.units if would_restart else part.pending_units
+    name, result = steps.name_in(key), part.result
+    if not change.job.enforcing and earlier and earlier.changed and result and not (result.ok or result.interrupted):
+        change.unknown.append(f"the step {name} cannot be checked until an earlier one has run ({result.message})")
+        return True
+    if result:
+        change.result = earlier.followed_by(result) if earlier else result
+    change.conflicts_with = change.conflicts_with or part.conflicts_with
+    change.errors += [each.in_step(name) for each in part.errors]
+    return not part.errors
+
+
+def _left_host_alone(runtime: Runtime, change: Change, *, tells_all: bool) -> bool:
+    """Return whether there is nothing to roll back. `tells_all` says that the result shows all that the roles did."""
+    assert change.backup
+    result = change.result
+    if not result or result.interrupted:
+        try:
+            ensure.wait_for_orphans(runtime, change.job.key)
+        except KeelError:
+            return False
+    if change.backup.changed or any(step.is_pending for step in change.backup.steps):
+        return False
+    if tells_all and result and not (result.changed or result.interrupted):
+        return True
+    return footprint.is_unchanged(runtime.settings.root, change.backup.terms.footprint)

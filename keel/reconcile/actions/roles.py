@@ -1,0 +1,143 @@
+"""Ask the engine to run a step's role, or its revert, and keep Secrets out of what comes back."""
+
+import dataclasses
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from keel.api.effective import config as effective
+from keel.api.v1 import steps
+from keel.engine.request import EnsureRequest, EnsureResult, Inventory
+from keel.host import footprint, mounts
+from keel.reconcile.actions import masking
+from keel.reconcile.change import Runtime
+from keel.reconcile.job import Job
+from keel.registry.types import ConfigType
+from keel.render.rendered import RenderedStep
+from keel.state import revert_notes
+from keel.state.revert_record import Role
+from keel.state.sensitive import SensitivePaths
+
+
+def run(
+    runtime: Runtime,
+    job: Job,
+    step: RenderedStep,
+    *,
+    check: bool,
+    notes: Path | None = None,
+    backed_up: bool = False,
+    tasks: str = "main",
+) -> EnsureResult:
+    settings = runtime.settings
+    sensitive_paths, written = SensitivePaths(settings.state_dir), step.written_paths or ()
+    paths = {*written, *footprint.realpaths(settings.root, written)}
+    if step.sensitive and not check and tasks == "main":
+        sensitive_paths.add(paths)
+    elif step.stores_credentials and not check and tasks == "main":
+        owned = step.owned_paths or ()
+        sensitive_paths.add({*owned, *footprint.realpaths(settings.root, owned)})
+    request = dataclasses.replace(
+        request_for(runtime, step, step.timeout or job.resolved.timeout),
+        check=check,
+        diff=settings.diff,
+        notes_file=notes,
+        backed_up=backed_up,
+        tasks=tasks,
+    )
+    result = runtime.engine.ensure(request, runtime.cancelled)
+    mounts.refresh()  # The role may have added one, or cut one off from its server.
+    shown = "".join([result.diff, result.detail, result.message, *result.warnings])
+    if step.sensitive or (shown and sensitive_paths.matches(paths, shown)):
+        # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.
+        if step.type.built_in and effective.REDIRECTED_PARAM in step.type.params and not step.sensitive:
+            return masking.without_diff(result)
+        return masking.without_output(result, built_in=step.type.built_in)
+    return result
+
+
+def request_for(runtime: Runtime, step: RenderedStep, timeout: timedelta | None) -> EnsureRequest:
+    return _request(runtime, step.key, step.type, step.role_variables, Inventory.of(step), timeout)
+
+
+def describe(role: Role, step: RenderedStep) -> Role:
+    """Fill in what the role's revert will need. No Secret is part of it."""
+    role.reverts, role.inputs = step.type.has_tasks("revert"), step.params_digest
+    version = step.type.version
+    role.bundle = version.bundle.digest if version and version.bundle else ""
+    unreached = ", ".join(step.edited_paths) if step.owned_paths is not None else "what it changed"
+    role.beyond_reach = "" if role.reverts else unreached or step.type.stays_after_revert
+    role.withheld = list(step.withheld)
+    role.variables = {
+        name: each for name, each in step.extra_variables.items() if role.reverts and name not in role.withheld
+    }
+    role.config_name = str(step.context["keel_config_name"]) if step.name else ""
+    role.node_name, role.groups = step.node_name, list(step.groups)
+    role.host_vars, role.defaults = (step.host_vars, step.default_variables) if role.reverts else ({}, {})
+    return role
+
+
+@dataclasses.dataclass(frozen=True)
+class Reverter:
+    """Runs a role's revert from what was recorded of it."""
+
+    runtime: Runtime
+    key: str
+    type: ConfigType
+    role: Role
+    notes_file: Path
+    timeout: timedelta | None
+    present: RenderedStep | None
+    """The step as it renders now, if it does. It has the params that were not recorded."""
+
+    def run(self, tasks: str, more: Mapping[str, JsonValue] | None = None) -> EnsureResult:
+        """The caller has written the file of notes."""
+        role, own = self.role, revert_notes.own_subject(self.type.name, "")
+        notes = {key.removeprefix(own): each.found for key, each in role.notes.items() if key.startswith(own)}
+        namespace, _, name = steps.config_of(self.key).partition("/")
+        name = role.config_name or name
+        variables = self._secrets() | role.variables | dict(more or {})
+        variables |= {"keel_notes": notes, "keel_reverting": True}
+        variables |= {"keel_config_name": name, "keel_config_namespace": namespace}
+        variables |= {"keel_config": {"name": name, "namespace": namespace}, "keel_sensitive": bool(role.withheld)}
+        inventory = Inventory(role.node_name, tuple(role.groups), role.host_vars, role.defaults)
+        request = dataclasses.replace(
+            _request(self.runtime, self.key, self.type, variables, inventory, self.timeout),
+            tasks=tasks,
+            notes_file=self.notes_file,
+            missing=tuple(each for each in role.withheld if each not in variables),
+        )
+        result = self.runtime.engine.ensure(request, self.runtime.cancelled)
+        # A path never comes from a Secret, but the name of a package or a unit can.
+        if result.kept and role.withheld and not all(note.path for note in role.notes.values()):
+            result = dataclasses.replace(result, kept=(f"The type {self.type.name} could not undo all that it did.",))
+        if role.withheld and result.reason != "SecretUnavailable":
+            return masking.without_output(result, built_in=self.type.built_in)
+        return result
+
+    def _secrets(self) -> dict[str, JsonValue]:
+        given = self.present.extra_variables if self.present and self.present.type.name == self.type.name else {}
+        return {name: each for name, each in given.items() if name in self.role.withheld}
+
+
+def _request(
+    runtime: Runtime,
+    key: str,
+    config_type: ConfigType,
+    variables: Mapping[str, JsonValue],
+    inventory: Inventory,
+    timeout: timedelta | None,
+) -> EnsureRequest:
+    return EnsureRequest(
+        owner=steps.config_of(key),
+        step=steps.name_in(key),
+        role=config_type.role,
+        version=config_type.version,
+        variables=variables,
+        inventory=inventory,
+        facts=runtime.source.facts().to_json(),
+        gather_facts=config_type.gather_facts,
+        timeout=timeout or runtime.settings.timeout,
+    )
