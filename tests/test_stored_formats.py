@@ -65,7 +65,8 @@ def test_an_open_change_of_version_1_is_undone_and_keeps_its_originals(tmp_path)
     passes = Passes(root, state_dir=root / "var/lib/keel")
     [terms] = [json.loads(text) for name, text in sample["files"].items() if name.endswith("/change.json")]
     [change] = Transaction.all(root, None, passes.state_dir)
-    assert holds(change.terms.model_dump(mode="json", by_alias=True), terms)
+    migrated = terms | {"version": 2, "filesOnly": list(terms["footprint"])}
+    assert holds(change.terms.model_dump(mode="json", by_alias=True), migrated)
 
     passes.apply()
 

@@ -136,7 +136,7 @@ class Node:
         if self.marker and self.changed:
             self.timer_fires()
             undone = RolledBack(revision="new", reason="Failed", message="")
-            self.state.end_rollback(undone, pending=set(), restarted=set(UNITS), check_pending=False)
+            self.state.end_rollback(undone, pending=set(), restarted=set(UNITS), check=False)
         self.marker = "none"
 
     def report(self, _):

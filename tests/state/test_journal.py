@@ -10,6 +10,7 @@ from keel.host import footprint
 from keel.reconcile.record import ConfigState
 from keel.state import directory as state_directory
 from keel.state.journal import ChangePhase, Intent, Journal, PendingRestarts, Record
+from tests.samples import holds
 
 UNITS = ["a.service", "b.service"]
 STORED = Path(__file__).parents[1] / "data/stored"
@@ -124,7 +125,7 @@ def test_a_version_2_record_opens_whole(journal, tmp_path):
     record = journal.read("keel-system/mirror")
 
     assert (record.phase, record.attempts, record.retries) == (ChangePhase.RESTARTING, 2, 1)
-    assert json.loads(sample).items() <= record.model_dump(mode="json", by_alias=True).items()
+    assert holds(record.model_dump(mode="json", by_alias=True), json.loads(sample))
 
 
 def test_state_is_private_and_its_parents_are_not_whatever_the_umask(root):
