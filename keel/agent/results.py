@@ -9,6 +9,7 @@ import structlog
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
 from keel.agent.parts import Parts
+from keel.api import progress
 from keel.api.logrecords import RunFinished
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry, Phase
@@ -33,7 +34,9 @@ class Results:
                 last = self.parts.history.last_run(stored, self.view)
                 entry = last.entry if last else NodeEntry(phase=Phase.WAITING, node_uid=self.view.uid)
                 shown = self.parts.admissions.show(stored.ref, entry)
-                if shown.reason == admission.AWAITING_ADMISSION:
+                if progress.awaits_retry(shown):
+                    log.info("a retry waits for a slot", config=stored.ref.key)
+                elif shown.reason == admission.AWAITING_ADMISSION:
                     log.info("not run", config=stored.ref.key, reason=shown.reason, message=shown.message)
                 self.parts.history.amend(stored.ref, self.view, entry)
                 self.parts.publisher.publish(stored.ref, shown, None)

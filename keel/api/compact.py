@@ -30,6 +30,7 @@ class CompactEntry:
     message: str
     phase: str | None
     reason: str
+    step: str | None
     revision: str
     node_uid: str
     run_requested_at: str | None

@@ -103,6 +103,12 @@ def has_applied(entry: Entry) -> bool:
     return entry.last_result == "success" and not entry.restart_pending and entry.phase in done
 
 
+def awaits_retry(entry: Entry) -> bool:
+    """Return whether the node asks to try a failed change again. For any other request its phase is Waiting."""
+    tickets = entry.rollout
+    return bool(tickets and tickets.requested and (entry.phase, entry.revision) == (Phase.FAILED, tickets.revision))
+
+
 def _result_of(entry: Entry) -> State:
     if entry.last_result == "error":
         return State.FAILED

@@ -27,6 +27,10 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[str]], states: Sequence[
 def nodes(shown: Sequence[NodeStatus]) -> None:
     rows = [[each.name, each.label, each.reason or "-", age(each.last_run_time), each.message] for each in shown]
     heads = ["NODE", "STATE", "REASON", "LAST-RUN", "MESSAGE"]
+    if any(each.step for each in shown):
+        heads.insert(-1, "STEP")
+        for row, each in zip(rows, shown, strict=True):
+            row.insert(-1, each.step or "-")
     if any(each.roles for each in shown):
         heads.insert(-1, "ROLE")
         for row, each in zip(rows, shown, strict=True):

@@ -121,7 +121,7 @@ class Reconciler:
             )
             self._decided[key] = candidate
             match decision:
-                case decide.Run() if admitted.held:
+                case decide.Run() if admitted.held or (admitted.retry_held and not self.renderer.conflict(key)):
                     waits[key] = _HELD_POLL
                 case decide.Run(reason):
                     jobs.append(self._job(admitted, reason, last, rendered_configs.get(key)))

@@ -68,13 +68,15 @@ class ObservedState(Stored):
 
 
 class Admission(Stored):
-    """A rollout has let this node make a change. Repeating that very change needs no other admission."""
+    """A rollout has let this node make a change. Once it has succeeded, repeating it needs no other admission."""
 
     change: str
     """A digest of the revision, the rendered params and the role. Empty once the change has been rolled back."""
     ticket: str = ""
     before: str = ""
     """The change that this one replaced, and that a rollback returns the host to."""
+    applied: bool = False
+    """Whether it has succeeded here. The run after that success stores this."""
 
 
 class RolledBack(Stored):

@@ -174,6 +174,32 @@ def test_a_rolled_back_revision_is_left_alone_until_a_run_is_asked_for(fleet):
     assert fleet.contents("/fussy") == ["text", "text"]
 
 
+def test_retries_take_a_slot_and_end_a_stall_once_the_cause_has_passed(fleet):
+    first, _ = fleet.agents
+    check = {"command": "test -e /cured", "timeout": "1ms"}
+    first.create_file("flaky", rollout={"maxUnavailable": 1, "maxFailures": 1}, healthCheck=check, interval="1s")
+    fleet.wait_for("flaky", "Stalled")
+    fleet.controller.stop()
+    try:
+        for agent in fleet.agents:
+
+            def waits(agent=agent):
+                ticket = agent.entry("flaky")["rollout"]["requested"]
+                return ticket and ticket not in json.dumps(fleet.list("nodeadmissions"))
+
+            agent.wait(waits, "a request for a retry")
+            (agent.root / "cured").touch()
+        first.stop()
+        first.start()
+        for agent in fleet.agents:
+            agent.catch_up()
+            assert (agent.entry("flaky")["phase"], agent.entry("flaky")["reason"]) == ("Failed", "HealthCheckFailed")
+        assert "exited with 1. Its retry waits for a slot." in fleet.keel("status", "flaky").stdout
+    finally:
+        fleet.controller.start()
+    fleet.wait_for_completion("flaky")
+
+
 def test_revert_brings_back_the_vendors_file_after_two_changes_and_an_agent_restart(fleet):
     first, _ = fleet.agents
     for agent in fleet.agents:

@@ -53,6 +53,8 @@ class _TicketState:
     """What the requested ticket stands for."""
     waiting: str = ""
     """Why nothing runs, while the request is not granted."""
+    retry: bool = False
+    """Whether the request is for another try of a change that has failed."""
     running: str = ""
     """The ticket that the config's next result belongs to."""
     begun: str = ""
@@ -84,12 +86,12 @@ class TicketBook:
     def recall(self, ref: ConfigRef, ticket: str) -> None:
         self._state(ref).begun = ticket
 
-    def ask(self, ref: ConfigRef, revision: str, change: str, meanwhile: str) -> str | None:
+    def ask(self, ref: ConfigRef, revision: str, change: str, meanwhile: str, *, retry: bool = False) -> str | None:
         state = self._state(ref)
         if state.change != change:
             state.change = change
             state.update(requested=secrets.token_hex(8), revision=revision)
-        state.running, state.reviewed = "", True
+        state.running, state.reviewed, state.retry = "", True, retry
         state.waiting = status.one_line(f"{self._grants.fault() or _WAITING} {meanwhile}")
         return state.tickets.requested if self._grants.ticket(ref) == state.tickets.requested else None
 
@@ -130,8 +132,11 @@ class TicketBook:
             return entry
         state.shown = state.tickets, state.waiting
         news: dict[str, object] = {"rollout": state.tickets}
-        if state.waiting:
-            failure = f" Its last run failed: {entry.message}" if entry.phase == Phase.FAILED else ""
+        # A request beside the phase Failed is how the controller knows a retry.
+        keeps_failure = state.retry and (entry.phase, entry.revision) == (Phase.FAILED, state.tickets.revision)
+        if state.waiting and not keeps_failure:
+            failed = entry.phase in (Phase.FAILED, Phase.ROLLED_BACK)
+            failure = f" Its last run failed: {entry.message}" if failed else ""
             message = status.one_line(state.waiting + failure)
             news |= {"phase": Phase.WAITING, "reason": admission.AWAITING_ADMISSION, "message": message}
         return entry.model_copy(update=news)

@@ -58,8 +58,8 @@ class Events:
     def record(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:
         """Queue an Event for a change, or once for a failure or a revert that falls short. Never blocks."""
         failed = entry.last_result == "error" or status.leaves_something(entry)
-        news = (ref, entry.revision, entry.reason)
-        repeated = previous is not None and news == (ref, previous.revision, previous.reason)
+        news = (ref, entry.revision, entry.reason, entry.step)
+        repeated = previous is not None and news == (ref, previous.revision, previous.reason, previous.step)
         chosen = random.random() * self._sampled_from() < SAMPLE
         if (not repeated if failed else entry.changed) and chosen and self._limiter.allows(news):
             with contextlib.suppress(queue.Full):
@@ -74,13 +74,15 @@ class Events:
                 log.warning("an event was dropped", reason=error.reason, message=error.message)
 
     def _event(self, ref: ConfigRef, entry: NodeEntry, failed: bool) -> Object:
+        # A message that was cut short may have lost the name.
+        step = f"Step {entry.step}: " if entry.step and f"Step {entry.step}:" not in entry.message else ""
         return {
             "metadata": {"generateName": f"{ref.name[:50].rstrip('.-')}-"},
             "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
             "type": "Warning" if failed else "Normal",
             "reason": entry.reason,
             "action": "Ensure",
-            "note": f"{self._node_name}: {entry.message}",
+            "note": f"{self._node_name}: {step}{entry.message}",
             "reportingController": f"{nodeconfig.GROUP}/agent",
             "reportingInstance": self._node_name[:128],
             "regarding": {

@@ -1,7 +1,8 @@
 """Who may change next. Pure, and time is an argument. docs/rollouts.md states the rules."""
 
+import itertools
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 
 from keel.api.progress import State
 from keel.api.v1 import annotations
@@ -10,6 +11,7 @@ from keel.controller.rollout import slots, snapshot
 from keel.controller.rollout.snapshot import Decision, Hold, RolloutSnapshot
 
 _DONE = (State.APPLIED, State.DRIFTED)
+_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def decide(record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> Decision:
@@ -42,8 +44,9 @@ class _Decider:
         self._on_record = {name for name, each in self.failures.items() if each.revision == seen.revision}
         # A template that does not render, or a later run that fails, needs no admission to count.
         reported = {name for name, state in seen.states.items() if state == State.FAILED}
-        retrying = {name for name, each in self.slots.items() if not each.answered}
-        self._failed = self._on_record | (reported - seen.requests.keys() - retrying)
+        changing = {name for name, each in self.slots.items() if not each.answered}
+        self._failed = self._on_record | seen.retries | (reported - seen.requests.keys() - changing)
+        self._freed = record.slots.keys() - self.slots.keys()
         self._impaired = {name for name, each in self.failures.items() if seen.node(name, each.node_uid)}
         self._impaired |= {name for name, each in self.slots.items() if each.answered and self._is_down(name)}
         self._lacking: dict[str, set[str]] = {}
@@ -55,8 +58,9 @@ class _Decider:
         # Nobody who is admitted here is done, so neither answer can change on the way.
         canaries_hold = bool(self._awaited_canaries() or self._no_proof())
         repairs = self._awaited_repairs()
-        for name in sorted(filter(self._is_candidate, seen.requests), key=self._rank):
-            if self._stall and not (name in self._on_record and name in self._impaired):
+        someone_waits = False
+        for name in self._queue():
+            if self._stall and not self._tries_again(name):
                 continue
             if name not in self._impaired and (repairs or (canaries_hold and name not in seen.canaries)):
                 continue
@@ -66,6 +70,9 @@ class _Decider:
             # One that is down in its own slot takes nothing from anyone, and only this may bring it back.
             others = changing if held and self._is_down(name) else len(self.slots) - bool(held)
             if others >= seen.budget:
+                someone_waits = True
+                continue
+            if someone_waits and self._would_prolong_its_soak(name):
                 continue
             self.slots[name] = Slot(
                 node_uid=seen.nodes[name].uid, revision=seen.revision, ticket=seen.requests[name], touched=bool(held)
@@ -82,7 +89,7 @@ class _Decider:
             return self._stall
         seen = self._seen
         asking = seen.requests.keys() - self.slots.keys()
-        if asking - seen.canaries and not self.slots and (unproven := self._no_proof()):
+        if asking - seen.canaries and self.slots.keys() <= self._failed and (unproven := self._no_proof()):
             return unproven
         changing = [name for name, each in self.slots.items() if not each.answered]
         soaking = [name for name, each in self.slots.items() if each.soaking_since]
@@ -115,6 +122,28 @@ class _Decider:
     def _last_run_failed(self, name: str) -> bool:
         return self._seen.entries[name].last_result == "error"
 
+    def _tries_again(self, name: str) -> bool:
+        return name in self._seen.retries or (name in self._on_record and name in self._impaired)
+
+    def _would_prolong_its_soak(self, name: str) -> bool:
+        """A node that retried in its own slot each time would never give that up."""
+        return name in self.slots and self._tries_again(name) and not self._is_down(name)
+
+    def _queue(self) -> list[str]:
+        """Return the candidates in order. Retries alternate with first tries, so that neither starves the other."""
+        ranked = sorted(filter(self._is_candidate, self._seen.requests), key=self._rank)
+        last = [name for name in ranked if self._would_prolong_its_soak(name)]
+        again = {name for name in ranked if self._tries_again(name)}
+        repairs = [name for name in ranked if name not in again and name in self._impaired]
+        fresh = [name for name in ranked if name not in again and name not in self._impaired]
+        retries = sorted(again.difference(last), key=self._rank_of_retry)
+        # Under contention a slot is given away in the decision that frees it, so no turn has to be stored.
+        sides = (fresh, retries) if self._freed & self._failed else (retries, fresh)
+        return [*repairs, *filter(None, itertools.chain(*itertools.zip_longest(*sides))), *last]
+
+    def _rank_of_retry(self, name: str) -> tuple[object, ...]:
+        return name in self._freed, self._seen.entries[name].last_run_time or _NEVER, name
+
     def _rank(self, name: str) -> tuple[object, ...]:
         groups = self._impaired, self._handed_back, self._seen.canaries
         return *(name not in each for each in groups), not self._last_run_failed(name), name
@@ -131,8 +160,9 @@ class _Decider:
     def _awaited_canaries(self) -> set[str]:
         seen = self._seen
         asking = {name for name in seen.canaries & seen.requests.keys() if self._is_candidate(name)}
-        expected = set(filter(self._is_expected, seen.canaries)) - self._failed
-        return expected | asking | (seen.canaries & self.slots.keys())
+        expected = set(filter(self._is_expected, seen.canaries))
+        # One that has failed may retry for ever.
+        return (expected | asking | (seen.canaries & self.slots.keys())) - self._failed
 
     def _canaries_without_the_role_of(self, name: str) -> set[str]:
         """Return the canaries that have not run the role which the node asks for. Its files may reach them later."""
@@ -173,7 +203,7 @@ class _Decider:
         if failure and not seen.node(name, failure.node_uid):
             return f"{name}: {failure.reason}: it has since been deleted, or no longer matches. {go_on}"
         entry = seen.entries.get(name)
-        if entry and seen.states.get(name) == State.FAILED and name not in seen.requests:
+        if entry and seen.states.get(name) == State.FAILED and (name in seen.retries or name not in seen.requests):
             return f"{name}: {entry.reason}: {entry.message}"
         return f"{name}: {failure.reason if failure else 'Failed'}: it has shown no success of this revision since."
 

@@ -70,6 +70,10 @@ class RolloutSnapshot:
         return found
 
     @functools.cached_property
+    def retries(self) -> set[str]:
+        return {name for name in self.requests if progress.awaits_retry(self.entries[name])}
+
+    @functools.cached_property
     def canaries(self) -> set[str]:
         selector = self.rollout.canary
         return {name for name, node in self.nodes.items() if selector and selector.matches(node.labels)}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+from keel.api import progress
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry, Phase, Summary
 from keel.fleet.status.rollout import RolloutStatus
@@ -31,7 +32,14 @@ class NodeStatus:
 
     @property
     def asks(self) -> bool:
-        return bool(self.entry and self.entry.rollout and self.entry.rollout.requested)
+        """Return whether it asks for a slot, other than for a retry."""
+        entry = self.entry
+        return bool(entry and entry.rollout and entry.rollout.requested and not progress.awaits_retry(entry))
+
+    @property
+    def step(self) -> str | None:
+        """Return the step at which the present revision failed."""
+        return self.entry.step if self.entry and self.state == "failed" else None
 
     @property
     def label(self) -> str:
@@ -54,6 +62,7 @@ class NodeStatus:
     def to_json(self) -> Object:
         words = {"name": self.name, "state": self.state, "reason": self.reason, "message": self.message}
         stage = {"phase": self.entry.phase if self.entry else None, "turn": self.slot}
+        stage |= {"step": self.step} if self.step else {}
         return {**words, "lastRunTime": timestamp(self.last_run_time), "paused": self.paused, **stage, **self.roles}
 
 

@@ -111,6 +111,8 @@ class _NodeClassifier:
         slot = self.rollout.of_node(node.name) if self.rollout else None
         if slot == "changing" and state == "waiting" and not node.is_down:
             words = state, *ADMITTED
+        elif slot != "changing" and state == "failed" and entry and progress.awaits_retry(entry):
+            words = state, entry.reason, f"{entry.message} Its retry waits for a slot."
         return NodeStatus(node.name, *words, entry, node.paused, node.ready, slot)
 
     def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:

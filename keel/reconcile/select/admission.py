@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
+from keel.api.v1.status import NodeEntry, Phase
 from keel.bundles.retention import Retention
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
@@ -15,7 +16,8 @@ from keel.reconcile.select.renders import Renderer
 from keel.reconcile.select.resolve import Candidate, Resolved
 from keel.reconcile.settings import Settings
 from keel.render.rendered import RenderedConfig
-from keel.state.journal import Admission, Record
+from keel.rollback import transaction
+from keel.state.journal import Admission, ChangePhase, Record
 
 AWAITING_ADMISSION = "AwaitingAdmission"
 _ENFORCED = "The last completed revision is enforced meanwhile."
@@ -42,8 +44,8 @@ class Admissions(Protocol):
     def recall(self, ref: ConfigRef, ticket: str) -> None:
         """Note the ticket under which the journal says that a run last began."""
 
-    def ask(self, ref: ConfigRef, revision: str, change: str, meanwhile: str) -> str | None:
-        """Ask to be admitted for the change, and return its ticket once that is granted."""
+    def ask(self, ref: ConfigRef, revision: str, change: str, meanwhile: str, *, retry: bool = False) -> str | None:
+        """Ask to be admitted for the change, or for a retry of it, and return the ticket once that is granted."""
 
     def proceed(self, ref: ConfigRef, ticket: str) -> None:
         """Note that the config's next result is that of this ticket."""
@@ -64,6 +66,8 @@ class AdmissionResult:
     held: bool = False
     asked: bool = False
     """Whether the node asks for a slot, or has just been given one."""
+    retry_held: bool = False
+    """Whether a failed change has no slot. Unlike one that is `held` it keeps its paths, and may report a conflict."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class AdmissionControl:
             return self._let_through(resolved, known)  # It only says again that it was rolled back.
         change = self._change(resolved)
         if self._has_run(resolved, change, record, last):
-            return self._let_through(resolved, Admission(change=change, ticket=known.ticket))
+            return self._repeat(resolved, change, record, last, due=due)
         completed = Unavailable("") if resolved.reverting else self.admissions.completed(resolved)
         if due and isinstance(completed, Completed) and completed.node_is_new:
             earlier = resolve.resolve(completed.candidate, self.settings.default_interval)
@@ -103,6 +107,36 @@ class AdmissionControl:
             fallback = self._let_through(resolved, Admission(change=change, ticket=ticket))
         admitted = fallback if isinstance(fallback, AdmissionResult) else AdmissionResult(resolved, held=True)
         return dataclasses.replace(admitted, asked=True)
+
+    def _repeat(
+        self, resolved: Resolved, change: str, record: Record, last: LastRun | None, *, due: bool
+    ) -> AdmissionResult:
+        """Judge a change that has run here. Each retry takes a slot, until the change has succeeded."""
+        known = record.admission or Admission(change="")
+        # An agent that died in its slot has left a phase, or an entry that says Waiting.
+        has_ended = record.phase == ChangePhase.DONE
+        succeeded = has_ended and last and last.entry.phase != Phase.WAITING and decide.has_applied(resolved, last)
+        applied = known.applied or not known.change or bool(succeeded)
+        admission = Admission(change=change, ticket=known.ticket, applied=applied)
+        failed = last.entry if last and last.entry.last_result == "error" else None
+        if applied or not (failed and has_ended) or self._tries_nothing(resolved, failed):
+            return self._let_through(resolved, admission)
+        completed = Unavailable("") if known.ticket or resolved.reverting else self.admissions.completed(resolved)
+        if isinstance(completed, Completed) and completed.node_is_new:
+            return self._let_through(resolved, admission)  # As its first try, which had no ticket either.
+        if not due or completed is None or self.renderer.conflict(resolved.ref.key):
+            self.admissions.withdraw(resolved.ref)
+            return AdmissionResult(resolved, retry_held=True)
+        if ticket := self.admissions.ask(resolved.ref, resolved.revision, change, "", retry=True):
+            admitted = self._let_through(resolved, Admission(change=change, ticket=ticket))
+            return dataclasses.replace(admitted, asked=True)
+        return AdmissionResult(resolved, asked=True, retry_held=True)
+
+    def _tries_nothing(self, resolved: Resolved, failed: NodeEntry) -> bool:
+        """Return whether the run can only go on with a rollback, or say again that the config does not render."""
+        if failed.reason == "RollbackFailed" and transaction.any_open(self.settings.state_dir):
+            return decide.input_change(resolved, failed) != decide.REQUESTED  # That one would follow the rollback.
+        return not resolved.reverting and isinstance(self.renderer.render(resolved, self.facts), KeelError)
 
     def _let_through(self, resolved: Resolved, admission: Admission) -> AdmissionResult:
         self.admissions.proceed(resolved.ref, admission.ticket)

@@ -63,10 +63,12 @@ class Fleet(stateful.RuleBasedStateMachine):
         if name not in self.nodes or name in self.running:
             return
         entry = self.entries[name]
-        if name in self.unlabelled or entry.revision == self.revision:
+        is_retry = (entry.revision, entry.last_result) == (self.revision, "error")
+        if name in self.unlabelled or (entry.revision == self.revision and not is_retry):
             self.answer(name, requested="", revision="")
         elif restarts or entry.rollout.revision != self.revision:
             self.answer(name, requested=f"t{next(self.tickets)}", revision=self.revision)
+            self.entries[name] = self.entries[name].model_copy(update={"phase": "Failed" if is_retry else "Waiting"})
         tickets, granted = self.entries[name].rollout, self.grants.get(name)
         if granted and granted == tickets.requested:
             self.running[name] = tickets
@@ -93,6 +95,8 @@ class Fleet(stateful.RuleBasedStateMachine):
         if event == "flaps":
             self.nodes[name] = dataclasses.replace(node, ready=not node.ready, ready_since=self.now)
         elif event == "recovers" and (name, self.revision) in self.failed and name not in self.running:
+            # An agent from before retries took a slot. No controller can keep it within the budget.
+            self.answer(name, requested="", revision="")
             self.report(name, self.revision, succeeds=True)
         elif event == "unlabelled":
             self.unlabelled.add(name)
@@ -150,7 +154,7 @@ class Fleet(stateful.RuleBasedStateMachine):
             assert seen.nodes[name].ready or in_need or seen.entries[name].last_result == "error"
             if not in_need:
                 for canary in (self.canaries & seen.nodes.keys()) if name not in self.canaries else ():
-                    assert canary not in after.slots
+                    assert canary not in after.slots or canary in after.failures or canary in seen.retries
                     assert (canary, slot.revision) in self.succeeded | self.failed or canary in after.failures
             # A failure in a slot that is still held may be on its way. Any other must have been counted.
             known = {each for each, revision in self.failed if revision == slot.revision} - after.slots.keys()
@@ -162,6 +166,27 @@ class Fleet(stateful.RuleBasedStateMachine):
         unavailable = self.running.keys() | (fresh & self.nodes.keys()) - self.unlabelled
         assert len(unavailable) <= self.rules.budget(len(NAMES))
 
+    def check_that_nobody_starves(self, selected):
+        """With the same revision, one node failing for ever keeps neither new nodes nor other retries out."""
+        rules, hopeless = self.rules, min(selected)
+        self.rules = rules.model_copy(update={"max_failures": len(NAMES), "canary": None})
+        canaries, self.canaries = self.canaries, set()
+        for _ in range(40):
+            while self.running:
+                self.run_ends(0, succeeds=min(self.running) != hopeless)
+            for name in NAMES:  # Its backoff is shorter than the soak, so it asks again while it holds its slot.
+                self.agent_looks(name)
+            self.controller_looks((0, 0, 0), 9)
+            for name in NAMES:
+                self.agent_looks(name)
+            self.time_passes(6)
+            self.the_budget_holds()
+            if {(name, self.revision) for name in selected - {hopeless}} <= self.succeeded:
+                break
+        else:
+            raise AssertionError(f"Only {self.succeeded} have succeeded.")
+        self.rules, self.canaries = rules, canaries
+
     def teardown(self):
         """Whatever has happened, a good revision reaches every node once all are well."""
         if not hasattr(self, "nodes") or not (selected := self.nodes.keys() - self.unlabelled):
@@ -169,6 +194,7 @@ class Fleet(stateful.RuleBasedStateMachine):
         if not self.canaries & selected:
             self.rules, self.canaries = self.rules.model_copy(update={"canary": None}), set()
         self.nodes = {name: dataclasses.replace(node, ready=True) for name, node in self.nodes.items()}
+        self.check_that_nobody_starves(selected)
         self.spec_is_edited()
         for _ in range(40):
             self.a_whole_round(succeeds=True)
