@@ -29,6 +29,8 @@ class ConfigState:
     def __init__(self, journal: Journal | None, root: Path, key: str, *, boot_id: str, pending_in_status: bool) -> None:
         """With no journal, nothing is read or stored. With no record, only the status can tell of a pending restart."""
         self.key = key
+        self.name = ""
+        """For a step's part of the record, the step."""
         self._journal = journal
         self._root = root
         self._boot_id = boot_id
@@ -57,7 +59,7 @@ class ConfigState:
 
     @property
     def restart_pending(self) -> bool:
-        return self._restarts() is not None or any(self.of_step(name).restart_pending for name in self.step_names)
+        return self.needs_a_restart(left_out=())
 
     @property
     def interrupted(self) -> bool:
@@ -73,6 +75,10 @@ class ConfigState:
 
     def holds_back(self, revision: str, run_request: str | None, role_digest: str | None = None) -> RolledBack | None:
         return self._record.holds_back(revision, run_request, role_digest)
+
+    def needs_a_restart(self, left_out: Collection[str]) -> bool:
+        """That of a step which is left out waits until the step is back, since no run would make it."""
+        return any(self.of_step(name)._restarts() for name in ("", *self.step_names) if name not in left_out)
 
     def pending_units(self, units: Sequence[str]) -> list[str]:
         restarts = self._restarts()
@@ -263,14 +269,14 @@ class _StepState(ConfigState):
 
     def __init__(self, config: ConfigState, name: str) -> None:
         super().__init__(None, config._root, config.key, boot_id=config._boot_id, pending_in_status=False)
-        self._config, self._name = config, name
+        self._config, self.name = config, name
         self._record = config._record.of_step(name)
 
     def note_existence(self) -> None:
-        if self._name not in self._config.step_names:
+        if self.name not in self._config.step_names:
             self._try_to_store()
 
     def _write(self, record: Record) -> None:
         whole = self._config._record
         boot_id = whole.boot_id if whole.intent else self._boot_id  # An intent is dated by it.
-        self._config._store(boot_id=boot_id, steps=whole.steps | {self._name: record})
+        self._config._store(boot_id=boot_id, steps=whole.steps | {self.name: record})

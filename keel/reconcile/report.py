@@ -58,7 +58,7 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
         from_footprint=change.from_footprint,
         changed=differs and not change.rolled_back and (settings.check or not job.resolved.audit),
         needs_restart=change.needs_restart,
-        restart_pending=change.state.restart_pending,
+        restart_pending=change.state.needs_a_restart(job.rendered.left_out if job.rendered else ()),
         restarted=tuple(change.restarted),
         detail=hide(check_output or (result.detail if result else "")),
         warnings=(*(job.rendered.warnings if job.rendered else ()), *map(hide, result.warnings if result else ())),

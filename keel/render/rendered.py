@@ -111,6 +111,11 @@ class RenderedConfig:
         return self.listed != ("",)
 
     @property
+    def left_out(self) -> set[str]:
+        """Return the names of the steps whose `when` is false."""
+        return set(self.listed) - {step.name for step in self.steps}
+
+    @property
     def all_units(self) -> tuple[str, ...]:
         """Return the steps' own units, and then the config's."""
         return tuple(dict.fromkeys([*(unit for step in self.steps for unit in step.units), *self.units]))

@@ -10,7 +10,7 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal, Self
@@ -61,6 +61,8 @@ class Terms(Stored):
     """Digests from before the change."""
     units: Mapping[str, UnitAction] = pydantic.Field(default={})
     """What the rollback does to each."""
+    on_demand: tuple[str, ...] = ()
+    """The steps' own units that it restarts only if their step has changed something."""
     pending: tuple[str, ...] = pydantic.Field(default=(), alias="owed")
     """The restarts that were pending before the change."""
     check_was_pending: bool = True
@@ -138,6 +140,25 @@ class Transaction:
     @property
     def skips_what_is_lost(self) -> bool:
         return self._has("skip-lost")
+
+    @property
+    def units(self) -> dict[str, UnitAction]:
+        """What the rollback does to each unit that the change has affected."""
+        spared = {unit for unit, note in self._demands(self.terms.on_demand).items() if not self._has(note)}
+        return {unit: action for unit, action in self.terms.units.items() if unit not in spared}
+
+    def demand(self, units: Collection[str]) -> list[str]:
+        """Have the rollback restart these steps' own units. Return those that it would have spared."""
+        new = {unit: note for unit, note in self._demands(units).items() if not self._has(note)}
+        for note in new.values():
+            store.write(self._home / note, b"")
+        return list(new)
+
+    def spare(self, units: Collection[str]) -> None:
+        """Take back a demand, since the step has changed nothing."""
+        with contextlib.suppress(OSError):  # It costs a restart, and only in a rollback.
+            for note in self._demands(units).values():
+                (self._home / note).unlink()
 
     def step(self, name: str) -> StepBackup:
         return StepBackup(self._home.parent.parent, self._home, name)
@@ -257,6 +278,9 @@ class Transaction:
         except OSError as error:
             raise store.StateError(self._home, error) from error
 
+    def _demands(self, units: Collection[str]) -> dict[str, str]:
+        return {unit: f"demanded-{number}" for number, unit in enumerate(self.terms.on_demand) if unit in units}
+
     def _units(self) -> RollbackUnits:
         return RollbackUnits(self._root, self._systemd, self._service, self._script_on_host)
 
@@ -268,8 +292,10 @@ class Transaction:
         return next((f"{name} is damaged in {self._home}" for name in (SCRIPT.name, _PLAN) if not self._has(name)), "")
 
     def _write_restore_script(self, backups: list[Backup], units: RollbackUnits | None) -> None:
+        only_if = {unit: f"! noted {note} || " for unit, note in self._demands(self.terms.on_demand).items()}
         actions = [
-            f"unit {n} {action} {shlex.quote(unit)}" for n, (unit, action) in enumerate(self.terms.units.items())
+            f"{only_if.get(unit, '')}unit {number} {action} {shlex.quote(unit)}"
+            for number, (unit, action) in enumerate(self.terms.units.items())
         ]
         functions = {
             "restore_files": backups[0].commands,

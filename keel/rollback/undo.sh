@@ -17,7 +17,7 @@ is_directory() { [ -d "$1" ] && [ ! -L "$1" ]; }
 has_systemd() { [ -z "$root" ] && [ -d /run/systemd/system ]; }
 noted() { [ -e "$here/$1" ]; }
 note() { noted "$1" || { true >"$here/$1" && sync "$here"; }; }
-change() { changed=yes && note changed; }
+change() { changed=yes && rm -f "$here"/unit-* && note changed; } # A unit that was restarted has not seen this.
 fail() { failed=$1 && echo "cannot restore $1" >&2; }
 
 # Succeed if no parent of the path is a link. None was at the backup, and one could lead out of the root.

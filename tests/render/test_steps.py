@@ -75,3 +75,10 @@ def test_a_default_rollback_covers_steps_and_leaves_a_package_config_as_it_was()
     alone, listed = samples.nodeconfig(type="package", params=PACKAGE[2]), samples.with_steps(PACKAGE)
     rendered = [render.render(effective.parse(each), BUILT_IN, Facts()) for each in (alone, listed)]
     assert [each.can_roll_back for each in rendered] == [False, True]
+
+
+def test_a_patch_gives_its_vars_to_each_added_role_and_an_empty_list_is_no_list():
+    effective = combine({"specPatch": {"vars": {"site": "a"}, "timeout": "1m"}})
+    listed = effective.parse(samples.with_steps(FILE, ("b", "mine", {}))).spec
+    assert ([each.vars for each in listed.steps], listed.vars, listed.timeout) == ([{}, {"site": "a"}], {}, "1m")
+    assert effective.parse(samples.with_steps(type="mine")).spec.vars == {"site": "a"}

@@ -68,7 +68,9 @@ class EffectiveConfig:
             return mergepatch.apply(part, {"vars": patch["vars"]}) if takes_them and "vars" in patch else part
 
         built_in, steps = builtin_types.names(), spec.get("steps")
-        patched = spec | {"steps": list(map(with_vars, steps))} if isinstance(steps, list) else with_vars(spec)
+        patched = (
+            spec | {"steps": list(map(with_vars, steps))} if steps and isinstance(steps, list) else with_vars(spec)
+        )
         return {**raw, "spec": patched}
 
     def parse(self, raw: Mapping[str, Any]) -> NodeConfig:

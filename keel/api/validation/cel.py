@@ -82,7 +82,8 @@ UNIT_LENGTH = Rule(
 _HAS_STEPS = "has(self.steps) && size(self.steps) > 0"
 TYPE_OR_STEPS = Rule(f"(has(self.type) && self.type != '') != ({_HAS_STEPS})", "needs either a type or steps")
 NOTHING_BESIDE_STEPS = Rule(
-    f"!({_HAS_STEPS} && has(self.params) && size(self.params) > 0)", "has params beside steps. Move them into a step"
+    f"!({_HAS_STEPS} && (has(self.params) && size(self.params) > 0 || has(self.vars) && size(dyn(self.vars)) > 0))",
+    "has params or vars beside steps. Move them into a step",
 )
 STEP_NAME = Rule(
     f"self.matches('^{names.DNS_LABEL.pattern}$')",

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from keel.api.v1 import steps
 from keel.engine.request import EnsureResult
@@ -12,6 +12,7 @@ from keel.reconcile.actions import ensure, removed_steps, restart, revert
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.render.rendered import RenderedConfig
 from keel.state.journal import PendingCheck
+from keel.state.originals import Originals
 
 
 def apply(runtime: Runtime, change: Change) -> None:
@@ -48,16 +49,20 @@ def _apply_steps(runtime: Runtime, change: Change, rendered: RenderedConfig) -> 
     removed = removed_steps.to_revert(runtime, change)
     if change.job.enforcing:
         units = {step.name: step.units for step in rendered.steps} | {"": rendered.units}
-        change.state.follow_services(units, left_alone={*rendered.listed, *map(steps.name_in, removed)} - units.keys())
+        leaving = (change.for_step(key, removed=True).state.name for key in removed)
+        change.state.follow_services(units, left_alone={*rendered.left_out, *leaving})
+        removed_steps.pass_on_handlers(runtime, change)
+    else:
+        change.unknown += map(removed_steps.describe, removed)
+        removed = []
     for key in removed:
-        if not change.job.enforcing:
-            change.unknown.append(removed_steps.describe(key))
-        elif not _take_step(runtime, change, removed_steps.Removal(runtime, change, key).run, key, removed=True):
+        if not _take_step(runtime, change, removed_steps.Removal(runtime, change, key).run, key, removed=True):
             return
     for step in rendered.steps:
         if not _take_step(runtime, change, functools.partial(ensure.ensure, runtime, change, step), step.key):
             return
     change.result = change.result or EnsureResult(ok=True, changed=False)
+    _restart_for_reverted(runtime, change, removed)
 
 
 def _revert_steps(runtime: Runtime, change: Change) -> None:
@@ -67,12 +72,38 @@ def _revert_steps(runtime: Runtime, change: Change) -> None:
         if not _take_step(runtime, change, functools.partial(deletion.revert_step, key), key):
             return
     deletion.finish()
+    _restart_for_reverted(runtime, change, list(filter(steps.name_in, deletion.keys)))
+    if not (change.errors or change.left_pending):
+        change.state.keep_only(())
+
+
+def _restart_for_reverted(runtime: Runtime, change: Change, keys: Sequence[str]) -> None:
+    """Restart the reverted steps' own units, last of all. Before that, a unit may lack what it needs to start."""
+    for key in keys:
+        part = change.for_step(key, removed=True)
+        with failing_only(part):
+            record, done = Originals(runtime.settings.state_dir).read(key), {*change.restarted, *change.pending_units}
+            if units := tuple(part.state.pending_units([u for u in removed_steps.units_of(record) if u not in done])):
+                part.units = revert.still_there(runtime, units)
+            part.result = EnsureResult(ok=True, changed=False)
+            part.state.end_ensure(part.units, changed=False, ok=True, interrupted=False)
+            _restart_own_units(runtime, change, part)
+        change.errors += [each.in_step(steps.name_in(key)) for each in part.errors]
+
+
+def _restart_own_units(runtime: Runtime, change: Change, part: Change) -> None:
+    if part.pending_units and change.job.enforcing and runtime.settings.restart and not part.errors:
+        if change.backup:
+            change.backup.demand(part.pending_units)
+        restart.restart_services(runtime, part)
+    would_restart = part.needs_restart and not change.job.enforcing
+    change.left_pending += part.units if would_restart else part.pending_units
 
 
 def _take_step(
     runtime: Runtime, change: Change, run: Callable[[Change], None], key: str, *, removed: bool = False
 ) -> bool:
-    """Run a step and restart its own units. Return whether the next may follow."""
+    """Run a step, and restart its own units unless it is a revert. Return whether the next may follow."""
     part, earlier = change.for_step(key, removed=removed), change.result
     with failing_only(part):
         if change.backup and change.backup.marker != "armed":
@@ -80,10 +111,8 @@ def _take_step(
         run(part)
         if change.backup and part.result and part.result.ok and part.result.changed:
             change.backup.note_change()
-        if part.pending_units and change.job.enforcing and runtime.settings.restart and not part.errors:
-            restart.restart_services(runtime, part)
-        would_restart = part.needs_restart and not change.job.enforcing
-        change.left_pending += part.units if would_restart else part.pending_units
+        if change.job.rendered and not removed:
+            _restart_own_units(runtime, change, part)
     name, result = steps.name_in(key), part.result
     if not change.job.enforcing and earlier and earlier.changed and result and not (result.ok or result.interrupted):
         change.unknown.append(f"the step {name} cannot be checked until an earlier one has run ({result.message})")

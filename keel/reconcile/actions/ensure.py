@@ -20,6 +20,7 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     job, root, saver = change.job, runtime.settings.root, Saver(runtime.settings)
     assert job.rendered
     part.units, earlier = step.units, part.state.observed
+    change.state.note_owned(())  # Those of a type that it once had.
     part.state.note_owned((step.owned_paths or ()) if job.enforcing else ())
     if change.up_to_date or (step.name and is_verified(runtime, change, step)):
         part.result = EnsureResult(ok=True, changed=False)
@@ -33,18 +34,23 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
         raise CancelledError
     before = footprint.digests(root, step.footprint_paths)
     notes = _journal_the_start(runtime, change, step, part, before) if job.enforcing else None
+    demanded = change.backup.demand(step.units) if change.backup else []
     result = roles.run(runtime, job, step, check=not job.enforcing, notes=notes, backed_up=change.backup is not None)
     if job.enforcing and not result.interrupted:  # An abandoned module may still write.
         saver.end(step.key, result)
         if change.backup:
             change.backup.step(step.name).end(changed=result.changed)
     after = footprint.digests(root, step.footprint_paths)
+    if change.backup and not (result.changed or result.interrupted) and footprint.same(before, after):
+        change.backup.spare(demanded)
     observed = fastpath.after_run(earlier, digests.inputs(step), before, after, result, check=not job.enforcing)
     try:
         _journal_the_end(runtime, change, part, result, observed)
     finally:
         take_result(runtime, part, result)
     if job.enforcing:
+        if step.name and result.changed and job.rendered.probe:  # Whatever the next step's footprint shows.
+            change.state.note_check(PendingCheck())
         conflicts.look_for(runtime, part, step, earlier)
 
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import itertools
 from dataclasses import dataclass
+from pathlib import Path
 
 import structlog
 
@@ -12,6 +14,7 @@ from keel.reconcile.actions import ensure, revert
 from keel.reconcile.actions.originals import Saver
 from keel.reconcile.change import Change, Runtime
 from keel.rollback.step_backup import StepRecord
+from keel.state import handlers
 from keel.state.originals import Originals
 from keel.state.revert_record import RevertRecord, Role
 
@@ -37,6 +40,27 @@ def describe(key: str) -> str:
 def files_of(record: RevertRecord) -> list[str]:
     """Return the files that a step's revert may write."""
     return [*record.paths, *(note.path for role in record.roles.values() for note in role.notes.values() if note.path)]
+
+
+def units_of(record: RevertRecord) -> list[str]:
+    """Return a step's own units. Those of a config that had a type were all its one step's."""
+    return record.own_units if steps.name_in(record.config) else record.units
+
+
+def pass_on_handlers(runtime: Runtime, change: Change) -> None:
+    """Give their pending handlers to the new steps of the same role, since a step may only have been renamed."""
+    rendered, known = change.job.rendered, change.state.step_names
+    assert rendered
+
+    def path(name: str, role: str) -> Path:
+        return handlers.path_for(runtime.settings.state_dir, change.job.key, f"{name}/{role}" if name else role)
+
+    new = [(each.name, each.type.role.name) for each in rendered.steps if each.name not in known]
+    for name, role in itertools.product({"", *known} - set(rendered.listed), {role for _, role in new}):
+        if pending := handlers.load(path(name, role)):
+            for theirs in (path(*each) for each in new if each[1] == role):
+                handlers.save(theirs, {*pending, *handlers.load(theirs)})
+            handlers.forget(path(name, role))
 
 
 def forget(runtime: Runtime, change: Change) -> None:
@@ -66,9 +90,7 @@ class Removal:
             kept = f"It was reverted, and a rollback does not run {', '.join(beyond)} again."
             ended = StepRecord(type=beyond[0], role=Role(), running=False, ended=True, kept=[kept])
             self.change.backup.step(steps.name_in(self.key)).write(ended)
-        named = steps.name_in(self.key)
-        own = record.own_units if named else [unit for unit in record.units if unit not in self.change.units]
-        reverting.run(part, record, own)
+        reverting.run(part, record, units_of(record))
         if part.result:
             part.result = dataclasses.replace(part.result, notices=tuple(record.kept))
 

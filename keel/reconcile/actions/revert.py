@@ -46,10 +46,9 @@ class Deletion:
         change, units = self._change, self._units()
         assert change.result
         if units and (change.needs_restart or self._was_pending):
-            units = _still_there(self._runtime, units)
+            units = still_there(self._runtime, units)
         change.units = units
         change.state.end_ensure(units, changed=False, ok=True, interrupted=False)
-        change.state.keep_only([name for name in change.state.step_names if change.left_pending])
         reason, message = _summary(list(map(self._originals.read, self.keys)))
         change.result = dataclasses.replace(change.result, reason=reason, message=message)
 
@@ -83,8 +82,9 @@ class Revert:
                 _keep(record, f"The type {name} has no tasks/revert.yml, so {role.beyond_reach} is left as it is.")
             if not role.reverts:
                 del record.roles[name]
-        others = set(self._originals.of_config(self._resolved.ref.key)) - {self._key}
-        for each in (*map(self._originals.read, others if self._resolved.reverting else ()), record):
+        staying = self._change.job.rendered.listed if self._change.job.rendered else ()
+        others = {key for key in self._originals.of_config(self._resolved.ref.key) if steps.name_in(key) not in staying}
+        for each in (*map(self._originals.read, others - {self._key}), record):
             # A restart would start again what the revert stops.
             each.units = [unit for unit in each.units if f"active:{unit}" not in stopped]
             each.own_units = [unit for unit in each.own_units if f"active:{unit}" not in stopped]
@@ -112,8 +112,6 @@ class Revert:
             pass
         except KeelError as error:
             self._result = dataclasses.replace(self._result, ok=False, reason=error.reason, message=error.message)
-        if self._result.ok and part.units:
-            part.units = _still_there(self._runtime, part.units)
         change.end_step(part, self._result)
         ensure.take_result(self._runtime, part, self._result)
 
@@ -226,7 +224,7 @@ class Revert:
         return None
 
 
-def _still_there(runtime: Runtime, units: tuple[str, ...]) -> tuple[str, ...]:
+def still_there(runtime: Runtime, units: tuple[str, ...]) -> tuple[str, ...]:
     """A unit that went with its file or its package, or is masked again, can never be restarted."""
     try:
         runtime.systemd.reload_units()

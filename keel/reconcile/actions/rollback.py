@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 import structlog
@@ -20,6 +20,7 @@ from keel.reconcile.settings import Settings
 from keel.render.rendered import RenderedConfig
 from keel.rollback.transaction import Cause, Terms, Transaction, UnitAction
 from keel.state.journal import RolledBack
+from keel.state.revert_record import RevertRecord
 
 _LONGEST_PAUSE = timedelta(seconds=30)  # Nothing else runs on the node meanwhile.
 _SLACK = timedelta(seconds=10)
@@ -32,31 +33,8 @@ def arm(runtime: Runtime, change: Change) -> None:
     job, rendered, settings = change.job, change.job.rendered, runtime.settings
     assert rendered
     ensure.wait_for_orphans(runtime, job.key)
-    timeout, needs_cluster = restart.timeout_of(job, settings), runtime.source.reaches_cluster()
-    units = rendered.all_units if runtime.systemd.is_running() else ()
     removed = list(map(Saver(settings).read, removed_steps.to_revert(runtime, change)))
-    of_removed = [path for record in removed for path in removed_steps.files_of(record)]
-    units += tuple(unit for record in removed for unit in record.own_units) if runtime.systemd.is_running() else ()
-    whole_trees = {path for step in rendered.steps if not step.type.files_only for path in step.written_files}
-    written = list(dict.fromkeys([*(path for step in rendered.steps for path in step.written_files), *of_removed]))
-    pending = [unit for step in rendered.steps for unit in change.state.of_step(step.name).pending_units(step.units)]
-    terms = Terms(
-        config=job.key,
-        revision=job.resolved.revision,
-        run_request=job.resolved.candidate.run_request,
-        role_digest=job.resolved.role_digest,
-        rendered=_digest(rendered),
-        boot_id=runtime.boot_id,
-        restart_seconds=timeout.total_seconds(),
-        footprint=footprint.digests(settings.root, written),
-        units={unit: _way_back(runtime.systemd.state(unit), job.resolved.service_action) for unit in units},
-        pending=(*pending, *change.state.pending_units(rendered.units)),
-        check_was_pending=change.state.check_pending,
-        files_only=tuple(path for path in written if path not in whole_trees),
-        steps=tuple(step.name for step in rendered.steps),
-        removed_steps=tuple(steps.name_in(record.config) for record in removed),
-        needs_cluster=needs_cluster,
-    )
+    terms = _terms(runtime, change, rendered, removed)
     backup = Transaction.new(settings.root, runtime.systemd, settings.state_dir, terms)
     with_revert = [step for step in rendered.steps if step.rolls_back_with_revert]
     try:
@@ -64,8 +42,9 @@ def arm(runtime: Runtime, change: Change) -> None:
         for step in with_revert:
             if step.type.has_tasks(step_rollback.PREPARE) and not ensure.is_verified(runtime, change, step):
                 step_rollback.prepare(runtime, job, backup, step)
-        retries = job.resolved.retries_before_rollback
-        backup.arm(allowance(rendered, timeout, needs_cluster, retries, len(removed)), needs_roles=bool(with_revert))
+        timeout, retries = restart.timeout_of(job, settings), job.resolved.retries_before_rollback
+        patience = allowance(rendered, timeout, terms.needs_cluster, retries, len(removed))
+        backup.arm(patience, needs_roles=bool(with_revert))
     except KeelError:
         backup.remove()
         raise
@@ -124,6 +103,37 @@ def allowance(
     return sum((_pause_before(number) + one_try for number in range(1, retries + 1)), one_try)
 
 
+def _terms(runtime: Runtime, change: Change, rendered: RenderedConfig, removed: Sequence[RevertRecord]) -> Terms:
+    job, resolved = change.job, change.job.resolved
+    of_removed = [unit for record in removed for unit in removed_steps.units_of(record)]
+    units = (*rendered.all_units, *of_removed) if runtime.systemd.is_running() else ()
+    ways_back = {unit: _way_back(runtime.systemd.state(unit), resolved.service_action) for unit in units}
+    pending = [unit for step in rendered.steps for unit in change.state.of_step(step.name).pending_units(step.units)]
+    pending += change.state.pending_units(rendered.units)
+    always = {*rendered.units, *of_removed, *pending}
+    written = [path for step in rendered.steps for path in step.written_files]
+    written = list(dict.fromkeys([*written, *(path for each in removed for path in removed_steps.files_of(each))]))
+    whole_trees = {path for step in rendered.steps if not step.type.files_only for path in step.written_files}
+    return Terms(
+        config=job.key,
+        revision=resolved.revision,
+        run_request=resolved.candidate.run_request,
+        role_digest=resolved.role_digest,
+        rendered=_digest(rendered),
+        boot_id=runtime.boot_id,
+        restart_seconds=restart.timeout_of(job, runtime.settings).total_seconds(),
+        footprint=footprint.digests(runtime.settings.root, written),
+        units=ways_back,
+        on_demand=tuple(unit for unit, action in ways_back.items() if action != "stop" and unit not in always),
+        pending=tuple(pending),
+        check_was_pending=change.state.check_pending,
+        files_only=tuple(path for path in written if path not in whole_trees),
+        steps=tuple(step.name for step in rendered.steps),
+        removed_steps=tuple(steps.name_in(record.config) for record in removed),
+        needs_cluster=runtime.source.reaches_cluster(),
+    )
+
+
 def _pause_before(retry: int) -> timedelta:
     return min(decide.backoff(retry), _LONGEST_PAUSE)
 
@@ -157,14 +167,14 @@ def _restore(runtime: Runtime, change: Change, backup: Transaction) -> RolledBac
     with contextlib.suppress(KeelError):  # A full disk must not stop the rollback.
         backup.amend(cause=cause)
     _put_back(runtime, change, backup, cause)
-    terms = backup.terms
+    terms, units, left = backup.terms, backup.units, step_rollback.not_back(backup)
     is_back = footprint.is_unchanged(runtime.settings.root, terms.footprint)
     for step in backup.steps:
-        step.checkpoint.restore(verified=bool(terms.footprint) and is_back)
-    left = step_rollback.not_back(backup)
+        if step.name not in left or step.name in terms.removed_steps:  # Else a later revert has that to undo.
+            step.checkpoint.restore(verified=bool(terms.footprint) and is_back)
     if not (backup.changed or left):
         return None
-    down = [unit for unit, action in terms.units.items() if action != "stop" and _is_down(runtime, unit, terms)]
+    down = [unit for unit, action in units.items() if action != "stop" and _is_down(runtime, unit, terms)]
     differs = is_fresh and not is_back
     news = "Rolled back."
     if down:
@@ -186,7 +196,7 @@ def _restore(runtime: Runtime, change: Change, backup: Transaction) -> RolledBac
         is_whole=not left,
     )
     pending = {*down, *(unit for unit in terms.pending if terms.units.get(unit, "stop") == "stop")}
-    pending |= terms.units.keys() if differs else set()
+    pending |= units.keys() if differs else set()
     check_pending = differs or bool(left) or (terms.check_was_pending and change.state.check_pending)
     change.state.end_rollback(undone, pending=pending, restarted=terms.units.keys() - pending, check=check_pending)
     return undone

@@ -30,6 +30,11 @@ def labelled(labels):
     return {"nodeSelector": {"matchLabels": labels}}
 
 
+def listing(count=1, **fields):
+    listed = [{"name": f"s{number}", "type": "file", "params": PARAMS} | fields for number in range(count)]
+    return {"type": "", "params": {}, "steps": listed}
+
+
 def at_the_limits(over):
     return [
         {"interval": "1s".zfill(cel.LONGEST_DURATION + over)},
@@ -96,6 +101,16 @@ SPECS = {
         for command in ({}, {"command": ""}, {"command": "true"}, {"command": "true", "timeout": "0s"})
         for request in ({}, {"httpGet": {}}, {"httpGet": {"url": ""}}, {"httpGet": {"url": "http://127.0.0.1/"}})
     ],
+    "steps": [
+        *(listing(name=each) for each in ("a", "0", "a-b", "", "A", "-a", "a.b", "a/b", "a\n", "a" * 63, "a" * 64)),
+        *(listing(count) for count in (0, cel.MOST_STEPS, cel.MOST_STEPS + 1)),
+        *(listing(services=[each]) for each in ("a", "a@b.timer", "{{ .Node.Name }}", "", "-a", "a b", "a*", "a\n")),
+        *(listing(timeout=each) for each in ("1m", "0s", "1d", "", None)),
+        *(listing(services=["a"] * count) for count in (cel.MOST_STEP_SERVICES, cel.MOST_STEP_SERVICES + 1)),
+        *(listing() | beside for beside in ({"type": ""}, {"type": "file"}, {"params": PARAMS}, {"params": {}})),
+        *(listing() | {"vars": each} for each in ({}, {"a": 1})),
+        *(listing(2, name="same"), listing(type=""), listing(type=None), {"steps": []}, {"steps": None}),
+    ],
     "empty-fields": [
         {name: empty}
         for name in (
@@ -117,7 +132,7 @@ def refusal(control_plane, namespace):
     def ask(spec):
         path = f"/apis/{nodeconfig.API_VERSION}/namespaces/{namespace}/nodeconfigs?dryRun=All"
         try:
-            control_plane.request("POST", path, samples.nodeconfig(namespace=namespace, params=PARAMS, **spec))
+            control_plane.request("POST", path, samples.nodeconfig(namespace=namespace, **{"params": PARAMS} | spec))
         except RequestError as error:
             if error.status != 422:
                 raise
@@ -129,7 +144,7 @@ def refusal(control_plane, namespace):
 
 def is_valid(spec, registry):
     try:
-        return not validate.problems(nodeconfig.parse(samples.nodeconfig(params=PARAMS, **spec)), registry)
+        return not validate.problems(nodeconfig.parse(samples.nodeconfig(**{"params": PARAMS} | spec)), registry)
     except nodeconfig.InvalidConfigError:
         return False
 

@@ -6,7 +6,7 @@ import pytest
 
 from keel.api.v1.revision import InputVersion
 from keel.errors import CancelledError
-from keel.state.journal import Journal
+from keel.state.journal import Journal, PendingCheck
 from keel.state.originals import Originals
 from tests import samples
 from tests.reconcile.passes import Passes
@@ -69,6 +69,14 @@ def test_the_first_failure_ends_the_run_and_restarts_stay_pending(passes):
     assert outcome.message == "no changes, restart still pending: own.service, shared.service"
 
 
+def test_the_restart_of_a_step_that_is_left_out_waits_for_it_and_does_not_hold_up_the_config(passes):
+    def pending(when):
+        config = samples.with_steps(file("a", services=["own"], when=when), file("b"))
+        return passes.apply(config, restart=False)[0].restart_pending
+
+    assert [pending(when) for when in ("true", "false", "true")] == [True, False, True]
+
+
 def test_a_step_that_needs_an_earlier_one_is_unknown_in_check_mode_and_drift_under_audit(passes):
     edit = ("edit", "line", {"path": "/etc/made", "line": "x"})
     make = ("make", "script", {"check": "test -e /etc/made", "apply": "touch /etc/made"})
@@ -120,6 +128,30 @@ def test_a_step_that_is_not_back_is_named_and_tried_until_the_spec_is_replaced(p
     (passes.root / "tmp/may").touch()
     assert passes.apply(bad)[0].rolled_back
     assert log(passes)[2:] == ["undo fine"]
+
+
+def test_a_step_that_a_rollback_gave_up_is_still_reverted_on_deletion(passes):
+    stuck = script("stuck", revert="test -e /tmp/may && rm /tmp/stuck")
+    bad = samples.with_steps(stuck, file("app", "bad"), deletionPolicy="Revert", **ROLLBACK)
+    passes.apply(bad)
+    [home] = passes.state_dir.glob("undo/*")
+    (home / "skip-lost").touch()
+    assert passes.apply(bad, heeds_rollbacks=True)[0].reason == "RollbackIncomplete"
+    (passes.root / "tmp/may").touch()
+    assert (passes.revert(bad).reason, (passes.root / "tmp/stuck").exists()) == ("Reverted", False)
+
+
+def test_the_health_check_of_a_step_that_has_changed_no_longer_depends_on_a_footprint(passes):
+    def stop():
+        if passes.ansible_runs == 2:
+            raise CancelledError
+
+    (passes.root / "etc/same").write_text("text")
+    config = samples.with_steps(file("app", "bad"), file("same"), healthCheck=CHECK)
+    passes.after_role = stop
+    with pytest.raises(CancelledError):
+        passes.apply(config)
+    assert Journal(passes.state_dir).read("default/sample").check == PendingCheck()
 
 
 @pytest.mark.parametrize("runs", [1, 2, 3, 4, 5])
@@ -183,6 +215,17 @@ def test_moving_configs_into_steps_changes_nothing_and_keeps_the_originals(passe
     assert [(each.result, each.changed, each.restart_pending) for each in outcomes] == [("success", False, False)] * 2
     passes.revert(new, restart=False)
     assert (read(passes, "app"), read(passes, "other")) == ("first", None)
+
+
+def test_a_pending_handler_follows_its_role_into_a_step_and_through_a_rename(passes, tmp_path):
+    task = {"ansible.builtin.copy": {"content": "x", "dest": "/etc/made", "mode": "0644"}, "notify": "reload"}
+    handler = "- {name: reload, ansible.builtin.shell: test -e /tmp/may && echo reloaded >>/tmp/log}"
+    samples.write_role(tmp_path, "mine", task, files={"handlers/main.yml": handler})
+    assert passes.apply(samples.nodeconfig(type="mine"))[0].result == "error"
+    assert passes.apply(samples.with_steps(("first", "mine", {})))[0].result == "error"
+    (passes.root / "tmp/may").touch()
+    assert passes.apply(samples.with_steps(("second", "mine", {})))[0].result == "success"
+    assert (log(passes), [*passes.state_dir.glob("handlers/*")]) == (["reloaded"], [])
 
 
 def test_a_step_conflicts_as_a_config_does(passes):

@@ -541,9 +541,9 @@ spec:
             x-kubernetes-validations:
             - message: needs either a type or steps
               rule: (has(self.type) && self.type != '') != (has(self.steps) && size(self.steps) > 0)
-            - message: has params beside steps. Move them into a step
-              rule: '!(has(self.steps) && size(self.steps) > 0 && has(self.params) && size(self.params)
-                > 0)'
+            - message: has params or vars beside steps. Move them into a step
+              rule: '!(has(self.steps) && size(self.steps) > 0 && (has(self.params) && size(self.params)
+                > 0 || has(self.vars) && size(dyn(self.vars)) > 0))'
           status:
             description: What the nodes have done. Each node's agent writes its own entry, and the controller
               sums them up.
