@@ -9,15 +9,18 @@ FieldPath = tuple[str | int, ...]
 class KeelError(Exception):
     """A fault with a CamelCase reason for programs, and a one-line message for people."""
 
-    def __init__(self, *, reason: str, message: str, step: str = "") -> None:
+    def __init__(self, *, reason: str, message: str, step: str = "", detail: str = "") -> None:
         super().__init__(message)
+        self.detail = detail
+        """What the host printed, if it may be shown."""
         self.step = step
         self.reason = reason
         self.message = message
 
     def in_step(self, name: str) -> "KeelError":
         """Return the same fault as one of this step. The one step of a config with a type has no name."""
-        return KeelError(reason=self.reason, message=f"Step {name}: {self.message}", step=name) if name else self
+        message = f"Step {name}: {self.message}"
+        return KeelError(reason=self.reason, message=message, step=name, detail=self.detail) if name else self
 
 
 class InputError(KeelError):

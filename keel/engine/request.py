@@ -61,6 +61,7 @@ class EnsureResult:
     message: str = ""  # One line; empty when ok.
     detail: str = ""  # The failure in full.
     origin: str = ""  # The role's file and line that failed, which the detail has too.
+    exit_status: int = 0  # That of the failed task's command.
     warnings: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()  # The warnings that also go in the status message of a success.
     diff: str = ""  # Unified.

@@ -29,6 +29,7 @@ class RunFailure:
     message: str
     detail: str = ""
     origin: str = ""
+    exit_status: int = 0
 
 
 class ResultCollector:
@@ -186,7 +187,9 @@ def _task_failure(task: str, result: Mapping[str, Any]) -> RunFailure:
     if marked := _MARKED_MESSAGE.search(message):
         return RunFailure(marked[1], f'Task "{_one_line(task)}" failed: {_one_line(marked[2])}', marked[2])
     parts = [f"{key}: {result[key]}" for key in ("msg", "rc", "stdout", "stderr", "module_stderr") if result.get(key)]
-    return RunFailure("RoleFailed", f'Task "{_one_line(task)}" failed: {_one_line(_cause(result))}', "\n".join(parts))
+    message, status = f'Task "{_one_line(task)}" failed: {_one_line(_cause(result))}', result.get("rc")
+    is_a_status = isinstance(status, int) and abs(status) < 256 and "module_stdout" not in result
+    return RunFailure("RoleFailed", message, "\n".join(parts), exit_status=int(status or 0) if is_a_status else 0)
 
 
 def _cause(result: Mapping[str, Any]) -> str:

@@ -19,7 +19,8 @@ _ROOT = Path("/")
 _PROPERTIES = (
     "LoadState,LoadError,ActiveState,SubState,InvocationID,Type,RemainAfterExit,Result,ConditionResult,"
     "ActiveEnterTimestampMonotonic,NeedDaemonReload,DropInPaths,RefuseManualStart,CanStop,TriggeredBy,UpheldBy,WantedBy,"
-    "Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf,Job,ConditionTimestampMonotonic"
+    "Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf,Job,ConditionTimestampMonotonic,Id,NRestarts,ExecMainCode,"
+    "ExecMainStatus"
 )
 
 

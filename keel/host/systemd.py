@@ -12,9 +12,18 @@ from keel.errors import CancelledError, KeelError
 from keel.host import command, direct, systemctl, waiting
 
 NO_UNIT = "The host has no unit"
+SEE_JOURNAL = "See `journalctl -u "
 STAY_UP_TIME = timedelta(seconds=2)
 _QUERY_TIMEOUT = timedelta(minutes=2)
 _POLL_SECONDS = 0.1
+_CONDITION_NOT_MET = "did not start, because one of its conditions is not met"
+
+
+class UnitError(KeelError):
+    """The unit has run and failed, so its log may say why."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(reason="RestartFailed", message=message)
 
 
 @dataclass(frozen=True)
@@ -111,7 +120,7 @@ class Systemd:
             self._tell("reload", "--", unit, timeout=timeout)
         except KeelError as error:
             if error.reason in ("HostCommandTimeout", "SystemctlFailed"):
-                raise _restart_error(f"{unit} was not reloaded. {error.message}") from error
+                raise UnitError(f"{unit} was not reloaded. {error.message}") from error
             raise
         if fault := self._fault_unless_it_stays_up(unit, self.state(unit)):
             raise _unit_error(unit, fault.replace("the restart", "the reload"))
@@ -133,7 +142,7 @@ class Systemd:
             waiting.pause(STAY_UP_TIME.total_seconds(), self._cancelled)
             later = self.state(unit)
         if later.condition_failed and not later.running:
-            return "did not start, because one of its conditions is not met"
+            return _CONDITION_NOT_MET
         if later.sub.startswith("auto-restart") or (later.running and later.invocation_id != started.invocation_id):
             return "keeps crashing after the restart"
         return None if later.running else "stopped right after the restart"
@@ -168,7 +177,8 @@ def _refusal(unit: str, after: UnitState, error: KeelError) -> KeelError:
 
 
 def _unit_error(unit: str, fault: str) -> KeelError:
-    return _restart_error(f"{unit} {fault}. See `journalctl -u {unit}` on the node.")
+    message = f"{unit} {fault}. {SEE_JOURNAL}{unit}` on the node."
+    return _restart_error(message) if fault == _CONDITION_NOT_MET else UnitError(message)
 
 
 def _restart_error(message: str) -> KeelError:

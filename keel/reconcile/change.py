@@ -91,7 +91,8 @@ class Change:
         """All that has gone wrong, under the first reason."""
         message = " ".join(dict.fromkeys(error.message for error in self.errors))
         first = next(iter(self.errors), None)
-        return first and KeelError(reason=first.reason, message=message, step=first.step)
+        detail = "\n\n".join(dict.fromkeys(error.detail for error in self.errors if error.detail))
+        return first and KeelError(reason=first.reason, message=message, step=first.step, detail=detail)
 
     @property
     def needs_restart(self) -> bool:

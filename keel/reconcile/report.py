@@ -7,7 +7,6 @@ from keel.api.v1 import status
 from keel.api.v1.status import NodeEntry, Phase
 from keel.engine.request import EnsureResult
 from keel.host import footprint, systemd
-from keel.reconcile.actions.verify import UnhealthyError
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.select import dependencies
@@ -44,7 +43,6 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
     if reason == "RestartFailed" and systemd.NO_UNIT in message and (dependents := links.dependents(job.key)):
         message += f" If {' or '.join(dependents)} brings it, reverse the dependsOn: each now waits for the other."
     quotes_the_host = failure or change.unknown or job.resolved.reverting or (result and result.notices)
-    check_output = next((each.output for each in change.errors if isinstance(each, UnhealthyError)), "")
     return Outcome(
         ref=job.resolved.ref,
         result="error" if failure else "success",
@@ -60,7 +58,7 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
         needs_restart=change.needs_restart,
         restart_pending=change.state.needs_a_restart(job.rendered.left_out if job.rendered else ()),
         restarted=tuple(change.restarted),
-        detail=hide(check_output or (result.detail if result else "")),
+        detail=hide((failure and failure.detail) or (result.detail if result else "")),
         warnings=(*(job.rendered.warnings if job.rendered else ()), *map(hide, result.warnings if result else ())),
         diff=hide(result.diff) if result else "",
         rolled_back=bool(change.rolled_back and change.rolled_back.is_whole),

@@ -40,6 +40,7 @@ class Cause(Stored):
     reason: str
     message: str
     step: str = ""
+    detail: str = ""
 
 
 class Terms(Stored):

@@ -89,6 +89,8 @@ class RolledBack(Stored):
     message: str
     step: str = ""
     """The one that failed."""
+    detail: str = ""
+    """What the unit or the health check printed, without Secrets."""
     is_whole: bool = True
     """Whether every step is back."""
 

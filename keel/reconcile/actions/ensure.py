@@ -89,7 +89,8 @@ def take_result(runtime: Runtime, part: Change, result: EnsureResult) -> None:
     if (result.interrupted and runtime.cancelled()) or (not result.ok and runtime.source.is_shutting_down()):
         raise CancelledError
     if not result.ok:
-        part.errors.append(KeelError(reason=result.reason, message=result.message))
+        detail = runtime.secrets.hide(result.detail)  # A rollback stores it.
+        part.errors.append(KeelError(reason=result.reason, message=result.message, detail=detail))
 
 
 def _journal_the_start(

@@ -1,6 +1,7 @@
 """Results with nothing in them that could hold a Secret."""
 
 import dataclasses
+import re
 
 from keel.engine.request import EnsureResult
 
@@ -9,17 +10,27 @@ _HARMLESS = frozenset(
     "DiskFull HostPIDMissing HostRootMissing NotARegularFile NotPermitted NotPrivileged PathIsMountPoint PathIsSymlink "  # noqa: SIM905
     "PermissionDenied ReadOnlyFilesystem".split()
 )
+# How the built-in type for scripts begins a failure, before it quotes anything.
+_SCRIPT_ENDING = re.compile(r"[a-z, ]+ (exited with|was killed by signal) \d{1,3}\b")
 
 
 def without_output(result: EnsureResult, *, built_in: bool) -> EnsureResult:
     message = result.message
     if not result.ok and not (built_in and result.reason in _HARMLESS):
         message = (
-            f"The run failed with {result.reason}. Its output is hidden, as it may hold a Secret. "
+            f"The run failed with {result.reason}{_ending(result, built_in=built_in)}. "
+            "Its output is hidden, as it may hold a Secret. "
             "To see it, try the config on another path, with a stand-in value from a ConfigMap."
         )
     detail = f"Origin: {result.origin}" if result.origin else ""
     return dataclasses.replace(without_diff(result), message=message, detail=detail, warnings=(), notices=())
+
+
+def _ending(result: EnsureResult, *, built_in: bool) -> str:
+    is_a_scripts = built_in and result.reason in ("ScriptFailed", "CheckStillFails")
+    if is_a_scripts and (found := _SCRIPT_ENDING.match(result.message)):
+        return f": {found[0]}"
+    return f": exit status {result.exit_status}" if result.exit_status else ""
 
 
 def without_diff(result: EnsureResult) -> EnsureResult:

@@ -1,5 +1,6 @@
 """Restarting: make the pending restarts, each unit once. Every restart of `spec.services` goes through here."""
 
+import time
 from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from typing import Literal
@@ -8,7 +9,8 @@ import structlog
 
 from keel.errors import KeelError
 from keel.host import mounts
-from keel.host.systemd import Systemd, UnitState
+from keel.host.systemd import Systemd, UnitError, UnitState
+from keel.reconcile.actions import causes
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.job import Job
 from keel.reconcile.settings import Settings
@@ -51,7 +53,7 @@ def restart_services(runtime: Runtime, *changes: Change) -> None:
 
     reloaded = False
     for unit, needing in needed_by.items():
-        failure = None
+        failure, began = None, time.monotonic()
         done: str | None = "restarted"
         try:
             if not _already_restarted(unit, needing, systemd, timeout):
@@ -59,6 +61,11 @@ def restart_services(runtime: Runtime, *changes: Change) -> None:
                     systemd.reload_units()
                     reloaded = True
                 done = _restart(unit, needing, systemd, timeout)
+        except UnitError as error:
+            cause = causes.of_unit(runtime, [each.job for each in needing], unit, began)
+            failure = KeelError(
+                reason=error.reason, message=causes.explained(error.message, cause), detail=cause.excerpt
+            )
         except KeelError as error:
             failure = error
         mounts.refresh()  # The unit may be a mount, or serve one.

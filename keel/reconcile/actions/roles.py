@@ -1,6 +1,7 @@
 """Ask the engine to run a step's role, or its revert, and keep Secrets out of what comes back."""
 
 import dataclasses
+import time
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
@@ -10,8 +11,8 @@ from pydantic import JsonValue
 from keel.api.effective import config as effective
 from keel.api.v1 import steps
 from keel.engine.request import EnsureRequest, EnsureResult, Inventory
-from keel.host import footprint, mounts
-from keel.reconcile.actions import masking
+from keel.host import footprint, mounts, systemd
+from keel.reconcile.actions import causes, masking
 from keel.reconcile.change import Runtime
 from keel.reconcile.job import Job
 from keel.registry.types import ConfigType
@@ -47,8 +48,22 @@ def run(
         backed_up=backed_up,
         tasks=tasks,
     )
+    began = time.monotonic()
     result = runtime.engine.ensure(request, runtime.cancelled)
     mounts.refresh()  # The role may have added one, or cut one off from its server.
+    result = _without_secrets(step, result, sensitive_paths, paths)
+    if result.reason == "UnitFailed" and (unit := causes.unit_of(step)):
+        cause = causes.of_unit(runtime, [job], unit, began)
+        if systemd.SEE_JOURNAL not in result.message:  # It is hidden, as the unit's name may be a Secret.
+            ending = f"The unit's result: {cause.result}. " if cause.result else ""
+            return dataclasses.replace(result, message=ending + result.message)
+        return dataclasses.replace(result, message=causes.explained(result.message, cause), detail=cause.excerpt)
+    return result
+
+
+def _without_secrets(
+    step: RenderedStep, result: EnsureResult, sensitive_paths: SensitivePaths, paths: set[str]
+) -> EnsureResult:
     shown = "".join([result.diff, result.detail, result.message, *result.warnings])
     if step.sensitive or (shown and sensitive_paths.matches(paths, shown)):
         # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.

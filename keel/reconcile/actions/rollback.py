@@ -193,6 +193,7 @@ def _restore(runtime: Runtime, change: Change, backup: Transaction) -> RolledBac
         reason=status.ROLLBACK_INCOMPLETE if left else cause.reason,
         message=message,
         step=cause.step,
+        detail=cause.detail,
         is_whole=not left,
     )
     pending = {*down, *(unit for unit in terms.pending if terms.units.get(unit, "stop") == "stop")}
@@ -218,7 +219,7 @@ def _put_back(runtime: Runtime, change: Change, backup: Transaction, cause: Caus
 def _not_undone(change: Change, why: str, cause: Cause) -> KeelError:
     change.errors.clear()
     message = f"The change could not be undone, and Keel keeps trying. {why} Cause: {cause.message}"
-    return KeelError(reason="RollbackFailed", message=message, step=cause.step)
+    return KeelError(reason="RollbackFailed", message=message, step=cause.step, detail=cause.detail)
 
 
 def _by_step(faults: Mapping[str, str]) -> str:
@@ -230,7 +231,7 @@ def _by_step(faults: Mapping[str, str]) -> str:
 def _cause(runtime: Runtime, change: Change, backup: Transaction) -> Cause:
     armed = backup.marker == "armed"
     if armed and change.due and (failure := change.failure):  # A failure after the host's own rollback is its doing.
-        return Cause(reason=failure.reason, message=failure.message, step=failure.step)
+        return Cause(reason=failure.reason, message=failure.message, step=failure.step, detail=failure.detail)
     if backup.undone_at_boot or (armed and backup.terms.boot_id != runtime.boot_id):
         return Cause(reason="RebootedInChange", message="The node rebooted before the change was committed.")
     if armed:

@@ -7,24 +7,17 @@ import structlog
 
 from keel.api.validation import duration
 from keel.errors import KeelError
-from keel.host import footprint, health, output
+from keel.host import health, output
+from keel.reconcile.actions import causes
 from keel.reconcile.change import Change, Runtime
 from keel.render.healthcheck import Probe
 from keel.render.rendered import RenderedConfig
-from keel.state.sensitive import SensitivePaths
 
 UNHEALTHY = "HealthCheckFailed"
 _CLUSTER_PATIENCE = timedelta(seconds=30)
-_MOST_QUOTED = 200
+_MOST_QUOTED, _MOST_QUOTED_BESIDE_A_UNIT = 200, 80
 
 log = structlog.get_logger()
-
-
-class UnhealthyError(KeelError):
-    def __init__(self, message: str, output: str = "") -> None:
-        super().__init__(reason=UNHEALTHY, message=message)
-        self.output = output
-        """What the check printed, if it may be shown."""
 
 
 def verify(runtime: Runtime, change: Change) -> None:
@@ -32,7 +25,7 @@ def verify(runtime: Runtime, change: Change) -> None:
     assert rendered
     if rendered.probe:
         log.info("checking health", config=change.job.key)
-        _check_health(runtime, rendered, rendered.probe)
+        _check_health(runtime, change, rendered, rendered.probe)
     if not change.backup:
         change.state.note_check(None)
     elif change.backup.terms.needs_cluster:
@@ -43,8 +36,8 @@ def cluster_patience(rendered: RenderedConfig) -> timedelta:
     return rendered.probe.timeout if rendered.probe else _CLUSTER_PATIENCE
 
 
-def _check_health(runtime: Runtime, rendered: RenderedConfig, probe: Probe) -> None:
-    root, written = runtime.settings.root, rendered.written_paths or ()
+def _check_health(runtime: Runtime, change: Change, rendered: RenderedConfig, probe: Probe) -> None:
+    root = runtime.settings.root
     once = functools.partial(health.try_url if probe.is_url else health.try_command, root, probe.text)
     fault = health.keep_trying(
         lambda seconds: once(seconds, runtime.cancelled), probe.timeout.total_seconds(), runtime.cancelled
@@ -52,12 +45,17 @@ def _check_health(runtime: Runtime, rendered: RenderedConfig, probe: Probe) -> N
     if fault is None:
         return
     message = f"The health check did not pass within {duration.format(probe.timeout)}: {fault.what}"
-    if not (printed := fault.output.strip()):
-        raise UnhealthyError(f"{message}.")
-    paths = {*written, *footprint.realpaths(root, written)}
-    if rendered.sensitive or SensitivePaths(runtime.settings.state_dir).matches(paths, f"{probe.text} {printed}"):
-        raise UnhealthyError(f"{message}. Its output is hidden, as it may hold a Secret.")
-    raise UnhealthyError(f"{message} ({output.abridged(printed.splitlines()[-1], _MOST_QUOTED)}).", printed)
+    units, printed = causes.of_health_check(runtime, change.job, change.started_at or 0), fault.output.strip()
+    if printed and causes.may_hold_a_secret(runtime, rendered, f"{probe.text} {printed}"):
+        message, printed = f"{message}. Its output is hidden, as it may hold a Secret", ""
+    elif printed := runtime.secrets.hide(printed):
+        most = _MOST_QUOTED_BESIDE_A_UNIT if units else _MOST_QUOTED
+        message += f" ({output.abridged(printed.splitlines()[-1], most)})"
+    raise KeelError(
+        reason=UNHEALTHY,
+        message=" ".join([f"{message}.", *(sentence for sentence, _ in units)]),
+        detail="\n\n".join(filter(None, [printed, *(excerpt for _, excerpt in units)])),
+    )
 
 
 def _reach_the_cluster(runtime: Runtime, patience: timedelta) -> None:

@@ -241,3 +241,8 @@ def test_a_change_that_the_host_rolls_back_while_its_config_is_awaited_is_not_re
     [outcome] = passes.apply()
 
     assert (outcome.reason, outcome.rolled_back, started) == ("DeadlinePassed", True, ["app"])
+
+
+def test_what_the_check_printed_outlasts_the_rollback(passes):
+    wanted = config("bad", check={**CHECK, "command": "echo first; echo last; false"})
+    assert [passes.apply(wanted)[0].detail for _ in range(2)] == ["first\nlast"] * 2
