@@ -12,7 +12,7 @@ from keel.errors import KeelError
 from keel.host import command, direct, systemctl
 
 _MOST_ENTRIES = 200
-_SECONDS = 3  # A rollback waits for this.
+_SECONDS = 5  # A rollback waits for this.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ENDINGS = {"1": "exited", "2": "killed", "3": "dumped"}  # ExecMainCode is waitid's si_code.
 

@@ -75,7 +75,8 @@ def of_health_check(runtime: Runtime, job: Job, since: float) -> Sequence[tuple[
     if not runtime.systemd.is_running():
         return ()
     down, running = [], []
-    deadline, seen = time.monotonic() + _SECONDS_FOR_ALL_UNITS, set()
+    deadline = time.monotonic() + _SECONDS_FOR_ALL_UNITS
+    seen: set[str] = set()
     restarted = job.rendered.all_units
     for step, unit in [*((None, each) for each in restarted), *((each, unit_of(each)) for each in job.rendered.steps)]:
         if not unit or {unit, f"{unit}.service"} & seen or time.monotonic() > deadline:
