@@ -87,9 +87,9 @@ class Machine:
         self.authority = pki.Authority(directory)
         self._facts = directory / "facts.yaml"
 
-    def manifests(self, *numbers):
+    def manifests(self, *numbers, **options):
         certificate = self.authority.certificate.read_text()
-        return jobs.manifests(*numbers, url=self.server.url, certificate=certificate, key=self.signer.key)
+        return jobs.manifests(*numbers, url=self.server.url, certificate=certificate, key=self.signer.key, **options)
 
     def apply(self, manifests, *flags, facts=None):
         """Return each NodeConfig's result by its name."""
@@ -136,11 +136,15 @@ class Machine:
         names = ("grpc.v1.cri", "cri.v1.images", "cri.v1.runtime")
         return {key: value for name in names for key, value in plugins.get(f"io.containerd.{name}", {}).items()}
 
+    def offer_iscsi(self):
+        self.server.files.update(supply.apt_repository(self.signer, "open-iscsi", ["2.1"], prefix="/debian"))
+        self.write("/etc/apt/trusted.gpg.d/distribution.asc", self.signer.key)
+        self.write("/etc/apt/sources.list", f"deb {self.server.url}/debian stable main\n")
+
     def undo_containerd_jobs(self):
         self.write("/etc/containerd/config.toml", CONTAINERD_CONFIG)
         shutil.rmtree(self.path("/etc/containerd/certs.d"), ignore_errors=True)
-        for path in ("/usr/local/bin/crun", "/etc/containerd/company-ca.crt"):
-            self.path(path).unlink(missing_ok=True)
+        self.path("/usr/local/bin/crun").unlink(missing_ok=True)
         if added := list(self.path("/usr/local/share/ca-certificates").iterdir()):
             for certificate in added:
                 certificate.unlink()

@@ -21,9 +21,7 @@ def site(**values):
 @pytest.mark.slow
 def test_one_keelconfig_takes_the_ten_jobs_to_the_mirror(node):
     # The node is built with its distribution's mirror. Every name leads to one server, which sees who is asked for.
-    node.server.files.update(supply.apt_repository(node.signer, "open-iscsi", ["2.1"], prefix="/debian"))
-    node.write("/etc/apt/trusted.gpg.d/distribution.asc", node.signer.key)
-    node.write("/etc/apt/sources.list", f"deb {node.server.url}/debian stable main\n")
+    node.offer_iscsi()
     node.write("/etc/hosts", f"127.0.0.1 localhost {' '.join([MIRROR, *ORIGINALS])}\n")
     node.write("/var/lib/kubelet/config.yaml", test_on_a_host.KUBELET_CONFIG)
     node.undo_containerd_jobs()

@@ -28,8 +28,13 @@ def render(tmp_path):
 
 
 @pytest.mark.parametrize("number", NUMBERS)
-def test_each_nodeconfig_is_under_40_lines(number):
-    assert max(len(document.splitlines()) for document in jobs.text(number).split("\n---\n")) < 40
+def test_each_job_is_one_nodeconfig(number):
+    assert len(jobs.names(jobs.text(number))) == 1
+
+
+@pytest.mark.parametrize("number", jobs.MOVED)
+def test_a_job_is_shorter_than_it_was_as_several(number):
+    assert jobs.text(number).count("\n") < jobs.text(number, jobs.OLD_FORMS).count("\n")
 
 
 def test_the_docs_list_every_job():
@@ -51,15 +56,16 @@ def test_the_jobs_are_valid_as_shipped():
 )
 def test_names_follow_the_distribution(render, system, package, path, services):
     configs = render(4, 5, 8, system=system)
-    assert configs["iscsi-package"]["params"]["package_name"] == package
-    assert configs["chrony-servers"]["params"]["path"] == path
-    assert configs["chrony-servers"]["services"] + configs["sshd-hardening"]["services"] == services
+    assert configs["iscsi"]["steps"][0]["params"]["package_name"] == package
+    assert configs["chrony"]["steps"][-1]["params"]["path"] == path
+    assert configs["chrony"]["steps"][-1]["services"] + configs["sshd-hardening"]["services"] == services
 
 
 def restarting_the_nodes_daemons():
     for path in sorted((tools.REPOSITORY / "examples").rglob("*.yaml")):
         for document in yaml.safe_load_all(path.read_text()):
-            services = str(document.get("spec", {}).get("services"))
+            spec = document.get("spec", {})
+            services = str([each.get("services") for each in (spec, *spec.get("steps", ()))])
             if "kubelet" in services or "containerd" in services:
                 yield pytest.param(document["spec"], id=document["metadata"]["name"])
 
@@ -68,5 +74,6 @@ def restarting_the_nodes_daemons():
 def test_an_example_that_restarts_kubelet_or_containerd_has_every_guard(spec):
     assert {"healthCheck", "rollout", "timeout"} <= spec.keys()
     assert spec["onFailureStrategy"] == "rollback"
-    if spec["params"].get("path") == "/etc/containerd/config.toml":  # kubelet has no flag that only checks a file.
-        assert "config dump" in spec["params"]["validate"]
+    for step in spec.get("steps", [spec]):
+        if step["params"].get("path") == "/etc/containerd/config.toml":  # kubelet has no flag that only checks a file.
+            assert "config dump" in step["params"]["validate"]

@@ -3,18 +3,17 @@
 import re
 import shutil
 import stat
+import textwrap
 
 import pytest
 
-from tests.bed import agents, kernel, needs, supply, wait
+from tests.bed import kernel, needs, supply, wait
 from tests.jobs import jobs, machine, newer_containerd
 
 pytestmark = pytest.mark.slow
 
 CONTAINERD_CONFIG = "/etc/containerd/config.toml"
-CONTAINERD_JOBS = {
-    *("registry-mirror", "registry-config-path", "company-ca", "company-ca-containerd", "crun-binary", "crun-runtime")
-}
+CONTAINERD_JOBS = {"registry-mirror", "company-ca", "crun"}
 KUBELET_CONFIG = """\
 # Written by kubeadm.
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -66,35 +65,42 @@ def trusts_the_company(node):
 
 def test_job_1_sets_a_mirror_with_its_password(node):
     node.undo_containerd_jobs()
-    assert node.converge(1) == ["registry-mirror", "registry-config-path"]
+    assert node.converge(1) == ["registry-mirror"]
     assert_mirror_is_used(node)
     assert node.starts("containerd") == 1
+
+    [renewed] = node.apply(node.manifests(1).replace("mirror.example.com", "next.example.com")).values()
+    assert (renewed["result"], renewed["changed"], node.starts("containerd")) == ("success", True, 1)
 
 
 def test_job_2_trusts_the_authority_and_restarts_containerd(node):
     node.undo_containerd_jobs()
     assert not trusts_the_company(node)
-    assert node.converge(2) == ["company-ca", "company-ca-containerd"]
+    assert node.converge(2) == ["company-ca"]
     assert trusts_the_company(node)
     assert node.starts("containerd") == 1
+
+
+def test_a_rollback_of_job_2_takes_the_authority_out_of_the_trust_store(node):
+    node.undo_containerd_jobs()
+    [result] = node.apply(node.manifests(2).replace("command: ctr", "timeout: 1ms\n    command: absent")).values()
+    assert (result["rolledBack"], trusts_the_company(node), node.starts("containerd")) == (True, False, 2)
 
 
 def test_job_3_tunes_the_kernel_of_search_nodes_only(node):
     pages = kernel.put(node.kernel, kernel.HUGE_PAGES, "[always] madvise never\n")
     others = node.apply(node.manifests(3), facts=jobs.facts(workload="web"))
-    assert [each["result"] for each in others.values()] == ["skipped", "skipped"]
+    assert [each["result"] for each in others.values()] == ["skipped"]
 
-    assert set(node.converge(3, facts=jobs.facts(workload="search"))) == {"search-map-count", "search-huge-pages"}
+    assert node.converge(3, facts=jobs.facts(workload="search")) == ["search"]
     assert (node.kernel / "proc/sys/vm/max_map_count").read_text().strip() == "1048576"
     assert "vm.max_map_count = 1048576" in node.lines("/etc/sysctl.d")
     assert pages.read_text().strip() == "madvise"
 
 
-def test_job_4_sets_up_iscsi_in_order(node):
-    node.server.files.update(supply.apt_repository(node.signer, "open-iscsi", ["2.1"], prefix="/debian"))
-    node.write("/etc/apt/trusted.gpg.d/distribution.asc", node.signer.key)
-    node.write("/etc/apt/sources.list", f"deb {node.server.url}/debian stable main\n")
-    assert node.converge(4) == ["iscsi-package", "iscsi-module", "iscsi-service"]
+def test_job_4_sets_up_iscsi(node):
+    node.offer_iscsi()
+    assert node.converge(4) == ["iscsi"]
     assert node.path("/usr/share/open-iscsi/version").exists()
     assert "iscsi_tcp" in kernel.loaded(node.kernel)
     assert "iscsi_tcp" in node.lines("/etc/modules-load.d")
@@ -105,7 +111,7 @@ def test_job_5_replaces_timesyncd_with_a_chrony_that_has_the_server_of_its_zone(
     timesyncd = node.path("/lib/systemd/systemd-timesyncd")
     assert timesyncd.exists()
     changed = node.converge(5, facts=jobs.facts(**{"topology.kubernetes.io/zone": "north-1b"}))
-    assert changed == ["remove-timesyncd", "chrony-package", "chrony-servers"]
+    assert changed == ["chrony"]
     assert "server ntp.north-1b.example.com iburst prefer" in node.host.run("chronyd", "-p").stdout.splitlines()
     stock = node.path("/usr/share/chrony/chrony.conf").read_text()
     assert node.path("/etc/chrony/chrony.conf").read_text().startswith(stock)
@@ -123,7 +129,7 @@ def test_job_6_changes_one_line_of_the_kubelet_config(node):
 
 def test_job_7_downloads_a_runtime_and_adds_it_to_containerd(node):
     node.undo_containerd_jobs()
-    assert node.converge(7) == ["crun-binary", "crun-runtime"]
+    assert node.converge(7) == ["crun"]
     assert_crun_is_a_runtime(node)
     assert node.starts("containerd") == 1
 
@@ -158,7 +164,7 @@ def test_job_8_holds_for_all_but_the_exceptions_of_a_match_block(node):
 
 def test_job_9_adds_a_dropin_and_a_running_timer(node):
     starts = node.starts("containerd")
-    assert set(node.converge(9)) == {"containerd-limits", "journal-vacuum-service", "journal-vacuum-timer"}
+    assert node.converge(9) == ["limits-and-vacuum"]
     assert "/etc/systemd/system/containerd.service.d/50-limits.conf" in node.show("containerd", "DropInPaths").split()
     assert node.show("containerd", "LimitNOFILESoft") == "1048576"
     assert node.starts("containerd") == starts + 1
@@ -171,7 +177,7 @@ def test_job_9_adds_a_dropin_and_a_running_timer(node):
 
 def test_job_10_pins_a_vendors_package_and_blocks_a_module(node):
     kernel.load(node.kernel, "dccp")
-    assert set(node.converge(10)) == {"vendor-repository", "vendor-agent", "block-dccp"}
+    assert node.converge(10) == ["baseline"]
     assert node.path("/usr/share/vendor-agent/version").read_text() == "1.0\n"  # 2.0 is on offer too.
     assert node.host.run("apt-mark", "showhold").stdout == "vendor-agent\n"
     assert "dccp" not in kernel.loaded(node.kernel)
@@ -194,8 +200,8 @@ def test_a_config_that_fails_its_check_never_goes_live(node):
     results = node.apply(mistyped)
 
     for name, said in {
-        "registry-config-path": "hosts.toml",
-        "chrony-servers": "server",
+        "registry-mirror": "hosts.toml",
+        "chrony": "server",
         "sshd-hardening": "X12",
     }.items():
         assert (results[name]["result"], results[name]["changed"]) == ("error", False)
@@ -208,7 +214,7 @@ def test_tables_that_containerd_would_ignore_are_refused(node):
     node.undo_containerd_jobs()
     node.write(CONTAINERD_CONFIG, first_format := "[plugins.cri]\n")
     results = node.apply(node.manifests(1, 7))
-    for name in ("registry-config-path", "crun-runtime"):
+    for name in ("registry-mirror", "crun"):
         assert "has no version" in results[name]["message"]
     assert node.path(CONTAINERD_CONFIG).read_text() == first_format
 
@@ -235,7 +241,7 @@ def test_containerd_2_runs_with_jobs_1_and_7(node, original):
     node.undo_containerd_jobs()
     node.write(CONTAINERD_CONFIG, original)
     results = node.apply(node.manifests(1, 7), facts=jobs.facts(runtime="containerd://2.1.4"))
-    for name in ("registry-config-path", "crun-runtime"):
+    for name in ("registry-mirror", "crun"):
         assert results[name]["message"].endswith("health check passed"), results[name]
     assert re.search(r"Server:\s+Version:\s+v?2\.", node.host.run("ctr", "version").stdout)
     assert_mirror_is_used(node)
@@ -245,10 +251,12 @@ def test_containerd_2_runs_with_jobs_1_and_7(node, original):
 def test_a_change_that_leaves_containerd_without_its_cri_plugin_is_rolled_back(node):
     node.undo_containerd_jobs()
     table = '[plugins."io.containerd.grpc.v1.cri".containerd'
-    mistaken = node.manifests(7).replace("--- 2\n", f'--- 2\n      {table}]\n      default_runtime_name = "absent"\n')
+    added = textwrap.indent(f'{table}]\ndefault_runtime_name = "absent"\n', " " * 10)
+    mistaken = node.manifests(7).replace("--- 2\n", f"--- 2\n{added}")
     results = node.apply(mistaken.replace("    command: ctr", "    timeout: 3s\n    command: ctr"))
-    assert results["crun-runtime"]["message"].startswith("Rolled back. The health check did not pass")
+    assert results["crun"]["message"].startswith("Rolled back. The health check did not pass")
     assert node.path(CONTAINERD_CONFIG).read_text() == machine.CONTAINERD_CONFIG
+    assert not node.path("/usr/local/bin/crun").exists()
     assert re.search(r"grpc.v1 +cri .* ok", node.host.run("ctr", "plugins", "ls").stdout)
 
 
@@ -268,15 +276,8 @@ def test_unguarded_jobs_1_2_and_7_restart_containerd_once_in_keel_apply(node):
     assert_crun_is_a_runtime(node)
 
 
-def test_unguarded_jobs_1_2_and_7_restart_containerd_once_in_the_agent(node, control_plane, namespace, new_agent):
+def test_unguarded_jobs_1_2_and_7_restart_containerd_once_in_the_agent(node, control_plane, namespace, agent):
     node.undo_containerd_jobs()
-    info = {"architecture": "amd64", "containerRuntimeVersion": jobs.RUNTIME}
-    agent = new_agent(host=node.host, status={"nodeInfo": info})
-    verbs, user = "--verb=get,list,watch", "shipped-agent"
-    control_plane.kubectl("create", "role", "secrets", "-n", namespace, verbs, "--resource=secrets")
-    control_plane.kubectl("create", "rolebinding", "secrets", "-n", namespace, "--role=secrets", f"--user={user}")
-    right = {"verb": "watch", "resource": "secrets", "namespace": namespace}
-    wait.until(lambda: agents.is_allowed(control_plane, user, **right), "the right to read Secrets")
     agent.start()
 
     manifests = jobs.unguarded(node.manifests(1, 2, 7))
