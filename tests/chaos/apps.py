@@ -1,6 +1,7 @@
-"""The NodeConfigs under test. Each keeps one file, which its units read when they start."""
+"""The NodeConfigs under test. Each keeps a file, which its units read when they start."""
 
 import hashlib
+import string
 from dataclasses import dataclass, field
 
 from tests import samples
@@ -10,6 +11,11 @@ VENDOR = "# vendor\nvalue: vendor\n"
 SECRET_PREFIX = "chaos-password-"
 AT_ONCE, WRITTEN = "about to hear of it", "written"
 PAUSE = "/usr/local/bin/pause-at"
+HOLDS = "/srv/holds"
+BACK = "back-and-"
+"""Begins a moment that counts only once the health check has failed."""
+BROKEN = "bad"
+"""Begins a value that fails its health check."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,20 @@ class App:
     @property
     def units(self):
         return (self.name, *self.more_units)
+
+    @property
+    def paths(self):
+        """Those that hold the same text on a host that is wholly old or wholly new."""
+        return (self.path,)
+
+    @property
+    def readers(self):
+        """Each unit's file, and what ends the names of its moments."""
+        return dict.fromkeys(self.units, (self.path, ""))
+
+    @property
+    def rolls_out(self):
+        return "rollout" in self.fields
 
     @property
     def rolls_back(self):
@@ -60,10 +80,70 @@ class App:
         return spec | {"interval": "24h", "deletionPolicy": "Revert"} | self.fields
 
 
+class AppWithSteps(App):
+    """Its value also decides which steps it has and what they are called, so an edit adds, removes and renames them."""
+
+    @property
+    def paths(self):
+        return (self.path, f"{self.path}.early", f"{self.path}.scripted")
+
+    @property
+    def extra_path(self):
+        return f"{self.path}.extra"
+
+    @property
+    def readers(self):
+        return super().readers | {f"{self.name}-early": (self.paths[1], "-early")}
+
+    def daemon(self, value):
+        return f"{self.name}-daemon@{value}.service"
+
+    def has_extra(self, value):
+        return _number(value) % 2 == 0
+
+    def moments(self, verb):
+        forward = ["validating-early", "stopping-early", "starting-early", "applying", "applied", "starting-daemon"]
+        back = ["stopping-daemon", "reverting", "reverted", "stopping-early", "starting-early"]
+        if verb == "break":
+            return [*forward, *[BACK + each for each in (*back, "stopping", "starting")] * 2]
+        return super().moments(verb) + {"orphan": [], "revert": back}.get(verb, forward)
+
+    def spec(self, value):
+        (main, early, scripted), pause = self.paths, f"{PAUSE} {self.name}"
+        content = self.content(value, "")
+
+        def file(path, moment):
+            return {"path": path, "content": content, "validate": f"{pause} {moment} %s"}
+
+        script = {
+            "check": f"grep -qx 'value: {value}' {scripted}",
+            "apply": f"{pause} applying; printf '{content}' >{scripted}; {pause} applied",
+            # A rollback has put the main file back by then, and so has a revert.
+            "revert": f"{pause} reverting; cat {main} >{scripted}; {pause} reverted",
+        }
+        first = ("early", "renamed")[_number(value) // 2 % 2]
+        steps = [
+            (first, "file", file(early, "validating-early"), {"services": [f"{self.name}-early"]}),
+            ("script", "script", script),
+            *[("extra", "file", {"path": self.extra_path, "content": content})] * self.has_extra(value),
+            ("main", "file", file(main, "validating")),
+            ("daemon", "service", {"unit": self.daemon(value), "enabled": "true", "state": "started"}),
+        ]
+        spec = samples.with_steps(*steps, services=list(self.units), interval="24h", deletionPolicy="Revert")["spec"]
+        return spec | {"type": None} | self.fields | (_FAILING if value.startswith(BROKEN) else {})
+
+
+def _number(value):
+    return int(value.lstrip(string.ascii_letters))
+
+
 def _checked(name):
     return {"healthCheck": {"command": f"{PAUSE} {name} checking; systemctl is-active {name}", "timeout": "10m"}}
 
 
+_ARM_THE_WAY_BACK = f'cd {HOLDS}; for each in *-{BACK}*; do mv "$each" "$(echo "$each" | sed s/{BACK}//)"; done'
+_FAILING = {"healthCheck": {"command": f"{_ARM_THE_WAY_BACK}; false", "timeout": "1s"}}
+_ROLLBACK, _ROLLOUT = {"onFailureStrategy": "rollback"}, {"rollout": {"maxUnavailable": 1}}
 _PASSWORD = {"name": "password", "secretKeyRef": {"name": "login", "key": "password"}}
 APPS = {
     app.name: app
@@ -71,10 +151,15 @@ APPS = {
         App("plain", "line", more_units=("plain-second",)),
         App("role", "added"),
         App("login", "file", {"valuesFrom": [_PASSWORD]}, secret=True),
-        App("rollout", "file", _checked("rollout") | {"rollout": {"maxUnavailable": 1}}),
-        App("guarded", "config_merge", _checked("guarded") | {"onFailureStrategy": "rollback"}),
+        App("rollout", "file", _checked("rollout") | _ROLLOUT),
+        App("guarded", "config_merge", _checked("guarded") | _ROLLBACK),
+        AppWithSteps("stack", "steps"),
+        AppWithSteps("safe", "steps", _checked("safe") | _ROLLBACK),
+        AppWithSteps("staged", "steps", _checked("staged") | _ROLLBACK | _ROLLOUT),
     )
 }
+# A run creates the others when it comes to them, so a short one does not pay for them all.
+AT_THE_START = ("plain", "role", "login", "rollout", "safe")
 
 
 def digest(text):

@@ -19,16 +19,17 @@ class Checker:
     def after_round(self, configs):
         cluster = self._cluster
         for node, app in itertools.product(cluster.nodes, apps.APPS.values()):
-            content = node.content(app)
-            assert content in cluster.right[app.name], f"{node.name} differs from its spec: {app.path} has {content!r}"
-            for unit in app.units:
-                self._check_unit(node, app, unit, content)
+            check_host(cluster, node, app)
+            for unit in app.readers:
+                self._count_restarts(node, app, unit)
         for node in cluster.nodes:
             left = _find(node, apps.DIRECTORY) - self._files[node.name]
             assert not left, f"{node.name} has temporary files: {sorted(left)}"
         for config in configs.values():
             self._check_status(config)
-        self._check_budget()
+        for app in apps.APPS.values():
+            if app.rolls_out:
+                self._check_budget(app)
         cluster.changes.clear()
 
     def at_the_end(self):
@@ -46,11 +47,8 @@ class Checker:
         shown.append(cluster.plane.kubectl("get", "nc,completedrevisions,noderollouts,events", "-A", "-o", "json"))
         assert apps.SECRET_PREFIX not in json.dumps(shown), "a Secret is in a log or an object"
 
-    def _check_unit(self, node, app, unit, content):
+    def _count_restarts(self, node, app, unit):
         starts, where = node.starts(unit), f"{unit} on {node.name}"
-        assert starts[-1].digest == apps.digest(content), f"a restart is missing: {where} has not read {content!r}"
-        state = node.host.run("systemctl", "is-active", unit, check=False).stdout.strip()
-        assert state == "active", f"{where} is {state}"
         # The first start of a boot is systemd's own.
         restarts = len(starts) - len({each.boot_id for each in starts})
         new, self._counted[where] = restarts - self._counted.get(where, 0), restarts
@@ -65,20 +63,50 @@ class Checker:
         assert entries == dict.fromkeys(names, wanted), f"Ready disagrees with the nodes' entries: {status}"
         assert status["summary"]["applied"] == status["summary"]["matched"] == len(names), f"wrong counts: {status}"
 
-    def _check_budget(self):
+    def _check_budget(self, app):
         """A node is changing from the write of the file until its unit starts with it, however long it is down."""
         spans = sorted(
             (start.written, start.time, node.name)
             for node in self._cluster.nodes
-            for earlier, start in itertools.pairwise(node.starts("rollout"))
+            for unit in app.readers
+            for earlier, start in itertools.pairwise(node.starts(unit))
             if start.digest != earlier.digest
         )
         for one, following in itertools.pairwise(spans):
             assert one[1] <= following[0] or one[2] == following[2], f"two nodes changed at once: {one}, {following}"
 
 
+def check_whole(node, app):
+    texts = node.texts(app.paths)
+    assert len(set(texts.values())) == 1, f"{node.name} is partly old and partly new: {texts}"
+
+
+def check_host(cluster, node, app):
+    content = node.content(app)
+    assert content in cluster.right[app.name], f"{node.name} differs from its spec: {app.path} has {content!r}"
+    check_whole(node, app)
+    for unit in app.readers:
+        where, read = f"{unit} on {node.name}", node.starts(unit)[-1].digest
+        assert read == apps.digest(content), f"a restart is missing: {where} has not read {content!r}"
+        assert "active" in (state := node.state(unit)), f"{where} is {state}"
+    if isinstance(app, apps.AppWithSteps):
+        _check_steps(cluster, node, app, content)
+
+
+def _check_steps(cluster, node, app, content):
+    value = cluster.values.get(app.name)
+    [extra] = node.texts([app.extra_path]).values()
+    right = cluster.originals[app.name] | cluster.right[app.name]
+    if value:
+        right = {content} if app.has_extra(value) else cluster.originals[app.name]
+    assert extra in right, f"{node.name} differs from its spec: {app.extra_path} has {extra!r}"
+    wanted = {each: {"inactive", "disabled"} for each in cluster.taken_back[app.name]}
+    for each, state in (wanted | ({value: {"active", "enabled"}} if value else {})).items():
+        assert (found := node.state(app.daemon(each))) == state, f"{app.daemon(each)} on {node.name} is {found}"
+
+
 def _scratch_files(node):
-    return _find(node, *SCRATCH, "-not", "-path", "*/systemd-private-*")
+    return _find(node, *SCRATCH, "-not", "-path", "*/systemd-private-*", "-not", "-name", "*-daemon@v*.service")
 
 
 def _find(node, *arguments):

@@ -5,7 +5,7 @@ import contextlib
 import time
 
 from tests.bed import controllers, controlplane, fleets, proxy, wait
-from tests.chaos import apps, nodes
+from tests.chaos import apps, checks, nodes
 
 SHORT_LEASE = ("--lease-duration=6s", "--lease-renew-deadline=3s", "--lease-retry-period=500ms")
 SECRETS = f"/api/v1/namespaces/{nodes.NAMESPACE}/secrets"
@@ -37,10 +37,15 @@ class Cluster:
         """What each app's file may hold once the cluster has settled."""
         self.changes = collections.Counter()
         """How often each app's file was asked to change in this round."""
+        self.originals = {name: {apps.VENDOR} for name in apps.APPS}
+        """What a revert may put back."""
+        self.taken_back = collections.defaultdict(set)
+        """Each app's values that were reverted or rolled back."""
+        self._since_created = collections.defaultdict(set)
         self._link, self._user = link, joined[0].agent
-        self._originals = {name: {apps.VENDOR} for name in apps.APPS}
         self._outdated = set()
         self._requests = {}
+        self._broken = None
         plane.request("POST", SECRETS, {"metadata": {"name": "login"}, "stringData": {"password": self.password}})
 
     def configs(self):
@@ -51,9 +56,10 @@ class Cluster:
         app, name = apps.APPS[change.app], change.app
         if change.verb == "create":
             # An agent that never saw an orphan go still has the earlier original.
-            self._originals[name] |= self.right[name]
+            self.originals[name] |= self.right[name]
+            self._since_created[name].clear()
             self._user.create(name, **app.spec(change.value))
-        elif change.verb == "edit":
+        elif change.verb in ("edit", "break"):
             self._user.edit(name, **app.spec(change.value))
         elif change.verb == "rotate":
             self._outdated.add(self.configs()[name]["status"]["revision"])
@@ -66,12 +72,15 @@ class Cluster:
         self._expect(change)
 
     def take(self, step):
-        node = self.nodes[step.node]
-        is_reached = node.hold(apps.APPS[step.change.app], step.moment)
+        app, breaks = apps.APPS[step.change.app], step.change.verb == "break"
+        # A rollout takes a broken change to one node only, and the controller chooses it.
+        held = self.nodes if breaks and app.rolls_out else [self.nodes[step.node]]
+        holds = {node: node.hold(app, step.moment) for node in held}
         self.make(step.change)
-        self._wait_closely(is_reached, f"{node.name} to be {step.moment}")
-        self._strike(step.fault, node)
-        node.release()
+        self._wait_closely(lambda: any(is_reached() for is_reached in holds.values()), f"a node to be {step.moment}")
+        self._strike(step.fault, max(held, key=lambda node: holds[node]()))
+        for node in held:
+            node.release()
         if step.meanwhile:
             self.make(step.meanwhile)
         time.sleep(step.downtime)
@@ -80,6 +89,8 @@ class Cluster:
             self.controller.start(ready=False)
         for each in self.nodes:
             each.recover()
+        if breaks:
+            self._see_rolled_back(app)
 
     def settle(self):
         """Return the NodeConfigs as soon as their status says that all is done."""
@@ -90,18 +101,36 @@ class Cluster:
 
         return wait.until(settled, "each NodeConfig to be Ready, or gone", nodes.PATIENCE)[0]
 
+    def _see_rolled_back(self, app):
+        """Check the hosts as soon as status says that they are back, and then put the spec back too."""
+
+        def rolled_back():
+            config = self._attend()[app.name]
+            return len(_rolled_back(config)) >= (1 if app.rolls_out else len(self.nodes))
+
+        wait.until(rolled_back, f"{app.name} to be rolled back", nodes.PATIENCE)
+        for node in self.nodes:
+            checks.check_host(self, node, app)
+        self._broken = None
+        self._user.edit(app.name, **app.spec(self.values[app.name]))
+
     def _expect(self, change):
         name = change.app
         if change.verb != "orphan":
             self.changes[name] += 1
         if change.verb in ("create", "edit"):
             self.values[name] = change.value
+            self._since_created[name].add(change.value)
+        elif change.verb == "break":
+            self._broken = name
+            self.taken_back[name].add(change.value)
         elif change.verb != "rotate":
             del self.values[name]
         if name in self.values:
             self.right[name] = {apps.APPS[name].content(self.values[name], self.password)}
         elif change.verb == "revert":
-            self.right[name] = set(self._originals[name])
+            self.right[name] = set(self.originals[name])
+            self.taken_back[name] |= self._since_created[name]
 
     def _strike(self, fault, node):
         strikes = {
@@ -143,11 +172,16 @@ class Cluster:
             assert process.process.poll() is None, f"a process exited by itself, after {process.logged()[-3:]}"
         configs = self.configs()
         for name, config in configs.items():
-            if apps.APPS[name].rolls_back and any(
-                entry.get("phase") == "RolledBack"
-                and entry.get("runRequestedAt") == self._requests.get(config["metadata"]["uid"])
-                for entry in config["status"]["nodes"].values()
-            ):
+            request = self._requests.get(config["metadata"]["uid"])
+            back = {node for node, entry in _rolled_back(config).items() if entry.get("runRequestedAt") == request}
+            for node in (each for each in self.nodes if each.name in back):
+                checks.check_whole(node, apps.APPS[name])
+            if back and name != self._broken:
                 with contextlib.suppress(controlplane.RequestError):  # It has just gone.
                     self._requests[config["metadata"]["uid"]] = self._user.request_run(name)
         return configs
+
+
+def _rolled_back(config):
+    wanted = {"phase": "RolledBack", "observedGeneration": config["metadata"]["generation"]}
+    return {node: entry for node, entry in config["status"]["nodes"].items() if wanted.items() <= entry.items()}

@@ -1,6 +1,7 @@
 """A host with its agent, its units' own record of their starts, and places where a change can be held."""
 
 import contextlib
+import functools
 import os
 import signal
 from dataclasses import dataclass
@@ -28,9 +29,9 @@ echo "$(cat /proc/sys/kernel/random/boot_id) $(sha256sum | cut -c-64) $written $
 """
 UNIT = """[Service]
 ExecStartPre={record} %N {path}
-ExecStartPre={pause} {name} starting
+ExecStartPre={pause} {name} starting{suffix}
 ExecStart=/bin/sleep infinity
-ExecStop={pause} {name} stopping
+ExecStop={pause} {name} stopping{suffix}
 TimeoutSec=10min
 [Install]
 WantedBy=multi-user.target
@@ -68,6 +69,13 @@ class Node:
     def content(self, app):
         return (self.host.root / app.path[1:]).read_text()
 
+    def texts(self, paths):
+        return {path: (self.host.root / path[1:]).read_text() for path in paths}
+
+    def state(self, unit):
+        asked = ("show", "--value", "--property=ActiveState", "--property=UnitFileState", unit)
+        return set(self.host.run("systemctl", *asked).stdout.split())
+
     def starts(self, unit):
         lines = map(str.split, (self.host.root / "srv/starts" / unit).read_text().splitlines())
         return [Start(boot_id, digest, float(written), float(time)) for boot_id, digest, written, time in lines]
@@ -78,7 +86,8 @@ class Node:
         hold.mkdir()
         if moment == apps.WRITTEN:  # A built-in type cannot be held here, and the fault has to be quick.
             return lambda: self.content(app) != before
-        return lambda: moment == apps.AT_ONCE or (hold / "reached").exists()
+        reached = hold.with_name(hold.name.replace(apps.BACK, "")) / "reached"
+        return lambda: moment == apps.AT_ONCE or reached.exists()
 
     def release(self):
         for hold in (self.host.root / "srv/holds").iterdir():
@@ -110,8 +119,12 @@ def _prepare(root):
         (root / path[1:]).chmod(0o755)
     units = root / "etc/systemd/system"
     for app in apps.APPS.values():
-        (root / app.path[1:]).write_text(apps.VENDOR)
-        text = UNIT.format(record=RECORD, pause=apps.PAUSE, name=app.name, path=app.path)
-        for unit in app.units:
-            (units / f"{unit}.service").write_text(text)
+        unit_text = functools.partial(UNIT.format, pause=apps.PAUSE, name=app.name)
+        for path in app.paths:
+            (root / path[1:]).write_text(apps.VENDOR)
+        if isinstance(app, apps.AppWithSteps):
+            (root / app.extra_path[1:]).write_text(apps.VENDOR)
+            (units / app.daemon("")).write_text(unit_text(record="/bin/true", path="", suffix="-daemon"))
+        for unit, (path, suffix) in app.readers.items():
+            (units / f"{unit}.service").write_text(unit_text(record=RECORD, path=path, suffix=suffix))
             (units / f"multi-user.target.wants/{unit}.service").symlink_to(f"../{unit}.service")

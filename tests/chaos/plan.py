@@ -24,7 +24,8 @@ DELETES = ("orphan", "revert")
 @dataclass(frozen=True)
 class Change:
     verb: str
-    """create, edit, rotate (the Secret), orphan (delete) or revert (delete with deletionPolicy: Revert)."""
+    """create, edit, rotate (the Secret), orphan (delete), revert (delete with deletionPolicy: Revert), or break
+    (an edit that fails its health check, and is taken back once the nodes have rolled back)."""
     app: str
     value: str = ""
 
@@ -48,7 +49,7 @@ class Step:
 
 
 def rounds(seed, count, nodes):
-    """Return lists of steps. Every app exists before the first, and all is checked after each."""
+    """Return lists of steps. apps.AT_THE_START exist before the first, and all is checked after each."""
     planner = _Planner(random.Random(seed), nodes)
     return [planner.round() for _ in range(count)]
 
@@ -63,8 +64,8 @@ class _Planner:
     def __init__(self, chance, nodes):
         self._chance, self._nodes = chance, nodes
         self._faults, self._apps = _deck(chance, FAULTS), _deck(chance, list(apps.APPS))
-        self._values = (f"v{number}" for number in itertools.count(1))
-        self._existing = set(apps.APPS)
+        self._values = itertools.count(1)
+        self._existing = set(apps.AT_THE_START)
         self._earlier = []
 
     def round(self):
@@ -81,11 +82,12 @@ class _Planner:
         return Step(change, next(self._faults), node, moment, downtime, meanwhile)
 
     def _change(self, app, spare=False):
-        verbs = self._verbs(app)
+        verbs = [verb for verb in self._verbs(app) if not (spare and verb == "break")]
         if not verbs or (spare and len({each.app for each in self._earlier} | {app}) > 2):
             return None  # Some app must be left for each of the round's steps.
         verb = self._chance.choice(verbs)
-        change = Change(verb, app, "" if verb in DELETES else next(self._values))
+        prefix = apps.BROKEN if verb == "break" else "v"
+        change = Change(verb, app, "" if verb in DELETES else f"{prefix}{next(self._values)}")
         self._earlier.append(change)
         (self._existing.discard if verb in DELETES else self._existing.add)(app)
         return change
@@ -99,8 +101,11 @@ class _Planner:
             if earlier:
                 return [] if "create" in earlier else ["revert"]
             return ["rotate", "rotate", "rotate", "edit", "revert"]
+        if "break" in earlier:
+            return []
         if "create" in earlier:  # It may lack its finalizer.
             return ["edit"]
         if earlier:  # An orphan may or may not get the edit.
             return ["edit", "edit", "revert"]
-        return ["edit", "edit", "edit", "edit", "orphan", "revert"]
+        breaks = isinstance(apps.APPS[app], apps.AppWithSteps) and apps.APPS[app].rolls_back
+        return ["edit", "edit", "edit", "edit", "orphan", "revert", *["break"] * 5 * breaks]

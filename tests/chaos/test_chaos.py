@@ -18,7 +18,7 @@ def _as_in_production(debian_root, monkeypatch):
     monkeypatch.delenv("KEEL_ALWAYS_RUN")
 
 
-def run(rounds, directory, *, nodes, without=None, existing=tuple(apps.APPS), title=""):
+def run(rounds, directory, *, nodes, without=None, existing=apps.AT_THE_START, title=""):
     faulthandler.cancel_dump_traceback_later()  # A long run outlasts pytest's limit, and each wait has its own.
     source = without and mutations.copy_without(without, directory / "source")
     actions = [title]
