@@ -129,6 +129,7 @@ def _note_further_files(store: trust_stores.TrustStore, name: str, existing: lis
     first = f"{store.anchors}/keel-{name}{store.suffix}"
     # The first file is in the footprint, so the agent has a copy of it.
     further = {path: (files.read(HOST, path) or b"").decode(errors="replace") for path in existing if path != first}
+    revert_notes.current.keep_for_a_rollback(f"trust:{name}", further)  # Its backup holds a Secret's text too.
     revert_notes.current.keep(
         f"trust:{name}", None if first in revert_notes.current.data.hidden and existing else further, path=first
     )

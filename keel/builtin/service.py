@@ -1,8 +1,10 @@
 """The type service. `systemctl` can exit 0 having done nothing, so each step ends with a look at the unit."""
 
 import os
+import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from keel.api.validation import units
 from keel.builtin.shared import unit_checks, unit_settings
@@ -44,13 +46,19 @@ def wind_down(report: Report) -> None:
     """Stop and disable what the config started and enabled, while the files that say how are still there."""
     for kind in ("active", "enabled"):
         for unit, note in revert_notes.current.of_kind(kind).items():
-            if not note.found and systemctl.file_state(unit) != "not-found":
+            if note.found:
+                continue
+            if systemctl.file_state(unit) != "not-found":
                 switch(report, unit, **{kind: False})
+            elif is_rolling_back():  # The host has removed its file already.
+                (_stop if kind == "active" else _remove_dead_links)(report, unit)
 
 
 def revert(report: Report) -> None:
     """Put back the rest: masks, and what the config disabled and stopped."""
     masks = revert_notes.current.of_kind("masked")
+    if is_rolling_back() and revert_notes.current.of_kind("active") and systemctl.is_running():
+        systemctl.tell("daemon-reload")  # The files of other steps have gone back.
     for unit in (unit for unit, note in masks.items() if not note.found):
         _unmask(report, unit)
     for kind in ("enabled", "active"):
@@ -61,6 +69,31 @@ def revert(report: Report) -> None:
                 switch(report, unit, **{kind: True})
     for unit in (unit for unit, note in masks.items() if note.found):
         _mask(report, unit)
+    for unit, note in revert_notes.current.of_kind("runtime").items():
+        if systemctl.file_state(unit) != note.found:
+            off, on = ("unmask", "mask") if note.found in unit_checks.MASKED else ("disable", "enable")
+            systemctl.tell(off, "--", unit)
+            systemctl.tell(on, "--runtime", "--", unit)
+            report.add(f"systemctl {on} --runtime {unit}\n", restart=False)
+
+
+def is_rolling_back() -> bool:
+    return revert_notes.current.data.rollback == "running"
+
+
+def remember(side: str, unit: str, found: bool) -> None:
+    """A rollback keeps its notes from one run to the next, and must not take its own work for the change's."""
+    if not is_rolling_back():
+        revert_notes.current.keep(f"{side}:{unit}", found)
+
+
+def _remove_dead_links(report: Report, unit: str) -> None:
+    names = {unit, re.sub(r"@.*\.", "@.", unit)}
+    for link in (*Path(unit_settings.PERSISTENT).glob("*"), *Path(unit_settings.PERSISTENT).glob("*/*")):
+        is_dead = link.is_symlink() and not link.exists() and link.readlink().name in names
+        if is_dead and (link.name == unit or "@" not in unit):
+            link.unlink()
+            report.add(f"remove {link}\n")
 
 
 def want(unit: str, **sides: bool | None) -> None:
@@ -140,7 +173,12 @@ def _change_links(report: Report, verb: str, unit: str, before: str, is_right: C
         report.add(step)
         return
     side, was_on = "masked" if verb.endswith("mask") else "enabled", verb in ("disable", "unmask")
-    revert_notes.current.keep(f"{side}:{unit}", was_on)
+    remember(side, unit, was_on)
+    if before.endswith("-runtime"):
+        revert_notes.current.keep_for_a_rollback(f"runtime:{unit}", before)
+    if revert_notes.current.data.rollback == "armed" and systemctl.is_running() and "@." not in unit:
+        # If the node reboots before the rollback, the new links decide whether the unit runs.
+        revert_notes.current.keep_for_a_rollback(f"active:{unit}", not _is_stopped(unit))
     done = systemctl.run(verb, "--", unit)
     after = systemctl.file_state(unit)
     if was_on and after.endswith("-runtime") and not is_right(after):
@@ -162,7 +200,9 @@ def _start(report: Report, unit: str) -> None:
             _require_steady(unit, shown)  # A unit that keeps crashing is up for a moment each time.
         return
     if not report.check:
-        revert_notes.current.keep(f"active:{unit}", shown["ActiveState"] not in systemctl.AT_REST)
+        remember("active", unit, shown["ActiveState"] not in systemctl.AT_REST)
+        if revert_notes.current.data.rollback == "armed":
+            report.add("")  # A start that fails can leave the unit restarting for ever.
         systemctl.run("reset-failed", "--", unit)  # Clears the start limit. It fails for a unit not in memory.
         done = systemctl.run("start", "--", unit)
         shown = systemctl.show(unit)
@@ -195,7 +235,7 @@ def _stop(report: Report, unit: str) -> None:
         return
     unit_checks.name_dependents(report, unit)
     if not report.check:
-        revert_notes.current.keep(f"active:{unit}", True)
+        remember("active", unit, True)
         systemctl.tell("stop", "--", unit)
     report.add(f"systemctl stop {unit}\n")
 

@@ -29,7 +29,8 @@ def ensure(report: Report, config: str, settings: str, state: str) -> None:
     live.ensure(located)  # The kernel comes first, so that nothing is persisted that it refuses.
     live.remember()
     lines = [f"{key} = {value}".rstrip(" ") for key, value in wanted.items()]
-    report.write(dropins.own_path(_DIRECTORY, config), dropins.content(config, lines))
+    # Only a boot reads the file, so it is no reason for a restart.
+    report.write(dropins.own_path(_DIRECTORY, config), dropins.content(config, lines), restart=False)
 
 
 revert = values.revert

@@ -47,7 +47,8 @@ def ensure(report: Report, *, unit: str, dropin: str | None, content: str, state
 def wind_down(report: Report) -> None:
     """Stop and disable the units that the config brought, while their files are still there."""
     for path, note in revert_notes.current.of_kind("unit-file").items():
-        if note.found["new"] and os.path.isfile(path):
+        # The host may have rolled the file back already, which leaves the unit running.
+        if note.found["new"] and (os.path.isfile(path) or service.is_rolling_back()):
             _retire(report, UnitFile(note.found["unit"]))
 
 
@@ -58,6 +59,9 @@ def revert() -> None:
         for note in written.values():
             if note.found["new"]:
                 systemctl.run("reset-failed", "--", UnitFile(note.found["unit"]).instance("*"))
+    for unit, note in revert_notes.current.of_kind("links").items():
+        if note.found:  # With the links of the new [Install] section, it passes for enabled.
+            systemctl.tell("reenable", "--", unit)
 
 
 def _provide(
@@ -88,7 +92,8 @@ def _provide(
             service.switch(preview, file.unit, enabled=enabled, active=active)
     else:
         if enabled and relink and not report.check:
-            revert_notes.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) == "enabled")
+            service.remember("enabled", file.unit, was_enabled := systemctl.file_state(file.unit) == "enabled")
+            revert_notes.current.keep_for_a_rollback(f"links:{file.unit}", was_enabled)
             systemctl.tell("disable", "--", file.unit)  # With the old links there, it would pass for enabled.
         service.switch(report, file.unit, enabled=enabled, active=active)
     if active is False:
@@ -135,12 +140,14 @@ def _retire(report: Report, file: UnitFile) -> None:
         report.add(f"systemctl disable --now {file.unit}\n")
         return
     if systemctl.is_running():
-        if file.instance("*") == file.unit:
+        if file.instance("*") == file.unit and os.path.isfile(file.path):
             service.switch(report, file.unit, active=False)
+        elif file.instance("*") == file.unit:
+            systemctl.run("stop", "--", file.unit)  # It fails for a unit that is at rest and has no file.
         else:
             systemctl.tell("stop", "--", file.instance("*"))
     if shutil.which("systemctl") and systemctl.file_state(file.unit) in ("enabled", "enabled-runtime", "indirect"):
-        revert_notes.current.keep(f"enabled:{file.unit}", systemctl.file_state(file.unit) != "indirect")
+        service.remember("enabled", file.unit, systemctl.file_state(file.unit) != "indirect")
         systemctl.tell("disable", "--", file.unit)
         report.add(f"systemctl disable {file.unit}\n")
 

@@ -1,13 +1,17 @@
 """Passes in a pod on a booted host."""
 
 import contextlib
+import functools
 import json
+import os
 import sys
 from pathlib import Path
 
 from tests.bed import tools
 from tests.builtin import inside
 from tests.reconcile.passes import Passes
+
+DIE = "keel-dies"  # The pod ends after the role that makes this file in the host's root.
 
 
 @contextlib.contextmanager
@@ -18,10 +22,19 @@ def passes_in(host):
         yield lambda verb, *configs: call(verb, configs=configs)
 
 
+def _die_if_asked(root):
+    if (root / DIE).exists():
+        (root / DIE).unlink()
+        print('{"reason": "Died", "changes": true}', file=answers, flush=True)
+        os._exit(0)
+
+
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr  # The log goes to standard output.
     passes = Passes(Path("/host"), state_dir=Path("/host/var/lib/keel"))
     for verb, _, params in map(json.loads, sys.stdin):
+        passes.after_role = functools.partial(_die_if_asked, passes.root)
         done = passes.revert(*params["configs"]) if verb == "revert" else passes.apply(*params["configs"])[0]
         answer = {"reason": done.reason, "changes": done.changed, "message": done.message, "restarted": done.restarted}
+        answer["rolled_back"] = done.rolled_back
         print(json.dumps(answer), file=answers, flush=True)

@@ -61,6 +61,25 @@ def test_a_sysctl_and_a_sysfs_file_that_set_each_other_are_in_conflict(vm):
     assert (rounds[-1][1], vm.output(f"cat {pool}")) == ("Conflict", "2")
 
 
+def test_a_rollback_returns_to_the_values_and_modules_of_the_revision_before(vm):
+    def revision(swappiness, pages, module, **spec):
+        return samples.with_steps(
+            ("swap", "sysctl", {"settings": f"vm.swappiness = {swappiness}"}),
+            ("thp", "sysfs", {"path": HUGE_PAGES, "value": pages}),
+            ("module", "kernel_module", {"module": "dummy", "state": module}),
+            **spec,
+        )
+
+    look = f"sysctl -n vm.swappiness; cat {HUGE_PAGES}; cut -d' ' -f1 /proc/modules | sort; grep -r . /etc/*.d/*-keel-*"
+    assert reasons(done := vm.apply(revision(7, "madvise", "present"))) == ["Changed"], done
+    before = vm.output(look)
+    failing = {"healthCheck": {"command": "false", "timeout": "1s"}, "onFailureStrategy": "rollback"}
+
+    assert reasons(done := vm.apply(revision(9, "never", "absent", **failing))) == ["HealthCheckFailed"], done
+
+    assert (vm.output(look), "[madvise]" in before, "dummy" in modules(vm)) == (before, True, True)
+
+
 def revert(configs):
     names = [each["metadata"]["name"] for each in configs]
     node = Passes(Path("/host"), state_dir=Path("/host/var/lib/keel"))

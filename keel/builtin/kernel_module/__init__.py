@@ -40,6 +40,7 @@ def revert(report: Report) -> None:
         if advice := initramfs.rebuild(initramfs.outdated(None, {})):
             report.kept.append(advice)
         report.changes += rebuilt.changes
+        report.no_restart |= rebuilt.no_restart
 
 
 def _restore_module(report: Report, name: str, *, loaded: bool) -> None:
@@ -104,7 +105,7 @@ def _provide(report: Report, config: str, name: str, line: str) -> None:
     live.remember()
 
     _persist(report, config, rules)
-    report.write(dropins.own_path(_AT_BOOT, config), dropins.content(config, [name]))
+    report.write(dropins.own_path(_AT_BOOT, config), dropins.content(config, [name]), restart=False)
     _rebuild(report, initramfs, outdated, urgent=bool(stuck))
     if not stuck:
         pending.end()
@@ -230,8 +231,10 @@ def _unload(report: Report, name: str) -> str:
 
 
 def _persist(report: Report, config: str, rules: dict[str, bytes | None]) -> None:
+    """A new file alone restarts nothing, since it may only have another name. An edit is for whatever reloads."""
     for path, content in rules.items():
-        report.write(path, content, restart=path == dropins.own_path(_RULES, config))
+        is_edit = path == dropins.own_path(_RULES, config) and files.read(report.root, path) is not None
+        report.write(path, content, restart=is_edit)
 
 
 def _rebuild(report: Report, initramfs: Initramfs, outdated: list[str], *, urgent: bool) -> None:

@@ -3,7 +3,7 @@
 import dataclasses
 from pathlib import Path
 
-from keel.builtin.package import converge, detect
+from keel.builtin.package import converge, detect, rollback
 from keel.builtin.package.manager import Manager
 from keel.builtin.package.model import PackageRequest, Wanted
 from keel.builtin.shared.report import Report
@@ -24,6 +24,10 @@ ensure = converge.ensure
 
 def revert(report: Report) -> None:
     """Put packages back as they were, but never at another package's cost."""
+    if rollback.is_in_use("running"):
+        if rollback.has_notes():
+            rollback.roll_back(report, _manager())
+        return
     holds, changed = revert_notes.current.of_kind("hold"), revert_notes.current.of_kind("package")
     _set_holds(report, [name for name, note in holds.items() if not note.found], held=False)
     added = [each for name, note in changed.items() if not note.found for each in note.left or [name]]

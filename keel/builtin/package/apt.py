@@ -20,7 +20,8 @@ _APT_GET = ("apt-get", "--yes", "--quiet", _EXACT, "-oAPT::Get::AutomaticRemove=
 # A command that sees only some sources must not write the cache, and would fail for want of the default release.
 _WITH_SOME_SOURCES = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=", "-oAPT::Default-Release=")
 # Without the sources it is quicker, and a broken source does not stop it.
-_APT_MARK = ("apt-mark", "-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=-", *_WITH_SOME_SOURCES)
+WITHOUT_SOURCES = ("-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=-", *_WITH_SOME_SOURCES)
+_APT_MARK = ("apt-mark", *WITHOUT_SOURCES)
 
 
 class Apt(Manager):
@@ -115,7 +116,7 @@ class Apt(Manager):
         return self.simulate("remove", ["remove", "--", *names]).removed
 
     def set_hold(self, names: Sequence[str], held: bool) -> None:
-        self.checked(self.run("apt-mark", "hold" if held else "unhold", "--", *names), "change a hold")
+        self.checked(self.run(*_APT_MARK, "hold" if held else "unhold", "--", *names), "change a hold")
 
     def automatic(self) -> set[str]:
         return set(self.checked(self.ask(*_APT_MARK, "showauto"), "list the dependencies").split())
@@ -170,4 +171,5 @@ class Apt(Manager):
     def simulate(self, action: str, arguments: Sequence[str]) -> Transaction:
         steps = self.get(action, "--simulate", "--allow-change-held-packages", *arguments)
         removed = re.findall(r"(?m)^(?:Remv|Purg) (\S+)", steps)
-        return Transaction(set(removed), set(re.findall(r"(?m)^Inst (\S+) \[", steps)))
+        moved, arriving = (set(re.findall(rf"(?m)^Inst (\S+) {rest}", steps)) for rest in (r"\[", ""))
+        return Transaction(set(removed), moved, arriving=arriving)

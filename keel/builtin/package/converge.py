@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from keel.builtin.package import commands, detect, model
+from keel.builtin.package import commands, detect, model, rollback
 from keel.builtin.package.database import Database
 from keel.builtin.package.manager import CommandError, Manager
-from keel.builtin.package.model import Package, PackageRequest, PackageResult, Wanted, named
+from keel.builtin.package.model import Package, PackageRequest, PackageResult, Transaction, Wanted, named
 from keel.builtin.package.offers import Offers
 from keel.errors import KeelError
 from keel.state import revert_notes
@@ -43,6 +43,7 @@ class Run:
         self.manager, self.request, self.outcome = manager, manager.request, outcome
         self.offers = Offers(manager, outcome)
         self.database = Database(manager, self.offers)
+        self._way_back: rollback.Way | None = None
 
     def converge(self) -> None:
         kinds = ("package",) if self.request.hold is None else ("package", "hold")
@@ -50,6 +51,36 @@ class Run:
         self.offers.refresh_if_asked()
         self.database.query()
         automatic = self.database.automatic()
+        differs = self.database.unmet() or self.database.wrong_holds() or automatic
+        if differs and rollback.is_in_use("armed") and not self.request.check:
+            self._converge_with_a_way_back(automatic)
+        elif not self.request.prepare_rollback:
+            self._converge(automatic)
+
+    def _converge_with_a_way_back(self, automatic: Mapping[str, Wanted]) -> None:
+        self._settled()
+        way, unmet = rollback.Way(self.manager, self.offers), self.database.unmet()
+        self._refuse_held()
+        # This comes before any refresh, after which the lists may no longer have the installed versions.
+        way.fetch(replaced := {each.name for wanted in unmet for each in self.database.called(wanted)})
+        if self.request.prepare_rollback:
+            way.fetch(self._foreseen(unmet))
+            return
+        self._way_back = way
+        way.note({*replaced, *self.database.wrong_holds()})
+        way.note(each.name for each in self.database.packages if any(map(each.is_called, automatic)))
+        with way.noting_the_rest():
+            self._converge(automatic)
+
+    def _foreseen(self, unmet: Sequence[Wanted]) -> set[str]:
+        """Return what the install would replace, if that can be told before the earlier steps have run."""
+        if unmet and self.request.state != "absent":
+            with contextlib.suppress(KeelError):
+                self.offers.require(unmet)
+                return self.manager.simulate_install([self._target(wanted) for wanted in unmet]).moved
+        return set()
+
+    def _converge(self, automatic: Mapping[str, Wanted]) -> None:
         if self.database.unmet() or self.database.wrong_holds():
             with self._explained():
                 self._change(automatic)
@@ -167,7 +198,11 @@ class Run:
         self.offers.require(unmet)
         targets = [self._target(wanted) for wanted in unmet]
         with self._released(unmet):
-            self._refuse_side_effects(unmet, targets)
+            transaction = self.manager.simulate_install(targets)
+            self._refuse_side_effects(unmet, transaction)
+            if self._way_back:
+                self._way_back.fetch(transaction.moved)
+                self._way_back.note(transaction.arriving)
             self.manager.install(targets)
 
     def _again_with_fresh_lists(self, transaction: Callable[[], object]) -> None:
@@ -186,8 +221,7 @@ class Run:
                 "which may have added its own. Run apt-get update on the host to see why."
             )
 
-    def _refuse_side_effects(self, unmet: Sequence[Wanted], targets: Sequence[Wanted]) -> None:
-        transaction = self.manager.simulate_install(targets)
+    def _refuse_side_effects(self, unmet: Sequence[Wanted], transaction: Transaction) -> None:
         installing = f"Installing {named(map(str, unmet))}"
         if moved := transaction.moved & self.database.pinned():
             raise conflict(f"{installing} would change the version of {named(sorted(moved))}. Give versions that fit.")
@@ -240,7 +274,7 @@ class Run:
                 self._removable(unmet)
             return after
         if unmet and all(map(self.offers.matching, unmet)) and not any(each.held for each in leaving):
-            self._refuse_side_effects(unmet, [self._target(wanted) for wanted in unmet])
+            self._refuse_side_effects(unmet, self.manager.simulate_install(list(map(self._target, unmet))))
         for wanted in unmet:
             version = wanted.version or "(newest)"
             if not self.offers.matching(wanted):

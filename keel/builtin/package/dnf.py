@@ -61,6 +61,7 @@ class Dnf(rpm.RpmManager):
             whole.removed.update(step.removed)
             whole.moved.update(step.moved)
             whole.downgraded.update(step.downgraded)
+            whole.arriving.update(step.arriving)
         return whole
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
@@ -75,7 +76,8 @@ class Dnf(rpm.RpmManager):
         return f"{self.name} has no versionlock plugin on this host. Install it, or remove hold."
 
     def set_hold(self, names: Sequence[str], held: bool) -> None:
-        self.checked(self.run(self.program, "-y", "versionlock", "add" if held else "delete", *names), "change a hold")
+        verb = "add" if held else "delete"
+        self.checked(self.run(self.program, *self.options, "-y", "versionlock", verb, *names), "change a hold")
 
     def automatic(self) -> set[str]:
         result = self.ask(*self.offline(), "repoquery", "--installed", "--qf", "%{name} %{arch} %{reason}\n")
@@ -185,4 +187,4 @@ def transaction_in(table: str) -> Transaction:
 
     arriving = {name for heading, name in rows if not heading.startswith("Removing")}
     downgraded = under("Downgrading")
-    return Transaction(under("Removing") - arriving, under("Upgrading", "Updating") | downgraded, downgraded)
+    return Transaction(under("Removing") - arriving, under("Upgrading", "Updating") | downgraded, downgraded, arriving)

@@ -41,6 +41,7 @@ class PackageRequest:
     mark: bool = True  # Whether a named package that came as a dependency is marked as wanted.
     downgrade_others: bool = False  # Whether a wanted package that is not named may follow one that is.
     remove_others: bool = False  # Whether the manager may remove what is in the way, as under the stock modules.
+    prepare_rollback: bool = False  # Whether only to fetch the packages that the change would replace.
     check: bool = False
 
 
@@ -78,6 +79,7 @@ class Transaction:
     removed: set[str]
     moved: set[str]
     downgraded: set[str] = field(default_factory=set)  # Given by a manager that downgrades packages unasked.
+    arriving: set[str] = field(default_factory=set, compare=False)  # Given by a manager that can roll back.
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from keel.api.access import DIRECT, Access
-from keel.builtin.package import commands, detect, model
+from keel.builtin.package import commands, detect, model, rpm
 from keel.builtin.package.manager import Manager
 from keel.builtin.package_repository import clashes, mirrors, sources
 from keel.builtin.shared import accounts, files, records
@@ -67,6 +67,9 @@ def converge(report: Report, repository: sources.Repository, state: str = "prese
     if source.included_from:
         found = {"from": source.included_from, "included": previous[source.path].content is not None}
         revert_notes.current.keep(f"include:{source.path}", found, path=source.path)
+    if revert_notes.current.data.rollback == "armed":
+        state_before = {"path": source.path, "refresh": source.refresh, "pending": pending, "keys": _keys(manager)}
+        revert_notes.current.keep_for_a_rollback(f"repository:{repository.name}", state_before)
     records.save(HOST, _KIND, repository.name)
     report.changes = changes
     try:
@@ -87,6 +90,27 @@ def revert(report: Report, *, included: bool) -> None:
     for path, note in revert_notes.current.of_kind("include").items():
         if note.found["included"] == included:
             _include(report, sources.RepositoryFile(path, "", [], included_from=note.found["from"]), included)
+
+
+def roll_back(report: Report) -> None:
+    """The files are back. Put back what the manager has made of them: its lists, and the keys that rpm trusts."""
+    for name, note in revert_notes.current.of_kind("repository").items():
+        manager = detect.manager_of(HOST)(model.PackageRequest())
+        if added := sorted(set(_keys(manager)) - set(note.found["keys"])):
+            manager.checked(manager.run("rpm", "--erase", "--allmatches", *added), "remove a key")
+            report.add(f"remove {', '.join(added)}\n", restart=False)
+        if files.read(HOST, note.found["path"]) is not None:
+            refresh = (argv for argv in note.found["refresh"] if argv[0] != "rpm")  # The old key is still imported.
+            # The others file their lists under the URL, so they never take the new repository's for the old one's.
+            if any(manager.run(*argv).status for argv in refresh) and manager.name in ("zypper", "pacman"):
+                report.kept.append(f"{manager.name} still has the new lists of {name}. Refresh them on the node.")
+        if not note.found["pending"]:
+            records.drop(HOST, _KIND, name)
+
+
+def _keys(manager: Manager) -> list[str]:
+    listed = manager.ask("rpm", "-q", "gpg-pubkey").stdout if isinstance(manager, rpm.RpmManager) else ""
+    return re.findall(r"(?m)^gpg-pubkey-\S+", listed)
 
 
 def _present(manager: str, repository: sources.Repository, source: sources.RepositoryFile, sensitive: bool) -> _Files:

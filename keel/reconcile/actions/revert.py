@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,6 +21,9 @@ from keel.state.journal import PendingCheck
 from keel.state.originals import Originals
 from keel.state.revert_record import NewOwner, RevertRecord, Role
 from keel.state.sensitive import SensitivePaths
+
+# Such a file is for the next boot. If a live value goes back too, the role asks for the restart.
+_KERNEL_DROPIN = re.compile(r".*/(sysctl|modprobe|modules-load)\.d/(zz|00)-keel-[^/]+\.conf")
 
 
 class _RoleFailedError(Exception):
@@ -181,7 +185,8 @@ class Revert:
                 snapshots.restore(file, original.found, self._originals.directory(self._key))
             finally:
                 if snapshots.take(file) != now:
-                    self._result = dataclasses.replace(self._result, changed=True, needs_restart=True)
+                    restart = self._result.needs_restart or not _KERNEL_DROPIN.fullmatch(realpath)
+                    self._result = dataclasses.replace(self._result, changed=True, needs_restart=restart)
             if original.found.kind != "directory":
                 SensitivePaths(self._settings.state_dir).discard(realpath)
 

@@ -4,6 +4,7 @@
     packages: "{{ package_entries | from_json }}"
     state: "{{ state | default('present') }}"
     hold: "{{ hold | default(omit) }}"
+    prepare_rollback: "{{ package_prepare_rollback | default(omit) }}"
   register: package_result
   changed_when: package_result is changed or package_result.marked | default([]) | length > 0
   vars:

@@ -79,7 +79,13 @@ class Values:
         elif differing:
             # Writing one file can set others: its neighbours, and those of other configs wherever they are.
             others = [paths.resolve(self._report.root, path) for path in sorted(self._memory.paths())]
-            files = dict.fromkeys([*(each.file for each in settings), *self._neighbours(differing), *others])
+            files = dict.fromkeys(
+                [
+                    *(each.file for each in settings),
+                    *_neighbours(self._report.root, (each.file for each in differing)),
+                    *others,
+                ]
+            )
             before = {file: read(file) for file in files}
             try:
                 self._write_all(settings)
@@ -136,12 +142,8 @@ class Values:
             twin = next((each for each in self._written if _are_twins(each, file)), None)
             if twin and file not in self._written:
                 revert_notes.current.keep(self._subject(file), spelling.to_write(shown), alias=self._subject(twin))
-
-    def _neighbours(self, settings: Sequence[Setting]) -> list[Path]:
-        """Return the sysctls of the same parts of the kernel. Under /sys, even reading a file can be an action."""
-        parts = (re.match(r"/proc/sys/(net/)?[^/]+/", self._path(each.file)) for each in settings)
-        trees = {paths.resolve(self._report.root, part[0]) for part in parts if part}
-        return sorted(file for tree in trees for file in _settings_below(tree))
+            elif file not in self._written:
+                revert_notes.current.keep_for_a_rollback(self._subject(file), spelling.to_write(shown))
 
     def _path(self, file: Path) -> str:
         return f"/{file.relative_to(self._report.root)}"
@@ -159,7 +161,11 @@ def revert(report: Report) -> None:
         return
     files = {path: paths.resolve(root, path) for path in found}
     before = {path: read(file) for path, file in files.items()}
-    stuck = restore({files[path]: value for path, value in found.items() if value is not None})
+    earlier = {files[path]: value for path, value in found.items() if value is not None}
+    if revert_notes.current.data.rollback == "running":  # Going back can reset a value that the change left alone.
+        others = (file for file in _neighbours(root, files.values()) if file not in files.values())
+        earlier |= {file: spelling.to_write(shown) for file in others if (shown := read(file)) is not None}
+    stuck = restore(earlier)
     memory = Memory(root)
     for path, file in files.items():
         now = read(file)  # A file goes with its module or its device.
@@ -200,6 +206,13 @@ def restore(earlier: Mapping[Path, str]) -> list[Path]:
         if differs(file):
             _write(file, earlier[file])
     return list(filter(differs, earlier))
+
+
+def _neighbours(root: Path, files: Iterable[Path]) -> list[Path]:
+    """Return the sysctls of the same parts of the kernel. Under /sys, even reading a file can be an action."""
+    parts = (re.match(r"/proc/sys/(net/)?[^/]+/", f"/{file.relative_to(root)}") for file in files)
+    trees = {paths.resolve(root, part[0]) for part in parts if part}
+    return sorted(file for tree in trees for file in _settings_below(tree))
 
 
 def _settings_below(tree: Path) -> Iterator[Path]:

@@ -34,6 +34,7 @@ DOCUMENTATION = {
         "install_recommends": {"description": "Override the host's setting for weak dependencies.", "type": "bool"},
         "allow_downgrade": {"description": "Go back to a given older version.", "type": "bool", "default": True},
         "manager": {"description": "Fail if the host has another package manager."},
+        "prepare_rollback": {"description": "Only fetch what a rollback would need.", "type": "bool", "default": False},
     },
 }
 

@@ -51,6 +51,7 @@ def _revert(report: Report, *, early: bool) -> None:
     ca_certificate.revert(report)
     package_repository.revert(report, included=False)
     package_repository.revert(report, included=True)
+    package_repository.roll_back(report)
     systemd_unit.wind_down(report)
     service.wind_down(report)
     package.revert(report)
