@@ -177,8 +177,7 @@ def _change_links(report: Report, verb: str, unit: str, before: str, is_right: C
     if before.endswith("-runtime"):
         revert_notes.current.keep_for_a_rollback(f"runtime:{unit}", before)
     if revert_notes.current.data.rollback == "armed" and systemctl.is_running() and "@." not in unit:
-        # If the node reboots before the rollback, the new links decide whether the unit runs.
-        revert_notes.current.keep_for_a_rollback(f"active:{unit}", not _is_stopped(unit))
+        _note_what_a_boot_would_change(unit, starts_at_boot=verb in ("enable", "unmask"))
     done = systemctl.run(verb, "--", unit)
     after = systemctl.file_state(unit)
     if was_on and after.endswith("-runtime") and not is_right(after):
@@ -191,6 +190,12 @@ def _change_links(report: Report, verb: str, unit: str, before: str, is_right: C
     if not is_right(after):
         message = f"{unit} is {after} after systemctl {verb}. See `systemctl cat {unit}` on the node."
         raise KeelError(reason="UnitNotSwitchable", message=message)
+
+
+def _note_what_a_boot_would_change(unit: str, *, starts_at_boot: bool) -> None:
+    """If the node reboots before the rollback, the new links decide whether the unit runs."""
+    if _is_stopped(unit) == starts_at_boot:
+        revert_notes.current.keep_for_a_rollback(f"active:{unit}", not starts_at_boot)
 
 
 def _start(report: Report, unit: str) -> None:

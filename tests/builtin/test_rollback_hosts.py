@@ -50,7 +50,7 @@ def test_the_second_revision_goes_back_to_the_first(node, tmp_path):
             **spec,
         )
 
-    look = f"""
+    look = """
         sysctl net.ipv4.ip_default_ttl net.ipv4.conf; sha256sum /etc/ssl/certs/ca-certificates.crt
         find /etc/systemd/system /etc/ssl/certs /usr/local/share/ca-certificates | sort
         apt-get indextargets --format '$(URI)'; systemctl is-active fresh brief; systemctl is-enabled brief

@@ -60,7 +60,8 @@ class Run:
     def _converge_with_a_way_back(self, automatic: Mapping[str, Wanted]) -> None:
         self._settled()
         way, unmet = rollback.Way(self.manager, self.offers), self.database.unmet()
-        self._refuse_held()
+        if not self.request.prepare_rollback:  # An earlier step may release the hold.
+            self._refuse_held()
         # This comes before any refresh, after which the lists may no longer have the installed versions.
         way.fetch(replaced := {each.name for wanted in unmet for each in self.database.called(wanted)})
         if self.request.prepare_rollback:
