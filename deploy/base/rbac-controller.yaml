@@ -27,6 +27,7 @@ rules:
   - {apiGroups: [keel.tlspu.io], resources: [noderollouts], verbs: [list, create, update, delete]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch, create, patch]}
   - {apiGroups: [keel.tlspu.io], resources: [completedrevisions], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigrevisions], verbs: [list, create, patch, delete]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [list, watch, delete]}
   - {apiGroups: [keel.tlspu.io], resources: [nodereports], verbs: [list, watch, delete]}
 ---

@@ -21,7 +21,7 @@ metadata:
 rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [get, list, watch, create, update, patch, delete]}
-  - {apiGroups: [keel.tlspu.io], resources: [noderollouts, nodereports], verbs: [get, list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigrevisions, noderollouts, nodereports], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -32,3 +32,4 @@ metadata:
     app.kubernetes.io/name: keel
 rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs, keelconfigs, noderollouts, nodereports], verbs: [get, list, watch]}
+  - {apiGroups: [keel.tlspu.io], resources: [nodeconfigrevisions], verbs: [get, list, watch]}

@@ -69,7 +69,7 @@ class Parts:
         self.configs = Configs(listing, self.keelconfigs, self.publisher)
         self.triggers = Triggers(client, schedule.add, with_values=True)
         grants = Grants(client, name, schedule.add)
-        self.admissions = ClusterAdmissions(grants, CompletedRevisions(client, schedule.add), node)
+        self.admissions = ClusterAdmissions(grants, CompletedRevisions(client, self.keelconfigs, schedule.add), node)
         watches = {"nodes": node.is_healthy, "nodeconfigs": listing.is_healthy, "configmaps": self.triggers.is_healthy}
         self.metrics = Metrics(
             metrics.registry(watches),

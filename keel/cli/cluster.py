@@ -11,7 +11,7 @@ import click
 from keel.cli import options
 from keel.cli.options import Command
 from keel.errors import KeelError
-from keel.fleet import lookup
+from keel.fleet import history, lookup
 from keel.fleet.lookup import Scope
 from keel.kube import credentials, resources
 from keel.kube.client import Client, Query
@@ -64,6 +64,13 @@ def node_names(scope: Scope) -> Iterable[str]:
 @_completer
 def _namespaces(scope: Scope) -> Iterable[str]:
     return (each["metadata"]["name"] for each in scope.client.list(Query(resources.NAMESPACES, metadata_only=True)))
+
+
+def revision_numbers(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    # While an option lacks its value, click leaves the argument unparsed.
+    name = ctx.params.get("name") or next(iter(ctx.args), None)
+    numbers = _completer(lambda scope: (str(each.number) for each in history.read(scope, str(name)).revisions))
+    return numbers(ctx, param, incomplete) if name else []
 
 
 def _target_options(namespace_help: str, *more: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -10,6 +10,7 @@ from keel.controller import keelconfigs, taint, writing
 from keel.controller.cache import caches
 from keel.controller.cache.caches import Caches
 from keel.controller.gc import orphans
+from keel.controller.history import Recorder
 from keel.controller.reconciler import ConfigReconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.status.modes import Mode
@@ -46,6 +47,7 @@ class Worker:
         client = client.guarded(self._insist_on_leading)
         self.rollouts = RolloutReconciler(client, known)
         self.reconciler = ConfigReconciler(client, known, self.rollouts, new_mode)
+        self._history = Recorder(client)
         self._chores: dict[str, Callable[[], None]] = {
             _TAINTS: lambda: taint.lift(client, known),
             _LEFTOVERS: self.rollouts.sweep,
@@ -82,10 +84,13 @@ class Worker:
         self._caches.triggers.follow(key, stored.inputs() if stored else ())
         if stored is None or not self._is_leader():
             self.reconciler.forget(key)
+            self._history.forget(key)
             return None
         if not self._caches.are_current():  # A watch that is refused, or recovers with nothing new, sends no event.
             return writing.LOOK_AGAIN
         try:
+            # First, while the status still says whether the last spec became Ready.
+            self._come_back(key, self._history.record(stored))
             return self.reconciler.reconcile(stored)
         except NotYetError:
             return writing.LOOK_AGAIN

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from keel.api.v1 import nodeconfig
+from keel.api.v1.nodeconfig import ConfigRef
 from keel.errors import KeelError
 from keel.kube.errors import ApiError
 from keel.kube.resources import Object
@@ -29,6 +31,11 @@ class Attempts:
             return None
         delay = min(LOOK_AGAIN * (1 << min(self.failures - 1, 10)), LONGEST_RETRY)
         return max(delay, timedelta(seconds=error.retry_after if isinstance(error, ApiError) else 0))
+
+
+def owner(ref: ConfigRef) -> Object:
+    """Return the reference by which an object is deleted with its NodeConfig."""
+    return {"apiVersion": nodeconfig.API_VERSION, "kind": nodeconfig.KIND, "name": ref.name, "uid": ref.uid}
 
 
 def holds(path: str, value: object) -> Object:

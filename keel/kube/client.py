@@ -135,10 +135,11 @@ class Client:
         namespace: str | None = None,
         subresource: str | None = None,
         metadata_only: bool = False,
+        options: Mapping[str, str] | None = None,
     ) -> Object:
-        """Apply RFC 6902 operations, all or none."""
+        """Apply RFC 6902 operations, all or none. `options` are PatchOptions, such as dryRun."""
         form = "application/json-patch+json"
-        return self._send("patch", resource, namespace, name, subresource, operations, form, metadata_only)
+        return self._send("patch", resource, namespace, name, subresource, operations, form, metadata_only, options)
 
     def delete(self, resource: Resource, name: str, *, namespace: str | None = None) -> None:
         """Ask for one object's deletion. Finalizers may hold it back."""
@@ -197,12 +198,13 @@ class Client:
         body: object = None,
         content_type: str = transport.JSON,
         metadata_only: bool = False,
+        options: Mapping[str, str] | None = None,
     ) -> Object:
         part = f"the {subresource} of " if subresource else ""
         doing = f"{verb} {part}{resource.describe(namespace, name)}"
         path = resource.path(namespace, name, subresource)
         accept = _METADATA.format("") if metadata_only else transport.JSON
-        request = ApiRequest(doing, _METHODS[verb], path, {}, body, content_type, accept, self._before_write)
+        request = ApiRequest(doing, _METHODS[verb], path, options or {}, body, content_type, accept, self._before_write)
         return self._transport.send(request)
 
 

@@ -50,6 +50,7 @@ KEELCONFIGS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, keelconfig.PLURAL, 
 ADMISSIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "nodeadmissions", "NodeAdmission")
 ROLLOUTS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "noderollouts", "NodeRollout")
 COMPLETED_REVISIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "completedrevisions", "CompletedRevision")
+CONFIG_REVISIONS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "nodeconfigrevisions", "NodeConfigRevision")
 REPORTS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "nodereports", "NodeReport")
 PLANS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "nodeplans", "NodePlan")
 PLAN_RESULTS = Resource(nodeconfig.GROUP, nodeconfig.VERSION, "nodeplanresults", "NodePlanResult")

@@ -254,13 +254,17 @@ def test_deleting_a_namespace_starts_no_revert_whatever_the_rights_of_its_contro
 
 def test_a_namespace_admin_cannot_touch_what_a_waiting_node_runs(plane, namespace):
     spec = {"configUID": "u", "revision": "r", "generation": 1, "completedAt": "2025-01-01T00:00:00Z", "config": {}}
+    spec["configSpec"] = {}
+    plane.request("POST", support.nodeconfig_url(namespace), unnamed(namespace))
     admin = namespace_admin(plane, namespace)
     collector = client.connect(plane.user_kubeconfig("collector"))
     bind(plane, "collector", "system:controller:generic-garbage-collector")
     resource, policy = resources.COMPLETED_REVISIONS, "keel-completed-revisions"
 
     wait_for_refusal(policy, lambda: admin.create(resource, keel_object(resource, spec), namespace=namespace))
-    name = plane.request("POST", resource.path(namespace), keel_object(resource, spec))["metadata"]["name"]
+    body = keel_object(resource, spec)
+    wait.until(lambda: not refusal(plane.request, "POST", resource.path(namespace), body), "keel-stored-specs", 60)
+    name = body["metadata"]["name"]
     assert policy in refusal(admin.merge_patch, resource, name, {"spec": {"revision": "s"}}, namespace=namespace)
     assert policy in refusal(admin.delete, resource, name, namespace=namespace)
     assert policy in refusal(admin.delete_all, client.Query(resource, namespace))
@@ -421,6 +425,8 @@ def roll_out_and_revert(plane, agent):
     agent.wait(lambda: completed() == ["one"], "the first rollout")
     agent.edit("safe", params={"content": "two"})
     agent.wait(lambda: completed() == ["two"], "the second rollout")
+    agent.edit("safe", params={"content": "one"})  # A spec that returns leaves its old place in the history.
+    agent.wait(lambda: completed() == ["one"], "the third rollout")
     agent.edit("safe", rollout=None)
     agent.wait(lambda: not completed(), "the completed revision to go")
     agent.delete("safe")

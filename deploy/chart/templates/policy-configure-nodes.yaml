@@ -117,7 +117,8 @@ spec:
     resourceRules:
       - apiGroups: [keel.tlspu.io]
         apiVersions: ["*"]
-        resources: [completedrevisions]  # NodeRollouts and NodeAdmissions have no namespace, so no Role reaches them.
+        # NodeRollouts and NodeAdmissions have no namespace, so no Role reaches them.
+        resources: [completedrevisions, nodeconfigrevisions]
         operations: [CREATE, UPDATE, DELETE]
   variables:
     - name: verbs
@@ -125,11 +126,57 @@ spec:
         {'CREATE': ['create'], 'UPDATE': ['update', 'patch'], 'DELETE': ['delete', 'deletecollection']}[request.operation]
   validations:
     - expression: >-
-        authorizer.group('keel.tlspu.io').resource('completedrevisions').check(variables.verbs[0]).allowed() ||
+        authorizer.group('keel.tlspu.io').resource(request.resource.resource).check(variables.verbs[0]).allowed() ||
         size(variables.verbs) > 1 &&
-        authorizer.group('keel.tlspu.io').resource('completedrevisions').check(variables.verbs[1]).allowed()
+        authorizer.group('keel.tlspu.io').resource(request.resource.resource).check(variables.verbs[1]).allowed()
       reason: Forbidden
       message: This object decides what runs as root on the nodes. Leave it to Keel's controller.
+---
+{{ include "keel.policy" "keel-stored-specs" }}
+  failurePolicy: Fail
+  paramKind: {apiVersion: keel.tlspu.io/v1, kind: NodeConfig}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [keel.tlspu.io]
+        apiVersions: ["*"]
+        resources: [completedrevisions, nodeconfigrevisions]
+        operations: [CREATE, UPDATE]
+  matchConditions:
+    - name: writes-the-spec
+      expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+  variables:
+    - name: new
+      expression: dyn(object).spec
+    - name: old
+      expression: dyn(oldObject).spec
+    - name: editsHistory
+      expression: request.operation == 'UPDATE' && request.resource.resource == 'nodeconfigrevisions'
+  validations:
+    - expression: >-
+        !variables.editsHistory ||
+        variables.old.all(field, field == 'ready' || field in variables.new) &&
+        variables.new.all(field, field == 'ready' ||
+        field in variables.old && variables.old[field] == variables.new[field])
+      reason: Forbidden
+      message: Only spec.ready of a NodeConfigRevision may change.
+    # Asked once for each NodeConfig in the namespace. Readers pass over an object that has another's UID.
+    # The reason is the default, Invalid, since the controller may merely have lost a race with an edit.
+    - expression: >-
+        variables.editsHistory || has(variables.new.configSpec) &&
+        (variables.new.configUID != dyn(params).metadata.uid || variables.new.configSpec == dyn(params).spec)
+      message: spec.configSpec must be the spec that the NodeConfig has now.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: keel-stored-specs
+  labels: {app.kubernetes.io/name: keel}
+spec:
+  policyName: keel-stored-specs
+  validationActions: [Deny]
+  paramRef:  # With no namespace, these are the NodeConfigs in the request's.
+    selector: {}
+    parameterNotFoundAction: Deny
 ---
 {{ include "keel.policy" "keel-plan-results" }}
   failurePolicy: Fail

@@ -7,15 +7,16 @@ from datetime import UTC, datetime, timedelta
 import pydantic
 
 from keel.agent.inputs.node import NodeView
-from keel.api.effective.config import EffectiveSpec
-from keel.api.v1 import references
+from keel.api.effective.config import EffectiveConfig, EffectiveSpec
+from keel.api.v1 import history, references
 from keel.api.v1.nodeadmission import CompletedRevision, CompletedRevisionSpec
-from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
+from keel.api.v1.nodeconfig import ConfigRef, InvalidConfigError, NodeConfig
 from keel.api.v1.references import Input
 from keel.api.v1.revision import InputVersion
 from keel.errors import KeelError
 from keel.kube import resources
 from keel.kube.client import Client
+from keel.kube.keelconfigs import KeelConfigs
 from keel.kube.triggers import Triggers
 from keel.kube.watch import Watch
 from keel.reconcile.select.admission import Completed, Unavailable
@@ -29,8 +30,9 @@ _UNREADABLE = Unavailable("Nothing is enforced meanwhile, since this Keel cannot
 class CompletedRevisions:
     """Watches the CompletedRevisions of waiting configs, and calls `on_change` with their keys. Not thread-safe."""
 
-    def __init__(self, client: Client, on_change: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, keelconfigs: KeelConfigs, on_change: Callable[[str], None]) -> None:
         self._client = client
+        self._keelconfigs = keelconfigs
         self._on_change = on_change
         self._secrets = Triggers(client, on_change, with_values=True)
         self._watches: dict[str, Watch] = {}
@@ -59,7 +61,10 @@ class CompletedRevisions:
         if inputs is None:
             return None
         candidate = Candidate(ref, stored.generation, config.spec.node_selector, config, inputs, current.run_request)
-        return Completed(candidate, self._is_new(ref, view, stored.completed_at))
+        # Any other node runs it only if its own journal says that it has run that very change.
+        effective = self._keelconfigs.current
+        is_new = self._is_new(ref, view, stored.completed_at)
+        return Completed(candidate, is_new and effective is not None and is_genuine(ref, stored, effective))
 
     def release(self, key: str) -> None:
         """Stop watching what the config needed while it waited."""
@@ -106,6 +111,22 @@ class CompletedRevisions:
     def _is_new(self, ref: ConfigRef, view: NodeView, completed_at: datetime) -> bool:
         just_joined = completed_at <= view.created and datetime.now(UTC) - view.created < NEW_FOR
         return view.unconfigured or (just_joined and self._passed_over.get(ref.key) != ref)
+
+
+def is_genuine(ref: ConfigRef, stored: CompletedRevisionSpec, effective: EffectiveConfig) -> bool:
+    """Return whether the effective spec follows from the one that the policy verified, and the KeelConfigs."""
+    if not stored.config_spec:  # The policy admits none without it, so an earlier release stored this.
+        return True
+    try:
+        derived = effective.parse(
+            {"metadata": {"name": ref.name, "namespace": ref.namespace}, "spec": stored.config_spec}
+        )
+    except InvalidConfigError:
+        return False
+    specs = derived.spec, EffectiveSpec.model_validate(stored.config)
+    # These two run nothing, so an edit of their defaults need not make a new node wait.
+    dumps = (each.model_dump(mode="json", by_alias=True, exclude={"interval", "timeout"}) for each in specs)
+    return history.same(*map(history.content, dumps))
 
 
 def _with_spec(current: Candidate, stored: CompletedRevisionSpec) -> NodeConfig:

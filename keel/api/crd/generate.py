@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from keel import resources
 from keel.api.v1 import keelconfig, nodeconfig
+from keel.api.v1.history import NodeConfigRevision
 from keel.api.v1.keelconfig import KeelConfig, KeelConfigStatus
 from keel.api.v1.nodeadmission import CompletedRevision, NodeAdmission
 from keel.api.v1.nodeconfig import NodeConfig
@@ -67,6 +68,11 @@ RESOURCES = (
     Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),
     Resource(NodeRollout, "noderollouts", columns=(_column("Config", ".spec.config"),), scope="Cluster"),
     Resource(CompletedRevision, "completedrevisions", columns=(_column("Revision", ".spec.revision"),)),
+    Resource(
+        NodeConfigRevision,
+        "nodeconfigrevisions",
+        columns=(_column("Revision", ".spec.number", "integer"), _column("Ready", ".spec.ready", "boolean")),
+    ),
     Resource(NodeReport, "nodereports", scope="Cluster"),
     Resource(NodePlan, "nodeplans"),
     Resource(NodePlanResult, "nodeplanresults", columns=(_column("Node", ".spec.node"),)),

@@ -74,6 +74,10 @@ class CompletedRevisionSpec(LenientModel):
     generation: int = Field(description="The NodeConfig's generation then.", json_schema_extra={"format": "int64"})
     completed_at: Time = Field(description="When its rollout ended.")
     config: dict[str, Any] = Field(description="The NodeConfig's effective spec then.")
+    config_spec: dict[str, Any] = Field(
+        default={},
+        description="Its spec as it was stored, which an admission policy verifies. Earlier releases left it out.",
+    )
     inputs: list[StoredInput] = Field(default=[], description="The ConfigMaps and Secrets that it names.")
 
 

@@ -12,7 +12,7 @@ from keel.api.v1.nodeconfig import NodeConfigSpec
 # Part of every digest. A new value makes every NodeConfig due on every node.
 _FORMAT_VERSION = 1
 # These say when a revision is run and what follows from that. Editing one must not begin a rollout anew.
-_NOT_IN_THE_REVISION = {"suspend", "rollout", "deletion_policy", "required_for_scheduling"}
+NOT_IN_THE_REVISION = {"suspend", "rollout", "deletion_policy", "required_for_scheduling"}
 
 
 @dataclass(frozen=True, order=True)
@@ -48,7 +48,7 @@ def trigger_digest(inputs: Iterable[InputVersion]) -> str | None:
 
 def of(uid: str, spec: NodeConfigSpec, inputs: Iterable[InputVersion]) -> str:
     """Return the revision. Defaults are left out, so a release that adds a field keeps the old revisions."""
-    effective = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=_NOT_IN_THE_REVISION)
+    effective = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=NOT_IN_THE_REVISION)
     return _digest([uid, effective, _canonical(inputs)])
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import pydantic
 
-from keel.api import compact
+from keel.api import compact, managers
 from keel.api.compact import CompactEntry
 from keel.api.effective.config import EffectiveConfig
+from keel.api.managers import FieldManager
 from keel.api.progress import NodeInfo
 from keel.api.v1 import annotations, nodeconfig, status
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfigSpec
@@ -33,6 +34,8 @@ class CachedConfig:
     """As it came. Every node's report brings all the entries again, so they are parsed only for a new status."""
     raw_spec: Object
     """With specPatch applied."""
+    written_spec: Object
+    """Without it."""
     rollout: Rollout | None
     """Read apart from the spec, since a malformed config can still be reverted."""
     finalizers: tuple[str, ...]
@@ -41,10 +44,15 @@ class CachedConfig:
     run_requested_at: str
     parsed: dict[str, CompactEntry] = field(compare=False)
     """Handed from one version to the next, so that only the entries that have changed are parsed."""
+    managers: tuple[FieldManager, ...] = ()
 
     @classmethod
     def of(
-        cls, unpatched: Object, effective: EffectiveConfig = _BARE, parsed: dict[str, CompactEntry] | None = None
+        cls,
+        unpatched: Object,
+        effective: EffectiveConfig = _BARE,
+        parsed: dict[str, CompactEntry] | None = None,
+        writers: tuple[FieldManager, ...] = (),
     ) -> "CachedConfig":
         spec: NodeConfigSpec | InputError
         raw = effective.patched(unpatched)
@@ -62,12 +70,14 @@ class CachedConfig:
             selector=nodeconfig.readable_selector(raw),
             status=raw.get("status") or {},
             raw_spec=raw["spec"],
+            written_spec=unpatched["spec"],
             rollout=_readable_rollout(raw["spec"].get("rollout")),
             finalizers=tuple(metadata.get("finalizers") or ()),
             deleting=bool(metadata.get("deletionTimestamp")),
             reverting=nodeconfig.is_reverting(raw),
             run_requested_at=(metadata.get("annotations") or {}).get(annotations.RUN_REQUESTED_AT, ""),
             parsed={} if parsed is None else parsed,
+            managers=writers,
         )
 
     def selects(self, node: NodeInfo) -> bool:
@@ -106,6 +116,7 @@ class RawConfig:
     """The UID and the resource version, by which alone two are compared."""
 
     def __init__(self, raw: Object, earlier: "RawConfig | None" = None) -> None:
+        self._managers = managers.of_spec(raw["metadata"])
         raw["metadata"].pop("managedFields", None)
         self.version = raw["metadata"]["uid"], raw["metadata"]["resourceVersion"]
         self._raw = raw
@@ -115,7 +126,7 @@ class RawConfig:
     def under(self, effective: EffectiveConfig) -> CachedConfig | None:
         """Return the config with the KeelConfigs applied, or None for a deleted one that Keel does not hold."""
         if (read := self._read) is None or read[0] is not effective:
-            read = self._read = effective, CachedConfig.of(self._raw, effective, self._parsed)
+            read = self._read = effective, CachedConfig.of(self._raw, effective, self._parsed, self._managers)
         stored = read[1]
         return None if stored.deleting and nodeconfig.REVERT_FINALIZER not in stored.finalizers else stored
 

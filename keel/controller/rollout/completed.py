@@ -4,10 +4,11 @@ import dataclasses
 import json
 from collections.abc import Sequence
 
-from keel.api.v1 import nodeadmission, nodeconfig, references, revision
+from keel.api.v1 import nodeadmission, references, revision
 from keel.api.v1.nodeadmission import CompletedRevisionSpec
 from keel.api.v1.nodeconfig import NodeConfigSpec
 from keel.api.v1.revision import InputVersion
+from keel.controller import writing
 from keel.controller.cache.nodeconfig import CachedConfig
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
@@ -35,10 +36,10 @@ def build(client: Client, stored: CachedConfig, spec: NodeConfigSpec, inputs: Se
         generation=stored.generation,
         completed_at=client.now(),
         config=spec.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+        config_spec=stored.written_spec,
         inputs=nodeadmission.stored_inputs(spec, read),
     )
-    owner = {"apiVersion": nodeconfig.API_VERSION, "kind": nodeconfig.KIND, "name": ref.name, "uid": ref.uid}
-    metadata = {"name": ref.name, "namespace": ref.namespace, "ownerReferences": [owner]}
+    metadata = {"name": ref.name, "namespace": ref.namespace, "ownerReferences": [writing.owner(ref)]}
     return COMPLETED_REVISIONS.body(metadata, content.model_dump(mode="json", by_alias=True))
 
 

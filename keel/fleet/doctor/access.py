@@ -19,6 +19,7 @@ _POLICIES = {
     "keel-planned-keelconfigs": "a plan can propose KeelConfigs that its author may not write",
     "keel-contexts": "whoever may write a context ConfigMap can change every node",
     "keel-completed-revisions": "a namespace's admin can have waiting nodes run any spec as root",
+    "keel-stored-specs": "the controller's token can forge the spec that a new node runs, or that keel undo puts back",
     "keel-plan-results": "a namespace's admin can forge the answers to a plan",
     "keel-controller-finalizer": "the controller can change more of a NodeConfig than its finalizer",
     "keel-controller-taint": "the controller can change more of a Node than its taint",
@@ -35,6 +36,7 @@ _CONTROLLER_VERBS = {
     resources.ROLLOUTS: ("list", "create", "update", "delete"),
     resources.ADMISSIONS: ("create", "patch"),
     resources.COMPLETED_REVISIONS: ("create", "update", "delete"),
+    resources.CONFIG_REVISIONS: ("list", "create", "patch", "delete"),
     resources.PLANS: ("delete",),
     resources.REPORTS: ("list", "watch", "delete"),
 }

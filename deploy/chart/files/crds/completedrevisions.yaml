@@ -53,6 +53,11 @@ spec:
                 description: The NodeConfig's effective spec then.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              configSpec:
+                description: Its spec as it was stored, which an admission policy verifies. Earlier releases
+                  left it out.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               inputs:
                 description: The ConfigMaps and Secrets that it names.
                 items:

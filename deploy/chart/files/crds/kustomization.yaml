@@ -7,6 +7,7 @@ resources:
 - nodeadmissions.yaml
 - noderollouts.yaml
 - completedrevisions.yaml
+- nodeconfigrevisions.yaml
 - nodereports.yaml
 - nodeplans.yaml
 - nodeplanresults.yaml
