@@ -15,10 +15,11 @@ from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.writing import Attempts
 from keel.errors import KeelError
 from keel.kube.client import Client, Query
-from keel.kube.errors import Ignoring
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import CONFIG_REVISIONS
 
 _LONGEST_PREFIX = 200
+_FAILURES_TOLD = 2
 
 log = structlog.get_logger()
 
@@ -59,7 +60,7 @@ class Recorder:
             self._write(stored, progress.ready_generation)
         except KeelError as error:
             if delay := progress.attempts.failed(error):
-                log.warning("history was not stored", config=stored.ref.key, reason=error.reason, message=error.message)
+                _report(stored, error, progress.attempts)
                 progress.not_before = time.monotonic() + delay.total_seconds()
             return delay or writing.LOOK_AGAIN
         progress.recorded, progress.attempts.failures = wanted, 0
@@ -112,6 +113,14 @@ class Recorder:
         self._client.create(CONFIG_REVISIONS, body, namespace=ref.namespace, metadata_only=True)
         log.info("revision recorded", config=ref.key, number=number)
         return {name: added}
+
+
+def _report(stored: CachedConfig, error: KeelError, attempts: Attempts) -> None:
+    details = {"config": stored.ref.key, "reason": error.reason, "message": error.message}
+    if not (isinstance(error, ApiError) and error.status in (403, 404)):
+        log.warning("history was not stored", **details)
+    elif attempts.failures <= _FAILURES_TOLD:  # An install from before the history, which keel doctor names.
+        log.info("history is not kept", **details)
 
 
 def surplus(known: Mapping[str, NodeConfigRevisionSpec]) -> list[str]:

@@ -6,8 +6,10 @@ import pty
 import subprocess
 
 import pytest
+from click import shell_completion
 
 from keel.api.v1 import history
+from keel.cli import main
 from keel.controller import history as recording
 from keel.kube import client, resources
 from keel.kube.errors import ApiError
@@ -111,7 +113,7 @@ def test_specs_are_recorded_and_put_back(cluster, start):
     code, errors = undo_on_a_terminal(cluster, b"y\n", meanwhile=lambda: cluster.edit("motd", rollout={}))
     assert (code, "edited meanwhile" in errors) == (2, True)
     cluster.edit("motd", rollout=None)
-    assert undo_on_a_terminal(cluster, b"y\n", meanwhile=lambda: cluster.report("motd", "a", **FAILED))[0] == 0
+    assert undo_on_a_terminal(cluster, b"y\n", meanwhile=lambda: cluster.report("motd", "a", revision=""))[0] == 0
     assert cluster.read("motd")["spec"] == ONE | {"requiredForScheduling": True}
     wait_for_history(cluster, (2, False), (3, False), (4, False))
     assert samples.holds(listed(cluster)[-1], {"manager": "keel-undo", "readyEarlier": True, "current": True})
@@ -130,6 +132,7 @@ def test_specs_are_recorded_and_put_back(cluster, start):
             lambda number=number: [each["revision"] for each in listed(cluster)] == [2, number - 1, number], "it"
         )
 
+    wait_for_history(cluster, (2, False), (6, False), (7, True))
     before = cluster.list(REVISIONS.plural)
     controller.stop()
     start()
@@ -149,6 +152,7 @@ def test_specs_are_recorded_and_put_back(cluster, start):
 
 
 def test_a_server_side_apply_after_an_undo_is_as_the_warning_says(cluster, start):
+    completer = shell_completion.ShellComplete(main.group, {}, "keel", "")
     start()
     apply(cluster, TWO, "--server-side")
     wait_for_history(cluster, (1, False))
@@ -159,10 +163,16 @@ def test_a_server_side_apply_after_an_undo_is_as_the_warning_says(cluster, start
     assert "--force-conflicts" in keel(cluster, "undo", "--to=1", "--yes").stderr
 
     assert history.same(cluster.read("motd")["spec"], TWO)
+    wait_for_history(cluster, (2, False), (3, False))
     with pytest.raises(Exception, match="keel-undo"):
         apply(cluster, other, "--server-side")
     apply(cluster, other, "--server-side", "--force-conflicts")
     assert cluster.read("motd")["spec"] == other
+
+    for words in (["undo", *where(cluster), "--to"], ["history", *where(cluster), "--revision"]):
+        wait.until(
+            lambda words=words: [each.value for each in completer.get_completions(words, "")] == ["3", "4"], "it"
+        )
 
 
 def test_the_controller_s_rights_store_only_the_live_spec(cluster):
