@@ -16,7 +16,7 @@ from keel.kube.errors import ApiError
 from tests import samples
 from tests.bed import controllers, controlplane, needs, wait
 from tests.cli import running
-from tests.controller.support import FAILED, LONG_AGO, Cluster
+from tests.controller.support import FAILED, JSON_PATCH, LONG_AGO, Cluster
 from tests.deploy import support
 
 REVISIONS, COMPLETED = resources.CONFIG_REVISIONS, resources.COMPLETED_REVISIONS
@@ -144,11 +144,12 @@ def test_specs_are_recorded_and_put_back(cluster, start):
 
     crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodeconfigs.keel.tlspu.io"
     field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/interval"
-    cluster.plane.request("PATCH", crd, [{"op": "remove", "path": field}], "application/json-patch+json")
+    versions = cluster.plane.request("GET", crd)["spec"]["versions"]
+    cluster.plane.request("PATCH", crd, [{"op": "remove", "path": field}], JSON_PATCH)
     try:
         wait.until(lambda: "not accepted today" in keel(cluster, "undo").stderr, "the CRD to refuse the old spec")
     finally:
-        cluster.plane.install_crds()
+        cluster.plane.request("PATCH", crd, {"spec": {"versions": versions}})
 
 
 def test_a_server_side_apply_after_an_undo_is_as_the_warning_says(cluster, start):
