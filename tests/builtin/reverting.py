@@ -22,6 +22,13 @@ def passes_in(host):
         yield lambda verb, *configs: call(verb, configs=configs)
 
 
+def one_public_authority(root):
+    listed = root / "etc/ca-certificates.conf"
+    listed.write_text(listed.read_text().splitlines(keepends=True)[-1])
+    for file in (root / "etc/ssl/certs").iterdir():
+        file.unlink()
+
+
 def _die_if_asked(root):
     if (root / DIE).exists():
         (root / DIE).unlink()

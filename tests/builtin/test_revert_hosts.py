@@ -102,18 +102,12 @@ def test_a_revert_script_is_retried_until_it_succeeds_and_passes_to_a_renamed_co
 
 
 def test_a_bundle_of_authorities_and_a_repository_leave_nothing_behind(debian_root, tmp_path):
-    def one_public_authority(root):
-        listed = root / "etc/ca-certificates.conf"
-        listed.write_text(listed.read_text().splitlines(keepends=True)[-1])
-        for file in (root / "etc/ssl/certs").iterdir():
-            file.unlink()
-
     needs.tool("gpg")
     with needs.skip_if_missing():
         base = supply.root()
     with (
         supply.signing() as signer,
-        host.running(base, prepare=one_public_authority) as node,
+        host.running(base, prepare=reverting.one_public_authority) as node,
         supply.serving(supply.apt_repository(signer), node) as server,
         reverting.passes_in(node) as keel,
     ):

@@ -13,18 +13,11 @@ FORWARD, ON_LO = "net.ipv4.ip_forward", "net.ipv4.conf.lo.forwarding"
 RETRIES = "net.ipv4.tcp_syn_retries"
 
 
-def one_public_authority(root):
-    listed = root / "etc/ca-certificates.conf"
-    listed.write_text(listed.read_text().splitlines(keepends=True)[-1])
-    for file in (root / "etc/ssl/certs").iterdir():
-        file.unlink()
-
-
 @pytest.fixture(scope="module")
 def node(debian_root):
     with needs.skip_if_missing():
         base = supply.root()
-    with host.running(base, prepare=one_public_authority) as booted:
+    with host.running(base, prepare=reverting.one_public_authority) as booted:
         yield booted
 
 
