@@ -76,6 +76,27 @@ def test_an_open_change_of_version_1_is_undone_and_keeps_its_originals(tmp_path)
     assert (root / "etc/app.conf").read_text() == "vendor\n"
 
 
+def test_an_open_change_of_version_2_is_undone_with_its_steps_and_their_restarts_stay_pending(busybox_root):
+    sample, root = json.loads((STORED / "open-change-v2.json").read_text()), busybox_root
+    lay_out(root, sample["files"])
+    passes = Passes(root, state_dir=root / "var/lib/keel")
+    [change], journal = Transaction.all(root, None, passes.state_dir), Journal(passes.state_dir)
+    read = {
+        "/change.json": change.terms,
+        "/step.json": change.step("mark").read(),
+        "/journal/default_other": journal.read("default/other"),
+    }
+    for part, whole in read.items():
+        [text] = [text for name, text in sample["files"].items() if part in name]
+        assert holds({"version": 1} | whole.model_dump(mode="json", by_alias=True), json.loads(text))
+
+    [outcome] = passes.apply(sample["pending"], restart=False)
+
+    assert outcome.message == "no changes, restart still pending: own.service, shared.service"
+    assert ((root / "etc/app.conf").read_text(), (root / "etc/mark").exists()) == ("vendor\n", False)
+    assert journal.read("default/app").rolled_back.is_whole
+
+
 def test_bundles_of_version_1_and_originals_of_version_2_keep_what_a_run_and_a_revert_need(tmp_path):
     for name in ("bundles-v1.json", "originals-v2.json"):
         lay_out(tmp_path, json.loads((STORED / name).read_text()))

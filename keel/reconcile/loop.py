@@ -11,7 +11,7 @@ import structlog
 from keel.errors import CancelledError, KeelError
 from keel.host import waiting
 from keel.reconcile import machine, report
-from keel.reconcile.actions import apply, ensure, removed_steps, restart, rollback, start, verify
+from keel.reconcile.actions import apply, arming, ensure, removed_steps, restart, rollback, start, verify
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
 from keel.reconcile.machine import Action, Requeue
@@ -32,7 +32,7 @@ _SECONDS_TO_BECOME_DUE = 10
 
 _ACTIONS: dict[Action, Callable[..., None]] = {
     Action.START: start.start,
-    Action.ARM_ROLLBACK: rollback.arm,
+    Action.ARM_ROLLBACK: arming.arm,
     Action.APPLY: apply.apply,
     Action.RESTART: restart.restart_services,
     Action.VERIFY: verify.verify,
@@ -183,7 +183,7 @@ class Loop:
             key = backup.terms.config
             while not (job := self._queue.get(key)) and (more := self.gather(deadline - time.monotonic())):
                 self._queue.add(more)
-            if job and rollback.asks_for(job, backup, settings) and self._can_be_resumed(backup):  # Time has passed.
+            if job and arming.asks_for(job, backup, settings) and self._can_be_resumed(backup):  # Time has passed.
                 self._open.remove(backup)
                 self._queue.take(job)  # Its dependencies were met when it began.
                 self._advance(self._load(key, job, backup))

@@ -112,6 +112,23 @@ class Backup:
         return "".join(f"/{part}" for part in path.relative_to(self._root).parts)
 
 
+def sync_path(root: Path, path: str) -> None:
+    """Stock modules and scripts sync nothing, so a power cut could lose their files along with the backup."""
+    realpaths: set[Path] = set()
+    with contextlib.suppress(OSError):  # It may have grown too large to list.
+        realpaths.update(
+            above for end in footprint.ends(root, path) for above in end.parents if above.is_relative_to(root)
+        )
+        realpaths.update(entry for entry, _ in footprint.entries(root, path) if entry.is_file() or entry.is_dir())
+    for realpath in realpaths:
+        with contextlib.suppress(OSError):  # It is a link or is gone, or its file system has nothing to sync.
+            descriptor = os.open(realpath, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
 def _access(directory: Path) -> tuple[str, str, str]:
     found = directory.stat()
     return (

@@ -1,14 +1,10 @@
 """A change that the host rolls back unless Keel commits it. Both try to rename one marker, so only one wins."""
 
 import contextlib
-import fcntl
-import hashlib
 import math
-import os
 import secrets
 import shlex
 import shutil
-import subprocess
 import time
 from collections.abc import Collection, Mapping
 from datetime import timedelta
@@ -19,19 +15,18 @@ import pydantic
 import structlog
 
 from keel.errors import KeelError
-from keel.host import command, enter, footprint
 from keel.host.systemd import Systemd
-from keel.rollback.backup import Backup
+from keel.rollback import script
+from keel.rollback.backup import Backup, sync_path
 from keel.rollback.step_backup import StepBackup
 from keel.rollback.timers import RollbackUnits
 from keel.state import store
 from keel.state.journal import Stored
 
-SCRIPT = Path(__file__).with_name("undo.sh")
 Marker = Literal["armed", "committed", "undoing", "undone"]
 UnitAction = Literal["restart", "reload", "stop"]
 _MARKERS: tuple[Marker, ...] = ("armed", "committed", "undoing", "undone")  # In the order of the renames.
-_TERMS, _PLAN, _ROLES_PENDING = "change.json", "plan.sh", "roles-pending"
+_TERMS, _ROLES_PENDING = "change.json", "roles-pending"
 
 log = structlog.get_logger()
 
@@ -191,7 +186,7 @@ class Transaction:
                 for prefix in (("", "again-") if needs_roles else ("",))
             ]
             self._write_restore_script(backups, units)
-            store.write(self._home / SCRIPT.name, SCRIPT.read_bytes())
+            store.write(self._home / script.NAME, script.SOURCE.read_bytes())
             for backup in backups:
                 backup.take()
             self._write_restore_script(backups, units)
@@ -209,7 +204,7 @@ class Transaction:
     def commit(self) -> bool:
         """Return False if the rollback has won."""
         for path in self.terms.footprint:
-            _sync(self._root, path)
+            sync_path(self._root, path)
         try:
             (self._home / "armed").rename(self._home / "committed")
             store.sync(self._home)
@@ -235,12 +230,12 @@ class Transaction:
 
     def restore(self) -> None:
         """Return once the files are back and each unit has been restarted or stopped."""
-        if self.marker != "undone" and self._systemd.is_running() and not self._damage():
+        if self.marker != "undone" and self._systemd.is_running() and not script.damage(self._home):
             with contextlib.suppress(KeelError, OSError):  # The marker tells.
                 self._units().run(self._seconds_to_restore)
         said = "" if self._has("undone") else self._run_script()
         if not self._has("undone"):
-            fault = said or f"{SCRIPT.name} is damaged in {self._home}"
+            fault = said or f"{script.NAME} is damaged in {self._home}"
             raise KeelError(reason="RollbackFailed", message=f"Fix this on the node: {fault}.")
 
     def remove(self) -> None:
@@ -248,9 +243,9 @@ class Transaction:
         if not self._home.exists():
             return
         try:
-            if self._has(SCRIPT.name) and (said := self._run_script()):
+            if self._has(script.NAME) and (said := self._run_script()):
                 raise OSError(said)
-            (self._home / SCRIPT.name).unlink(missing_ok=True)
+            (self._home / script.NAME).unlink(missing_ok=True)
             if marker := self.marker:  # Without its notes, it would tell another story.
                 (self._home / marker).unlink()
             shutil.rmtree(self._home)
@@ -265,9 +260,9 @@ class Transaction:
 
     @property
     def _script_on_host(self) -> str:
-        if not (script := self.on_the_host(self._home)):
+        if not (home := self.on_the_host(self._home)):
             raise _unavailable(f"the host cannot reach {self._home.parent.parent}. Put --state-dir inside its root")
-        return f"{script}/{SCRIPT.name}"
+        return f"{home}/{script.NAME}"
 
     def _reopen(self, *notes: Path) -> None:
         try:
@@ -288,10 +283,6 @@ class Transaction:
     def _has(self, name: str) -> bool:
         return (self._home / name).is_file()
 
-    def _damage(self) -> str:
-        """Name a script that is no regular file. The shell would wait for a FIFO's writer."""
-        return next((f"{name} is damaged in {self._home}" for name in (SCRIPT.name, _PLAN) if not self._has(name)), "")
-
     def _write_restore_script(self, backups: list[Backup], units: RollbackUnits | None) -> None:
         only_if = {unit: f"! noted {note} || " for unit, note in self._demands(self.terms.on_demand).items()}
         actions = [
@@ -310,60 +301,15 @@ class Transaction:
             "service": self._service if units else "",
             "made_wants": "yes" if units and units.makes_a_directory else "",
         }
-        lines = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
-        for name, commands in functions.items():
-            lines += [f"{name}() {{", *(f"    {each}" for each in commands or [":"]), "}"]
-        script = os.fsencode("\n".join([*lines, ""]))
-        store.write(self._home / _PLAN, f"# version 3 {hashlib.sha256(script).hexdigest()}\n".encode() + script)
+        script.write_plan(self._home, settings, functions)
 
     def _run_script(self, mode: Literal["now", "files"] = "now") -> str:
-        """Return what went wrong, if anything. A root with no systemd may have no shell, so it gets Keel's own."""
-        if damage := self._damage():
-            return damage
-        if self._systemd.is_running() and self.on_the_host(self._home):
-            done = command.run(self._root, ["/bin/sh", self._script_on_host, mode], timeout=self._seconds_to_restore)
-        else:
-            # The script inherits this lock, so one that outlives its Keel has ended before the next begins.
-            descriptor = os.open(self._home, os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-                done = subprocess.run(
-                    ["/bin/sh", str(self._home / SCRIPT.name), mode, str(self._root).rstrip("/")],
-                    env={"PATH": enter.host_environment()["PATH"]},
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    pass_fds=[descriptor],
-                    encoding="utf-8",
-                    errors="replace",
-                    check=False,
-                    timeout=self._seconds_to_restore,
-                )
-            except subprocess.TimeoutExpired:
-                return f"{SCRIPT.name} did not finish within {self._seconds_to_restore}s"
-            finally:
-                os.close(descriptor)
-        return (done.stderr.partition("\n")[0] or f"exit status {done.returncode}") if done.returncode else ""
+        on_the_host = self.on_the_host(self._home) if self._systemd.is_running() else ""
+        return script.run(self._root, self._home, on_the_host, mode, self._seconds_to_restore)
 
 
 def any_open(state_dir: Path) -> bool:
     return any(state_dir.glob("undo/*/"))
-
-
-def _sync(root: Path, path: str) -> None:
-    """Stock modules and scripts sync nothing, so a power cut could lose their files along with the backup."""
-    realpaths: set[Path] = set()
-    with contextlib.suppress(OSError):  # It may have grown too large to list.
-        realpaths.update(
-            above for end in footprint.ends(root, path) for above in end.parents if above.is_relative_to(root)
-        )
-        realpaths.update(entry for entry, _ in footprint.entries(root, path) if entry.is_file() or entry.is_dir())
-    for realpath in realpaths:
-        with contextlib.suppress(OSError):  # It is a link or is gone, or its file system has nothing to sync.
-            descriptor = os.open(realpath, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
 
 
 def _unavailable(why: str) -> KeelError:

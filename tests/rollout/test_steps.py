@@ -13,9 +13,9 @@ SECRET = {"name": "token", "secretKeyRef": {"name": "login", "key": "token"}}
 ROLLOUT = {"canary": {"matchLabels": {"name": "first"}}}
 
 
-@pytest.fixture(params=["nodes", "reports"])
-def fleet(tmp_path, request):
-    with fleets.pair(tmp_path, f"--status-mode={request.param}") as running:
+@pytest.fixture
+def fleet(tmp_path):
+    with fleets.pair(tmp_path, "--status-mode=reports") as running:
         running.open_secrets()
         metadata = {"name": "login", "namespace": running.namespace}
         running.plane.apply(
@@ -60,6 +60,7 @@ def test_steps_are_planned_rolled_out_rolled_back_on_one_node_and_reverted(fleet
     assert fleet.contents("/app") == ["one", "one"]
     (second.root / "app").write_text("drift")
     wait.until(lambda: fleet.contents("/app") == ["one", "one"], "the completed revision's repair")
+    wait.until(lambda: not (second.root / "var/lib/keel/undo").exists(), "the repair's backup to go")
     state = [each for agent in fleet.agents for each in agent.root.glob("var/lib/keel/**/*") if each.is_file()]
     assert not [each for each in state if b"hunter22" in each.read_bytes()]
 

@@ -54,3 +54,10 @@ def test_another_kind_passes_with_a_warning():
     response = respond(support.review(BAD, kind={"group": "", "kind": "Pod"}))
     assert response["allowed"]
     assert "Limit its rules" in response["warnings"][0]
+
+
+def test_each_step_is_judged():
+    first = {"name": "a", **GOOD}
+    assert respond(support.review({"steps": [first]}))["allowed"]
+    denial = respond(support.review({"steps": [first, {"name": "b", "type": "fiel", "services": ["getty@"]}]}))
+    assert all(f"spec.steps[1].{field}" in denial["status"]["message"] for field in ("type", "services[0]"))

@@ -74,11 +74,8 @@ def _take_over(runtime: Runtime, change: Change) -> None:
 def _see_if_up_to_date(runtime: Runtime, change: Change, rendered: RenderedConfig) -> None:
     if removed_steps.to_revert(runtime, change):
         return
-    verifiable, others = (
-        [each for each in rendered.steps if each.complete],
-        [s for s in rendered.steps if not s.complete],
-    )
-    if all(ensure.is_verified(runtime, change, step) for step in verifiable):
+    others = [step for step in rendered.steps if not step.complete]
+    if all(ensure.is_verified(runtime, change, step) for step in rendered.steps if step.complete):
         change.from_footprint = not others
         change.up_to_date = all(_would_change_nothing(runtime, change, step) for step in others)
 
