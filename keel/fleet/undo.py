@@ -45,12 +45,6 @@ class Undo:
         key, config = self.of.ref.key, self.of.config
         if config["metadata"].get("deletionTimestamp"):
             raise KeelError(reason="Conflict", message=f"{key} is being deleted. Create it again once it has gone.")
-        if config["spec"].get("suspend"):
-            message = (
-                f"{key} is suspended. Clear spec.suspend first or, so that the current spec reaches no more nodes, "
-                f"apply the spec in: keel history {self.of.ref.name} --revision {self.to.number} -o json"
-            )
-            raise KeelError(reason="Suspended", message=message)
         self._send(client, {"dryRun": "All"})
 
     def carry_out(self, client: Client) -> None:
@@ -68,6 +62,8 @@ class Undo:
                 f"{key} was written by server-side apply. The next one needs --force-conflicts to change what this "
                 "puts back, and keeps such a field if the file lacks it. Use kubectl replace for that one edit."
             )
+        if self.spec.get("suspend"):
+            yield f"{key} stays suspended, so no node goes back until you clear spec.suspend."
         if not self.to.has_been_ready:
             yield f"Revision {self.to.number} never became Ready."
         if self.spec.get("valuesFrom"):

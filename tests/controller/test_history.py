@@ -85,6 +85,7 @@ def undo_on_a_terminal(cluster, answer, *flags, meanwhile=lambda: None):
     return process.returncode, errors
 
 
+@pytest.mark.slow
 def test_specs_are_recorded_and_put_back(cluster, start):
     apply(cluster, ONE)
     empty = keel(cluster, "history", "-o", "json")
@@ -104,7 +105,6 @@ def test_specs_are_recorded_and_put_back(cluster, start):
     assert "3 (current)" in keel(cluster, "history").stdout
     assert "\n+    path: /three\n" in keel(cluster, "history", "--revision=3").stdout
     assert "It has: 1, 2, 3." in keel(cluster, "undo", "--to=9").stderr
-    assert "is suspended" in keel(cluster, "undo", "--yes").stderr
 
     cluster.edit("motd", suspend=None, requiredForScheduling=True)
     piped = running.keel("undo", *where(cluster), stdin=subprocess.DEVNULL)

@@ -111,6 +111,15 @@ def test_a_correction_resumes_with_the_failed_node_and_is_stored_without_secrets
     assert [each["data"] for each in stored["inputs"]] == [{"k": base64.b64encode(b"one").decode()}, {}]
     assert "s3cr3t" not in json.dumps(stored)
 
+    plane.request("PATCH", f"{core}/configmaps/v", {"data": {"k": "x" * 930_000}})
+    cluster.edit("motd", params={"content": "z" * 100_000})
+    cluster.wait_for("motd", "Progressing", "0/2")
+    for node in "ab":
+        cluster.report("motd", node)
+    cluster.wait_for("motd", "Applied", "2/2")
+    [stored] = completed(cluster)
+    assert (stored["config"], stored["configSpec"]) == ({}, cluster.read("motd")["spec"])  # It fits only once.
+
     plane.request("PATCH", f"{core}/configmaps/v", {"data": {"k": "x" * 1_048_000}})
     cluster.edit("motd", params={"content": "y" * 100_000})
     cluster.wait_for("motd", "Progressing", "0/2")

@@ -8,7 +8,7 @@ import pydantic
 
 from keel.agent.inputs.node import NodeView
 from keel.api.effective.config import EffectiveConfig, EffectiveSpec
-from keel.api.v1 import history, references
+from keel.api.v1 import history, references, revision
 from keel.api.v1.nodeadmission import CompletedRevision, CompletedRevisionSpec
 from keel.api.v1.nodeconfig import ConfigRef, InvalidConfigError, NodeConfig
 from keel.api.v1.references import Input
@@ -25,6 +25,7 @@ from keel.reconcile.select.resolve import Candidate
 NEW_FOR = timedelta(hours=1)
 _NONE_YET = Unavailable("Nothing is enforced meanwhile, since no revision has completed yet.")
 _UNREADABLE = Unavailable("Nothing is enforced meanwhile, since this Keel cannot read the last completed revision.")
+_OUTDATED = Unavailable("Nothing is enforced meanwhile, since a KeelConfig has changed the last completed revision.")
 
 
 class CompletedRevisions:
@@ -50,9 +51,12 @@ class CompletedRevisions:
         raw = watch.get(ref.key)
         if raw is None or raw["spec"].get("configUID") != ref.uid:
             return _NONE_YET
+        effective = self._keelconfigs.current
         try:
             stored = CompletedRevision.model_validate(raw).spec
-            config = _with_spec(current, stored)
+            if (spec := spec_of(ref, stored, effective)) is None:
+                return _OUTDATED
+            config = with_spec(current.config, spec)
             inputs = self._inputs(ref, stored)
         except (pydantic.ValidationError, binascii.Error):
             return _UNREADABLE
@@ -62,7 +66,6 @@ class CompletedRevisions:
             return None
         candidate = Candidate(ref, stored.generation, config.spec.node_selector, config, inputs, current.run_request)
         # Any other node runs it only if its own journal says that it has run that very change.
-        effective = self._keelconfigs.current
         is_new = self._is_new(ref, view, stored.completed_at)
         return Completed(candidate, is_new and effective is not None and is_genuine(ref, stored, effective))
 
@@ -113,24 +116,41 @@ class CompletedRevisions:
         return view.unconfigured or (just_joined and self._passed_over.get(ref.key) != ref)
 
 
+def spec_of(ref: ConfigRef, stored: CompletedRevisionSpec, effective: EffectiveConfig | None) -> EffectiveSpec | None:
+    """Return the effective spec. One that was too large to store is derived, or None if that gives another revision."""
+    if stored.config or not stored.config_spec:
+        return EffectiveSpec.model_validate(stored.config)
+    derived = _derive(ref, stored, effective) if effective else None
+    inputs = (each.version() for each in stored.inputs)
+    return derived if derived and revision.of(ref.uid, derived, inputs) == stored.revision else None
+
+
 def is_genuine(ref: ConfigRef, stored: CompletedRevisionSpec, effective: EffectiveConfig) -> bool:
     """Return whether the effective spec follows from the one that the policy verified, and the KeelConfigs."""
     if not stored.config_spec:  # The policy admits none without it, so an earlier release stored this.
         return True
-    try:
-        derived = effective.parse(
-            {"metadata": {"name": ref.name, "namespace": ref.namespace}, "spec": stored.config_spec}
-        )
-    except InvalidConfigError:
+    derived, spec = _derive(ref, stored, effective), spec_of(ref, stored, effective)
+    if derived is None or spec is None:
         return False
-    specs = derived.spec, EffectiveSpec.model_validate(stored.config)
     # These two run nothing, so an edit of their defaults need not make a new node wait.
-    dumps = (each.model_dump(mode="json", by_alias=True, exclude={"interval", "timeout"}) for each in specs)
+    dumps = (each.model_dump(mode="json", by_alias=True, exclude={"interval", "timeout"}) for each in (derived, spec))
     return history.same(*map(history.content, dumps))
 
 
-def _with_spec(current: Candidate, stored: CompletedRevisionSpec) -> NodeConfig:
-    assert isinstance(current.config, NodeConfig)
-    spec = EffectiveSpec.model_validate(stored.config | {"suspend": False})
-    spec = spec.model_copy(update={"all_redirects": current.config.spec.source_redirects})
-    return current.config.model_copy(update={"spec": spec})
+def with_spec(current: object, spec: EffectiveSpec) -> NodeConfig:
+    """Return the config with that spec. What no dump holds is not verified, so it comes from the current one."""
+    assert isinstance(current, NodeConfig)
+    assert isinstance(current.spec, EffectiveSpec)
+    kept = {"suspend": False, "all_redirects": current.spec.all_redirects, "outside_roles": current.spec.outside_roles}
+    return current.model_copy(update={"spec": spec.model_copy(update=kept)})
+
+
+def _derive(ref: ConfigRef, stored: CompletedRevisionSpec, effective: EffectiveConfig) -> EffectiveSpec | None:
+    try:
+        config = effective.parse(
+            {"metadata": {"name": ref.name, "namespace": ref.namespace}, "spec": stored.config_spec}
+        )
+    except InvalidConfigError:
+        return None
+    assert isinstance(config.spec, EffectiveSpec)
+    return config.spec

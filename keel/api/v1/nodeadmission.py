@@ -73,7 +73,7 @@ class CompletedRevisionSpec(LenientModel):
     revision: str = Field(description="The revision.")
     generation: int = Field(description="The NodeConfig's generation then.", json_schema_extra={"format": "int64"})
     completed_at: Time = Field(description="When its rollout ended.")
-    config: dict[str, Any] = Field(description="The NodeConfig's effective spec then.")
+    config: dict[str, Any] = Field(description="The NodeConfig's effective spec then. Empty if it did not fit.")
     config_spec: dict[str, Any] = Field(
         default={},
         description="Its spec as it was stored, which an admission policy verifies. Earlier releases left it out.",

@@ -45,7 +45,9 @@ def build(client: Client, stored: CachedConfig, spec: NodeConfigSpec, inputs: Se
 
 def store(client: Client, body: Object, known: Object | None) -> bool:
     """Write it over the one that is known. Return False if it is too large."""
-    if len(json.dumps(body, ensure_ascii=False).encode()) > _MOST_BYTES:
+    if not _fits(body):  # Agents can derive the effective spec, for as long as no KeelConfig changes it.
+        body = body | {"spec": body["spec"] | {"config": {}}}
+    if not _fits(body):
         return False
     metadata = body["metadata"]
     try:
@@ -59,3 +61,7 @@ def store(client: Client, body: Object, known: Object | None) -> bool:
             raise
         return False
     return True
+
+
+def _fits(body: Object) -> bool:
+    return len(json.dumps(body, ensure_ascii=False).encode()) <= _MOST_BYTES

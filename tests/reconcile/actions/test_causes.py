@@ -65,6 +65,18 @@ def test_a_service_step_and_a_health_check_give_the_cause_too(scene):
 
 
 @pytest.mark.slow
+def test_a_reload_and_a_systemd_unit_give_the_cause_too(scene):
+    unit = fussy(scene, "app", "ExecReload=/bin/sh -c 'echo bad line 7; sleep 0.2; exit 6'")
+    message = scene.expect(scene.config(unit, serviceAction="Reload"), "error", True)
+    assert message.endswith('exit status 6). It logged: "bad line 7".')
+
+    content = "[Service]\nExecStart=/bin/sh -c 'echo no such port; sleep 0.2; exit 8'\n"
+    config = scene.of_type("systemd_unit", unit=f"{scene.prefix}-new.service", content=content, active="true")
+    [outcome] = scene.apply(config)
+    assert outcome["message"].endswith('(exit-code, exit status 8). It logged: "no such port".')
+
+
+@pytest.mark.slow
 def test_a_sensitive_config_gives_exit_codes_alone_and_its_secret_is_hidden_from_others(scene):
     unit = fussy(scene, "app")
     samples.write_role(scene.roles, "loud", {"ansible.builtin.shell": "echo {{ word }}; exit 5"})

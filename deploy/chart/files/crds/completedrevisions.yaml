@@ -50,7 +50,7 @@ spec:
                 format: date-time
                 type: string
               config:
-                description: The NodeConfig's effective spec then.
+                description: The NodeConfig's effective spec then. Empty if it did not fit.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               configSpec:
