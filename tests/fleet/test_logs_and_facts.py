@@ -147,3 +147,18 @@ def test_the_commands_agree_with_a_real_agent(fleet, kubelet, tmp_path):
     rendered = running.keel_here("render", "-f", path, "--facts-file", tmp_path / "facts.yaml", "-o", "json")
     assert "Debian GNU/Linux" in rendered.stdout
     assert json.loads(rendered.stdout)[0]["params"]["content"] == (agent.root / "facts").read_text()
+
+
+@pytest.mark.slow
+def test_logs_has_the_journal_of_a_unit_whose_restart_was_rolled_back(fleet, kubelet, systemd_host, tmp_path):
+    unit, path = fleet.namespace, f"/etc/{fleet.namespace}.conf"
+    script = f"echo reading; test -e {path} || exec sleep infinity; echo bad key; sleep 0.2; exit 3"
+    systemd_host.add_unit(unit, f"[Service]\nExecStart=/bin/sh -c '{script}'\n")
+    fleet.create(params={"path": path, "content": ""}, services=[unit], onFailureStrategy="rollback")
+    agent = agents.Agent(fleet.plane, fleet.namespace, tmp_path, node=kubelet.node, host=systemd_host)
+    with contextlib.closing(agent.start()):
+        agent.wait_for_entry("motd", phase="RolledBack")
+    kubelet.logs["current"] = (tmp_path / "agent.log").read_text()
+
+    shown = fleet.keel("logs", "motd", "--node", agent.node).stdout
+    assert shown.endswith(f'"bad key".\n\nThe journal of {unit}.service:\nreading\nbad key\n')
