@@ -2,14 +2,13 @@
 
 import contextlib
 import dataclasses
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from keel.builtin.package import commands, detect, model, rollback
+from keel.builtin.package import commands, conflicts, detect, model, notes, rollback
 from keel.builtin.package.database import Database
-from keel.builtin.package.manager import CommandError, Manager
-from keel.builtin.package.model import Package, PackageRequest, PackageResult, Transaction, Wanted, named
+from keel.builtin.package.manager import Manager
+from keel.builtin.package.model import Package, PackageRequest, PackageResult, Wanted, named
 from keel.builtin.package.offers import Offers
 from keel.errors import KeelError
 from keel.state import revert_notes
@@ -83,7 +82,7 @@ class Run:
 
     def _converge(self, automatic: Mapping[str, Wanted]) -> None:
         if self.database.unmet() or self.database.wrong_holds():
-            with self._explained():
+            with conflicts.explained(self.database):
                 self._change(automatic)
             if not self.request.check and self.request.state != "absent":
                 automatic = self.database.automatic()  # An install can set marks itself.
@@ -98,13 +97,13 @@ class Run:
         before = self._settled()
         self._refuse_held()
         unmet = self.database.unmet()
-        self._note(unmet)
-        note_marks(automatic)
+        notes.versions(self.database, unmet)
+        notes.marks(automatic)
         try:
             with self._recorded(before):
                 self._act()
         finally:
-            self._note_providers(unmet, before)
+            notes.providers(self.database, unmet, before)
         if wrong := [*map(str, self.database.unmet()), *self.database.wrong_holds()]:
             raise self._state_wrong(wrong)
 
@@ -128,7 +127,7 @@ class Run:
         names = sorted(automatic)
         if not self.request.check:
             self.manager.wait_for_locks()
-            note_marks(automatic)
+            notes.marks(automatic)
             self.manager.set_automatic(names, False)
             if wrong := sorted(self.manager.automatic().intersection(names)):
                 raise self._state_wrong([f"the mark of {name}" for name in wrong])
@@ -140,45 +139,6 @@ class Run:
             message=f"{self.manager.name} reported success, but left {named(wrong)} not as wanted. "
             "Look for a lock, an exclusion or a replacement in its settings.",
         )
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        """Add the hold or setting that caused a conflict. A manager names only the package."""
-        try:
-            yield
-        except CommandError as error:
-            if error.reason not in ("PackageConflict", "PackageExcluded"):
-                raise
-            words = re.findall(r"\w[\w.+-]*", error.output)
-            names = {*words, *(re.sub(r"-\d.*", "", word) for word in words)}
-            held = {each.name for each in self.database.packages if each.held} & names
-            held -= set(self.database.held(self.database.unmet()))
-            causes = [f"This host has {named(settings)}."] if (settings := self.manager.settings_for(*names)) else []
-            causes += [f"{named(sorted(held))} is held on this host."] if held else []
-            raise CommandError(
-                reason=error.reason, message=" ".join([error.message, *causes]), output=error.output
-            ) from error
-
-    def _note(self, unmet: Sequence[Wanted]) -> None:
-        for wanted in unmet:
-            found = next(({"version": each.version, "held": each.held} for each in self.database.called(wanted)), None)
-            revert_notes.current.keep(f"package:{wanted.name}", found)
-
-    def _note_leaving(self, names: Collection[str]) -> None:
-        """Note the packages that go without being named, so that a revert brings them back as they were."""
-        if names and not self.request.check:
-            automatic = self.manager.automatic()
-            with revert_notes.current.together():
-                self._note([Wanted(name) for name in names])
-                note_marks({name: Wanted(name) for name in names if name in automatic})
-
-    def _note_providers(self, unmet: Sequence[Wanted], before: Sequence[Package]) -> None:
-        """Note what a virtual name has brought in, which is known only afterwards."""
-        earlier = {each.name for each in before if each.state != "remains"}
-        for wanted in unmet:
-            new = sorted({each.name for each in self.database.packages if wanted.name in each.provides} - earlier)
-            if new and not self.database.called(wanted):
-                revert_notes.current.keep(f"package:{wanted.name}", None, left=new)
 
     def _act(self) -> None:
         if self.database.unmet() and self.manager.recover(self.database.packages):
@@ -200,7 +160,7 @@ class Run:
         targets = [self._target(wanted) for wanted in unmet]
         with self._released(unmet):
             transaction = self.manager.simulate_install(targets)
-            self._refuse_side_effects(unmet, transaction)
+            conflicts.refuse_side_effects(self.database, unmet, transaction)
             if self._way_back:
                 self._way_back.fetch(transaction.moved)
                 self._way_back.note(transaction.arriving)
@@ -222,43 +182,10 @@ class Run:
                 "which may have added its own. Run apt-get update on the host to see why."
             )
 
-    def _refuse_side_effects(self, unmet: Sequence[Wanted], transaction: Transaction) -> None:
-        installing = f"Installing {named(map(str, unmet))}"
-        if moved := transaction.moved & self.database.pinned():
-            raise conflict(f"{installing} would change the version of {named(sorted(moved))}. Give versions that fit.")
-        if self.request.remove_others:
-            self._note_leaving(transaction.removed)
-            return
-        # Another config may want the newer version, and the two would reverse each other on every run.
-        listed = {each.name for wanted in self.database.wanted for each in self.database.called(wanted)}
-        unnamed = transaction.downgraded - listed
-        if unnamed and not self.request.downgrade_others and (kept := sorted(unnamed - self.manager.automatic())):
-            raise conflict(
-                f"{installing} would downgrade {named(kept)}. If that is meant, list all here as name=version items."
-            )
-        if others := named(sorted(transaction.removed)):
-            fix = f"remove {others} in a config of its own, with state: absent, and name that in this one's dependsOn"
-            if any(map(self.database.called, unmet)):
-                fix += "; if their versions are tied, list both here as name=version items"
-            raise conflict(f"{installing} would remove {others}, as they conflict. If that is meant, {fix}.")
-
     def _remove(self, unmet: Sequence[Wanted]) -> None:
         self.offers.refuse_excluded(unmet)
         with self._released(unmet):
-            self.manager.remove(self._removable(unmet))
-
-    def _removable(self, unmet: Sequence[Wanted]) -> list[str]:
-        names = [wanted.name for wanted in unmet]
-        listed = {each.name for wanted in unmet for each in self.database.called(wanted)}
-        others = self.manager.removed_by_removal(names) - listed
-        if self.request.remove_others:
-            self._note_leaving(others)
-        elif others:
-            raise conflict(
-                f"Removing {named(map(str, unmet))} would remove {named(sorted(others))}. "
-                "If that is meant, list those with state: absent."
-            )
-        return names
+            self.manager.remove(conflicts.removable(self.database, unmet))
 
     def _predict(self) -> list[Package]:
         unmet = self.database.unmet()
@@ -272,10 +199,12 @@ class Run:
         ]
         if self.request.state == "absent":
             if unmet and not any(each.held for each in leaving):
-                self._removable(unmet)
+                conflicts.removable(self.database, unmet)
             return after
         if unmet and all(map(self.offers.matching, unmet)) and not any(each.held for each in leaving):
-            self._refuse_side_effects(unmet, self.manager.simulate_install(list(map(self._target, unmet))))
+            conflicts.refuse_side_effects(
+                self.database, unmet, self.manager.simulate_install(list(map(self._target, unmet)))
+            )
         for wanted in unmet:
             version = wanted.version or "(newest)"
             if not self.offers.matching(wanted):
@@ -337,12 +266,3 @@ class Run:
 
 def _without_holds(packages: Iterable[Package]) -> set[Package]:
     return {dataclasses.replace(each, held=False) for each in packages}
-
-
-def note_marks(automatic: Mapping[str, Wanted]) -> None:
-    for name, wanted in automatic.items():
-        revert_notes.current.keep(f"mark:{name}", "automatic", alias=f"package:{wanted.name}")
-
-
-def conflict(message: str) -> KeelError:
-    return KeelError(reason="PackageConflict", message=message)

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from keel.builtin.package import commands, converge, model
+from keel.builtin.package import commands, conflicts, converge, model, notes
 from keel.builtin.package.model import PackageResult, Wanted, named
 from keel.builtin.package.stock.apt_options import AptTask, TaskApt
 from keel.builtin.package.stock.task import Fetch, TaskResult, is_glob
@@ -209,12 +209,12 @@ class _Run(converge.Run):
             arguments = [*self._recommends(bool(self.request.install_recommends)), "--reinstall", "install", *paths]
             removed = self.manager.simulate("install", arguments).removed
             if (others := removed - replaced) and not self.manager.task.force:
-                raise converge.conflict(
+                raise conflicts.conflict(
                     f"Installing {named(map(str, unmet.values()))} would remove {named(sorted(others))}. "
                     "If that is meant, remove that first, or set force."
                 )
-            self._note(list(unmet.values()))
-            self._note_leaving(removed)
+            notes.versions(self.database, list(unmet.values()))
+            notes.leaving(self.database, removed)
             self._transact("install", *arguments)
         if not self.request.check and (wrong := [str(each) for each in unmet.values() if not self._has_exactly(each)]):
             raise self._state_wrong(wrong)

@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Sequence
 
-from keel.builtin.package import commands, converge, model, rpm
+from keel.builtin.package import commands, conflicts, converge, model, notes, rpm
 from keel.builtin.package.dnf import Dnf, Dnf5, transaction_in
 from keel.builtin.package.manager import CommandError
 from keel.builtin.package.model import Package, Wanted, named
@@ -240,7 +240,7 @@ class _Run(converge.Run):
     def _carry_out(self, steps: Sequence[Sequence[str]]) -> None:
         before = self._settled()
         try:
-            with self._explained(), self._recorded(before):
+            with conflicts.explained(self.database), self._recorded(before):
                 for step in steps:
                     self._again_with_fresh_lists(functools.partial(self._take, step))
         finally:
@@ -255,8 +255,8 @@ class _Run(converge.Run):
             asked = ("Installing", "Installing group/module packages")
             names = {each.name for heading, each in rows if heading in asked or each.name in self.named}
             revert_notes.current.want(*(f"package:{name}" for name in names))
-            self._note([Wanted(name) for name in sorted(names)])
-            self._note_leaving(removed)
+            notes.versions(self.database, [Wanted(name) for name in sorted(names)])
+            notes.leaving(self.database, removed)
         self.manager.checked(self.manager.run(*self.manager.command(), "-y", *step), step[0])
         installed = set(map(dnf_names.nevra_of, self.database.query()))
         if wrong := [
