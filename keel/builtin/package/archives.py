@@ -2,7 +2,9 @@
 
 import abc
 import contextlib
+import itertools
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -123,15 +125,16 @@ class _Debs(Archive):
         self.manager.get("go back", *arguments)
 
     def purge(self, names: Sequence[str], since_ns: int) -> bool:
-        # dpkg adopts a file that it finds in a conffile's place, and a purge would delete that.
-        if ours := [name for name in names if all(at >= since_ns for at in self._conffile_times(name))]:
+        if ours := [name for name in names if not any(_has_older(path, since_ns) for path in self._purgeable(name))]:
             self._dpkg("--purge", "--", *ours)
         return bool(ours)
 
-    def _conffile_times(self, name: str) -> Iterable[int]:
+    def _purgeable(self, name: str) -> Iterable[Path]:
+        """dpkg adopts a file that it finds in a conffile's place, and a postrm often deletes whole directories."""
         for line in self.manager.ask("dpkg-query", "-W", "-f", "${Conffiles}", "--", name).stdout.splitlines():
-            with contextlib.suppress(OSError):
-                yield os.lstat(line.strip().removesuffix(" obsolete").rpartition(" ")[0]).st_ctime_ns
+            yield Path(line.strip().removesuffix(" obsolete").rpartition(" ")[0])
+        postrm = self.manager.ask("dpkg-query", "--control-show", name, "postrm").stdout
+        yield from map(Path, re.findall(r"/(?:etc|home|opt|srv|var)\b(?:/[\w.+-]+(?![\w.+*?$-]))*", postrm))
 
     def _dpkg(self, *arguments: str) -> None:
         self.manager.checked(self.manager.run("dpkg", *self.manager.dpkg_options, *arguments), "go back")
@@ -184,6 +187,14 @@ class _Rpms(Archive):
         arguments = ("--disableplugin=versionlock", *arguments)
         self._refuse_others(dnf.transaction_in(self.manager.proposal("go back", arguments)).removed, new)
         self.manager.checked(self.manager.run(*self.manager.command(), "-y", *arguments), "go back")
+
+
+def _has_older(path: Path, since_ns: int) -> bool:
+    for each in itertools.chain([path], path.rglob("*")):
+        with contextlib.suppress(OSError):
+            if each.lstat().st_ctime_ns < since_ns:
+                return True
+    return False
 
 
 def _nevra(package: Package) -> str:

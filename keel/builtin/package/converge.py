@@ -69,7 +69,7 @@ class Run:
         self._way_back = way
         way.note({*replaced, *self.database.wrong_holds()})
         way.note(each.name for each in self.database.packages if any(map(each.is_called, automatic)))
-        with way.noting_the_rest():
+        with way.noting_marks():
             self._converge(automatic)
 
     def _foreseen(self, unmet: Sequence[Wanted]) -> set[str]:
@@ -162,8 +162,7 @@ class Run:
             transaction = self.manager.simulate_install(targets)
             conflicts.refuse_side_effects(self.database, unmet, transaction)
             if self._way_back:
-                self._way_back.fetch(transaction.moved)
-                self._way_back.note(transaction.arriving)
+                self._way_back.expect(transaction)
             self.manager.install(targets)
 
     def _again_with_fresh_lists(self, transaction: Callable[[], object]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from keel.builtin.package import archives, commands
 from keel.builtin.package.manager import Manager
-from keel.builtin.package.model import Package, named
+from keel.builtin.package.model import Package, Transaction, named
 from keel.builtin.package.offers import Offers
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
@@ -73,14 +73,21 @@ class Way:
         if found := {name: self._before.entry(name) for name in names}:
             revert_notes.current.keep_for_a_rollback(f"{_KIND}:{time.time_ns()}", found)
 
+    def expect(self, transaction: Transaction) -> None:
+        """Prepare for a simulated transaction. Another tool may have been at work during a download or a refresh."""
+        self._before = _State.of(self._manager)
+        self.fetch(transaction.moved)
+        self.note(transaction.arriving)
+
     @contextlib.contextmanager
-    def noting_the_rest(self) -> Iterator[None]:
-        """Also note what no simulation has foretold, such as a mark that the manager has moved."""
+    def noting_marks(self) -> Iterator[None]:
+        """Also note the marks that the manager moves unasked. A version or hold that was not foretold is not ours."""
         try:
             yield
         finally:
             before, after = self._before, _State.of(self._manager)
-            self.note(name for name in {*before.packages, *after.packages} if before.entry(name) != after.entry(name))
+            same = (name for name in before.packages if before.packages[name] == after.packages.get(name))
+            self.note(name for name in same if before.marks([name]) != after.marks([name]))
 
     def _try_to_fetch(self, packages: list[Package]) -> str:
         try:

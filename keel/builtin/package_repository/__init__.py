@@ -1,5 +1,6 @@
 """The type package_repository: add a repository, and take it back unless it can be refreshed."""
 
+import base64
 import contextlib
 import dataclasses
 import re
@@ -69,6 +70,7 @@ def converge(report: Report, repository: sources.Repository, state: str = "prese
         revert_notes.current.keep(f"include:{source.path}", found, path=source.path)
     if revert_notes.current.data.rollback == "armed":
         state_before = {"path": source.path, "refresh": source.refresh, "pending": pending, "keys": _keys(manager)}
+        state_before["key"] = repository.key if state == "present" else ""
         revert_notes.current.keep_for_a_rollback(f"repository:{repository.name}", state_before)
     records.save(HOST, _KIND, repository.name)
     report.changes = changes
@@ -96,7 +98,8 @@ def roll_back(report: Report) -> None:
     """The files are back. Put back what the manager has made of them: its lists, and the keys that rpm trusts."""
     for name, note in revert_notes.current.of_kind("repository").items():
         manager = detect.manager_of(HOST)(model.PackageRequest())
-        if added := sorted(set(_keys(manager)) - set(note.found["keys"])):
+        new_keys = sorted(set(_keys(manager)) - set(note.found["keys"]))
+        if added := [each for each in new_keys if _is_in(each, note.found["key"])]:
             manager.checked(manager.run("rpm", "--erase", "--allmatches", *added), "remove a key")
             report.add(f"remove {', '.join(added)}\n", restart=False)
         if files.read(HOST, note.found["path"]) is not None:
@@ -111,6 +114,12 @@ def roll_back(report: Report) -> None:
 def _keys(manager: Manager) -> list[str]:
     listed = manager.ask("rpm", "-q", "gpg-pubkey").stdout if isinstance(manager, rpm.RpmManager) else ""
     return re.findall(r"(?m)^gpg-pubkey-\S+", listed)
+
+
+def _is_in(imported: str, armored: str) -> bool:
+    """rpm names a key after its ID, which the key's own signatures hold. Any other key is another tool's."""
+    blocks = ("".join(re.findall(r"(?m)^\s*([\w+/]+=*)\s*$", each)) for each in armored.split("-----END"))
+    return any(bytes.fromhex(imported.split("-")[2][-8:]) in base64.b64decode(f"{each}==") for each in blocks)
 
 
 def _present(manager: str, repository: sources.Repository, source: sources.RepositoryFile, sensitive: bool) -> _Files:
