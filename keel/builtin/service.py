@@ -1,5 +1,6 @@
 """The type service. `systemctl` can exit 0 having done nothing, so each step ends with a look at the unit."""
 
+import contextlib
 import os
 import re
 import time
@@ -42,6 +43,19 @@ def ensure(report: Report, unit: str, *, state: str | None, enabled: bool | None
         unit_checks.name_activators(report, unit)
 
 
+def prepare_rollback(unit: str) -> None:
+    """Note whether the unit runs. An earlier step can start or stop it, and fail before the unit's own has begun."""
+    unit, notes = units.normalize(unit), revert_notes.current
+    if "@." in unit or not systemctl.is_running():
+        return
+    shown = systemctl.show(unit)
+    running = shown["ActiveState"] in systemctl.RUNNING
+    # What a timer or a socket starts comes and goes by itself, as does a one-shot unit.
+    passes = shown.get("Type") == "oneshot" and shown.get("RemainAfterExit") != "yes"
+    if running or (shown["ActiveState"] in systemctl.AT_REST and not (passes or shown.get("TriggeredBy"))):
+        notes.keep_for_a_rollback(f"{revert_notes.UNIT}:{unit}", running, left=notes.data.sensitive)
+
+
 def wind_down(report: Report) -> None:
     """Stop and disable what the config started and enabled, while the files that say how are still there."""
     for kind in ("active", "enabled"):
@@ -63,7 +77,11 @@ def revert(report: Report) -> None:
         _unmask(report, unit)
     for kind in ("enabled", "active"):
         for unit in (unit for unit, note in revert_notes.current.of_kind(kind).items() if note.found):
-            if (state := systemctl.file_state(unit)) in ("not-found", "masked"):
+            if kind == "active" and (first := revert_notes.current.of_kind(revert_notes.UNIT).get(unit)):
+                if first.found:
+                    with contextlib.suppress(KeelError):  # Its package may not be back yet. The agent tries last.
+                        switch(report, unit, active=True)
+            elif (state := systemctl.file_state(unit)) in ("not-found", "masked"):
                 report.kept.append(f"{unit} was {kind}, but it is {state} now.")
             else:
                 switch(report, unit, **{kind: True})

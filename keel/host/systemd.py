@@ -71,6 +71,9 @@ class Systemd:
         """Start the unit and wait for its job, which goes on if the wait is cancelled."""
         self._tell("start", "--", unit, timeout=timedelta(seconds=seconds), cancellable=True)
 
+    def stop(self, unit: str, timeout: timedelta) -> None:
+        self._tell("stop", "--", unit, timeout=timeout)
+
     def stays_up(self, unit: str) -> bool:
         current = self.state(unit)
         return current.finished or self._fault_unless_it_stays_up(unit, current) is None

@@ -22,6 +22,11 @@ WRITES = "writes"
 
 `found` is the sha256 that names the copy of those, or "". `left` has the sha256 before and after each write.
 """
+UNIT = "unit"
+"""The kind of note on a unit from before a change's first step. A rollback ends by returning the unit to that state.
+
+`found` is whether it was running. `left` is whether its name may be a Secret's text.
+"""
 MOST_WRITES = 200
 _SHORTEST_SECRET = 4  # A shorter text is in most files by chance.
 
@@ -96,6 +101,12 @@ def secrets_of(values: Iterable[bytes]) -> dict[str, int]:
     return {digest(text): len(text) for text in texts if len(text) >= _SHORTEST_SECRET}
 
 
+def of_kind(notes: Mapping[str, Note], kind: str) -> dict[str, Note]:
+    """Return the notes on the subjects `kind:name` by name, newest first."""
+    newest = sorted(notes.items(), key=lambda each: -each[1].at)
+    return {subject.partition(":")[2]: note for subject, note in newest if subject.startswith(f"{kind}:")}
+
+
 def is_edit(subject: str) -> bool:
     return subject.partition(":")[0] in EDITS
 
@@ -156,9 +167,7 @@ class NotesFile:
             (self._of_the_change or self).keep(subject, found, left=left)
 
     def of_kind(self, kind: str) -> dict[str, Note]:
-        """Return the notes on the subjects `kind:name` by name, newest first."""
-        newest = sorted(self.data.notes.items(), key=lambda each: -each[1].at)
-        return {subject.partition(":")[2]: note for subject, note in newest if subject.startswith(f"{kind}:")}
+        return of_kind(self.data.notes, kind)
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:

@@ -7,6 +7,7 @@ import os
 import sys
 from pathlib import Path
 
+from keel.api.v1.revision import InputVersion
 from tests.bed import tools
 from tests.builtin import inside
 from tests.reconcile.passes import Passes
@@ -16,10 +17,13 @@ DIE = "keel-dies"  # The pod ends after the role that makes this file in the hos
 
 @contextlib.contextmanager
 def passes_in(host):
-    """Yield a function that takes "apply" or "revert" and configs, and returns the first config's outcome."""
+    """Yield a function that takes "apply" or "revert" and configs, and returns the first config's outcome.
+
+    Its `secret` is the data of the Secret named s.
+    """
     command = host.pod("env", f"PYTHONPATH={tools.REPOSITORY}", sys.executable, "-P", "-m", __name__)
     with inside.calling(command) as call:
-        yield lambda verb, *configs: call(verb, configs=configs)
+        yield lambda verb, *configs, secret=None: call(verb, configs=configs, secret=secret or {})
 
 
 def one_public_authority(root):
@@ -41,7 +45,9 @@ if __name__ == "__main__":
     passes = Passes(Path("/host"), state_dir=Path("/host/var/lib/keel"))
     for verb, _, params in map(json.loads, sys.stdin):
         passes.after_role = functools.partial(_die_if_asked, passes.root)
-        done = passes.revert(*params["configs"]) if verb == "revert" else passes.apply(*params["configs"])[0]
+        configs, data = params["configs"], {key: text.encode() for key, text in params["secret"].items()}
+        inputs = (InputVersion("Secret", "s", "uid", str(hash(str(data))), data),) if data else ()
+        done = passes.revert(*configs) if verb == "revert" else passes.apply(*configs, inputs=inputs)[0]
         answer = {"reason": done.reason, "changes": done.changed, "message": done.message, "restarted": done.restarted}
         answer["rolled_back"] = done.rolled_back
         print(json.dumps(answer), file=answers, flush=True)

@@ -31,21 +31,26 @@ def output(node, script):
 
 
 def test_the_second_revision_goes_back_to_the_first(node, tmp_path):
+    def bundle(size):
+        return "".join(pki.Authority(tmp_path).certificate.read_text() for _ in range(size))
+
     def revision(number, *more, **spec):
-        pem = "".join(pki.Authority(tmp_path).certificate.read_text() for _ in range(1 + number))
         repository = {"repository_name": "vendor", "url": f"{servers[number].url}/apt", "suite": "stable"}
         return samples.with_steps(
-            ("ca", "ca_certificate", {"certificate_name": "corp", "content": pem}),
+            ("ca", "ca_certificate", {"certificate_name": "corp", "content": bundle(1 + number)}),
+            ("secret-ca", "ca_certificate", {"certificate_name": "private", "content": "{{ .Values.pem }}"}),
             ("repository", "package_repository", repository | {"key": signer.key}),
             ("net", "sysctl", {"settings": f"net.ipv4.ip_default_ttl = 7{number}\n{FORWARD} = {number}"}),
             unit("moved", ("multi-user", "graphical")[number], enabled="true"),
             *more,
+            valuesFrom=[{"name": "pem", "secretKeyRef": {"name": "s", "key": "pem"}}],
             **spec,
         )
 
     look = """
         sysctl net.ipv4.ip_default_ttl net.ipv4.conf; sha256sum /etc/ssl/certs/ca-certificates.crt
-        find /etc/systemd/system /etc/ssl/certs /usr/local/share/ca-certificates | sort
+        find /etc/systemd/system /etc/ssl/certs /usr/local/share/ca-certificates ! -name '*.[0-9]' | sort
+        readlink -m /etc/ssl/certs/*.[0-9] | sort -u
         apt-get indextargets --format '$(URI)'; systemctl is-active fresh brief; systemctl is-enabled brief
     """
     needs.tool("gpg")
@@ -57,8 +62,8 @@ def test_the_second_revision_goes_back_to_the_first(node, tmp_path):
         supply.serving(files, node) as second,
         reverting.passes_in(node) as keel,
     ):
-        servers = first, second
-        assert (done := keel("apply", good := revision(0))).reason == "Changed", done.message
+        servers, secret = (first, second), {"pem": bundle(2)}
+        assert (done := keel("apply", good := revision(0), secret=secret)).reason == "Changed", done.message
         before = output(node, look)
         more = (
             unit("fresh", "multi-user"),
@@ -66,12 +71,12 @@ def test_the_second_revision_goes_back_to_the_first(node, tmp_path):
             ("off", "service", {"unit": "brief", "state": "stopped", "enabled": "false"}),
             ("lists", "script", {"check": "false", "apply": "rm /var/lib/apt/lists/*_*; false", "revert": ":"}),
         )
-        done = keel("apply", revision(1, *more, **FAILING))
+        done = keel("apply", revision(1, *more, **FAILING), secret={"pem": bundle(1)})
         assert (done.reason, done.rolled_back, "Step lists" in done.message) == ("ScriptFailed", True, True), (
             done.message
         )
         assert output(node, look) == before
-        assert keel("apply", good).changes is False
+        assert keel("apply", good, secret=secret).changes is False
 
 
 @pytest.mark.parametrize("event", ["deadline", "reboot"])

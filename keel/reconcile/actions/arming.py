@@ -33,7 +33,7 @@ def arm(runtime: Runtime, change: Change) -> None:
     with_revert = [step for step in rendered.steps if step.rolls_back_with_revert]
     try:
         _take_checkpoints(settings, backup, rendered)
-        for step in with_revert:
+        for step in rendered.steps if with_revert else ():
             if step.type.has_tasks(step_rollback.PREPARE) and not ensure.is_verified(runtime, change, step):
                 step_rollback.prepare(runtime, job, backup, step)
         timeout, retries = restart.timeout_of(job, settings), job.resolved.retries_before_rollback

@@ -9,7 +9,7 @@ import structlog
 from keel.api.v1 import status
 from keel.errors import KeelError
 from keel.host import footprint
-from keel.reconcile.actions import arming, ensure, step_rollback
+from keel.reconcile.actions import arming, ensure, step_rollback, unit_rollback
 from keel.reconcile.change import Change, Runtime
 from keel.rollback.transaction import Cause, Terms, Transaction
 from keel.state.journal import RolledBack
@@ -65,6 +65,8 @@ def _restore(runtime: Runtime, change: Change, backup: Transaction) -> RolledBac
     if not (backup.changed or left):
         return None
     down = [unit for unit, action in units.items() if action != "stop" and _is_down(runtime, unit, terms)]
+    down += unit_rollback.restore_spared(runtime, backup)
+    left = unit_rollback.restore_noted(runtime, backup) | left
     differs = is_fresh and not is_back
     news = "Rolled back."
     if down:

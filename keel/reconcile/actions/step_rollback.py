@@ -80,7 +80,8 @@ def _run(runtime: Runtime, backup: Transaction, step: StepBackup, tasks: str) ->
     if tasks != "revert" and not config_type.has_tasks(tasks):
         return
     role = dataclasses.replace(record.role, notes=step.notes())
-    if not record.failures and (role.changed or role.notes):  # A crash must not lose the restart.
+    has_begun = role.changed or any(subject.partition(":")[0] != revert_notes.UNIT for subject in role.notes)
+    if has_begun and not record.failures:  # A crash must not lose the restart.
         backup.restart_again()
     directory = backup.on_the_host(step.directory)
     step.open_notes(RevertNotes(record.type, rollback="running", rollback_directory=directory))

@@ -11,9 +11,9 @@ def boot(debian_root):
     """Return a function that boots a host with that package manager."""
     with contextlib.ExitStack() as stack:
 
-        def booted(manager):
+        def booted(manager, root=packages.root):
             with needs.skip_if_missing():
-                return stack.enter_context(host.running(packages.root(manager)))
+                return stack.enter_context(host.running(root(manager)))
 
         yield booted
 

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from tests import samples
-from tests.bed import agents, fleets, packages
+from tests.bed import agents, fleets, needs, packages, supply
 from tests.builtin import reverting
 from tests.builtin.package import shipper
 
@@ -24,12 +24,8 @@ def script(name, apply):
 
 
 def with_version_1(boot, manager):
-    host = boot(manager)
-    shipper.build(host, manager)
-    install = "apt-get install -y shipper=1.0-1 shipper-lib=1.0-1; apt-mark auto shipper-lib"
-    if manager == "dnf":
-        install = "dnf -y install shipper-1.0 shipper-lib-1.0; dnf mark remove shipper-lib"
-    host.run("sh", "-ec", f"{install}; systemctl start shipper")
+    host = boot(manager, shipper.root)
+    host.run("systemctl", "start", "shipper")
     return host
 
 
@@ -117,13 +113,99 @@ def test_on_apt_a_failed_or_interrupted_upgrade_goes_back_and_earlier_configurat
         postrm.write_text('#!/bin/sh\nrm "$0"; kill -9 $PPID\n')
         postrm.chmod(0o755)
         done = keel("apply", samples.with_steps(package(version="2.0"), **ROLLBACK))
-        assert (done.reason, done.rolled_back, postrm.exists()) == ("PackageManagerFailed", True, False), done.message
+        assert (done.reason, done.rolled_back) == ("PackageManagerFailed", True), done.message
+        assert "exited unexpectedly" in done.message
         assert [line for line in shipper.state(host, "apt") if "codec" not in line] == before
         assert (versions(host), codec.read_text(), host.run("dpkg", "--audit").stdout) == (
             ["1.0", "1.0", None],
             "ours\n",
             "",
         )
+
+
+def test_units_that_only_a_step_names_return_to_their_state_or_the_status_says_so(boot):
+    def upgrade(*steps, version="3.0"):
+        return keel("apply", samples.with_steps(package(version=version), *steps, **ROLLBACK))
+
+    def service(name, **params):
+        return name, "service", {"unit": name, **params}
+
+    host = with_version_1(boot, "apt")
+    for name in ("bystander", "tuned", "own", "idle"):
+        host.add_unit(name, samples.KEEP_RUNNING, start=name != "idle")
+    started = host.invocation_id("bystander")
+    dropin = "tuned", "systemd_unit", {"unit": "tuned.service", "dropin": "nice", "content": "[Service]\nNice=1\n"}
+    file = "file", "file", {"path": "/etc/own", "content": ""}, {"services": ["own"]}
+    look = ("sh", "-c", "systemctl is-active shipper bystander tuned own idle; :")
+    with reverting.passes_in(host) as keel:
+        # The upgrade fails, and leaves its unit dead. No later step runs.
+        (host.root / "etc/shipper.conf").write_text("format: v1\nsink: ours\n")
+        hook = host.root / "var/lib/dpkg/info/shipper.prerm"
+        hook.write_text("#!/bin/sh\nsystemctl stop tuned own; systemctl start idle\n")
+        hook.chmod(0o755)
+        done = upgrade(service("shipper"), service("bystander"), dropin, file, service("idle"))
+        assert (done.reason, done.rolled_back) == ("PackageManagerFailed", True), done.message
+        assert host.run(*look).stdout.split() == [*["active"] * 4, "inactive"]
+        assert host.invocation_id("bystander") == started
+
+        # The step stops the unit, which can start again only with its old package. Then it cannot start at all.
+        stop = service("shipper", state="stopped")
+        done = upgrade(stop, script("fail", "false"), version="2.0")
+        assert (done.reason, host.run(*look).stdout.split()[0]) == ("ScriptFailed", "active"), done.message
+        (host.root / "etc/shipper.conf").write_text("spoilt\n")
+        done = upgrade(service("shipper"))
+        assert done.reason == "RollbackIncomplete", done.message
+        assert "step shipper. shipper.service will not start." in done.message
+
+
+def test_on_apt_the_cache_serves_and_what_others_have_on_the_host_stays(boot):
+    host = with_version_1(boot, "apt")
+    before, upgrade = shipper.state(host, "apt"), package(version="2.0")
+    host.run("sh", "-ec", f"mv {shipper.REPOSITORY}/shipper-lib_1.0-1_all.deb /srv")
+    shipper.index(host, "apt")
+    (sources := host.root / "etc/apt/sources.list").write_text("")
+    host.run("sh", "-ec", f"cp {shipper.REPOSITORY}/shipper_1.0-1_all.deb /var/cache/apt/archives; apt-get update")
+    entry = f"deb [trusted=yes] copy:{shipper.REPOSITORY} ./\n"
+    repository = "repository", "file", {"path": "/etc/apt/sources.list", "content": entry}
+    with reverting.passes_in(host) as keel:
+        # Only with the repository of the first step does it show that the dependency would be replaced.
+        done = keel("apply", samples.with_steps(repository, upgrade, **FAILING))
+        assert (done.reason, "would need shipper-lib 1.0-1" in done.message) == ("BackupFailed", True), done.message
+        assert (done.rolled_back, sources.read_text(), shipper.state(host, "apt")) == (True, "", before)
+
+        # Another tool installs a package during Keel's refresh, and the new package's purge would take a directory.
+        host.run("sh", "-ec", "mv /srv/shipper-lib_1.0-1_all.deb /var/cache/apt/archives; rm /var/lib/apt/lists/*_*")
+        hook = f'APT::Update::Post-Invoke {{"! [ -s /etc/apt/sources.list ] || dpkg -i {shipper.BYSTANDER}";}};'
+        (host.root / "etc/apt/apt.conf.d/meanwhile").write_text(hook)
+        host.run("sh", "-ec", f"mkdir {shipper.DATA}; touch {shipper.DATA}/ours")
+        done = keel("apply", samples.with_steps(repository, upgrade, script("fail", "false"), **ROLLBACK))
+        assert (done.reason, versions(host)) == ("ScriptFailed", ["1.0", "1.0", None]), done.message
+        assert packages.installed(host.root, "bystander") == "1.0"
+        assert (host.root / f".{shipper.DATA}/ours").exists()
+
+        needy = script("needy", f"dpkg -i {shipper.REPOSITORY}/needy_1.0-1_all.deb; false")
+        done = keel("apply", samples.with_steps(repository, upgrade, needy, **ROLLBACK))
+        assert (done.reason, "It would remove needy" in done.message) == ("RollbackIncomplete", True), done.message
+        assert (versions(host), packages.installed(host.root, "needy")) == (["2.0", "2.0", "1.0"], "1.0")
+
+
+def test_on_dnf_the_cache_serves_and_only_the_repositorys_own_key_is_removed(boot):
+    needs.tool("gpg")
+    host = with_version_1(boot, "dnf")
+    cached = "/var/cache/dnf/gone-0/packages"
+    host.run("sh", "-ec", f"mkdir -p {cached}; find /srv -name 'shipper-lib-1.0-1*' -exec mv -t {cached} {{}} +")
+    shipper.index(host, "dnf")
+    with supply.signing() as vendor, supply.signing() as other, reverting.passes_in(host) as keel:
+        (host.root / "srv/other.asc").write_text(other.key)
+        params = {"repository_name": "vendor", "url": f"file://{shipper.REPOSITORY}", "key": vendor.key}
+        keys = script("keys", "rpm --import /etc/pki/rpm-gpg/keel-vendor.asc /srv/other.asc && touch /imported; false")
+        steps = package(version="2.0"), ("repository", "package_repository", params), keys
+        done = keel("apply", samples.with_steps(*steps, **ROLLBACK))
+    assert (done.reason, versions(host)) == ("ScriptFailed", ["1.0", "1.0", None]), done.message
+    left = host.run("rpm", "-q", "gpg-pubkey").stdout
+    host.run("rpm", "--import", "/srv/other.asc")
+    assert ((host.root / "imported").exists(), len(left.split())) == (True, 1)
+    assert host.run("rpm", "-q", "gpg-pubkey").stdout == left
 
 
 def test_a_manager_that_cannot_roll_back_refuses_by_name_before_the_change(boot):
