@@ -18,7 +18,7 @@ PACKAGE = ("p", "package", {"package_name": "p"})
 @pytest.mark.parametrize(
     ("raw", "message"),
     [
-        (samples.with_steps(), "spec.type: is missing or is empty. Give it a value, or list spec.steps."),
+        (samples.with_steps(), "spec.type is missing or is empty. Give it a value, or list spec.steps."),
         (samples.with_steps(*((f"s{n}", *FILE[1:]) for n in range(65))), "spec.steps has 65 entries. Use at most 64."),
         (samples.with_steps(FILE, FILE), 'spec.steps[1].name: "a" names two steps.'),
         (samples.with_steps(("A/b", *FILE[1:])), 'spec.steps[0].name: "A/b" is not a step\'s name.'),

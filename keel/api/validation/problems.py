@@ -63,7 +63,8 @@ def _problem(detail: ErrorDetails, root: Schema, spelling: Spelling | None) -> I
     match detail["type"]:
         case _ if isinstance(cause, RefusalError) and not left_empty:
             field += cause.problem.field
-            reason, message = cause.problem.reason, f"{wording.dotted(field)}: {cause.problem.message}"
+            reason = cause.problem.reason
+            message = f"{wording.dotted(field)}{'' if reason == 'MissingField' else ':'} {cause.problem.message}"
         case "extra_forbidden":
             reason, message = "UnknownField", f"{name} is not a known field. {_fix_for_unknown(field, root)}"
         case kind if kind == "missing" or left_empty:

@@ -93,11 +93,11 @@ def test_they_are_refused_after_rendering_too():
 @pytest.mark.parametrize(
     ("when", "fault"), [({"verison": "1"}, 'Did you mean "version"'), ({"version": "("}, "refuse has")]
 )
-def test_a_broken_refusal_stops_start_up(tmp_path, when, fault):
+def test_a_broken_refusal_fails_its_role(tmp_path, when, fault):
     role = shutil.copytree(REGISTRY.get("package").role, tmp_path / "mine")
     (role / "meta/keel.yml").write_text(json.dumps({"version": 1, "refuse": [{"when": when, "message": "no"}]}))
     with pytest.raises(KeelError, match=fault):
-        catalog.load([tmp_path])
+        catalog.load([tmp_path]).get("mine")
 
 
 def test_the_module_refuses_what_contradicts_itself():
