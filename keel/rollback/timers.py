@@ -12,6 +12,7 @@ _PERSISTENT, _VOLATILE = "/etc/systemd/system", "/run/systemd/system"
 _WANTS = f"{_PERSISTENT}/sysinit.target.wants"
 
 # Every ordinary unit starts after sysinit.target, and the network's after network-pre.target.
+# systemd-sysctl would set the values of a file that is about to go. Modules cannot wait, as mounts may need them.
 # A `nofail` mount may come later than local-fs.target. Ordering after it could hang the boot or make a cycle, so the
 # unit waits a while for the script, and the script for the copies.
 _AT_BOOT = """\
@@ -19,7 +20,7 @@ _AT_BOOT = """\
 Description=Roll back a change that Keel did not commit before the reboot
 DefaultDependencies=no
 After=local-fs.target systemd-remount-fs.service
-Before=sysinit.target network-pre.target
+Before=sysinit.target network-pre.target systemd-sysctl.service
 Wants=network-pre.target
 
 [Service]
