@@ -131,7 +131,8 @@ def _fix_for_unknown(field: FieldPath, root: Schema) -> str:
 def _fix_for_missing(expected: Schema) -> str:
     if "enum" in expected:
         return f"Set it to {' or '.join(expected['enum'])}."
-    if required := expected.get("required"):
+    # One that needs either of two fields requires neither, and lists the usual one first.
+    if required := expected.get("required") or list(expected.get("properties", ()))[:1]:
         return f"Add it, with {' and '.join(required)} under it."
     return "Give it a value."
 

@@ -58,7 +58,7 @@ def test_status_and_unknown_metadata_cannot_make_a_stored_object_invalid():
 @pytest.mark.parametrize(
     ("raw", "field", "fix"),
     [
-        ({"metadata": {"name": "a"}}, "spec", "is missing"),
+        ({"metadata": {"name": "a"}}, "spec", "with type under it"),
         (manifest(type=""), "spec.type", "is empty"),
         (manifest(type=None), "spec.type", "is empty"),
         ({"metadata": {"name": "a"}, "spec": {"tpye": "file"}}, "spec.tpye", 'Did you mean "type"?'),
