@@ -237,6 +237,423 @@ spec:
                   - oldPrefix
                   type: object
                 type: array
+              maintenance:
+                description: Lets the controller take nodes out of service for spec.disruption. {} takes
+                  the defaults. The last one counts, and is never merged.
+                properties:
+                  budgets:
+                    description: Each that selects a node must have room for it. Defaults to one node
+                      at a time.
+                    items:
+                      description: How many of some nodes may be out of service at once.
+                      properties:
+                        maxUnavailable:
+                          description: A number, or a percentage of the selected nodes, rounded down but
+                            never to 0. Nodes that are NotReady, cordoned or being removed count too.
+                            0 is a freeze.
+                          maximum: 1000000
+                          minimum: 0
+                          pattern: ^([1-9]?[0-9]|100)%$
+                          x-kubernetes-int-or-string: true
+                        nodeSelector:
+                          description: Selects its nodes. Defaults to all.
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a label value. Use up to 63 letters, digits, dashes,
+                                    underscores and dots, with a letter or digit at each end
+                                  rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                              description: Labels that must all be present, with these values.
+                              maxProperties: 256
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label key. Use an optional lower-case prefix
+                                  such as example.com/, then up to 63 letters, digits, dashes, underscores
+                                  and dots, with a letter or digit at each end
+                                rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                  && !key.matches('^[^/]{254}'))
+                            matchExpressions:
+                              description: Conditions on labels that must all hold.
+                              items:
+                                description: A condition on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a label key. Use an optional lower-case prefix
+                                        such as example.com/, then up to 63 letters, digits, dashes, underscores
+                                        and dots, with a letter or digit at each end
+                                      rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                        && !self.matches('^[^/]{254}')
+                                  operator:
+                                    description: How the label is tested. NotIn also matches when the
+                                      label is missing.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: Required for In and NotIn. Not allowed for Exists and
+                                      DoesNotExist.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: must be a label value. Use up to 63 letters, digits,
+                                          dashes, underscores and dots, with a letter or digit at each
+                                          end
+                                        rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                                    maxItems: 32
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: the operators In and NotIn need values. List at least one
+                                  rule: '!(self.operator in [''In'', ''NotIn'']) || has(self.values) &&
+                                    size(self.values) > 0'
+                                - message: the operators Exists and DoesNotExist take no values. Remove
+                                    them, or use In or NotIn
+                                  rule: self.operator in ['In', 'NotIn'] || !has(self.values) || size(self.values)
+                                    == 0
+                              maxItems: 16
+                              type: array
+                          type: object
+                      required:
+                      - maxUnavailable
+                      type: object
+                    maxItems: 16
+                    type: array
+                  topologyKey:
+                    description: A Node label. The nodes that are in maintenance at once share its value.
+                    maxLength: 317
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a label key. Use an optional lower-case prefix such as example.com/,
+                        then up to 63 letters, digits, dashes, underscores and dots, with a letter or
+                        digit at each end
+                      rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                        && !self.matches('^[^/]{254}')
+                  windows:
+                    description: When maintenance may begin. Defaults to always. A node that none selects
+                      never goes.
+                    items:
+                      description: A time of the week at which maintenance may begin.
+                      properties:
+                        days:
+                          description: The days of start. Defaults to all.
+                          items:
+                            enum:
+                            - Mon
+                            - Tue
+                            - Wed
+                            - Thu
+                            - Fri
+                            - Sat
+                            - Sun
+                            type: string
+                          maxItems: 7
+                          type: array
+                        start:
+                          description: The time of day at which it opens, such as "22:00".
+                          maxLength: 5
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of day, from "00:00" to "23:59"
+                            rule: self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')
+                        duration:
+                          description: How long it stays open, in elapsed time.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration above zero. Write numbers with the units h, m
+                              or s, such as 10m or 1h30m; a day is 24h
+                            rule: self == '' || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
+                              && duration(self) > duration('0s')
+                        timeZone:
+                          description: An IANA name, such as Europe/Berlin or UTC.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time zone's IANA name, such as Europe/Berlin or UTC
+                            rule: self != 'Local' && !self.contains(':') && timestamp('2000-01-01T00:00:00Z').getHours(self)
+                              >= 0
+                        nodeSelector:
+                          description: Selects its nodes. Defaults to all.
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a label value. Use up to 63 letters, digits, dashes,
+                                    underscores and dots, with a letter or digit at each end
+                                  rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                              description: Labels that must all be present, with these values.
+                              maxProperties: 256
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label key. Use an optional lower-case prefix
+                                  such as example.com/, then up to 63 letters, digits, dashes, underscores
+                                  and dots, with a letter or digit at each end
+                                rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                  && !key.matches('^[^/]{254}'))
+                            matchExpressions:
+                              description: Conditions on labels that must all hold.
+                              items:
+                                description: A condition on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a label key. Use an optional lower-case prefix
+                                        such as example.com/, then up to 63 letters, digits, dashes, underscores
+                                        and dots, with a letter or digit at each end
+                                      rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                        && !self.matches('^[^/]{254}')
+                                  operator:
+                                    description: How the label is tested. NotIn also matches when the
+                                      label is missing.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: Required for In and NotIn. Not allowed for Exists and
+                                      DoesNotExist.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: must be a label value. Use up to 63 letters, digits,
+                                          dashes, underscores and dots, with a letter or digit at each
+                                          end
+                                        rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                                    maxItems: 32
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: the operators In and NotIn need values. List at least one
+                                  rule: '!(self.operator in [''In'', ''NotIn'']) || has(self.values) &&
+                                    size(self.values) > 0'
+                                - message: the operators Exists and DoesNotExist take no values. Remove
+                                    them, or use In or NotIn
+                                  rule: self.operator in ['In', 'NotIn'] || !has(self.values) || size(self.values)
+                                    == 0
+                              maxItems: 16
+                              type: array
+                          type: object
+                      required:
+                      - start
+                      - duration
+                      - timeZone
+                      type: object
+                    maxItems: 16
+                    type: array
+                  soak:
+                    description: How long a node keeps its slot once it is back. Defaults to 1m.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration. Write numbers with the units h, m or s, such as 0s,
+                        10m or 1h30m; a day is 24h
+                      rule: self in ['', '0'] || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
+                  rebootTimeout:
+                    description: How long a reboot may take, and a trial boot may last. Defaults to 15m.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero. Write numbers with the units h, m or s,
+                        such as 10m or 1h30m; a day is 24h
+                      rule: self == '' || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
+                        && duration(self) > duration('0s')
+                  drain:
+                    description: How a node is emptied. Pods are only ever evicted, never deleted.
+                    properties:
+                      timeout:
+                        description: After this long the node is uncordoned, and another goes. Defaults
+                          to 30m.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration above zero. Write numbers with the units h, m or
+                            s, such as 10m or 1h30m; a day is 24h
+                          rule: self == '' || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
+                            && duration(self) > duration('0s')
+                      skip:
+                        description: Leaves out the cordon and the evictions.
+                        type: boolean
+                      evictUnmanaged:
+                        description: Also evicts pods that no controller would create again.
+                        type: boolean
+                      loadBalancerDelay:
+                        description: How long the node is excluded from external load balancers before
+                          any eviction.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration. Write numbers with the units h, m or s, such as
+                            0s, 10m or 1h30m; a day is 24h
+                          rule: self in ['', '0'] || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
+                      waitFor:
+                        description: Selects pods that must end by themselves. Nothing is evicted until
+                          they have.
+                        properties:
+                          matchLabels:
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a label value. Use up to 63 letters, digits, dashes,
+                                  underscores and dots, with a letter or digit at each end
+                                rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                            description: Labels that must all be present, with these values.
+                            maxProperties: 256
+                            type: object
+                            x-kubernetes-validations:
+                            - message: each key must be a label key. Use an optional lower-case prefix
+                                such as example.com/, then up to 63 letters, digits, dashes, underscores
+                                and dots, with a letter or digit at each end
+                              rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                && !key.matches('^[^/]{254}'))
+                          matchExpressions:
+                            description: Conditions on labels that must all hold.
+                            items:
+                              description: A condition on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  maxLength: 317
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a label key. Use an optional lower-case prefix such
+                                      as example.com/, then up to 63 letters, digits, dashes, underscores
+                                      and dots, with a letter or digit at each end
+                                    rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                      && !self.matches('^[^/]{254}')
+                                operator:
+                                  description: How the label is tested. NotIn also matches when the label
+                                    is missing.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: Required for In and NotIn. Not allowed for Exists and DoesNotExist.
+                                  items:
+                                    maxLength: 63
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a label value. Use up to 63 letters, digits, dashes,
+                                        underscores and dots, with a letter or digit at each end
+                                      rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: the operators In and NotIn need values. List at least one
+                                rule: '!(self.operator in [''In'', ''NotIn'']) || has(self.values) &&
+                                  size(self.values) > 0'
+                              - message: the operators Exists and DoesNotExist take no values. Remove
+                                  them, or use In or NotIn
+                                rule: self.operator in ['In', 'NotIn'] || !has(self.values) || size(self.values)
+                                  == 0
+                            maxItems: 16
+                            type: array
+                        type: object
+                      ignore:
+                        description: Selects pods that stay on the node.
+                        properties:
+                          matchLabels:
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a label value. Use up to 63 letters, digits, dashes,
+                                  underscores and dots, with a letter or digit at each end
+                                rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                            description: Labels that must all be present, with these values.
+                            maxProperties: 256
+                            type: object
+                            x-kubernetes-validations:
+                            - message: each key must be a label key. Use an optional lower-case prefix
+                                such as example.com/, then up to 63 letters, digits, dashes, underscores
+                                and dots, with a letter or digit at each end
+                              rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                && !key.matches('^[^/]{254}'))
+                          matchExpressions:
+                            description: Conditions on labels that must all hold.
+                            items:
+                              description: A condition on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  maxLength: 317
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a label key. Use an optional lower-case prefix such
+                                      as example.com/, then up to 63 letters, digits, dashes, underscores
+                                      and dots, with a letter or digit at each end
+                                    rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                                      && !self.matches('^[^/]{254}')
+                                operator:
+                                  description: How the label is tested. NotIn also matches when the label
+                                    is missing.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: Required for In and NotIn. Not allowed for Exists and DoesNotExist.
+                                  items:
+                                    maxLength: 63
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a label value. Use up to 63 letters, digits, dashes,
+                                        underscores and dots, with a letter or digit at each end
+                                      rule: self.matches(r'^([^\W_]([-\w.]{0,61}[^\W_])?)?$')
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: the operators In and NotIn need values. List at least one
+                                rule: '!(self.operator in [''In'', ''NotIn'']) || has(self.values) &&
+                                  size(self.values) > 0'
+                              - message: the operators Exists and DoesNotExist take no values. Remove
+                                  them, or use In or NotIn
+                                rule: self.operator in ['In', 'NotIn'] || !has(self.values) || size(self.values)
+                                  == 0
+                            maxItems: 16
+                            type: array
+                        type: object
+                    type: object
+                type: object
             type: object
           status:
             description: Whether the KeelConfigs, taken together, are in use.

@@ -5,6 +5,7 @@ resources:
 - nodeconfigs.yaml
 - keelconfigs.yaml
 - nodeadmissions.yaml
+- clustermaintenances.yaml
 - noderollouts.yaml
 - completedrevisions.yaml
 - nodeconfigrevisions.yaml

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from keel.api.v1.status import NodeEntry, Tickets, Time
+from keel.api.v1.status import MaintenanceRequest, NodeEntry, Tickets, Time
 
 _SHARED_VALUES = 8192
 _SHARED_ENTRIES = 1024
@@ -37,6 +37,8 @@ class CompactEntry:
     role_digest: str | None
     pending_role_digest: str | None
     rollout: Tickets | None
+    reboot_pending: bool | None
+    maintenance: MaintenanceRequest | None
     source: int = field(compare=False)
     """A hash of what it was read from."""
 

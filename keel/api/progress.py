@@ -10,6 +10,10 @@ from keel.api.compact import Entry
 from keel.api.v1 import annotations, nodeconfig
 from keel.api.v1.status import Phase
 
+_LEAVING = frozenset(
+    {"karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler", "weave.works/kured-reboot-in-progress"}
+)
+
 
 class State(StrEnum):
     APPLIED = "applied"
@@ -34,6 +38,12 @@ class NodeInfo:
     unconfigured: bool = False
     """Whether it has the taint that keeps pods off a new Node."""
     has_condition: bool = True
+    cordoned: bool = False
+    cordon_is_ours: bool = False
+    leaving: bool = False
+    """Whether it is being deleted, or an autoscaler or kured is about to take it down."""
+    maintenance_now: str = ""
+    boot_id: str = ""
 
     @property
     def is_down(self) -> bool:
@@ -46,6 +56,8 @@ class NodeInfo:
         conditions = (raw.get("status") or {}).get("conditions") or ()
         condition: Mapping[str, Any] = next((each for each in conditions if each.get("type") == "Ready"), {})
         ready = condition.get("status") == "True"
+        marks, spec = metadata.get("annotations") or {}, raw.get("spec") or {}
+        taints = (each["key"] for each in spec.get("taints") or ())
         moved = condition.get("lastTransitionTime")
         since = datetime.fromisoformat(moved) if moved else None
         return cls(
@@ -54,10 +66,15 @@ class NodeInfo:
             labels=metadata.get("labels") or {},
             ready=ready,
             not_ready_since=None if ready else since,
-            paused=annotations.is_paused(metadata.get("annotations") or {}),
+            paused=annotations.is_paused(marks),
             ready_since=since if ready else None,
             unconfigured=is_unconfigured(raw),
             has_condition=bool(condition),
+            cordoned=bool(spec.get("unschedulable")),
+            cordon_is_ours=bool(spec.get("unschedulable")) and annotations.CORDONED in marks,
+            leaving=bool(metadata.get("deletionTimestamp")) or not _LEAVING.isdisjoint([*marks, *taints]),
+            maintenance_now=marks.get(annotations.MAINTENANCE_NOW, ""),
+            boot_id=((raw.get("status") or {}).get("nodeInfo") or {}).get("bootID", ""),
         )
 
 
@@ -100,7 +117,8 @@ def has_applied(entry: Entry) -> bool:
     """Return whether the node has the entry's revision, restarts included. This is the one rule for "applied"."""
     # Waiting keeps the last run's fields. A phase from a later release is never taken for a success.
     done = (Phase.APPLIED, Phase.REVERTED, Phase.WAITING)
-    return entry.last_result == "success" and not entry.restart_pending and entry.phase in done
+    pending = entry.restart_pending or entry.reboot_pending or (entry.maintenance and entry.phase != Phase.APPLIED)
+    return entry.last_result == "success" and not pending and entry.phase in done
 
 
 def awaits_retry(entry: Entry) -> bool:
@@ -112,7 +130,8 @@ def awaits_retry(entry: Entry) -> bool:
 def _result_of(entry: Entry) -> State:
     if entry.last_result == "error":
         return State.FAILED
-    if entry.rollout and entry.rollout.requested:  # Its facts or its role have changed under the same revision.
+    # Its facts or its role have changed under the same revision. With maintenance, the phase tells that from drift.
+    if entry.rollout and entry.rollout.requested and not entry.maintenance:
         return State.WAITING
     if entry.pending_role_digest:
         return State.WAITING

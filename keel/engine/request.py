@@ -44,11 +44,22 @@ class EnsureRequest:
     version: RoleVersion | None = None  # The role's files as they were read. Without it the role runs where it is.
     inventory: Inventory = field(default_factory=Inventory)
     step: str = ""
+    disruption: str = ""  # The config's level.
+    may_reboot: bool = False  # Whether Keel itself would make a reboot that the role asks for.
+    rebooted_for: tuple[str, ...] = ()  # The signals for which this change has had its reboot.
 
     @property
     def handlers_name(self) -> str:
         """Return what the owner's pending handlers are kept under."""
         return f"{self.step}/{self.role.name}" if self.step else self.role.name
+
+
+@dataclass(frozen=True)
+class RebootRequest:
+    signal: str  # Names the cause. The same cause has the same name in every run.
+    message: str  # The cause, as a sentence.
+    observed: bool = True  # Whether every run, in check mode too, finds it again for as long as it holds.
+    trial: bool = False  # Whether the next boot must be a trial.
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,9 @@ class EnsureResult:
     undone: tuple[str, ...] = ()  # The configs whose live value this run has moved.
     unchecked: tuple[str, ...] = ()  # The tasks that check mode left out. They may change something.
     verified: Mapping[str, str] = field(default_factory=dict)  # Footprint digests that modules have verified, by path.
+    reboots: tuple[RebootRequest, ...] = ()  # In check mode, also those that the change would lead to.
+    rebooted_for: tuple[str, ...] = ()  # Those of the request that a reboot task has taken as done.
+    awaits_reboot: bool = False  # The role has ended early, and runs from the top after the reboot.
 
     def followed_by(self, later: "EnsureResult") -> "EnsureResult":
         """Return the result of both runs. The later one says how they ended."""
@@ -81,4 +95,6 @@ class EnsureResult:
             diff=self.diff + later.diff,
             kept=(*self.kept, *later.kept),
             unchecked=(*self.unchecked, *later.unchecked),
+            reboots=(*self.reboots, *later.reboots),
+            rebooted_for=(*self.rebooted_for, *later.rebooted_for),
         )

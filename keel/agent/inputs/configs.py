@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from keel.agent.inputs.listing import Listed, Listing
 from keel.api.effective.config import EffectiveConfig
-from keel.api.v1 import annotations, nodeconfig
+from keel.api.v1 import annotations, maintenance, nodeconfig
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.api.v1.references import Input
 from keel.api.v1.selector import LabelSelector
@@ -129,6 +129,8 @@ def _stored(listed: Listed, effective: EffectiveConfig, node_name: str) -> Store
 
 def _salvaged(raw: Mapping[str, Any]) -> NodeConfig:
     """Return what holds back the revert of a malformed config."""
-    spec = {"type": "unknown", "suspend": raw["spec"].get("suspend") is True}
-    rollout: Object | None = None if raw["spec"].get("rollout") is None else {}
-    return nodeconfig.parse({"metadata": raw["metadata"], "spec": spec | {"rollout": rollout}})
+    spec: Object = {"type": "unknown", "suspend": raw["spec"].get("suspend") is True}
+    level = raw["spec"].get("disruption") or None
+    spec["disruption"] = level if level in (None, *maintenance.LEVELS) else "Drain"
+    spec["rollout"] = None if raw["spec"].get("rollout") is None and not level else {}
+    return nodeconfig.parse({"metadata": raw["metadata"], "spec": spec})

@@ -10,9 +10,10 @@ from pydantic import BaseModel
 
 from keel import resources
 from keel.api.v1 import keelconfig, nodeconfig
+from keel.api.v1.clustermaintenance import ClusterMaintenance
 from keel.api.v1.history import NodeConfigRevision
 from keel.api.v1.keelconfig import KeelConfig, KeelConfigStatus
-from keel.api.v1.nodeadmission import CompletedRevision, NodeAdmission
+from keel.api.v1.nodeadmission import CompletedRevision, NodeAdmission, NodeAdmissionStatus
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import NodePlan, NodePlanResult
 from keel.api.v1.nodereport import NodeReport
@@ -65,7 +66,8 @@ RESOURCES = (
             _column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
         ),
     ),
-    Resource(NodeAdmission, "nodeadmissions", scope="Cluster"),
+    Resource(NodeAdmission, "nodeadmissions", status=NodeAdmissionStatus, scope="Cluster"),
+    Resource(ClusterMaintenance, "clustermaintenances", scope="Cluster"),
     Resource(NodeRollout, "noderollouts", columns=(_column("Config", ".spec.config"),), scope="Cluster"),
     Resource(CompletedRevision, "completedrevisions", columns=(_column("Revision", ".spec.revision"),)),
     Resource(

@@ -57,7 +57,14 @@ class EffectiveConfig:
         return cls(namespace, merge.combine(specs))
 
     def patched(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Return a stored NodeConfig with specPatch applied."""
+        """Return a stored NodeConfig with specPatch applied, and with the rollout that a disruption implies."""
+        patched = self._with_the_patch(raw)
+        spec = patched.get("spec")
+        if isinstance(spec, dict) and spec.get("disruption") and spec.get("rollout") is None:
+            return {**patched, "spec": spec | {"rollout": {"maxUnavailable": "100%"}}}
+        return patched
+
+    def _with_the_patch(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
         if not (patch := self.spec.spec_patch):
             return raw
         spec = mergepatch.apply(raw["spec"], {key: value for key, value in patch.items() if key != "vars"})

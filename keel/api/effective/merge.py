@@ -12,7 +12,7 @@ from keel.api.v1.keelconfig import KeelConfigSpec
 from keel.api.validation import problems, wording
 from keel.errors import FieldPath, InputError
 
-_LAST_ONE_COUNTS = ("default_interval", "default_timeout", "default_package_interval", "spec_patch")
+_LAST_ONE_COUNTS = ("default_interval", "default_timeout", "default_package_interval", "spec_patch", "maintenance")
 _APPENDED = ("default_contexts", "default_namespace_contexts", "package_redirects", "image_redirects")
 _DEFAULT: FieldPath = ("spec", "defaultOnFailureStrategy")
 

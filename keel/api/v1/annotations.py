@@ -6,6 +6,12 @@ RUN_REQUESTED_AT = "keel.tlspu.io/run-requested-at"
 """On a NodeConfig: any new value asks for a run. A final " on=node-a,node-b" limits it to those nodes."""
 PAUSED = "keel.tlspu.io/paused"
 """On a Node: no config runs there."""
+MAINTENANCE_NOW = "keel.tlspu.io/maintenance-now"
+"""On a Node: its next maintenance waives the window, the backoff and another's cordon."""
+CORDONED = "keel.tlspu.io/cordoned"
+"""On a Node: the cordon is Keel's. Keel uncordons only while this is there."""
+MAINTENANCE = "keel.tlspu.io/maintenance"
+"""On a Node: the other tools' annotations and labels that Keel has set, and will remove."""
 
 _ONLY_ON = " on="
 

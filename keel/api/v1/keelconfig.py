@@ -5,6 +5,7 @@ from typing import Annotated, Any, Final, Literal
 from pydantic import Field
 
 from keel.api.v1.defaults import ImageRedirect, PackageRedirect, Strategy
+from keel.api.v1.maintenance import Maintenance
 from keel.api.v1.nodeconfig import Metadata
 from keel.api.v1.references import LocalReference, ObjectName
 from keel.api.v1.status import Condition, StatusModel, unjudged
@@ -74,6 +75,11 @@ class KeelConfigSpec(Model):
     )
     image_redirects: list[ImageRedirect] = Field(
         default=[], description="For the template helper imageRedirect. The first match counts."
+    )
+    maintenance: Maintenance | None = Field(
+        default=None,
+        description="Lets the controller take nodes out of service for spec.disruption. {} takes the defaults. "
+        "The last one counts, and is never merged.",
     )
 
 

@@ -7,13 +7,14 @@ never asks with the same one twice. So a slot is freed only on the node's own wo
 
 import base64
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from keel.api.v1.nodeconfig import NodeConfigSpec
 from keel.api.v1.revision import InputVersion
-from keel.api.v1.status import Time
+from keel.api.v1.status import StatusModel, Time
 from keel.api.validation.model import LenientModel
 
 _FORMAT = "The version of this object's format."
@@ -26,11 +27,55 @@ class Grant(LenientModel):
     ticket: str = Field(description="The ticket that the node asked with.")
 
 
+class Stage(StrEnum):
+    """How far a node's maintenance has come. The controller writes the first four, and the agent the rest."""
+
+    OFFERED = "Offered"
+    DRAINING = "Draining"
+    DRAINED = "Drained"
+    RESTORING = "Restoring"
+    ACCEPTED = "Accepted"
+    CHANGING = "Changing"
+    REBOOTING = "Rebooting"
+    VERIFYING = "Verifying"
+    HELD = "Held"
+    DONE = "Done"
+
+
+class Offer(StatusModel):
+    """The controller's side of a node's maintenance."""
+
+    ticket: str = Field(description="The ticket that the node asked with.")
+    # Not a Stage: one that a later release wrote must stay readable.
+    stage: str = Field(description="Offered, Draining, Drained or Restoring. Drained is written after the grants.")
+    disruption: str = Field(default="", description="The highest level that the node has been prepared for.")
+    cordoned: bool = Field(default=False, description="Whether the Node must be cordoned for work to go on.")
+    not_after: Time | None = Field(default=None, description="No work begins after this, by the API server's clock.")
+    reboot_timeout: str = Field(default="15m", description="The cluster's rebootTimeout.")
+
+
+class Answer(StatusModel):
+    """The agent's side of a node's maintenance."""
+
+    ticket: str = Field(default="", description="The ticket that it answers.")
+    stage: str = Field(default="", description="Accepted, Changing, Rebooting, Verifying, Held or Done.")
+    boot_id: str = Field(default="", alias="bootID", description="The host's boot ID, once it has rebooted.")
+    reason: str = Field(default="", description="For Held and Done: why, in CamelCase.")
+    message: str = Field(default="", description="What the agent waits for, or the reason in one line.")
+
+
+class NodeAdmissionStatus(StatusModel):
+    """What the node's agent answers."""
+
+    visit: Answer | None = Field(default=None, description=Answer.__doc__)
+
+
 class NodeAdmissionSpec(LenientModel):
     """The changes that one node may make now."""
 
     format_version: Literal[1] = Field(default=1, description=_FORMAT)
     grants: dict[str, Grant] = Field(default={}, description="By the NodeConfig's UID.")
+    visit: Offer | None = Field(default=None, description=Offer.__doc__)
 
 
 class NodeAdmission(LenientModel):

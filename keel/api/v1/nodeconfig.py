@@ -7,7 +7,7 @@ from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from keel.api.v1 import variables
+from keel.api.v1 import maintenance, variables
 from keel.api.v1.defaults import NOTHING, ClusterDefaults
 from keel.api.v1.policies import HealthCheck, Rollout
 from keel.api.v1.references import Dependency, Input, LocalReference, ObjectName, ValueSource
@@ -167,6 +167,11 @@ class NodeConfigSpec(Model):
     rollout: Rollout | None = Field(
         default=None, description="Has the controller admit nodes to a change a few at a time, and stop on failures."
     )
+    disruption: maintenance.Disruption | None = Field(
+        default=None,
+        description="A change then waits for the cluster's maintenance windows and budgets. Drain also empties the "
+        "node. RebootIfNeeded also reboots it if the role asks, and Reboot after any change.",
+    )
     deletion_policy: Literal["Orphan", "Revert"] = Field(
         default="Orphan", description="Revert removes the config's changes from every node before the object goes."
     )
@@ -197,6 +202,10 @@ class NodeConfigSpec(Model):
     def rolls_back(self) -> bool:
         named = self.cluster_defaults.strategy
         return named.rollback if named else self.on_failure_strategy == "rollback"
+
+    @property
+    def may_reboot(self) -> bool:
+        return maintenance.may_reboot(self.disruption)
 
     @property
     def retries(self) -> int | None:

@@ -80,6 +80,8 @@ class Prediction(LenientModel):
     warnings: tuple[str, ...] = Field(default=(), description="What else to know.")
     role_digest: str = Field(default="", description="The version of the added role that was checked.")
     role_files_digest: str = Field(default="", description="The same, without collections and built-in roles.")
+    disruption: str = Field(default="", description="The level of the maintenance that the node would ask for.")
+    reboot: Literal["yes", "no", "maybe"] = Field(default="no", description="Whether Keel would reboot the node.")
 
 
 class NodePlanResultSpec(LenientModel):

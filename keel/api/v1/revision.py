@@ -12,7 +12,7 @@ from keel.api.v1.nodeconfig import NodeConfigSpec
 # Part of every digest. A new value makes every NodeConfig due on every node.
 _FORMAT_VERSION = 1
 # These say when a revision is run and what follows from that. Editing one must not begin a rollout anew.
-NOT_IN_THE_REVISION = {"suspend", "rollout", "deletion_policy", "required_for_scheduling"}
+NOT_IN_THE_REVISION = {"suspend", "rollout", "disruption", "deletion_policy", "required_for_scheduling"}
 
 
 @dataclass(frozen=True, order=True)

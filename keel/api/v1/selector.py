@@ -76,3 +76,20 @@ class LabelSelector(Model):
             return any(all(each.matches(labels) for each in requirements) for labels in tried)
 
         return all(can_meet(key, requirements) for key, requirements in by_key.items())
+
+
+class _ShortRequirement(Requirement):
+    """A condition on one label."""
+
+    values: list[LabelValue] = Field(
+        default=[], max_length=cel.MOST_IN_A_SHORT_SELECTOR, description=Requirement.model_fields["values"].description
+    )
+
+
+class ShortSelector(LabelSelector):
+    """Conditions on labels, all of which must hold. An empty selector matches everything."""
+
+    # In a list of selectors, the API server has the time to check only a few values of each.
+    match_expressions: list[_ShortRequirement] = Field(  # type: ignore[assignment]
+        default=[], max_length=cel.MOST_REQUIREMENTS // 2, description="Conditions on labels that must all hold."
+    )

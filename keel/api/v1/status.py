@@ -52,6 +52,13 @@ class Tickets(StatusModel):
     returned: str = Field(default="", description="The last ticket that was granted when it was no longer wanted.")
 
 
+class MaintenanceRequest(StatusModel):
+    """A node asks to be taken out of service. All its configs ask with one ticket."""
+
+    requested: str = Field(default="", description="The node's ticket.")
+    disruption: str = Field(default="", description="The level that this config needs.")
+
+
 class NodeEntry(StatusModel):
     """The last result that one node stored."""
 
@@ -88,6 +95,10 @@ class NodeEntry(StatusModel):
         default=None, description="Another version of that role, which this node has and has yet to run."
     )
     rollout: Tickets | None = Field(default=None, description="Present once the node has taken part in a rollout.")
+    reboot_pending: bool | None = Field(default=None, description="True while the change awaits a reboot.")
+    maintenance: MaintenanceRequest | None = Field(
+        default=None, description="Present while the node waits for maintenance, or is in it, for this config."
+    )
 
 
 class Summary(StatusModel):

@@ -15,9 +15,12 @@ MOST_SERVICES = 256
 MOST_STEPS = 64
 MOST_STEP_SERVICES = 16
 MOST_REDIRECTS = 256
+MOST_BUDGETS = 16
+MOST_WINDOWS = 16
 MOST_LABELS = 256
 MOST_REQUIREMENTS = 32
 MOST_LABEL_VALUES = 1000
+MOST_IN_A_SHORT_SELECTOR = 32
 LONGEST_SERVICE = 2048  # Room for a template.
 LONGEST_DURATION = 64
 
@@ -64,6 +67,14 @@ DURATION = Rule(
 BUDGET = Rule(
     "type(self) == int ? self >= 1 && self <= 1000000 : self == '' || self.matches('^([1-9][0-9]?|100)%$')",
     "must be a number of nodes from 1 up, without quotes, or a percentage such as 10%",
+)
+TIME_OF_DAY = Rule(
+    "self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')", 'must be a time of day, from "00:00" to "23:59"', longest=5
+)
+TIME_ZONE = Rule(
+    # An unknown name is an error in the rule, which the API server reports with this message.
+    "self != 'Local' && !self.contains(':') && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0",
+    "must be a time zone's IANA name, such as Europe/Berlin or UTC",
 )
 ONE_PROBE = Rule("(has(self.command) && self.command != '') != has(self.httpGet)", "needs either a command or httpGet")
 UNIT_CHARACTERS = Rule(

@@ -20,7 +20,8 @@ def sync(client: Client, known: Mapping[str, Object], config: tuple[str, str], s
     for name, slot in wanted.items():
         if granted.get(name) == slot.ticket:
             continue
-        spec = NodeAdmissionSpec(grants={uid: Grant(config=key, ticket=slot.ticket)}).model_dump(by_alias=True)
+        grants = {uid: Grant(config=key, ticket=slot.ticket)}
+        spec = NodeAdmissionSpec(grants=grants).model_dump(by_alias=True, exclude_none=True)
         owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": slot.node_uid}
         body = ADMISSIONS.body({"name": name, "ownerReferences": [owner]}, spec)
         try:

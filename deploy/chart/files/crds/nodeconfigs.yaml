@@ -527,6 +527,16 @@ spec:
                         type: array
                     type: object
                 type: object
+              disruption:
+                description: A change then waits for the cluster's maintenance windows and budgets. Drain
+                  also empties the node. RebootIfNeeded also reboots it if the role asks, and Reboot after
+                  any change.
+                enum:
+                - InPlace
+                - Drain
+                - RebootIfNeeded
+                - Reboot
+                type: string
               deletionPolicy:
                 description: Revert removes the config's changes from every node before the object goes.
                 enum:
@@ -710,6 +720,20 @@ spec:
                           type: string
                         returned:
                           description: The last ticket that was granted when it was no longer wanted.
+                          type: string
+                      type: object
+                    rebootPending:
+                      description: True while the change awaits a reboot.
+                      type: boolean
+                    maintenance:
+                      description: Present while the node waits for maintenance, or is in it, for this
+                        config.
+                      properties:
+                        requested:
+                          description: The node's ticket.
+                          type: string
+                        disruption:
+                          description: The level that this config needs.
                           type: string
                       type: object
                   type: object

@@ -90,6 +90,16 @@ spec:
                     roleFilesDigest:
                       description: The same, without collections and built-in roles.
                       type: string
+                    disruption:
+                      description: The level of the maintenance that the node would ask for.
+                      type: string
+                    reboot:
+                      description: Whether Keel would reboot the node.
+                      enum:
+                      - 'yes'
+                      - 'no'
+                      - maybe
+                      type: string
                   required:
                   - config
                   - state

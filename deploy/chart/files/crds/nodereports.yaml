@@ -110,6 +110,20 @@ spec:
                           description: The last ticket that was granted when it was no longer wanted.
                           type: string
                       type: object
+                    rebootPending:
+                      description: True while the change awaits a reboot.
+                      type: boolean
+                    maintenance:
+                      description: Present while the node waits for maintenance, or is in it, for this
+                        config.
+                      properties:
+                        requested:
+                          description: The node's ticket.
+                          type: string
+                        disruption:
+                          description: The level that this config needs.
+                          type: string
+                      type: object
                     configUID:
                       description: The NodeConfig's UID. An entry with another UID counts as no entry.
                       type: string
