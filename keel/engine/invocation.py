@@ -86,6 +86,7 @@ def arguments(
         **request.variables,
         **settings,
         "keel_facts": dict(request.facts),
+        "keel_prepares": request.prepares,
         "keel_role": request.version.name if request.version else os.path.abspath(request.role),
         "keel_tasks": request.tasks,
         "keel_notes_file": str(request.notes_file.absolute()) if request.notes_file else "",

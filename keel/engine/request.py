@@ -37,6 +37,7 @@ class EnsureRequest:
     timeout: timedelta
     check: bool = False
     diff: bool = False
+    prepares: bool = False  # Whether a check precedes maintenance, and so may refresh caches and download.
     backed_up: bool = False  # A rollback would follow a timeout, so the module is then ended with no grace.
     tasks: str = "main"  # Which of the role's task files runs.
     notes_file: Path | None = None  # Where its modules keep their revert notes.
