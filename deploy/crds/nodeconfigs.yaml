@@ -554,6 +554,10 @@ spec:
             - message: has params or vars beside steps. Move them into a step
               rule: '!(has(self.steps) && size(self.steps) > 0 && (has(self.params) && size(self.params)
                 > 0 || has(self.vars) && size(dyn(self.vars)) > 0))'
+            - message: 'asks for a rollback with a disruption that may reboot, which would undo the change.
+                Use onFailureStrategy: retry, or disruption: Drain'
+              rule: '!(has(self.onFailureStrategy) && self.onFailureStrategy == ''rollback'' && has(self.disruption)
+                && self.disruption in [''RebootIfNeeded'', ''Reboot''])'
           status:
             description: What the nodes have done. Each node's agent writes its own entry, and the controller
               sums them up.

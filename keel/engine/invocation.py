@@ -1,9 +1,11 @@
 """All that Ansible is told: its environment, its variables and its arguments."""
 
+import dataclasses
 import json
 import os
+import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -98,7 +100,8 @@ def arguments(
     if CONTEXT not in variables and _reads_context(request, playbook):
         traps[CONTEXT] = _NO_CONTEXT
     root = Path(str(settings["keel_root"]))
-    inventory.write(home, _host_name(request, root), request.inventory, root)
+    defaults = {**request.inventory.defaults, **_maintenance_variables(request)}
+    inventory.write(home, _host_name(request, root), dataclasses.replace(request.inventory, defaults=defaults), root)
     (home / "variables.json").write_text(json.dumps({name: _as_text(each) for name, each in variables.items()} | traps))
     return [
         *("-Ps", "-m", "keel.ansible_runtime.playbook", str(os.getpid())),
@@ -118,10 +121,26 @@ def _host_name(request: EnsureRequest, root: Path) -> str:
     return inventory.host_name(str(named or facts.read(root).hostname))
 
 
+def _maintenance_variables(request: EnsureRequest) -> dict[str, JsonValue]:
+    """Return them for the inventory, which ranks below all that a role sets but its defaults. Those win here."""
+    given: dict[str, JsonValue] = {
+        "keel_disruption": request.disruption,
+        "keel_may_reboot": request.may_reboot,
+        "keel_rebooted_for": list(request.rebooted_for),
+    }
+    roles = _roles(request) if request.version else ()
+    defaults = "\n".join(text for tree in roles for name, text in tree.texts() if name.startswith("defaults/"))
+    own = re.findall(r"""(?m)^[ {"']*(keel_\w+)["' ]*:""", defaults)
+    return {name: _as_text(each) for name, each in given.items() if name not in own}
+
+
+def _roles(request: EnsureRequest) -> Iterable[Tree]:
+    return request.version.roles.values() if request.version and request.version.roles else [Tree.read(request.role)]
+
+
 def _reads_context(request: EnsureRequest, playbook: Path) -> bool:
-    roles = request.version.roles.values() if request.version and request.version.roles else [Tree.read(request.role)]
     beside = (Tree.read(playbook.with_name(name)) for name in ("group_vars", "host_vars"))
-    return any(CONTEXT in text for tree in (*roles, *beside) for _, text in tree.texts())
+    return any(CONTEXT in text for tree in (*_roles(request), *beside) for _, text in tree.texts())
 
 
 def through_server(address: str, cold_arguments: list[str]) -> list[str]:

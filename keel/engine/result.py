@@ -3,12 +3,12 @@
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from keel import resources, terminal
-from keel.engine.request import EnsureResult
+from keel.engine.request import EnsureResult, RebootRequest
 from keel.host import diffs, output
 
 _RESULT_EVENTS = re.compile(r"runner_(item_)?on_(ok|failed|skipped|unreachable)")
@@ -51,6 +51,7 @@ class ResultCollector:
         self._undone: list[str] = []
         self._notices: list[str] = []
         self._verified: dict[str, str] = {}
+        self._reboots: dict[str, RebootRequest] = {}
         self._output = ""
 
     def observe(self, event: Mapping[str, Any]) -> bool:
@@ -87,6 +88,7 @@ class ResultCollector:
             self._observe_change(result)
         if isinstance(verified := result.get("keel_verified"), dict):
             self._verified |= {path: str(digest) for path, digest in verified.items()}
+        self._reboots |= {each.signal: each for each in _reboot_requests(result.get("keel_reboots"))}
         self._undone += map(str, result.get("keel_undone") or ())
         self._kept += map(_one_line, result.get("keel_kept") or ())
         self._notices += map(_one_line, result.get("keel_notices") or ())
@@ -127,7 +129,7 @@ class ResultCollector:
             unfinished = self._stats is None and bool(stop or self.task or exit_status is None)
             interrupted = unfinished or failure.reason == "ModuleKilled"
             return dataclasses.replace(result, ok=False, interrupted=interrupted, **dataclasses.asdict(failure))
-        return result
+        return dataclasses.replace(result, reboots=tuple(self._reboots.values()))  # A failed run asks for none.
 
     def _count(self, name: str) -> int:
         return sum(map(int, ((self._stats or {}).get(name) or {}).values()))
@@ -157,6 +159,13 @@ class ResultCollector:
 
     def during(self) -> str:
         return f' during the task "{_one_line(self.task)}"' if self.task else ""
+
+
+def _reboot_requests(reported: object) -> Iterator[RebootRequest]:
+    for each in reported if isinstance(reported, list) else ():
+        if isinstance(each, dict) and each.get("signal"):
+            message = _one_line(each.get("message") or "The role asks for a reboot.", limit=500)
+            yield RebootRequest(str(each["signal"]), message, bool(each.get("observed", True)), bool(each.get("trial")))
 
 
 def _with_origins(failure: RunFailure, task: str, printed: str, playbook: str) -> RunFailure:

@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 import pydantic
 
 from keel import errors
+from keel.api.v1.maintenance import Disruption
 from keel.registry import files, names, types
 from keel.registry.files import InvalidRoleError
-from keel.registry.types import ConfigType, Footprint, Param, Refusal, Rule
+from keel.registry.types import ConfigType, DisruptionNeed, Footprint, Param, Refusal, Rule
 
 VERSION = 1
 _CONFIG_NAMES = {"keel_config_name", "keel_config_namespace"}
@@ -62,6 +63,17 @@ class _Footprint(_Strict):
     unless: dict[str, str] = {}
 
 
+class _Need(_Strict):
+    level: Disruption
+    when: dict[str, str] = {}
+    message: _Message
+
+
+class _Disruption(_Strict):
+    needs: list[_Need] = []
+    pending_reason: str = pydantic.Field(default="", pattern=r"^[A-Z][A-Za-z0-9]{0,63}$")
+
+
 class _Meta(_Strict):
     version: int
     gather_facts: bool = True
@@ -71,6 +83,7 @@ class _Meta(_Strict):
     refuse: list[_Refusal] = []
     rollback: _Rollback = _Rollback()
     revert_needs: str | None = None
+    disruption: _Disruption = _Disruption()
 
 
 def extend(config_type: ConfigType) -> ConfigType:
@@ -103,6 +116,11 @@ def extend(config_type: ConfigType) -> ConfigType:
         rolls_back_with_revert=_with_revert(meta.rollback, config_type, path),
         no_rollback=_why_no_rollback(meta.rollback, footprint or Footprint(), path),
         rollback_refusals=tuple(_refusal(entry, config_type, path, entry.unless) for entry in meta.rollback.refuse),
+        disruption_needs=tuple(
+            DisruptionNeed(need.level, _conditions(need.when, "disruption.needs", config_type, path), need.message)
+            for need in meta.disruption.needs
+        ),
+        pending_reason=meta.disruption.pending_reason,
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel import resources
+from keel.api.v1.maintenance import Disruption
 from keel.registry.versions import RoleVersion
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -29,6 +30,15 @@ class Refusal:
     when: Mapping[str, re.Pattern[str]]
     message: str
     unless: str | None = None  # It does not apply if this param has a value.
+
+
+@dataclass(frozen=True)
+class DisruptionNeed:
+    """The least spec.disruption with which a type runs, if each of these params matches its pattern."""
+
+    level: Disruption
+    when: Mapping[str, re.Pattern[str]]
+    message: str
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,8 @@ class ConfigType:
     rolls_back_with_revert: tuple[Refusal, ...] = ()
     rollback_refusals: tuple[Refusal, ...] = ()  # Params with which it does not.
     revert_needs: str | None = None  # A param without which its tasks/revert.yml reverts nothing.
+    disruption_needs: tuple[DisruptionNeed, ...] = ()
+    pending_reason: str = ""  # With one, a difference under an unchanged spec is new work, and no drift.
     assigns: Mapping[str, str] = field(default_factory=dict)  # Variables that the role sets itself, each with its file.
     inventory_vars: frozenset[str] = frozenset()  # Variables that group_vars or host_vars beside the role may give.
     version: RoleVersion | None = None  # For an added role: the files that all of the above was read from.

@@ -89,6 +89,7 @@ def render_step(
     if problems := [
         *validate.refusals(settled, config_type, pending),
         *validate.rollback_refusals(config, settled, config_type, pending),
+        *validate.disruption_refusals(config, settled, config_type, pending),
     ]:
         raise problems[0]
     follows = config_type.built_in and config_type.name in builtin_types.that_follow("packageRedirects")
@@ -147,7 +148,7 @@ def render_step(
         sensitive=config.spec.sensitive,
         context=context,
         timeout=duration.parse_positive(config.spec.timeout) if step.name and config.spec.timeout else None,
-        can_roll_back=tells_its_files and not (no_rollback or is_left_out),
+        can_roll_back=tells_its_files and not (no_rollback or is_left_out or config.spec.may_reboot),
         rolls_back_with_revert=with_revert,
         withheld=_withheld(config, config_type, jinja_data),
         redirect=redirect,

@@ -12,7 +12,7 @@ from keel.errors import FieldPath, InputError
 from keel.registry import names, types
 from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Refusal
-from keel.render import convert, groups, healthcheck, hostvars, pitfalls, services, steps, templates
+from keel.render import convert, disruption, groups, healthcheck, hostvars, pitfalls, services, steps, templates
 
 # A role's variables mostly share a long prefix, so a looser match would warn of every name that has it.
 _NEAR_MISS_RATIO = 0.8
@@ -24,6 +24,7 @@ def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
     found.extend(_drift_problems(config, [registry.loaded(name) for name in config.spec.types]))
     found.extend(services.problems(config.spec.services))
     found.extend(groups.problems(config.spec.groups))
+    found.extend(disruption.problems(config))
     return [*found, *_when_problems(config), *_value_problems(config), *healthcheck.problems(config)]
 
 
@@ -45,9 +46,10 @@ def _step_problems(config: NodeConfig, registry: Registry) -> list[InputError]:
             found.append(error)
     if config_type:
         plain, pending = split_vars(config.spec.vars, config_type)
-        pending |= _meant(config.spec.params, config_type)
+        meant = _meant(config.spec.params, config_type)
         literals = plain | literals
-        pending -= literals.keys()
+        found.extend(disruption_refusals(config, literals, config_type, pending - meant, meant - literals.keys()))
+        pending = (pending | meant) - literals.keys()
         found.extend(refusals(literals, config_type, pending))
         found.extend(rollback_refusals(config, literals, config_type, pending))
         if healthcheck.demands_rollback(config) and config_type.no_rollback:
@@ -102,6 +104,20 @@ def rollback_refusals(
     """Return a fault if the config asks for a rollback, and has params with which its type cannot make one."""
     why = why_no_rollback(values, config_type, pending) if healthcheck.demands_rollback(config) else None
     return [healthcheck.cannot_roll_back(config_type, why)] if why else []
+
+
+def disruption_refusals(
+    config: NodeConfig,
+    values: Mapping[str, JsonValue],
+    config_type: ConfigType,
+    unknown: Collection[str],
+    unrendered: Collection[str] = (),
+) -> list[InputError]:
+    """Return a fault if the type needs a higher level. A param that is not given counts with its default."""
+    left_out = (each for name, each in config_type.params.items() if name not in values and name not in unrendered)
+    defaults = {each.name: each.default for each in left_out if each.default is not None}
+    in_jinja = (name for name, each in defaults.items() if types.holds_jinja(each))
+    return disruption.too_low(config, config_type, _texts({**defaults, **values}), {*unknown, *in_jinja})
 
 
 def why_no_rollback(

@@ -80,7 +80,9 @@ class NodeConfigSpec(Model):
 
     model_config = ConfigDict(
         json_schema_extra={
-            "x-kubernetes-validations": [cel.TYPE_OR_STEPS.to_json(), cel.NOTHING_BESIDE_STEPS.to_json()]
+            "x-kubernetes-validations": [
+                each.to_json() for each in (cel.TYPE_OR_STEPS, cel.NOTHING_BESIDE_STEPS, cel.NO_ROLLBACK_WITH_REBOOT)
+            ]
         }
     )
 

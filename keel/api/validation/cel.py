@@ -96,6 +96,12 @@ NOTHING_BESIDE_STEPS = Rule(
     f"!({_HAS_STEPS} && (has(self.params) && size(self.params) > 0 || has(self.vars) && size(dyn(self.vars)) > 0))",
     "has params or vars beside steps. Move them into a step",
 )
+NO_ROLLBACK_WITH_REBOOT = Rule(
+    "!(has(self.onFailureStrategy) && self.onFailureStrategy == 'rollback' "
+    "&& has(self.disruption) && self.disruption in ['RebootIfNeeded', 'Reboot'])",
+    "asks for a rollback with a disruption that may reboot, which would undo the change. "
+    "Use onFailureStrategy: retry, or disruption: Drain",
+)
 STEP_NAME = Rule(
     f"self.matches('^{names.DNS_LABEL.pattern}$')",
     "must be lower-case letters, digits and dashes, with a letter or digit at each end",

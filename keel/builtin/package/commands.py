@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from keel.errors import KeelError
-from keel.host import direct, enter, output
+from keel.host import direct, enter, output, package_locks
 
-UNIT = "keel-package.service"
+UNIT = package_locks.UNIT
 _DIRECTORY = Path("/run/keel-package")
 _MOST_OUTPUT = 1 << 20  # Of a transaction, whose packages' scripts can print anything.
 _POLL_SECONDS = 0.2

@@ -1,10 +1,7 @@
 """What the algorithm needs from a package manager, and what they all do alike."""
 
 import abc
-import fcntl
-import os
 import re
-import struct
 import time
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -12,14 +9,13 @@ from typing import ClassVar
 from keel.builtin.package import commands
 from keel.builtin.package.model import Exclusion, Package, PackageRequest, Transaction, Wanted
 from keel.errors import KeelError
-from keel.host import direct
+from keel.host import direct, package_locks
 from keel.host.direct import Result
 from keel.host.output import abridged, tail
 
 LOCK_SECONDS = 300
 _RETRY_SECONDS = 0.5
 _MAX_OUTPUT = 8000
-_FLOCK = struct.Struct("hhqqi4x")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@|[?&]proxy\w*=[^&\s']*")  # zypper has its proxy in the query.
 
 
@@ -118,7 +114,7 @@ class Manager(abc.ABC):
         raise KeelError(reason="HoldUnsupported", message=f"Keel cannot change a hold: {self.why_no_hold()}")
 
     def taken_lock(self) -> str | None:
-        return next(filter(_is_locked, self.record_locks), None)
+        return next(filter(package_locks.is_locked, self.record_locks), None)
 
     def newest(self, offers: Sequence[Package]) -> str:
         best = offers[0].version
@@ -187,13 +183,3 @@ def _cause(result: Result, complaint: str) -> str:
     complaints = [line for line in lines if re.match(complaint, line) and not line.endswith("...")]
     text = " ".join(" ".join(complaints or lines[-3:]).split()) or f"it exited with {result.status}"
     return abridged(without_credentials(text), 300).rstrip(".")
-
-
-def _is_locked(path: str) -> bool:
-    """Tell whether it is locked, without taking the lock, which could make another program fail."""
-    try:
-        with open(path, "rb") as file:
-            answer = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
-    except OSError:
-        return False
-    return bool(_FLOCK.unpack(answer)[0] != fcntl.F_UNLCK)

@@ -23,6 +23,7 @@ class Report:
     kept: list[str] = field(default_factory=list)  # A sentence for each thing that a revert cannot put back.
     undone: set[str] = field(default_factory=set)  # The configs whose live value this run has moved.
     verified: dict[str, str] = field(default_factory=dict)  # Footprint digests, by path.
+    reboots: dict[str, dict[str, Any]] = field(default_factory=dict)  # The requests, by signal.
     output: str = ""  # A failure in full.
 
     @property
@@ -49,6 +50,10 @@ class Report:
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+    def request_reboot(self, signal: str, message: str, observed: bool = True, trial: bool = False) -> None:
+        """Ask for a reboot, which alone is no change. The signal names the cause and is stored, so holds no Secret."""
+        self.reboots[signal] = {"signal": signal, "message": message, "observed": observed, "trial": trial}
 
     def write(self, path: str, content: bytes | None, *, restart: bool = True, **options: Any) -> None:
         """Write or remove a file, which keeps its mode unless one is given. The options are those of files.ensure."""

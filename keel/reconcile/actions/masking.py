@@ -10,6 +10,7 @@ _HARMLESS = frozenset(
     "DiskFull HostPIDMissing HostRootMissing NotARegularFile NotPermitted NotPrivileged PathIsMountPoint PathIsSymlink "  # noqa: SIM905
     "PermissionDenied ReadOnlyFilesystem".split()
 )
+_HIDDEN_REQUEST = "The host needs a reboot. The cause is hidden, as it may hold a Secret."
 # How the built-in type for scripts begins a failure, before it quotes anything.
 _SCRIPT_ENDING = re.compile(r"[a-z, ]+ (exited with|was killed by signal) \d{1,3}\b")
 
@@ -23,7 +24,10 @@ def without_output(result: EnsureResult, *, built_in: bool) -> EnsureResult:
             "To see it, try the config on another path, with a stand-in value from a ConfigMap."
         )
     detail = f"Origin: {result.origin}" if result.origin else ""
-    return dataclasses.replace(without_diff(result), message=message, detail=detail, warnings=(), notices=())
+    reboots = tuple(dataclasses.replace(each, message=_HIDDEN_REQUEST) for each in result.reboots)
+    return dataclasses.replace(
+        without_diff(result), message=message, detail=detail, warnings=(), notices=(), reboots=reboots
+    )
 
 
 def _ending(result: EnsureResult, *, built_in: bool) -> str:
