@@ -145,6 +145,19 @@ class Client:
         """Ask for one object's deletion. Finalizers may hold it back."""
         self._send("delete", resource, namespace, name)
 
+    def evict(self, pod: Object, *, dry_run: bool = False) -> None:
+        """Ask for the eviction of this very pod, and not of a later one with its name. A 429 is raised at once."""
+        namespace, name, uid = (pod["metadata"][each] for each in ("namespace", "name", "uid"))
+        options = {"preconditions": {"uid": uid}, "dryRun": ["All"] if dry_run else []}
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options}
+        doing = f"evict {resources.PODS.describe(namespace, name)}"
+        path = resources.PODS.path(namespace, name, "eviction")
+        query = {"dryRun": "All" if dry_run else ""}  # Admission webhooks are told only of this one.
+        request = ApiRequest(
+            doing, "POST", path, query, body, before_write=self._before_write, retry_if_throttled=False
+        )
+        self._transport.send(request)
+
     def delete_all(self, query: Query) -> None:
         """Ask for the deletion of every object that the query covers."""
         request = _collection_request("delete", query, {})

@@ -24,12 +24,18 @@ _REFUSALS = {
 
 
 class ApiError(KeelError):
-    """A request failed. `status` is the HTTP status, or None if no answer came; `retry_after` is in seconds."""
+    """A request failed. `status` is the HTTP status, or None if no answer came; `retry_after` is in seconds.
 
-    def __init__(self, *, reason: str, message: str, status: int | None = None, retry_after: float = 0) -> None:
+    `said` is the server's own words, without Keel's advice.
+    """
+
+    def __init__(
+        self, *, reason: str, message: str, status: int | None = None, retry_after: float = 0, said: str = ""
+    ) -> None:
         super().__init__(reason=reason, message=message)
         self.status = status
         self.retry_after = retry_after
+        self.said = said
 
 
 class Ignoring:
@@ -85,6 +91,7 @@ def from_status(doing: str, status: Mapping[str, Any]) -> ApiError:
         message=f"Cannot {doing}: {said}. {advice}",
         status=code,
         retry_after=_seconds(details.get("retryAfterSeconds")),
+        said=said,
     )
 
 

@@ -40,6 +40,7 @@ class ApiRequest:
     accept: str = JSON
     before_write: Callable[[], None] = lambda: None
     """Called before each attempt at a write, since a retry may come seconds later. It may raise."""
+    retry_if_throttled: bool = True
 
 
 class Transport:
@@ -55,7 +56,7 @@ class Transport:
 
     def send(self, request: ApiRequest) -> Object:
         """Return the answer. A request that was throttled did nothing, so it is safe to send again."""
-        for _ in range(_THROTTLED_RETRIES):
+        for _ in range(_THROTTLED_RETRIES if request.retry_if_throttled else 0):
             try:
                 return self._decode(request, self._read(request))
             except ApiError as error:

@@ -1,0 +1,1 @@
+"""Takes nodes out of service, and brings them back."""
