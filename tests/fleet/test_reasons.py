@@ -9,7 +9,7 @@ from tests.bed import tools
 PACKAGE, DOCS = tools.REPOSITORY / "keel", tools.REPOSITORY / "docs"
 CODE_OF_A_RUN = [
     *(f"{package}/**/*.py" for package in ("ansible_runtime", "engine", "host", "reconcile", "registry")),
-    *(f"{package}/**/*.py" for package in ("builtin", "bundles", "render", "rollback", "state")),
+    *(f"{package}/**/*.py" for package in ("boot", "builtin", "bundles", "render", "rollback", "state")),
     *(f"api/validation/{name}.py" for name in ("duration", "names", "problems", "units")),
     *(f"api/v1/{name}.py" for name in ("references", "selector", "source")),
     "kube/triggers.py",
@@ -35,7 +35,7 @@ NEVER_IN_AN_ENTRY = {
     "Architecture Downgrading Groups IgnoreGroup Inst Package Purging Replaces Skipping Updating Upgrading",
     "HTTP headers": "Accept Authorization",
     "Docker's words": "Username",
-    "distributions": "Bottlerocket BusyBox CoreOS Flatcar NixOS Talos",
+    "distributions and file systems": "Btrfs Bottlerocket BusyBox CoreOS Flatcar NixOS Talos",
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
     "our own fields' values": "Cluster Node Reload Restart Revert Values",
     "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
