@@ -143,6 +143,8 @@ def _why_refused(budget: Raw, pod: Raw) -> str:
     always = budget["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
     if not _is_ready(pod) and (always or healthy >= needed > 0):
         return ""
+    if any(each.get("reason") == "SyncFailed" for each in status.get("conditions") or ()):
+        return "Kubernetes cannot evaluate. See why with kubectl describe pdb"
     if status.get("observedGeneration", 0) < budget["metadata"].get("generation", 0):
         return "Kubernetes has not processed yet"
     if status.get("disruptionsAllowed", 0) > 0:

@@ -106,12 +106,15 @@ class ControlPlane:
         ]
         self._serve()
 
-    def start_controllers(self):
+    def start_controllers(self, names=("*",), scheduler=True):
+        """`names` are kube-controller-manager's, and must include serviceaccount."""
         common = [f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false"]
-        self._start("kube-scheduler", *common)
+        if scheduler:
+            self._start("kube-scheduler", *common)
         self._start(
             "kube-controller-manager",
             *common,
+            f"--controllers={','.join(names)}",
             f"--root-ca-file={self.ca_file}",
             f"--service-account-private-key-file={self._signing_key}",
             f"--flex-volume-plugin-dir={self.directory / 'flexvolume'}",

@@ -4,25 +4,30 @@ import contextlib
 import subprocess
 import sys
 
-from tests.bed import agents, controllers, controlplane, needs, roots, wait
+from tests.bed import agents, controllers, controlplane, needs, roots, wait, workloads
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
 
 
 @contextlib.contextmanager
-def running(directory, *flags):
-    """`flags` go to the controller and to every agent."""
+def running(directory, *flags, maintenance=False, pods=False):
+    """`flags` go to the controller and to every agent.
+
+    `maintenance` gives them its rights. With `pods`, the fleet has `workloads`, which makes pods for a drain to evict.
+    """
     needs.root()
     needs.control_plane()
     with controlplane.running() as plane, contextlib.ExitStack() as stack:
         plane.install_crds()
-        yield Fleet(plane, directory, stack, flags)
+        if maintenance:
+            workloads.allow_maintenance(plane)
+        yield Fleet(plane, directory, stack, flags, stack.enter_context(workloads.running(plane)) if pods else None)
 
 
 @contextlib.contextmanager
-def pair(directory, *flags):
+def pair(directory, *flags, **options):
     """A fleet of the nodes first and second, each with its name as the label `name`."""
-    with running(directory, *flags) as fleet:
+    with running(directory, *flags, **options) as fleet:
         for name in ("first", "second"):
             fleet.join(name, {"name": name})
         yield fleet
@@ -37,7 +42,8 @@ def open_secrets(plane, namespace):
 
 
 class Fleet:
-    def __init__(self, plane, directory, stack, flags):
+    def __init__(self, plane, directory, stack, flags, pods=None):
+        self.workloads = pods
         self.plane, self.namespace = plane, plane.create_namespace()
         self.agents = []
         self._directory, self._stack, self._flags = directory, stack, flags

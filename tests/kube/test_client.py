@@ -92,6 +92,13 @@ def test_an_odd_answer_is_one_short_line(tmp_path, answer, reason, requests_sent
     assert len(requests) == requests_sent
 
 
+def test_a_throttled_eviction_is_not_waited_for(tmp_path):
+    pod = {"metadata": {"namespace": "default", "name": "web", "uid": "u"}}
+    with support.scripted_server(tmp_path, lambda _path: (429, {"Retry-After": "1"}, "")) as (client, requests):
+        fails("Throttled", "^Cannot evict Pod default/web", client.evict, pod)
+    assert len(requests) == 1
+
+
 @pytest.mark.parametrize(
     "refusal",
     [pytest.param((429, {"Retry-After": "1"}, ""), id="throttled"), pytest.param((401, {}, ""), id="old-token")],

@@ -16,8 +16,8 @@ from keel.maintenance import pods
 # The policy keel-controller-taint names these too.
 AUTOSCALER_MARKS = ("cluster-autoscaler.kubernetes.io/scale-down-disabled", pods.DO_NOT_DISRUPT)
 LOAD_BALANCER_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers"
-# Listed with the marks once the Node has been cordoned, by anyone. If it is schedulable after that, someone wants it so.
-_WAS_CORDONED = "unschedulable"
+# Listed with the marks once anyone has cordoned the Node. If it is schedulable after that, someone wants it so.
+_WAS_CORDONED = "spec.unschedulable"
 _ATTEMPTS = 5
 
 

@@ -88,8 +88,16 @@ class Drainer:
     def _pods(self, node_name: str) -> Sequence[Object]:
         return self._client.list(Query(PODS, field_selector=field_is("spec.nodeName", node_name)))
 
+    def _budgets(self, namespace: str | None = None) -> Sequence[Object]:
+        try:
+            return self._client.list(Query(DISRUPTION_BUDGETS, namespace))
+        except ApiError:
+            return ()  # The API server enforces them all the same. Only their names are lost.
+
     def _lasting_fault(self, going: Sequence[Object], settings: Drain, now: datetime) -> str:
-        if lasting := [each for each in pods.blockers(going, (), settings, now) if each.lasting]:
+        # The dry runs would find two budgets too, but may not have the time for every pod.
+        budgets = self._budgets() if going else ()
+        if lasting := [each for each in pods.blockers(going, budgets, settings, now) if each.lasting]:
             return lasting[0].message
         evictable = [each for each in going if pods.action_for(each, settings, now) is Action.EVICT]
         # Other refusals may pass: some operators refuse an eviction, and move the pod once they see the cordon.
@@ -125,13 +133,9 @@ class Drainer:
             return _missing_right(f"create pods/eviction for Pod {name}")
         if error.status == 403 and "is being terminated" in error.said:
             return f"Pod {name} is waiting to be deleted with its namespace."
-        if _has_several_budgets(error) or (error.status == 429 and "disruption budget" in error.said):
-            try:
-                budgets = self._client.list(Query(DISRUPTION_BUDGETS, pod["metadata"]["namespace"]))
-            except ApiError:
-                budgets = ()  # Only the name is lost.
-            if blocker := pods.budget_blocker(pod, budgets):
-                return blocker.message
+        by_budget = _has_several_budgets(error) or (error.status == 429 and "disruption budget" in error.said)
+        if by_budget and (blocker := pods.budget_blocker(pod, self._budgets(pod["metadata"]["namespace"]))):
+            return blocker.message
         return f"The eviction of Pod {name} was refused: {error.said}."
 
 
