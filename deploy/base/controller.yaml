@@ -74,6 +74,9 @@ spec:
               - ALL
             readOnlyRootFilesystem: true
           env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
             - name: KEEL_CONFIG_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}

@@ -18,6 +18,9 @@ policies:
 rbac:
   aggregateToView: false  # Lets whoever has `view` in a namespace read its NodeConfigs, params included.
 
+maintenance:
+  enabled: false  # Lets the controller cordon nodes, and read and evict any pod. spec.disruption needs it.
+
 openshift:
   enabled: false  # Adds an SCC for the agent, and leaves the other pods' user IDs to OpenShift.
 

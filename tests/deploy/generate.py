@@ -8,6 +8,7 @@ from tests.deploy import support
 
 _EVERYTHING = "crds.install=false,webhook.enabled=true,webhook.certificate=cert-manager,monitoring.enabled=true"
 _COMPONENTS = {"webhook.yaml": "webhook", "admission.yaml": "webhook", "monitoring.yaml": "monitoring"}
+_COMPONENTS |= {"maintenance.yaml": "maintenance"}
 
 
 def crd_copies():
@@ -17,7 +18,13 @@ def crd_copies():
 
 def files():
     """Return each generated file's text by its path."""
-    argv = [tools.find("helm"), "template", "keel", support.CHART, "--namespace=keel-system", f"--set={_EVERYTHING}"]
+    # Apart, since this value also changes the controller's pod, which the component does with a patch.
+    maintenance = _rendered("--set=maintenance.enabled=true", "--show-only=templates/maintenance.yaml")
+    return _rendered(f"--set={_EVERYTHING}") | maintenance
+
+
+def _rendered(*flags):
+    argv = [tools.find("helm"), "template", "keel", support.CHART, "--namespace=keel-system", *flags]
     _, *parts = re.split(r"^---\n# Source: keel/templates/(.+)\n", commands.run(*argv).stdout, flags=re.MULTILINE)
     documents = collections.defaultdict(list)
     for name, text in zip(parts[::2], parts[1::2], strict=True):

@@ -35,6 +35,7 @@ def test_the_generated_files_are_current():
         ("overlays/webhook", WEBHOOK),
         ("overlays/monitoring", {"monitoring": {"enabled": True}}),
         ("overlays/reports", {"statusMode": "reports"}),
+        ("overlays/maintenance", {"maintenance": {"enabled": True}}),
     ],
 )
 def test_the_chart_installs_what_kustomize_does_but_for_the_namespace(directory, values):
@@ -135,7 +136,8 @@ def test_values_reach_the_pods_as_flags_that_the_commands_accept():
     assert flags["agent"]["status_mode"] == flags["controller"]["status_mode"] == "reports"
     own = {"name": "KEEL_CONFIG_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}
     assert own in pods["agent"]["containers"][0]["env"]
-    assert pods["controller"]["containers"][0]["env"] == [elsewhere]
+    node_name = {"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
+    assert pods["controller"]["containers"][0]["env"] == [node_name, elsewhere]
     contexts = built["Role", "keel-read-contexts"]
     assert (contexts["metadata"]["namespace"], contexts["rules"][0]["resources"]) == ("elsewhere", ["configmaps"])
     assert proxy in pods["agent"]["containers"][0]["env"]
@@ -186,6 +188,7 @@ def test_a_security_context_in_the_values_replaces_only_its_own_fields():
     ("values", "named"),
     [
         ({"webhok": {}}, "webhok"),
+        ({"maintenance": {"enable": True}}, "enable"),
         ({"statusMode": "report"}, "statusMode"),
         ({"agent": {"namespace": ["a"]}}, "namespace"),
         ({"agent": {"namespaces": ["A b"]}}, "namespaces"),

@@ -76,6 +76,11 @@ imagePullSecrets:
 {{- $tolerations := (get $values (last .)).tolerations | default list }}
 {{- if not (has (dict "operator" "Exists") $tolerations) }}
 {{- $tolerations = append $tolerations (dict "key" "keel.tlspu.io/unconfigured" "operator" "Exists") | uniq }}
+{{- /* Only the controller lifts its cordons, so it has to start even if no other node will have it. */}}
+{{- if and ($values.maintenance).enabled (eq (last .) "controller") }}
+{{- $cordon := dict "key" "node.kubernetes.io/unschedulable" "operator" "Exists" "effect" "NoSchedule" }}
+{{- $tolerations = append $tolerations $cordon | uniq }}
+{{- end }}
 {{- end }}
 {{ toYaml (dict "tolerations" $tolerations) }}
 {{- end }}
@@ -147,6 +152,11 @@ env:
 {{/* A process that is told where the KeelConfigs are is not ready until it may read them. */}}
 {{- define "keel.env" -}}
 {{- $extra := (get (first .).Values (last .)).extraEnv | default list }}
+{{- if ne (last .) "webhook" }}
+- name: NODE_NAME
+  valueFrom:
+    fieldRef: {fieldPath: spec.nodeName}
+{{- end }}
 {{- $told := true }}
 {{- range $extra }}
 {{- $told = and $told (ne .name "KEEL_CONFIG_NAMESPACE") }}

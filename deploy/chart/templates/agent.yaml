@@ -44,12 +44,7 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            - name: NODE_NAME
-              valueFrom:
-                fieldRef: {fieldPath: spec.nodeName}
-            {{- with include "keel.env" $agent | trim }}
-            {{- . | nindent 12 }}
-            {{- end }}
+            {{- include "keel.env" $agent | trim | nindent 12 }}
           ports:
             - {name: http, containerPort: {{ .Values.agent.port }}}
           {{- $own := dict "privileged" true "runAsUser" 0 "runAsGroup" 0 "readOnlyRootFilesystem" true }}
