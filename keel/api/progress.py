@@ -44,6 +44,8 @@ class NodeInfo:
     """Whether it is being deleted, or an autoscaler or kured is about to take it down."""
     maintenance_now: str = ""
     boot_id: str = ""
+    marked: bool = False
+    """Whether maintenance has left a cordon or another mark on it."""
 
     @property
     def is_down(self) -> bool:
@@ -75,6 +77,7 @@ class NodeInfo:
             leaving=bool(metadata.get("deletionTimestamp")) or not _LEAVING.isdisjoint([*marks, *taints]),
             maintenance_now=marks.get(annotations.MAINTENANCE_NOW, ""),
             boot_id=((raw.get("status") or {}).get("nodeInfo") or {}).get("bootID", ""),
+            marked=annotations.CORDONED in marks or annotations.MAINTENANCE in marks,
         )
 
 

@@ -17,7 +17,8 @@ from keel.api.v1.nodereport import StatusMode
 from keel.controller import keelconfigs, worker
 from keel.controller.cache.caches import Caches
 from keel.controller.gc import plans
-from keel.controller.metrics import StatusMetrics
+from keel.controller.maintenance.reconciler import Options as MaintenanceOptions
+from keel.controller.metrics import MaintenanceMetrics, StatusMetrics
 from keel.controller.status import modes
 from keel.controller.worker import Worker
 from keel.kube.client import Client
@@ -43,6 +44,7 @@ class Options:
     http_address: str | None
     keelconfigs: Location
     status_mode: StatusMode
+    maintenance: MaintenanceOptions
 
 
 class Controller:
@@ -66,7 +68,7 @@ class Controller:
             on_elected=lambda: self._schedule.add(worker.ELECTED),
         )
         new_mode = functools.partial(mode, options.status_interval)
-        self._worker = Worker(writer, self._caches, self._schedule, self._may_write, new_mode)
+        self._worker = Worker(writer, self._caches, self._schedule, self._may_write, new_mode, options.maintenance)
 
     def run(self) -> bool:
         """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead.
@@ -78,6 +80,7 @@ class Controller:
         registry = metrics.registry(self._caches.health)
         statuses, states = self._worker.reconciler.statuses, self._worker.rollouts.store.remembered
         registry.register(StatusMetrics(self._elector.is_leader, statuses, states))
+        registry.register(MaintenanceMetrics(self._elector.is_leader, self._worker.visits, self._reader.now))
         checks = {"/healthz": self._lifetime.unhealthy, "/readyz": self._unready}
         probes.serve(self._options.http_address, checks, registry)
         log.info("controller started", identity=self._identity, version=keel.__version__)

@@ -14,6 +14,7 @@ from keel.controller.cache.caches import Caches
 from keel.controller.cache.entries import EntryReader, NodeEntries
 from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.gc import pruning
+from keel.controller.maintenance.reconciler import VisitReconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.rollout.snapshot import Hold, RolloutSnapshot
 from keel.controller.status import conditions, targets
@@ -40,11 +41,12 @@ class _Writes:
 
 class ConfigReconciler:
     def __init__(
-        self, client: Client, known: Caches, rollouts: RolloutReconciler, new_mode: Callable[[], Mode]
+        self, client: Client, known: Caches, rollouts: RolloutReconciler, visits: VisitReconciler, new_mode: Callable[[], Mode]
     ) -> None:
         self._client = client
         self._caches = known
         self._rollouts = rollouts
+        self._visits = visits
         self._new_mode = new_mode
         self._statuses: dict[str, NodeConfigStatus] = {}
         self._writes: dict[str, _Writes] = {}
@@ -82,6 +84,8 @@ class ConfigReconciler:
             # Tools give up on a stalled object, so a fault that may pass by itself is only named.
             lasting = not isinstance(error, ApiError) or error.status in (403, 404)
             hold = Hold("ControllerBlocked", error.message, stalled=lasting)
+            if lasting and stored.disruption:
+                self._rollouts.snapshots[stored.ref.uid] = None
         now = self._client.now().replace(microsecond=0)
         target = dataclasses.replace(target, hold=hold)
         found = conditions.judge(target, fleet.concerned, fleet.entries, stored.overview(), now)
@@ -111,6 +115,8 @@ class ConfigReconciler:
         """Advance the rollout. Return what it waits for, and when a soak ends."""
         stored = fleet.config
         if stored.rollout is None or not isinstance(target.revision, str):
+            if stored.disruption:
+                self._rollouts.snapshots[stored.ref.uid] = None
             return None, None
         seen = RolloutSnapshot(
             rollout=stored.rollout,
@@ -120,14 +126,16 @@ class ConfigReconciler:
             entries=fleet.entries,
             revision_time=conditions.beginning(target, fleet.entries, stored.overview(), self._client.now()),
             suspended=target.suspended,
+            disruption=stored.disruption,
         )
-        decision, again = self._rollouts.advance(stored, seen, fleet.nodes)
+        decision, again = self._rollouts.advance(stored, seen, fleet.nodes, self._visits.gates(stored))
         if target.audit:  # Nobody asks, and an audit is nothing that a new node should enforce.
             return None, again
+        hold = decision.hold
         if decision.complete and not stored.reverting and not isinstance(stored.spec, KeelError):
             confirm = functools.partial(_confirm, stored, reader)
-            return self._rollouts.complete(stored, stored.spec, target.revision, target.inputs, confirm), None
-        return decision.hold, again
+            hold, again = self._rollouts.complete(stored, stored.spec, target.revision, target.inputs, confirm), None
+        return self._visits.hold(stored, hold), again
 
 
 def _confirm(stored: CachedConfig, reader: EntryReader) -> None:

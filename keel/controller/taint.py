@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import structlog
 
@@ -54,8 +54,11 @@ def operations(node: NodeInfo, positions: Sequence[int]) -> list[Object]:
     return found
 
 
-def lift(client: Client, known: Caches) -> None:
-    """Lift the taint from each node that is configured. One node's error is raised once all have been tried."""
+def lift(client: Client, known: Caches, in_maintenance: Callable[[], Collection[str]]) -> None:
+    """Lift the taint from each node that is configured. One node's error is raised once all have been tried.
+
+    In a new node's visit, the taint is all that keeps pods away from the reboot.
+    """
     if not (tainted := known.tainted_nodes()):
         return
     configs = known.configs()
@@ -63,6 +66,7 @@ def lift(client: Client, known: Caches) -> None:
     nodes = {node.name: node for node, _ in tainted}
     reader = EntryReader(client, known.reports, only=nodes)
     held = {name for each in required for name in _held_back(reader.read(each, nodes), _revisions(known, each))}
+    held.update(in_maintenance())
     if not (done := [(node, positions) for node, positions in tainted if node.name not in held]):
         return
     if not _are_all_known(client, configs) or any(map(reader.may_have_moved, required)):

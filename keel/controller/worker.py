@@ -11,6 +11,7 @@ from keel.controller.cache import caches
 from keel.controller.cache.caches import Caches
 from keel.controller.gc import orphans
 from keel.controller.history import Recorder
+from keel.controller.maintenance.reconciler import Options, VisitReconciler
 from keel.controller.reconciler import ConfigReconciler
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.status.modes import Mode
@@ -40,16 +41,19 @@ class Worker:
         schedule: Schedule,
         is_leader: Callable[[], bool],
         new_mode: Callable[[], Mode],
+        maintenance: Options,
     ) -> None:
         self._caches = known
         self._schedule = schedule
         self._is_leader = is_leader
         client = client.guarded(self._insist_on_leading)
         self.rollouts = RolloutReconciler(client, known)
-        self.reconciler = ConfigReconciler(client, known, self.rollouts, new_mode)
+        self.visits = VisitReconciler(client, known, self.rollouts, schedule, maintenance)
+        self.reconciler = ConfigReconciler(client, known, self.rollouts, self.visits, new_mode)
         self._history = Recorder(client)
         self._chores: dict[str, Callable[[], None]] = {
-            _TAINTS: lambda: taint.lift(client, known),
+            caches.VISITS: self.visits.reconcile,
+            _TAINTS: lambda: taint.lift(client, known, self.visits.new_nodes),
             _LEFTOVERS: self.rollouts.sweep,
             _KEELCONFIGS: lambda: keelconfigs.report(client, known.keelconfigs),
             _REPORTS: lambda: orphans.delete(client, known),
@@ -61,6 +65,7 @@ class Worker:
             began = time.thread_time()
             if ELECTED in taken:
                 self.rollouts.forget()
+                self.visits.forget()
             if taken & {ELECTED, caches.EVERY_CONFIG}:
                 taken.update(self._caches.config_keys())
             for key in sorted(key for key in taken if "/" in key):

@@ -25,6 +25,12 @@ class Obstacle:
     """When it ends by itself, if that is known."""
 
 
+NO_RIGHTS = Obstacle(
+    "MaintenanceOff",
+    "spec.disruption waits, as the controller lacks the rights or the CRD for maintenance. Install Keel's CRDs, and "
+    "set maintenance.enabled in the chart or add deploy/components/maintenance.",
+    stalled=True,
+)
 OFF = Obstacle(
     "MaintenanceOff",
     "spec.disruption waits, as no KeelConfig enables maintenance. Set spec.maintenance in one; {} takes the defaults.",
@@ -52,14 +58,20 @@ class Fleet:
     ) -> None:
         self._settings, self._nodes, self._record, self._now = settings, nodes, record, now
         self.calendar = Calendar(settings, now)
-        self._out = {name: cause for name, node in nodes.items() if (cause := _why_unavailable(node))}
-        self._control_plane = {name for name, node in nodes.items() if not _CONTROL_PLANE.isdisjoint(node.labels)}
+        self._new = {name for name, each in record.visits.items() if each.new_node}
+        causes = ((name, _why_unavailable(node)) for name, node in nodes.items() if name not in self._new)
+        self._out = {name: cause for name, cause in causes if cause}
+        self._control_plane = {name for name, node in nodes.items() if is_control_plane(node)}
         self._in_maintenance: set[str] = set()
         self._zones: dict[str | None, str] = {}
         self.budgets = [self._use_of(each) for each in settings.all_budgets]
+        for name in record.visits:
+            self.take(name)
 
     def take(self, name: str) -> None:
-        """Count a node as in maintenance."""
+        """Count a node as in maintenance. Those of the record count already, but a new, empty one never does."""
+        if name in self._new:
+            return
         self._in_maintenance.add(name)
         self._out[name] = "in maintenance"
         if name in self._nodes:
@@ -90,7 +102,7 @@ class Fleet:
         backoff = self._record.backoffs.get(name)
         if backoff and backoff.node_uid == node.uid and backoff.until > now:
             message = f"{name}: {backoff.message} It is tried again at {when(backoff.until)}."
-            return Obstacle("DrainBlocked", message, until=backoff.until)
+            return Obstacle(backoff.reason or "DrainBlocked", message, until=backoff.until)
         if (until := self._record.paused_until) and until > now:
             message = f"Three drains in a row have failed, so no node goes until {when(until)}."
             return Obstacle("DrainBlocked", message, until=until)
@@ -103,12 +115,14 @@ class Fleet:
         for index, use in enumerate(self.budgets):
             if name in use.selected and not use.limit:
                 return Obstacle("BudgetFull", f"maintenance.budgets[{index}] is 0, which is a freeze.")
-            if name in use.selected and name not in use.unavailable and len(use.unavailable) >= use.limit:
+            # Keel's own cordon outside a visit is most likely a lagging cache, and the node is back in service.
+            counted = name in use.unavailable and (node.is_down or not node.cordon_is_ours)
+            if name in use.selected and not counted and len(use.unavailable) - (name in use.unavailable) >= use.limit:
                 message = f"maintenance.budgets[{index}] allows {use.limit} out of service: {_some(use.unavailable)}."
                 return Obstacle("BudgetFull", message)
         if name in self._control_plane:
             peers = (each for each in self._control_plane if each in self._out and each != name)
-            busy = {each: self._out[each] for each in (*self._in_maintenance, *peers) if self._is_away(each)}
+            busy = {each: self._out[each] for each in sorted({*self._in_maintenance, *peers}) if self._is_away(each)}
             if busy:
                 return Obstacle("BudgetFull", f"A control-plane node goes alone, with its peers Ready: {_some(busy)}.")
         elif first := min(self._in_maintenance & self._control_plane, default=None):
@@ -128,6 +142,10 @@ class Fleet:
         selector = budget.node_selector
         selected = {name for name, node in self._nodes.items() if not selector or selector.matches(node.labels)}
         return BudgetUse(budget, selected, {name: cause for name, cause in self._out.items() if name in selected})
+
+
+def is_control_plane(node: NodeInfo) -> bool:
+    return not _CONTROL_PLANE.isdisjoint(node.labels)
 
 
 def when(time: datetime) -> str:

@@ -20,6 +20,7 @@ class Slot(LenientModel):
     node_uid: str = Field(alias="nodeUID", description="The Node's UID.")
     revision: str = Field(description="The revision that it was admitted to.")
     ticket: str = Field(default="", description="The ticket that was granted. Empty for a node that has recovered.")
+    withheld: bool | None = Field(default=None, description="True while the grant waits for the node to be drained.")
     answered: bool = Field(default=False, description="Whether the node has used or returned the ticket.")
     touched: bool = Field(
         default=False, description="Whether a run has ended in this slot, so that a soak must follow."

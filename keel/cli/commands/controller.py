@@ -8,6 +8,7 @@ from keel.api.v1.nodereport import StatusMode
 from keel.api.validation import names
 from keel.cli import home, options
 from keel.controller import process
+from keel.controller.maintenance import reconciler
 from keel.kube import client
 from keel.kube.lease import Timing
 
@@ -25,6 +26,10 @@ from keel.kube.lease import Timing
     "2s",
     help="The least time between writes to one NodeConfig, unless its revision or a condition changes.",
 )
+@options.time_span(
+    "--maintenance-delay", "30s", help="How long after its newest request a node goes, so that configs share a visit."
+)
+@click.option("--node-name", default="", help="The Node that this controller runs on, whose maintenance comes last.")
 @options.status_mode
 @options.config_namespace
 @options.http_address
@@ -36,12 +41,14 @@ def command(
     lease_renew_deadline: timedelta,
     lease_retry_period: timedelta,
     status_interval: timedelta,
+    maintenance_delay: timedelta,
+    node_name: str,
     status_mode: StatusMode,
     config_namespace: str | None,
     http_address: str | None,
     log_format: logs.LogFormat,
 ) -> None:
-    """Keep each NodeConfig's summary and conditions true, and run rollouts, reverts and the start-up taint.
+    """Keep each NodeConfig's summary and conditions true, and run rollouts, maintenance, reverts and the taint.
 
     Of several controllers, one leads. Every flag is also an environment variable: --lease-namespace is
     KEEL_LEASE_NAMESPACE.
@@ -52,6 +59,7 @@ def command(
     namespace = lease_namespace or home.own_namespace(reader)
     names.check_namespace(namespace)
     location = home.keelconfigs(reader, config_namespace)
-    chosen = process.Options(namespace, timing, status_interval, http_address, location, status_mode)
+    visits = reconciler.Options(maintenance_delay, node_name)
+    chosen = process.Options(namespace, timing, status_interval, http_address, location, status_mode, visits)
     if not process.Controller(chosen, reader, writer).run():
         raise SystemExit(1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from keel.api.effective.config import EffectiveConfig
 from keel.api.progress import NodeInfo
 from keel.api.v1 import nodeconfig
+from keel.api.v1.nodeadmission import Answer, Offer
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.controller.cache.nodeconfig import CachedConfig, RawConfig
 from keel.controller.cache.reports import Reports
@@ -17,10 +18,11 @@ from keel.kube.triggers import Triggers
 from keel.kube.watch import Watch
 
 EVERY_CONFIG = ""
+VISITS = "visits"
 
 
 class Caches:
-    """Watches the cluster, and calls `on_change` with a NodeConfig's key, or with EVERY_CONFIG."""
+    """Watches the cluster, and calls `on_change` with a NodeConfig's key, EVERY_CONFIG or VISITS."""
 
     def __init__(
         self, client: Client, keelconfigs: Location, on_change: Callable[[str], None], *, needs_reports: bool = False
@@ -92,7 +94,7 @@ class Caches:
         return [(each["node"], each["taints"]) for each in self._nodes.items().values() if each["taints"]]
 
     def admissions(self) -> dict[str, Object]:
-        """Return each node's granted tickets. Like the next two, it raises while the cache is not current."""
+        """Return each node's tickets, offer and answer. Like the next two, it raises while the cache is not current."""
         return self._current(self._admissions).items()
 
     def completed(self, ref: ConfigRef) -> Object | None:
@@ -117,13 +119,19 @@ class Caches:
         return {"listed": RawConfig(raw, earlier["listed"] if earlier else None)}
 
     def _wake_rollouts(self, _: str) -> None:
+        self._on_change(VISITS)
         for each in self.configs():
             if each.rollout:
                 self._on_change(each.ref.key)
 
 
 def reduce_admission(raw: Object) -> Object:
-    return {"tickets": {uid: each["ticket"] for uid, each in (raw["spec"].get("grants") or {}).items()}}
+    offer, answer = raw["spec"].get("visit"), (raw.get("status") or {}).get("visit")
+    return {
+        "tickets": {uid: each["ticket"] for uid, each in (raw["spec"].get("grants") or {}).items()},
+        "offer": Offer.model_validate(offer) if offer else None,
+        "answer": Answer.model_validate(answer) if answer else None,
+    }
 
 
 def _reduce_completed(raw: Object) -> Object:

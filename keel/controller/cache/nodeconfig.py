@@ -10,7 +10,8 @@ from keel.api.compact import CompactEntry
 from keel.api.effective.config import EffectiveConfig
 from keel.api.managers import FieldManager
 from keel.api.progress import NodeInfo
-from keel.api.v1 import annotations, nodeconfig, status
+from keel.api.v1 import annotations, maintenance, nodeconfig, status
+from keel.api.v1.maintenance import Disruption
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfigSpec
 from keel.api.v1.policies import Rollout
 from keel.api.v1.references import Input
@@ -79,6 +80,12 @@ class CachedConfig:
             parsed={} if parsed is None else parsed,
             managers=writers,
         )
+
+    @property
+    def disruption(self) -> Disruption | None:
+        """Read apart from the spec, like the rollout. A level that a later release knows counts as the highest."""
+        level = self.raw_spec.get("disruption")
+        return next((each for each in maintenance.LEVELS if each == level), maintenance.LEVELS[-1]) if level else None
 
     def selects(self, node: NodeInfo) -> bool:
         return self.selector is None or self.selector.matches(node.labels)

@@ -13,7 +13,7 @@ def sync(client: Client, known: Mapping[str, Object], config: tuple[str, str], s
     """Grant the ticket of each slot, and no other. `config` is a key and a UID. Each write touches only its grant."""
     key, uid = config
     granted = {name: each["tickets"][uid] for name, each in known.items() if uid in each["tickets"]}
-    wanted = {name: each for name, each in slots.items() if each.ticket}
+    wanted = {name: each for name, each in slots.items() if each.ticket and not each.withheld}
     for name in sorted(granted.keys() - wanted.keys()):
         with Ignoring("NotFound"):
             client.merge_patch(ADMISSIONS, name, {"spec": {"grants": {uid: None}}})
@@ -21,12 +21,17 @@ def sync(client: Client, known: Mapping[str, Object], config: tuple[str, str], s
         if granted.get(name) == slot.ticket:
             continue
         grants = {uid: Grant(config=key, ticket=slot.ticket)}
-        spec = NodeAdmissionSpec(grants=grants).model_dump(by_alias=True, exclude_none=True)
-        owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": slot.node_uid}
-        body = ADMISSIONS.body({"name": name, "ownerReferences": [owner]}, spec)
-        try:
-            client.merge_patch(ADMISSIONS, name, body)
-        except ApiError as error:
-            if error.reason != "NotFound":
-                raise
-            client.create(ADMISSIONS, body)
+        write(client, name, slot.node_uid, NodeAdmissionSpec(grants=grants))
+
+
+def write(client: Client, name: str, node_uid: str, spec: NodeAdmissionSpec) -> None:
+    """Add these grants to the node's NodeAdmission, and replace its offer if `spec` has one."""
+    fields = spec.model_dump(mode="json", by_alias=True, exclude_none=True)
+    metadata = {"name": name, "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": node_uid}]}
+    whole_offer = {"visit": spec.visit.model_dump(mode="json", by_alias=True)} if spec.visit else {}
+    try:
+        client.merge_patch(ADMISSIONS, name, ADMISSIONS.body(metadata, fields | whole_offer))
+    except ApiError as error:
+        if error.reason != "NotFound":
+            raise
+        client.create(ADMISSIONS, ADMISSIONS.body(metadata, fields))

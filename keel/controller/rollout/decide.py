@@ -3,24 +3,33 @@
 import itertools
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from enum import Enum, auto
 
 from keel.api.progress import State
 from keel.api.v1 import annotations
 from keel.api.v1.noderollout import NodeRolloutSpec, Slot
 from keel.controller.rollout import slots, snapshot
-from keel.controller.rollout.snapshot import Decision, Hold, RolloutSnapshot
+from keel.controller.rollout.snapshot import Decision, Gates, Hold, RolloutSnapshot
 
 _DONE = (State.APPLIED, State.DRIFTED)
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
-def decide(record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> Decision:
+class Verdict(Enum):
+    """What a rollout would say to a node that asks."""
+
+    ADMIT = auto()
+    FULL = auto()
+    OTHERS_FIRST = auto()
+    REFUSE = auto()
+    """It is stalled or suspended, or will not take this node."""
+
+
+def decide(record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime, gates: Gates | None = None) -> Decision:
     """Return the NodeRollout that should replace this one. Nothing in it may be acted on before it is stored."""
     if seen.generation < record.generation:
         return Decision(record, Hold("RollingOut", "The controller is catching up with an edit."))
-    decider = _Decider(record, seen, now)
-    if not seen.suspended:
-        decider.admit()
+    decider = Decider(record, seen, now, gates or {})
     complete = decider.is_complete()
     # Nothing else would ever clear the failure of a node that has left.
     kept = {name: each for name, each in decider.failures.items() if not complete or seen.node(name, each.node_uid)}
@@ -34,12 +43,12 @@ def decide(record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> Dec
     return Decision(record.model_copy(update=changes), decider.hold(), complete, min(ends, default=None))
 
 
-class _Decider:
+class Decider:
     """Works out one decision: frees the slots that have ended, then admits nodes to the free ones."""
 
-    def __init__(self, record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime) -> None:
-        self._seen = seen
-        self.slots, self.failures = slots.release_slots(record, seen, now)
+    def __init__(self, record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime, gates: Gates) -> None:
+        self._seen, self._gates = seen, gates
+        self.slots, self.failures = slots.release_slots(record, seen, now, gates)
         self._handed_back = {name for name, each in record.slots.items() if _was_returned(name, each, seen)}
         self._on_record = {name for name, each in self.failures.items() if each.revision == seen.revision}
         # A template that does not render, or a later run that fails, needs no admission to count.
@@ -51,38 +60,76 @@ class _Decider:
         self._impaired |= {name for name, each in self.slots.items() if each.answered and self._is_down(name)}
         self._lacking: dict[str, set[str]] = {}
         self._stall = self._too_many_failures()
-
-    def admit(self) -> None:
-        seen = self._seen
-        changing = sum(not each.answered for each in self.slots.values())
+        self._unproven = bool(self._no_proof())
+        self._review_withheld()
+        self._changing = sum(not each.answered for each in self.slots.values())
         # Nobody who is admitted here is done, so neither answer can change on the way.
-        canaries_hold = bool(self._awaited_canaries() or self._no_proof())
-        repairs = self._awaited_repairs()
-        someone_waits = False
-        for name in self._queue():
-            if self._stall and not self._tries_again(name):
-                continue
-            if name not in self._impaired and (repairs or (canaries_hold and name not in seen.canaries)):
-                continue
-            if name not in self._impaired and self._canaries_without_the_role_of(name):
-                continue
-            held = self.slots.get(name)
-            # One that is down in its own slot takes nothing from anyone, and only this may bring it back.
-            others = changing if held and self._is_down(name) else len(self.slots) - bool(held)
-            if others >= seen.budget:
-                someone_waits = True
-                continue
-            if someone_waits and self._would_prolong_its_soak(name):
-                continue
-            self.slots[name] = Slot(
-                node_uid=seen.nodes[name].uid, revision=seen.revision, ticket=seen.requests[name], touched=bool(held)
-            )
-            changing += 1
-            repairs.discard(name)
+        self._canaries_hold = bool(self._awaited_canaries())
+        self._repairs = self._awaited_repairs()
+        # Its visit has ended while this rollout could not be judged, and its result may be a failure.
+        self._unheard = any(not each.answered and name not in gates for name, each in self.slots.items())
+        self._admit()
+
+    def verdict(self, name: str) -> Verdict:
+        """Return what a node that asks would be told, if it had a visit."""
+        found = self._verdict(name) if self._is_candidate(name) else Verdict.REFUSE
+        return Verdict.OTHERS_FIRST if found is Verdict.ADMIT and self._unheard else found
+
+    def take(self, name: str) -> None:
+        """Give the node a slot."""
+        seen, gate = self._seen, self._gates.get(name)
+        self.slots[name] = Slot(
+            node_uid=seen.nodes[name].uid,
+            revision=seen.revision,
+            ticket=seen.requests[name],
+            withheld=True if seen.disruption and not (gate and gate.grants) else None,
+            touched=name in self.slots,
+        )
+        self._changing += 1
+        self._repairs.discard(name)
+
+    def urgency(self, name: str) -> int:
+        """Return 2 for a node that an earlier change may have broken, 1 for a canary, and -1 for a retry."""
+        if self._tries_again(name):
+            return -1
+        return 2 if name in self._impaired else int(name in self._seen.canaries)
 
     def is_complete(self) -> bool:
-        states = set(self._seen.states.values())
-        return states - {State.UNREACHABLE} == {State.APPLIED} and not (self.slots or self._stall)
+        return self._seen.all_applied and not (self.slots or self._stall)
+
+    def _review_withheld(self) -> None:
+        """Grant the tickets of the nodes that are drained, unless the rollout has stopped since it admitted them."""
+        for name, slot in list(self.slots.items()):
+            if slot.withheld and self._refuses(name):
+                self.slots[name] = slots.withdrawn(slot)
+                if not slot.touched:
+                    del self.slots[name]
+            elif slot.withheld and self._gates[name].grants:
+                self.slots[name] = slot.model_copy(update={"withheld": None})
+
+    def _admit(self) -> None:
+        someone_waits = False
+        for name in self._queue():
+            verdict = self._verdict(name)
+            someone_waits |= verdict is Verdict.FULL
+            if verdict is Verdict.ADMIT and not (someone_waits and self._would_prolong_its_soak(name)):
+                self.take(name)
+
+    def _refuses(self, name: str) -> bool:
+        if self._seen.suspended or (self._stall and not self._tries_again(name)):
+            return True
+        return self._unproven and name not in self._impaired and name not in self._seen.canaries
+
+    def _verdict(self, name: str) -> Verdict:
+        if self._refuses(name):
+            return Verdict.REFUSE
+        awaits_canaries = self._canaries_hold and name not in self._seen.canaries
+        if name not in self._impaired and (self._repairs or awaits_canaries or self._canaries_without_the_role_of(name)):
+            return Verdict.OTHERS_FIRST
+        held = self.slots.get(name)
+        # One that is down in its own slot takes nothing from anyone, and only this may bring it back.
+        others = self._changing if held and self._is_down(name) else len(self.slots) - bool(held)
+        return Verdict.FULL if others >= self._seen.budget else Verdict.ADMIT
 
     def hold(self) -> Hold | None:
         if self._stall:
@@ -91,12 +138,14 @@ class _Decider:
         asking = seen.requests.keys() - self.slots.keys()
         if asking - seen.canaries and self.slots.keys() <= self._failed and (unproven := self._no_proof()):
             return unproven
-        changing = [name for name, each in self.slots.items() if not each.answered]
+        visiting = {name for name, each in self._gates.items() if name in self.slots and each.out_of_service}
+        changing = [name for name, each in self.slots.items() if not each.answered and name not in visiting]
         soaking = [name for name, each in self.slots.items() if each.soaking_since]
         groups: dict[str, Iterable[str]] = {
+            "In maintenance": visiting,
             "Changing": (name for name in changing if not self._is_down(name)),
             "Admitted, and now NotReady": filter(self._is_down, changing),
-            "Changed, and not Ready since": self.slots.keys() - {*changing, *soaking},
+            "Changed, and not Ready since": self.slots.keys() - {*visiting, *changing, *soaking},
             f"Soaking for {seen.rollout.soak}": soaking,
         }
         if asking and not self.slots:
@@ -131,7 +180,9 @@ class _Decider:
 
     def _queue(self) -> list[str]:
         """Return the candidates in order. Retries alternate with first tries, so that neither starves the other."""
-        ranked = sorted(filter(self._is_candidate, self._seen.requests), key=self._rank)
+        seen, gates = self._seen, self._gates
+        asking = [name for name in gates if slots.ticket_in_visit(name, seen, gates)] if seen.disruption else seen.requests
+        ranked = sorted(filter(self._is_candidate, asking), key=self._rank)
         last = [name for name in ranked if self._would_prolong_its_soak(name)]
         again = {name for name in ranked if self._tries_again(name)}
         repairs = [name for name in ranked if name not in again and name in self._impaired]
@@ -139,7 +190,9 @@ class _Decider:
         retries = sorted(again.difference(last), key=self._rank_of_retry)
         # Under contention a slot is given away in the decision that frees it, so no turn has to be stored.
         sides = (fresh, retries) if self._freed & self._failed else (retries, fresh)
-        return [*repairs, *filter(None, itertools.chain(*itertools.zip_longest(*sides))), *last]
+        queue = [*repairs, *filter(None, itertools.chain(*itertools.zip_longest(*sides))), *last]
+        # A visit that was opened for this config has counted on its slot.
+        return sorted(queue, key=lambda name: not gates[name].listed) if seen.disruption else queue
 
     def _rank_of_retry(self, name: str) -> tuple[object, ...]:
         return name in self._freed, self._seen.entries[name].last_run_time or _NEVER, name

@@ -16,7 +16,7 @@ from keel.controller.cache.caches import Caches
 from keel.controller.cache.nodeconfig import CachedConfig
 from keel.controller.gc import pruning
 from keel.controller.rollout import admissions, completed, decide, snapshot
-from keel.controller.rollout.snapshot import Decision, Hold, RolloutSnapshot
+from keel.controller.rollout.snapshot import Decision, Gates, Hold, RolloutSnapshot
 from keel.controller.rollout.store import RolloutStore
 from keel.controller.writing import NotYetError
 from keel.kube.client import Client, Query
@@ -40,14 +40,17 @@ class RolloutReconciler:
         self._too_large: dict[str, str] = {}
         self._may_sweep = True
         self._epochs: dict[str, datetime] = {}
+        self.snapshots: dict[str, RolloutSnapshot | None] = {}
+        """By UID, what each config with a disruption was last judged on. None if it cannot be judged."""
 
     def forget(self) -> None:
         """Drop what is remembered of the stored rollouts, since another leader may have written them."""
         self.store.forget()
         self._epochs.clear()
+        self.snapshots.clear()
 
     def advance(
-        self, stored: CachedConfig, seen: RolloutSnapshot, everyone: Mapping[str, NodeInfo]
+        self, stored: CachedConfig, seen: RolloutSnapshot, everyone: Mapping[str, NodeInfo], gates: Gates
     ) -> tuple[Decision, timedelta | None]:
         """Decide, store the decision, and write the grants. Return it, with the time until a soak ends.
 
@@ -68,11 +71,17 @@ class RolloutReconciler:
             needs_canary=not stored.reverting and self._caches.completed_revision(ref) != seen.revision,
         )
         now = self._soak_clock(record)
-        decision = decide.decide(record, seen, now)
+        if seen.disruption:
+            self.snapshots[ref.uid] = seen
+        decision = decide.decide(record, seen, now, gates)
         if decision.record != record:
             self.store.swap(decision.record)
             _log_changes(record, decision.record)
         admissions.sync(self._client, granted, (ref.key, ref.uid), decision.record.slots)
+        # Once a revision is complete, the visits for its later upgrades leave the config Ready.
+        is_settled = seen.disruption and seen.all_applied and not (seen.needs_canary or stored.reverting)
+        if is_settled and decision.hold and not decision.hold.stalled:
+            decision = dataclasses.replace(decision, hold=None)
         return decision, decision.soak_ends - now if decision.soak_ends else None
 
     def complete(

@@ -6,14 +6,14 @@ from keel.api.compact import Entry
 from keel.api.progress import State
 from keel.api.v1.noderollout import NodeFailure, NodeRolloutSpec, Slot
 from keel.api.v1.status import Phase, Tickets
-from keel.controller.rollout.snapshot import RolloutSnapshot
+from keel.controller.rollout.snapshot import Gates, RolloutSnapshot
 
 NODE_DELETED = "NodeDeleted"
 UNCONFIRMED = "ResultMissed"
 
 
 def release_slots(
-    record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime
+    record: NodeRolloutSpec, seen: RolloutSnapshot, now: datetime, gates: Gates
 ) -> tuple[dict[str, Slot], dict[str, NodeFailure]]:
     """Return the slots that are still held, and the failures that still count."""
     slots, failures = dict(record.slots), dict(record.failures)
@@ -30,7 +30,11 @@ def release_slots(
     for name, slot in list(slots.items()):
         entry = seen.entry(name, slot.node_uid)
         tickets = (entry and entry.rollout) or Tickets()
-        if name in seen.deleted:
+        if slot.withheld and (slot.revision, slot.ticket) != (seen.revision, ticket_in_visit(name, seen, gates)):
+            slot = slots[name] = withdrawn(slot)  # noqa: PLW2901
+        if name in seen.deleted and slot.answered and not (slot.touched or slot.ticket):  # Nothing was granted.
+            del slots[name]
+        elif name in seen.deleted:
             failures[name] = NodeFailure(node_uid=slot.node_uid, revision=slot.revision, reason=NODE_DELETED)
             del slots[name]
         elif entry and not slot.answered and tickets.used == slot.ticket:
@@ -41,7 +45,20 @@ def release_slots(
         elif not slot.answered and tickets.returned == slot.ticket:
             slots[name] = slot.model_copy(update={"answered": True})
 
-    return {name: kept for name, each in slots.items() if (kept := _soaked(name, each, seen, now))}, failures
+    away = {name for name, each in gates.items() if each.listed and each.out_of_service}
+    kept = {name: _soaked(name, each, seen, now, away=name in away) for name, each in slots.items()}
+    return {name: each for name, each in kept.items() if each}, failures
+
+
+def ticket_in_visit(name: str, seen: RolloutSnapshot, gates: Gates) -> str | None:
+    """Return the rollout ticket of a node whose visit has room for this config."""
+    gate, wanted = gates.get(name), seen.visits_wanted.get(name)
+    return seen.requests.get(name) if gate and wanted and seen.node(name, gate.node_uid) and gate.covers(wanted) else None
+
+
+def withdrawn(slot: Slot) -> Slot:
+    """End a slot whose grant was withheld. The node has never seen its ticket, so it cannot return it."""
+    return slot.model_copy(update={"withheld": None, "answered": True, "ticket": ""})
 
 
 def _has_recovered(name: str, failure: NodeFailure, seen: RolloutSnapshot) -> bool:
@@ -68,7 +85,7 @@ def _failure_in(entry: Entry, slot: Slot) -> NodeFailure | None:
     )
 
 
-def _soaked(name: str, slot: Slot, seen: RolloutSnapshot, now: datetime) -> Slot | None:
+def _soaked(name: str, slot: Slot, seen: RolloutSnapshot, now: datetime, *, away: bool) -> Slot | None:
     """Return the slot with its soak brought up to date, or None once it is free."""
     if not slot.answered:
         return slot
@@ -77,7 +94,7 @@ def _soaked(name: str, slot: Slot, seen: RolloutSnapshot, now: datetime) -> Slot
     node = seen.node(name, slot.node_uid)
     if node is None:  # The cache has yet to hear of it.
         return slot
-    if node.is_down:
+    if node.is_down or away:
         return slot.model_copy(update={"soaking_since": None, "ready_since": None})
     if not seen.rollout.soak_time:
         return None

@@ -8,15 +8,39 @@ from datetime import datetime
 from keel.api import progress
 from keel.api.compact import Entry
 from keel.api.progress import NodeInfo, State
+from keel.api.v1 import maintenance
+from keel.api.v1.maintenance import Disruption
 from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.api.v1.policies import Rollout
-from keel.api.v1.status import Tickets
+from keel.api.v1.status import MaintenanceRequest, Tickets
 
 TOO_LARGE = "RevisionTooLarge"
 """The one hold that leaves a config Ready."""
 _NO_TICKETS = Tickets()
 # The NodeRollout is one object, and has to fit into etcd.
 _MOST_SLOTS = 1000
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What a node's visit lets the rollout of a config with a disruption do there."""
+
+    node_uid: str
+    ticket: str
+    disruption: str
+    listed: bool
+    """Whether the visit is for this config."""
+    admits: bool
+    grants: bool
+    out_of_service: bool
+
+    def covers(self, request: MaintenanceRequest) -> bool:
+        is_prepared = maintenance.drains(self.disruption) or not maintenance.drains(request.disruption)
+        return self.admits and request.requested == self.ticket and is_prepared
+
+
+Gates = Mapping[str, Gate]
+"""By node name."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +62,8 @@ class RolloutSnapshot:
     suspended: bool = False
     needs_canary: bool = True
     """False for a revert and for a completed revision, which do not wait for a canary that does not exist."""
+    disruption: Disruption | None = None
+    """If it is set, a node is admitted only in a visit."""
 
     def entry(self, name: str, node_uid: str) -> Entry | None:
         found = self.entries.get(name)
@@ -68,6 +94,27 @@ class RolloutSnapshot:
             if tickets.revision == self.revision and tickets.requested not in ("", tickets.used, tickets.returned):
                 found[name] = tickets.requested
         return found
+
+    @functools.cached_property
+    def visits_wanted(self) -> dict[str, MaintenanceRequest]:
+        """Return each node's request for maintenance, at no higher level than the config's own."""
+        if (most := self.disruption) is None:
+            return {}
+        found = {}
+        for name, entry in self.entries.items():
+            wanted, node = entry.maintenance, self.node(name, entry.node_uid)
+            if wanted and wanted.requested and node and (name in self.requests or self.needs_no_slot(name)):
+                is_lower = wanted.disruption in maintenance.LEVELS[: maintenance.LEVELS.index(most) + 1]
+                found[name] = wanted if is_lower else MaintenanceRequest(requested=wanted.requested, disruption=most)
+        return found
+
+    def needs_no_slot(self, name: str) -> bool:
+        """Return whether a node that asks for maintenance is new, and runs the completed revision."""
+        return self.nodes[name].unconfigured and not (self.entries[name].rollout or _NO_TICKETS).requested
+
+    @functools.cached_property
+    def all_applied(self) -> bool:
+        return set(self.states.values()) - {State.UNREACHABLE} == {State.APPLIED}
 
     @functools.cached_property
     def retries(self) -> set[str]:

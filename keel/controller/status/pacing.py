@@ -9,7 +9,7 @@ _PAUSE_GROWS_BY = 3
 _MOST_PAUSES = 5
 _LONGEST_WHILE_RECONCILING = 3600.0
 _LONGEST_AT_REST = 60.0
-_UNDER_WAY = ("Progressing", "RollingOut")
+_UNDER_WAY = ("Progressing", "RollingOut", "BudgetFull")
 
 
 @dataclass

@@ -1,0 +1,112 @@
+"""What the nodes ask for, and what the rollouts would say to it. Pure, and time is an argument."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from keel.api.v1 import maintenance
+from keel.api.v1.clustermaintenance import ClusterMaintenanceSpec, Visit
+from keel.api.v1.nodeadmission import Grant
+from keel.controller.maintenance import model
+from keel.controller.maintenance.model import Config, Observed
+from keel.controller.rollout.decide import Decider, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One config's request on one node."""
+
+    config: str
+    ticket: str
+    disruption: str
+    rollout: Decider | None
+    """None for a new node that needs no slot."""
+    suspended: bool
+
+    def verdict(self, name: str) -> Verdict:
+        if self.rollout:
+            return self.rollout.verdict(name)
+        return Verdict.REFUSE if self.suspended else Verdict.ADMIT
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Where an open visit stands with the rollouts."""
+
+    requests: list[Request]
+    """Those that have a slot, are about to get one, or need none."""
+    grants: dict[str, Grant]
+    """The stored grants that the node has yet to answer, by the config's UID."""
+    settled: bool
+    """Whether the stored rollouts have granted all that they will."""
+
+
+class Requests:
+    """Building it takes one look at each request."""
+
+    def __init__(self, record: ClusterMaintenanceSpec, observed: Observed, now: datetime) -> None:
+        self._answers = observed.answers
+        self._rollouts: list[tuple[Config, Decider]] = []
+        self.by_node: dict[str, list[Request]] = {}
+        for each in observed.configs:
+            key, seen = each.record.config, each.seen
+            if not (seen.visits_wanted or each.record.slots):
+                continue
+            rollout = Decider(each.record, seen, now, model.gates(record, key))
+            self._rollouts.append((each, rollout))
+            for name, wanted in seen.visits_wanted.items():
+                needed = rollout if name in seen.requests else None
+                request = Request(key, wanted.requested, wanted.disruption, needed, seen.suspended)
+                self.by_node.setdefault(name, []).append(request)
+
+    def fresh(self, name: str) -> list[Request]:
+        """Return the node's requests under its present ticket. One that it has answered before is never offered."""
+        answer = self._answers.get(name)
+        found = [each for each in self.by_node[name] if not answer or each.ticket != answer.ticket]
+        if all(each.ticket == found[0].ticket for each in found):
+            return found
+        # The entries of its configs arrive one by one.
+        [(ticket, _)] = Counter(each.ticket for each in found).most_common(1)
+        return [each for each in found if each.ticket == ticket]
+
+    def batch(self, name: str, visit: Visit) -> Batch:
+        def is_in(request: Request) -> bool:
+            if request.rollout:
+                return name in request.rollout.slots and not request.rollout.slots[name].answered
+            return not request.suspended and (maintenance.drains(visit.disruption) or request.disruption == "InPlace")
+
+        grants, settled = {}, True
+        for config, rollout in self._rollouts:
+            stored, coming = config.record.slots.get(name), rollout.slots.get(name)
+            if stored and stored.node_uid == visit.node_uid and not (stored.answered or stored.withheld):
+                grants[config.record.config_uid] = Grant(config=config.record.config, ticket=stored.ticket)
+            elif (stored and stored.withheld) or (coming and not coming.answered):
+                settled = False
+        requests = [each for each in self.by_node.get(name, ()) if each.ticket == visit.ticket and is_in(each)]
+        return Batch(requests, grants, settled)
+
+
+def highest(levels: Iterable[str]) -> str:
+    return max(levels, key=(*maintenance.LEVELS,).index)
+
+
+class Batching:
+    """Remembers when each node's newest request was first seen. A new leader starts anew."""
+
+    def __init__(self, delay: timedelta) -> None:
+        self._delay = delay
+        self._seen: dict[str, dict[tuple[str, str, str], timedelta]] = {}
+
+    def remaining(self, configs: Sequence[Config], uptime: timedelta) -> dict[str, timedelta]:
+        """Return how much longer each node waits for more requests."""
+        before, self._seen, left = self._seen, {}, dict[str, timedelta]()
+        for config in configs:
+            earlier, seen = before.get(config.record.config_uid, {}), config.seen
+            ends = self._seen[config.record.config_uid] = {}
+            for name, wanted in seen.visits_wanted.items():
+                request = name, wanted.requested, seen.requests.get(name, "")
+                end = ends[request] = earlier.get(request) or uptime + self._delay
+                if end > uptime:
+                    left[name] = max(end - uptime, left.get(name, timedelta(0)))
+        return left
