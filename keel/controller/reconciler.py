@@ -41,7 +41,12 @@ class _Writes:
 
 class ConfigReconciler:
     def __init__(
-        self, client: Client, known: Caches, rollouts: RolloutReconciler, visits: VisitReconciler, new_mode: Callable[[], Mode]
+        self,
+        client: Client,
+        known: Caches,
+        rollouts: RolloutReconciler,
+        visits: VisitReconciler,
+        new_mode: Callable[[], Mode],
     ) -> None:
         self._client = client
         self._caches = known

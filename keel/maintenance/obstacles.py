@@ -25,17 +25,18 @@ class Obstacle:
     """When it ends by itself, if that is known."""
 
 
-NO_RIGHTS = Obstacle(
-    "MaintenanceOff",
-    "spec.disruption waits, as the controller lacks the rights or the CRD for maintenance. Install Keel's CRDs, and "
-    "set maintenance.enabled in the chart or add deploy/components/maintenance.",
-    stalled=True,
-)
-OFF = Obstacle(
-    "MaintenanceOff",
-    "spec.disruption waits, as no KeelConfig enables maintenance. Set spec.maintenance in one; {} takes the defaults.",
-    stalled=True,
-)
+def off(*, has_settings: bool, has_rights: bool) -> Obstacle:
+    """Return what to enable."""
+    parts = {
+        "No KeelConfig enables it. Set spec.maintenance in one; {} takes the defaults.": has_settings,
+        "The controller lacks its rights or its CRD. Install Keel's CRDs, and set maintenance.enabled in the chart or "
+        "add deploy/components/maintenance.": has_rights,
+    }
+    missing = (words for words, is_there in parts.items() if not is_there)
+    return Obstacle("MaintenanceOff", " ".join(["spec.disruption waits for maintenance.", *missing]), stalled=True)
+
+
+OFF = off(has_settings=False, has_rights=True)
 
 
 @dataclass

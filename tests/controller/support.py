@@ -1,7 +1,11 @@
 """A cluster whose agents the test plays."""
 
 import secrets
+from datetime import timedelta
 
+from keel.controller.maintenance.reconciler import Options
+from keel.controller.worker import Worker
+from keel.schedule import Schedule
 from tests import samples
 from tests.bed import wait
 
@@ -12,6 +16,11 @@ KEEL = "/apis/keel.tlspu.io/v1"
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
 DOWN = {"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": LONG_AGO}]}
 FAILED = {"lastResult": "error", "phase": "RolledBack", "reason": "Unhealthy", "message": "No answer."}
+
+
+def worker(api, caches, mode):
+    """Return the parts of a controller that leads, and takes a step only when it is called."""
+    return Worker(api, caches, Schedule(), lambda: True, lambda: mode(timedelta(0)), Options(timedelta(0), ""))
 
 
 class Cluster:

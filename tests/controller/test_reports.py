@@ -20,6 +20,7 @@ from keel.kube.keelconfigs import Location
 from tests.bed import controllers, wait
 from tests.cli import running
 from tests.controller.reporting import RAN, Reporting
+from tests.controller import support
 from tests.controller.support import FAILED, READY, Cluster
 
 TAINTED = {"spec": {"taints": [{"key": nodeconfig.UNCONFIGURED_TAINT, "effect": "NoSchedule"}]}}
@@ -102,9 +103,8 @@ class Stepped:
     def __init__(self, api, mode):
         location = Location("keel-system", chosen=False)
         self.caches = Caches(api, location, lambda _: None, needs_reports=mode.needs_reports)
-        self.lift = lambda: taint.lift(api, self.caches)
-        rollouts = RolloutReconciler(api, self.caches)
-        self._reconciler = ConfigReconciler(api, self.caches, rollouts, lambda: mode(timedelta(0)))
+        self.lift = lambda: taint.lift(api, self.caches, set)
+        self._reconciler = support.worker(api, self.caches, mode).reconciler
         self.caches.start()
         self.caches.keelconfigs.load(threading.Event())
         wait.until(self.caches.are_current, "the caches")

@@ -13,8 +13,6 @@ from keel.api.v1 import annotations, nodeconfig, revision
 from keel.controller import taint
 from keel.controller.cache.caches import Caches
 from keel.controller.cache.nodeconfig import CachedConfig
-from keel.controller.reconciler import ConfigReconciler
-from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.rollout.store import RolloutStore
 from keel.controller.status import modes
 from keel.controller.writing import NotYetError
@@ -22,6 +20,7 @@ from keel.kube import client, credentials
 from keel.kube.errors import ApiError
 from keel.kube.keelconfigs import Location
 from tests.bed import agents, controllers, controlplane, wait
+from tests.controller import support
 from tests.controller.support import DOWN, FAILED, JSON_PATCH, KEEL, READY
 
 pytestmark = pytest.mark.slow
@@ -174,7 +173,7 @@ def live_until_killed(kubeconfig, key):
     """Run a controller with no memory. Return whether it found something to write."""
     api = DiesAtItsFirstWrite(credentials.find(kubeconfig, None), 30)
     caches = Caches(api, Location("keel-system", chosen=False), lambda _: None)
-    reconciler = ConfigReconciler(api, caches, RolloutReconciler(api, caches), lambda: modes.Mode(timedelta(0)))
+    reconciler = support.worker(api, caches, modes.Mode).reconciler
 
     def has_looked():
         with contextlib.suppress(NotYetError):

@@ -29,7 +29,12 @@ from keel.kube.lease import Timing
 @options.time_span(
     "--maintenance-delay", "30s", help="How long after its newest request a node goes, so that configs share a visit."
 )
-@click.option("--node-name", default="", help="The Node that this controller runs on, whose maintenance comes last.")
+@click.option(
+    "--node-name",
+    default="",
+    envvar=["KEEL_NODE_NAME", "NODE_NAME"],
+    help="The Node that this controller runs on, whose maintenance comes last. Also NODE_NAME.",
+)
 @options.status_mode
 @options.config_namespace
 @options.http_address

@@ -133,8 +133,14 @@ class VisitReconciler:
         self, stored: ClusterMaintenanceSpec | None, configs: list[CachedConfig], granted: Mapping[str, Object]
     ) -> Observed:
         nodes, snapshots = self._caches.nodes(), self._rollouts.snapshots
-        live = [Config(self._rollouts.store.read(each.ref), seen) for each in configs if (seen := snapshots.get(each.ref.uid))]
-        edited = (each for each in configs if (seen := snapshots.get(each.ref.uid)) and seen.generation != each.generation)
+        live = [
+            Config(self._rollouts.store.read(each.ref), seen)
+            for each in configs
+            if (seen := snapshots.get(each.ref.uid))
+        ]
+        edited = (
+            each for each in configs if (seen := snapshots.get(each.ref.uid)) and seen.generation != each.generation
+        )
         return Observed(
             settings=self._settings() if stored else None,
             nodes=nodes,
@@ -145,7 +151,7 @@ class VisitReconciler:
             batching=self._batching.remaining(live, timedelta(seconds=time.monotonic())),
             own_node=self._options.own_node,
             complete=all(each.ref.uid in snapshots for each in configs) and not any(edited),
-            off=obstacles.OFF if stored else obstacles.NO_RIGHTS,
+            off=obstacles.off(has_settings=self._settings() is not None, has_rights=stored is not None),
         )
 
     def _deleted(self, record: ClusterMaintenanceSpec, nodes: Mapping[str, NodeInfo]) -> frozenset[str]:
@@ -189,7 +195,7 @@ class VisitReconciler:
         return configs
 
     def _is_in_use(self) -> bool:
-        """A cluster that shows no sign of maintenance is asked for nothing, and needs neither its CRD nor its rights."""
+        """A cluster that shows no sign of maintenance needs neither its CRD nor its rights."""
         self._in_use = self._in_use or bool(
             self._settings() or self._disruptive() or any(each.marked for each in self._caches.nodes().values())
         )

@@ -54,9 +54,15 @@ class Stepper:
             return Progress(self._visit, due=self._now + _SECOND)
         self._node = node
         self._listen()
-        stages = {Stage.OFFERED: self._offered, Stage.DRAINING: self._draining, Stage.DRAINED: self._drained}
-        if handle := {**stages, Stage.RESTORING: self._restoring}.get(self._visit.stage):  # type: ignore[call-overload]
-            handle()
+        match self._visit.stage:  # One that a later release wrote keeps its slot.
+            case Stage.OFFERED:
+                self._offered()
+            case Stage.DRAINING:
+                self._draining()
+            case Stage.DRAINED:
+                self._drained()
+            case Stage.RESTORING:
+                self._restoring()
         return self._progress
 
     def _listen(self) -> None:
@@ -73,13 +79,15 @@ class Stepper:
 
     def _offered(self) -> None:
         if self._gives_up():
-            return
+            return None
         visit, deadline = self._visit, self._visit.since + OFFER_TIME
         if self._node.cordoned and not (self._node.cordon_is_ours or visit.waived or visit.new_node):
             return self._give_up("CordonedByOthers", "Someone else has cordoned it.")
         if visit.agent_stage != Stage.ACCEPTED:
             if self._has_passed(deadline):
-                self._give_up(model.UNANSWERED, "Its agent has not answered for 2 minutes. Check its pod.", back_off=True)
+                self._give_up(
+                    model.UNANSWERED, "Its agent has not answered for 2 minutes. Check its pod.", back_off=True
+                )
             return None
         drains = maintenance.drains(visit.disruption)
         cordons = drains and not (self._settings.drain.skip or visit.new_node)
@@ -100,7 +108,9 @@ class Stepper:
         if not visit.cordoned_at:
             action = Action.CORDON
         else:
-            action = Action.EVICT if self._has_passed(visit.cordoned_at + drain.load_balancer_time) else Action.CHECK_CORDON
+            action = (
+                Action.EVICT if self._has_passed(visit.cordoned_at + drain.load_balancer_time) else Action.CHECK_CORDON
+            )
         found = self._do(action)
         if visit.cordoned and drain.skip:
             return self._give_up("Withdrawn", "maintenance.drain.skip was set during its drain.")
@@ -126,6 +136,8 @@ class Stepper:
 
     def _await_volumes(self, found: Finding) -> None:
         emptied_at = self._visit.emptied_at or self._now
+        if not self._node.cordoned:  # Either the cache or the finding is behind.
+            return None
         if not found.names:
             return self._enter(Stage.DRAINED)
         if self._has_passed(emptied_at + VOLUME_TIME):
@@ -139,7 +151,7 @@ class Stepper:
         if not visit.granted:
             return self._close_batch()
         if visit.agent_stage == Stage.DONE:
-            return self._restore(answer.reason[:64] or model.SUCCEEDED) if answer else None
+            return self._restore(answer.reason[:64] if answer and answer.reason else model.SUCCEEDED)
         if visit.agent_stage == Stage.HELD:
             return self._held()
         if self._is_overdue(max(visit.since, visit.heard_at or visit.since)):

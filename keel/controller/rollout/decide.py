@@ -124,7 +124,9 @@ class Decider:
         if self._refuses(name):
             return Verdict.REFUSE
         awaits_canaries = self._canaries_hold and name not in self._seen.canaries
-        if name not in self._impaired and (self._repairs or awaits_canaries or self._canaries_without_the_role_of(name)):
+        if name not in self._impaired and (
+            self._repairs or awaits_canaries or self._canaries_without_the_role_of(name)
+        ):
             return Verdict.OTHERS_FIRST
         held = self.slots.get(name)
         # One that is down in its own slot takes nothing from anyone, and only this may bring it back.
@@ -181,7 +183,9 @@ class Decider:
     def _queue(self) -> list[str]:
         """Return the candidates in order. Retries alternate with first tries, so that neither starves the other."""
         seen, gates = self._seen, self._gates
-        asking = [name for name in gates if slots.ticket_in_visit(name, seen, gates)] if seen.disruption else seen.requests
+        asking = (
+            [name for name in gates if slots.ticket_in_visit(name, seen, gates)] if seen.disruption else seen.requests
+        )
         ranked = sorted(filter(self._is_candidate, asking), key=self._rank)
         last = [name for name in ranked if self._would_prolong_its_soak(name)]
         again = {name for name in ranked if self._tries_again(name)}

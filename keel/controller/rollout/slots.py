@@ -53,7 +53,9 @@ def release_slots(
 def ticket_in_visit(name: str, seen: RolloutSnapshot, gates: Gates) -> str | None:
     """Return the rollout ticket of a node whose visit has room for this config."""
     gate, wanted = gates.get(name), seen.visits_wanted.get(name)
-    return seen.requests.get(name) if gate and wanted and seen.node(name, gate.node_uid) and gate.covers(wanted) else None
+    return (
+        seen.requests.get(name) if gate and wanted and seen.node(name, gate.node_uid) and gate.covers(wanted) else None
+    )
 
 
 def withdrawn(slot: Slot) -> Slot:
