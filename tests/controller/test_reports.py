@@ -3,15 +3,12 @@
 import contextlib
 import json
 import threading
-from datetime import timedelta
 
 import pytest
 
 from keel.api.v1 import nodeconfig
 from keel.controller import taint
 from keel.controller.cache.caches import Caches
-from keel.controller.reconciler import ConfigReconciler
-from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.status import modes, sample
 from keel.controller.writing import NotYetError
 from keel.fleet.status import poll
@@ -19,8 +16,8 @@ from keel.kube import client
 from keel.kube.keelconfigs import Location
 from tests.bed import controllers, wait
 from tests.cli import running
-from tests.controller.reporting import RAN, Reporting
 from tests.controller import support
+from tests.controller.reporting import RAN, Reporting
 from tests.controller.support import FAILED, READY, Cluster
 
 TAINTED = {"spec": {"taints": [{"key": nodeconfig.UNCONFIGURED_TAINT, "effect": "NoSchedule"}]}}

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import json
 import threading
-from datetime import timedelta
 
 import pytest
 

@@ -68,6 +68,63 @@ spec:
                     message:
                       description: The same in one line.
                       type: string
+                    result:
+                      description: 'From Restoring on: Succeeded, or why not, in CamelCase.'
+                      type: string
+                    rebootTimeout:
+                      description: The rebootTimeout that the agent is told.
+                      type: string
+                    newNode:
+                      description: A tainted node with no pod to evict, which holds no slot.
+                      type: boolean
+                    waived:
+                      description: Whether maintenance-now has waived the window.
+                      type: boolean
+                    request:
+                      description: A value of maintenance-now that is used, and yet to be removed.
+                      type: string
+                    cordoned:
+                      description: Whether the Node is to be cordoned and drained.
+                      type: boolean
+                    marked:
+                      description: Whether the Node may carry marks that Keel has set.
+                      type: boolean
+                    readyDaemons:
+                      description: The DaemonSet and mirror pods that were Ready before.
+                      items:
+                        type: string
+                      type: array
+                    cordonedAt:
+                      description: When the cordon was seen to hold.
+                      format: date-time
+                      type: string
+                    emptiedAt:
+                      description: When the last pod had gone.
+                      format: date-time
+                      type: string
+                    granted:
+                      description: Whether the batch is closed, so that the agent may work.
+                      type: boolean
+                    agentStage:
+                      description: The stage that the agent last answered with.
+                      type: string
+                    heardAt:
+                      description: When that answer was first seen.
+                      format: date-time
+                      type: string
+                    bootID:
+                      description: The boot that the agent last reported.
+                      type: string
+                    staleBootID:
+                      description: The Node's boot ID as Restoring began.
+                      type: string
+                    restored:
+                      description: Whether the node is back, so that the cordon is lifted.
+                      type: boolean
+                    soakingSince:
+                      description: When the soak began.
+                      format: date-time
+                      type: string
                   required:
                   - nodeUID
                   - ticket
@@ -105,6 +162,11 @@ spec:
                 description: By node name.
                 type: object
                 x-kubernetes-map-type: atomic
+              failedDrains:
+                description: The nodes whose drains have timed out in a row.
+                items:
+                  type: string
+                type: array
               pausedUntil:
                 description: After three failed drains in a row, no node goes.
                 format: date-time

@@ -61,6 +61,9 @@ spec:
                     ticket:
                       description: The ticket that was granted. Empty for a node that has recovered.
                       type: string
+                    withheld:
+                      description: True while the grant waits for the node to be drained.
+                      type: boolean
                     answered:
                       description: Whether the node has used or returned the ticket.
                       type: boolean
