@@ -23,6 +23,7 @@ rules:
   - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigrevisions, noderollouts, nodereports], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances, nodeadmissions], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -35,3 +36,4 @@ rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs, keelconfigs, noderollouts, nodereports], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigrevisions], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances, nodeadmissions], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}

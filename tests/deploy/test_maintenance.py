@@ -12,6 +12,8 @@ from keel.kube.errors import ApiError
 from tests.bed import agents, controllers, controlplane, needs, wait
 from tests.deploy import support
 
+pytestmark = pytest.mark.slow
+
 SCALE_DOWN, DO_NOT_DISRUPT = "cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
 OVERLAY = "overlays/maintenance"
@@ -239,6 +241,14 @@ def test_users_read_the_visits_and_cannot_write_them(plane, role):
     for resource in ("clustermaintenances", "nodeadmissions"):
         wait.until(lambda resource=resource: may("watch", resource), "the binding")
         assert not any(may(verb, resource) for verb in ("create", "update", "patch", "delete", "cordon-nodes"))
+    assert [verb for verb in ("list", "patch") if agents.is_allowed(plane, role, verb=verb, resource="nodes")] == [
+        "list"
+    ]
+
+
+def test_aggregation_does_not_open_nodes_to_whoever_has_view():
+    rules = support.templated({"rbac": {"aggregateToView": True}})["ClusterRole", "keel-view"]["rules"]
+    assert {group for rule in rules for group in rule["apiGroups"]} == {"keel.tlspu.io"}
 
 
 @contextlib.contextmanager

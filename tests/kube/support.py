@@ -77,6 +77,10 @@ def scripted_server(directory, answer):
         def do_DELETE(self):
             self.do_GET()
 
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
+
         def log_message(self, *_):
             pass
 

@@ -22,6 +22,7 @@ rules:
   - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigrevisions, noderollouts, nodereports], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances, nodeadmissions], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -37,3 +38,7 @@ rules:
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs, keelconfigs, noderollouts, nodereports], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigrevisions], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances, nodeadmissions], verbs: [get, list, watch]}
+  {{- /* Kubernetes leaves Nodes out of `view`, and so does this. */}}
+  {{- if not .Values.rbac.aggregateToView }}
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  {{- end }}
