@@ -96,6 +96,7 @@ of_configs = _target_options(
     click.option("-A", "--all-namespaces", "everywhere", is_flag=True, help="Look in every namespace."),
 )
 of_manifests = _target_options("The namespace of objects that name none. Defaults to the context's.")
+of_maintenance = _target_options("Where to look for NodeConfigs, if you may not look everywhere.")
 of_install = _target_options("Where Keel is installed, if not in keel-system and you may not look everywhere.")
 
 timeout = click.option(

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from keel.api.v1 import status
 from keel.cli import cluster, output
 from keel.cli.progress import ProgressLine
+from keel.fleet import lookup
 from keel.fleet.status import model
 from keel.fleet.status.model import ConfigStatus, NodeStatus
 
@@ -45,6 +46,10 @@ def age(time: datetime | None) -> str:
     return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
 
 
+def count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def tally(config: ConfigStatus) -> str:
     return _in_words(config.counts, _verb(config))
 
@@ -69,6 +74,13 @@ def point_to_logs(config: ConfigStatus, shown: Sequence[NodeStatus]) -> None:
     if failed := next((each for each in shown if each.state == "failed" and each.entry), None):
         arguments = f"{config.ref.name} -n {config.ref.namespace} --node {failed.name}"
         output.note(f"Read a failure in full with: {cluster.program()} logs {arguments}")
+
+
+def point_to_maintenance(config: ConfigStatus, shown: Sequence[NodeStatus]) -> None:
+    if pending := [each.name for each in shown if each.reboot_pending]:
+        output.note(f"A reboot is pending on {lookup.some(pending)}.")
+    if any(each.disruption for each in shown) or (config.rollout and config.rollout.is_held_by_maintenance):
+        output.note(f"See what the nodes wait for with: {cluster.program()} maintenance")
 
 
 class Waiting:

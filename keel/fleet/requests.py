@@ -44,18 +44,28 @@ def answers(request: RunRequest, config: ConfigStatus) -> list[NodeStatus]:
     by_name = {each.name: each for each in config.nodes}
     found = [_answer(request, config, name, by_name.get(name)) for name in request.nodes]
     if config.rollout and _is_halted(config, config.rollout, found):
-        reason, message = config.rollout.reason, f"it is not admitted: {config.rollout.message}"
+        cause = "maintenance is stalled" if config.rollout.is_held_by_maintenance else "it is not admitted"
+        reason, message = config.rollout.reason, f"{cause}: {config.rollout.message}"
         found = [
             replace(each, state="failed", reason=reason, message=message)
-            if each.state == "waiting" and each.asks and not each.slot
+            if each.state == "waiting" and _is_stuck(each, config.rollout)
             else each
             for each in found
         ]
     return model.failures_first(found)
 
 
+def _is_stuck(node: NodeStatus, rollout: RolloutStatus) -> bool:
+    """Return whether a waiting node cannot answer for as long as the rollout is stalled."""
+    if rollout.is_node_lost and node.slot:
+        return not node.ready
+    return not node.slot and (node.asks or (rollout.no_node_can_go and node.disruption is not None))
+
+
 def _is_halted(config: ConfigStatus, rollout: RolloutStatus, found: Sequence[NodeStatus]) -> bool:
     """Return whether the rollout stays stalled. The request may end a stall that the controller still reports."""
+    if rollout.no_node_can_go:
+        return True
     answered = {each.name: each.state for each in found}
     failing = {each.name for each in config.nodes if each.state == "failed"}
     if not rollout.stalled or any(answered.get(name) == "waiting" for name in failing):
@@ -75,7 +85,7 @@ def _answer(request: RunRequest, config: ConfigStatus, name: str, node: NodeStat
     # While it waits for a slot, a node may have run the completed revision for this request.
     behind = bool(config.rollout and config.revision and entry and entry.revision not in ("", config.revision))
     if entry and entry.run_requested_at and entry.run_requested_at in (request.token, latest):
-        if node.asks or behind:
+        if node.asks or behind or (node.reboot_pending and entry.last_result != "error"):
             return replace(node, state="waiting")
         state = "failed" if entry.last_result == "error" else "applied" if progress.has_applied(entry) else "drifted"
         return replace(node, state=state, reason=entry.reason, message=entry.message)
@@ -83,6 +93,8 @@ def _answer(request: RunRequest, config: ConfigStatus, name: str, node: NodeStat
         return replace(
             node, state="failed", reason="Superseded", message="the request was replaced or removed before it ran"
         )
+    if node.disruption and node.state != "failed":
+        return replace(node, state="waiting")
     return replace(node, state="waiting", reason="Pending", message="has not run for this request")
 
 
@@ -113,6 +125,8 @@ def _warnings(config: ConfigStatus, requested: Sequence[str]) -> list[str]:
         warnings.append(f"{config.ref.key} is suspended. It runs once spec.suspend is cleared.")
     if config.rollout and any(each.name in chosen and each.state != "applied" for each in config.nodes):
         warnings.append("A node that has yet to apply this revision waits for a slot in the rollout.")
+    if config.disruption and not config.audit:
+        warnings.append(f"A node that would change waits for maintenance, with the disruption {config.disruption}.")
     if paused := [each.name for each in config.nodes if each.name in chosen and each.paused]:
         warnings.append(f"Paused, and will run once {annotations.PAUSED} is removed: {lookup.some(paused)}.")
     if down := [each.name for each in config.nodes if each.name in chosen and not each.ready]:

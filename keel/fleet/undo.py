@@ -64,6 +64,8 @@ class Undo:
             )
         if self.spec.get("suspend"):
             yield f"{key} stays suspended, so no node goes back until you clear spec.suspend."
+        if level := self.spec.get("disruption"):
+            yield f"{key} keeps the disruption {level}, so each node that goes back waits for maintenance."
         if not self.to.has_been_ready:
             yield f"Revision {self.to.number} never became Ready."
         if self.spec.get("valuesFrom"):

@@ -91,3 +91,12 @@ class Fleet:
         right = {"verb": "get", "group": "keel.tlspu.io", "resource": resources[0], "namespace": self.namespace}
         wait.until(lambda: agents.is_allowed(self.plane, user, **right), "the user's rights")
         self.kubeconfig = self.plane.user_kubeconfig(user)
+
+    def allow_everywhere(self, resource):
+        """Let the user of `become` list one core resource in the whole cluster."""
+        user = f"user-{self.namespace}"
+        rules = [{"apiGroups": [""], "resources": [resource], "verbs": ["list"]}]
+        binding = {"roleRef": {"kind": "ClusterRole", "name": user}, "subjects": [{"kind": "User", "name": user}]}
+        self.plane.request("POST", f"{RBAC}/clusterroles", {"metadata": {"name": user}, "rules": rules})
+        self.plane.request("POST", f"{RBAC}/clusterrolebindings", {"metadata": {"name": user}, **binding})
+        wait.until(lambda: agents.is_allowed(self.plane, user, verb="list", resource=resource), "the user's rights")

@@ -22,9 +22,9 @@ def command(target: Target, output_format: str) -> None:
     for check, finding in checks.run(target.connect()):
         found.append({"check": check, **finding.to_json()})
         if output_format == "text":
-            output.result(f"{check:10} {finding.message}", label=f"{finding.level:9}", colour=_COLOURS[finding.level])
+            output.result(f"{check:11} {finding.message}", label=f"{finding.level:9}", colour=_COLOURS[finding.level])
             if finding.fix:
-                output.result(f"{'':20} {finding.fix}")
+                output.result(f"{'':21} {finding.fix}")
     levels = Counter(each["level"] for each in found)
     if output_format == "json":
         output.result_json(found)

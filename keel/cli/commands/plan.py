@@ -9,14 +9,25 @@ import click
 from keel import logs
 from keel.api.v1 import nodeplan
 from keel.api.v1.nodeconfig import NodeConfig
-from keel.cli import cluster, home, inputs, keelconfig_change, keelconfig_files, options, output
+from keel.cli import (
+    cluster,
+    home,
+    inputs,
+    keelconfig_change,
+    keelconfig_files,
+    maintenance_text,
+    options,
+    output,
+    tables,
+)
 from keel.cli.bundle_files import Types
 from keel.cli.cluster import Target
 from keel.cli.progress import ProgressLine
 from keel.errors import InputError
 from keel.fleet import lookup
-from keel.fleet.preview import change, roles, summary
+from keel.fleet.preview import change, impact, roles, summary
 from keel.fleet.preview.change import Part
+from keel.fleet.preview.impact import Impact
 from keel.fleet.preview.inquiry import Answers, Inquiry
 from keel.fleet.preview.subjects import KeelConfigChange
 from keel.fleet.preview.summary import Forecast, Group
@@ -63,7 +74,8 @@ def command(
 
     The agents check them, and change nothing. It exits with 1 if a node would fail, with 3 if one would change or is
     unknown, and with 0 only if nothing would change. KeelConfigs and ConfigMaps among the files take the place of
-    the cluster's, and every NodeConfig that they affect is checked.
+    the cluster's, and every NodeConfig that they affect is checked. For configs with a disruption it counts the
+    drains and reboots, and shows the next window and the pods that would block a drain.
     """
     if timeout > nodeplan.LONGEST_LIFE:
         raise click.BadParameter("It can be 1h at most.", param_hint="--timeout")
@@ -94,17 +106,42 @@ def command(
 
     answers = _ask(scope.client, parts, summary.awaited(parts, nodes), timeout)
     forecasts = summary.forecasts(parts, nodes, answers)
-    if output_format == "json":
-        output.result_json([each.to_json() for each in forecasts])
-    else:
-        for each in forecasts:
-            _show(each, len(nodes))
+    cost = impact.of(forecasts, impact.disruptive(parts, transition.after), transition, nodes, scope.client.now())
+    cost = cost and impact.with_blockers(scope.client, cost, transition)
+    _print(forecasts, cost, len(nodes), output_format)
+    if cost:
+        _note_maintenance(cost, transition)
     _warn_of_other_roles(parts, forecasts, registry)
     output.exit_with(
         bad_input=len(configs) < len(loaded.documents),
         failed=any(each.count("failed") for each in forecasts),
         differs=bool(closed) or transition.is_broken or any(each.may_change for each in forecasts),
     )
+
+
+def _print(forecasts: Sequence[Forecast], cost: Impact | None, all_nodes: int, output_format: str) -> None:
+    if output_format == "json":
+        keys, totals = (cost.configs, {"maintenance": cost.to_json()}) if cost else ((), {})
+        output.result_json([each.to_json() | (totals if each.key in keys else {}) for each in forecasts])
+        return
+    for each in forecasts:
+        _show(each, all_nodes)
+    if cost:
+        maintenance_text.impact(cost)
+
+
+def _note_maintenance(cost: Impact, transition: KeelConfigChange) -> None:
+    was_on = transition.before and transition.before.spec.maintenance is not None
+    if cost.enabled is None:
+        output.note("The KeelConfigs are not known, so neither are the windows, or whether maintenance is on.")
+    elif not cost.enabled:
+        state = "These files turn maintenance off" if was_on else "Maintenance is off"
+        fix = "Set spec.maintenance in a KeelConfig; {} takes the defaults."
+        output.note(f"{state}, so these nodes would wait. {fix}")
+    elif was_on is False:
+        output.note("Maintenance is off now, and these files turn it on. Check its rights afterwards: keel doctor")
+    if cost.blockers is None:
+        output.note("You may not list pods and PodDisruptionBudgets, so what would block a drain is not known.")
 
 
 def _sound_configs(loaded: Manifests, transition: KeelConfigChange, types: Types) -> list[NodeConfig]:
@@ -159,7 +196,7 @@ def _ask(client: Client, parts: Sequence[Part], awaited: set[tuple[str, str]], t
 
 def _show(forecast: Forecast, all_nodes: int) -> None:
     counts = [f"{count} {words}" for state, (words, _) in _WORDS.items() if (count := forecast.count(state))]
-    matched = f"matches {forecast.matched} of {_nodes(all_nodes)}"
+    matched = f"matches {forecast.matched} of {tables.count(all_nodes, 'node')}"
     output.result(f"{forecast.key}{_ORIGINS[forecast.origin]}: {'; '.join([matched, *counts])}")
     for group in forecast.groups:
         _show_group(group)
@@ -169,14 +206,12 @@ def _show(forecast: Forecast, all_nodes: int) -> None:
 def _show_group(group: Group) -> None:
     said = group.prediction
     words, colour = _WORDS[said.state]
-    output.result(lookup.some(group.nodes), label=f"  {_nodes(len(group.nodes))} {words}:", colour=colour)
+    output.result(lookup.some(group.nodes), label=f"  {tables.count(len(group.nodes), 'node')} {words}:", colour=colour)
     lines = [] if said.reason in ("WouldChange", "Unchanged") else [f"{said.reason}: {said.message}"]
     lines += [f"{verb} {', '.join(of)}" for verb, of in (("restarts", said.restarts), ("reloads", said.reloads)) if of]
+    if said.disruption:
+        lines.append(f"disruption: {said.disruption}; reboot: {said.reboot}")
     for line in (*lines, *(f"warning: {each}" for each in said.warnings)):
         output.result(f"    {line}")
     if said.diff:
         output.diff(said.diff)
-
-
-def _nodes(count: int) -> str:
-    return "1 node" if count == 1 else f"{count} nodes"

@@ -61,6 +61,7 @@ def command(
     else:
         output.result(f"{config.ref.key} on {lookup.some(request.nodes) or 'every matching node'}", label="requested")
     tables.point_to_logs(config, answers)
+    tables.point_to_maintenance(config, answers)
     if model.count(answers)["waiting"]:
         output.error("Not every node answered in time. The request still stands.")
     output.exit_with(bad_input=False, failed=any(each.state not in ("applied", "drifted") for each in answers))

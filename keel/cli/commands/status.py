@@ -36,7 +36,8 @@ def command(
 
     A node counts as applied or failed only if it has run the present spec with the present ConfigMaps. With NAME,
     --watch exits with 0 once every matching node has applied it, and with 1 as soon as one has failed. A
-    rollout is followed until its last soak ends or it stalls, and a revert until the NodeConfig is gone.
+    rollout is followed until its last soak ends or it stalls, and a revert until the NodeConfig is gone. It waits
+    for a maintenance window, a budget or a pending reboot, and exits with 1 if maintenance needs a person.
     """
     if timeout and not watch:
         raise click.UsageError("--timeout needs --watch.")
@@ -112,6 +113,7 @@ def _show_one(config: ConfigStatus, output_format: str) -> None:
     if config.knows_nodes and not config.matched:
         output.warning(f"{config.ref.key} matches no node.")
     tables.point_to_logs(config, config.nodes)
+    tables.point_to_maintenance(config, config.nodes)
 
 
 def _show_all(scope: Scope, reader: Poller, output_format: str, watch: bool, timeout: timedelta | None) -> None:

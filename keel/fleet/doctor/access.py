@@ -1,6 +1,6 @@
 """Checks of who may do what: the service accounts' rights, the admission policies and the webhook."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from keel.fleet import install, lookup
@@ -40,6 +40,8 @@ _CONTROLLER_VERBS = {
     resources.PLANS: ("delete",),
     resources.REPORTS: ("list", "watch", "delete"),
 }
+_MAINTENANCE_POLICIES = {"keel-own-admission": "one node's agent can say that another node's maintenance is done"}
+_ENABLE_MAINTENANCE = "Set maintenance.enabled in the chart, or add deploy/components/maintenance."
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,33 @@ class _Right:
 
 
 def rights(subject: Subject) -> Findings:
+    return _granted(subject, _needs, "", findings.REINSTALL)
+
+
+def for_maintenance(subject: Subject) -> Findings:
+    yield from _granted(subject, _maintenance_needs, " for maintenance", _ENABLE_MAINTENANCE)
+    yield from _enforced(subject, _MAINTENANCE_POLICIES, _ENABLE_MAINTENANCE)
+
+
+def _granted(subject: Subject, needs: Callable[[Workload], Iterator[_Right]], purpose: str, fix: str) -> Findings:
     for workload in (*subject.require(install.AGENT), *subject.workloads(install.CONTROLLER)):
         account = workload.pod_spec.get("serviceAccountName", "default")
         title = f"The service account {workload.namespace}/{account}"
-        if lacking := [str(each) for each in _needs(workload) if not _allows(subject, workload, account, each)]:
-            yield findings.problem(f"{title} may not {', '.join(lacking)}.")
+        if lacking := [str(each) for each in needs(workload) if not _allows(subject, workload, account, each)]:
+            yield findings.problem(f"{title} may not {', '.join(lacking)}.", fix)
         else:
-            yield findings.ok(f"{title} has the rights that the {workload.component} needs.")
+            yield findings.ok(f"{title} has the rights that the {workload.component} needs{purpose}.")
+
+
+def _maintenance_needs(workload: Workload) -> Iterator[_Right]:
+    if workload.component == install.AGENT:
+        yield _Right("patch", resources.ADMISSIONS, subresource="status")
+        return
+    verbs = ("get", "list", "watch", "create", "update", "cordon-nodes")
+    yield from (_Right(verb, resources.MAINTENANCES) for verb in verbs)
+    yield from (_Right("list", resource) for resource in (resources.PODS, resources.DISRUPTION_BUDGETS))
+    yield _Right("create", resources.PODS, subresource="eviction")
+    yield _Right("create", resources.EVENTS)
 
 
 def _needs(workload: Workload) -> Iterator[_Right]:
@@ -107,13 +129,17 @@ def _allows(subject: Subject, workload: Workload, account: str, right: _Right) -
 
 
 def policies(subject: Subject) -> Findings:
+    return _enforced(subject, _POLICIES, findings.REINSTALL)
+
+
+def _enforced(subject: Subject, dangers: Mapping[str, str], fix: str) -> Findings:
     bindings = [each["spec"] for each in subject.client.list(Query(resources.POLICY_BINDINGS))]
     enforced = {each.get("policyName") for each in bindings if "Deny" in each.get("validationActions", ())}
-    for name, danger in _POLICIES.items():
+    for name, danger in dangers.items():
         if lookup.get_if_present(subject.client, resources.POLICIES, name) is None:
-            yield findings.problem(f"The admission policy {name} is missing, so {danger}.")
+            yield findings.problem(f"The admission policy {name} is missing, so {danger}.", fix)
         elif name not in enforced:
-            yield findings.problem(f"The admission policy {name} has no binding that denies, so {danger}.")
+            yield findings.problem(f"The admission policy {name} has no binding that denies, so {danger}.", fix)
         else:
             yield findings.ok(f"The admission policy {name} is enforced.")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from keel.errors import KeelError
-from keel.fleet.doctor import access, cluster, keelconfigs, modes, roles, workloads
+from keel.fleet.doctor import access, cluster, keelconfigs, maintenance, modes, roles, workloads
 from keel.fleet.doctor.findings import Finding, Findings
 from keel.fleet.doctor.subject import Subject
 from keel.fleet.lookup import Scope
@@ -21,6 +21,7 @@ _CHECKS: dict[str, Callable[[Subject], Findings]] = {
     "versions": workloads.versions,
     "roles": roles.loading,
     "keelconfig": keelconfigs.loading,
+    "maintenance": maintenance.check,
     "paused": cluster.pauses,
     "configs": cluster.configs,
 }

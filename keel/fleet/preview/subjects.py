@@ -104,6 +104,14 @@ def _is_affected(raw: Object, stand_ins: StandIns, change: KeelConfigChange) -> 
     after = parsed(raw, change.after)
     if change.is_proposed and (change.before is None or _gist(parsed(raw, change.before)) != _gist(after)):
         return True
+    # Other windows and budgets may let a node go that waits today.
+    if (
+        after
+        and after.spec.disruption
+        and change.before
+        and change.before.spec.maintenance != change.after.spec.maintenance
+    ):
+        return True
     return after is not None and any(
         (each.kind, *references.locate(each.name, after.ref.namespace)) in stand_ins for each in after.spec.inputs
     )

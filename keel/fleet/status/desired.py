@@ -92,6 +92,7 @@ def is_judged(raw: Object) -> bool:
 
 
 def _from_controller(raw: Object, caveat: str) -> Desired:
+    raw = dict(EffectiveConfig(keelconfig.DEFAULT_NAMESPACE).patched(raw))  # A disruption implies a rollout anywhere.
     if nodeconfig.is_reverting(raw):
         return Desired(raw, revision.of_revert(raw["metadata"]["uid"]))
     return Desired(raw, status.overview_of(raw).revision if is_judged(raw) else None, caveat)

@@ -28,13 +28,24 @@ class NodeStatus:
     paused: bool = False
     ready: bool = True
     slot: str | None = None
-    """Changing or soaking, while it holds a slot in a rollout."""
+    """Withheld, changing or soaking, while it holds a slot in a rollout."""
 
     @property
     def asks(self) -> bool:
         """Return whether it asks for a slot, other than for a retry."""
         entry = self.entry
-        return bool(entry and entry.rollout and entry.rollout.requested and not progress.awaits_retry(entry))
+        asks = self.disruption or (entry and entry.rollout and entry.rollout.requested)
+        return bool(entry and asks and not progress.awaits_retry(entry))
+
+    @property
+    def disruption(self) -> str | None:
+        """Return the level of the maintenance that it waits for, or is in."""
+        asked = self.entry and self.entry.maintenance
+        return asked.disruption if asked and asked.requested else None
+
+    @property
+    def reboot_pending(self) -> bool:
+        return bool(self.entry and self.entry.reboot_pending)
 
     @property
     def step(self) -> str | None:
@@ -47,6 +58,8 @@ class NodeStatus:
         phase = self.entry.phase if self.entry else None
         if self.state == "failed" and self.slot != "changing":
             return "rolled-back" if phase == Phase.ROLLED_BACK else self.state
+        if self.slot == "withheld":
+            return self.state
         return self.slot or ("reverted" if (self.state, phase) == ("applied", Phase.REVERTED) else self.state)
 
     @property
@@ -63,7 +76,9 @@ class NodeStatus:
         words = {"name": self.name, "state": self.state, "reason": self.reason, "message": self.message}
         stage = {"phase": self.entry.phase if self.entry else None, "turn": self.slot}
         stage |= {"step": self.step} if self.step else {}
-        return {**words, "lastRunTime": timestamp(self.last_run_time), "paused": self.paused, **stage, **self.roles}
+        stage |= {"disruption": self.disruption} if self.disruption else {}
+        marks = {"paused": self.paused, **({"rebootPending": True} if self.reboot_pending else {})}
+        return {**words, "lastRunTime": timestamp(self.last_run_time), **marks, **stage, **self.roles}
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,7 @@ class ConfigStatus:
     knows_entries: bool = True
     caveat: str = ""
     """Why the KeelConfigs are not known, if so. The revision is then the controller's."""
+    disruption: str | None = None
 
     @property
     def matched(self) -> int:
@@ -150,6 +166,7 @@ class ConfigStatus:
             "sampled": self.summary is not None,
             "nodes": [each.to_json() for each in self.nodes],
             "reverting": self.reverting,
+            **({"disruption": self.disruption} if self.disruption else {}),
             "rollout": self.rollout.to_json() if self.rollout else None,
         }
 

@@ -7,6 +7,10 @@ from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.kube.resources import Object
 
 ADMITTED = "Admitted", "it has a slot, and has yet to report"
+WITHHELD = "AwaitingMaintenance", "it has a slot, and may change once it is drained"
+_WHOLE_CLUSTER = ("MaintenanceOff", "SingleNode")
+MAINTENANCE_STALLS = (*_WHOLE_CLUSTER, "NoWindow", "NodeHeld", "NodeNotBack")
+_MAINTENANCE_WAITS = ("AwaitingWindow", "BudgetFull", "CordonedByOthers", "DrainBlocked", "OfferUnanswered")
 
 
 @dataclass(frozen=True)
@@ -18,12 +22,28 @@ class RolloutStatus:
     message: str
     max_failures: int
     changing: tuple[str, ...] | None
-    """None, like the next, if the NodeRollout is closed to the user."""
+    """None, like the next two, if the NodeRollout is closed to the user."""
     soaking: tuple[str, ...] | None
+    withheld: tuple[str, ...] | None
+    """Those that have a slot, but may change nothing until they are drained."""
+
+    @property
+    def is_held_by_maintenance(self) -> bool:
+        return self.reason in (*MAINTENANCE_STALLS, *_MAINTENANCE_WAITS)
+
+    @property
+    def no_node_can_go(self) -> bool:
+        return self.stalled and self.reason in _WHOLE_CLUSTER
+
+    @property
+    def is_node_lost(self) -> bool:
+        return self.stalled and self.reason == "NodeNotBack"
 
     def of_node(self, name: str) -> str | None:
         if name in (self.changing or ()):
             return "changing"
+        if name in (self.withheld or ()):
+            return "withheld"
         return "soaking" if name in (self.soaking or ()) else None
 
     def stays_stalled(self, failures: int) -> bool:
@@ -37,7 +57,7 @@ class RolloutStatus:
 
     def to_json(self) -> Object:
         words = {"seen": self.seen, "stalled": self.stalled, "reason": self.reason, "message": self.describe()}
-        return {**words, "changing": self.changing, "soaking": self.soaking}
+        return {**words, "changing": self.changing, "soaking": self.soaking, "withheld": self.withheld}
 
 
 def status_of(raw: Object, revision: str | None, record: NodeRolloutSpec | None) -> RolloutStatus | None:
@@ -55,6 +75,7 @@ def status_of(raw: Object, revision: str | None, record: NodeRolloutSpec | None)
         reason=ready.reason if ready and seen else "",
         message=ready.message if ready and seen else "",
         max_failures=rollout.get("maxFailures", 0),
-        changing=tuple(name for name, each in slots if not each.answered) if record else None,
+        changing=tuple(name for name, each in slots if not (each.answered or each.withheld)) if record else None,
+        withheld=tuple(name for name, each in slots if each.withheld and not each.answered) if record else None,
         soaking=tuple(name for name, each in slots if each.answered) if record else None,
     )

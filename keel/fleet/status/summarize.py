@@ -7,6 +7,7 @@ from datetime import datetime
 from keel.api import progress
 from keel.api.progress import NodeInfo
 from keel.api.v1 import annotations, nodeconfig, status
+from keel.api.v1.nodeadmission import Stage
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.noderollout import NodeRolloutSpec
 from keel.api.v1.selector import LabelSelector
@@ -14,7 +15,7 @@ from keel.api.v1.status import NodeEntry, Phase, Summary
 from keel.fleet.status import model
 from keel.fleet.status.desired import Desired
 from keel.fleet.status.model import ConfigStatus, NodeStatus
-from keel.fleet.status.rollout import ADMITTED, RolloutStatus, status_of
+from keel.fleet.status.rollout import ADMITTED, WITHHELD, RolloutStatus, status_of
 from keel.kube.resources import Object
 
 
@@ -46,6 +47,7 @@ def of(desired: Desired, nodes: Sequence[NodeInfo] | None, record: NodeRolloutSp
         rollout=rollout,
         reverting=nodeconfig.is_reverting(raw),
         caveat=desired.caveat,
+        disruption=raw["spec"].get("disruption") or None,
     )
 
 
@@ -57,8 +59,8 @@ def summed_up(desired: Desired, record: NodeRolloutSpec | None) -> ConfigStatus:
     shown = {each.name: each for each in found.nodes if each.state in ("failed", "drifted")}
     for name in record.slots.keys() - shown.keys() if record and found.rollout else ():
         slot = found.rollout.of_node(name) if found.rollout else None
-        words = ("waiting", *ADMITTED) if slot == "changing" else ("unknown", "", "")
-        shown[name] = NodeStatus(name, *words, slot=slot)
+        words = {"changing": ("waiting", *ADMITTED), "withheld": ("waiting", *WITHHELD)}
+        shown[name] = NodeStatus(name, *words.get(slot or "", ("unknown", "", "")), slot=slot)
     nodes = model.failures_first(list(shown.values()))
     return replace(found, nodes=nodes, knows_nodes=True, summary=summary)
 
@@ -109,10 +111,11 @@ class _NodeClassifier:
         else:
             words = state, *self._why_waiting(node, entry)
         slot = self.rollout.of_node(node.name) if self.rollout else None
-        if slot == "changing" and state == "waiting" and not node.is_down:
+        if slot == "changing" and state == "waiting" and not (node.is_down or (entry and entry.maintenance)):
             words = state, *ADMITTED
         elif slot != "changing" and state == "failed" and entry and progress.awaits_retry(entry):
-            words = state, entry.reason, f"{entry.message} Its retry waits for a slot."
+            awaited = "maintenance" if entry.maintenance else "a slot"
+            words = state, entry.reason, f"{entry.message} Its retry waits for {awaited}."
         return NodeStatus(node.name, *words, entry, node.paused, node.ready, slot)
 
     def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:
@@ -120,6 +123,9 @@ class _NodeClassifier:
             return "Suspended", "spec.suspend is true"
         if node.paused:
             return "Paused", f"the Node has the annotation {annotations.PAUSED}"
+        # Its Node is expected to be NotReady while it reboots.
+        if entry and entry.maintenance and (entry.reason == Stage.REBOOTING or not node.not_ready_since):
+            return entry.reason, entry.message
         if node.not_ready_since:
             return "NodeNotReady", f"the Node has not been ready since {model.timestamp(node.not_ready_since)}"
         if entry is None:
@@ -130,4 +136,6 @@ class _NodeClassifier:
             return "Pending", f"has not run version {entry.pending_role_digest} of its role"
         if entry.revision == self.revision and entry.restart_pending:
             return "RestartPending", entry.message
+        if entry.revision == self.revision and entry.reboot_pending:
+            return "RebootPending", entry.message
         return "Pending", "has not run this revision"

@@ -1,19 +1,23 @@
 """The shipped manifests, on an API server of their own. The tests stand in for the kubelet and the controllers."""
 
 import contextlib
+import dataclasses
 import json
 import re
 
 import pytest
+import yaml
 
 from keel.errors import KeelError
 from keel.fleet import agentlog
 from keel.fleet.doctor import access, checks, modes
-from keel.kube import client
+from keel.fleet.doctor.subject import Subject
+from keel.fleet.lookup import Scope
+from keel.kube import client, resources
 from tests.bed import controlplane, needs, ports, tools, wait
 from tests.cli import running
 from tests.deploy import support as deploy
-from tests.fleet import kubelets, support
+from tests.fleet import kubelets, support, visiting
 from tests.keelconfig import effective
 
 AGENT = "/apis/apps/v1/namespaces/keel-system/daemonsets/keel-agent"
@@ -313,6 +317,98 @@ def test_a_webhook_needs_a_ca_and_an_endpoint(plane):
         fixed = doctor(plane.kubeconfig)
     plane.request("DELETE", f"{hooks}/keel")
     assert (code, "no caBundle" in no_ca, "no ready endpoint" in no_endpoint, fixed) == (1, True, True, (0, []))
+
+
+@pytest.fixture
+def disruptive(plane):
+    """A fleet of the one Node, whose config may reboot it."""
+    fleet = support.Fleet(plane, "default")
+    fleet.create(disruption="RebootIfNeeded")
+    yield fleet
+    plane.request("DELETE", fleet.configs)
+    visiting.clear(plane, "keel-system", ["worker"])
+
+
+def of_maintenance(plane):
+    """Return the findings of that check alone, which is quicker."""
+    found = checks._CHECKS["maintenance"](Subject(Scope(client.connect(plane.kubeconfig), "default")))
+    return [f"{each.level}: {each.message} {each.fix}" for each in found if each.level != "ok"]
+
+
+def named(plane, start):
+    return [each for each in of_maintenance(plane) if each.startswith(start)]
+
+
+def test_a_disruption_needs_the_settings_and_exactly_the_rights_that_are_shipped(plane, disruptive):
+    code, (off, agent, controller, policy) = doctor(plane.kubeconfig)
+    assert (code, "problem maintenance: No KeelConfig" in off, "default/motd" in off) == (1, True, True)
+    assert "keel-own-admission is missing" in policy
+    component = tools.REPOSITORY / "deploy/components/maintenance/maintenance.yaml"
+    shipped = {
+        each["metadata"]["name"]: each["rules"] for each in yaml.safe_load_all(component.read_text()) if "rules" in each
+    }
+    for name, finding in (("agent", agent), ("controller", controller)):
+        rules = shipped[f"keel-{name}-maintenance"]
+        rights = {f"{verb} {resource}" for each in rules for resource in each["resources"] for verb in each["verbs"]}
+        assert set(re.search(r"may not (.*?)\. Set maintenance.enabled", finding)[1].split(", ")) == rights
+
+    visiting.enable(plane, "keel-system", drain={"skip": True})
+    plane.kubectl("apply", "-f", component)
+    try:
+        wait.until(lambda: of_maintenance(plane) == [], "sound maintenance")
+    finally:
+        plane.kubectl("delete", "--wait=false", "-f", component)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        pytest.param({}, "worker is the only node", id="single-node"),
+        pytest.param(
+            {"drain": {"skip": True}, "windows": [visiting.closed_window(nodeSelector={"matchLabels": {"a": "b"}})[0]]},
+            "No maintenance window selects worker",
+            id="no-window",
+        ),
+    ],
+)
+def test_a_node_that_can_never_go_is_a_warning_until_it_asks(plane, disruptive, settings, words):
+    visiting.enable(plane, "keel-system", **settings)
+    assert named(plane, f"warning: {words}")
+    visiting.ask(disruptive, "worker")
+    assert named(plane, f"problem: {words}")
+
+
+def test_a_node_that_is_held_not_back_or_left_cordoned_is_a_problem(plane, disruptive):
+    with (
+        changed(plane, "/api/v1/nodes/worker", "/metadata/annotations", {"keel.tlspu.io/cordoned": "true"}),
+        changed(plane, "/api/v1/nodes/worker", "/spec/unschedulable", True),
+    ):
+        stray = named(plane, "problem: Keel's cordon is on worker")
+        visiting.visit(disruptive, "worker", "Drained", {"stage": "Held", "reason": "Unhealthy"})
+        held = of_maintenance(plane)
+        visiting.visit(disruptive, "worker", "Drained", {"stage": "Rebooting"}, reason="NodeNotBack")
+        away = named(plane, "problem: worker keeps its slot. NodeNotBack")
+    assert (len(stray), len(away), any("Keel's cordon" in each for each in held)) == (1, 1, False)
+    assert held[0].startswith("problem: worker keeps its slot. NodeHeld: Unhealthy")
+
+
+def test_kured_is_named_only_beside_a_config_that_reboots(plane, disruptive):
+    path, labels = "/apis/apps/v1/namespaces/kube-system/daemonsets", {"name": "reboots"}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "mirror.test/kured:1"}]}}
+    plane.request("POST", path, {"metadata": labels, "spec": {"selector": {"matchLabels": labels}, "template": pod}})
+    both = named(plane, "warning: kured (DaemonSet kube-system/reboots) and default/motd")
+    disruptive.edit(disruption="Drain")
+    alone = named(plane, "warning: kured")
+    plane.request("DELETE", path)
+    assert (len(both), alone) == (1, [])
+
+
+def test_maintenance_without_its_crd_is_named(plane, disruptive, monkeypatch):
+    # Deleting the real one would slow every later test here.
+    monkeypatch.setattr(resources, "MAINTENANCES", dataclasses.replace(resources.MAINTENANCES, plural="absent"))
+    visiting.enable(plane, "keel-system")
+    assert named(plane, "problem: Maintenance is on, but cannot work without the CRD")
+    assert "kubectl apply -f deploy/crds/" in " ".join(disruptive.keel("maintenance").stdout.split())
 
 
 def test_a_check_that_the_user_may_not_make_does_not_pass(plane):

@@ -203,7 +203,9 @@ def test_a_rollout_shows_who_changes_soaks_waits_and_has_rolled_back(fleet):
     assert [each["reason"] for each in shown["nodes"]] == ["DiskFull", "Admitted", "AwaitingAdmission", "Changed"]
 
     fleet.become("nodeconfigs")
-    assert fleet.json("status", "motd")["rollout"] == shown["rollout"] | {"changing": None, "soaking": None}
+    assert fleet.json("status", "motd")["rollout"] == shown["rollout"] | dict.fromkeys(
+        ("changing", "soaking", "withheld")
+    )
 
 
 def test_watch_follows_a_rollout_past_an_allowed_failure_and_through_the_last_soak(fleet, meanwhile):

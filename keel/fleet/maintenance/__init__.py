@@ -1,0 +1,1 @@
+"""`keel maintenance`: who is out of service, who waits, and for what."""

@@ -1,0 +1,35 @@
+from datetime import UTC, datetime, timedelta
+
+from keel.api.progress import NodeInfo
+from keel.api.v1.clustermaintenance import Backoff, ClusterMaintenanceSpec, Visit
+from keel.api.v1.maintenance import Maintenance
+from keel.cli import maintenance_text
+from keel.fleet.maintenance import overview
+from keel.fleet.maintenance.reading import Reading
+
+NOW = datetime(2027, 1, 1, tzinfo=UTC)
+
+
+def test_five_thousand_nodes_come_to_a_few_paragraphs_in_80_columns(capsys):
+    names = [f"ip-10-0-0-{index}.eu-central-1.compute.internal" for index in range(5000)]
+    nodes = {name: NodeInfo(name, name, cordoned=index >= 4700) for index, name in enumerate(names)}
+    asked = {"maintenance": {"requested": "t", "disruption": "Drain"}, "rollout": {"requested": "r"}}
+    config = {"metadata": {"namespace": "ns", "name": "a", "generation": 1}, "spec": {"disruption": "Drain"}}
+    config["status"] = {"nodes": {name: asked | {"nodeUID": name} for name in names}}
+    visit = {"ticket": "t", "stage": "Draining", "since": NOW, "disruption": "Drain", "configs": ["ns/a"]}
+    # Each drain waits for a pod of its own, so no two are alike.
+    visits = {name: Visit(nodeUID=name, message=f"Pod {i} \x1b[2J", **visit) for i, name in enumerate(names[:200])}
+    backoffs = {names[200]: Backoff(nodeUID=names[200], until=NOW + timedelta(hours=1), message="A pod stayed.")}
+    record = ClusterMaintenanceSpec(visits=visits, backoffs=backoffs)
+    settings = Maintenance.model_validate({"budgets": [{"maxUnavailable": "10%"}]})
+
+    maintenance_text.overview(overview.of(Reading(NOW, nodes, settings, [config], record)), all_nodes=False)
+
+    text = capsys.readouterr().out
+    lines, words = text.splitlines(), " ".join(text.split())
+    assert (max(map(len, lines)) <= 80, len(lines) < 80, "\x1b" in text) == (True, True, False), text
+    for part in ("200 nodes in maintenance, 4800 waiting", "500 of 500 used", "4499 nodes Waiting", "A pod stayed."):
+        assert part in words
+    assert "300 nodes Waiting" in words
+    assert "keel maintenance now NODE" in words
+    assert "Also 194 Draining. For every node, add --all-nodes." in words
