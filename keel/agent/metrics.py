@@ -40,6 +40,8 @@ class Metrics:
         )
         self._failing = gauge("keel_config_failing", "1 if the config's last run failed.", "config")
         self._pending = gauge("keel_restart_pending", "1 while a restart is pending for the config.", "config")
+        self._reboot = gauge("keel_reboot_pending", "1 while a reboot is pending for the config.", "config")
+        self._reboots = Counter("keel_reboots", "Reboots that Keel asked for, counted after each.", registry=registry)
         self._success = gauge("keel_last_success_timestamp_seconds", "When the config last succeeded.", "config")
         gauge("keel_queue_depth", "Configs that are running or queued.").set_function(
             lambda: queue_depth() + len(self.in_pass)
@@ -54,16 +56,20 @@ class Metrics:
         self._changes.labels(kind).inc(outcome.changed)
         self._skips.labels(kind).inc(outcome.from_footprint)
 
+    def count_reboot(self) -> None:
+        self._reboots.inc()
+
     def show(self, key: str, entry: NodeEntry) -> None:
         if self._shown.get(key) is entry:
             return
         self._shown[key] = entry
         self._failing.labels(key).set(entry.last_result == "error")
         self._pending.labels(key).set(entry.restart_pending)
+        self._reboot.labels(key).set(bool(entry.reboot_pending))
         if entry.last_result == "success" and entry.last_run_time:
             self._success.labels(key).set(entry.last_run_time.timestamp())
 
     def forget(self, key: str) -> None:
         self._shown.pop(key, None)
-        for gauge in (self._failing, self._pending, self._success):
+        for gauge in (self._failing, self._pending, self._reboot, self._success):
             gauge.remove(key)

@@ -16,6 +16,7 @@ from keel.agent.inputs.node import NodeKeeper
 from keel.agent.metrics import Metrics
 from keel.agent.rollout.admissions import ClusterAdmissions
 from keel.agent.rollout.completed import CompletedRevisions
+from keel.agent.rollout.maintenance import MaintenanceClient
 from keel.agent.rollout.tickets import Grants
 from keel.agent.spread import FleetSize
 from keel.agent.status.events import Events
@@ -33,6 +34,7 @@ from keel.kube import triggers
 from keel.kube.client import Client
 from keel.kube.keelconfigs import KeelConfigs, Location
 from keel.kube.triggers import Triggers
+from keel.reconcile.maintenance.requests import Requests
 from keel.reconcile.settings import Settings
 from keel.schedule import Schedule
 from keel.state.journal import Journal
@@ -70,6 +72,8 @@ class Parts:
         self.triggers = Triggers(client, schedule.add, with_values=True)
         grants = Grants(client, name, schedule.add)
         self.admissions = ClusterAdmissions(grants, CompletedRevisions(client, self.keelconfigs, schedule.add), node)
+        cluster = MaintenanceClient(client, name, grants, node, self.keelconfigs, schedule)
+        self.maintenance = Requests(settings.state_dir, cluster, self.admissions)
         watches = {"nodes": node.is_healthy, "nodeconfigs": listing.is_healthy, "configmaps": self.triggers.is_healthy}
         self.metrics = Metrics(
             metrics.registry(watches),

@@ -57,7 +57,9 @@ class Agent:
         )
         self._parts = parts = Parts(options, settings, client, self._lifetime.stopping)
         cancelled = parts.heartbeat.with_each(self._cancelled.is_set)
-        reconciler = Reconciler(settings, registry, self._engine, cancelled, parts.admissions, parts.fetcher)
+        reconciler = Reconciler(
+            settings, registry, self._engine, cancelled, parts.admissions, parts.fetcher, parts.maintenance
+        )
         stateless = Engine(settings.root, state_dir=None, roles_paths=registry.roles_paths, servers=servers)
         self._roles = roles = Roles(registry, parts.schedule)
         self._plans = PlanResponder(client, options, parts, lambda: Previewer(settings, roles.registry, stateless))

@@ -85,6 +85,10 @@ class Results:
 def _log_outcome(outcome: Outcome) -> None:
     for warning in outcome.warnings:
         log.warning("run warned", config=outcome.ref.key, message=warning)
-    optional = {"detail": outcome.detail or None, "step": outcome.step or None}
+    optional = {
+        "detail": outcome.detail or None,
+        "step": outcome.step or None,
+        "reboot_pending": outcome.reboot_pending or None,
+    }
     record = RunFinished.model_validate(vars(outcome) | optional | {"config": outcome.ref.key})
     (log.error if outcome.result == "error" else log.info)(record.event, **record.fields())

@@ -9,12 +9,16 @@ from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
 from keel.agent.inputs.roles import ROLES, Roles
 from keel.agent.parts import PLAN, SWEEP, Parts
+from keel.agent.rollout.tickets import VISIT
 from keel.agent.source import NEW_OWNER_POLL, ClusterSource
 from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import steps
+from keel.api.v1.nodeadmission import Stage
 from keel.errors import CancelledError, KeelError
 from keel.host import mounts
 from keel.reconcile.actions.originals import Saver
+from keel.reconcile.maintenance.host import Host
+from keel.reconcile.maintenance.visits import Visits
 from keel.reconcile.reconciler import Reconciler
 from keel.reconcile.settings import Settings
 from keel.state import directory as state_directory
@@ -42,6 +46,8 @@ class Worker:
         self._reconciler = reconciler
         self._parts = parts
         self._journal = Journal(settings.state_dir)
+        self._host = Host(settings.root, settings.state_dir, parts.heartbeat.with_each(parts.stopping.is_set))
+        self._visits = Visits(parts.maintenance, self._host, parts.metrics.count_reboot)
         self._view: NodeView | None = None
         self._effective: EffectiveConfig | None = None
         self._met: set[str] = set()
@@ -54,7 +60,7 @@ class Worker:
                 mounts.refresh()
                 try:
                     with self._parts.publisher.together():
-                        self._work([key for key in keys if key not in (PLAN, ROLES)], view)
+                        self._work([key for key in keys if key not in (PLAN, ROLES, VISIT)], view)
                 except CancelledError:
                     log.warning("stopped in the middle of a run; it is taken up again")
                     self._parts.metrics.in_pass.clear()
@@ -68,6 +74,14 @@ class Worker:
             for key in (*keys, ROLES):
                 self._parts.schedule.add(key, delay)
             return
+        if self._visits.is_going_down():
+            self._parts.queue_all(_AFTER_A_STOP)
+            return
+        self._end_a_failed_trial()
+        asking = self._parts.maintenance.visit
+        keys = [*keys, *(key for key in {*asking.requests, *asking.held} if self._parts.configs.is_gone(key))]
+        if asking.stage not in (None, Stage.REBOOTING) or asking.boot_id not in ("", view.boot_id):
+            self._advance_the_visit(view)  # A reboot, or an uncordon, decides what may run.
         if self._roles.is_stale:
             types = self._reconciler.renderer.types
             types.use(self._roles.rescan(types.registry))
@@ -84,11 +98,25 @@ class Worker:
             self._forget(key)
         for key, delay in self._reconciler.run_pass(candidates, source).items():
             self._parts.schedule.add(key, delay)
+        self._advance_the_visit(view)
         source.results.answer_rollouts(source.stored.values())
         self._parts.fleet_size.note(self._parts.listing.fleet())
         for key, each in source.stored.items():
             self._parts.drift.follow(key, self._watched_paths(each))
         self._sweep(self._recorded() if SWEEP in keys else gone, view)
+
+    def _advance_the_visit(self, view: NodeView) -> None:
+        if not self._parts.stopping.is_set() and (delay := self._visits.advance(view.uid)):
+            self._parts.schedule.add(VISIT, delay)
+
+    def _end_a_failed_trial(self) -> None:
+        try:
+            for key in self._host.end_a_failed_trial():
+                self._parts.history.requeue(key, "Rebooted")
+                self._parts.schedule.add(key)
+        except KeelError as error:
+            log.error("the boot files were not restored", reason=error.reason, message=error.message)
+            self._parts.schedule.add(VISIT, _AFTER_A_STOP)
 
     def _recorded(self) -> set[str]:
         with_bundles = self._reconciler.retention.configs() if self._reconciler.retention else []

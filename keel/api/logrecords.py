@@ -44,6 +44,7 @@ class RunFinished(Record):
     changed: bool = False
     from_footprint: bool = False
     restart_pending: bool = False
+    reboot_pending: bool | None = None
     reason: str = ""
     message: str = ""
     step: str | None = None

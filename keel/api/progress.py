@@ -120,7 +120,7 @@ def has_applied(entry: Entry) -> bool:
     """Return whether the node has the entry's revision, restarts included. This is the one rule for "applied"."""
     # Waiting keeps the last run's fields. A phase from a later release is never taken for a success.
     done = (Phase.APPLIED, Phase.REVERTED, Phase.WAITING)
-    pending = entry.restart_pending or entry.reboot_pending or (entry.maintenance and entry.phase != Phase.APPLIED)
+    pending = entry.restart_pending or entry.reboot_pending
     return entry.last_result == "success" and not pending and entry.phase in done
 
 

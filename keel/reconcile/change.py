@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from keel.api.v1 import steps
-from keel.engine.request import EnsureRequest, EnsureResult
+from keel.engine.request import EnsureRequest, EnsureResult, RebootRequest
 from keel.errors import CancelledError, KeelError
 from keel.host.systemd import Systemd
 from keel.reconcile import faults
 from keel.reconcile.job import Job
+from keel.reconcile.needs import Need
 from keel.reconcile.record import ConfigState
 from keel.reconcile.select.renders import Renderer
 from keel.reconcile.settings import Settings
@@ -80,6 +81,11 @@ class Change:
     rolled_back: RolledBack | None = None
     conflicts_with: str | None = None
     """A config whose work this run was seen to undo."""
+    useless_reboots: list[RebootRequest] = field(default_factory=list)
+    """Requests that would be a loop."""
+    need: Need | None = None
+    """Why it asks for maintenance."""
+    confirmed: bool = False
 
     @property
     def job(self) -> Job:
@@ -100,8 +106,9 @@ class Change:
 
     @property
     def pending_units(self) -> list[str]:
-        """The units to restart now. After a failed Ensure they wait, since the change may be half made."""
-        return self.state.pending_units(self.units) if self.result and self.result.ok else []
+        """The units to restart now. They wait while the change may be half made."""
+        is_whole = self.result and self.result.ok and not self.result.awaits_reboot
+        return self.state.pending_units(self.units) if is_whole else []
 
     @property
     def all_pending_units(self) -> list[str]:

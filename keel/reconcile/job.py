@@ -7,6 +7,20 @@ from keel.errors import KeelError
 from keel.reconcile.select.resolve import Resolved
 from keel.render.rendered import RenderedConfig
 from keel.state.journal import Admission
+from keel.state.visit import Kind
+
+
+@dataclass(frozen=True)
+class InVisit:
+    """The node is out of service for this run."""
+
+    ticket: str
+    kind: Kind
+    rebooted: bool = False
+    """Whether the visit has made a reboot for this config."""
+    reboots_left: bool = True
+    reboot_error: KeelError | None = None
+    """Why the reboot that it needs was not made."""
 
 
 @dataclass(frozen=True)
@@ -18,13 +32,18 @@ class Job:
     attempts: int
     """The runs of this revision that have failed in a row."""
     enforcing: bool
-    """False under Audit and in check mode."""
+    """False under Audit, in check mode, and before maintenance."""
     admission: Admission | None
     """For a config with a rollout: what the journal must hold before the host is touched."""
     rendered: RenderedConfig | None = None
     """None for a config that cannot run, and for a revert."""
     error: KeelError | None = None
     """Why it cannot run."""
+    needs_visit: bool = False
+    """Whether it has a disruption, and the node is in service. It is then only checked, to see if it has to ask."""
+    needs_no_slot: bool = False
+    """Whether it is a new node's first run of the completed revision."""
+    visit: InVisit | None = None
 
     @property
     def key(self) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import tempfile
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class LocalSource:
     snapshot: Facts
     on_start: Callable[[ConfigRef], None]
     on_outcome: Callable[[Outcome], None]
+    after_the_reboot: set[str] = field(default_factory=set, kw_only=True)
+    """The configs that cannot end before a reboot."""
 
     def facts(self) -> Facts:
         return self.snapshot
@@ -64,7 +66,9 @@ class LocalSource:
         return True
 
     def report(self, resolved: Resolved, outcome: Outcome) -> None:
-        if outcome.reason == dependencies.NOT_READY:  # Nothing comes later, so what still waits has failed.
+        if outcome.reboot_pending or (outcome.waits_for and self.after_the_reboot.issuperset(outcome.waits_for)):
+            self.after_the_reboot.add(outcome.ref.key)
+        elif outcome.reason == dependencies.NOT_READY:  # Nothing comes later, so what still waits has failed.
             outcome = dataclasses.replace(outcome, result="error")
         self.on_outcome(outcome)
 
@@ -100,6 +104,7 @@ def apply(
     servers: Servers | None = None,
     allow_redirect_verify_drop: bool = False,
     downloader: Downloader | None = None,
+    reboot: bool = False,
 ) -> None:
     """Apply the configs in order. One that waits for a shared restart reports after those that follow it."""
     root = root.resolve()
@@ -110,6 +115,7 @@ def apply(
         check=check,
         diff=diff,
         restart=restart,
+        reboot=reboot or check,
         always_run=always_run,
         heeds_rollbacks=False,
         allow_redirect_verify_drop=allow_redirect_verify_drop,

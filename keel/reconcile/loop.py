@@ -1,5 +1,6 @@
 """The loop that carries out the state machine's actions, for all configs of a pass. It holds the node's lock."""
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable
@@ -11,14 +12,15 @@ import structlog
 from keel.errors import CancelledError, KeelError
 from keel.host import waiting
 from keel.reconcile import machine, report
-from keel.reconcile.actions import apply, arming, ensure, removed_steps, restart, rollback, start, verify
+from keel.reconcile.actions import apply, arming, disruption, ensure, removed_steps, restart, rollback, start, verify
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
 from keel.reconcile.machine import Action, Requeue
+from keel.reconcile.maintenance.requests import Requests
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.record import ConfigState
 from keel.reconcile.select import dependencies
-from keel.reconcile.select.dependencies import Dependencies
+from keel.reconcile.select.dependencies import Dependencies, Obstacle, Progress
 from keel.reconcile.select.queue import Queue
 from keel.reconcile.select.resolve import Resolved
 from keel.rollback.transaction import Transaction
@@ -39,6 +41,7 @@ _ACTIONS: dict[Action, Callable[..., None]] = {
     Action.COMMIT: rollback.commit,
     Action.RETRY: rollback.retry,
     Action.ROLL_BACK: rollback.roll_back,
+    Action.CONFIRM: disruption.confirm,
 }
 
 log = structlog.get_logger()
@@ -53,6 +56,7 @@ class Loop:
     """Waits at most so many seconds for more configs that are due."""
     is_outdated: Callable[[str], bool]
     """Whether a config has changed since it was last decided on."""
+    maintenance: Requests | None = None
     lock_error: KeelError | None = None
     """Why the lock could not be had. Every job then fails, and nothing is stored."""
     conflicting: list[str] = field(default_factory=list)
@@ -102,6 +106,8 @@ class Loop:
                     self._carry_out(Action.START, change)
                 case Action.RESTART if not change.job.resolved.alone:
                     return self._to_restart.append(change)
+                case Action.REPORT if change.need:
+                    return self._ask(change)
                 case Action.REPORT:
                     return self._report(change) if change.due else self._log_the_end(change)
                 case Action() as action:
@@ -112,6 +118,7 @@ class Loop:
         enforcing = bool(job and job.enforcing)
         started = job is None or change.started_at is not None
         applied = enforcing and change.attempted and not change.errors
+        holds = bool(job and job.needs_visit and change.attempted and not (change.errors or change.need))
         return machine.Observed(
             boot_id=runtime.boot_id,
             started=started,
@@ -122,7 +129,9 @@ class Loop:
             most_retries=job.resolved.retries_before_rollback if job else 0,
             may_restart=runtime.settings.restart,
             restart_pending=applied and bool(change.all_pending_units),
-            check_pending=applied and change.state.check_pending,
+            check_pending=(applied or holds) and change.state.check_pending and (applied or _has_a_probe(change)),
+            awaits_reboot=bool(job and job.resolved.may_reboot and change.state.reboot_pending),
+            unconfirmed=job is not None and disruption.has_to_confirm(change),
             backup=machine.Backup(backup.marker, backup.apply_by, not change.left_host_alone) if backup else None,
             orphan_until=ensure.orphan_until(runtime, change.job) if enforcing and not started else 0,
         )
@@ -144,13 +153,45 @@ class Loop:
                 self.dependencies.finish(key, applied=False)
         obstacle = None if job.error else self.dependencies.check(job.key)
         if obstacle and obstacle.reason == dependencies.NOT_READY:
-            outcome = Outcome(job.resolved.ref, "skipped", obstacle.reason, obstacle.message, waiting=True)
-            self.runtime.source.report(job.resolved, outcome)
-            self._queue.finish(job)
+            self._wait_for_dependencies(job, obstacle)
             return
         if obstacle:
             job = dataclasses.replace(job, error=KeelError(reason=obstacle.reason, message=obstacle.message))
-        self._advance(self._load(job.key, job))
+        with failing_only(change := self._load(job.key, job)):
+            if self.maintenance and job.visit:
+                self.maintenance.before_run(job)
+        self._advance(change)
+
+    def _wait_for_dependencies(self, job: Job, obstacle: Obstacle) -> None:
+        """Ask for the same maintenance as they do, if that is all that they wait for."""
+        if job.needs_visit and obstacle.all_ask:
+            change = self._load(job.key, job)
+            if need := disruption.need_without_a_check(change):
+                change.need = dataclasses.replace(need, after=obstacle.awaited)
+                self._ask(change)
+                return
+        if self.maintenance:
+            with contextlib.suppress(KeelError):
+                self.maintenance.blocked(job)
+        self.dependencies.finish(job.key, applied=False)
+        outcome = Outcome(job.resolved.ref, "skipped", obstacle.reason, obstacle.message, True, obstacle.awaited)
+        self.runtime.source.report(job.resolved, outcome)
+        self._queue.finish(job)
+
+    def _ask(self, change: Change) -> None:
+        job, need = change.job, change.need
+        assert self.maintenance
+        assert need
+        with failing_only(change):
+            change.state.finish(job.resolved.revision, job.attempts)
+            self.maintenance.ask(job, need)
+        if change.errors:
+            change.need = None
+            self._report(change)
+            return
+        self.dependencies.finish(job.key, applied=need.kind == "upstream", progress="" if need.not_before else "asks")
+        self.runtime.source.requeue_after(job.key, timedelta(0))
+        self._queue.finish(job)
 
     def _load(self, key: str, job: Job | None, backup: Transaction | None = None) -> Change:
         """Return the change as the journal has it."""
@@ -217,12 +258,18 @@ class Loop:
         if change.result and change.errors and source.is_shutting_down():
             raise CancelledError  # The shutdown may be the cause. The journal has what is left to do.
         outcome = report.outcome_of(change, self.runtime, self.dependencies)
-        if job.enforcing and job.rendered and outcome.result == "success" and not change.left_pending:
+        is_whole = outcome.result == "success" and not (change.result and change.result.awaits_reboot)
+        if job.enforcing and job.rendered and is_whole and not change.left_pending:
             removed_steps.forget(self.runtime, change)
         if not self.runtime.settings.check:
             change.state.finish(job.resolved.revision, outcome.attempts)
-        applied = outcome.result == "success" and outcome.reason != report.DRIFTED
-        self.dependencies.finish(job.key, applied=applied and not job.resolved.candidate.superseded)
+        rebooting = outcome.reboot_pending and not self.runtime.settings.check
+        applied = outcome.result == "success" and outcome.reason != report.DRIFTED and not rebooting
+        progress: Progress = "awaits_reboot" if is_whole and rebooting and job.resolved.may_reboot else ""
+        self.dependencies.finish(job.key, applied=applied and not job.resolved.candidate.superseded, progress=progress)
+        if self.maintenance:
+            with contextlib.suppress(KeelError):  # What is stored then errs on the side of holding the node.
+                self.maintenance.after_run(job, outcome, change.result)
         self.applied += [job.resolved] if applied else []
         self._queue.finish(job)
         self.conflicting += [job.key, change.conflicts_with] if change.conflicts_with else []
@@ -236,3 +283,7 @@ class Loop:
         elif failure := change.failure:
             self._stuck[key] = failure
             log.error("an open change was not ended", config=key, message=hide(failure.message))
+
+
+def _has_a_probe(change: Change) -> bool:
+    return bool(change.job.rendered and change.job.rendered.probe)

@@ -25,6 +25,8 @@ class Action(enum.Enum):
     RETRY = enum.auto()
     """Count a failure under a backup, and set the time at which the same phase is tried again."""
     ROLL_BACK = enum.auto()
+    CONFIRM = enum.auto()
+    """See that a config with a disruption would not ask for the same reboot or maintenance again."""
     REPORT = enum.auto()
 
 
@@ -85,6 +87,9 @@ class Observed:
     may_restart: bool = True
     restart_pending: bool = False
     check_pending: bool = False
+    awaits_reboot: bool = False
+    """Whether Keel is to reboot the host for this change. The health check then waits."""
+    unconfirmed: bool = False
     backup: Backup | None = None
     orphan_until: float = 0
     """How long a module that has timed out may go on writing this config's paths."""
@@ -109,7 +114,9 @@ def _without_a_backup(state: State, observed: Observed) -> Action:
         return Action.ARM_ROLLBACK if observed.rolls_back and not observed.up_to_date else Action.APPLY
     if observed.restart_pending:
         return Action.RESTART if observed.may_restart and state.phase == ChangePhase.APPLYING else Action.REPORT
-    return Action.VERIFY if observed.check_pending and state.phase != ChangePhase.VERIFYING else Action.REPORT
+    if observed.check_pending and state.phase != ChangePhase.VERIFYING and not observed.awaits_reboot:
+        return Action.VERIFY
+    return Action.CONFIRM if observed.unconfirmed else Action.REPORT
 
 
 def _with_a_backup(state: State, observed: Observed, backup: Backup, now: float) -> Action | Requeue:

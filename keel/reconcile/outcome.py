@@ -14,6 +14,8 @@ class Outcome:
     message: str
     waiting: bool = False
     """For a skipped config: it is for this node, and only held back."""
+    waits_for: tuple[str, ...] = ()
+    """The configs that it depends on and that are not applied, if nothing else holds it back."""
     type: str = ""
     """Empty unless the config was valid."""
     seconds: float = 0
@@ -25,6 +27,8 @@ class Outcome:
     needs_restart: bool = False
     """Whether the change is one that the services must see."""
     restart_pending: bool = False
+    reboot_pending: bool = False
+    """In check mode: a run would leave one pending."""
     restarted: tuple[str, ...] = ()
     step_restarts: tuple[str, ...] = ()
     """In check mode: the steps' own units that a run would restart."""

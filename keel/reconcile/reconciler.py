@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from keel.api.v1 import steps
-from keel.api.v1.nodeconfig import NodeConfig
+from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.bundles.fetcher import Fetcher
 from keel.bundles.retention import Retention
 from keel.errors import CancelledError, KeelError
@@ -19,6 +19,8 @@ from keel.reconcile import report
 from keel.reconcile.change import Engine, Runtime
 from keel.reconcile.job import Job
 from keel.reconcile.loop import Loop
+from keel.reconcile.maintenance.gate import Gate
+from keel.reconcile.maintenance.requests import Requests
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.select import decide, dependencies, resolve
 from keel.reconcile.select.admission import AdmissionControl, AdmissionResult, Admissions
@@ -33,7 +35,7 @@ from keel.render.rendered import RenderedConfig
 from keel.rollback import transaction
 from keel.state import directory as state_directory
 from keel.state import store
-from keel.state.journal import Journal
+from keel.state.journal import Journal, Record
 from keel.state.originals import Originals
 from keel.state.secret_values import SecretValues
 
@@ -49,8 +51,10 @@ class Reconciler:
         cancelled: Callable[[], bool],
         admissions: Admissions | None = None,
         fetcher: Fetcher | None = None,
+        maintenance: Requests | None = None,
     ) -> None:
-        """Without `admissions`, spec.rollout holds nothing back. Without `fetcher`, no config has a source."""
+        """Without `admissions` and `maintenance`, no config is held back. Without `fetcher`, none has a source."""
+        self._maintenance = maintenance
         self._admissions = admissions
         self._settings = settings
         self._journal = Journal(settings.state_dir)
@@ -69,6 +73,7 @@ class Reconciler:
         self.renderer.types.forget(key)
         self._dependencies.forget(key)
         self._decided.pop(key, None)
+        self._release(ConfigRef(*key.split("/", 1)), None)
 
     def run_pass(self, candidates: Sequence[Candidate], source: Source) -> dict[str, timedelta]:
         """Run the due candidates, dependencies first. Return, by key, how long the others have to wait.
@@ -85,6 +90,8 @@ class Reconciler:
             self._run(jobs, source, waits)
         for key in self._dependencies.moved():
             source.requeue(key, "DependencyChanged")
+        if self._maintenance:
+            self._maintenance.follow(self._dependencies)
         if self.retention:
             self.retention.tidy(self._cancelled)
         return waits
@@ -111,7 +118,11 @@ class Reconciler:
             )
             if excluded and key in rendered_configs and candidate.inputs is not None:
                 decision = decide.Skip(report.WHEN_FALSE, "spec.when is false on this node")
+            if admitted.reason and isinstance(decision, decide.Wait | decide.Rest) and not _time_to_wait(resolved, now):
+                decision = decide.Run(admitted.reason)
             applied = not isinstance(decision, decide.Run) and decide.has_applied(resolved, last)
+            if admitted.wait and not (isinstance(decision, decide.Skip) or self.renderer.conflict(key)):
+                decision, applied = decide.Wait(admitted.wait), admitted.satisfies
             self._dependencies.note(
                 key,
                 candidate.config,
@@ -162,8 +173,7 @@ class Reconciler:
         self, resolved: Resolved, last: decide.LastRun | None, source: Source, now: datetime
     ) -> decide.Decision:
         decision = decide.decide(resolved, source.facts().node.labels, last, now, paused=source.paused())
-        not_before = resolved.candidate.not_before
-        return decide.Wait(not_before - now) if not_before and not_before > now else decision
+        return decide.Wait(delay) if (delay := _time_to_wait(resolved, now)) else decision
 
     def _review(self, candidates: Sequence[Candidate], source: Source, now: datetime) -> list[AdmissionResult]:
         """Return what each config's rollout lets this node run."""
@@ -177,15 +187,26 @@ class Reconciler:
             record = self.renderer.record(resolved.ref.key) if resolved.rolls_out else None
             if record and record.admission:
                 self._admissions.recall(resolved.ref, record.admission.ticket)
-            if record and self._would_change(resolved, source.facts()):
-                last = source.last_run(resolved)
-                due = isinstance(self._decision(resolved, last, source, now), decide.Run)
-                results.append(gate.review(resolved, record, last, due=due))
-            else:
+            if not (record and self._would_change(resolved, source.facts())):
                 if resolved.candidate.inputs is not None:
+                    # A config that cannot be read may be a correction with a mistake in it.
+                    self._release(resolved.ref, None if resolved.revision else self.renderer.record(resolved.ref.key))
                     self._admissions.withdraw(resolved.ref)
                 results.append(AdmissionResult(resolved))
+                continue
+            last = source.last_run(resolved)
+            decision = self._decision(resolved, last, source, now)
+            if resolved.disruption and self._maintenance:
+                results.append(Gate(self._maintenance, gate).review(resolved, record, last, decision))
+            else:
+                self._release(resolved.ref, record)
+                results.append(gate.review(resolved, record, last, due=isinstance(decision, decide.Run)))
         return results
+
+    def _release(self, ref: ConfigRef, record: Record | None) -> None:
+        if self._maintenance:
+            with contextlib.suppress(KeelError):  # The next pass tries again.
+                self._maintenance.release(ref, record)
 
     def _would_change(self, resolved: Resolved, facts: Facts) -> bool:
         if resolved.reverting:
@@ -219,8 +240,20 @@ class Reconciler:
             resolved = dataclasses.replace(resolved, rolls_back=False)
         is_repeat = last and last.entry.revision == resolved.revision and not decide.role_changed(resolved, last)
         attempts = last.attempts if last and is_repeat else 0
-        enforcing = not (self._settings.check or resolved.audit)
-        job = Job(resolved, reason, last.entry if last else None, attempts, enforcing, admitted.admission)
+        enforcing = not (self._settings.check or resolved.audit or admitted.needs_visit)
+        job = Job(
+            resolved,
+            reason,
+            last.entry if last else None,
+            attempts,
+            enforcing,
+            admitted.admission,
+            needs_visit=admitted.needs_visit,
+            needs_no_slot=admitted.needs_no_slot,
+            visit=admitted.visit,
+        )
+        if admitted.error:
+            return dataclasses.replace(job, error=admitted.error)
         if isinstance(resolved.candidate.inputs, KeelError):
             return dataclasses.replace(job, error=resolved.candidate.inputs)
         if isinstance(rendered, KeelError):
@@ -245,7 +278,7 @@ class Reconciler:
 
         systemd, boot_id = Systemd(settings.root, cancelled), host_facts.read(settings.root).boot_id
         runtime = Runtime(settings, self._engine, systemd, self.renderer, self._secrets, source, boot_id, cancelled)
-        loop = Loop(runtime, self._dependencies, self._journal, gather, is_outdated)
+        loop = Loop(runtime, self._dependencies, self._journal, gather, is_outdated, self._maintenance)
         with contextlib.ExitStack() as stack:
             try:
                 if not (settings.check or stack.enter_context(state_directory.lock(settings.state_dir, cancelled))):
@@ -259,6 +292,11 @@ class Reconciler:
             if self.retention and isinstance(config := each.candidate.config, NodeConfig):
                 rolls_out = each.rolls_out or each.candidate.superseded
                 self.retention.succeeded(each.ref.key, _digest_of(config), rolls_out=rolls_out)
+
+
+def _time_to_wait(resolved: Resolved, now: datetime) -> timedelta:
+    not_before = resolved.candidate.not_before
+    return max(timedelta(0), not_before - now) if not_before else timedelta(0)
 
 
 def _digest_of(config: NodeConfig) -> str:

@@ -15,8 +15,10 @@ from keel.state.journal import (
     ObservedState,
     PendingCheck,
     PendingRestarts,
+    Reboots,
     Record,
     RolledBack,
+    VisitHistory,
 )
 from keel.state.store import StateError
 
@@ -72,6 +74,24 @@ class ConfigState:
     @property
     def check_pending(self) -> bool:
         return self._pending_check() is not None
+
+    @property
+    def reboots(self) -> Reboots | None:
+        return self._record.reboots
+
+    @property
+    def reboot_pending(self) -> bool:
+        return self._record.needs_a_reboot(self._boot_id)
+
+    @property
+    def maintenance(self) -> VisitHistory | None:
+        return self._record.maintenance
+
+    def note_reboots(self, reboots: Reboots | None) -> None:
+        self._store_if_new(reboots=reboots)
+
+    def note_maintenance(self, history: VisitHistory) -> None:
+        self._store_if_new(maintenance=history)
 
     def holds_back(self, revision: str, run_request: str | None, role_digest: str | None = None) -> RolledBack | None:
         return self._record.holds_back(revision, run_request, role_digest)

@@ -7,7 +7,9 @@ from keel.api.v1 import status
 from keel.api.v1.status import NodeEntry, Phase
 from keel.engine.request import EnsureResult
 from keel.host import footprint, systemd
+from keel.reconcile import reboots
 from keel.reconcile.change import Change, Runtime
+from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.select import dependencies
 from keel.reconcile.select.dependencies import Dependencies
@@ -28,7 +30,7 @@ UNKNOWN = {
 
 def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome:
     job, result, settings, hide = change.job, change.result, runtime.settings, runtime.secrets.hide
-    differs = bool(result and result.changed)
+    differs = bool(result and (result.changed or (result.reboots and job.resolved.audit)))
     failure = change.rolled_back or change.failure
     reason, message = (failure.reason, failure.message) if failure else _describe_success(change, differs, settings)
     if settings.check and not failure and (unknown := _why_unknown(change, runtime, differs)):
@@ -36,13 +38,19 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
         then = f", would restart {', '.join(units)}" if units and settings.restart else ""
         then += f". Then {', and '.join(change.unknown)}" if unknown == "AfterStep" else ""
         reason, message, differs = unknown, UNKNOWN[unknown] + then, True
+    causes = _reboot_causes(change, settings)
+    if causes and not failure:
+        reason, message = (
+            reason if settings.check else reboots.REQUIRED,
+            f"{message}. {_reboot_words(job, settings)} {causes}",
+        )
     if result and result.notices and not (failure or job.resolved.reverting):
-        message = f"{message}. {' '.join(result.notices)}"
+        message = f"{message.removesuffix('.')}. {' '.join(result.notices)}"
     if failure and job.is_last_try and settings.heeds_rollbacks and not settings.check:
         message = f"No retries are left; use keel run. {message}"
     if reason == "RestartFailed" and systemd.NO_UNIT in message and (dependents := links.dependents(job.key)):
         message += f" If {' or '.join(dependents)} brings it, reverse the dependsOn: each now waits for the other."
-    quotes_the_host = failure or change.unknown or job.resolved.reverting or (result and result.notices)
+    quotes_the_host = failure or causes or change.unknown or job.resolved.reverting or (result and result.notices)
     return Outcome(
         ref=job.resolved.ref,
         result="error" if failure else "success",
@@ -54,15 +62,36 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
         seconds=time.monotonic() - (change.started_at or 0),
         attempts=job.attempts + 1 if failure else 0,
         from_footprint=change.from_footprint,
-        changed=differs and not change.rolled_back and (settings.check or not job.resolved.audit),
+        changed=differs and not change.rolled_back and (settings.check or job.enforcing),
         needs_restart=change.needs_restart,
         restart_pending=change.state.needs_a_restart(job.rendered.left_out if job.rendered else ()),
+        reboot_pending=bool(causes),
         restarted=tuple(change.restarted),
         detail=hide((failure and failure.detail) or (result.detail if result else "")),
         warnings=(*(job.rendered.warnings if job.rendered else ()), *map(hide, result.warnings if result else ())),
         diff=hide(result.diff) if result else "",
         rolled_back=bool(change.rolled_back and change.rolled_back.is_whole),
     )
+
+
+def _reboot_causes(change: Change, settings: Settings) -> str:
+    """Return why a reboot is pending, or in check mode would be."""
+    job, result, known = change.job, change.result, change.state.reboots
+    if job.resolved.audit:
+        return ""
+    causes = [each.message for each in known.pending.values()] if known and change.state.reboot_pending else []
+    if settings.check and result:
+        causes += [each.message for each in result.reboots if each not in change.useless_reboots]
+        causes += [reboots.AFTER_A_CHANGE.message] if result.changed and job.resolved.disruption == "Reboot" else []
+    return " ".join(dict.fromkeys(causes))
+
+
+def _reboot_words(job: Job, settings: Settings) -> str:
+    if settings.check:
+        return "The node would need a reboot."
+    if not job.resolved.may_reboot:
+        return "The node needs a reboot, which this disruption leaves to others."
+    return "A reboot is pending." if settings.reboot else "A reboot is pending; use --reboot."
 
 
 def _type_of(rendered: RenderedConfig | None) -> str:
@@ -104,7 +133,11 @@ def _describe_success(change: Change, changed: bool, settings: Settings) -> tupl
         reason, message = ("WouldChange", "would change") if changed else ("Unchanged", "no changes")
         units = _would_restart(change)
         return reason, f"{message}, would restart {', '.join(units)}" if units and settings.restart else message
+    if job.needs_visit and change.result and change.result.unchecked:
+        return "NoCheckMode", "applied earlier; check mode cannot tell whether all of it still holds"
     reason, message = ("Changed", "configuration applied") if changed else ("Unchanged", "no changes")
+    if job.visit and job.visit.rebooted:
+        reason, message = "Rebooted", "configuration applied, node rebooted"
     if pending := change.all_pending_units:
         then = ", and the health check after it" if change.state.check_pending else ""
         return reason, f"{message}, restart still pending: {', '.join(pending)}{then}"
@@ -126,6 +159,7 @@ def entry_of(
         observed_generation=resolved.candidate.generation,
         trigger_digest=resolved.trigger_digest,
         restart_pending=outcome.restart_pending,
+        reboot_pending=outcome.reboot_pending or None,
         message=outcome.message,
         phase=_phase(resolved, outcome),
         reason=outcome.reason,

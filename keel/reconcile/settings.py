@@ -15,6 +15,8 @@ class Settings:
     check: bool = False
     diff: bool = False
     restart: bool = True
+    reboot: bool = True
+    """Whether a reboot that a config allows and needs would be made."""
     always_run: bool = False
     """Run the role even if its footprint shows that it has nothing to do."""
     heeds_rollbacks: bool = True

@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -102,6 +103,53 @@ class PendingCheck(Stored):
     """While an Ensure runs: the footprint's digests from before it. If they still hold, nothing has changed."""
 
 
+class RebootCause(Stored):
+    message: str
+    observed: bool = False
+    """Whether the host shows it, so that each run finds it anew."""
+    trial: bool = False
+
+
+class Reboots(Stored):
+    """The reboots that a change needs, and those that it has had. Causes are named by their signals."""
+
+    revision: str
+    role_digest: str | None = None
+    run_request: str | None = None
+    boot_id: str = ""
+    pending: dict[str, RebootCause] = {}
+    requested: bool = False
+    """Whether Keel has asked for the reboot that ends `boot_id`."""
+    done: tuple[str, ...] = ()
+    count: int = 0
+    """The reboots since the last run that needed none."""
+    on_trial: bool = False
+    """Whether a trial boot has been armed for it, and is not committed yet."""
+    trial_problem: str = ""
+    """What that trial has lacked so far."""
+    has_steps: bool = False
+    """Whether it changes more than a trial boot puts back."""
+
+
+class VisitHistory(Stored):
+    """How a change with a disruption has fared, which decides when it may ask for maintenance again."""
+
+    revision: str
+    role_digest: str | None = None
+    applied: str = ""
+    """A digest of the rendered params with which it has last succeeded. Empty from the start of a visit until then."""
+    ticket: str = ""
+    """That of its last visit."""
+    visits: int = 0
+    """How many it has had since it last succeeded."""
+    visited_at: datetime | None = None
+    repaired_at: datetime | None = None
+    """When it last had a visit for drift."""
+    not_converged: bool = False
+    run_request: str | None = None
+    """The last one that has had a visit."""
+
+
 class Record(Stored):
     version: Literal[2] = 2
     config: str
@@ -129,6 +177,8 @@ class Record(Stored):
     """Configs whose live value this one's has moved, with the same digest. It is a conflict once that is mutual."""
     admission: Admission | None = None
     rolled_back: RolledBack | None = None
+    reboots: Reboots | None = None
+    maintenance: VisitHistory | None = None
     steps: dict[str, "Record"] = {}
     """Each step's intent, restarts, footprint and conflicts. Those of a config with a type are in its own record."""
 
@@ -139,6 +189,9 @@ class Record(Stored):
     @property
     def with_steps(self) -> list["Record"]:
         return [self, *self.steps.values()]
+
+    def needs_a_reboot(self, boot_id: str) -> bool:
+        return bool(self.reboots and self.reboots.pending and self.reboots.boot_id == boot_id)
 
     def of_step(self, name: str) -> "Record":
         return (self.steps.get(name) or Record(config=f"{self.config}/{name}")) if name else self

@@ -63,6 +63,10 @@ class Host:
         for group in self.cgroups:
             janitor.remove_cgroup(group)
 
+    def is_up(self):
+        """`systemctl reboot` ends systemd-nspawn, and it is for the test to boot the host again."""
+        return self._daemon.process.poll() is None
+
     def reboot(self):
         """Keep the disk. The boot ID is new, and every process is gone, pods included."""
         self.power_off()

@@ -25,6 +25,10 @@ class ClusterAdmissions(TicketBook):
         super().forget(key)
         self.revisions.forget(key)
 
+    def is_waiting(self, ref: ConfigRef) -> bool:
+        state = self._find(ref)
+        return super().is_waiting(ref) or bool(state and state.notice)
+
     def stop(self) -> None:
         self._grants.stop()
         self.revisions.stop()

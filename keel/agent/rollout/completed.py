@@ -142,6 +142,7 @@ def with_spec(current: object, spec: EffectiveSpec) -> NodeConfig:
     assert isinstance(current, NodeConfig)
     assert isinstance(current.spec, EffectiveSpec)
     kept = {"suspend": False, "all_redirects": current.spec.all_redirects, "outside_roles": current.spec.outside_roles}
+    kept["disruption"] = current.spec.disruption  # It is no part of the revision, and may have been added since.
     return current.model_copy(update={"spec": spec.model_copy(update=kept)})
 
 

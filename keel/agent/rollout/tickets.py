@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from keel.api.v1 import status
-from keel.api.v1.nodeadmission import NodeAdmission
+from keel.api.v1.nodeadmission import NodeAdmission, NodeAdmissionSpec
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry, Phase, Tickets
 from keel.kube import resources
@@ -13,7 +13,10 @@ from keel.kube.client import Client
 from keel.kube.resources import Object
 from keel.kube.watch import Watch
 from keel.reconcile.select import admission
+from keel.reconcile.select.admission import Notice
 
+VISIT = "/visit"
+"""The key that says that the node's maintenance wants attention."""
 _WAITING = "waiting for the controller to admit this node; with no controller running, none is (see keel doctor)."
 
 
@@ -26,9 +29,19 @@ class Grants:
         self._watch = Watch(client, resources.ADMISSIONS, name=node_name, transform=_reduce, on_change=self._changed)
 
     def ticket(self, ref: ConfigRef) -> str:
-        self._watch.start()
-        grant = (self._watch.get(self._node_name) or {}).get(ref.uid)
+        grant = (self.spec() or NodeAdmissionSpec()).grants.get(ref.uid)
         return grant.ticket if grant else ""
+
+    def spec(self) -> NodeAdmissionSpec | None:
+        """Return None until the watch has listed."""
+        self._watch.start()
+        if found := self._watch.get(self._node_name):
+            spec: NodeAdmissionSpec = found["spec"]
+            return spec
+        return NodeAdmissionSpec() if self._watch.synced.is_set() else None
+
+    def answer(self) -> Object | None:
+        return (self._watch.get(self._node_name) or {}).get("answer")
 
     def fault(self) -> str:
         return self._watch.error.message if self._watch.error and not self._watch.synced.is_set() else ""
@@ -37,12 +50,13 @@ class Grants:
         self._watch.stop()
 
     def _changed(self, _: str) -> None:
-        for grant in (self._watch.get(self._node_name) or {}).values():
-            self._on_change(grant.config)
+        spec = self.spec() or NodeAdmissionSpec()
+        for key in (VISIT, *(grant.config for grant in spec.grants.values())):
+            self._on_change(key)
 
 
 def _reduce(raw: Object) -> Object:
-    return dict(NodeAdmission.model_validate(raw).spec.grants)
+    return {"spec": NodeAdmission.model_validate(raw).spec, "answer": (raw.get("status") or {}).get("visit")}
 
 
 @dataclass
@@ -61,7 +75,8 @@ class _TicketState:
     """The last ticket under which a run began, perhaps an earlier agent's."""
     reviewed: bool = False
     """Until it is, a grant may be for a run that an earlier agent began, and that this one will finish."""
-    shown: tuple[Tickets, str] = (Tickets(), "")
+    notice: Notice | None = None
+    shown: tuple[Tickets, str, Notice | None] | None = (Tickets(), "", None)
 
     def update(self, **tickets: str) -> None:
         self.tickets = self.tickets.model_copy(update=tickets)
@@ -81,7 +96,9 @@ class TicketBook:
             self._node_uid, self._states = node_uid, {}
         if self._find(ref) is None and stored and stored.rollout and stored.node_uid == node_uid:
             answers = Tickets(used=stored.rollout.used, returned=stored.rollout.returned)
-            self._states[ref.key] = _TicketState(ref, answers, shown=(stored.rollout, ""))
+            self._states[ref.key] = _TicketState(
+                ref, answers, shown=None if stored.maintenance else (stored.rollout, "", None)
+            )
 
     def recall(self, ref: ConfigRef, ticket: str) -> None:
         self._state(ref).begun = ticket
@@ -94,6 +111,16 @@ class TicketBook:
         state.running, state.reviewed, state.retry = "", True, retry
         state.waiting = status.one_line(f"{self._grants.fault() or _WAITING} {meanwhile}")
         return state.tickets.requested if self._grants.ticket(ref) == state.tickets.requested else None
+
+    def ask_with(self, ref: ConfigRef, revision: str, ticket: str) -> None:
+        state = self._state(ref)
+        state.update(requested=ticket, revision=revision)
+        state.change = state.waiting = state.running = ""
+        state.reviewed = True
+
+    def describe(self, ref: ConfigRef, notice: Notice | None) -> None:
+        if state := self._state(ref) if notice else self._find(ref):
+            state.notice, state.reviewed = notice, True
 
     def proceed(self, ref: ConfigRef, ticket: str) -> None:
         state = self._state(ref)
@@ -124,14 +151,20 @@ class TicketBook:
         granted = self._grants.ticket(ref)
         if granted not in ("", state.tickets.requested, state.tickets.used, state.running):
             state.update(**{"used" if granted == state.begun else "returned": granted})
-        return state.shown != (state.tickets, state.waiting)
+        return state.shown != (state.tickets, state.waiting, state.notice)
 
     def show(self, ref: ConfigRef, entry: NodeEntry) -> NodeEntry:
         """Return the entry as it is to be stored."""
+        if entry.reboot_pending and entry.phase in (Phase.APPLIED, Phase.REVERTED):
+            entry = entry.model_copy(update={"phase": Phase.WAITING})
         if (state := self._find(ref)) is None:
             return entry
-        state.shown = state.tickets, state.waiting
+        state.shown = state.tickets, state.waiting, state.notice
         news: dict[str, object] = {"rollout": state.tickets}
+        if state.notice:
+            return state.notice.over(entry).model_copy(update=news)
+        if state.reviewed:
+            news["maintenance"] = None
         # A request beside the phase Failed is how the controller knows a retry.
         keeps_failure = state.retry and (entry.phase, entry.revision) == (Phase.FAILED, state.tickets.revision)
         if state.waiting and not keeps_failure:

@@ -57,6 +57,9 @@ class MaintenanceRequest(StatusModel):
 
     requested: str = Field(default="", description="The node's ticket.")
     disruption: str = Field(default="", description="The level that this config needs.")
+    after: tuple[str, ...] | None = Field(
+        default=None, description="The NodeConfigs that it depends on and that ask too. It goes only with them."
+    )
 
 
 class NodeEntry(StatusModel):

@@ -12,6 +12,7 @@ from keel.cli.inputs import Checked
 from keel.cli.progress import ProgressLine
 from keel.engine import warm
 from keel.reconcile import local
+from keel.reconcile.maintenance.local import LocalReboots
 from keel.reconcile.outcome import Outcome
 from keel.registry import catalog
 
@@ -35,6 +36,13 @@ from keel.registry import catalog
     "and a config with services and a rollback is refused.",
 )
 @click.option(
+    "--reboot",
+    is_flag=True,
+    help="Reboot the host at the end, if a config allows that and needs it, and none has failed. "
+    "After a trial boot, apply again to commit it.",
+)
+@options.time_span("--reboot-timeout", "15m", help="How long a reboot may wait, and a trial boot may last.")
+@click.option(
     "--state-dir",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
@@ -55,6 +63,8 @@ def command(
     check: bool,
     diff: bool,
     no_restart: bool,
+    reboot: bool,
+    reboot_timeout: timedelta,
     state_dir: Path | None,
     allow_redirect_verify_drop: bool,
     always_run: bool,
@@ -70,6 +80,7 @@ def command(
     This is the agent's own code, with files in place of the API server. A config whose nodeSelector does not match
     the labels in the facts is skipped. A bad document does not keep the others from being applied,
     unless it is a KeelConfig: those among the files stand in for the cluster's.
+    It heeds no maintenance window or budget, and never drains.
     """
     logs.configure("text", level="warning")
     types = Types(catalog.load(roles_paths), bundles)
@@ -79,7 +90,10 @@ def command(
     configs = [each.config for each in checked if each.config]
     stand_ins = {each.config.ref.key: each.inputs for each in checked if each.config}
     report = _Report(checked, check=check, as_text=output_format == "text")
+    reboots = LocalReboots(root, state_dir) if configs and not check else None
     try:
+        if reboots:
+            reboots.before()
         if configs:
             local.apply(
                 configs,
@@ -93,6 +107,7 @@ def command(
                 check=check,
                 diff=diff,
                 restart=not no_restart,
+                reboot=reboot,
                 always_run=always_run,
                 allow_redirect_verify_drop=allow_redirect_verify_drop,
                 servers=warm.Servers() if engine == "warm" else None,
@@ -105,6 +120,11 @@ def command(
         raise report.closed_pipe
     if output_format == "json":
         output.result_json([_as_json(each, report.outcomes, with_diff=diff) for each in checked])
+    if reboots and len(configs) == len(checked):
+        if reboots.commit(report.outcomes):
+            output.note("The trial boot is committed.")
+        if reboot and reboots.reboot(configs, report.outcomes, reboot_timeout):
+            output.note("The host is rebooting. Apply again once it is back, to verify the change.")
     output.exit_with(
         bad_input=len(configs) < len(checked),
         failed=any(outcome.result == "error" for outcome in report.outcomes.values()),
@@ -170,5 +190,6 @@ def _as_json(checked: Checked, outcomes: dict[str, Outcome], *, with_diff: bool)
         outcome = outcomes[checked.config.ref.key]
         item, diff = {"result": outcome.result, "changed": outcome.changed, "message": outcome.message}, outcome.diff
         item |= {"rolledBack": True} if outcome.rolled_back else {}
+        item |= {"rebootPending": True} if outcome.reboot_pending else {}
         item |= {"step": outcome.step} if outcome.step else {}
     return {**checked.identity, **item, **({"diff": diff} if with_diff else {})}

@@ -8,7 +8,7 @@ from keel.api.v1 import steps
 from keel.engine.request import EnsureResult
 from keel.errors import KeelError
 from keel.host import footprint
-from keel.reconcile.actions import ensure, removed_steps, restart, revert
+from keel.reconcile.actions import disruption, ensure, removed_steps, restart, revert
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.render.rendered import RenderedConfig
 from keel.state.journal import PendingCheck
@@ -23,11 +23,14 @@ def apply(runtime: Runtime, change: Change) -> None:
     is_first_try = bool(change.backup and change.backup.is_new and not is_retry)
     tells_all = is_first_try and bool(job.rendered and all(step.type.built_in for step in job.rendered.steps))
     change.result, change.left_pending = None, []
+    precaution = disruption.before_apply(runtime, change)
     with failing_only(change):
         if job.rendered:
             _apply_steps(runtime, change, job.rendered)
         else:
             _revert_steps(runtime, change)
+    with failing_only(change):
+        disruption.after_apply(runtime, change, precaution=precaution)
     if not job.enforcing:
         return
     if change.backup:
@@ -39,9 +42,9 @@ def apply(runtime: Runtime, change: Change) -> None:
     if is_retry:
         change.result = dataclasses.replace(result, changed=True)
     if job.rendered.probe and (change.left_host_alone or not change.backup):
-        restarts = change.all_pending_units or change.restarted
+        disturbed = change.all_pending_units or change.restarted or job.visit or state.reboot_pending
         state.note_check(
-            PendingCheck() if check_was_pending or result.changed or result.interrupted or restarts else None
+            PendingCheck() if check_was_pending or result.changed or result.interrupted or disturbed else None
         )
 
 
@@ -121,7 +124,7 @@ def _take_step(
         change.result = earlier.followed_by(result) if earlier else result
     change.conflicts_with = change.conflicts_with or part.conflicts_with
     change.errors += [each.in_step(name) for each in part.errors]
-    return not part.errors
+    return not (part.errors or (result and result.awaits_reboot and change.job.enforcing))
 
 
 def _left_host_alone(runtime: Runtime, change: Change, *, tells_all: bool) -> bool:

@@ -6,7 +6,7 @@ from keel.api.v1 import steps
 from keel.engine.request import EnsureResult
 from keel.errors import CancelledError, KeelError
 from keel.host import footprint
-from keel.reconcile.actions import conflicts, fastpath, roles, step_rollback
+from keel.reconcile.actions import conflicts, disruption, fastpath, roles, step_rollback
 from keel.reconcile.actions.originals import Saver
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.job import Job
@@ -21,7 +21,7 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     assert job.rendered
     part.units, earlier = step.units, part.state.observed
     change.state.note_owned(())  # Those of a type that it once had.
-    part.state.note_owned((step.owned_paths or ()) if job.enforcing else ())
+    part.state.note_owned((step.owned_paths or ()) if job.enforcing or job.needs_visit else ())
     if change.up_to_date or (step.name and is_verified(runtime, change, step)):
         part.result = EnsureResult(ok=True, changed=False)
         if job.enforcing and job.last and job.last.revision != job.resolved.revision:
@@ -35,7 +35,8 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     before = footprint.digests(root, step.footprint_paths)
     notes = _journal_the_start(runtime, change, step, part, before) if job.enforcing else None
     demanded = change.backup.demand(step.units) if change.backup else []
-    result = roles.run(runtime, job, step, check=not job.enforcing, notes=notes, backed_up=change.backup is not None)
+    backed_up, done = change.backup is not None, disruption.reboots_of(runtime, change).done
+    result = roles.run(runtime, job, step, check=not job.enforcing, notes=notes, backed_up=backed_up, rebooted_for=done)
     if job.enforcing and not result.interrupted:  # An abandoned module may still write.
         saver.end(step.key, result)
         if change.backup:
@@ -62,7 +63,8 @@ def is_verified(runtime: Runtime, change: Change, step: RenderedStep) -> bool:
         footprint.digests(runtime.settings.root, step.footprint_paths),
         change.state.of_step(step.name).observed,
     )
-    return fastpath.proves(observed, digests.inputs(step), now, check=not change.job.enforcing)
+    only_looks = not (change.job.enforcing or (change.job.needs_visit and not step.type.built_in))
+    return fastpath.proves(observed, digests.inputs(step), now, check=only_looks)
 
 
 def may_skip(runtime: Runtime, change: Change, step: RenderedStep) -> bool:

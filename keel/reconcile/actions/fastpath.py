@@ -35,7 +35,8 @@ def after_run(
     change = previous.change if previous and previous.digests == digests else None
     if result.changed and not check:
         change = FootprintChange(before=dict(before), repair=previous is not None and previous.inputs == inputs)
-    verified = mode if result.ok and footprint.same(proof, after) else None
+    at_rest = result.ok and not (result.reboots or result.rebooted_for)  # No file shows what a reboot has changed.
+    verified = mode if at_rest and footprint.same(proof, after) else None
     return ObservedState(inputs=inputs, digests=digests, verified=verified, change=change)
 
 

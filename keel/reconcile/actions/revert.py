@@ -201,14 +201,16 @@ class Revert:
         store.write(self._notes_file, revert_notes.RevertNotes(name, role.notes).encode())
         present = self._as_it_renders(registry) if role.withheld else None
         timeout = self._resolved.timeout
-        result = roles.Reverter(self._runtime, self._key, config_type, role, self._notes_file, timeout, present).run(
-            tasks
+        reverter = roles.Reverter(
+            self._runtime, self._key, config_type, role, self._notes_file, timeout, present, self._resolved
         )
+        result = reverter.run(tasks)
         for sentence in result.kept:
             _keep(record, sentence)
         restart = self._result.needs_restart or (result.changed and result.needs_restart)
         changed = self._result.changed or result.changed
-        self._result = dataclasses.replace(result, changed=changed, needs_restart=restart)
+        requests = (*self._result.reboots, *result.reboots)
+        self._result = dataclasses.replace(result, changed=changed, needs_restart=restart, reboots=requests)
         if not result.ok:
             self._keep_progress(record, role)
             raise _RoleFailedError

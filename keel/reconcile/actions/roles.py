@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from keel.api.effective import config as effective
 from keel.api.v1 import steps
 from keel.engine.request import EnsureRequest, EnsureResult, Inventory
 from keel.host import footprint, mounts, systemd
+from keel.reconcile import reboots
 from keel.reconcile.actions import causes, masking
 from keel.reconcile.change import Runtime
 from keel.reconcile.job import Job
+from keel.reconcile.select.resolve import Resolved
 from keel.registry.types import ConfigType
 from keel.render.rendered import RenderedStep
 from keel.state import revert_notes
@@ -31,6 +33,7 @@ def run(
     notes: Path | None = None,
     backed_up: bool = False,
     tasks: str = "main",
+    rebooted_for: Sequence[str] = (),
 ) -> EnsureResult:
     settings = runtime.settings
     sensitive_paths, written = SensitivePaths(settings.state_dir), step.written_paths or ()
@@ -47,9 +50,10 @@ def run(
         notes_file=notes,
         backed_up=backed_up,
         tasks=tasks,
+        prepares=job.needs_visit,
     )
     began = time.monotonic()
-    result = runtime.engine.ensure(request, runtime.cancelled)
+    result = _ensure(runtime, job.resolved, request, rebooted_for)
     mounts.refresh()  # The role may have added one, or cut one off from its server.
     result = _without_secrets(step, result, sensitive_paths, paths)
     if result.reason == "UnitFailed" and (unit := causes.unit_of(step)):
@@ -59,6 +63,30 @@ def run(
             return dataclasses.replace(result, message=ending + result.message)
         return dataclasses.replace(result, message=causes.explained(result.message, cause), detail=cause.excerpt)
     return result
+
+
+def _ensure(
+    runtime: Runtime, resolved: Resolved | None, request: EnsureRequest, rebooted_for: Sequence[str] = ()
+) -> EnsureResult:
+    """Run the role, with what it may know of reboots. The signals of a step carry its name."""
+    prefix = f"{request.step}/"
+    if resolved and resolved.disruption:
+        request = dataclasses.replace(
+            request,
+            disruption=resolved.disruption,
+            may_reboot=resolved.may_reboot and runtime.settings.reboot,
+            rebooted_for=tuple(each.removeprefix(prefix) for each in rebooted_for if each.startswith(prefix)),
+        )
+    result = runtime.engine.ensure(request, runtime.cancelled)
+    if result.ok and result.reboots and not request.disruption:
+        message = " ".join(dict.fromkeys(each.message for each in result.reboots))
+        return dataclasses.replace(result, ok=False, reason=reboots.REQUIRED, message=message, reboots=())
+    requests = (dataclasses.replace(each, signal=prefix + each.signal) for each in result.reboots)
+    return dataclasses.replace(
+        result,
+        reboots=tuple(requests) if request.disruption else (),
+        rebooted_for=tuple(prefix + each for each in result.rebooted_for),
+    )
 
 
 def _without_secrets(
@@ -106,6 +134,7 @@ class Reverter:
     timeout: timedelta | None
     present: RenderedStep | None
     """The step as it renders now, if it does. It has the params that were not recorded."""
+    resolved: Resolved | None = None
 
     def run(self, tasks: str, more: Mapping[str, JsonValue] | None = None) -> EnsureResult:
         """The caller has written the file of notes."""
@@ -124,7 +153,7 @@ class Reverter:
             notes_file=self.notes_file,
             missing=tuple(each for each in role.withheld if each not in variables),
         )
-        result = self.runtime.engine.ensure(request, self.runtime.cancelled)
+        result = _ensure(self.runtime, self.resolved, request)
         # A path never comes from a Secret, but the name of a package or a unit can.
         if result.kept and role.withheld and not all(note.path for note in role.notes.values()):
             result = dataclasses.replace(result, kept=(f"The type {self.type.name} could not undo all that it did.",))

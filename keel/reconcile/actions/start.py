@@ -7,12 +7,13 @@ import structlog
 from keel.engine.request import EnsureResult
 from keel.errors import CancelledError, KeelError
 from keel.host import footprint, systemctl
-from keel.reconcile.actions import ensure, removed_steps, roles, verify
+from keel.reconcile import reboots
+from keel.reconcile.actions import disruption, ensure, removed_steps, roles, verify
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.select import digests
 from keel.render.rendered import RenderedConfig, RenderedStep
 from keel.state import handlers
-from keel.state.journal import ChangePhase
+from keel.state.journal import ChangePhase, RolledBack
 from keel.state.store import StateError
 
 log = structlog.get_logger()
@@ -25,12 +26,13 @@ def start(runtime: Runtime, change: Change) -> None:
         _refuse_what_cannot_succeed(runtime, change)
     if job.enforcing:
         _take_over(runtime, change)
-        if runtime.settings.heeds_rollbacks:
-            asked = job.resolved
-            change.rolled_back = state.holds_back(asked.revision, asked.candidate.run_request, asked.role_digest)
+        change.rolled_back = _earlier_rollback(runtime, change)
         if not change.rolled_back and (job.admission or job.rendered):
             state.note_admission(job.admission)
     if change.errors or change.rolled_back:
+        return
+    if job.needs_visit and job.resolved.reverting:  # A revert has no check mode.
+        change.need = disruption.need_without_a_check(change)
         return
     if job.enforcing:
         checks = bool(job.rendered and job.rendered.probe)
@@ -40,6 +42,14 @@ def start(runtime: Runtime, change: Change) -> None:
     elif job.rendered:
         _see_if_up_to_date(runtime, change, job.rendered)
     change.refused = False
+
+
+def _earlier_rollback(runtime: Runtime, change: Change) -> RolledBack | None:
+    """Even `keel apply` leaves a failed trial boot alone, since a boot may be what runs it."""
+    asked, settings = change.job.resolved, runtime.settings
+    undone = change.state.holds_back(asked.revision, asked.candidate.run_request, asked.role_digest)
+    would_loop = undone and undone.reason in reboots.TRIAL_FAILURES and not settings.always_run
+    return undone if settings.heeds_rollbacks or would_loop else None
 
 
 def _refuse_what_cannot_succeed(runtime: Runtime, change: Change) -> None:

@@ -4,12 +4,13 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from keel.api import progress
 from keel.api.v1 import status
 from keel.api.v1.nodeplan import Prediction, State
 from keel.api.v1.status import NodeEntry, Phase
 from keel.errors import KeelError
 from keel.host.systemd import Systemd
-from keel.reconcile import report
+from keel.reconcile import reboots, report
 from keel.reconcile.actions import restart
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.record import ConfigState
@@ -61,7 +62,7 @@ class Predictor:
 
     def predictions(self) -> list[Prediction]:
         for key, evidence in self._evidence.items():
-            self._found[key] = self._predict(evidence)
+            self._found[key] = _with_disruption(self._predict(evidence), evidence)
             self._behind[key] = {state: first for state in _UNSURE if (first := self._earlier(key, state))}
         return list(self._found.values())
 
@@ -115,6 +116,8 @@ class Predictor:
         units = [*evidence.rendered.units] if outcome.needs_restart else stored.pending_units(evidence.rendered.units)
         units = list(dict.fromkeys([*outcome.step_restarts, *units]))
         if not (outcome.changed or units):
+            if outcome.reboot_pending and evidence.resolved.may_reboot:
+                return _say(outcome, "changed", reboots.REQUIRED)
             if evidence.unchecked:
                 return _say(outcome, "unknown", "NoCheckMode", _left_out(evidence))
             return _say(outcome, "unchanged")
@@ -143,6 +146,19 @@ class Predictor:
             distant for each in direct for state, distant in self._behind.get(each, {}).items() if state in states
         ]
         return next(iter(found), None)
+
+
+def _with_disruption(prediction: Prediction, evidence: Evidence) -> Prediction:
+    """Add the maintenance that the node would ask for. Where check mode cannot tell, only a new change asks."""
+    resolved, entry, outcome = evidence.resolved, evidence.entry, evidence.outcome
+    is_applied = bool(entry and entry.revision == resolved.revision and progress.has_applied(entry))
+    asks = prediction.state == "changed" or (prediction.state == "unknown" and not is_applied)
+    if not (resolved.disruption and asks) or resolved.audit:
+        return prediction
+    steps = evidence.rendered.steps if evidence.rendered else ()
+    may_ask = prediction.state == "unknown" or any(not step.complete or not step.type.built_in for step in steps)
+    reboot = "no" if not resolved.may_reboot else "yes" if outcome.reboot_pending else "maybe" if may_ask else "no"
+    return prediction.model_copy(update={"disruption": resolved.disruption, "reboot": reboot})
 
 
 def _left_out(evidence: Evidence) -> str:

@@ -3,13 +3,16 @@
 import dataclasses
 import hashlib
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Protocol
 
+from keel.api.v1 import status
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
-from keel.api.v1.status import NodeEntry, Phase
+from keel.api.v1.status import MaintenanceRequest, NodeEntry, Phase
 from keel.bundles.retention import Retention
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
+from keel.reconcile.job import InVisit
 from keel.reconcile.select import decide, digests, resolve
 from keel.reconcile.select.decide import LastRun
 from keel.reconcile.select.renders import Renderer
@@ -38,6 +41,29 @@ class Unavailable:
     why: str
 
 
+@dataclass(frozen=True)
+class Notice:
+    """What an entry says in place of its last run's result, while maintenance has yet to end."""
+
+    revision: str
+    phase: Phase
+    reason: str
+    message: str
+    request: MaintenanceRequest | None = None
+
+    def over(self, entry: NodeEntry) -> NodeEntry:
+        is_current = entry.revision == self.revision
+        news: dict[str, object] = {"maintenance": self.request}
+        if self.phase == Phase.FAILED and is_current and entry.phase == Phase.FAILED:
+            return entry.model_copy(update=news)
+        news |= {"phase": self.phase, "reason": self.reason, "message": status.one_line(self.message)}
+        if self.phase in (Phase.APPLIED, Phase.DRIFTED):  # The journal says that it has succeeded.
+            return entry.model_copy(update=news | {"revision": self.revision, "last_result": "success", "step": None})
+        if is_current and entry.last_result == "success":  # Waiting after a success would read as applied.
+            news["last_result"] = None
+        return entry.model_copy(update=news | {"phase": Phase.WAITING})
+
+
 class Admissions(Protocol):
     """A rollout's other side. For each config in a pass, the last of `ask`, `proceed` and `withdraw` counts."""
 
@@ -46,6 +72,12 @@ class Admissions(Protocol):
 
     def ask(self, ref: ConfigRef, revision: str, change: str, meanwhile: str, *, retry: bool = False) -> str | None:
         """Ask to be admitted for the change, or for a retry of it, and return the ticket once that is granted."""
+
+    def ask_with(self, ref: ConfigRef, revision: str, ticket: str) -> None:
+        """Ask with a ticket that the caller keeps. No run answers it, only its withdrawal."""
+
+    def describe(self, ref: ConfigRef, notice: Notice | None) -> None:
+        """Say this in the entry, until told otherwise."""
 
     def proceed(self, ref: ConfigRef, ticket: str) -> None:
         """Note that the config's next result is that of this ticket."""
@@ -68,6 +100,16 @@ class AdmissionResult:
     """Whether the node asks for a slot, or has just been given one."""
     retry_held: bool = False
     """Whether a failed change has no slot. Unlike one that is `held` it keeps its paths, and may report a conflict."""
+    needs_visit: bool = False
+    needs_no_slot: bool = False
+    visit: InVisit | None = None
+    wait: timedelta | None = None
+    """For a config with a disruption: it keeps its paths, and does not run for this long, even if it is due."""
+    satisfies: bool = False
+    """Whether its dependents may run while it waits."""
+    reason: str = ""
+    """Why it runs, even if it is not due."""
+    error: KeelError | None = None
 
 
 @dataclass(frozen=True)
@@ -88,13 +130,7 @@ class AdmissionControl:
         change = self._change(resolved)
         if self._has_run(resolved, change, record, last):
             return self._repeat(resolved, change, record, last, due=due)
-        completed = Unavailable("") if resolved.reverting else self.admissions.completed(resolved)
-        if due and isinstance(completed, Completed) and completed.node_is_new:
-            earlier = resolve.resolve(completed.candidate, self.settings.default_interval)
-            config = completed.candidate.config
-            if self.retention and isinstance(config, NodeConfig) and config.spec.source:
-                self.retention.want_completed(resolved.ref.key, config.spec.source.digest)
-            completed = completed if self.renderer.types.request(earlier, self.facts) else None
+        completed = Unavailable("") if resolved.reverting else self.completed(resolved, fetch=due)
         if not due:
             self.admissions.withdraw(resolved.ref)
         if not due or completed is None:
@@ -107,6 +143,17 @@ class AdmissionControl:
             fallback = self._let_through(resolved, Admission(change=change, ticket=ticket))
         admitted = fallback if isinstance(fallback, AdmissionResult) else AdmissionResult(resolved, held=True)
         return dataclasses.replace(admitted, asked=True)
+
+    def completed(self, resolved: Resolved, *, fetch: bool = True) -> Completed | Unavailable | None:
+        """Return the last completed revision. For a new node it is not known until its bundle is there."""
+        completed = self.admissions.completed(resolved)
+        if not (fetch and isinstance(completed, Completed) and completed.node_is_new):
+            return completed
+        earlier = resolve.resolve(completed.candidate, self.settings.default_interval)
+        config = completed.candidate.config
+        if self.retention and isinstance(config, NodeConfig) and config.spec.source:
+            self.retention.want_completed(resolved.ref.key, config.spec.source.digest)
+        return completed if self.renderer.types.request(earlier, self.facts) else None
 
     def _repeat(
         self, resolved: Resolved, change: str, record: Record, last: LastRun | None, *, due: bool

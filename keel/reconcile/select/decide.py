@@ -101,7 +101,7 @@ def role_changed(resolved: Resolved, last: LastRun | None) -> bool:
 def _is_final(resolved: Resolved, entry: NodeEntry) -> bool:
     """Neither time nor a reboot makes a revision that was rolled back any better, or a revert worth repeating."""
     rolled_back = entry.phase == Phase.ROLLED_BACK or entry.reason == status.ROLLBACK_INCOMPLETE
-    ended = rolled_back or (entry.phase == Phase.REVERTED and not entry.restart_pending)
+    ended = rolled_back or (entry.phase == Phase.REVERTED and progress.has_applied(entry))
     asked_again = resolved.candidate.run_request not in (None, entry.run_requested_at)
     return ended and entry.revision == resolved.revision and not asked_again
 

@@ -4,18 +4,25 @@ import contextlib
 import graphlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.references import Dependency
 from keel.errors import KeelError
 
 NOT_READY = "DependencyNotReady"
+Progress = Literal["", "asks", "awaits_reboot"]
+"""How far a config that is not applied has come with its maintenance."""
 
 
 @dataclass(frozen=True)
 class Obstacle:
     reason: str
     message: str
+    awaited: tuple[str, ...] = ()
+    """The configs that it waits for. Empty if it also waits for one that is missing."""
+    all_ask: bool = False
+    """Whether it has a disruption, and could run in the maintenance that those ask for."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class _Links:
     needs: tuple[Dependency, ...] = ()
     provides: tuple[str, ...] = ()
     reverting: bool = False
+    disruptive: bool = False
 
 
 _NO_LINKS = _Links()
@@ -34,6 +42,7 @@ class Dependencies:
         self._graph: _Graph | None = None
         self._satisfied: dict[str, bool] = {}
         self._blocked: dict[str, Obstacle] = {}
+        self._progress: dict[str, Progress] = {}
 
     def note(
         self, key: str, config: NodeConfig | KeelError, *, excluded: bool, applied: bool, reverting: bool = False
@@ -48,14 +57,17 @@ class Dependencies:
         if isinstance(config, KeelError):
             self._link(key, _Links(reverting=reverting))
         else:
+            needs = () if excluded else tuple(config.spec.needs)
             self._link(
-                key, _Links(() if excluded else tuple(config.spec.needs), tuple(config.spec.provides), reverting)
+                key, _Links(needs, tuple(config.spec.provides), reverting, bool(needs and config.spec.disruption))
             )
 
-    def finish(self, key: str, *, applied: bool) -> None:
+    def finish(self, key: str, *, applied: bool, progress: Progress = "") -> None:
         self._satisfied[key] = applied
+        self._progress[key] = progress
 
     def forget(self, key: str) -> None:
+        self._progress.pop(key, None)
         self._satisfied.pop(key, None)
         self._blocked.pop(key, None)
         self._link(key, _NO_LINKS)
@@ -108,8 +120,8 @@ class Dependencies:
             return Obstacle(NOT_READY, f"waiting for the revert of {', '.join(first)}") if first else None
         if cycle := self.cycle(key):
             return Obstacle("DependencyCycle", f"spec.dependsOn forms a cycle: {' -> '.join(cycle)}. Remove one link.")
-        awaited = []
-        for need in self._links.get(key, _NO_LINKS).needs:
+        awaited, existing, links = [], [], self._links.get(key, _NO_LINKS)
+        for need in links.needs:
             targets = self._known().targets(key, need)
             if not targets:
                 awaited.append(f"the role {need.role}, which no NodeConfig provides")
@@ -118,9 +130,17 @@ class Dependencies:
                     awaited.append(f"{target}, which does not exist")
                 elif self._is_reverting(target):
                     awaited.append(f"{target}, which is being deleted")
-                elif not self._satisfied[target]:
+                elif not (self._satisfied[target] or self._shares(key, target, "awaits_reboot")):
                     awaited.append(f"{target} (role {need.role})" if need.role else target)
-        return Obstacle(NOT_READY, f"waiting for {'; '.join(dict.fromkeys(awaited))}") if awaited else None
+                    existing.append(target)
+        if not awaited:
+            return None
+        keys = tuple(dict.fromkeys(existing)) if len(existing) == len(awaited) else ()
+        all_ask = bool(keys) and all(self._shares(key, each, "asks") for each in keys)
+        return Obstacle(NOT_READY, f"waiting for {'; '.join(dict.fromkeys(awaited))}", keys, all_ask)
+
+    def _shares(self, key: str, target: str, progress: Progress) -> bool:
+        return self._links[key].disruptive and self._progress.get(target) == progress
 
 
 class _Graph:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from keel.api.v1 import revision
+from keel.api.v1 import maintenance, revision
 from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.v1.selector import LabelSelector
@@ -58,6 +58,11 @@ class Resolved:
     """Whether earlier restarts are made first, and nothing else runs until it ends."""
     role_digest: str | None = None
     """The version of its added roles. A revert has none."""
+    disruption: str = ""
+
+    @property
+    def may_reboot(self) -> bool:
+        return maintenance.may_reboot(self.disruption)
 
     @property
     def ref(self) -> ConfigRef:
@@ -84,10 +89,11 @@ def resolve(candidate: Candidate, default_interval: timedelta, role_digest: str 
         audit=spec.enforcement == "Audit" and not undoing,
         timeout=duration.parse_positive(spec.timeout) if spec.timeout else None,
         service_action=spec.service_action,
-        rolls_back=spec.rolls_back and not undoing,
+        rolls_back=spec.rolls_back and not (undoing or spec.may_reboot),
         retries_before_rollback=spec.retries or 0,
         most_retries=None if spec.rolls_back or undoing else spec.retries,
         rolls_out=spec.rollout is not None,
         alone=spec.runs_alone,
         role_digest=None if undoing else role_digest,
+        disruption=spec.disruption or "",
     )

@@ -739,6 +739,12 @@ spec:
                         disruption:
                           description: The level that this config needs.
                           type: string
+                        after:
+                          description: The NodeConfigs that it depends on and that ask too. It goes only
+                            with them.
+                          items:
+                            type: string
+                          type: array
                       type: object
                   type: object
                 default: {}

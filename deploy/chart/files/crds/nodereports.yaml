@@ -123,6 +123,12 @@ spec:
                         disruption:
                           description: The level that this config needs.
                           type: string
+                        after:
+                          description: The NodeConfigs that it depends on and that ask too. It goes only
+                            with them.
+                          items:
+                            type: string
+                          type: array
                       type: object
                     configUID:
                       description: The NodeConfig's UID. An entry with another UID counts as no entry.

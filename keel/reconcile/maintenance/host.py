@@ -1,0 +1,158 @@
+"""The host's reboot and its trial boot, for the agent and for `keel apply`."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import structlog
+
+from keel.boot.trial import Trial
+from keel.errors import CancelledError, KeelError
+from keel.host import reboot
+from keel.host.systemd import Systemd
+from keel.reconcile import reboots
+from keel.rollback import transaction
+from keel.state import directory as state_directory
+from keel.state.journal import Journal, Reboots, Record, RolledBack
+
+_FAILURES = {
+    "fell_back": ("TrialBootFailed", "The trial boot was not committed, and the host has booted its old entry again."),
+    "not_started": (
+        "TrialNotStarted",
+        "The host booted its old entry, and not the trial. GRUB must be able to write its environment block, which it "
+        'cannot on LVM or RAID. Set trial: "false" to go without.',
+    ),
+}
+_NEVER_RAN = "Keel never ran on it: the kernel, the initramfs or the kubelet did not come up."
+
+log = structlog.get_logger()
+
+
+class Host:
+    """Methods that write take the state directory's lock, and raise KeelError if they fail."""
+
+    def __init__(self, root: Path, state_dir: Path, cancelled: Callable[[], bool]) -> None:
+        self.root = root
+        self._state_dir = state_dir
+        self._cancelled = cancelled
+        self._journal = Journal(state_dir)
+        self._trial = Trial(root)
+
+    def is_shutting_down(self) -> bool:
+        with contextlib.suppress(KeelError):
+            return Systemd(self.root, lambda: False).is_shutting_down()
+        return False
+
+    def needs_a_reboot(self, key: str, boot_id: str) -> bool:
+        record = self._journal.read(key)
+        return bool(record and record.needs_a_reboot(boot_id))
+
+    def why_busy(self) -> str:
+        return "a rollback that is still open" if transaction.any_open(self._state_dir) else reboot.busy(self.root)
+
+    def pin(self) -> None:
+        """A type that needs the pin makes it again, so a failure is left for its run to report."""
+        with self._locked(), contextlib.suppress(KeelError):
+            self._trial.pin()
+
+    def release_pin(self) -> None:
+        if self._trial.state() == "pinned":
+            with self._locked():
+                self._trial.release()
+
+    def prepare_reboot(self, configs: Sequence[str], seconds: float) -> list[str]:
+        """Arm the trial, and journal that the next boot is for these configs. Return those that the trial is for."""
+        with self._locked():
+            known = {key: each for key in configs if (each := self._journal.read(key)) and each.reboots}
+            on_trial = [key for key, each in known.items() if each.reboots and _wants_a_trial(each.reboots)]
+            for key, record in known.items():
+                self._amend(record, requested=True, on_trial=key in on_trial, trial_problem=_NEVER_RAN)
+            try:
+                if on_trial:
+                    self._trial.pin()
+                    self._trial.arm(seconds)
+                elif self._trial.state() == "pinned":
+                    self._trial.release()
+            except KeelError:
+                for record in known.values():
+                    self._journal.write(record)
+                raise
+        return on_trial
+
+    def reboot(self) -> None:
+        with self._locked():  # No other Keel is in the middle of a change.
+            reboot.request(self.root)
+
+    def is_on_trial(self) -> bool:
+        return self._trial.state() == "booted"
+
+    def configs_on_trial(self) -> list[str]:
+        return [each.config for each in self._records() if each.reboots and each.reboots.on_trial]
+
+    def note_trial_problem(self, problem: str) -> None:
+        """Keep what the trial lacks, for the message after the fall back."""
+        with self._locked():
+            for record in self._records():
+                if record.reboots and record.reboots.on_trial:
+                    self._amend(record, trial_problem=problem)
+
+    def commit_trial(self) -> bool:
+        """Return False if the host's timer has won."""
+        with self._locked():
+            if committed := self._trial.commit():
+                log.info("trial boot committed")
+                for record in self._records():
+                    self._amend(record, on_trial=False)
+        return committed
+
+    def end_a_failed_trial(self) -> list[str]:
+        """After a fall back, fail the configs that the trial was for and restore the boot files. Return those."""
+        if (state := self._trial.state()) not in _FAILURES:
+            return []
+        reason, message = _FAILURES[state]
+        with self._locked():
+            failed = []
+            for record in self._records():
+                if record.reboots and record.reboots.on_trial:
+                    failed.append(record.config)
+                    problem = record.reboots.trial_problem if state == "fell_back" else ""
+                    self._fail(record, record.reboots, reason, f"{message} {problem}".strip())
+                else:  # The old kernel and initramfs were no try of their change.
+                    self._amend(record, requested=False)
+            log.warning("the trial boot has failed", reason=reason, configs=failed)
+            self._trial.restore()
+        return failed
+
+    def _fail(self, record: Record, known: Reboots, reason: str, message: str) -> None:
+        undone = RolledBack(
+            revision=known.revision,
+            role_digest=known.role_digest,
+            run_request=known.run_request,
+            reason=reason,
+            message=message + (" What the config's other steps changed is still there." if known.has_steps else ""),
+            is_whole=not known.has_steps,
+        )
+        kept = {} if known.has_steps else {"check": None, "observed": None}
+        self._journal.write(
+            record.model_copy(update={"rolled_back": undone, "reboots": None, "maintenance": None, **kept})
+        )
+
+    def _records(self) -> Iterator[Record]:
+        return (each for key in self._journal.configs() if (each := self._journal.read(key)) and each.reboots)
+
+    def _amend(self, record: Record, **fields: object) -> None:
+        if record.reboots:
+            self._journal.write(
+                record.model_copy(update={"reboots": reboots.to_store(record.reboots.model_copy(update=fields))})
+            )
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        with state_directory.lock(self._state_dir, self._cancelled) as held:
+            if not held:
+                raise CancelledError
+            yield
+
+
+def _wants_a_trial(known: Reboots) -> bool:
+    return any(each.trial for each in known.pending.values())
