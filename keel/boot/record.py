@@ -53,6 +53,8 @@ class Record:
     panic: dict[str, str] = field(default_factory=dict)
     outcome: Literal["", "fell_back", "not_started"] = ""
     """It is stored before a restore removes the evidence."""
+    failed: str = ""
+    """The build of the kernel that the last failed trial was to boot."""
 
 
 def _parse(fields: store.Fields) -> Record:

@@ -33,6 +33,14 @@ class Trial:
         found = record.load(self._root)
         return bool(found and not found.open and custom.block(self._root))
 
+    def failed_kernel(self) -> str | None:
+        """Return the default entry's release, if that very build has failed a trial and the pin still keeps it out."""
+        found = record.load(self._root)
+        if not found or not custom.block(self._root):
+            return None
+        has_failed = self._state(found) in ("fell_back", "not_started") or found.failed == self._default_build()
+        return grub.default_kernel(self._root) if has_failed else None
+
     def check_supported(self) -> None:
         """Raise what `pin` would for this boot loader, with no write."""
         loaders.require_grub(self._root)
@@ -57,7 +65,8 @@ class Trial:
             self.check_supported()
             guards = self.is_guarding()
             kept = found.good if found and self._is_in_force(found) and good.is_running(self._root) else None
-            self._pin(Record(kept or good.describe(self._root), self._snapshot(), guards=guards))
+            failed = found.failed if found and guards else ""
+            self._pin(Record(kept or good.describe(self._root), self._snapshot(), guards=guards, failed=failed))
         elif found and state == "pinned":
             self._repair(found)
 
@@ -130,7 +139,7 @@ class Trial:
         if not found or state in ("none", "booted"):
             return
         if state == "fell_back" or state == "not_started":
-            found.outcome = state
+            found.outcome, found.failed = state, self._default_build()
         record.save(self._root, found)
         if custom.block(self._root):
             custom.publish(self._root, found.good.script)
@@ -183,7 +192,7 @@ class Trial:
         custom.publish(self._root, found.good.script)
         custom.set_flag(self._root, "")
         timer.remove(self._root)
-        record.save(self._root, Record(found.good, found.before, open=False))
+        record.save(self._root, Record(found.good, found.before, open=False, failed=found.failed))
 
     def _drop(self) -> None:
         machine.settle(self._root, "/boot")
@@ -199,6 +208,12 @@ class Trial:
         wanted = (lasting.parse(text) for path, text in files.items() if text != found.before.files.get(path))
         holds = not any(each.fault(found.good.words) for each in wanted)
         return holds and good.is_booted_by(self._root, found.good, entry)
+
+    def _default_build(self) -> str:
+        if not machine.exists(self._root, kernel := grub.file_of(grub.default_entry(self._root).kernel)):
+            return kernel
+        status = paths.resolve(self._root, kernel).stat()
+        return f"{kernel} {status.st_size} {status.st_mtime_ns}"
 
     def _snapshot(self) -> Snapshot:
         """An initrd is left out. Many a package rebuilds it, and asks for no reboot that would end the pin."""

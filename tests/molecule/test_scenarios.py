@@ -10,10 +10,12 @@ import yaml
 from keel.registry import catalog
 from keel.scaffold import role
 from tests.bed import commands, kernel, needs, packages, roots, supply, tools
+from tests.builtin.package_upgrade import hosts
 
 SCENARIOS = tools.REPOSITORY / "molecule"
 BASES = {**dict.fromkeys(("script", "service", "systemd_unit"), roots.debian), "package": lambda: packages.root("apt")}
 BASES |= dict.fromkeys(("ca_certificate", "package_repository"), supply.root_with_repository)
+BASES |= {"package_upgrade": lambda: hosts.root("apt")}
 BASES |= dict.fromkeys(("kernel_module", "sysctl", "sysfs"), kernel.base)
 
 

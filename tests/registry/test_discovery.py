@@ -66,7 +66,8 @@ def test_no_python_names_a_type():
 
 
 def test_the_built_in_roles_say_which_package_settings_they_follow():
-    assert builtin_types.that_follow("defaultPackageInterval") == {"package", "package_repository", "download"}
+    packages = {"package", "package_repository", "package_upgrade"}
+    assert builtin_types.that_follow("defaultPackageInterval") == {*packages, "download"}
     assert builtin_types.that_follow("packageRedirects") == {"package_repository", "download"}
 
 

@@ -46,7 +46,7 @@ class KeelConfigSpec(Model):
     )
     default_package_interval: PositiveDuration | None = Field(
         default=None,
-        description="The default interval of package, package_repository and download. The last one counts.",
+        description="The default interval of download and the package types. The last one counts.",
     )
     spec_patch: dict[str, Any] | None = Field(
         default=None,

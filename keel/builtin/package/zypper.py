@@ -30,7 +30,7 @@ class Zypper(rpm.RpmManager):
     def offers(self, name: str) -> list[Package]:
         question = ["--details", "--match-exact", "--case-sensitive", "--provides", "--type=package"]
         if self.request.check:
-            if not (cached := self._cached()):
+            if not (cached := self.cached()):
                 return []
             question += cached
         result = self.run(*_ZYPPER, "--xmlout", "--no-refresh", "search", *question, rpm.split_architecture(name)[0])
@@ -48,7 +48,7 @@ class Zypper(rpm.RpmManager):
         self.checked(self.run(*_ZYPPER, "--disable-repositories", "remove", *_removal(names)), "remove")
 
     def simulate_install(self, targets: Sequence[Wanted]) -> Transaction:
-        return self._simulate("install", [*(self._cached() if self.request.check else ()), *self._install(targets)])
+        return self._simulate("install", [*(self.cached() if self.request.check else ()), *self._install(targets)])
 
     def removed_by_removal(self, names: Sequence[str]) -> set[str]:
         return self._simulate("remove", _removal(names)).removed
@@ -80,7 +80,7 @@ class Zypper(rpm.RpmManager):
         held = {each.name for each in self.query() if each.held}
         return [lock.setting for lock in locks if lock.covers(name) and lock.pattern not in held]
 
-    def _cached(self) -> list[str]:
+    def cached(self) -> list[str]:
         """Return options that keep to cached lists. Even with --no-refresh, zypper would download missing ones."""
         return [f"--repo={path.name}" for path in Path(self.lists).glob("*") if any(path.glob("*"))]
 

@@ -60,8 +60,7 @@ spec:
                   rule: self == '' || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
                     && duration(self) > duration('0s')
               defaultPackageInterval:
-                description: The default interval of package, package_repository and download. The last
-                  one counts.
+                description: The default interval of download and the package types. The last one counts.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:

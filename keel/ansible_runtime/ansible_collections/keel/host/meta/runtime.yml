@@ -9,6 +9,7 @@ plugin_routing:
     kernel_module: *builtin
     line: *builtin
     package_repository: *builtin
+    package_upgrade: *builtin
     script: *builtin
     sysctl: *builtin
     sysfs: *builtin
