@@ -32,17 +32,22 @@ class StatusMetrics(Collector):
         ready = GaugeMetricFamily("keel_nodeconfig_ready", "1 while the NodeConfig is Ready.", labels=["config"])
         stalled = GaugeMetricFamily("keel_nodeconfig_stalled", "1 while the NodeConfig is Stalled.", labels=["config"])
         slots = GaugeMetricFamily("keel_rollout_places", "Slots held in a rollout.", labels=["config", "state"])
+        awaiting = GaugeMetricFamily(
+            "keel_nodeconfig_awaiting_maintenance", "1 while it waits for a window or a budget.", labels=["config"]
+        )
         for key, new_status in self.statuses().items() if leading else ():
             for state in State:
                 nodes.add_metric([key, state.value], getattr(new_status.summary, state.value))
             for gauge, kind in ((ready, "Ready"), (stalled, "Stalled")):
                 condition = new_status.condition(kind)
                 gauge.add_metric([key], condition is not None and condition.status == "True")
+            reasons = (each.reason for each in new_status.conditions)
+            awaiting.add_metric([key], any(each in ("AwaitingWindow", "BudgetFull") for each in reasons))
         for record in self.records() if leading else ():
             soaking = sum(each.answered for each in record.slots.values())
             slots.add_metric([record.config, "changing"], len(record.slots) - soaking)
             slots.add_metric([record.config, "soaking"], soaking)
-        yield from (nodes, ready, stalled, slots)
+        yield from (nodes, ready, stalled, awaiting, slots)
 
 
 @dataclass(eq=False)

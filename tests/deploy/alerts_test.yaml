@@ -16,6 +16,8 @@ tests:
       - {series: keel_status_writes_pending, values: 0+0x299 1}
       - {series: keel_queue_depth, values: 0+0x299 4}
       - {series: keel_paused, values: 0+0x200 1+0x100}
+      - {series: 'keel_maintenance_problem{exported_node="a", reason="DrainBlocked"}', values: _x294 1+0x6}
+      - {series: 'keel_maintenance_stage_seconds{exported_node="b", stage="Changing"}', values: _x280 0+300x20}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 25h, exp_samples: []}
   - name: each lasting fault fires one alert, however many nodes have it

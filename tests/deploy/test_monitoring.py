@@ -1,5 +1,7 @@
 import json
 import re
+import types
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,8 @@ import yaml
 
 from keel import metrics
 from keel.agent.metrics import Metrics
-from keel.controller.metrics import StatusMetrics
+from keel.api.v1.status import Condition, NodeConfigStatus, Summary
+from keel.controller.metrics import MaintenanceMetrics, StatusMetrics
 from tests.bed import commands, needs
 from tests.deploy import support
 
@@ -24,6 +27,8 @@ def test_every_metric_that_a_rule_or_the_dashboard_names_is_served():
     registry = metrics.registry({})
     Metrics(registry, queue_depth=int, unsent=int, paused=bool)
     registry.register(StatusMetrics(bool, dict, list))
+    idle = types.SimpleNamespace(results={}, evictions=0, decision=None)
+    registry.register(MaintenanceMetrics(bool, idle, datetime.now))
     served = {family.name + suffix for family in registry.collect() for suffix in SUFFIXES[family.type]}
 
     for name in ("alerts.yaml", "dashboard.json"):
@@ -32,9 +37,18 @@ def test_every_metric_that_a_rule_or_the_dashboard_names_is_served():
         assert named - served == set()
 
 
+@pytest.mark.parametrize(("reason", "value"), [("AwaitingWindow", 1), ("BudgetFull", 1), ("NoWindow", 0)])
+def test_only_a_wait_that_ends_by_itself_silences_the_alert_on_ready(reason, value):
+    found = NodeConfigStatus(summary=Summary(), conditions=[Condition(type="Ready", status="False", reason=reason)])
+    registry = metrics.registry({})
+    registry.register(StatusMetrics(lambda: True, lambda: {"ns/a": found}, list))
+
+    assert registry.get_sample_value("keel_nodeconfig_awaiting_maintenance", {"config": "ns/a"}) == value
+
+
 def test_the_alerts_fire_for_lasting_faults_and_for_nothing_else():
     commands.run(needs.tool("promtool"), "check", "rules", FILES / "alerts.yaml")
-    commands.run(needs.tool("promtool"), "test", "rules", Path(__file__).with_name("alerts_test.yaml"))
+    commands.run(needs.tool("promtool"), "test", "rules", *Path(__file__).parent.glob("*alerts_test.yaml"))
 
 
 def test_the_dashboard_s_queries_parse(tmp_path):

@@ -20,6 +20,7 @@ groups:
         expr: >-
           max by (config) (keel_nodeconfig_ready) == 0
           unless on (config) sum by (config) (keel_config_failing) > 0
+          unless on (config) keel_nodeconfig_awaiting_maintenance == 1
         for: 1h
         labels: {severity: warning}
         annotations:
@@ -81,3 +82,47 @@ groups:
         annotations:
           summary: "Nodes have been paused for a day: {{ $value }} now."
           description: Remove the annotation keel.tlspu.io/paused when the work there is done.
+      - alert: KeelMaintenanceStuck
+        expr: sum by (reason) (keel_maintenance_problem{reason=~"NodeHeld|NodeNotBack"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} node(s) stay out of service: {{ $labels.reason }}."
+          description: Each keeps its slot until you act. `keel maintenance` names them, and says what to do.
+      - alert: KeelDrainBlocked
+        expr: sum(keel_maintenance_problem{reason="DrainBlocked"}) > 0
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} node(s) cannot be drained."
+          description: "`keel maintenance` names the pod, and its PodDisruptionBudget."
+      # The scrape's label node is the controller's own, so Prometheus renames that of these two metrics.
+      - alert: KeelMaintenanceSlow
+        expr: count by (stage) (keel_maintenance_stage_seconds > 7200 unless on (exported_node) keel_maintenance_problem == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} node(s) have been {{ $labels.stage }} for over two hours."
+          description: Each keeps its slot. `keel maintenance` says what it waits for.
+      - alert: KeelMaintenanceImpossible
+        expr: sum by (reason) (keel_maintenance_waiting_nodes{reason=~"MaintenanceOff|NoWindow|SingleNode"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} node(s) wait for maintenance that cannot begin: {{ $labels.reason }}."
+          description: Run `keel doctor`, which says what to set.
+      # Longer than the wait for a weekly window.
+      - alert: KeelMaintenanceOverdue
+        expr: sum(keel_maintenance_waiting_nodes) > 0
+        for: 8d
+        labels: {severity: info}
+        annotations:
+          summary: "Nodes have waited for maintenance for eight days: {{ $value }} now."
+          description: A freeze or nodes that are down may fill a budget, or the windows are too short. See `keel maintenance`.
+      - alert: KeelRebootPending
+        expr: sum by (config) (keel_reboot_pending) > 0
+        for: 8d
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.config }} has a reboot pending on {{ $value }} node(s)."
+          description: The change has no effect until then. With the disruption Drain, Keel leaves the reboot to you.

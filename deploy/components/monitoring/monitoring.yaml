@@ -173,6 +173,62 @@ data:
           "gridPos": {"x": 18, "y": 28, "w": 6, "h": 8},
           "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
           "targets": [{"refId": "A", "expr": "sum by (version) (keel_build_info)", "legendFormat": "{{version}}"}]
+        },
+        {
+          "id": 18,
+          "type": "timeseries",
+          "title": "Nodes in maintenance, by stage",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 0, "y": 36, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max by (stage) (keel_maintenance_nodes{stage!=\"Waiting\"})", "legendFormat": "{{stage}}"}]
+        },
+        {
+          "id": 19,
+          "type": "timeseries",
+          "title": "Nodes that wait for maintenance, by reason",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 8, "y": 36, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max by (reason) (keel_maintenance_waiting_nodes)", "legendFormat": "{{reason}}"}, {"refId": "B", "expr": "sum(max by (node) (keel_reboot_pending{config=~\"$config\", node=~\"$node\"}))", "legendFormat": "reboot pending"}]
+        },
+        {
+          "id": 20,
+          "type": "timeseries",
+          "title": "Maintenance budgets",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 16, "y": 36, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max by (budget) (keel_maintenance_budget_used)", "legendFormat": "{{budget}} used"}, {"refId": "B", "expr": "max by (budget) (keel_maintenance_budget_limit)", "legendFormat": "{{budget}} limit"}]
+        },
+        {
+          "id": 21,
+          "type": "table",
+          "title": "Longest in a stage",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 0, "y": 44, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
+          "targets": [{"refId": "A", "expr": "topk(20, max by (exported_node, stage) (keel_maintenance_stage_seconds{exported_node=~\"$node\"}))", "instant": true, "format": "table"}],
+          "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"exported_node": "node", "Value": "age"}}}]
+        },
+        {
+          "id": 22,
+          "type": "table",
+          "title": "Held, not back or blocked",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 8, "y": 44, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max by (exported_node, reason) (keel_maintenance_problem{exported_node=~\"$node\"}) == 1", "instant": true, "format": "table"}],
+          "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true, "Value": true}, "renameByName": {"exported_node": "node"}}}]
+        },
+        {
+          "id": 23,
+          "type": "timeseries",
+          "title": "Maintenance in the last hour",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 16, "y": 44, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (result) (increase(keel_maintenance_visits_total[1h]))", "legendFormat": "{{result}}"}, {"refId": "B", "expr": "sum(increase(keel_maintenance_evictions_total[1h]))", "legendFormat": "evictions"}, {"refId": "C", "expr": "sum(increase(keel_reboots_total{node=~\"$node\"}[1h]))", "legendFormat": "reboots"}]
         }
       ]
     }
@@ -225,6 +281,7 @@ spec:
           expr: >-
             max by (config) (keel_nodeconfig_ready) == 0
             unless on (config) sum by (config) (keel_config_failing) > 0
+            unless on (config) keel_nodeconfig_awaiting_maintenance == 1
           for: 1h
           labels: {severity: warning}
           annotations:
@@ -286,3 +343,47 @@ spec:
           annotations:
             summary: "Nodes have been paused for a day: {{ $value }} now."
             description: Remove the annotation keel.tlspu.io/paused when the work there is done.
+        - alert: KeelMaintenanceStuck
+          expr: sum by (reason) (keel_maintenance_problem{reason=~"NodeHeld|NodeNotBack"}) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $value }} node(s) stay out of service: {{ $labels.reason }}."
+            description: Each keeps its slot until you act. `keel maintenance` names them, and says what to do.
+        - alert: KeelDrainBlocked
+          expr: sum(keel_maintenance_problem{reason="DrainBlocked"}) > 0
+          for: 45m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $value }} node(s) cannot be drained."
+            description: "`keel maintenance` names the pod, and its PodDisruptionBudget."
+        # The scrape's label node is the controller's own, so Prometheus renames that of these two metrics.
+        - alert: KeelMaintenanceSlow
+          expr: count by (stage) (keel_maintenance_stage_seconds > 7200 unless on (exported_node) keel_maintenance_problem == 1)
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $value }} node(s) have been {{ $labels.stage }} for over two hours."
+            description: Each keeps its slot. `keel maintenance` says what it waits for.
+        - alert: KeelMaintenanceImpossible
+          expr: sum by (reason) (keel_maintenance_waiting_nodes{reason=~"MaintenanceOff|NoWindow|SingleNode"}) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $value }} node(s) wait for maintenance that cannot begin: {{ $labels.reason }}."
+            description: Run `keel doctor`, which says what to set.
+        # Longer than the wait for a weekly window.
+        - alert: KeelMaintenanceOverdue
+          expr: sum(keel_maintenance_waiting_nodes) > 0
+          for: 8d
+          labels: {severity: info}
+          annotations:
+            summary: "Nodes have waited for maintenance for eight days: {{ $value }} now."
+            description: A freeze or nodes that are down may fill a budget, or the windows are too short. See `keel maintenance`.
+        - alert: KeelRebootPending
+          expr: sum by (config) (keel_reboot_pending) > 0
+          for: 8d
+          labels: {severity: info}
+          annotations:
+            summary: "{{ $labels.config }} has a reboot pending on {{ $value }} node(s)."
+            description: The change has no effect until then. With the disruption Drain, Keel leaves the reboot to you.
