@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from keel.api.progress import NodeInfo
-from keel.api.v1 import annotations, maintenance, status
+from keel.api.v1 import annotations, maintenance, nodeconfig, status
 from keel.api.v1.clustermaintenance import Visit
 from keel.api.v1.maintenance import Disruption
 from keel.api.v1.nodeadmission import Answer, Stage
@@ -43,6 +43,7 @@ class _Config:
 class _Request:
     config: _Config
     level: Disruption
+    has_failed: bool
 
 
 def of(reading: Reading) -> Overview:
@@ -53,7 +54,8 @@ def of(reading: Reading) -> Overview:
     requests: dict[str, list[_Request]] = {}
     for config, raw in configs:
         for name, level in _asking(raw, reading.nodes):
-            requests.setdefault(name, []).append(_Request(config, level))
+            has_failed = raw["status"]["nodes"][name].get("lastResult") == "error"
+            requests.setdefault(name, []).append(_Request(config, level, has_failed))
     states = [_in_maintenance(name, visit, reading.answers.get(name)) for name, visit in visits.items()]
     for name in requests.keys() - visits.keys():
         states.append(_waiting(reading.nodes[name], requests[name], problem, fleet if reading.knows_record else None))
@@ -107,9 +109,12 @@ def _entries(raw: Object, nodes: Mapping[str, NodeInfo]) -> Iterator[tuple[str, 
 
 def _asking(raw: Object, nodes: Mapping[str, NodeInfo]) -> Iterator[tuple[str, Disruption]]:
     """Yield each node that asks, with its level. That is never above the config's own."""
+    selector = None if nodeconfig.is_reverting(raw) else nodeconfig.readable_selector(raw)
+    revision = status.overview_of(raw).revision if desired.is_judged(raw) else None
     for name, entry in _entries(raw, nodes):
-        asked = entry.get("maintenance") or {}
-        if asked.get("requested") and (nodes[name].unconfigured or (entry.get("rollout") or {}).get("requested")):
+        asked, tickets, node = entry.get("maintenance") or {}, entry.get("rollout") or {}, nodes[name]
+        is_current = revision in (None, tickets.get("revision")) if tickets.get("requested") else node.unconfigured
+        if asked.get("requested") and is_current and (selector is None or selector.matches(node.labels)):
             levels = (asked.get("disruption"), raw["spec"]["disruption"])
             yield name, next((each for each in maintenance.LEVELS if each in levels), "Drain")
 
@@ -140,6 +145,8 @@ def _waiting(node: NodeInfo, requests: list[_Request], problem: Obstacle | None,
 def _obstacle(node: NodeInfo, requests: list[_Request], level: str, fleet: Fleet | None) -> Obstacle:
     if node.paused:
         return Obstacle("Paused", f"{node.name} has the annotation {annotations.PAUSED}. Remove it to go on.")
+    if node.is_down and not (node.unconfigured or any(each.has_failed for each in requests)):
+        return Obstacle("NodeNotReady", f"{node.name} is NotReady. Fix the node, or delete it.")
     if fleet and (found := fleet.obstacle(node, level)):
         return _NEW if node.unconfigured and not (node.leaving or found.reason in _SETBACKS) else found
     if not (judged := [(each.config.key, each.config.ready) for each in requests if each.config.ready]):

@@ -92,15 +92,18 @@ def test_both_status_modes_read_the_same(fleet, asking):
 
 
 def test_only_what_the_controller_takes_for_a_request_is_shown(fleet, asking):
-    enable(fleet)
-    unticketed, replaced, left = map(fleet.node, "cde")
+    enable(fleet, 2)
+    unticketed, replaced, left, stale = map(fleet.node, "cdef")
+    visiting.ask(fleet, stale, rollout={"requested": "r", "revision": "earlier"})
+    visiting.ask(fleet, fleet.node("g", selected=False))
+    visiting.ask(fleet, fleet.node("h", conditions=[{"type": "Ready", "status": "False"}]))
     visiting.ask(fleet, asking[0], "Reboot")
     visiting.ask(fleet, unticketed, rollout=None)
     visiting.ask(fleet, replaced, nodeUID="an-earlier-node")
     fleet.report(left, phase="Waiting", rebootPending=True)
     fleet.pause(asking[1])
     found = shown(fleet)
-    assert states(fleet) == [("a", "Waiting", "Queued"), ("b", "Waiting", "Paused")]
+    assert states(fleet) == [("a", "Waiting", "Queued"), ("b", "Waiting", "Paused"), ("h", "Waiting", "NodeNotReady")]
     assert ({each["disruption"] for each in found["nodes"]}, found["rebootPending"]) == ({"Drain"}, [left])
     visiting.judge(fleet, "RolloutStalled", stalled=True)
     assert states(fleet)[0] == ("a", "Waiting", "RolloutStalled")
