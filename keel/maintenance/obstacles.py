@@ -117,7 +117,7 @@ class Fleet:
             if name in use.selected and not use.limit:
                 return Obstacle("BudgetFull", f"maintenance.budgets[{index}] is 0, which is a freeze.")
             # Keel's own cordon outside a visit is most likely a lagging cache, and the node is back in service.
-            counted = name in use.unavailable and (node.is_down or not node.cordon_is_ours)
+            counted = name in use.unavailable and not node.cordon_is_ours
             if name in use.selected and not counted and len(use.unavailable) - (name in use.unavailable) >= use.limit:
                 message = f"maintenance.budgets[{index}] allows {use.limit} out of service: {_some(use.unavailable)}."
                 return Obstacle("BudgetFull", message)

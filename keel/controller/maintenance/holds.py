@@ -53,9 +53,8 @@ def _hold(reasons: Mapping[str, Mapping[str, Obstacle]]) -> Hold:
     reason = next((each for each in _ORDER if each in reasons), None)
     if reason is None:
         waiting = [name for each, nodes in reasons.items() if each != _UNDER_WAY for name in nodes]
-        return Hold(
-            _UNDER_WAY, (f"Waiting for maintenance: {snapshot.some(waiting)}." * bool(waiting) + detail).strip()
-        )
+        who = f"Waiting for maintenance: {snapshot.some(waiting)}." if waiting else ""
+        return Hold(_UNDER_WAY, f"{who}{detail}".strip())
     nodes = reasons[reason]
     # Of several windows, the next to open.
     first = nodes[min(nodes, key=lambda name: (str(nodes[name].until), name))]
