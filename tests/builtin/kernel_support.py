@@ -35,6 +35,9 @@ def _attempt(ensure, report, *arguments):
         ensure(report, *arguments)
     except KeelError as error:
         reason, report.message = error.reason, error.message
+    if report.reboots:  # As the core fails a config with no disruption.
+        (request,) = report.reboots.values()
+        reason, report.message = "RebootRequired", request["message"]
     assert "\n" not in report.message
     report.result = reason, report.changed
     return report

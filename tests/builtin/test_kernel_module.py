@@ -1,5 +1,7 @@
 """tests/vm has the rest, with real modules."""
 
+import time
+
 import pytest
 
 from tests.bed import commands, janitor, kernel, needs, roots
@@ -19,6 +21,27 @@ def test_awkward_text_is_written_exactly_or_refused(busybox_root):
 def test_a_block_is_refused_where_modprobe_is_busyboxs(busybox_root):
     change = set_module(busybox_root, "sctp", state="blocked")
     assert (change.result, "kmod" in change.message) == (("HostCommandMissing", False), True)
+
+
+def test_a_module_in_use_asks_for_a_reboot_unless_the_node_has_booted_with_its_block(busybox_root):
+    kernel.load(root := kernel.prepare(busybox_root), "sctp", users=1)
+    for check, changed in ((True, True), (False, True), (True, False)):
+        change = set_module(root, "sctp", state="blocked", check=check)
+        assert (list(change.reboots), change.changed) == (["kernel_module:default/a"], changed)
+
+    kernel.put(root, "/proc/stat", f"btime {int(time.time()) + 60}\n")
+    change = set_module(root, "sctp", state="blocked")
+    assert (change.result, change.reboots) == (("RebootRequired", False), {})
+
+
+def test_an_option_asks_for_a_reboot_unless_the_module_would_not_load_again(busybox_root):
+    kernel.load(root := kernel.prepare(busybox_root), "sctp")
+    kernel.put(root, "/sys/module/sctp/parameters/size", "1\n", 0o444)
+    assert list(set_module(root, "sctp", "size=2").reboots) == ["kernel_module:default/a"]
+
+    kernel.put(root, "/usr/sbin/modprobe", '#!/bin/sh\necho "FATAL: Module sctp not found" >&2; exit 1\n', 0o755)
+    change = set_module(root, "sctp", "size=2")
+    assert (change.result, change.reboots) == (("RebootRequired", False), {})
 
 
 @pytest.fixture

@@ -69,11 +69,11 @@ def _provide(report: Report, config: str, name: str, line: str) -> None:
     outdated = initramfs.outdated(name, rules)
     if wanted and modprobe.can_be_run(root):
         module_options.require_types(report, name, wanted)
-    loads = not built_in and name not in modprobe.loaded(root)
+    loads, unloadable = not built_in and name not in modprobe.loaded(root), None
     if loads:
         _load(report, name, rules)
-    elif not built_in and modprobe.can_be_run(root) and (cause := modprobe.why_not_loadable(root, name)):
-        report.warn(f"{name} is loaded, but will not load at boot: {cause}.")
+    elif not built_in and modprobe.can_be_run(root) and (unloadable := modprobe.why_not_loadable(root, name)):
+        report.warn(f"{name} is loaded, but will not load at boot: {unloadable}.")
 
     live, pending = values.Values(report, config), module_options.Pending(report, config, name, line)
     settings = [] if loads and report.check else module_options.shown(report, name, wanted)
@@ -115,8 +115,11 @@ def _provide(report: Report, config: str, name: str, line: str) -> None:
         shown = ", ".join(f'"{values.read(each.file)}"' for each in stuck)
         message = f"{name} was loaded with its options, and has {shown} for {_names(stuck)}. Check them, and dmesg."
         raise KeelError(reason="KernelValueRefused", message=message)
-    message = f"{name} is loaded with another {_names(stuck)}, which it reads only when it loads. Reboot, or reload it."
-    raise KeelError(reason="RebootRequired", message=message)
+    fault = f"{name} is loaded with another {_names(stuck)}, which it reads only when it loads."
+    if unloadable:
+        message = f"{fault} It may not load again: {unloadable}. Fix that, then reboot."
+        raise KeelError(reason="RebootRequired", message=message)
+    report.request_reboot(_signal(config), f"{fault} Reboot, or reload it.")
 
 
 def _load(report: Report, name: str, rules: dict[str, bytes | None]) -> None:
@@ -175,16 +178,34 @@ def _withdraw(report: Report, config: str, name: str, *, blocked: bool) -> None:
     rules = _block(report, config, name) if blocked else dict.fromkeys(own)
     initramfs = Initramfs(report)
     outdated = initramfs.outdated(name, rules)
+    booted_with_rules = blocked and not outdated and _are_older_than_the_boot(report.root, rules)
     _persist(report, config, rules)
     report.write(dropins.own_path(_AT_BOOT, config), None)
     values.Values(report, config).remember()
     cause = _unload(report, name) if name in modprobe.loaded(report.root) else ""
     _rebuild(report, initramfs, outdated, urgent=blocked and bool(cause))
-    if cause and blocked:
-        message = f"{name} is blocked from loading, but is still loaded: {cause}. Reboot the node."
-        raise KeelError(reason="RebootRequired", message=message)
-    if cause:
+    if not cause:
+        return
+    if not blocked:
         raise KeelError(reason="ModprobeFailed", message=f"Cannot unload {name}: {cause}. Stop what uses it.")
+    fault = f"{name} is blocked from loading, but is still loaded: {cause}."
+    if booted_with_rules and initramfs.is_as_booted(name):  # Another boot would end the same way.
+        message = f"{fault} The node booted with the block, so something loads it another way. Stop that, then reboot."
+        raise KeelError(reason="RebootRequired", message=message)
+    report.request_reboot(_signal(config), f"{fault} Reboot the node.")
+
+
+def _signal(config: str) -> str:
+    """The module's name may come from a Secret."""
+    return f"kernel_module:{config}"
+
+
+def _are_older_than_the_boot(root: Path, rules: dict[str, bytes | None]) -> bool:
+    return all(
+        files.read(root, path) == content
+        and (content is None or paths.resolve(root, path).stat().st_mtime < boot.began(root))
+        for path, content in rules.items()
+    )
 
 
 def _block(report: Report, config: str, name: str) -> dict[str, bytes | None]:

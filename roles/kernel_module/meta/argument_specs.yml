@@ -13,9 +13,9 @@ argument_specs:
       options:
         type: str
         description: Words of the form `name=value`, separated by spaces or lines. A loaded module gets those that the
-          kernel lets change; another that differs fails with `RebootRequired`.
+          kernel lets change; another that differs needs a reboot.
       state:
         type: str
         choices: [present, absent, blocked]
         description: With `absent` it is unloaded, but may be loaded again on demand. With `blocked` it may not, and
-          one that is in use fails with `RebootRequired`.
+          one that is in use needs a reboot.

@@ -25,6 +25,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             arguments[name] = "base64:" + base64.b64encode(text.encode(errors="surrogateescape")).decode()
         self._connection.module_enters = True
         try:
-            return dict(self._execute_module(module.resolved_fqcn, arguments, task_vars=task_vars))
+            result = dict(self._execute_module(module.resolved_fqcn, arguments, task_vars=task_vars))
         finally:
             self._connection.module_enters = False
+        if result.get("keel_reboots") and self._task.no_log:  # The engine would never see the request.
+            return result | {"failed": True, "msg": "The host needs a reboot. Remove no_log, so that Keel is told."}
+        return result
