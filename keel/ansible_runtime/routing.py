@@ -16,7 +16,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins import loader
 from ansible.plugins.action import ActionBase
 
-from keel.ansible_runtime import controller_files, host_python, keywords, launcher, stock_packages
+from keel.ansible_runtime import controller_files, host_python, keywords, launcher, reboot_task, stock_packages
 from keel.errors import KeelError
 from keel.host import enter, shelltext, systemctl
 from keel.registry import unsupported
@@ -77,7 +77,10 @@ def _hook(action: Any) -> None:
     action._execute_module, action._update_module_args = routed, with_the_hosts_tmp
     action._is_become_unprivileged = lambda: False  # Transfers run as that user too, so nothing needs handing over.
     stock = _stock_name(action, action._task.action)
-    if stock in (*stock_packages.MODULES, *unsupported.MODULES):
+    if reboot_task.is_stock_action(action) or stock == "reboot":
+        for_localhost = keywords.is_for_localhost(action._task)
+        action.run = lambda tmp=None, task_vars=None: reboot_task.run(action, for_localhost=for_localhost)
+    elif stock in (*stock_packages.MODULES, *unsupported.MODULES):
         action.run = lambda tmp=None, task_vars=None: routed(task_vars=task_vars)
     elif stock == "script":
         action._transfer_file = functools.partial(_transfer_as_it_reads, action._transfer_file)

@@ -31,7 +31,10 @@ _WHOLE_KINDS = ("become", "callback", "connection", "shell")  # Every run loads 
 _PLUGINS = {
     "action": ["ansible.legacy.normal", "keel.host.builtin"],
     "cache": ["memory"],
-    "callback": ["awx_display", "keel.host.events", "keel.host.pending_handlers", "keel.host.unchecked"],
+    "callback": [
+        "awx_display",
+        *(f"keel.host.{name}" for name in ("events", "pending_handlers", "reboots", "unchecked")),
+    ],
     "connection": ["keel.host.root"],
     "inventory": ["yaml"],
     "shell": ["keel.host.root"],

@@ -115,7 +115,8 @@ def _add_what_nodes_would_find(checked: Sequence[Checked], types: Types) -> None
             found.append((key, _UNCHECKED, False))
         for step in steps.of(config):
             if config_type := registry.loaded(step.config.spec.type):
-                found += [(key, warning, False) for warning in step.locate_all(lint.warnings(config_type, registry))]
+                doubts = lint.warnings(config_type, registry, may_reboot=config.spec.may_reboot)
+                found += [(key, warning, False) for warning in step.locate_all(doubts)]
     shared = together.findings([config for _, config in sound.values()], types.of)
     for key, error, is_certain in (*found, *((each.key, each.error, each.is_certain) for each in shared)):
         each, _ = sound[key]

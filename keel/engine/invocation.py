@@ -16,6 +16,7 @@ from keel.engine import inventory, library, rolecopy
 from keel.engine.request import EnsureRequest
 from keel.errors import KeelError
 from keel.host import enter, facts
+from keel.registry import types
 from keel.registry.versions import Tree
 
 # Merely undefined, the param would give way to a default.
@@ -67,7 +68,7 @@ def common_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
         "PYTHONDONTWRITEBYTECODE": "1",
         **plugin_environment(roles_paths),
         "ANSIBLE_CALLBACK_PLUGINS": library.callback_directory(),
-        "ANSIBLE_CALLBACKS_ENABLED": "keel.host.pending_handlers,keel.host.unchecked",
+        "ANSIBLE_CALLBACKS_ENABLED": "keel.host.pending_handlers,keel.host.reboots,keel.host.unchecked",
         "ANSIBLE_STDOUT_CALLBACK": "keel.host.events",
         "ANSIBLE_INVENTORY_ENABLED": "yaml",
         "ANSIBLE_INVENTORY_UNPARSED_FAILED": "1",  # A play with no host would succeed.
@@ -128,7 +129,7 @@ def _maintenance_variables(request: EnsureRequest) -> dict[str, JsonValue]:
         "keel_may_reboot": request.may_reboot,
         "keel_rebooted_for": list(request.rebooted_for),
     }
-    roles = _roles(request) if request.version else ()
+    roles = () if types.is_built_in(request.role) else _roles(request)
     defaults = "\n".join(text for tree in roles for name, text in tree.texts() if name.startswith("defaults/"))
     own = re.findall(r"""(?m)^[ {"']*(keel_\w+)["' ]*:""", defaults)
     return {name: _as_text(each) for name, each in given.items() if name not in own}

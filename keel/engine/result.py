@@ -35,7 +35,8 @@ class RunFailure:
 class ResultCollector:
     """Builds a run's result from its events. It keeps none of them, since they can hold params."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, pending_handlers_restart: bool = True) -> None:
+        self._pending_handlers_restart = pending_handlers_restart  # Not if they only finish a reboot.
         self.task = ""
         self._changed = False
         self._result_dropped = False
@@ -84,7 +85,9 @@ class ResultCollector:
     def _observe_result(self, kind: str, data: Mapping[str, Any], printed: str) -> None:
         result = data.get("res") or {}
         self._reached_the_role |= bool(data.get("role"))
-        if not kind.endswith("_skipped"):
+        if result.get("changed") and data.get("task_action") == "ansible.builtin.debug" and not data.get("role"):
+            self._observe_change({"changed": True, "keel_needs_restart": self._pending_handlers_restart})
+        elif not kind.endswith("_skipped"):
             self._observe_change(result)
         if isinstance(verified := result.get("keel_verified"), dict):
             self._verified |= {path: str(digest) for path, digest in verified.items()}

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel.api.validation import duration
-from keel.engine import invocation, library, orphans, rolecopy, warm, workspace
+from keel.engine import invocation, library, orphans, reboots, rolecopy, warm, workspace
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.engine.result import ResultCollector, RunFailure
 from keel.errors import KeelError
@@ -100,10 +100,14 @@ class Engine:
         cancelled: Callable[[], bool],
         sockets: Mapping[str, str],
     ) -> EnsureResult:
-        collector = ResultCollector()
         deadline = time.monotonic() + request.timeout.total_seconds()
         stop: RunFailure | None = None
         pending = self._pending_handlers(home, request)
+        reboot_tasks = reboots.RebootTasks(self._root, self._state_dir, home, request)
+        earlier, finishing = set(handlers.load(pending)), reboot_tasks.handlers_to_finish
+        if not finishing <= earlier:
+            handlers.save(pending, earlier | finishing)
+        collector = ResultCollector(pending_handlers_restart=not earlier <= finishing)
         settings = {
             **self._connection(home, request),
             "keel_has_pending_handlers": bool(handlers.load(pending)),
@@ -134,6 +138,7 @@ class Engine:
             runner.config.env = invocation.environment(home, self._roles_paths)
             runner.config.env["AWX_ISOLATED_DATA_DIR"] = runner.config.artifact_dir
             runner.config.env[handlers.PATH_VARIABLE] = str(pending)
+            runner.config.env |= reboot_tasks.begin()
             _, exit_status = runner.run()
         except KeelError:
             raise
@@ -144,8 +149,8 @@ class Engine:
         except BaseException:  # Such as Ctrl-C, which the playbook does not get on its own terminal.
             self._abandon(home)
             raise
-        result = collector.result(exit_status, stop)
-        if result.ok:
+        result = reboot_tasks.finish(collector.result(exit_status, stop))
+        if result.ok and not result.awaits_reboot:
             handlers.forget(pending)
         return result
 

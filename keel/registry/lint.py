@@ -20,17 +20,18 @@ _CONDITIONS = ("when", "until", "changed_when", "failed_when")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
-def warnings(config_type: ConfigType, registry: Registry) -> list[InputError]:
+def warnings(config_type: ConfigType, registry: Registry, *, may_reboot: bool = False) -> list[InputError]:
     """Return the findings in the role, and in the roles that it names."""
     if config_type.built_in:
         return []
-    found = dict.fromkeys(_Reader(registry).findings(config_type))
+    found = dict.fromkeys(_Reader(registry, may_reboot).findings(config_type))
     shown = map(registry.bundle.with_own_paths, found) if registry.bundle else found
     return [InputError(reason=unsupported.REASON, message=each, field=("spec", "type")) for each in shown]
 
 
 class _Reader:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, may_reboot: bool) -> None:
+        self._may_reboot = may_reboot
         self._registry = registry
         self._installed = registry.installed_collections()
         self._missing: set[str] = set()
@@ -108,7 +109,10 @@ class _Reader:
         yield from _refused_keywords(task.keywords)
         for collection in _collections_in_keywords(task.keywords):
             yield from self._lacking(collection)
-        if name in unsupported.MODULES and not is_own:
+        if name == "reboot" and self._may_reboot and not is_own:
+            literal = [key for key, value in task.arguments.items() if "{{" not in str(value)]  # Jinja may give omit.
+            yield from unsupported.reboot_refusals(literal)
+        elif name in unsupported.MODULES and not is_own:
             yield unsupported.module_message(name)
         if name in package_arguments.BY_MODULE and not is_own:
             yield from _refused_package_arguments(name, task.arguments)

@@ -4,12 +4,13 @@ Ansible's processes import this, so it imports nothing slow.
 """
 
 import shlex
+from collections.abc import Container
 
 REASON = "UnsupportedTask"
 # Stock modules by their short names, each with the rest of "Keel cannot run NAME, which".
 MODULES = {
     "async_status": "asks after a task with poll: 0. Give that task a poll above 0, and remove this one.",
-    "reboot": "would end the run that waits for it. Leave reboots to a tool that drains the node.",
+    "reboot": "needs a config that may reboot the node. Set spec.disruption to RebootIfNeeded.",
 }
 # Task keywords, each with a message in which {value} is what the role gave. Only the last three depend on become_user:
 # they are refused when it is not root.
@@ -30,6 +31,11 @@ _SHELLS = ("sh", "bash", "dash")
 
 def module_message(name: str) -> str:
     return f"Keel cannot run {name}, which {MODULES[name]}"
+
+
+def reboot_refusals(arguments: Container[str]) -> list[str]:
+    given = (name for name in ("reboot_command", "boot_time_command") if name in arguments)
+    return [f"Keel reboots the node by itself, and cannot honour {name}. Remove it." for name in given]
 
 
 def keyword_message(keyword: str, value: object) -> str:

@@ -6,9 +6,11 @@ from keel.registry import catalog, lint
 from tests.registry import roles
 
 
-def findings(directory, files):
+def findings(directory, files, **level):
     registry = roles.registry_with(directory, files)
-    return [each.message.removeprefix(f"{directory}/") for each in lint.warnings(registry.get("demo"), registry)]
+    return [
+        each.message.removeprefix(f"{directory}/") for each in lint.warnings(registry.get("demo"), registry, **level)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +45,12 @@ def test_what_cannot_work_is_named_with_file_and_line(tmp_path, task, fault):
     (found,) = findings(tmp_path, {"tasks/more/x.yml": f"- debug:\n- block:\n    - {task}\n"})
     assert found.startswith("demo/tasks/more/x.yml:3: ")
     assert fault in found
+
+
+def test_a_config_that_may_reboot_is_warned_only_of_a_command_of_its_own(tmp_path):
+    tasks = "- reboot:\n- reboot: {reboot_command: '{{ a | default(omit) }}'}\n- reboot: reboot_command=halt\n"
+    (found,) = findings(tmp_path, {"tasks/main.yml": tasks}, may_reboot=True)
+    assert (found.startswith("demo/tasks/main.yml:3: "), "reboot_command" in found) == (True, True)
 
 
 def test_what_works_is_not_named(tmp_path):

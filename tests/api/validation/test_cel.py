@@ -111,6 +111,11 @@ SPECS = {
         *(listing() | {"vars": each} for each in ({}, {"a": 1})),
         *(listing(2, name="same"), listing(type=""), listing(type=None), {"steps": []}, {"steps": None}),
     ],
+    "rollbacks": [
+        {"onFailureStrategy": strategy, "disruption": level}
+        for strategy in ("rollback", "retry", None)
+        for level in ("InPlace", "Drain", "RebootIfNeeded", "Reboot", None)
+    ],
     "empty-fields": [
         {name: empty}
         for name in (

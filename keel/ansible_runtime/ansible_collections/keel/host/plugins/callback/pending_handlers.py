@@ -9,6 +9,7 @@ from ansible import constants
 from ansible.playbook.handler import Handler
 from ansible.plugins.callback import CallbackBase
 
+from keel.ansible_runtime import reboot_task
 from keel.state import handlers
 
 DOCUMENTATION = """
@@ -44,22 +45,35 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def v2_playbook_on_notify(self, handler: Any, host: Any) -> None:
         """Replace a topic by the handler that listens to it, now that Ansible has worked that out."""
         if handler.name:
-            self._update(self._pending - _names(handler) | {handler.get_name()})
+            self._update(self._pending - reboot_task.names_of(handler) | {handler.get_name()})
 
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
         """Count it as run now: a handler that reboots the node or ends the pod would otherwise do so for ever."""
         # A task that a handler includes is not pending itself, and its failure is that handler's.
-        self._running = self._pending & _names(task) or self._running
-        self._update(self._pending - _names(task))
+        self._running = self._pending & reboot_task.names_of(task) or self._running
+        if not _only_asks(task):
+            self._update(self._pending - reboot_task.names_of(task))
+
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        self._end_reboot_handler(result.task)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        if isinstance(result.task, Handler) and not ignore_errors:
+        if ignore_errors:
+            self._end_reboot_handler(result.task)
+        elif isinstance(result.task, Handler):
             self._update(self._pending | self._running)
 
     def v2_runner_on_ok(self, result: Any) -> None:
+        self._end_reboot_handler(result.task)
         if result.is_changed() and "keel_pending_handlers" not in result.task.tags:
             notified = result.task.notify or []
-            self._update(self._pending | ({notified} if isinstance(notified, str) else set(notified)))
+            names = {notified} if isinstance(notified, str) else set(notified)
+            reboot_task.notified.update(names)
+            self._update(self._pending | names)
+
+    def _end_reboot_handler(self, task: Any) -> None:
+        if _only_asks(task):
+            self._update(self._pending - reboot_task.names_of(task))
 
     def _update(self, pending: set[str]) -> None:
         if pending != self._pending:
@@ -67,6 +81,6 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             handlers.save(self._path, pending)
 
 
-def _names(handler: Any) -> set[str]:
-    """Return all that notifies a handler."""
-    return {handler.name, handler.get_name(), *handler.listen}
+def _only_asks(task: Any) -> bool:
+    """Tell whether it is a `reboot` handler. That is safe to repeat, so it is pending until its request is noted."""
+    return isinstance(task, Handler) and task._resolved_action == "ansible.builtin.reboot"
