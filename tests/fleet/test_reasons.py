@@ -28,7 +28,7 @@ NEVER_IN_AN_ENTRY = {
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
     "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type "
     "Alias BindsTo BoundBy CanStop ConsistsOf DropInPaths RefuseManualStart RequiredBy Requires TriggeredBy UpheldBy "
-    "WantedBy Id ExecMainCode ExecMainStatus",
+    "WantedBy Id ExecMainCode ExecMainStatus ListInhibitors",
     "the kernel's words": "Hugepagesize MemAvailable SwapFree",
     "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version "
     "AllowRedirect CaInfo SslCert SslKey Timeout "
