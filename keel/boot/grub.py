@@ -61,9 +61,9 @@ def regenerate(root: Path, approve: Callable[[Entry], None] = lambda _: None) ->
     machine.settle(root, custom.DIRECTORY)
 
 
-def obstacle_to_a_trial(root: Path, generated: str | None = None) -> str:
+def obstacle_to_a_trial(root: Path) -> str:
     """Return why GRUB would not boot Keel's entries unattended and once, if it would not."""
-    menu, entry = read_menu(root, generated), default_entry(root, generated)
+    menu, entry = read_menu(root), default_entry(root)
     if not menu.custom_is_last:
         return "grub.cfg does not read custom.cfg after it has set its default, as /etc/grub.d/41_custom does"
     if machine.exists(root, f"{CONFIG}.sig"):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -58,6 +59,12 @@ def read_all(root: Path) -> dict[str, str]:
     """Return the text of each of Keel's files, by its path."""
     own = (f"{DIRECTORY}/{name}" for name in machine.names_in(root, DIRECTORY) if owner(name))
     return {path: text for path in own if (text := machine.read(root, path)) is not None}
+
+
+def shared_names(files: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the names that several of the files give. The last of those decides where each stands."""
+    counts = Counter(name for text in files.values() for name in set(map(cmdline.name, parse(text).present)))
+    return tuple(sorted(name for name, count in counts.items() if count > 1))
 
 
 def put_back(root: Path, files: Mapping[str, str]) -> None:

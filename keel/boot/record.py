@@ -73,8 +73,11 @@ _FORMAT = store.Format(1, _parse)
 
 def load(root: Path) -> Record | None:
     try:
-        return _FORMAT.read(paths.resolve(root, _PATH))
+        with machine.explained("read", _PATH):
+            return _FORMAT.read(paths.resolve(root, _PATH))
     except store.UnreadableError as error:
+        if isinstance(error.__cause__, PermissionError):  # An ordinary user can neither begin nor end a trial.
+            return None
         message = f"{_PATH} {error.newer or 'is damaged'}. Check what GRUB will boot, then remove that file."
         raise KeelError(reason="BootUpdateFailed", message=message) from error
 

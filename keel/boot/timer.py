@@ -44,6 +44,10 @@ _TEXTS = {
 }
 
 
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
 def arguments(root: Path, trial_id: str) -> list[str]:
     """Return what a trial adds to the command line. systemd.wants starts the timer in emergency mode too."""
     words = [f"{cmdline.TRIAL}{trial_id}", "panic=10", "oops=panic", f"systemd.wants={_TIMER}"]

@@ -4,8 +4,8 @@ From the pin to the commit, any reset boots the pin. Each method orders its writ
 between any two, and so that it can then be repeated.
 """
 
+import dataclasses
 import hashlib
-import os
 from pathlib import Path
 from typing import Literal
 
@@ -87,7 +87,7 @@ class Trial:
             raise _not_started("nothing is pinned", "Run the config again")
         if state in ("fell_back", "not_started") or timer.is_marked(self._root, found.trial, "undoing"):
             raise _not_started("the last one has failed, and its files are not yet put back", "Run the config again")
-        trial_id = found.trial if state == "armed" else os.urandom(6).hex()
+        trial_id = found.trial if state == "armed" else timer.new_id()
         entry, added = grub.default_entry(self._root), timer.arguments(self._root, trial_id)
         self._require_fit(found, entry, added)
         if state == "pinned":
@@ -227,7 +227,9 @@ class Trial:
     def _require_fit(self, found: Record, entry: Entry, added: list[str]) -> None:
         if obstacle := grub.obstacle_to_a_trial(self._root) or timer.obstacle(self._root):
             raise _unsupported(obstacle)
-        for config, wanted in found.expected.items():
+        shared = lasting.shared_names(lasting.read_all(self._root))
+        for config, noted in found.expected.items():
+            wanted = dataclasses.replace(noted, unordered=shared)
             if fault := next(filter(None, map(wanted.fault, entry.command_lines)), ""):
                 cause = f"GRUB's default entry {fault}, against the NodeConfig {config}"
                 raise _not_started(cause, f"Look in {lasting.DIRECTORY} for a file that overrides Keel's")

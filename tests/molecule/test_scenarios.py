@@ -9,7 +9,7 @@ import yaml
 
 from keel.registry import catalog
 from keel.scaffold import role
-from tests.bed import commands, kernel, needs, packages, roots, supply, tools
+from tests.bed import commands, grub, kernel, needs, packages, roots, supply, tools
 from tests.builtin.package_upgrade import hosts
 
 SCENARIOS = tools.REPOSITORY / "molecule"
@@ -17,6 +17,7 @@ BASES = {**dict.fromkeys(("script", "service", "systemd_unit"), roots.debian), "
 BASES |= dict.fromkeys(("ca_certificate", "package_repository"), supply.root_with_repository)
 BASES |= {"package_upgrade": lambda: hosts.root("apt")}
 BASES |= dict.fromkeys(("kernel_module", "sysctl", "sysfs"), kernel.base)
+BASES |= {"kernel_arguments": grub.base}
 
 
 def molecule(directory, home, *arguments, **variables):

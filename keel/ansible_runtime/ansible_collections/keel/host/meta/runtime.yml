@@ -6,6 +6,7 @@ plugin_routing:
     config_merge: *builtin
     download: *builtin
     file: *builtin
+    kernel_arguments: *builtin
     kernel_module: *builtin
     line: *builtin
     package_repository: *builtin
