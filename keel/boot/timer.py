@@ -70,7 +70,9 @@ def install(root: Path, trial_id: str, seconds: float) -> None:
     for unit, (description, text) in _TEXTS.items():
         values = {"description": description, "id": trial_id, "seconds": max(1, math.ceil(seconds)), "marker": marker}
         machine.write(root, f"{_UNITS}/{unit}", (_HEAD + text).format(**values))
-    machine.write(root, f"{marker}.armed", "", 0o600)
+    with machine.explained("write", record.DIRECTORY):
+        paths.resolve(root, f"{marker}.armed").touch(0o600)
+        store.sync(paths.resolve(root, record.DIRECTORY))
 
 
 def is_marked(root: Path, trial_id: str, mark: str) -> bool:
