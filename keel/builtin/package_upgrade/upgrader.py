@@ -78,7 +78,7 @@ class Upgrader(abc.ABC):
 
 @contextlib.contextmanager
 def temporary_file(text: str) -> Iterator[str]:
-    with tempfile.NamedTemporaryFile("w", prefix="keel-upgrade-") as file:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="keel-upgrade-") as file:
         file.write(text)
         file.flush()
         yield file.name

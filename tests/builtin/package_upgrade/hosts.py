@@ -31,17 +31,19 @@ class Package:
     security: bool = True
     needs: str = ""  # At 2.0 or later.
     replaces: str = ""
+    tied_to: str = ""  # It needs that at its own version.
 
 
 UPDATES = (
-    *(Package(name) for name in ("keel-demo", "keel-extra", "keel-held", "kubelet", "containerd.io")),
+    *(Package(name) for name in ("keel-demo", "keel-extra", "keel-held", "keel-cni", "containerd.io")),
+    Package("kubelet", tied_to="keel-cni"),
     Package("keel-plain", security=False),
     Package("keel-lib", security=False),
     Package("keel-needy-with-a-name-that-is-too-long-for-one-row", needs="keel-lib"),
     Package("keel-tied", needs="kubelet"),
     Package("keel-greedy", replaces="keel-victim"),
 )
-INSTALLED = tuple(Package(name, "1.0") for name in (*(each.name for each in UPDATES), "keel-victim"))
+INSTALLED = (*(Package(each.name, "1.0", tied_to=each.tied_to) for each in UPDATES), Package("keel-victim", "1.0"))
 # A metapackage, which needs each kernel under a new name.
 DEBS_INSTALLED = (
     Package(f"linux-image-{OLD_KERNEL}"),
@@ -78,6 +80,7 @@ def _deb(where, package, directory):
     tree, name = where / f"tmp/{package.name}-{package.version}", f"{package.name}_{package.version}-1_all.deb"
     control = f"Package: {package.name}\nVersion: {package.version}-1\nArchitecture: all\nMaintainer: Keel\n"
     control += f"Depends: {package.needs} (>= 2.0)\n" * bool(package.needs)
+    control += f"Depends: {package.tied_to} (= {package.version}-1)\n" * bool(package.tied_to)
     control += f"Conflicts: {package.replaces}\n" * bool(package.replaces) + "Description: demo\n"
     put(tree / "DEBIAN/control", control)
     put(tree / f"usr/share/{package.name}/version", f"{package.version}\n")
@@ -121,6 +124,8 @@ def _rpms(where, listed, directory):
     for each in listed:
         spec += f"%package -n {each.name}\nVersion: {each.version}\nSummary: demo\n"
         spec += f"Requires: {each.needs} >= 2.0\n" * bool(each.needs)
+        spec += f"Requires: {each.tied_to} = {each.version}\n" * bool(each.tied_to)
+        spec += "Provides: installonlypkg(kernel)\n" * each.name.startswith("kernel")
         spec += f"Obsoletes: {each.replaces}\n" * bool(each.replaces)
         spec += f"%description -n {each.name}\n%files -n {each.name}\n"
     put(where / "tmp/spec", spec)
@@ -137,7 +142,9 @@ def _advisory(package):
 
 def _set_up_rpms(where, manager, signer):
     _rpms(where, INSTALLED, "tmp/old")
-    _rpms(where, UPDATES, REPOSITORY)
+    _rpms(where, (*UPDATES, Package("kernel-core")), REPOSITORY)
+    for version in ("1.0", "1.1", "1.2"):  # As many as dnf keeps by default. None is installed.
+        _rpms(where, [Package("kernel-core", version)], "srv/kernels")
     put(where / "tmp/updateinfo.xml", f"<updates>{''.join(map(_advisory, UPDATES))}</updates>")
     put(where / "srv/key.asc", signer.key)
     script = f"rpm -i /tmp/old/*/*; rpm --import /srv/key.asc; createrepo_c /{REPOSITORY}"

@@ -127,3 +127,14 @@ def test_a_boot_with_no_room_fails_the_check_before_it_asks(host):
     done = host.ensure(dry=True, prepares=True)
     assert (done.outcome, done.reboots) == (("DiskFull", False), {})
     assert host.ensure().outcome == ("DiskFull", False)
+
+
+def test_dnf_installs_a_kernel_beside_all_the_old_ones_and_only_with_no_trial(new_host):
+    host = new_host("dnf")
+    host.run("sh", "-ec", "rpm --install /srv/kernels/*/*; touch /boot/vmlinuz-1.2-1.noarch")
+    (host.root / hosts.RUNNING).write_text("1.2-1.noarch")
+    assert host.ensure(upgrade="all", **TRIAL).outcome == ("UnsupportedBootloader", False)
+    predicted = host.ensure(upgrade="all", dry=True)
+    assert (list(predicted.reboots), "-kernel-core" in predicted.diff) == (["kernel:2.0-1.noarch"], False)
+    assert host.ensure(upgrade="all").outcome == (None, True)
+    assert len(host.run("rpm", "-q", "kernel-core").stdout.split()) == 4
