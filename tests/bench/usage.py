@@ -51,6 +51,14 @@ def watch(plane, pid, seconds):
     return Usage(len(members), sum(map(_resident, members)), 100 * share, api_writes(plane) - writes)
 
 
+def cpu_seconds(pid):
+    return _ticks(pid) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mib(pid):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
 def is_resting(pid):
     before = _ticks(pid)
     time.sleep(0.1)

@@ -5,7 +5,7 @@ import zoneinfo
 from datetime import timedelta
 from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from keel import errors
 from keel.api.v1.selector import LabelKey, ShortSelector
@@ -141,6 +141,8 @@ class Drain(Model):
 
 class Maintenance(Model):
     """When, and how many at once, nodes are taken out of service for the NodeConfigs that set a disruption."""
+
+    model_config = ConfigDict(json_schema_extra={"x-kubernetes-validations": [cel.WINDOWS_LEAVE_TIME.to_json()]})
 
     budgets: list[MaintenanceBudget] = Field(
         default=[],

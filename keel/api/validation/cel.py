@@ -73,8 +73,13 @@ TIME_OF_DAY = Rule(
 )
 TIME_ZONE = Rule(
     # An unknown name is an error in the rule, which the API server reports with this message.
-    "self != 'Local' && !self.contains(':') && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0",
+    "!self.matches('^(Local$|localtime$|posix|right/)|:') && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0",
     "must be a time zone's IANA name, such as Europe/Berlin or UTC",
+)
+WINDOWS_LEAVE_TIME = Rule(
+    "!has(self.windows) || self.windows.all(each, each.duration != '' && duration(each.duration) > "
+    "duration(has(self.rebootTimeout) && self.rebootTimeout != '' ? self.rebootTimeout : '15m'))",
+    "each window's duration must be longer than rebootTimeout, since no work begins in that last part of it",
 )
 ONE_PROBE = Rule("(has(self.command) && self.command != '') != has(self.httpGet)", "needs either a command or httpGet")
 UNIT_CHARACTERS = Rule(

@@ -9,6 +9,7 @@ from datetime import timedelta
 from keel.api.progress import NodeInfo
 from keel.api.v1.clustermaintenance import ClusterMaintenanceSpec
 from keel.api.v1.maintenance import Drain, Maintenance
+from keel.api.v1.nodeadmission import Stage
 from keel.controller.cache import caches, entries
 from keel.controller.cache.caches import Caches
 from keel.controller.cache.nodeconfig import CachedConfig
@@ -77,9 +78,9 @@ class VisitReconciler:
         return holds.combine(rollout, self.decision.holds.get(stored.ref.key), all_applied=seen.all_applied)
 
     def new_nodes(self) -> set[str]:
-        """Return the nodes that only their taint keeps empty."""
+        """Return the nodes that only their taint keeps empty. One may need its pods to become Ready afterwards."""
         visits = (self._store.read() or _NOTHING).visits if self._is_in_use() else {}
-        return {name for name, each in visits.items() if each.new_node and not each.restored}
+        return {name for name, each in visits.items() if each.new_node and each.stage != Stage.RESTORING}
 
     def reconcile(self) -> None:
         """Decide, store and act until nothing moves.
@@ -90,18 +91,18 @@ class VisitReconciler:
         if not self._is_in_use():
             return
         configs, deadline = self._disruptive(), time.monotonic() + _PASS_SECONDS
+        errors: list[ApiError] = []
         try:
-            while self._pass(configs):
+            while self._pass(configs, errors):
                 if time.monotonic() > deadline:
                     self._schedule.add(caches.VISITS)
                     break
-        except BaseException:
-            self._steps.forget()  # By the next decision, what they have found may be old.
-            raise
         finally:
             self._wake(configs)
+        if errors:  # Only now, so that one node's cannot strand another's cordon.
+            raise errors[0]
 
-    def _pass(self, configs: list[CachedConfig]) -> bool:
+    def _pass(self, configs: list[CachedConfig], errors: list[ApiError]) -> bool:
         """Return whether there is more to decide at once."""
         stored = self._store.read()
         record = stored or _NOTHING
@@ -116,11 +117,9 @@ class VisitReconciler:
             ended = record.visits.keys() - decision.record.visits.keys()
             self.results.update(record.visits[name].result or events.NODE_DELETED for name in ended)
         self.decision = decision
-        failed = self._write_offers(decision, granted)
+        errors += self._write_offers(decision, granted)
         drain = observed.settings.drain if observed.settings else Drain()
         has_news = self._steps.carry_out(decision.steps, decision.record.visits, drain)
-        if failed:
-            raise failed
         if decision.due:
             self._schedule.add(caches.VISITS, min(decision.due - now.replace(microsecond=0), _LONGEST_WAIT))
         if (seconds := self._steps.seconds_until_due(decision.steps)) is not None:
@@ -159,9 +158,8 @@ class VisitReconciler:
         missing = entries.orphaned(visiting, {name: nodes[name].uid for name in visiting if name in nodes})
         return frozenset(pruning.confirm(self._client, missing))
 
-    def _write_offers(self, decision: Decision, granted: Mapping[str, Object]) -> ApiError | None:
-        """Return an error once all have been tried, so that one node's cannot strand another's cordon."""
-        failed = None
+    def _write_offers(self, decision: Decision, granted: Mapping[str, Object]) -> list[ApiError]:
+        errors = []
         offered = {name: each["offer"] for name, each in granted.items() if each["offer"]}
         for name in sorted(offered.keys() | decision.offers.keys()):
             visit = decision.record.visits.get(name)
@@ -175,8 +173,8 @@ class VisitReconciler:
                 if visit.request:
                     cordon.clear_request(self._client, name, visit.node_uid, visit.request)
             except ApiError as error:
-                failed = error
-        return failed
+                errors.append(error)
+        return errors
 
     def _wake(self, configs: list[CachedConfig]) -> None:
         """Queue the configs whose rollout or status the decision bears on."""

@@ -40,7 +40,10 @@ class Steps:
         self._last = {}
 
     def findings(self) -> dict[str, Finding]:
-        return {name: each.finding for name, each in self._last.items()}
+        """Leave out what a visit's step found long ago, as before an outage."""
+        oldest = time.monotonic() - _LONGEST_PAUSE
+        recent = (item for item in self._last.items() if item[1].again_at > oldest or not item[1].finding.step.in_visit)
+        return {name: each.finding for name, each in recent}
 
     def seconds_until_due(self, steps: Mapping[str, Step]) -> float | None:
         times = (self._again_at(name, step) for name, step in steps.items())
@@ -49,7 +52,7 @@ class Steps:
     def carry_out(self, steps: Mapping[str, Step], visits: Mapping[str, Visit], drain: Drain) -> bool:
         """Take the steps that are due, longest due first. Return whether any has found something new."""
         self._last = {name: each for name, each in self._last.items() if steps.get(name) == each.finding.step}
-        began, news = time.monotonic(), False
+        began, news, known = time.monotonic(), False, self.findings()
         for again_at, name in sorted((self._again_at(name, step), name) for name, step in steps.items()):
             if again_at > began or time.monotonic() > began + _BATCH_SECONDS:
                 break
@@ -58,7 +61,7 @@ class Steps:
             longest = _LONGEST_PAUSE if step.in_visit else _LONGEST_PAUSE_OUTSIDE_A_VISIT
             pause = min(last.pause * 2, longest) if last else _FIRST_PAUSE
             self._last[name] = _Last(found, pause, time.monotonic() + pause)
-            news |= last is None or last.finding != found
+            news |= known.get(name) != found
         return news
 
     def _again_at(self, name: str, step: Step) -> float:

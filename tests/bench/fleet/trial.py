@@ -10,7 +10,6 @@ import sys
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from keel import logs
 from keel.api.v1.nodereport import NodeReportSpec, ReportEntry
@@ -69,8 +68,7 @@ def measure(nodes, mode, watchers):
             _restart(plane, fleet, figures)
             _edit(plane, admin, fleet, figures)
             figures.status_seconds, figures.status_of_one_seconds = _time_status(plane), _time_status(plane, EDITED)
-            peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{controller.process.pid}/status").read_text())
-            figures.controller_mib = int(peak[1]) / 1024
+            figures.controller_mib = usage.peak_mib(controller.process.pid)
         finally:
             for agent in fleet.watchers:
                 agent.listing.stop()
