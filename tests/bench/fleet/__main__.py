@@ -60,7 +60,9 @@ def targets(large, small):
 
 def parse(_context, _parameter, trials):
     parsed = [each.partition(":")[::2] for each in trials or DEFAULT]
-    if not all(mode in ("nodes", "reports", "maintenance") and nodes.isdecimal() and int(nodes) for mode, nodes in parsed):
+    if not all(
+        mode in ("nodes", "reports", "maintenance") and nodes.isdecimal() and int(nodes) for mode, nodes in parsed
+    ):
         raise click.BadParameter("Give a mode and a number of nodes, as in reports:500, nodes:50 or maintenance:500.")
     return [(mode, int(nodes)) for mode, nodes in parsed]
 

@@ -142,7 +142,8 @@ def test_a_drain_is_given_up_with_no_grant_and_no_cordon_left(change, result):
     world.control()
     assert world.record.visits["a"].result == result
     world.until(lambda: not world.stage("a"))
-    assert not (world.nodes["a"].cordoned or world.nodes["a"].marked or world.worked or world.record.backoffs)
+    assert (world.nodes["a"].cordoned, world.nodes["a"].marked) == (False, False)
+    assert (world.worked, world.record.backoffs) == ([], {})
 
 
 def test_no_drain_begins_before_a_window_or_goes_on_into_its_last_minutes():
@@ -216,8 +217,10 @@ def test_a_held_node_keeps_its_slot_until_someone_acts(way_out):
     assert (world.says("x"), list(world.record.visits), world.offers["a"].not_after) == ("NodeHeld", ["a"], None)
     if way_out == "correction":
         world.edit("x")
+    elif way_out == "uncordon":
+        world.uncordon("a")
     else:
-        world.uncordon("a") if way_out == "uncordon" else world.edit_node("a", maintenance_now="1")
+        world.edit_node("a", maintenance_now="1")
     world.until(lambda: not world.record.visits)
     assert [each[2] for each in world.worked] == ["r1", "r2"][: 1 + (way_out == "correction")]
     assert world.drains["a"] <= 1

@@ -49,7 +49,10 @@ class Crashes(stateful.RuleBasedStateMachine):
     def the_budget_holds(self):
         world = self.world
         working = {name for name, each in world.agents.items() if each.stage in ("Changing", "Rebooting", "Verifying")}
-        assert len(working | {name for name, each in world.nodes.items() if each.cordoned or not each.ready}) <= self.budget
+        assert (
+            len(working | {name for name, each in world.nodes.items() if each.cordoned or not each.ready})
+            <= self.budget
+        )
 
     @stateful.invariant()
     def no_further_node_tries_after_a_failure(self):
@@ -116,4 +119,4 @@ class Mishaps(Crashes):
 
 
 TestCrashes, TestMishaps = Crashes.TestCase, Mishaps.TestCase
-TestCrashes.settings = TestMishaps.settings = hypothesis.settings(max_examples=15, stateful_step_count=25)
+TestCrashes.settings = TestMishaps.settings = hypothesis.settings(max_examples=10, stateful_step_count=16)

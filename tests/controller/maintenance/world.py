@@ -94,7 +94,9 @@ class Agent:
         return self.say("Held", reason="Unhealthy") if world.holds else self.say("Done", reason="TrialBootFailed")
 
     def say(self, stage, ticket=None, reason=""):
-        self.world.answers[self.name] = Answer(ticket=ticket or self.ticket, stage=stage, boot_id=self.boot, reason=reason)
+        self.world.answers[self.name] = Answer(
+            ticket=ticket or self.ticket, stage=stage, boot_id=self.boot, reason=reason
+        )
         if ticket is None:
             self.ticket, self.stage = (None, None) if stage == "Done" else (self.ticket, stage)
 
@@ -247,7 +249,9 @@ class World:
     def _grant(self, name, key, ticket):
         grants = self.grants.setdefault(name, {})
         if ticket and ticket != grants.get(key):
-            assert self.record.visits[name].stage in ("Drained", "Restoring"), f"{name} has a grant before it is drained"
+            assert self.record.visits[name].stage in ("Drained", "Restoring"), (
+                f"{name} has a grant before it is drained"
+            )
         grants[key] = ticket
 
     def _take(self, name, step):

@@ -384,8 +384,8 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: must be a time zone's IANA name, such as Europe/Berlin or UTC
-                            rule: self != 'Local' && !self.contains(':') && timestamp('2000-01-01T00:00:00Z').getHours(self)
-                              >= 0
+                            rule: '!self.matches(''^(Local$|localtime$|posix|right/)|:'') && timestamp(''2000-01-01T00:00:00Z'').getHours(self)
+                              >= 0'
                         nodeSelector:
                           description: Selects its nodes. Defaults to all.
                           properties:
@@ -653,6 +653,12 @@ spec:
                         type: object
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - message: each window's duration must be longer than rebootTimeout, since no work begins
+                    in that last part of it
+                  rule: '!has(self.windows) || self.windows.all(each, each.duration != '''' && duration(each.duration)
+                    > duration(has(self.rebootTimeout) && self.rebootTimeout != '''' ? self.rebootTimeout
+                    : ''15m''))'
             type: object
           status:
             description: Whether the KeelConfigs, taken together, are in use.
