@@ -9,7 +9,7 @@ from keel.api.progress import NodeInfo
 from keel.api.v1.maintenance import Maintenance
 from keel.api.v1.nodeadmission import Answer, NodeAdmissionSpec
 from keel.errors import KeelError
-from keel.kube.client import Client
+from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.keelconfigs import KeelConfigs
 from keel.kube.resources import ADMISSIONS, NODES
@@ -46,7 +46,9 @@ class MaintenanceClient:
             raise KeelError(reason=error.reason, message=message) from error
 
     def read_node(self) -> NodeInfo:
-        return NodeInfo.of(self.client.get(NODES, self.node_name))
+        for raw in self.client.list(Query(NODES, name=self.node_name)):  # Agents may list, and not get.
+            return NodeInfo.of(raw)
+        raise KeelError(reason="NodeNotFound", message=f'There is no Node "{self.node_name}".')
 
     def is_new(self) -> bool:
         return bool(self.node.view and self.node.view.unconfigured)

@@ -1,6 +1,5 @@
 """Carries out the visit's state machine, between passes."""
 
-import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -57,22 +56,20 @@ class Visits:
         """Take the visit as far as it goes without a pass. Return when to come back, if no event would say so."""
         if self._requests.error or not self._requests.is_used:
             return None
-        before, fault = self._visit, self._requests.fault
+        before, fault, has_failed = self._visit, self._requests.fault, False
         try:
             while self._take_a_step(node_uid):
                 self._answer()
-            self._last_error = ""
         except KeelError as error:
-            if error.message != self._last_error:
-                log.warning("maintenance cannot go on", reason=error.reason, message=error.message)
-            self._last_error = error.message
+            self._warn(error)
+            has_failed = True
         self._answer()
         if (before, fault) != (self._visit, self._requests.fault):
             for key in {*before.requests, *self._visit.requests}:
                 self._cluster.wake(key)
         if self._visit.stage in (Stage.REBOOTING, Stage.VERIFYING):
             return _POLL
-        return _IDLE_POLL if self._visit.stage or self._requests.fault or self._last_error else None
+        return _IDLE_POLL if self._visit.stage or self._requests.fault or has_failed else None
 
     def _take_a_step(self, node_uid: str) -> bool:
         seen = self._observe(node_uid)
@@ -138,9 +135,16 @@ class Visits:
         return _Seen(observed, offer, granted)
 
     def _read_node(self) -> NodeInfo | None:
-        with contextlib.suppress(KeelError):
+        try:
             return self._cluster.read_node()
-        return None
+        except KeelError as error:
+            self._warn(error)
+            return None
+
+    def _warn(self, error: KeelError) -> None:
+        if error.message != self._last_error:
+            log.warning("maintenance cannot go on", reason=error.reason, message=error.message)
+        self._last_error = error.message
 
     def _guard(self, offer: Offer) -> str:
         if offer.cordoned:
@@ -282,6 +286,7 @@ class Visits:
         self._requests.update(**dict(Visit(ticket=requests.new_ticket(), previous=answer)))
         results.clear()
         self._requests.forget_checks()
+        self._last_error = ""
 
     def _answer(self) -> None:
         admission, visit = self._cluster.admission(), self._visit
