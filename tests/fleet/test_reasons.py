@@ -39,7 +39,8 @@ NEVER_IN_AN_ENTRY = {
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
     "our own fields' values": "Cluster Node Reload Restart Revert Values",
     "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
-    "our own words": "Audit Change ConfigState Connection EnsureResult Facts Immediate Model Record Registry Set Use",
+    "our own words": "Audit Change ConfigState Connection EnsureResult Facts Immediate Model Record Registry Set Use "
+    "Statement",
 }
 
 
