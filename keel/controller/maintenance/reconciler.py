@@ -23,6 +23,7 @@ from keel.controller.maintenance.store import VisitStore
 from keel.controller.rollout import admissions
 from keel.controller.rollout.reconciler import RolloutReconciler
 from keel.controller.rollout.snapshot import Gates, Hold
+from keel.controller.writing import NotYetError
 from keel.kube.client import Client
 from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import ADMISSIONS, Object
@@ -56,7 +57,9 @@ class VisitReconciler:
         self._events = Events(client)
         self._batching = Batching(options.delay)
         self._in_use = False
-        self._told: dict[str, tuple[Gates, Hold | None]] = {}
+        self._has_looked = False
+        self._refusal: Hold | None = None
+        self._told: dict[str, object] = {}
         self.decision: Decision | None = None
         self.results: Counter[str] = Counter()
         self.evictions = 0
@@ -66,16 +69,23 @@ class VisitReconciler:
         self._store.forget()
         self._steps.forget()
         self._batching = Batching(self._options.delay)
-        self.decision = None
+        self._has_looked, self._told, self.decision = False, {}, None
 
     def gates(self, stored: CachedConfig) -> Gates:
         return model.gates(self._store.read() or _NOTHING, stored.ref.key) if stored.disruption else {}
 
     def hold(self, stored: CachedConfig, rollout: Hold | None) -> Hold | None:
-        """Return what the config waits for, given what its rollout waits for."""
-        if not (self.decision and stored.disruption and (seen := self._rollouts.snapshots.get(stored.ref.uid))):
+        """Return what the config waits for, given what its rollout waits for.
+
+        Raises:
+            NotYetError: This leader has yet to decide, and the conditions must not flap meanwhile.
+        """
+        if not (stored.disruption and (seen := self._rollouts.snapshots.get(stored.ref.uid))):
             return rollout
-        return holds.combine(rollout, self.decision.holds.get(stored.ref.key), all_applied=seen.all_applied)
+        if not self._has_looked:
+            raise NotYetError
+        own = self._refusal if self._refusal and seen.visits_wanted else self._hold_of(stored.ref.key)
+        return holds.combine(rollout, own, all_applied=seen.all_applied)
 
     def new_nodes(self) -> set[str]:
         """Return the nodes that only their taint keeps empty. One may need its pods to become Ready afterwards."""
@@ -92,11 +102,17 @@ class VisitReconciler:
             return
         configs, deadline = self._disruptive(), time.monotonic() + _PASS_SECONDS
         errors: list[ApiError] = []
+        self._has_looked, self._refusal = True, None
         try:
             while self._pass(configs, errors):
                 if time.monotonic() > deadline:
                     self._schedule.add(caches.VISITS)
                     break
+        except ApiError as error:
+            if error.status == 403:
+                lacking = obstacles.off(has_settings=True, has_rights=False)
+                self._refusal = Hold(lacking.reason, f"{lacking.message} {error.message}", stalled=True)
+            raise
         finally:
             self._wake(configs)
         if errors:  # Only now, so that one node's cannot strand another's cordon.
@@ -178,13 +194,15 @@ class VisitReconciler:
 
     def _wake(self, configs: list[CachedConfig]) -> None:
         """Queue the configs whose rollout or status the decision bears on."""
-        if decision := self.decision:
-            keys = (each.ref.key for each in configs)
-            told = {key: (model.gates(decision.record, key), decision.holds.get(key)) for key in keys}
-            for key in told:
-                if told[key] != self._told.get(key):
-                    self._schedule.add(key)
-            self._told = told
+        record, before = self.decision.record if self.decision else _NOTHING, self._told
+        keys = (each.ref.key for each in configs)
+        self._told = {key: (model.gates(record, key), self._hold_of(key), self._refusal) for key in keys}
+        for key, news in self._told.items():
+            if news != before.get(key):
+                self._schedule.add(key)
+
+    def _hold_of(self, key: str) -> Hold | None:
+        return self.decision.holds.get(key) if self.decision else None
 
     def _disruptive(self) -> list[CachedConfig]:
         configs = [each for each in self._caches.configs() if each.disruption and (each.reverting or not each.deleting)]

@@ -266,13 +266,18 @@ def test_without_its_rights_or_its_settings_nothing_changes_and_the_status_says_
 
 
 @slow
-def test_the_only_node_waits_until_its_drain_is_skipped(fleet):
+def test_the_only_node_waits_until_its_drain_is_skipped(fleet, controller):
     fleet.plane.request("DELETE", "/api/v1/nodes/b")
     fleet.workloads.pod("default", "dns", "a")
     fleet.workloads.budget("default", "dns", minAvailable=1)
     fleet.add_config("x")
     fleet.request("a", "x")
     assert "drain.skip" in fleet.condition("x", "Stalled", "SingleNode")
+    controller.stop()
+    written = len(controller.writes("default/x"))
+    controller.start().wait_for_log("started leading")
+    fleet.catch_up()
+    assert len(controller.writes("default/x")) == written, "the conditions flapped under a new leader"
     fleet.enable(drain={"skip": True})
     assert not fleet.drained("a")["cordoned"]
     assert (fleet.is_cordoned("a"), fleet.workloads.on("a")) == (False, ["dns"])

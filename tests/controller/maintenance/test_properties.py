@@ -119,4 +119,4 @@ class Mishaps(Crashes):
 
 
 TestCrashes, TestMishaps = Crashes.TestCase, Mishaps.TestCase
-TestCrashes.settings = TestMishaps.settings = hypothesis.settings(max_examples=10, stateful_step_count=16)
+TestCrashes.settings = TestMishaps.settings = hypothesis.settings(max_examples=15, stateful_step_count=20)
