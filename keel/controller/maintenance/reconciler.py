@@ -57,7 +57,6 @@ class VisitReconciler:
         self._events = Events(client)
         self._batching = Batching(options.delay)
         self._in_use = False
-        self._has_looked = False
         self._refusal: Hold | None = None
         self._told: dict[str, object] = {}
         self.decision: Decision | None = None
@@ -69,7 +68,7 @@ class VisitReconciler:
         self._store.forget()
         self._steps.forget()
         self._batching = Batching(self._options.delay)
-        self._has_looked, self._told, self.decision = False, {}, None
+        self._told, self.decision = {}, None
 
     def gates(self, stored: CachedConfig) -> Gates:
         return model.gates(self._store.read() or _NOTHING, stored.ref.key) if stored.disruption else {}
@@ -78,11 +77,11 @@ class VisitReconciler:
         """Return what the config waits for, given what its rollout waits for.
 
         Raises:
-            NotYetError: This leader has yet to decide, and the conditions must not flap meanwhile.
+            NotYetError: This leader has yet to decide on it, and the conditions must not flap meanwhile.
         """
         if not (stored.disruption and (seen := self._rollouts.snapshots.get(stored.ref.uid))):
             return rollout
-        if not self._has_looked:
+        if stored.ref.key not in self._told:
             raise NotYetError
         own = self._refusal if self._refusal and seen.visits_wanted else self._hold_of(stored.ref.key)
         return holds.combine(rollout, own, all_applied=seen.all_applied)
@@ -102,7 +101,7 @@ class VisitReconciler:
             return
         configs, deadline = self._disruptive(), time.monotonic() + _PASS_SECONDS
         errors: list[ApiError] = []
-        self._has_looked, self._refusal = True, None
+        self._refusal = None
         try:
             while self._pass(configs, errors):
                 if time.monotonic() > deadline:
@@ -195,7 +194,7 @@ class VisitReconciler:
     def _wake(self, configs: list[CachedConfig]) -> None:
         """Queue the configs whose rollout or status the decision bears on."""
         record, before = self.decision.record if self.decision else _NOTHING, self._told
-        keys = (each.ref.key for each in configs)
+        keys = (each.ref.key for each in configs if self._rollouts.snapshots.get(each.ref.uid))
         self._told = {key: (model.gates(record, key), self._hold_of(key), self._refusal) for key in keys}
         for key, news in self._told.items():
             if news != before.get(key):
