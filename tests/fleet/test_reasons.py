@@ -19,7 +19,8 @@ CODE_OF_A_RUN = [
 ]
 NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
-    "TriggerChanged ConflictChanged DependencyChanged RoleChanged",
+    "TriggerChanged ConflictChanged DependencyChanged RoleChanged Maintenance",
+    "how a visit ends": "ChangeFailed NodeDeleted Uncordoned WindowClosed Withdrawn",
     "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange "
     "InvalidYAML InvalidRepository InvalidRequirement",
     "phases in the journal": "Applying BackingUp Done Restarting RollingBack Verifying",
@@ -37,7 +38,7 @@ NEVER_IN_AN_ENTRY = {
     "Docker's words": "Username",
     "distributions and file systems": "Btrfs Bottlerocket BusyBox CoreOS Flatcar NixOS Talos",
     "Kubernetes' words": "ConfigMap Secret DoesNotExist Exists In NotIn Ready True",
-    "our own fields' values": "Cluster Node Reload Restart Revert Values",
+    "our own fields' values": "Cluster Node Reboot Reload Restart Revert Values",
     "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
     "our own words": "Audit Change ConfigState Connection EnsureResult Facts Immediate Model Record Registry Set Use "
     "Statement",
