@@ -196,3 +196,22 @@ def test_a_root_that_is_not_booted_is_only_written_to_and_reverted(host, tmp_pat
     assert (outcome.result, outcome.changed) == ("success", True), outcome
     assert {path for path, _ in host.files().items() - before.items()} == {lasting.path_of("default/sample")[1:]}
     assert (passes.revert(wanted).reason, host.files()) == ("Reverted", before)
+
+
+@pytest.mark.slow
+def test_a_revert_refuses_or_pins_before_its_file_goes(host, tmp_path):
+    passes, wanted = Passes(host.root, state_dir=tmp_path), config(present="nosmt")
+    [outcome] = passes.apply(wanted, reboot=True)
+    assert outcome.reboot_pending, outcome.message
+    try_and_commit(host)
+    applied = host.files()
+    assert (passes.revert(wanted, reboot=False).reason, host.files()) == ("RebootRequired", applied)
+
+    assert passes.revert(wanted, reboot=True).reboot_pending
+
+    assert "nosmt" not in host.read(grub.CONFIG)
+    Trial(host.root).arm(60)
+    assert (host.reboot(), host.reboot()) == ("keel-trial", "keel-good")
+    Trial(host.root).restore()
+    assert (host.reboot(), host.arguments) == ("stock", "console=tty0 quiet nosmt")
+    assert passes.revert(wanted, reboot=False).reason == "RebootRequired"  # It has not been forgotten.

@@ -10,6 +10,7 @@ from keel.boot.trial import Trial
 from keel.builtin import kernel_arguments
 from keel.builtin.shared.report import Report
 from keel.host import inside
+from tests import samples
 from tests.bed import wait
 
 pytestmark = pytest.mark.skipif(not os.environ.get("KEEL_VM_TRIAL"), reason="set KEEL_VM_TRIAL=1")
@@ -101,3 +102,18 @@ def test_the_timer_falls_back_from_emergency_mode(vm):
     assert "emergency mode" in vm.console()
     assert vm.output("ls /var/lib/keel/boot | grep -c undoing") == "1"
     fall_back(vm, first)
+
+
+def test_keel_apply_reboots_only_if_told_to_and_the_next_one_commits(vm):
+    config = samples.nodeconfig(type="kernel_arguments", disruption="RebootIfNeeded", params={"present": "nosmt"})
+    assert (vm.apply(config).outcomes["sample"].reason, vm.output(LEFTOVERS)) == ("RebootRequired", "")
+
+    first = vm.boot_id()
+    vm.apply(config, options=["--reboot"], wait=False)
+    vm.wait_for_console("Booting `Keel: trial'", timeout=300)
+    vm.wait_for_boot(other_than=first)
+    second = vm.apply(config)
+
+    assert second.returncode == 0, second
+    assert " nosmt keel.trial=" in arguments(vm)
+    assert vm.output(LEFTOVERS) == "/etc/default/grub.d/zz-keel-default_sample.cfg"

@@ -109,6 +109,8 @@ class Revert:
             self._restore(record)
             for name in reversed(list(record.roles)):
                 self._run_tasks(record, name, "revert")
+                if any(each.trial for each in self._result.reboots):
+                    continue  # A trial that fails brings its files back, so the role stays on record until one passes.
                 self._originals.pass_on_writes(record, name)
                 del record.roles[name]
                 self._originals.write(record)

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.ansible_runtime import adapter
 from keel.builtin import kernel_arguments
 from keel.builtin.shared import root
+from keel.host import enter
 
 DOCUMENTATION = {
     "module": "kernel_arguments",
@@ -18,8 +21,12 @@ DOCUMENTATION = {
 }
 
 
+def _enter() -> Path:
+    return root.enter(unless=lambda host: not enter.is_live(host))  # A root that is not booted runs no program.
+
+
 def main() -> None:
-    adapter.run(adapter.parse(AnsibleModule, DOCUMENTATION), kernel_arguments.ensure, root.enter_for_kernel)
+    adapter.run(adapter.parse(AnsibleModule, DOCUMENTATION), kernel_arguments.ensure, _enter)
 
 
 if __name__ == "__main__":
