@@ -13,7 +13,7 @@ _UNDER_WAY = "RollingOut"
 # The first that holds for any node is the config's reason.
 _ORDER = (
     *(model.HELD, model.NOT_BACK, "MaintenanceOff", "SingleNode", "NoWindow"),
-    *(model.BLOCKED, model.UNANSWERED, "CordonedByOthers", "BudgetFull", "AwaitingWindow"),
+    *(model.BLOCKED, model.UNANSWERED, "CordonedByOthers", "BudgetFull", "AwaitingWindow", model.DEPENDENCY),
 )
 
 

@@ -16,6 +16,7 @@ from keel.maintenance.obstacles import BudgetUse, Obstacle
 
 HELD, NOT_BACK, BLOCKED = PROBLEMS = "NodeHeld", "NodeNotBack", "DrainBlocked"
 UNANSWERED = "OfferUnanswered"
+DEPENDENCY = "DependencyNotReady"
 SUCCEEDED = "Succeeded"
 
 
@@ -110,8 +111,8 @@ def gates(record: ClusterMaintenanceSpec, config: str) -> Gates:
         drained = visit.stage == Stage.DRAINED
         grants = drained and (not visit.granted or visit.agent_stage == Stage.HELD)
         admits = grants or visit.stage in (Stage.OFFERED, Stage.DRAINING)
-        listed = config in visit.configs
-        return Gate(visit.node_uid, visit.ticket, visit.disruption, listed, admits, grants, not visit.soaking_since)
+        listed, away = config in visit.configs, not visit.soaking_since
+        return Gate(visit.node_uid, visit.ticket, visit.disruption, listed, admits, grants, away, visit.configs)
 
     return {name: gate(each) for name, each in record.visits.items()}
 

@@ -7,9 +7,10 @@ from keel.api.progress import NodeInfo
 from keel.api.v1 import maintenance
 from keel.api.v1.clustermaintenance import ClusterMaintenanceSpec, Visit
 from keel.api.v1.nodeadmission import Stage
-from keel.controller.maintenance import requests
+from keel.controller.maintenance import model, requests
 from keel.controller.maintenance.model import Action, Observed, Step
 from keel.controller.maintenance.requests import Request, Requests
+from keel.controller.rollout import snapshot
 from keel.controller.rollout.decide import Verdict
 from keel.maintenance import obstacles
 from keel.maintenance.obstacles import Fleet, Obstacle
@@ -60,21 +61,27 @@ class _Picker:
 
     def consider(self, node: NodeInfo, found: list[Request]) -> None:
         name = node.name
-        verdicts = [(each, verdict) for each in found if (verdict := each.verdict(name)) is not Verdict.REFUSE]
-        if not verdicts:
+        verdicts = {each.config: each.verdict(name) for each in found}
+        allowed = [each for each in found if verdicts[each.config] is not Verdict.REFUSE]
+        if not (possible := requests.able_to_run(allowed)):
+            if allowed:
+                self._wait(name, allowed, _without_dependencies(name, allowed))
             return
-        going = [each for each, verdict in verdicts if verdict is Verdict.ADMIT]
+        going = requests.able_to_run([each for each in possible if verdicts[each.config] is Verdict.ADMIT])
         is_new = self._is_new(node, found[0].ticket)
         # Two rollouts with different canaries would otherwise wait for each other.
-        may_go = bool(going) and bool(is_new or len(going) == len(verdicts) or _is_urgent(name, going))
-        wanted = going if may_go else [each for each, _ in verdicts]
+        may_go = bool(going) and bool(is_new or len(going) == len(possible) or _is_urgent(name, going))
+        wanted = going if may_go else possible
         level = requests.highest(each.disruption for each in wanted)
         obstacle = self._obstacle(node, level, is_new=is_new, may_go=may_go)
         if obstacle:
             self._someone_batches |= obstacle is BATCHING
-            self.picks.waiting[name], self.picks.affected[name] = obstacle, [each.config for each, _ in verdicts]
+            self._wait(name, possible, obstacle)
         else:
             self._open(node, going, level, is_new=bool(is_new))
+
+    def _wait(self, name: str, found: list[Request], obstacle: Obstacle) -> None:
+        self.picks.waiting[name], self.picks.affected[name] = obstacle, [each.config for each in found]
 
     def _obstacle(self, node: NodeInfo, level: str, *, is_new: bool | None, may_go: bool) -> Obstacle | None:
         observed = self._observed
@@ -127,6 +134,12 @@ class _Picker:
         for each in going:
             if each.rollout:
                 each.rollout.take(name)
+
+
+def _without_dependencies(name: str, found: list[Request]) -> Obstacle:
+    missing = {key for each in found for key in each.after} - {each.config for each in found}
+    message = f"{name} goes only together with {snapshot.some(missing)}, which cannot go now. Look at its status."
+    return Obstacle(model.DEPENDENCY, message)
 
 
 def _is_urgent(name: str, going: list[Request]) -> bool:

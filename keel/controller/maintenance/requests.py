@@ -1,7 +1,7 @@
 """What the nodes ask for, and what the rollouts would say to it. Pure, and time is an argument."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -23,6 +23,8 @@ class Request:
     rollout: Decider | None
     """None for a new node that needs no slot."""
     suspended: bool
+    after: tuple[str, ...]
+    """The configs without which it cannot run."""
 
     def verdict(self, name: str) -> Verdict:
         if self.rollout:
@@ -57,7 +59,7 @@ class Requests:
             self._rollouts.append((each, rollout))
             for name, wanted in seen.visits_wanted.items():
                 needed = rollout if name in seen.requests else None
-                request = Request(key, wanted.requested, wanted.disruption, needed, seen.suspended)
+                request = Request(key, wanted.requested, wanted.disruption, needed, seen.suspended, wanted.after or ())
                 self.by_node.setdefault(name, []).append(request)
 
     def fresh(self, name: str) -> list[Request]:
@@ -84,7 +86,17 @@ class Requests:
             elif (stored and stored.withheld) or (coming and not coming.answered):
                 settled = False
         requests = [each for each in self.by_node.get(name, ()) if each.ticket == visit.ticket and is_in(each)]
-        return Batch(requests, grants, settled)
+        return Batch(able_to_run(requests, visit.configs if visit.granted else ()), grants, settled)
+
+
+def able_to_run(requests: list[Request], besides: Collection[str] = ()) -> list[Request]:
+    """Leave out each that depends, directly or not, on a config that is not among them."""
+    while True:
+        present = {*besides, *(each.config for each in requests)}
+        kept = [each for each in requests if present.issuperset(each.after)]
+        if len(kept) == len(requests):
+            return kept
+        requests = kept
 
 
 def highest(levels: Iterable[str]) -> str:

@@ -166,8 +166,11 @@ class Stepper:
         batch = self._batch
         if not (batch.settled and self._observed.complete):
             return
+        listed = self._visit.configs
+        self._note_batch()
+        if self._visit.configs != listed:  # The dependents of a config that has just joined may follow it.
+            return
         if batch.grants or any(each.rollout is None for each in batch.requests):
-            self._note_batch()
             self._set(granted=True, since=self._now)
         else:
             self._give_up("Withdrawn", "No config needs it any more.")

@@ -33,10 +33,13 @@ class Gate:
     admits: bool
     grants: bool
     out_of_service: bool
+    batch: Collection[str] = ()
+    """The configs that the visit is for."""
 
     def covers(self, request: MaintenanceRequest) -> bool:
         is_prepared = maintenance.drains(self.disruption) or not maintenance.drains(request.disruption)
-        return self.admits and request.requested == self.ticket and is_prepared
+        can_run = all(each in self.batch for each in request.after or ())
+        return self.admits and request.requested == self.ticket and is_prepared and can_run
 
 
 Gates = Mapping[str, Gate]
@@ -105,7 +108,7 @@ class RolloutSnapshot:
             wanted, node = entry.maintenance, self.node(name, entry.node_uid)
             if wanted and wanted.requested and node and (name in self.requests or self.needs_no_slot(name)):
                 is_lower = wanted.disruption in maintenance.LEVELS[: maintenance.LEVELS.index(most) + 1]
-                found[name] = wanted if is_lower else MaintenanceRequest(requested=wanted.requested, disruption=most)
+                found[name] = wanted if is_lower else wanted.model_copy(update={"disruption": most})
         return found
 
     def needs_no_slot(self, name: str) -> bool:

@@ -55,6 +55,61 @@ def test_a_node_goes_without_a_rollout_that_has_stopped(fault):
     assert [key for name, key, _ in world.worked if name == "b"] == ["good"]
 
 
+def add_chain(world, *, bad=False):
+    world.add("base", bad=bad)
+    world.add("middle", needs=("base",))
+    world.add("top", needs=("middle",))
+
+
+@pytest.mark.parametrize("fault", ["stalled", "suspended"])
+def test_no_node_is_drained_for_the_dependents_of_a_rollout_that_has_stopped(fault):
+    world = World("ab")
+    add_chain(world, bad=fault == "stalled")
+    world.configs["base"].suspended = fault == "suspended"
+    world.run_for(minutes=20)
+    assert world.drains == ({"a": 1} if fault == "stalled" else {})
+    assert world.says("top") == "DependencyNotReady"
+
+    world.edit("base")
+    world.configs["base"].suspended = False
+    world.until(world.is_at_rest)
+    assert world.drains["b"] == 1
+
+
+def test_a_visit_for_another_config_grants_nothing_to_those_dependents():
+    world = World("ab")
+    add_chain(world)
+    world.configs["base"].suspended = True
+    world.add("other")
+    world.until(lambda: world.order() == "ab" and not world.record.visits)
+    assert {key for _, key, _ in world.worked} == {"other"}
+
+
+def test_a_drain_is_given_up_once_only_dependents_are_left():
+    world = World("ab")
+    add_chain(world)
+    world.stubborn = {"a"}
+    world.until(lambda: world.nodes["a"].cordoned)
+    world.configs["base"].suspended = True
+    world.until(lambda: not world.record.visits, rounds=10)
+    assert (world.worked, world.nodes["a"].cordoned) == ([], False)
+
+
+def test_dependents_follow_a_config_that_joins_at_the_end_of_the_drain():
+    world = World("ab")
+    add_chain(world)
+    world.configs["base"].suspended = True
+    world.add("other")
+    world.stubborn = {"a"}
+    world.until(lambda: world.nodes["a"].cordoned)
+    world.stubborn = set()
+    while world.stage("a") != "Drained":
+        world.control()
+    world.configs["base"].suspended = False
+    world.until(world.is_at_rest)
+    assert world.drains == {"a": 1, "b": 1}
+
+
 def test_canaries_go_first_and_wait_for_no_other_rollout():
     world = World("abc", {"b": {"x": "yes"}, "c": {"y": "yes"}})
     for key in "xy":

@@ -35,6 +35,7 @@ class Config:
     suspended: bool = False
     entries: dict = dataclasses.field(default_factory=dict)
     hold: object = None
+    needs: tuple = ()
 
     @property
     def revision(self):
@@ -112,7 +113,8 @@ class Agent:
                 fields = {"revision": revision, "last_result": "success" if good else "error"}
                 fields["phase"] = "Applied" if good else "Failed"
             if requested:
-                wanted = MaintenanceRequest(requested=self.ticket, disruption=config.disruption)
+                after = tuple(each for each in config.needs if each in wants) or None
+                wanted = MaintenanceRequest(requested=self.ticket, disruption=config.disruption, after=after)
                 fields |= {"phase": "Waiting", "maintenance": wanted}
             rollout = Tickets(requested=requested, revision=wants.get(key, ""), **tickets)
             config.entries[self.name] = NodeEntry(node_uid=self.name, rollout=rollout, **fields)
@@ -133,9 +135,9 @@ class World:
         self.history, self.writes_left = [], None
         self.elect()
 
-    def add(self, key, disruption="Reboot", *, bad=False, **rules):
+    def add(self, key, disruption="Reboot", *, bad=False, needs=(), **rules):
         rollout = Rollout.model_validate({"maxUnavailable": "100%"} | rules)
-        self.configs[key] = Config(NodeRolloutSpec(config=key, config_uid=key), rollout, disruption)
+        self.configs[key] = Config(NodeRolloutSpec(config=key, config_uid=key), rollout, disruption, needs=needs)
         self.bad_revisions |= {(key, "r1")} if bad else set()
 
     def edit(self, key, *, bad=False):
