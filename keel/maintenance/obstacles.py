@@ -64,14 +64,16 @@ class Fleet:
         self._out = {name: cause for name, cause in causes if cause}
         self._control_plane = {name for name, node in nodes.items() if is_control_plane(node)}
         self._in_maintenance: set[str] = set()
+        self._visiting: set[str] = set()
         self._zones: dict[str | None, str] = {}
         self.budgets = [self._use_of(each) for each in settings.all_budgets]
         for name in record.visits:
             self.take(name)
 
-    def take(self, name: str) -> None:
-        """Count a node as in maintenance. Those of the record count already, but a new, empty one never does."""
-        if name in self._new:
+    def take(self, name: str, *, is_new: bool = False) -> None:
+        """Count a node as in maintenance. Those of the record count already. A new, empty one fills no budget."""
+        self._visiting.add(name)
+        if is_new or name in self._new:
             return
         self._in_maintenance.add(name)
         self._out[name] = "in maintenance"
@@ -93,6 +95,10 @@ class Fleet:
 
     def is_frozen(self, name: str) -> bool:
         return any(name in use.selected and not use.limit for use in self.budgets)
+
+    def needs_its_peers(self, node: NodeInfo) -> bool:
+        """Return whether it is of the control plane, and another such node is away."""
+        return node.name in self._control_plane and bool(self._absent_peers(node))
 
     def _waivable(self, node: NodeInfo) -> Obstacle | None:
         name, now, go_now = node.name, self._now, f"To go on, use keel maintenance now {node.name}."
@@ -122,9 +128,7 @@ class Fleet:
                 message = f"maintenance.budgets[{index}] allows {use.limit} out of service: {_some(use.unavailable)}."
                 return Obstacle("BudgetFull", message)
         if name in self._control_plane:
-            peers = (each for each in self._control_plane if each in self._out and each != name)
-            busy = {each: self._out[each] for each in sorted({*self._in_maintenance, *peers}) if self._is_away(each)}
-            if busy:
+            if busy := {each: self._out[each] for each in sorted(self._in_maintenance)} | self._absent_peers(node):
                 return Obstacle("BudgetFull", f"A control-plane node goes alone, with its peers Ready: {_some(busy)}.")
         elif first := min(self._in_maintenance & self._control_plane, default=None):
             return Obstacle("BudgetFull", f"A control-plane node goes alone: {first} is in maintenance.")
@@ -132,9 +136,16 @@ class Fleet:
             return Obstacle("BudgetFull", f"{first} is in maintenance, and has another {self._settings.topology_key}.")
         return None
 
-    def _is_away(self, name: str) -> bool:
-        """A control-plane node that is only cordoned still serves."""
-        return name in self._in_maintenance or self._nodes[name].is_down or self._nodes[name].leaving
+    def _absent_peers(self, node: NodeInfo) -> dict[str, str]:
+        """One that is only cordoned still serves. A new one's etcd member may count already."""
+        found = {}
+        for peer in map(self._nodes.__getitem__, sorted(self._control_plane - {node.name})):
+            if peer.name in self._visiting:
+                found[peer.name] = "in maintenance"
+            # The nodes of a new cluster may all need their visit to become Ready.
+            elif peer.leaving or (peer.is_down and not (node.unconfigured and peer.unconfigured)):
+                found[peer.name] = _why_unavailable(peer)
+        return found
 
     def _zone(self, node: NodeInfo) -> str | None:
         return node.labels.get(self._settings.topology_key or "")

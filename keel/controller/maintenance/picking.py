@@ -12,7 +12,6 @@ from keel.controller.maintenance.model import Action, Observed, Step
 from keel.controller.maintenance.requests import Request, Requests
 from keel.controller.rollout import snapshot
 from keel.controller.rollout.decide import Verdict
-from keel.maintenance import obstacles
 from keel.maintenance.obstacles import Fleet, Obstacle
 
 # The ClusterMaintenance is one object, and has to fit into etcd.
@@ -55,8 +54,6 @@ class _Picker:
     def __init__(self, record: ClusterMaintenanceSpec, observed: Observed, fleet: Fleet, now: datetime) -> None:
         self._record, self._observed, self._fleet, self._now = record, observed, fleet, now
         self._someone_batches = False
-        visiting = (observed.nodes[name] for name in record.visits if name in observed.nodes)
-        self._control_plane_is_busy = any(map(obstacles.is_control_plane, visiting))
         self.picks = Picks()
 
     def consider(self, node: NodeInfo, found: list[Request]) -> None:
@@ -105,7 +102,7 @@ class _Picker:
             return False
         if backoff and backoff.until > self._now and not node.maintenance_now:
             return False
-        if self._control_plane_is_busy and obstacles.is_control_plane(node):  # Its etcd member may count already.
+        if self._fleet.needs_its_peers(node):
             return False
         step = self.picks.steps[node.name] = Step(Action.INSPECT, node.uid, ticket, in_visit=False)
         found = self._observed.findings.get(node.name)
@@ -128,9 +125,7 @@ class _Picker:
             request=node.maintenance_now,
         )
         self.picks.steps.pop(name, None)
-        self._control_plane_is_busy |= obstacles.is_control_plane(node)
-        if not is_new:
-            self._fleet.take(name)
+        self._fleet.take(name, is_new=is_new)
         for each in going:
             if each.rollout:
                 each.rollout.take(name)

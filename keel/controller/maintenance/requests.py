@@ -42,13 +42,15 @@ class Batch:
     """The stored grants that the node has yet to answer, by the config's UID."""
     settled: bool
     """Whether the stored rollouts have granted all that they will."""
+    repairs: bool
+    """Whether the node is NotReady, and asks anew for a change that may bring it back. That needs the next visit."""
 
 
 class Requests:
     """Building it takes one look at each request."""
 
     def __init__(self, record: ClusterMaintenanceSpec, observed: Observed, now: datetime) -> None:
-        self._answers = observed.answers
+        self._answers, self._nodes = observed.answers, observed.nodes
         self._rollouts: list[tuple[Config, Decider]] = []
         self.by_node: dict[str, list[Request]] = {}
         for each in observed.configs:
@@ -86,7 +88,13 @@ class Requests:
             elif (stored and stored.withheld) or (coming and not coming.answered):
                 settled = False
         requests = [each for each in self.by_node.get(name, ()) if each.ticket == visit.ticket and is_in(each)]
-        return Batch(able_to_run(requests, visit.configs if visit.granted else ()), grants, settled)
+        able = able_to_run(requests, visit.configs if visit.granted else ())
+        return Batch(able, grants, settled, self._repairs(name, visit))
+
+    def _repairs(self, name: str, visit: Visit) -> bool:
+        node = self._nodes.get(name)
+        later = (each for each in self.by_node.get(name, ()) if each.ticket != visit.ticket)
+        return bool(node and node.is_down) and any(each.verdict(name) is Verdict.ADMIT for each in later)
 
 
 def able_to_run(requests: list[Request], besides: Collection[str] = ()) -> list[Request]:

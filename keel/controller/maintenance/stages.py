@@ -192,21 +192,21 @@ class Stepper:
         visit = self._visit
         if not visit.restored:
             return self._await_return()
-        if not visit.soaking_since:
-            if not visit.marked or self._is_done(Action.UNCORDON):
-                self._set(soaking_since=self._now + _SECOND * bool(self._settings.soak_time))
-                self._say(*(("", "") if visit.granted else (visit.reason, visit.message)))
+        is_awaited = visit.granted and not self._batch.repairs
+        if not visit.soaking_since and visit.marked and not self._is_done(Action.UNCORDON):
             return None
-        if visit.granted:
-            if self._node.is_down:
-                return self._wait("Waiting for the Node to be Ready.", soak_again=True)
-            if visit.reason:  # It has been down, so its soak starts again.
-                self._set(soaking_since=self._now + _SECOND)
-                return self._say("", "")
-            if not self._has_passed(visit.soaking_since + self._settings.soak_time):
-                return None
+        if is_awaited and self._node.is_down:
+            self._set(soaking_since=None)
+            return self._wait("Waiting for the Node to be Ready.", "delete its Node")
+        if not visit.soaking_since:
+            self._set(soaking_since=self._now + _SECOND * bool(self._settings.soak_time))
+            return self._say("", "") if visit.granted else None
+        if is_awaited and not self._has_passed(visit.soaking_since + self._settings.soak_time):
+            return None
         # The agent's answer may arrive before its entries, and until those a failure would stop no other node.
-        if self._batch.grants or not self._observed.complete or visit.request:
+        if unanswered := [each.config for each in self._batch.grants.values()]:
+            return self._wait(f"Waiting for its agent to report on {snapshot.some(unanswered)}.", "delete its Node")
+        if not self._observed.complete or visit.request:
             return None
         if not visit.marked or self._is_done(Action.UNMARK):
             self._progress.visit = None
@@ -217,7 +217,8 @@ class Stepper:
         found = self._do(Action.AWAIT_DAEMONS)
         # A further reboot, by anyone, must not leave it waiting for a boot that is past.
         is_stale = visit.boot_id not in ("", node.boot_id) and node.boot_id == visit.stale_boot_id != ""
-        if self._is_asked or (found and visit.cordoned and not (found.error or found.cordoned)):
+        is_uncordoned = found and visit.cordoned and not (found.error or found.cordoned)
+        if self._is_asked or is_uncordoned or self._batch.repairs:
             self._set(restored=True)
         elif node.is_down or is_stale:
             self._wait("Waiting for the Node to be Ready" + (" in its new boot." if visit.boot_id else "."))
@@ -226,10 +227,10 @@ class Stepper:
         elif found:
             self._set(restored=True)
 
-    def _wait(self, message: str, *, soak_again: bool = False) -> None:
+    def _wait(self, message: str, way_out: str = "") -> None:
         if not self._is_overdue(self._visit.since):
             return self._say("Restoring", message)
-        way_out = "delete its Node" if soak_again else f"use keel maintenance now {self._name} to go on without that"
+        way_out = way_out or f"use keel maintenance now {self._name} to go on without that"
         return self._say(model.NOT_BACK, f"{message} Check the host, or {way_out}.")
 
     def _gives_up(self) -> bool:
@@ -256,6 +257,7 @@ class Stepper:
             (node.paused, "Paused", "It has been paused."),
             (node.leaving, "CordonedByOthers", "Another tool is about to remove or reboot it."),
             (not visit.new_node and self._fleet.is_frozen(self._name), "Frozen", "Its budget has been set to 0."),
+            (self._fleet.needs_its_peers(node), "BudgetFull", "Another control-plane node is not Ready."),
             (waitable and self._paused, "Paused", "Three drains in a row have failed."),
             (waitable and not (opening and opening.includes(self._now)), "WindowClosed", "Its window has closed."),
         )

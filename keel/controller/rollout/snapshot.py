@@ -19,6 +19,8 @@ TOO_LARGE = "RevisionTooLarge"
 _NO_TICKETS = Tickets()
 # The NodeRollout is one object, and has to fit into etcd.
 _MOST_SLOTS = 1000
+# A ticket is stored there, or in the ClusterMaintenance. One node's must not keep those from being written.
+_LONGEST_TICKET = 128
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,8 @@ class RolloutSnapshot:
         for name, node in self.nodes.items():
             entry = self.entry(name, node.uid)
             tickets = (entry and entry.rollout) or _NO_TICKETS
-            if tickets.revision == self.revision and tickets.requested not in ("", tickets.used, tickets.returned):
+            is_open = _is_ticket(tickets.requested) and tickets.requested not in (tickets.used, tickets.returned)
+            if is_open and tickets.revision == self.revision:
                 found[name] = tickets.requested
         return found
 
@@ -106,7 +109,7 @@ class RolloutSnapshot:
         found = {}
         for name, entry in self.entries.items():
             wanted, node = entry.maintenance, self.node(name, entry.node_uid)
-            if wanted and wanted.requested and node and (name in self.requests or self.needs_no_slot(name)):
+            if wanted and _is_ticket(wanted.requested) and node and (name in self.requests or self.needs_no_slot(name)):
                 is_lower = wanted.disruption in maintenance.LEVELS[: maintenance.LEVELS.index(most) + 1]
                 found[name] = wanted if is_lower else wanted.model_copy(update={"disruption": most})
         return found
@@ -149,6 +152,10 @@ class Decision:
     complete: bool = False
     soak_ends: datetime | None = None
     """When to decide again, though nothing else has changed."""
+
+
+def _is_ticket(text: str) -> bool:
+    return 0 < len(text) <= _LONGEST_TICKET
 
 
 def some(names: Iterable[str]) -> str:
