@@ -4,13 +4,13 @@ import contextlib
 import subprocess
 import sys
 
-from tests.bed import agents, controllers, controlplane, needs, roots, wait, workloads
+from tests.bed import agents, controllers, controlplane, machines, needs, roots, wait, workloads
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
 
 
 @contextlib.contextmanager
-def running(directory, *flags, maintenance=False, pods=False):
+def running(directory, *flags, maintenance=False, pods=False, controller_flags=()):
     """`flags` go to the controller and to every agent.
 
     `maintenance` gives them its rights. With `pods`, the fleet has `workloads`, which makes pods for a drain to evict.
@@ -21,7 +21,8 @@ def running(directory, *flags, maintenance=False, pods=False):
         plane.install_crds()
         if maintenance:
             workloads.allow_maintenance(plane)
-        yield Fleet(plane, directory, stack, flags, stack.enter_context(workloads.running(plane)) if pods else None)
+        made = stack.enter_context(workloads.running(plane)) if pods else None
+        yield Fleet(plane, directory, stack, flags, made, controller_flags)
 
 
 @contextlib.contextmanager
@@ -42,12 +43,12 @@ def open_secrets(plane, namespace):
 
 
 class Fleet:
-    def __init__(self, plane, directory, stack, flags, pods=None):
+    def __init__(self, plane, directory, stack, flags, pods=None, controller_flags=()):
         self.workloads = pods
         self.plane, self.namespace = plane, plane.create_namespace()
-        self.agents = []
+        self.agents, self.machines = [], []
         self._directory, self._stack, self._flags = directory, stack, flags
-        self.controller = controllers.Controller(plane, directory, *flags)
+        self.controller = controllers.Controller(plane, directory, *flags, *controller_flags)
         stack.callback(self.controller.close)
         self.controller.start()
 
@@ -62,6 +63,22 @@ class Fleet:
         self._stack.callback(agent.close)
         self.agents.append(agent)
         return agent.start(ready=False)
+
+    def boot(self, name, labels=None, taints=()):
+        """Add a ready Node whose host really reboots, and start its agent. `until` brings it back."""
+        place = self.plane, self.namespace, self._directory / name
+        machine = self._stack.enter_context(machines.running(*place, name, *self._flags, labels=labels, taints=taints))
+        self.agents.append(machine.agent)
+        self.machines.append(machine)
+        return machine
+
+    def until(self, condition, what, timeout=240):
+        def with_all_hosts_up():
+            for machine in self.machines:
+                machine.come_back()
+            return condition()
+
+        return wait.until(with_all_hosts_up, what, timeout=timeout)
 
     def leave(self, agent):
         agent.stop()
@@ -83,7 +100,7 @@ class Fleet:
         return next((each for each in stored["status"]["conditions"] if wanted.items() <= each.items()), None)
 
     def wait_for(self, name, kind):
-        return wait.until(lambda: self.condition(name, kind), f"{name} to be {kind}", timeout=240)
+        return self.until(lambda: self.condition(name, kind), f"{name} to be {kind}")
 
     def wait_for_completion(self, name):
         """Return once the present spec's rollout has ended, and its revision is stored."""
