@@ -15,6 +15,7 @@ class InVisit:
     """The node is out of service for this run."""
 
     ticket: str
+    """Names this try of the change."""
     kind: Kind
     rebooted: bool = False
     """Whether the visit has made a reboot for this config."""

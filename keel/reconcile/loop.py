@@ -172,7 +172,7 @@ class Loop:
                 return
         if self.maintenance:
             with contextlib.suppress(KeelError):
-                self.maintenance.blocked(job)
+                self.maintenance.blocked(job, obstacle.message, self.journal.read(job.key) if job.visit else None)
         self.dependencies.finish(job.key, applied=False)
         outcome = Outcome(job.resolved.ref, "skipped", obstacle.reason, obstacle.message, True, obstacle.awaited)
         self.runtime.source.report(job.resolved, outcome)

@@ -139,6 +139,7 @@ class Reconciler:
                 case decide.Wait(delay):
                     waits[key] = delay
                 case decide.Skip(reason, message, waiting):
+                    self._dependencies.leaves_maintenance(key)
                     source.report(resolved, Outcome(resolved.ref, "skipped", reason, message, waiting))
         for admitted in results:
             if admitted.asked and self._withdraws(admitted, source):
@@ -184,7 +185,7 @@ class Reconciler:
         gate = AdmissionControl(self._admissions, self.renderer, self._settings, source.facts(), self.retention)
         results = []
         for resolved in configs:
-            record = self.renderer.record(resolved.ref.key) if resolved.rolls_out else None
+            record = self.renderer.record(resolved.ref.key) if resolved.rolls_out or resolved.disruption else None
             if record and record.admission:
                 self._admissions.recall(resolved.ref, record.admission.ticket)
             if not (record and self._would_change(resolved, source.facts())):

@@ -23,14 +23,19 @@ def reboots_of(runtime: Runtime, change: Change) -> Reboots:
     return reboots.current(change.state.reboots, change.job.resolved, runtime.boot_id)
 
 
-def before_apply(runtime: Runtime, change: Change) -> bool:
-    """Journal the visit, and the reboot that any change would call for. Return whether that is only a precaution."""
-    job, known = change.job, reboots_of(runtime, change)
+def count_the_visit(change: Change) -> None:
+    """Journal it before anything can fail, or a run that never reaches its role would ask again with no pause."""
+    job = change.job
     if job.visit:
         request, now = job.resolved.candidate.run_request, datetime.now(UTC)
         change.state.note_maintenance(
             needs.after_admission(_history(change), job.visit.ticket, job.visit.kind, request, now)
         )
+
+
+def before_apply(runtime: Runtime, change: Change) -> bool:
+    """Journal the reboot that any change would call for. Return whether that is only a precaution."""
+    job, known = change.job, reboots_of(runtime, change)
     had_it = reboots.AFTER_A_CHANGE.signal in (*known.done, *known.pending) or (job.visit and job.visit.rebooted)
     if not job.enforcing or job.resolved.disruption != "Reboot" or had_it or change.up_to_date:
         return False
@@ -46,9 +51,13 @@ def after_apply(runtime: Runtime, change: Change, *, precaution: bool) -> None:
     if result:
         if job.visit and not job.visit.reboots_left and (result.reboots or known.pending):
             known = known.model_copy(update={"count": reboots.MOST})
-        known = reboots.after_run(known, result, check=not job.enforcing)
+        count, known = known.count, reboots.after_run(known, result, check=not job.enforcing)
+        if job.enforcing and not job.visit and job.resolved.disruption == "Reboot" and result.changed:
+            known = known.model_copy(update={"count": count})  # Two that never converge would take turns for ever.
         known = known.model_copy(update={"has_steps": bool(job.rendered and len(job.rendered.steps) > 1)})
         change.useless_reboots = reboots.in_vain(known, result.reboots)
+        if precaution and result.changed and reboots.AFTER_A_CHANGE.signal not in known.pending:
+            change.useless_reboots.append(reboots.AFTER_A_CHANGE)
     if job.enforcing or job.needs_visit:
         change.state.note_reboots(reboots.to_store(known))
     if job.needs_visit and result and not result.interrupted:
@@ -77,10 +86,9 @@ def confirm(runtime: Runtime, change: Change) -> None:
         if job.visit and job.visit.reboot_error:
             raise job.visit.reboot_error
         if job.visit and not job.visit.reboots_left:
-            causes = reboots_of(runtime, change).pending
-            raise reboots.loop_error(
-                reboots_of(runtime, change), [RebootRequest(k, v.message) for k, v in causes.items()]
-            )
+            known = reboots_of(runtime, change)
+            requests = [RebootRequest(signal, cause.message) for signal, cause in known.pending.items()]
+            raise reboots.loop_error(known, requests)
         return
     if job.visit and not (change.up_to_date or _converges(runtime, change)):
         state.note_maintenance(_history(change).model_copy(update={"not_converged": True}))
@@ -95,7 +103,8 @@ def _judge_the_check(runtime: Runtime, change: Change, result: EnsureResult) -> 
     job, history = change.job, _history(change)
     assert job.rendered
     is_added = not all(step.type.built_in for step in job.rendered.steps)
-    if not result.ok and not (result.unchecked or (result.changed and is_added)):
+    may_be_check_modes_fault = not result.ok and (result.unchecked or (result.changed and is_added))
+    if change.errors and not may_be_check_modes_fault:
         return
     requests = [each for each in result.reboots if each not in change.useless_reboots]
     reboot = job.resolved.may_reboot and bool(requests or change.state.reboot_pending)

@@ -29,6 +29,8 @@ def start(runtime: Runtime, change: Change) -> None:
         change.rolled_back = _earlier_rollback(runtime, change)
         if not change.rolled_back and (job.admission or job.rendered):
             state.note_admission(job.admission)
+        if not change.rolled_back:
+            disruption.count_the_visit(change)
     if change.errors or change.rolled_back:
         return
     if job.needs_visit and job.resolved.reverting:  # A revert has no check mode.

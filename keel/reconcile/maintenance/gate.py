@@ -43,9 +43,8 @@ class Gate:
             return AdmissionResult(current, held=True, needs_visit=True)
         resolved, is_completed = found
         key, request = resolved.ref.key, self.requests.of(resolved)
-        if key in self.requests.visit.requests and not (
-            request and (request.admitted or is_completed != bool(request.ticket))
-        ):
+        still_stands = request and (request.admitted or is_completed == (not request.ticket))
+        if key in self.requests.visit.requests and not still_stands:
             self.requests.release(resolved.ref, record)
             request, due = None, True
         self.requests.show(resolved)
@@ -69,7 +68,8 @@ class Gate:
     def _in_the_visit(self, resolved: Resolved, request: Request) -> AdmissionResult:
         visit, key, results = self.requests.visit, resolved.ref.key, self.requests.results
         error = KeelError(reason=visit.reboot_error[0], message=visit.reboot_error[1]) if visit.reboot_error else None
-        terms = InVisit(visit.ticket, request.kind, request.rebooted, visit.reboots < reboots.MOST, error)
+        ticket = request.ticket or visit.ticket  # A held visit can admit a config again, and that is another try.
+        terms = InVisit(ticket, request.kind, request.rebooted, visit.reboots < reboots.MOST, error)
         admission = Admission(change="", ticket=request.ticket) if request.ticket else None
         result = AdmissionResult(resolved, admission, visit=terms)
         outcome = results.get(key)

@@ -55,10 +55,16 @@ class Host:
         with self._locked(), contextlib.suppress(KeelError):
             self._trial.pin()
 
-    def release_pin(self) -> None:
-        if self._trial.state() == "pinned":
+    def call_off_trial(self) -> None:
+        """Leave no trial armed. Anyone's reboot would begin it, and its timer would then reboot a node in service."""
+        if (state := self._trial.state()) == "pinned":
             with self._locked():
                 self._trial.release()
+        elif state == "armed":
+            with self._locked():
+                self._trial.restore()
+                for record in self._records():
+                    self._amend(record, requested=False, on_trial=False)
 
     def prepare_reboot(self, configs: Sequence[str], seconds: float) -> list[str]:
         """Arm the trial, and journal that the next boot is for these configs. Return those that the trial is for."""

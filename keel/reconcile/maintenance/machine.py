@@ -21,6 +21,7 @@ class Action(enum.Enum):
     HOLD = enum.auto()
     PREPARE_REBOOT = enum.auto()
     REBOOT = enum.auto()
+    CANCEL_REBOOT = enum.auto()
     FAIL_REBOOT = enum.auto()
     NOTE_BOOT = enum.auto()
     COMMIT = enum.auto()
@@ -94,8 +95,8 @@ def _before_any_work(visit: Visit, observed: Observed) -> Action | End:
 def _rebooting(visit: Visit, observed: Observed, now: float) -> Action | End:
     if observed.in_service:
         return End(UNCORDONED)
-    if not observed.reboot_pending:  # Its configs have been edited, suspended or deleted.
-        return _working(visit, observed)
+    if visit.held or not observed.reboot_pending:  # Its configs have been edited, suspended or deleted.
+        return Action.CANCEL_REBOOT
     if now >= visit.reboot_by:
         return Action.FAIL_REBOOT
     return Action.WAIT if observed.in_service is None else Action.REBOOT

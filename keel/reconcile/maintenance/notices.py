@@ -1,9 +1,10 @@
-"""What a node's entry says while a config waits for maintenance, or is in it. Pure."""
+"""What a node says of its maintenance: in each config's entry, and in its answer to the controller. Pure."""
 
-from keel.api.v1 import maintenance
-from keel.api.v1.nodeadmission import Stage
+from keel.api.v1 import maintenance, status
+from keel.api.v1.nodeadmission import Answer, Stage
 from keel.api.v1.status import MaintenanceRequest, Phase
 from keel.maintenance import obstacles
+from keel.reconcile.maintenance import machine
 from keel.reconcile.needs import Need
 from keel.reconcile.select.admission import Notice
 from keel.state.visit import Kind, Request, Visit
@@ -40,6 +41,22 @@ def of_request(visit: Visit, request: Request, *, obstacle: str, has_failed: boo
     if visit.stage == Stage.ACCEPTED and maintenance.drains(request.disruption):
         reason, message = "Draining", f"The node is being drained. {obstacle}"
     return Notice(request.revision, _PHASES[request.kind], request.reason or reason, message, asked)
+
+
+def answer_to(ticket: str, visit: Visit) -> Answer | None:
+    """Return None for an offer that is neither accepted nor refused yet."""
+    if visit.previous and visit.previous.ticket == ticket:
+        return visit.previous
+    if ticket != visit.ticket:
+        return Answer(ticket=ticket, stage=Stage.DONE, reason=machine.WITHDRAWN)
+    if visit.stage is None:
+        return None
+    reason, message = "", visit.message
+    if visit.stage == Stage.HELD:
+        reason = visit.reboot_error[0] if visit.reboot_error else "ChangeFailed"
+        message = " ".join(f"{key}: {cause}" for key, cause in visit.held.items())
+    boot_id = visit.boot_id if visit.has_rebooted else ""
+    return Answer(ticket=ticket, stage=visit.stage, boot_id=boot_id, reason=reason, message=status.one_line(message))
 
 
 def of_a_pause(revision: str, need: Need) -> Notice:

@@ -28,6 +28,7 @@ from keel.state.journal import Record
 from keel.state.visit import Request, Visit
 
 _HEALTHY = (reboots.LOOP, needs.NOT_CONVERGED)  # These are raised only once the restarts and the checks have passed.
+_AROUND_THE_BOOT = (Stage.REBOOTING, Stage.VERIFYING)
 _SHORTEST_INTERVAL = timedelta(seconds=1)
 
 log = structlog.get_logger()
@@ -70,6 +71,8 @@ class Requests:
         """Why the stored visit cannot be read. No config with a disruption runs meanwhile."""
         self.results: dict[str, Outcome | None] = {}
         """For each config of the visit that has run in this process and boot. None if it could not."""
+        self.is_out_of_service = False
+        """Whether the visit has last seen that no pod can come to the node."""
         self.fault = ""
         """Why the answer was not stored."""
         try:
@@ -119,7 +122,8 @@ class Requests:
     def ask(self, job: Job, need: Need) -> None:
         resolved, key, visit = job.resolved, job.key, self.visit
         # This is how a value that no boot keeps is set again, with no second drain.
-        follows_the_boot = visit.stage == Stage.VERIFYING and need.kind == "drift" and not need.after
+        is_verifying = visit.stage == Stage.VERIFYING and self.is_out_of_service
+        follows_the_boot = is_verifying and need.kind == "drift" and not need.after
         if need.not_before and not follows_the_boot:
             self._put(key, None)
         else:
@@ -154,16 +158,19 @@ class Requests:
             held = {key: cause for key, cause in held.items() if key != ref.key}
         elif request and request.touched and record.has_pending_work:
             held = {ref.key: "It was edited, suspended or paused before its change was verified."} | held
-        on_trial = bool(request and request.touched) and self.visit.stage in (Stage.REBOOTING, Stage.VERIFYING)
+        on_trial = bool(request and request.touched and request.trial) and self.visit.stage in _AROUND_THE_BOOT
         self._put(ref.key, None, held=held, may_commit=self.visit.may_commit and not on_trial)
         self._checks.pop(ref.key, None)
         self.results.pop(ref.key, None)
         self._admissions.withdraw(ref)
         self._admissions.describe(ref, None)
 
-    def blocked(self, job: Job) -> None:
-        """Note that the config waits for a dependency."""
+    def blocked(self, job: Job, cause: str, record: Record | None) -> None:
+        """Note that the config waits for a dependency. A change that it has left unfinished holds the node."""
         if job.visit:
+            request = self.visit.requests.get(job.key)
+            if request and request.touched and record and record.has_pending_work:
+                self.update(held={job.key: f"Its change is not verified, as it is {cause}."} | self.visit.held)
             self.results[job.key] = None
         elif job.needs_visit:
             self.release(job.resolved.ref)
@@ -185,9 +192,8 @@ class Requests:
         else:
             wrote = bool(outcome.restarted or (result and (result.changed or result.interrupted)))
             touched = self._was_touched.pop(key, True) or wrote
-            if outcome.result == "error" and (
-                outcome.restart_pending or (touched and not is_safe) or job.visit.reboot_error
-            ):
+            is_unfinished = outcome.restart_pending or (touched and not is_safe) or job.visit.reboot_error
+            if outcome.result == "error" and is_unfinished:
                 held[key] = outcome.message
             self.results[key] = outcome
             self._put(key, request.model_copy(update={"touched": touched}), held=held)

@@ -1,5 +1,6 @@
 """Carries out the visit's state machine, between passes."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,12 +9,12 @@ from datetime import timedelta
 import structlog
 
 from keel.api.progress import NodeInfo
-from keel.api.v1 import maintenance, status
+from keel.api.v1 import maintenance
 from keel.api.v1.nodeadmission import Answer, NodeAdmissionSpec, Offer, Stage
 from keel.api.validation import duration
 from keel.errors import KeelError
 from keel.host import facts as host_facts
-from keel.reconcile.maintenance import machine, requests
+from keel.reconcile.maintenance import machine, notices, requests
 from keel.reconcile.maintenance.host import Host
 from keel.reconcile.maintenance.machine import Action, End, Observed
 from keel.reconcile.maintenance.requests import Requests
@@ -63,6 +64,8 @@ class Visits:
         except KeelError as error:
             self._warn(error)
             has_failed = True
+            with contextlib.suppress(KeelError):
+                self._requests.update(message=error.message if self._visit.stage else "")
         self._answer()
         if (before, fault) != (self._visit, self._requests.fault):
             for key in {*before.requests, *self._visit.requests}:
@@ -73,6 +76,7 @@ class Visits:
 
     def _take_a_step(self, node_uid: str) -> bool:
         seen = self._observe(node_uid)
+        self._requests.is_out_of_service = seen.observed.in_service is False
         step = machine.next_step(self._visit, seen.observed, time.monotonic())
         if step not in (Action.WAIT, Action.REBOOT):
             log.info(
@@ -94,6 +98,8 @@ class Visits:
                 self._requests.update(stage=Stage.REBOOTING, reboot_by=time.monotonic() + self._visit.reboot_seconds)
             case Action.REBOOT:
                 return self._reboot()
+            case Action.CANCEL_REBOOT:
+                self._requests.update(stage=Stage.CHANGING, message="")
             case Action.FAIL_REBOOT:
                 waited = duration.format(timedelta(seconds=self._visit.reboot_seconds))
                 self._fail_reboot("RebootFailed", f"The host did not reboot within {waited}. {self._visit.message}")
@@ -198,13 +204,7 @@ class Visits:
         """Answer the tickets of the configs that have ended. Those that hold the node stay, and retry."""
         kept = {}
         for key, request in self._visit.requests.items():
-            outcome = self._requests.results.get(key)
-            if not request.admitted or (
-                outcome
-                and _succeeded(outcome)
-                and outcome.reboot_pending
-                and maintenance.may_reboot(request.disruption)
-            ):
+            if not request.admitted or _awaits_its_reboot(request, self._requests.results.get(key)):
                 kept[key] = request
             elif key in self._visit.held:
                 kept[key] = request.model_copy(update={"ticket": ""})
@@ -275,7 +275,10 @@ class Visits:
         visit, results = self._visit, self._requests.results
         failure = next((each for key in visit.batch if (each := results.get(key)) and each.result == "error"), None)
         if visit.stage in _WORKING:
-            self._host.release_pin()
+            try:
+                self._host.call_off_trial()
+            except KeelError as error:  # An open visit would let its configs run on a node that is in service.
+                self._warn(error)
         answer = Answer(
             ticket=visit.ticket,
             stage=Stage.DONE,
@@ -293,14 +296,11 @@ class Visits:
         if not (admission and (offer := admission.visit)):
             self._requests.fault = ""
             return
-        if offer.ticket != visit.ticket:
-            known = visit.previous and visit.previous.ticket == offer.ticket and visit.previous
-            answer = known or Answer(ticket=offer.ticket, stage=Stage.DONE, reason=machine.WITHDRAWN)
-        elif visit.stage:
-            answer = _answer_of(visit)
-        else:
+        if not (answer := notices.answer_to(offer.ticket, visit)):
             return
         try:
+            if answer.stage == Stage.DONE and self._host.is_on_trial():
+                return  # Nothing will commit it, so the node stays empty until the host's timer has rebooted it.
             self._cluster.answer(answer)
             self._requests.fault = ""
         except KeelError as error:
@@ -309,20 +309,13 @@ class Visits:
             self._requests.fault = error.message
 
 
-def _answer_of(visit: Visit) -> Answer:
-    is_held = visit.stage == Stage.HELD
-    causes = " ".join(f"{key}: {cause}" for key, cause in visit.held.items())
-    return Answer(
-        ticket=visit.ticket,
-        stage=visit.stage or "",
-        boot_id=visit.boot_id if visit.has_rebooted else "",
-        reason=(visit.reboot_error[0] if visit.reboot_error else "ChangeFailed") if is_held else "",
-        message=status.one_line(causes if is_held else visit.message),
-    )
-
-
 def _succeeded(outcome: Outcome | None) -> bool:
     return outcome is not None and outcome.result == "success"
+
+
+def _awaits_its_reboot(request: Request, outcome: Outcome | None) -> bool:
+    is_pending = outcome is not None and outcome.reboot_pending
+    return is_pending and _succeeded(outcome) and maintenance.may_reboot(request.disruption)
 
 
 def _is_in_service(node: NodeInfo | None, guard: str) -> bool | None:

@@ -66,6 +66,10 @@ class Dependencies:
         self._satisfied[key] = applied
         self._progress[key] = progress
 
+    def leaves_maintenance(self, key: str) -> None:
+        """Note that its dependents can no longer share a visit or a reboot with it."""
+        self._progress.pop(key, None)
+
     def forget(self, key: str) -> None:
         self._progress.pop(key, None)
         self._satisfied.pop(key, None)
