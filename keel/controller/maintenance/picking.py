@@ -65,7 +65,8 @@ class _Picker:
                 self._wait(name, allowed, _without_dependencies(name, allowed))
             return
         going = requests.able_to_run([each for each in possible if verdicts[each.config] is Verdict.ADMIT])
-        is_new = self._is_new(node, found[0].ticket)
+        # Its taint is about to go. A second visit as a new node would try a revision outside windows and budgets.
+        is_new = not all(each.is_update for each in possible) and self._is_new(node, found[0].ticket)
         # Two rollouts with different canaries would otherwise wait for each other.
         may_go = bool(going) and bool(is_new or len(going) == len(possible) or _is_urgent(name, going))
         wanted = going if may_go else possible

@@ -25,6 +25,8 @@ class Request:
     suspended: bool
     after: tuple[str, ...]
     """The configs without which it cannot run."""
+    is_update: bool
+    """Whether the node has the completed revision already, and asks for a slot."""
 
     def verdict(self, name: str) -> Verdict:
         if self.rollout:
@@ -61,7 +63,10 @@ class Requests:
             self._rollouts.append((each, rollout))
             for name, wanted in seen.visits_wanted.items():
                 needed = rollout if name in seen.requests else None
-                request = Request(key, wanted.requested, wanted.disruption, needed, seen.suspended, wanted.after or ())
+                is_update = needed is not None and seen.has_completed(name)
+                request = Request(
+                    key, wanted.requested, wanted.disruption, needed, seen.suspended, wanted.after or (), is_update
+                )
                 self.by_node.setdefault(name, []).append(request)
 
     def fresh(self, name: str) -> list[Request]:

@@ -69,6 +69,7 @@ class RolloutReconciler:
             unselected=holders.keys() - missing.keys() - seen.nodes.keys(),
             run_requested_at=self._run_request(stored, record),
             needs_canary=not stored.reverting and self._caches.completed_revision(ref) != seen.revision,
+            completed=self._caches.completed_revision(ref),
         )
         now = self._soak_clock(record)
         if seen.disruption:

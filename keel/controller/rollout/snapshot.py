@@ -69,6 +69,8 @@ class RolloutSnapshot:
     """False for a revert and for a completed revision, which do not wait for a canary that does not exist."""
     disruption: Disruption | None = None
     """If it is set, a node is admitted only in a visit."""
+    completed: str | None = None
+    """The last revision whose rollout ended."""
 
     def entry(self, name: str, node_uid: str) -> Entry | None:
         found = self.entries.get(name)
@@ -117,6 +119,10 @@ class RolloutSnapshot:
     def needs_no_slot(self, name: str) -> bool:
         """Return whether a node that asks for maintenance is new, and runs the completed revision."""
         return self.nodes[name].unconfigured and not (self.entries[name].rollout or _NO_TICKETS).requested
+
+    def has_completed(self, name: str) -> bool:
+        """Return whether the node has applied the completed revision, which is enough for its taint to go."""
+        return self.entries[name].revision == self.completed and progress.has_applied(self.entries[name])
 
     @functools.cached_property
     def all_applied(self) -> bool:

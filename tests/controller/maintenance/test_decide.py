@@ -305,6 +305,18 @@ def test_an_entry_gets_no_more_than_its_config_allows_and_skips_the_rollout_only
     assert getattr(world.offers.get("a"), "disruption", None) == level
 
 
+@pytest.mark.parametrize(("completed", "visits"), [("r1", 1), (None, 2)])
+def test_a_node_that_has_the_completed_revision_is_not_new_though_its_taint_is_still_there(completed, visits):
+    world = World("ab", windows=[EVENING])
+    world.add("x")
+    world.edit_node("a", unconfigured=True)
+    world.until(lambda: world.order() == "a" and not world.record.visits)
+    world.configs["x"].completed = completed
+    world.edit("x")
+    world.run_for(minutes=10)
+    assert world.reboots == {"a": visits}
+
+
 def test_a_tainted_node_that_has_pods_waits_like_any_other():
     world = World("ab", windows=[EVENING])
     world.add("x")

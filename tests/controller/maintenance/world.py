@@ -36,6 +36,7 @@ class Config:
     entries: dict = dataclasses.field(default_factory=dict)
     hold: object = None
     needs: tuple = ()
+    completed: str | None = None
 
     @property
     def revision(self):
@@ -234,7 +235,7 @@ class World:
 
     def _roll(self, key, config, nodes, entries):
         deleted = config.record.slots.keys() - nodes.keys() - self.nodes.keys()
-        fields = {"suspended": config.suspended, "disruption": config.disruption}
+        fields = {"suspended": config.suspended, "disruption": config.disruption, "completed": config.completed}
         seen = RolloutSnapshot(config.rules, config.revision, config.generation, nodes, entries, deleted, **fields)
         decision = rollouts.decide(config.record, seen, self.now, model.gates(self.record, key))
         if decision.record != config.record:
