@@ -78,6 +78,16 @@ def is_cordoned(client: Client, name: str, uid: str) -> bool:
     return node is not None and _Marks.of(node).unschedulable
 
 
+def disown(client: Client, name: str, uid: str) -> None:
+    """If someone has lifted Keel's cordon, remove its annotation, so that their next cordon stays theirs."""
+
+    def edit(node: _Marks) -> None:
+        if not node.unschedulable:
+            node.annotations.pop(annotations.CORDONED, None)
+
+    _update(client, name, uid, edit)
+
+
 def uncordon(client: Client, name: str, uid: str) -> None:
     """Lift Keel's own cordon, and its exclusion from load balancers."""
 

@@ -148,12 +148,16 @@ class Stepper:
 
     def _drained(self) -> None:
         visit, answer = self._visit, self._answer
+        is_uncordoned = self._is_uncordoned()
+        if is_uncordoned and visit.agent_stage == Stage.ACCEPTED:
+            # Pods may have come, so an agent that is late must not take the next cordon for this drain's.
+            self._set(not_after=visit.since - _SECOND)
         if not visit.granted:
             return self._close_batch()
         if visit.agent_stage == Stage.DONE:
             return self._restore(answer.reason[:64] if answer and answer.reason else model.SUCCEEDED)
         if visit.agent_stage == Stage.HELD:
-            return self._held()
+            return self._held(is_uncordoned=is_uncordoned)
         if self._is_overdue(max(visit.since, visit.heard_at or visit.since)):
             last = visit.agent_stage
             self._say(model.NOT_BACK, f"Its agent has been silent since {last}. Check the host, or delete its Node.")
@@ -175,14 +179,11 @@ class Stepper:
         else:
             self._give_up("Withdrawn", "No config needs it any more.")
 
-    def _held(self) -> None:
+    def _held(self, *, is_uncordoned: bool) -> None:
         visit, answer = self._visit, self._answer
         self._set(not_after=None)  # A correction must not wait for the next window.
         self._note_batch(visit.configs)
-        if visit.cordoned and not self._node.cordoned:
-            if (found := self._do(Action.CHECK_CORDON)) and not (found.error or found.cordoned):
-                return self._restore(Stage.HELD, restored=True)
-        elif self._is_asked and not visit.cordoned:
+        if is_uncordoned or (self._is_asked and not visit.cordoned):
             return self._restore(Stage.HELD, restored=True)
         way_out = f"kubectl uncordon {self._name}" if visit.cordoned else f"keel maintenance now {self._name}"
         cause = f" {answer.reason}: {answer.message}" if answer and answer.stage == Stage.HELD else ""
@@ -294,6 +295,10 @@ class Stepper:
         if found and found.error:
             self._say(model.NOT_BACK if found.refused else "Restoring", found.error)
         return bool(found and not found.error)
+
+    def _is_uncordoned(self) -> bool:
+        found = self._do(Action.CHECK_CORDON) if self._visit.cordoned and not self._node.cordoned else None
+        return bool(found and not (found.error or found.cordoned))
 
     def _is_overdue(self, since: datetime) -> bool:
         return self._has_passed(since + 2 * duration.parse_positive(self._visit.reboot_timeout))

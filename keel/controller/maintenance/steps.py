@@ -92,6 +92,8 @@ class Steps:
             case Action.CORDON:
                 excluded = visit.cordoned and bool(drain.load_balancer_time)
                 cordon.cordon(*node, unschedulable=visit.cordoned, exclude_from_load_balancers=excluded)
+            case Action.CHECK_CORDON:
+                cordon.disown(*node)
             case Action.EVICT:
                 if not cordon.is_cordoned(*node):
                     return Finding(step)

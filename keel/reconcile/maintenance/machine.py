@@ -83,7 +83,7 @@ def _before_any_work(visit: Visit, observed: Observed) -> Action | End:
         return End(WITHDRAWN)
     if observed.offer != Stage.DRAINED:
         return Action.WAIT
-    if observed.window_closed:
+    if observed.window_closed and not observed.in_service:
         return End("WindowClosed")
     if observed.in_service is None:
         return Action.WAIT

@@ -9,7 +9,7 @@ import pytest
 from tests.bed import agents, controllers, wait, workloads
 from tests.controller.maintenance.support import KEELCONFIGS, MARKS, Visiting
 from tests.controller.reporting import Reporting
-from tests.controller.support import DOWN, READY
+from tests.controller.support import DOWN, KEEL, READY
 
 FLAGS = "--status-interval=100ms", "--maintenance-delay=300ms", "--lease-retry-period=200ms"
 TAINT = {"key": "keel.tlspu.io/unconfigured", "effect": "NoSchedule"}
@@ -180,6 +180,38 @@ def test_a_controller_that_finds_no_config_and_no_keelconfig_still_lifts_its_cor
     controller.start()
     fleet.wait_for_end("a")
     assert (fleet.is_cordoned("a"), fleet.marks("a")) == (False, set())
+
+
+@slow
+def test_deleting_the_record_frees_no_slot_and_strands_no_cordon(fleet):
+    fleet.enable(budgets=[{"maxUnavailable": 2}])
+    stuck_in_its_drain(fleet)
+    fleet.request("b", "x")
+    fleet.drained("b")
+    fleet.plane.request("DELETE", f"{KEEL}/clustermaintenances/cluster")
+    fleet.answer("b", "Rebooting")
+    wait.until(lambda: fleet.visits().get("b", {}).get("agentStage") == "Rebooting", "the visits to be found again")
+    assert (sorted(fleet.visits()), fleet.is_cordoned("b"), fleet.granted("a")) == (["a", "b"], True, [])
+    fleet.plane.request("DELETE", "/api/v1/namespaces/default/pods/db", {"gracePeriodSeconds": 0})
+    fleet.wait_for_stage("a", "Drained")
+    for name in "ab":
+        fleet.done(name)
+    for name in "ab":
+        fleet.wait_for_end(name)
+        assert (fleet.is_cordoned(name), fleet.marks(name)) == (False, set())
+
+
+@slow
+def test_a_drained_node_that_is_uncordoned_and_cordoned_again_begins_no_work_and_keeps_that_cordon(fleet):
+    fleet.add_config("x")
+    fleet.request("a", "x")
+    assert "notAfter" not in fleet.drained("a")
+    fleet.patch_node("a", {"spec": {"unschedulable": None}})
+    wait.until(lambda: fleet.admission("a")["visit"].get("notAfter"), "the offer to run out")
+    fleet.patch_node("a", {"spec": {"unschedulable": True}})
+    fleet.done("a", reason="WindowClosed")
+    fleet.wait_for_end("a")
+    assert (fleet.is_cordoned("a"), fleet.marks("a")) == (True, set())
 
 
 @slow
