@@ -18,6 +18,7 @@ WORDS_WITH_ANOTHER_MEANING = {
     ("rollback", "service"),
     ("fleet", "service"),  # A Kubernetes Service.
     ("gotemplate", "block"),  # A keyword.
+    ("host", "block"),  # The mode of an inhibitor.
     ("registry", "block"),
     ("registry", "package"),  # The stock module, and an argument of it.
     ("manifests", "file"),  # As opposed to the cluster.
@@ -160,6 +161,12 @@ def test_an_added_role_wins_over_a_later_built_in_type(tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "ROLES", tmp_path / "built-in")
     assert catalog.load().get("later").built_in
     assert catalog.load([added.parent]).get("later").role == added
+
+
+@pytest.mark.parametrize("name", ["kernel_arguments", "package_upgrade"])
+def test_a_role_that_an_earlier_keel_ran_keeps_its_name(tmp_path, name):
+    added = roles.write(tmp_path, {}, name)
+    assert catalog.load([tmp_path]).get(name).role == added
 
 
 def test_an_odd_name_fails_only_its_role(tmp_path):
