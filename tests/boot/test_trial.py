@@ -110,6 +110,7 @@ def test_a_kernel_that_comes_after_the_edit_is_tried_and_pinned_against_until_a_
     trial.restore()
     assert (trial.state(), grub.default_kernel(host.root), host.reboot()) == ("none", NEW, "keel-good")
     assert refusal(host, ensure, host, "nosmt", trial=False).startswith("BootPinned")
+    assert [NEW in each for each in ensure(host, "nosmt", check=True).notices] == [True]
     trial.pin()
     trial.release()
     assert (trial.state(), host.reboot()) == ("none", "keel-good")

@@ -106,6 +106,10 @@ class _Change:
         if not self.may_reboot:
             message = 'New kernel arguments get a trial boot, and Keel may not reboot. Use --reboot, or trial: "false".'
             raise KeelError(reason="RebootRequired", message=message)
+        if self._trial.is_guarding() and (release := self._trial.failed_kernel()):
+            self.report.notices.append(
+                f"The trial will boot the kernel {release}, which has failed one. Remove it, to try the good kernel."
+            )
         if not self.report.check:
             self._trial.pin()
 
