@@ -64,8 +64,8 @@ def _place(*recipe):
     return cache.directory() / f"{_suite()}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
 
 
-def writable_copy(base, cleaner):
-    """Return a root like base that lasts as long as the Janitor."""
+def writable_copy(base, cleaner, *, syncs=True):
+    """Return a root like base that lasts as long as the Janitor. Without `syncs`, fsync waits for no disk."""
     directory = cleaner.directory(cache.directory())
     root, upper, work = directory / "root", directory / "upper", directory / "work"
     for path in (root, upper, work):
@@ -73,7 +73,7 @@ def writable_copy(base, cleaner):
         path.chmod(0o755)
     cleaner.later(janitor.unmount, root)
     # Without redirect_dir, renaming a directory of the base fails; without index, hard links come apart.
-    options = f"lowerdir={base},upperdir={upper},workdir={work},redirect_dir=on,index=on"
+    options = f"lowerdir={base},upperdir={upper},workdir={work},redirect_dir=on,index=on" + ",volatile" * (not syncs)
     if commands.run("mount", "--no-mtab", "-t", "overlay", "-o", options, "keel-bed", root, check=False).returncode:
         commands.run("cp", "-a", "--reflink=auto", f"{base}/.", root)
     return root

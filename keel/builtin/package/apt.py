@@ -84,9 +84,12 @@ class Apt(Manager):
         # Without that mode, an unreachable repository is only a warning.
         self.checked(self.run(*_APT_GET, "-oAPT::Update::Error-Mode=any", "update"), "refresh its lists")
 
+    def is_interrupted(self) -> bool:
+        return any(Path("/var/lib/dpkg/updates").glob("[0-9]*"))
+
     def recover(self, database: Sequence[Package]) -> bool:
         unfinished = any(package.state in ("unconfigured", "damaged") for package in database)
-        if interrupted := unfinished or any(Path("/var/lib/dpkg/updates").glob("[0-9]*")):
+        if interrupted := unfinished or self.is_interrupted():
             # What this cannot fix, the install or removal that follows may.
             self.run_with_scripts("dpkg", *_KEEP_CONFIGURATION, "--configure", "--pending")
         return interrupted

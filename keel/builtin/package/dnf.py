@@ -133,14 +133,14 @@ class Dnf(rpm.RpmManager):
             command.append(f"--setopt=install_weak_deps={int(self.request.install_recommends)}")
         return [*command, "--cacheonly"] if self.request.check else command
 
-    def proposal(self, action: str, arguments: Sequence[str]) -> str:
-        """Return the table of the transaction, or nothing if there is nothing to do."""
+    def proposal(self, action: str, arguments: Sequence[str], *, with_skipped: bool = False) -> str:
+        """Return the table of the transaction. If there is nothing to do, that is empty, unless `with_skipped`."""
         result = self.run(*self.command(), "--assumeno", *arguments)
         if not (declined := _DECLINED.search(result.output)):
             self.checked(result, action)
         if re.search(_EXCLUDED_ARGUMENT, result.output):  # For a removal, that is no error to dnf.
             raise self.failure(result, action)
-        return result.stdout if declined else ""
+        return result.stdout if declined or with_skipped else ""
 
     def _simulate(self, action: str, arguments: Sequence[str]) -> Transaction:
         return transaction_in(self.proposal(action, ["--disableplugin=versionlock", *arguments]))

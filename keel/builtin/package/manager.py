@@ -98,6 +98,10 @@ class Manager(abc.ABC):
     def latest(self, name: str, offers: Sequence[Package]) -> str:
         return self.newest(offers)
 
+    def is_interrupted(self) -> bool:
+        """Tell whether it refuses all work until `recover`, even if every package is whole."""
+        return False
+
     def recover(self, database: Sequence[Package]) -> bool:
         """Complete an interrupted transaction, and tell whether there was one."""
         return False

@@ -10,7 +10,7 @@ from keel.builtin.package.manager import CommandError, Manager
 from keel.builtin.package.model import Package, PackageRequest, PackageResult, named
 from keel.builtin.package_upgrade import apt, dnf, signals, zypper
 from keel.builtin.package_upgrade.kernels import Kernels
-from keel.builtin.package_upgrade.upgrader import Plan, Upgrader
+from keel.builtin.package_upgrade.upgrader import Plan, Upgrader, unfinished_in
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 
@@ -43,7 +43,7 @@ def ensure(
         if manager and upgrade != "none":
             upgrader = _upgrader(manager, security=upgrade == "security", exclude=exclude)
             if writes and not kernels.is_on_trial():  # A trial boot is to prove what was installed before it.
-                _refresh(report, manager, required=report.check or not rebooted)
+                _refresh(report, upgrader, required=report.check or not rebooted)
             expected = _Run(report, upgrader, kernels).upgrade()
         kernels.prepare(set())
         kernels.request_reboot(expected)
@@ -80,10 +80,10 @@ def _upgrader(manager: Manager, *, security: bool, exclude: Sequence[str]) -> Up
     return _UPGRADERS[manager.name](manager, security=security, exclude=exclude)
 
 
-def _refresh(report: Report, manager: Manager, *, required: bool) -> None:
+def _refresh(report: Report, upgrader: Upgrader, *, required: bool) -> None:
     """The run that follows a reboot needs no repository, so that an outage does not keep the node cordoned."""
     try:
-        manager.refresh()
+        upgrader.refresh()
     except CommandError as error:
         if required:
             raise CommandError(reason="RefreshFailed", message=error.message, output=error.output) from error
@@ -112,6 +112,7 @@ class _Run:
                 message=f"No repository of this host has {self.upgrader.security_data}, so {self._manager.name} "
                 "cannot tell security updates from others. Add one that does, or set upgrade: all.",
             )
+        self._manager.wait_for_locks()  # Another's transaction, begun during the refresh, would look unfinished.
         if self.report.check:
             return self._predict()
         self._apply()
@@ -119,10 +120,12 @@ class _Run:
 
     def _predict(self) -> set[str]:
         before = self._manager.query()
-        # Until they are configured, apt may see no way forward.
-        if unfinished := _unfinished(before):
-            self.report.add("".join(f"finish installing {each.name} {each.version}\n" for each in unfinished))
-        plan = Plan() if unfinished else self._plan()
+        unfinished = unfinished_in(before)
+        # Until that work is done, apt may see no way forward, and may refuse to download.
+        if cut_off := unfinished or self._manager.is_interrupted():
+            steps = "".join(f"finish installing {each.name} {each.version}\n" for each in unfinished)
+            self.report.add(steps or "finish the transaction that was interrupted\n")
+        plan = Plan() if cut_off else self._plan()
         kernels = self.kernels.among([*unfinished, *plan.arriving])
         self.kernels.prepare(kernels)
         if plan.arriving:
@@ -136,7 +139,7 @@ class _Run:
 
     def _apply(self) -> None:
         before = self._manager.query()
-        if unfinished := _unfinished(before):
+        if unfinished := unfinished_in(before):
             self.kernels.prepare(self.kernels.among(unfinished))
         with self._recorded() if unfinished else contextlib.nullcontext():
             self._manager.recover(before)
@@ -146,7 +149,7 @@ class _Run:
             self.kernels.prepare(self.kernels.among(plan.arriving))
             with self._recorded():
                 self.upgrader.carry_out(plan, download_only=False)
-        if wrong := [*plan.arriving, *_unfinished(self.upgrader.database)]:
+        if wrong := [*plan.arriving, *unfinished_in(self.upgrader.database)]:
             raise KeelError(
                 reason="PackageStateWrong",
                 message=f"{self._manager.name} has not finished installing {named(each.name for each in wrong)}. "
@@ -157,7 +160,8 @@ class _Run:
         plan = self.upgrader.plan()
         notice = (
             f"{named(plan.kept_back)} cannot be upgraded now. "
-            "An update may need a removal or a package that is excluded or held, or still be in its phased release."
+            "An update may need a removal or a package that is excluded or held, rank too low in the host's settings, "
+            "or still be in its phased release."
         )
         if plan.kept_back and notice not in self.report.notices:
             self.report.notices.append(notice)
@@ -176,10 +180,6 @@ class _Run:
             self.report.changes.pop()
             if before != after:
                 self.report.add(_diff(list(before - after), list(after - before)))
-
-
-def _unfinished(database: Sequence[Package]) -> list[Package]:
-    return [each for each in database if each.state in ("unconfigured", "damaged")]
 
 
 def _diff(leaving: Sequence[Package], arriving: Sequence[Package]) -> str:

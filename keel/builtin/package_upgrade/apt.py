@@ -20,8 +20,8 @@ _SIMULATE = ("--simulate", "-oDir::Log::Planner=")
 @dataclass(frozen=True)
 class Version:
     version: str
-    priority: int
     sources: frozenset[str]
+    allowed: bool  # It is not above the candidate, and the host does not rank it below the installed one.
 
 
 class AptUpgrader(Upgrader):
@@ -37,8 +37,13 @@ class AptUpgrader(Upgrader):
     def simulate(self, frozen: frozenset[str]) -> Plan:
         newer = self._newer_versions(self._installed().keys() - frozen)
         wanted = {name: version for name, versions in newer.items() if (version := self._choose(versions))}
+        # APT::Default-Release alone can hide every security update, which must not pass for being up to date.
+        offered = {name for name, versions in newer.items() if any(map(self._is_for_security, versions))}
+        if upgrader.unfinished_in(self.database):  # What dpkg could not configure may lack a dependency.
+            with self._pinned(frozen, wanted) as options:
+                wanted |= _versions(self._arrivals(*options, "--fix-broken", "install"))
         if not wanted:
-            return Plan()
+            return Plan(kept_back=sorted(offered))
         arriving = self._upgrade_to(wanted, frozen)
         # A security update may need an ordinary update of another package.
         if self.security and (stuck := wanted.keys() - {each.name for each in arriving}):
@@ -49,7 +54,8 @@ class AptUpgrader(Upgrader):
                         needed |= _versions(self._arrivals(*options, "install", "--", name))
             if needed:
                 arriving = self._upgrade_to(needed | wanted, frozen)
-        return Plan(arriving, kept_back=sorted(wanted.keys() - {each.name for each in arriving}), frozen=frozen)
+        kept_back = offered.union(wanted) - {each.name for each in arriving}
+        return Plan(arriving, kept_back=sorted(kept_back), frozen=frozen)
 
     def carry_out(self, plan: Plan, *, download_only: bool) -> None:
         with self._upgrading(_versions(plan.arriving), plan.frozen) as command:
@@ -63,14 +69,22 @@ class AptUpgrader(Upgrader):
     def _upgrading(self, versions: Mapping[str, str], frozen: frozenset[str]) -> Iterator[list[str]]:
         """Unlike install, upgrade leaves out what it cannot do, and keeps the marks that autoremove goes by."""
         with self._pinned(frozen | (self._installed().keys() - versions.keys()), versions) as options:
-            yield [*options, "--with-new-pkgs", "upgrade"]
+            yield [
+                *options,
+                *["--fix-broken"] * bool(upgrader.unfinished_in(self.database)),
+                "--with-new-pkgs",
+                "upgrade",
+            ]
 
     def _installed(self) -> dict[str, str]:
         return {each.name: each.version for each in self.database if each.state != "remains"}
 
     def _choose(self, newer: Sequence[Version]) -> str | None:
-        fitting = (each for each in newer if not self.security or any(map(self._sources.get, each.sources)))
+        fitting = (each for each in newer if each.allowed and (not self.security or self._is_for_security(each)))
         return next((each.version for each in fitting), None)
+
+    def _is_for_security(self, version: Version) -> bool:
+        return any(map(self._sources.get, version.sources))
 
     def _newer_versions(self, names: Iterable[str]) -> dict[str, list[Version]]:
         return newer_versions(self._policy("--", *sorted(names)))
@@ -113,17 +127,18 @@ def sources_in(policy: str) -> dict[str, bool]:
 
 
 def newer_versions(policy: str) -> dict[str, list[Version]]:
-    """Return the versions from the candidate down to the installed one, less those that the host ranks below that."""
+    """Return the versions above the installed one, the newest first, as the table has them."""
     found = {}
     for name, body in re.findall(r"(?m)^(\S+):\n((?: .*\n)+)", policy):
         rows = re.findall(r"(?m)^ (\*\*\*|   ) (\S+) (-?\d+).*\n((?: {6,}-?\d+ .*\n)*)", body)
-        versions = [
-            Version(version, int(priority), frozenset(re.findall(r"(?m)^ +-?\d+ (.*?) *$", sources)))
-            for _, version, priority, sources in rows
-        ]
         installed = next((index for index, row in enumerate(rows) if row[0] == "***"), 0)
         candidate = next((index for index, row in enumerate(rows) if f"Candidate: {row[1]}\n" in body), len(rows))
-        if candidate < installed:  # The table has the newest first.
-            allowed = (each for each in versions[candidate:installed] if each.priority >= versions[installed].priority)
-            found[name] = list(allowed)
+        found[name] = [
+            Version(
+                version,
+                frozenset(re.findall(r"(?m)^ +-?\d+ (.*?) *$", sources)),
+                allowed=index >= candidate and int(priority) >= int(rows[installed][2]),
+            )
+            for index, (_, version, priority, sources) in enumerate(rows[:installed])
+        ]
     return found

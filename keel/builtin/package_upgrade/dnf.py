@@ -1,5 +1,6 @@
 """Upgrades with dnf 4 and dnf5."""
 
+import dataclasses
 import re
 import tempfile
 from pathlib import Path
@@ -11,12 +12,18 @@ from keel.builtin.package_upgrade.upgrader import Plan, Upgrader
 # Lists that expired in mid-run would make the transaction another than the one that was simulated.
 _OPTIONS = ("--setopt=best=0", "--setopt=metadata_expire=-1", "--setopt=*.metadata_expire=-1")
 # dnf 4 breaks a row after a long name.
-_ROW = re.compile(r"(?m)^(\S.*):$|^ (\S+)\s+(\S+)\s+(\d\S*)|^ +replacing\s+(\S+)")
+_ROW = re.compile(r"(?m)^(\w.*):$|^ (\S+)\s+(\S+)\s+(\S+-\S+)|^ +replacing\s+(\S+)")
 
 
 class DnfUpgrader(Upgrader):
     manager: dnf.Dnf
     security_data = "advisories (updateinfo) for its packages"
+
+    def refresh(self) -> None:
+        """Some distributions let dnf skip a repository that is down, whose updates would then pass for installed."""
+        strict = ("--setopt=skip_if_unavailable=0", "--setopt=*.skip_if_unavailable=0")
+        done = self.manager.run(self.manager.program, *strict, "-y", "makecache", "--refresh")
+        self.manager.checked(done, "refresh its lists")
 
     def has_lists(self) -> bool:
         return any(Path(self.manager.lists).glob("*/repodata/repomd.xml"))
@@ -29,9 +36,9 @@ class DnfUpgrader(Upgrader):
 
     def simulate(self, frozen: frozenset[str]) -> Plan:
         with tempfile.TemporaryDirectory() as logs:
-            return plan_in(
-                self.manager.proposal("upgrade", [f"--setopt=logdir={logs}", *self._upgrade(frozen)]), frozen
-            )
+            arguments = [f"--setopt=logdir={logs}", *self._upgrade(frozen)]
+            plan = plan_in(self.manager.proposal("upgrade", arguments, with_skipped=True), frozen)
+        return dataclasses.replace(plan, kept_back=sorted(self._in_the_way.union(plan.kept_back)))
 
     def carry_out(self, plan: Plan, *, download_only: bool) -> None:
         command = [*self.manager.command(), "-y", *self._upgrade(plan.frozen), *["--downloadonly"] * download_only]

@@ -15,7 +15,7 @@ from keel.errors import KeelError
 # Their versions follow the cluster's, so only the type package moves them.
 ALWAYS_EXCLUDED = (
     *("kubelet", "kubeadm", "kubectl", "kubernetes", "kubernetes[0-9].[0-9][0-9]", "kubernetes-node"),
-    *("kubernetes*-kubelet", "kubernetes*-kubeadm", "kubernetes*-client", "rke2-agent", "rke2-common", "rke2-server"),
+    *("kubernetes*-kubelet*", "kubernetes*-kubeadm", "kubernetes*-client", "rke2-agent", "rke2-common", "rke2-server"),
     *("containerd", "containerd.io", "containerd[0-9]", "cri-o", "cri-o[0-9]*", "cri-o-runc", "cri-dockerd"),
     *("docker", "docker.io", "docker-ce", "docker-ce-cli", "docker-cli", "docker-engine"),
     *("moby-cli", "moby-containerd", "moby-engine", "moby-runc", "runc", "crun", "runsc", "kata-containers"),
@@ -41,6 +41,7 @@ class Upgrader(abc.ABC):
         self.manager, self.security = manager, security
         self._patterns = (*ALWAYS_EXCLUDED, *exclude)
         self.database: list[Package] = []
+        self._in_the_way = frozenset[str]()  # Each costs a simulation to find, so it is kept for the run's next plan.
 
     @abc.abstractmethod
     def has_lists(self) -> bool: ...
@@ -54,11 +55,15 @@ class Upgrader(abc.ABC):
     @abc.abstractmethod
     def carry_out(self, plan: Plan, *, download_only: bool) -> None: ...
 
+    def refresh(self) -> None:
+        self.manager.refresh()
+
     def plan(self) -> Plan:
         """Return the largest upgrade that removes nothing, and touches nothing that is held or excluded."""
         self.database = self.manager.query()
         frozen = frozenset(each.name for each in self.database if each.held or self._is_excluded(each))
         while True:
+            frozen |= self._in_the_way
             plan = self.simulate(frozen)
             forbidden = (each.name for each in plan.arriving if each.name in frozen or self._is_excluded(each))
             if not (unwanted := plan.to_freeze.union(forbidden)):
@@ -69,11 +74,15 @@ class Upgrader(abc.ABC):
                     message=f"{self.manager.name} finds no upgrade that leaves {named(sorted(unwanted))} alone. "
                     "Add the packages that need that change to exclude.",
                 )
-            frozen |= unwanted
+            self._in_the_way |= unwanted
 
     def _is_excluded(self, package: Package) -> bool:
         names = (package.name, package.name.partition(":")[0], *package.aliases)
         return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in self._patterns)
+
+
+def unfinished_in(database: Sequence[Package]) -> list[Package]:
+    return [each for each in database if each.state in ("unconfigured", "damaged")]
 
 
 @contextlib.contextmanager

@@ -26,12 +26,12 @@ class ZypperUpgrader(Upgrader):
 
     def simulate(self, frozen: frozenset[str]) -> Plan:
         result = self._run(frozen, "--xmlout", *self._upgrade(), "--dry-run")
-        if result.status not in self.manager.good_statuses:  # Again, for a message that is not XML.
-            refused = self._run(frozen, *self._upgrade(), "--dry-run")
+        if result.status not in self.manager.good_statuses:
             # One patch that a lock is in the way of stops them all, unless it is locked too.
-            if patches := frozenset(_BLOCKED_PATCH.findall(refused.output)) - frozen:
+            if patches := frozenset(_BLOCKED_PATCH.findall(result.output)) - frozen:
                 return Plan(to_freeze=patches)
-            self.manager.checked(refused, "upgrade")
+            # Again, for a message that is not XML.
+            self.manager.checked(self._run(frozen, *self._upgrade(), "--dry-run"), "upgrade")
         summary = ElementTree.fromstring(self.manager.checked(result, "upgrade"))
 
         def rows(*kinds: str) -> list[dict[str, str]]:

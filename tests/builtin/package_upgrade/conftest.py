@@ -16,7 +16,7 @@ def new_host():
 
         def made(manager):
             with needs.skip_if_missing():
-                root = roots.writable_copy(hosts.root(manager), stack.enter_context(janitor.Janitor()))
+                root = roots.writable_copy(hosts.root(manager), stack.enter_context(janitor.Janitor()), syncs=False)
             return types.SimpleNamespace(
                 root=root,
                 ensure=stack.enter_context(hosts.running(root)),

@@ -52,7 +52,7 @@ def test_a_kernel_is_installed_under_a_pin_and_once_it_has_failed_only_another_i
         return commands.run(*node.pod(sys.executable, "-c", code)).stdout.strip()
 
     def requests(**params):
-        done = call("", **{"trial": True, "may_reboot": True} | params)
+        done = call("", **{"trial": True, "may_reboot": True, "exclude": ["keel-*"]} | params)
         assert done.reason is None, done.message
         return {name: each["trial"] for name, each in done.reboots.items()}, " ".join(done.notices)
 
@@ -78,7 +78,7 @@ def test_a_kernel_is_installed_under_a_pin_and_once_it_has_failed_only_another_i
 
 
 def test_the_role_upgrades_in_its_own_unit_with_needrestart_off_and_a_revert_says_what_stays(node):
-    config = samples.nodeconfig("updates", type="package_upgrade", params={}, disruption="Drain")
+    config = samples.nodeconfig("updates", type="package_upgrade", params={"exclude": "keel-[!d]*"}, disruption="Drain")
     with reverting.passes_in(node) as keel:
         done = keel("apply", config)
         assert done.changes, done.message

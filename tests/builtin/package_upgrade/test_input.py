@@ -115,3 +115,16 @@ def test_dnf5_says_replacing_of_every_upgrade_but_only_another_name_is_a_removal
         "\nTransaction Summary:\n Installing:        1 package\n"
     )
     assert (list(map(str, plan.arriving)), plan.to_freeze) == (["a 1:2-1", "new 2-1"], {"new"})
+
+
+def test_dnf_names_a_version_that_starts_with_a_letter_and_what_conflicts():
+    plan = dnf.plan_in(
+        "Upgrading:\n"
+        " llama-cpp  x86_64  b4580-2.fc42  updates  1 M\n"
+        "     replacing  llama.x86_64 b1-1\n"
+        "Skipping packages with conflicts:\n"
+        "(add '--best --allowerasing' to command line to force their upgrade):\n"
+        " b          x86_64  2-1           updates  1 M\n"
+    )
+    assert list(map(str, plan.arriving)) == ["llama-cpp b4580-2.fc42"]
+    assert (plan.to_freeze, plan.kept_back) == ({"llama-cpp"}, ["b"])

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import fcntl
+import functools
 import os
 import shutil
 
@@ -15,6 +16,13 @@ pytestmark = pytest.mark.slow
 
 KERNEL = f"kernel:{NEW_KERNEL}"
 TRIAL = {"trial": True, "may_reboot": True}
+
+
+@pytest.fixture
+def host(host):
+    """Only the kernel's updates matter here, and each of the others costs time."""
+    host.ensure = functools.partial(host.ensure, exclude=["keel-*"])
+    return host
 
 
 def signals(host, **params):
@@ -82,7 +90,7 @@ def test_zypper_says_that_it_needs_a_reboot(new_host):
     host = new_host("zypper")
     hosts.put(host.root / "etc/zypp/needreboot.d/demo", "keel-demo\n")
     assert signals(host) == []
-    assert list(host.ensure().reboots) == ["needs-rebooting"]
+    assert list(host.ensure(upgrade="all").reboots) == ["needs-rebooting"]
 
 
 def test_a_new_kernel_is_predicted_then_seen_until_it_runs(host):
@@ -108,7 +116,7 @@ def test_a_trial_that_cannot_be_made_is_refused_before_any_change_but_only_for_a
         assert (done.outcome, 'trial: "false"' in done.message) == ((reason, False), True), done.message
         assert host.ensure(dry=True, **params).reason == reason
     assert host.versions() == before
-    done = host.ensure(exclude=["linux-*"], **TRIAL)
+    done = host.ensure(exclude=["linux-*", "keel-[!d]*"], **TRIAL)
     assert (done.outcome, done.reboots) == ((None, True), {})
 
 
@@ -131,6 +139,7 @@ def test_a_boot_with_no_room_fails_the_check_before_it_asks(host):
 
 def test_dnf_installs_a_kernel_beside_all_the_old_ones_and_only_with_no_trial(new_host):
     host = new_host("dnf")
+    host.ensure = functools.partial(host.ensure, exclude=["keel-*"])
     host.run("sh", "-ec", "rpm --install /srv/kernels/*/*; touch /boot/vmlinuz-1.2-1.noarch")
     (host.root / hosts.RUNNING).write_text("1.2-1.noarch")
     assert host.ensure(upgrade="all", **TRIAL).outcome == ("UnsupportedBootloader", False)

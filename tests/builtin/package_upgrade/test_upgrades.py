@@ -14,6 +14,7 @@ HOLD = {
     "dnf": ("sh", "-c", "echo 'keel-held-0:1.0-1.*' >/etc/dnf/plugins/versionlock.list"),
     "zypper": ("zypper", "addlock", "keel-held"),
 }
+ONLY_DEMO = {"exclude": ["keel-[!d]*", "linux-*"]}  # Each update that is in the way costs a simulation.
 every_manager = pytest.mark.parametrize("manager", hosts.MANAGERS)
 
 
@@ -39,7 +40,10 @@ def test_only_security_updates_and_then_all_spare_what_is_held_excluded_or_in_th
     assert done.outcome == (None, True), done.message
     expected |= {"keel-plain": "2.0", "keel-extra": "2.0"} | ({"keel-demo": "3.0"} if manager == "apt" else {})
     assert host.versions() == expected
-    assert host.ensure(upgrade="all", dry=True).outcome == (None, False)
+    done = host.ensure(upgrade="all", dry=True)
+    assert done.outcome == (None, False)
+    if manager != "zypper":  # It tells only of patches.
+        assert all(name in " ".join(done.notices) for name in ("keel-tied", "keel-greedy")), done.notices
     assert files(host.root, "etc/apt", "etc/dnf", "etc/zypp") == settings
 
 
@@ -64,9 +68,12 @@ def test_only_the_check_before_maintenance_refreshes_and_downloads(new_host, man
 
 
 @every_manager
-def test_a_host_with_no_security_data_fails_and_is_not_called_up_to_date(new_host, manager):
+def test_a_host_with_a_repository_down_or_no_security_data_fails_and_is_not_called_up_to_date(new_host, manager):
     host = new_host(manager)
     file = hosts.repository_file(host.root, manager)
+    if manager != "apt":  # As some distributions set it.
+        file.write_text(f"{file.read_text()}skip_if_unavailable=1\n".replace(hosts.REPOSITORY, "srv/down"))
+        assert host.ensure(upgrade="all").outcome == ("RefreshFailed", False)
     rpms = f"[plain]\nbaseurl=file://{packages.REPOSITORY}\nenabled=1\ngpgcheck=0\n"
     file.write_text(file.read_text().splitlines(keepends=True)[0] if manager == "apt" else rpms)
     done = host.ensure()
@@ -87,7 +94,7 @@ def test_apt_keeps_an_edited_conffile_its_marks_and_its_own_pins(host):
 
 
 def test_an_excluded_package_is_not_installed_for_another_either(host):
-    assert host.ensure(exclude=["linux-image-6*"]).outcome == (None, True)
+    assert host.ensure(exclude=["linux-image-6*", "keel-[!d]*"]).outcome == (None, True)
     assert (host.versions()["linux-image-cloud"], (host.root / f"boot/vmlinuz-{hosts.NEW_KERNEL}").exists()) == (
         "1.0",
         False,
@@ -96,17 +103,38 @@ def test_an_excluded_package_is_not_installed_for_another_either(host):
 
 def test_an_upgrade_that_failed_half_way_stays_a_failure_until_it_is_finished(host):
     (host.root / hosts.BREAK).touch()
-    assert host.ensure().outcome == ("PackageManagerFailed", True)
-    assert host.ensure(dry=True).diff == "finish installing keel-demo 2.0-1\n"
-    assert host.ensure().reason == "PackageStateWrong"
+    assert host.ensure(**ONLY_DEMO).outcome == ("PackageManagerFailed", True)
+    assert host.ensure(dry=True, **ONLY_DEMO).diff == "finish installing keel-demo 2.0-1\n"
+    assert host.ensure(**ONLY_DEMO).reason == "PackageStateWrong"
     (host.root / hosts.BREAK).unlink()
-    assert (host.ensure().outcome, host.versions()["keel-demo"]) == ((None, True), "2.0")
+    assert (host.ensure(**ONLY_DEMO).outcome, host.versions()["keel-demo"]) == ((None, True), "2.0")
+
+
+def test_an_upgrade_that_was_cut_off_before_a_dependency_arrived_is_finished(host):
+    host.run("dpkg", "--unpack", f"/{hosts.REPOSITORY}/{NEEDY}_2.0-1_all.deb")
+    expected = host.versions() | {NEEDY: "2.0", "keel-lib": "2.0"}
+    done = host.ensure(exclude=["keel-[cdeght]*", "linux-*"])
+    assert (done.outcome, host.versions()) == ((None, True), expected), done.message
+
+
+def test_a_dpkg_that_was_killed_between_two_packages_lets_the_check_ask_for_the_run_that_recovers(host):
+    (journal := host.root / "var/lib/dpkg/updates/0000").touch()
+    done = host.ensure(dry=True, prepares=True, **ONLY_DEMO)
+    assert (done.outcome, journal.exists()) == ((None, True), True), done.message
+    assert (host.ensure(**ONLY_DEMO).outcome, host.versions()["keel-demo"]) == ((None, True), "2.0")
+
+
+def test_security_updates_that_the_default_release_outranks_are_named(host):
+    hosts.put(host.root / "etc/apt/apt.conf.d/9default", 'APT::Default-Release "stable";')
+    hosts.put(host.root / "etc/apt/preferences", "Package: keel-extra\nPin: release a=now\nPin-Priority: 990\n")
+    done = host.ensure(dry=True, prepares=True, exclude=["keel-[cdghnt]*", "linux-*"])
+    assert (done.outcome, [each.split()[0] for each in done.notices]) == ((None, False), ["keel-extra"])
 
 
 def test_a_repository_that_is_down_fails_every_run_but_that_after_the_reboot(host):
-    assert host.ensure().reason is None
+    assert host.ensure(**ONLY_DEMO).reason is None
     for file in (host.root / hosts.REPOSITORY).glob("dists/*/InRelease"):
         file.unlink()
-    assert host.ensure().outcome == ("RefreshFailed", False)
-    assert host.ensure(dry=True, prepares=True, rebooted=True).outcome == ("RefreshFailed", False)
-    assert host.ensure(rebooted=True).outcome == (None, False)
+    assert host.ensure(**ONLY_DEMO).outcome == ("RefreshFailed", False)
+    assert host.ensure(dry=True, prepares=True, rebooted=True, **ONLY_DEMO).outcome == ("RefreshFailed", False)
+    assert host.ensure(rebooted=True, **ONLY_DEMO).outcome == (None, False)
