@@ -15,7 +15,9 @@ from keel.api.v1 import revision
 from keel.api.v1.nodeadmission import CompletedRevisionSpec
 from keel.bundles.retention import Retention
 from keel.bundles.store import Store
+from keel.errors import KeelError
 from keel.rollback.transaction import Transaction
+from keel.state import visit
 from keel.state.journal import Journal
 from keel.state.originals import Originals
 from keel.state.secret_values import SecretValues
@@ -107,6 +109,25 @@ def test_bundles_of_version_1_and_originals_of_version_2_keep_what_a_run_and_a_r
     with contextlib.closing(Store(tmp_path / "bundles")) as bundles:
         Retention(bundles, tmp_path).tidy(lambda: False)
         assert [letter for letter in "abcd" if bundles.find(letter * 64)] == ["a", "b", "c"]
+
+
+def test_a_visit_of_version_1_and_its_journal_open_whole(tmp_path):
+    files = json.loads((STORED / "visit-v1.json").read_text())
+    lay_out(tmp_path, files)
+    found, record = visit.read(tmp_path), Journal(tmp_path).read("default/app")
+
+    for part, whole in {"maintenance/": found, "journal/": record}.items():
+        [text] = [text for name, text in files.items() if name.startswith(part)]
+        assert holds({"version": 1} | whole.model_dump(mode="json", by_alias=True), json.loads(text))
+    assert (list(found.batch), record.needs_a_reboot(found.boot_id)) == (["default/app"], True)
+
+
+def test_a_visit_from_a_later_release_is_refused_and_a_damaged_one_is_dropped(tmp_path):
+    lay_out(tmp_path, {"maintenance/visit.json": '{"version": 2, "ticket": "t"}'})
+    with pytest.raises(KeelError, match="Upgrade Keel"):
+        visit.read(tmp_path)
+    lay_out(tmp_path, {"maintenance/visit.json": '{"version": 1, "tic'})
+    assert visit.read(tmp_path) is None
 
 
 def test_a_fleet_size_of_version_1_still_spreads_the_start(tmp_path):

@@ -198,78 +198,81 @@ def test_keel_apply_makes_one_reboot_for_a_signal_that_outlives_it(node):
     assert [(outcomes[0].reason, has_rebooted) for outcomes, has_rebooted in runs] == expected
 
 
-@pytest.mark.slow
-def test_under_any_faults_work_stays_in_visits_and_comes_to_an_end(registry):
+class Faults(RuleBasedStateMachine):
     """The made-up engine and host refuse a run or a reboot outside a visit."""
 
-    class Faults(RuleBasedStateMachine):
-        def __init__(self):
-            super().__init__()
-            self.directory, self.patch = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
-            self.node, self.causes = simulation.Node(Path(self.directory.name), registry, self.patch), 0
+    def __init__(self, registry):
+        super().__init__()
+        self.directory, self.patch = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
+        self.node, self.causes = simulation.Node(Path(self.directory.name), registry, self.patch), 0
 
-        @initialize(first=st.sampled_from(simulation.ROLES), second=st.sampled_from(simulation.ROLES), level=LEVELS)
-        def begin(self, first, second, level):
-            self.node.put("a", first)
-            self.node.put("b", second, disruption=level, dependsOn=[{"name": "a"}] * (second == "plain"))
-            self.node.run(2)
-            self.causes = 2
+    @initialize(first=st.sampled_from(simulation.ROLES), second=st.sampled_from(simulation.ROLES), level=LEVELS)
+    def begin(self, first, second, level):
+        self.node.put("a", first)
+        self.node.put("b", second, disruption=level, dependsOn=[{"name": "a"}] * (second == "plain"))
+        self.node.run(2)
+        self.causes = 2
 
-        @rule(rounds=st.integers(1, 3), dies_at_write=st.integers(0, 12))
-        def work(self, rounds, dies_at_write):
-            self.node.writes_left = dies_at_write
-            self.node.run(rounds)
-            self.node.writes_left = 0
+    @rule(rounds=st.integers(1, 3), dies_at_write=st.integers(0, 12), intervals_pass=st.booleans())
+    def work(self, rounds, dies_at_write, intervals_pass):
+        self.node.writes_left = dies_at_write
+        for key in self.node.configs if intervals_pass else ():
+            self.node.history.requeue(key, "IntervalElapsed")
+        self.node.run(rounds)
+        self.node.writes_left = 0
 
-        @rule(name=NAMES, value=st.sampled_from("12"), level=LEVELS, suspend=st.sampled_from([False, False, True]))
-        def edit(self, name, value, level, suspend):
-            self.node.put(name, params={"value": value}, disruption=level, suspend=suspend)
-            self.causes += 1
-            self.node.run(1)
+    @rule(name=NAMES, value=st.sampled_from("12"), level=LEVELS, suspend=st.sampled_from([False, False, True]))
+    def edit(self, name, value, level, suspend):
+        self.node.put(name, params={"value": value}, disruption=level, suspend=suspend)
+        self.causes += 1
+        self.node.run(1)
 
-        @rule(name=NAMES, fault=st.sampled_from(["delete", "crash", "boot", "uncordon", "busy", "unhealthy"]))
-        def suffer(self, name, fault):
-            node, self.causes = self.node, self.causes + 1
-            node.busy = "dpkg" if fault == "busy" else ""
-            node.unhealthy = {name} if fault == "unhealthy" else set()
-            node.cordoned &= fault != "uncordon"
-            if fault == "delete":
-                node.delete(name)
-            if fault == "boot":
-                node.boot()
-            if fault in ("crash", "boot"):
-                node.start_agent()
-            node.run(1)
+    @rule(name=NAMES, fault=st.sampled_from(["delete", "crash", "boot", "uncordon", "busy", "unhealthy"]))
+    def suffer(self, name, fault):
+        node, self.causes = self.node, self.causes + 1
+        node.busy = "dpkg" if fault == "busy" else ""
+        node.unhealthy = {name} if fault == "unhealthy" else set()
+        node.cordoned &= fault != "uncordon"
+        if fault == "delete":
+            node.delete(name)
+        if fault == "boot":
+            node.boot()
+        if fault in ("crash", "boot"):
+            node.start_agent()
+        node.run(1)
 
-        @invariant()
-        def visits_and_reboots_are_bounded(self):
-            assert self.node.visits <= self.causes
-            assert self.node.reboots <= reboots.MOST * self.causes
+    @invariant()
+    def visits_and_reboots_are_bounded(self):
+        assert self.node.visits <= self.causes
+        assert self.node.reboots <= reboots.MOST * self.causes
 
-        @invariant()
-        def applied_is_true(self):
-            for key, entry in self.node.entries.items():
-                config = self.node.configs[key]
-                is_current = entry.observed_generation == config.metadata.generation and not config.spec.suspend
-                if is_current and entry.phase == "Applied" and progress.has_applied(entry):
-                    assert self.node.values[key] == config.spec.params["value"]
+    @invariant()
+    def applied_is_true(self):
+        for key, entry in self.node.entries.items():
+            config = self.node.configs[key]
+            is_current = entry.observed_generation == config.metadata.generation and not config.spec.suspend
+            if is_current and entry.phase == "Applied" and progress.has_applied(entry):
+                assert self.node.values[key] == config.spec.params["value"]
 
-        def teardown(self):
-            """With no more faults, the visit ends or is held, and every ticket is answered once it has ended."""
-            node, node.busy, node.unhealthy = self.node, "", set()
-            try:
-                for _ in range(24):
-                    node.run(1)
-                    if node.stage == Stage.HELD:
-                        node.cordoned = False
-                    if node.trial.now == "booted" and node.stage == Stage.VERIFYING:  # The host's timer.
-                        node.boot()
-                        node.start_agent()
-                    if not (node.offer or node.grants or node.requests.visit.requests):
-                        break
-                assert (node.offer, node.grants, node.trial.now) == (None, {}, "none")
-            finally:
-                self.patch.undo()
-                self.directory.cleanup()
+    def teardown(self):
+        """With no more faults, the visit ends or is held, and every ticket is answered once it has ended."""
+        node, node.busy, node.unhealthy = self.node, "", set()
+        try:
+            for _ in range(24):
+                node.run(1)
+                if node.stage == Stage.HELD:
+                    node.cordoned = False
+                if node.trial.now == "booted" and node.stage == Stage.VERIFYING:  # The host's timer.
+                    node.boot()
+                    node.start_agent()
+                if not (node.offer or node.grants or node.requests.visit.requests):
+                    break
+            assert (node.offer, node.grants, node.trial.now) == (None, {}, "none")
+        finally:
+            self.patch.undo()
+            self.directory.cleanup()
 
-    run_state_machine_as_test(Faults, settings=settings(max_examples=25, stateful_step_count=8))
+
+@pytest.mark.slow
+def test_under_any_faults_work_stays_in_visits_and_comes_to_an_end(registry):
+    run_state_machine_as_test(lambda: Faults(registry), settings=settings(max_examples=25, stateful_step_count=8))

@@ -31,7 +31,8 @@ class Journal:
 class Node:
     """One config replaces a file that one unit reads. `process` is all that a crash loses."""
 
-    def __init__(self, root, *, rolls_back, checks, most_retries):
+    def __init__(self, root, *, rolls_back, checks, most_retries, confirms=False):
+        self.confirms = confirms
         self.rolls_back, self.checks, self.most_retries = rolls_back, checks, most_retries
         self.root, self.file, self.journal = root, root / "file", Journal()
         self.file.write_text("old")
@@ -43,7 +44,9 @@ class Node:
 
     def crash(self):
         self.state = ConfigState(self.journal, self.root, "a/b", boot_id=str(self.boot), pending_in_status=False)
-        self.process = Observed(str(self.boot), rolls_back=self.rolls_back, most_retries=self.most_retries)
+        self.process = Observed(
+            str(self.boot), rolls_back=self.rolls_back, most_retries=self.most_retries, unconfirmed=self.confirms
+        )
 
     def reboot(self):
         self.timer_fires()
@@ -139,9 +142,16 @@ class Node:
             self.state.end_rollback(undone, pending=set(), restarted=set(UNITS), check=False)
         self.marker = "none"
 
+    def confirm(self, fate):
+        assert self.marker == "none"
+        assert (self.file.read_text(), self.running) == ("new", "new"), "an unfinished change is confirmed"
+        assert self.verified == "new" or not self.checks, "a change is confirmed before its health check"
+        self.process = dataclasses.replace(self.process, unconfirmed=False, result=fate)
+
     def report(self, _):
         succeeded = self.wanted and self.process.result == "succeeded" and self.state.phase != ChangePhase.ROLLING_BACK
         if succeeded:
+            assert not self.process.unconfirmed, "a success that is not confirmed"
             assert (self.file.read_text(), self.running, self.marker) == ("new", "new", "none"), "a false success"
             assert self.verified == "new" or not self.checks, "a false success"
         if self.rolls_back and self.marker == "none":
@@ -162,7 +172,7 @@ class Node:
 class Faults(RuleBasedStateMachine):
     node = None
 
-    @initialize(rolls_back=st.booleans(), checks=st.booleans(), most_retries=st.integers(0, 2))
+    @initialize(rolls_back=st.booleans(), checks=st.booleans(), most_retries=st.integers(0, 2), confirms=st.booleans())
     def begin(self, **spec):
         self.directory = tempfile.TemporaryDirectory()
         self.node = Node(Path(self.directory.name), **spec)
@@ -253,6 +263,12 @@ def test_a_crash_after_any_action_costs_no_second_restart(tmp_path, rolls_back, 
         ),
         pytest.param(
             State(ChangePhase.VERIFYING, boot_id="earlier"), Observed(backup=ARMED), Action.ROLL_BACK, id="rebooted"
+        ),
+        pytest.param(
+            State(ChangePhase.APPLYING),
+            Observed(started=True, result="succeeded", check_pending=True, awaits_reboot=True, unconfirmed=True),
+            Action.CONFIRM,
+            id="the-check-waits-for-the-reboot",
         ),
         pytest.param(State(), Observed(backup=ARMED), Action.ROLL_BACK, id="the-journal-is-lost"),
     ],

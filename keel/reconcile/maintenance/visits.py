@@ -3,20 +3,18 @@
 import contextlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import timedelta
 
 import structlog
 
-from keel.api.progress import NodeInfo
 from keel.api.v1 import maintenance
-from keel.api.v1.nodeadmission import Answer, NodeAdmissionSpec, Offer, Stage
+from keel.api.v1.nodeadmission import Answer, Stage
 from keel.api.validation import duration
 from keel.errors import KeelError
-from keel.host import facts as host_facts
-from keel.reconcile.maintenance import machine, notices, requests
+from keel.reconcile.maintenance import machine, notices, observer, requests
 from keel.reconcile.maintenance.host import Host
 from keel.reconcile.maintenance.machine import Action, End, Observed
+from keel.reconcile.maintenance.observer import Observer, Seen
 from keel.reconcile.maintenance.requests import Requests
 from keel.reconcile.outcome import Outcome
 from keel.state.visit import Request, Visit
@@ -25,16 +23,8 @@ _POLL = timedelta(seconds=2)
 _IDLE_POLL = timedelta(seconds=10)
 _TIME_TO_REPORT = timedelta(seconds=1)
 _SECONDS_BETWEEN_REBOOT_REQUESTS = 10
-_WORKING = (Stage.CHANGING, Stage.REBOOTING, Stage.VERIFYING, Stage.HELD)
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class _Seen:
-    observed: Observed
-    offer: Offer | None
-    granted: dict[str, Request]
 
 
 class Visits:
@@ -42,6 +32,7 @@ class Visits:
         self._requests = asked
         self._cluster = asked.cluster
         self._host = host
+        self._observer = Observer(asked, host, self._warn)
         self._on_reboot = on_reboot
         self._not_before = 0.0
         self._last_error = ""
@@ -75,7 +66,7 @@ class Visits:
         return _IDLE_POLL if self._visit.stage or self._requests.fault or has_failed else None
 
     def _take_a_step(self, node_uid: str) -> bool:
-        seen = self._observe(node_uid)
+        seen = self._observer.observe(node_uid)
         self._requests.is_out_of_service = seen.observed.in_service is False
         step = machine.next_step(self._visit, seen.observed, time.monotonic())
         if step not in (Action.WAIT, Action.REBOOT):
@@ -84,11 +75,15 @@ class Visits:
                 action=step.name if isinstance(step, Action) else "END",
                 ticket=self._visit.ticket,
             )
+        return self._carry_out(step, seen)
+
+    def _carry_out(self, step: Action | End, seen: Seen) -> bool:
+        """Return whether the visit has moved on."""
         match step:
             case End(reason):
                 self._end(reason)
             case Action.ACCEPT:
-                self._requests.update(stage=Stage.ACCEPTED, node_uid=node_uid)
+                self._requests.update(stage=Stage.ACCEPTED, node_uid=seen.observed.node_uid)
             case Action.ADMIT:
                 self._admit(seen)
             case Action.HOLD:
@@ -111,72 +106,12 @@ class Visits:
                 self._say_what_the_trial_lacks(seen.observed)
         return step != Action.WAIT
 
-    def _observe(self, node_uid: str) -> _Seen:
-        visit, admission, results = self._visit, self._cluster.admission(), self._requests.results
-        offer = admission.visit if admission and admission.visit and admission.visit.ticket == visit.ticket else None
-        stage = None if admission is None else offer.stage if offer else ""
-        if visit.stage not in _WORKING and stage != Stage.DRAINED:
-            return _Seen(Observed(node_uid=node_uid, offer=stage), offer, {})
-        node, boot_id = self._read_node(), host_facts.read(self._host.root).boot_id
-        granted = self._granted(admission, offer) if admission and offer else {}
-        batch = visit.batch
-        failed = {key for key in batch if key in results and not _succeeded(results[key])}
-        observed = Observed(
-            boot_id=boot_id,
-            node_uid=node_uid,
-            offer=stage,
-            window_closed=bool(offer and offer.not_after and self._cluster.now() > offer.not_after),
-            in_service=_is_in_service(
-                node, self._guard(offer) if offer and visit.stage == Stage.ACCEPTED else visit.guard
-            ),
-            node_ready=bool(node and not node.is_down and node.boot_id in ("", boot_id)),
-            granted=bool(granted),
-            running=not batch.keys() <= results.keys(),
-            unanswered_failure=any(batch[key].ticket for key in failed),
-            reboot_pending=bool(self._rebooting_configs(boot_id)),
-            shutting_down=visit.stage in _WORKING and self._host.is_shutting_down(),
-            on_trial=self._host.is_on_trial(),
-            trial_passed=not any(batch[key].trial for key in failed),
-        )
-        return _Seen(observed, offer, granted)
-
-    def _read_node(self) -> NodeInfo | None:
-        try:
-            return self._cluster.read_node()
-        except KeelError as error:
-            self._warn(error)
-            return None
-
     def _warn(self, error: KeelError) -> None:
         if error.message != self._last_error:
             log.warning("maintenance cannot go on", reason=error.reason, message=error.message)
         self._last_error = error.message
 
-    def _guard(self, offer: Offer) -> str:
-        if offer.cordoned:
-            return "cordon"
-        settings = self._cluster.settings()
-        return "taint" if maintenance.drains(offer.disruption) and not (settings and settings.drain.skip) else ""
-
-    def _granted(self, admission: NodeAdmissionSpec, offer: Offer) -> dict[str, Request]:
-        def may_run(request: Request) -> bool:
-            grant = admission.grants.get(request.uid)
-            has_slot = not request.ticket or bool(grant and grant.ticket == request.ticket)
-            return has_slot and (maintenance.drains(offer.disruption) or not maintenance.drains(request.disruption))
-
-        return {key: each for key, each in self._visit.requests.items() if not each.admitted and may_run(each)}
-
-    def _rebooting_configs(self, boot_id: str) -> list[str]:
-        """Return those for which Keel is to reboot. After a crash the journal alone says."""
-        results = self._requests.results
-        able = (key for key, each in self._visit.batch.items() if maintenance.may_reboot(each.disruption))
-        return [
-            key
-            for key in able
-            if (key not in results or _succeeded(results[key])) and self._host.needs_a_reboot(key, boot_id)
-        ]
-
-    def _admit(self, seen: _Seen) -> None:
+    def _admit(self, seen: Seen) -> None:
         visit, offer = self._visit, seen.offer
         assert offer
         if any(each.trial for each in seen.granted.values()):
@@ -188,7 +123,7 @@ class Visits:
         self._requests.update(
             stage=Stage.CHANGING,
             requests=visit.requests | admitted,
-            guard=self._guard(offer) if visit.stage == Stage.ACCEPTED else visit.guard,
+            guard=seen.guard,
             boot_id=seen.observed.boot_id,
             reboots=0,
             reboot_seconds=duration.parse_positive(offer.reboot_timeout).total_seconds(),
@@ -197,7 +132,9 @@ class Visits:
             message="",
         )
         self._requests.results = {
-            key: each for key, each in self._requests.results.items() if _succeeded(each) and key not in admitted
+            key: each
+            for key, each in self._requests.results.items()
+            if observer.succeeded(each) and key not in admitted
         }
 
     def _hold(self) -> None:
@@ -220,7 +157,7 @@ class Visits:
         if busy := self._host.why_busy():
             self._requests.update(message=f"It waits for {busy}.")
             return False
-        configs = self._rebooting_configs(visit.boot_id)
+        configs = self._observer.rebooting_configs(visit.boot_id)
         try:
             on_trial = self._host.prepare_reboot(configs, visit.reboot_seconds)
         except KeelError as error:
@@ -241,7 +178,7 @@ class Visits:
 
     def _fail_reboot(self, reason: str, message: str) -> None:
         """The configs that need it fail in their next run."""
-        for key in self._rebooting_configs(self._visit.boot_id):
+        for key in self._observer.rebooting_configs(self._visit.boot_id):
             self._requests.results.pop(key, None)
         self._requests.update(stage=Stage.CHANGING, reboot_error=(reason, message.strip()), message="")
 
@@ -274,7 +211,7 @@ class Visits:
     def _end(self, reason: str) -> None:
         visit, results = self._visit, self._requests.results
         failure = next((each for key in visit.batch if (each := results.get(key)) and each.result == "error"), None)
-        if visit.stage in _WORKING:
+        if visit.stage in observer.WORKING:
             try:
                 self._host.call_off_trial()
             except KeelError as error:  # An open visit would let its configs run on a node that is in service.
@@ -309,16 +246,6 @@ class Visits:
             self._requests.fault = error.message
 
 
-def _succeeded(outcome: Outcome | None) -> bool:
-    return outcome is not None and outcome.result == "success"
-
-
 def _awaits_its_reboot(request: Request, outcome: Outcome | None) -> bool:
     is_pending = outcome is not None and outcome.reboot_pending
-    return is_pending and _succeeded(outcome) and maintenance.may_reboot(request.disruption)
-
-
-def _is_in_service(node: NodeInfo | None, guard: str) -> bool | None:
-    if not guard:
-        return False
-    return None if node is None else not (node.cordoned or (guard == "taint" and node.unconfigured))
+    return is_pending and observer.succeeded(outcome) and maintenance.may_reboot(request.disruption)
