@@ -23,14 +23,14 @@ class Killer:
 
     def __init__(self, fleet):
         self._fleet, chance = fleet, random.Random(SEED)
-        self.spared = {(who, stage): chance.randrange(4) for who in ("controller", "agent") for stage in STAGES}
+        self.spared = {(who, stage): chance.randrange(3) for who in ("controller", "agent") for stage in STAGES}
         self._seen = {stage: [] for stage in STAGES}
         # Few nodes come to these two, so their hosts stay there until both kills are made.
         self._releases = {
             "Rebooting": lambda host: host.run("systemctl", "stop", "keel-package.service"),
             "Verifying": lambda host: (host.root / "healthy").touch(),
         }
-        self.spared |= {key: 0 for key in self.spared if key[1] in self._releases}
+        self.spared |= {key: 0 for key in self.spared if key[1] in (*self._releases, "Offered")}  # That one is brief.
         for machine in fleet.machines:
             machine.host.run("systemd-run", "--unit=keel-package.service", "sleep", "infinity")
 
@@ -59,6 +59,8 @@ class Killer:
         agents = {each.node: each for each in self._fleet.agents}
         for each in self._fleet.list("nodeadmissions"):
             offer, answer = each["spec"].get("visit"), each.get("status", {}).get("visit", {})
+            if answer.get("stage") == "Rebooting" and "Rebooting" not in self._releases:  # The host may be down.
+                continue
             for side in (offer, answer) if offer else ():
                 if side.get("ticket") == offer["ticket"]:
                     assert side["stage"] in STAGES, side
