@@ -1,5 +1,7 @@
 """Upgrades by the real apt, dnf and zypper, as dpkg and rpm see them."""
 
+import functools
+
 import pytest
 
 from tests.bed import packages
@@ -50,6 +52,8 @@ def test_only_security_updates_and_then_all_spare_what_is_held_excluded_or_in_th
 @every_manager
 def test_only_the_check_before_maintenance_refreshes_and_downloads(new_host, manager):
     host = new_host(manager)
+    if manager != "zypper":  # There each exclusion is another patch in the way.
+        host.ensure = functools.partial(host.ensure, **ONLY_DEMO)
     before, cached = host.versions(), lambda: files(host.root, "var/cache", "var/lib/apt", "var/log/apt", "tmp")
     empty = cached()
     host.ensure(dry=True)
@@ -81,6 +85,7 @@ def test_a_host_with_a_repository_down_or_no_security_data_fails_and_is_not_call
 
 
 def test_apt_keeps_an_edited_conffile_its_marks_and_its_own_pins(host):
+    host.ensure = functools.partial(host.ensure, exclude=["keel-cni", "keel-greedy", "keel-tied"])
     (host.root / "etc/keel-demo.conf").write_text("mine\n")
     hosts.put(host.root / "etc/apt/preferences", "Package: keel-extra\nPin: version 1.0*\nPin-Priority: 1001")
     hosts.put(host.root / "etc/apt/preferences.d/no", "Package: keel-demo\nPin: version 2.0*\nPin-Priority: -1\n")
