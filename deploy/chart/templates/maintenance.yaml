@@ -11,7 +11,7 @@ rules:
   {{- if eq $component "agent" }}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions/status], verbs: [patch]}
   {{- else }}
-  - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances], verbs: [get, list, watch, create, update]}
+  - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances], verbs: [list, create, update]}
   # Only the policy keel-controller-taint asks for this.
   - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances], verbs: [cordon-nodes]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}

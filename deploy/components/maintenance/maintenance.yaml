@@ -7,7 +7,7 @@ metadata:
     app.kubernetes.io/name: keel
     app.kubernetes.io/component: controller
 rules:
-  - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances], verbs: [get, list, watch, create, update]}
+  - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances], verbs: [list, create, update]}
   # Only the policy keel-controller-taint asks for this.
   - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances], verbs: [cordon-nodes]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}

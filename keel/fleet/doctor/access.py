@@ -80,7 +80,7 @@ def _maintenance_needs(workload: Workload) -> Iterator[_Right]:
     if workload.component == install.AGENT:
         yield _Right("patch", resources.ADMISSIONS, subresource="status")
         return
-    verbs = ("get", "list", "watch", "create", "update", "cordon-nodes")
+    verbs = ("list", "create", "update", "cordon-nodes")
     yield from (_Right(verb, resources.MAINTENANCES) for verb in verbs)
     yield from (_Right("list", resource) for resource in (resources.PODS, resources.DISRUPTION_BUDGETS))
     yield _Right("create", resources.PODS, subresource="eviction")
