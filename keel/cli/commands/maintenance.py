@@ -13,7 +13,7 @@ from keel.fleet.status import poll
 
 # Not a group: there, a --context before the word "now" would not reach the subcommand.
 @click.command("maintenance")
-@click.argument("action", type=click.Choice(["now"]), metavar="[now", required=False)
+@click.argument("action", metavar="[now", required=False, shell_complete=lambda *_: ["now"])
 @click.argument("node", metavar="NODE]", required=False, shell_complete=cluster.node_names)
 @click.option("-w", "--watch", is_flag=True, help="Show changes as they come.")
 @click.option("--all-nodes", is_flag=True, help="Show each node by itself, and leave none out.")
@@ -42,6 +42,8 @@ def command(
     `keel maintenance now NODE` lets that node go once outside its window, during the wait after a failed drain, or
     under someone else's cordon. It never waives a budget, a rollout or a PodDisruptionBudget.
     """
+    if action not in (None, "now"):
+        raise click.UsageError(f"The only argument is now NODE, not {action!r}. To see every node, add --all-nodes.")
     if action and node is None:
         raise click.UsageError(f"Name the node: {cluster.program()} maintenance now NODE")
     if action and (watch or all_nodes or timeout):

@@ -19,6 +19,8 @@ from keel.maintenance import obstacles
 from keel.maintenance.obstacles import Fleet, Obstacle
 
 _AT_WORK = (Stage.CHANGING, Stage.REBOOTING, Stage.VERIFYING, Stage.HELD, Stage.DONE)
+# By the controller's stage. Any other word is the node's own invention, or a later release's.
+_ANSWERS: dict[str, tuple[Stage, ...]] = {Stage.OFFERED: (Stage.ACCEPTED, Stage.DONE), Stage.DRAINED: _AT_WORK}
 _NO_CRD = Obstacle(
     obstacles.OFF.reason,
     "The CRD clustermaintenances.keel.tlspu.io is missing. Install Keel's CRDs with: kubectl apply -f deploy/crds/",
@@ -123,7 +125,7 @@ def _in_maintenance(name: str, visit: Visit, answer: Answer | None) -> NodeState
     """The agent's own answer comes first, since the record has it only once a controller has copied it."""
     said = answer if answer and answer.ticket == visit.ticket else Answer(stage=visit.agent_stage)
     stage, since, reason, message = visit.stage, visit.since, visit.reason, visit.message
-    if said.stage and (stage == Stage.OFFERED or (stage == Stage.DRAINED and said.stage in _AT_WORK)):
+    if said.stage in _ANSWERS.get(stage, ()):
         stage, since = said.stage, (visit.heard_at if said.stage == visit.agent_stage else None) or since
     if stage == Stage.HELD and reason not in rollout.MAINTENANCE_STALLS:
         reason, message = "NodeHeld", f"{said.reason}: {said.message}"
@@ -148,11 +150,12 @@ def _obstacle(node: NodeInfo, requests: list[_Request], level: str, fleet: Fleet
     if node.is_down and not (node.unconfigured or any(each.has_failed for each in requests)):
         return Obstacle("NodeNotReady", f"{node.name} is NotReady. Fix the node, or delete it.")
     if fleet and (found := fleet.obstacle(node, level)):
-        return _NEW if node.unconfigured and not (node.leaving or found.reason in _SETBACKS) else found
+        holds_anyway = node.leaving or found.reason in _SETBACKS or fleet.needs_its_peers(node)
+        return _NEW if node.unconfigured and not holds_anyway else found
     if not (judged := [(each.config.key, each.config.ready) for each in requests if each.config.ready]):
         return _UNJUDGED
     if fleet is None:
         key, ready = judged[0]
         return Obstacle(ready.reason, f"{key}: {ready.message}")
-    news = [f"{key}: {ready.message}" for key, ready in judged if ready.reason == "RollingOut"]
+    news = [f"{key}: {ready.message}" for key, ready in judged if ready.reason in ("RollingOut", "DependencyNotReady")]
     return Obstacle(model.QUEUED, " ".join([_QUEUED, *news[:1]]))

@@ -35,5 +35,6 @@ def warnings(name: str, after: Overview) -> Iterator[str]:
         yield f"{name} is Held. If it is not cordoned, this ends its maintenance. Otherwise: kubectl uncordon {name}"
     elif state and state.stage == Stage.RESTORING:
         yield f"{name} is Restoring. This has Keel uncordon it, without waiting for its Node or its DaemonSets' pods."
+        yield f"If it is past that step, the request lets its next maintenance ignore the window. {withdraw}"
     elif state and state.stage == model.WAITING and state.obstacle and state.obstacle.reason != model.QUEUED:
         yield f"{name} still waits. {state.obstacle.reason}: {state.obstacle.message}"

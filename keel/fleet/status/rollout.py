@@ -10,7 +10,14 @@ ADMITTED = "Admitted", "it has a slot, and has yet to report"
 WITHHELD = "AwaitingMaintenance", "it has a slot, and may change once it is drained"
 _WHOLE_CLUSTER = ("MaintenanceOff", "SingleNode")
 MAINTENANCE_STALLS = (*_WHOLE_CLUSTER, "NoWindow", "NodeHeld", "NodeNotBack")
-_MAINTENANCE_WAITS = ("AwaitingWindow", "BudgetFull", "CordonedByOthers", "DrainBlocked", "OfferUnanswered")
+_MAINTENANCE_WAITS = (
+    "AwaitingWindow",
+    "BudgetFull",
+    "CordonedByOthers",
+    "DrainBlocked",
+    "OfferUnanswered",
+    "DependencyNotReady",
+)
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,7 @@ def test_now_writes_a_fresh_value_and_warns_of_a_node_that_waits_for_nothing(fle
         (["now"], "Name the node"),
         (["now", "no-such-node"], 'There is no Node "no-such-node"'),
         (["now", "a", "--watch"], "takes none of"),
-        (["worker-1"], "is not 'now'"),
+        (["worker-1"], "now NODE, not 'worker-1'"),
         (["--timeout", "1s"], "needs --watch"),
     ],
 )
