@@ -20,6 +20,7 @@ from keel.reconcile.maintenance.host import Host
 from keel.reconcile.maintenance.requests import Requests
 from keel.reconcile.maintenance.visits import Visits
 from keel.reconcile.reconciler import Reconciler
+from keel.reconcile.select.admission import Unavailable
 from keel.reconcile.settings import Settings
 from keel.registry import catalog
 from keel.state import store
@@ -95,7 +96,8 @@ class Node:
         self.values, self.booted_values, self.writes, self.trial = {}, {}, [], Trial()
         self.offer, self.grants, self.said, self.cordoned = None, {}, None, False
         self.boots = self.reboots = self.visits = self.writes_left = 0
-        self.busy, self.refuses_reboots, self.unhealthy, self.withheld = "", False, set(), set()
+        self.busy, self.refuses_reboots, self.unhealthy = "", False, set()
+        self.completed, self.tainted = Unavailable(""), False
         self._write = store.write
         patch.setattr(store, "write", self._write_or_die)
         patch.setattr("os.fsync", ignore)
@@ -125,7 +127,7 @@ class Node:
     def start_agent(self):
         self.view = SimpleNamespace(uid="node", boot_id=f"boot-{self.boots}", facts=Facts())
         self.book = TicketBook(self)
-        self.book.revisions = Unheard()
+        self.book.revisions, self.book.completed = Unheard(), lambda _: self.completed
         self.history, self.host = History(Journal(self.state_dir)), Machine(self)
         unheard = dict.fromkeys(("drift", "events", "schedule"), Unheard())
         metrics = SimpleNamespace(in_pass=set(), forget=ignore, count=ignore, show=ignore)
@@ -189,7 +191,7 @@ class Node:
         return {}
 
     def ensure(self, request, _cancelled):
-        key, role, value = request.owner, self.roles[request.owner], self.specs[request.owner]["params"]["value"]
+        key, role, value = request.owner, self.roles[request.owner], request.variables["value"]
         changed = role == "restless" or self.values.get(key) != value
         if not request.check:
             assert self.requests.visit.requests[key].admitted, "a run outside a visit"
@@ -223,7 +225,7 @@ class Node:
         return NodeInfo("node", "node", cordoned=self.cordoned)
 
     def is_new(self):
-        return False
+        return self.tainted
 
     def settings(self):
         return Maintenance()
@@ -242,7 +244,7 @@ class Node:
             tickets = self.entries[grant.config].rollout
             if grant.ticket in (tickets.used, tickets.returned):
                 del self.grants[uid]
-        asking = {key: each for key, each in self.entries.items() if each.maintenance and each.rollout.requested}
+        asking = {key: each for key, each in self.entries.items() if each.maintenance}
         if self.offer is None:
             ticket = next((each.maintenance.requested for each in asking.values()), None)
             if ticket and not self.grants and not (self.said and self.said.ticket == ticket):
@@ -251,7 +253,7 @@ class Node:
             self.offer, self.cordoned = None, False
         elif self.stage == Stage.HELD or (self.stage, self.offer.stage) == (Stage.ACCEPTED, Stage.OFFERED):
             for key, each in asking.items():
-                if each.maintenance.requested == self.offer.ticket and key not in self.withheld:
+                if each.maintenance.requested == self.offer.ticket and each.rollout.requested:
                     self.grants.setdefault(self.configs[key].ref.uid, Grant(config=key, ticket=each.rollout.requested))
             if self.stage == Stage.ACCEPTED:
                 self.offer = self.offer.model_copy(update={"stage": Stage.DRAINED, "cordoned": True})

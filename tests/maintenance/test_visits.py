@@ -12,8 +12,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from keel.api import progress
 from keel.api.v1.nodeadmission import Stage
 from keel.errors import KeelError
-from keel.reconcile import loop, reboots
+from keel.reconcile import local, loop, reboots
 from keel.reconcile.machine import Action
+from keel.reconcile.select.admission import Completed
 from tests.maintenance import simulation
 
 NAMES = st.sampled_from("ab")
@@ -62,6 +63,38 @@ def test_a_visit_ends_if_the_config_for_its_reboot_is_deleted_after_a_crash(node
     node.delete("a")
     node.run(until=Stage.DONE)
     assert node.reboots == 0
+
+
+def test_a_new_agent_returns_the_grant_of_a_suspended_config(node):
+    node.put("a")
+    node.run(2)
+    node.put("a", suspend=True)
+    node.requests.release(node.configs["default/a"].ref)  # And it dies before the entry is written.
+    node.start_agent()
+    node.run(3)
+    assert (node.grants, node.entry("a").maintenance) == ({}, None)
+
+
+def join_during_a_rollout(node):
+    node.put("a")
+    node.tainted, node.completed = True, Completed(local.candidates([node.configs["default/a"]])[0], node_is_new=True)
+    node.put("a", params={"value": "2"})
+
+
+def test_a_new_node_runs_the_completed_revision_with_no_slot_and_then_asks_for_the_next(node):
+    join_during_a_rollout(node)
+    node.run(until=Stage.DONE)
+    assert (node.values["default/a"], node.reboots, node.grants) == ("1", 1, {})
+    node.work()
+    assert node.entry("a").rollout.requested
+
+
+def test_a_correction_joins_a_new_node_that_is_held_on_the_completed_revision(node):
+    join_during_a_rollout(node)
+    node.unhealthy.add("a")
+    node.run(until=Stage.HELD)
+    node.run(3)
+    assert node.values["default/a"] == "2"
 
 
 def test_a_change_that_is_suspended_before_its_reboot_holds_the_node_with_no_reboot(node):

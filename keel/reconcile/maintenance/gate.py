@@ -33,6 +33,7 @@ class Gate:
                 raise self.requests.error
             if isinstance(decision, decide.Skip):
                 self.requests.release(resolved.ref, record)
+                self.requests.show(resolved)  # An earlier agent may have left a request, or a grant unanswered.
                 return AdmissionResult(resolved, needs_visit=True)
             return self._review(resolved, record, last, due=isinstance(decision, decide.Run))
         except KeelError as error:
@@ -95,10 +96,7 @@ class Gate:
 
     def _revision_to_run(self, current: Resolved, record: Record, last: LastRun | None) -> tuple[Resolved, bool] | None:
         """Return the revision, and whether it is the completed one of a new node. None if that is not known yet."""
-        request = self.requests.visit.requests.get(current.ref.key)
-        is_under_way = bool(
-            request and request.admitted and not request.ticket and request.revision != current.revision
-        )
+        is_under_way = self._runs_an_earlier_revision(current)
         if current.reverting or not (self.requests.cluster.is_new() or is_under_way):
             return current, False
         if (completed := self.rollouts.completed(current)) is None:
@@ -117,3 +115,9 @@ class Gate:
         applies = not earlier.audit and decide.selects(earlier, facts.node.labels)
         runs = applies and not has_run and isinstance(renderer.render(earlier, facts), RenderedConfig)
         return (earlier, True) if runs else (current, False)
+
+    def _runs_an_earlier_revision(self, current: Resolved) -> bool:
+        """Return whether a change with no slot is under way. One that holds the node gives way to its correction."""
+        visit, key = self.requests.visit, current.ref.key
+        request, holds_the_node = visit.batch.get(key), visit.stage == Stage.HELD and key in visit.held
+        return bool(request and not request.ticket and request.revision != current.revision and not holds_the_node)
