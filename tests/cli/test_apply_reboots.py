@@ -2,6 +2,7 @@
 
 import json
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 
@@ -84,3 +85,11 @@ def test_a_trial_that_has_fallen_back_holds_back_its_revision(tmp_path, host):
     host.now = "fell_back"
     reboots.before()
     assert (Journal(tmp_path).read("default/a").holds_back("r", None).reason, host.now) == ("TrialBootFailed", "none")
+
+
+def test_a_reboot_that_is_refused_leaves_no_trial_armed(tmp_path, host, monkeypatch):
+    monkeypatch.setattr("keel.host.reboot.request", mock.Mock(side_effect=KeelError(reason="X", message="Refused.")))
+    monkeypatch.setattr("keel.host.systemd.Systemd.is_shutting_down", lambda _: False)
+    with pytest.raises(KeelError, match="Refused"):
+        LocalReboots(tmp_path, tmp_path).reboot([CONFIG], PENDING, timedelta(minutes=1))
+    assert host.now == "none"

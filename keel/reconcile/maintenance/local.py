@@ -58,5 +58,10 @@ class LocalReboots:
                 raise KeelError(reason="RebootFailed", message=message)
             time.sleep(_POLL_SECONDS)
         self._host.prepare_reboot(keys, timeout.total_seconds())
-        self._host.reboot()
+        try:
+            self._host.reboot()
+        except KeelError:
+            if not self._host.is_shutting_down():
+                self._host.call_off_trial()
+            raise
         return True
