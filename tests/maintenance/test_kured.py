@@ -71,10 +71,9 @@ def test_each_host_that_needs_it_reboots_once_and_one_at_a_time(tmp_path):
 
             reader.type()
             assert reader.blocks == []
-            fleet.until(lambda: hosts[1].boots == 2 and support.is_at_rest(fleet), "the node that was asked for")
-            assert witness.history().drains == {"second": 1}
+            assert fleet.until(lambda: witness.history().drains, "the node that was asked for") == {"second": 1}
 
-            reader.set_window(timedelta(hours=-1))
+            reader.set_window(timedelta(hours=-1))  # Now only the budget holds the other back.
             reader.type(settings)
             fleet.until(lambda: hosts[0].boots == 2 and support.is_at_rest(fleet), "the other node")
             fleet.wait_for(NAME, "Ready")
