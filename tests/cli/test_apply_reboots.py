@@ -1,5 +1,6 @@
 """`keel apply` and reboots. The root has no init, so a boot is a new boot ID in a file."""
 
+import dataclasses
 import json
 from datetime import timedelta
 from unittest import mock
@@ -72,7 +73,9 @@ def test_a_trial_is_committed_only_by_a_run_in_which_its_config_succeeds_and_non
     assert (host.requests, host.now) == ([tmp_path], "armed")
     host.now = "booted"
 
-    for outcomes, words in (({}, "default/a was not applied"), (PENDING | FAILED, "default/b failed")):
+    not_restarted = {key: dataclasses.replace(each, restart_pending=True) for key, each in PENDING.items()}
+    refused = (({}, "default/a was not applied"), (not_restarted, "restarts"), (PENDING | FAILED, "default/b failed"))
+    for outcomes, words in refused:
         with pytest.raises(KeelError, match=words):
             reboots.commit(outcomes)
     assert host.now == "booted"

@@ -29,11 +29,14 @@ class LocalReboots:
         if not self._host.is_on_trial():
             return False
         failed = [key for key, each in outcomes.items() if each.result == "error"]
-        missing = [
-            key for key in self._host.configs_on_trial() if key not in outcomes or outcomes[key].result == "skipped"
-        ]
+        verified = {key for key, each in outcomes.items() if each.result == "success" and not each.restart_pending}
+        missing = [key for key in self._host.configs_on_trial() if key not in verified]
         if failed or missing:
-            cause = f"{', '.join(failed)} failed" if failed else f"{', '.join(missing)} was not applied in this run"
+            cause = (
+                f"{', '.join(failed)} failed"
+                if failed
+                else f"{', '.join(missing)} was not applied in this run, restarts included"
+            )
             self._host.note_trial_problem(f"In keel apply, {cause}.")
         elif self._host.commit_trial():
             return True
