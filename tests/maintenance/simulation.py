@@ -67,7 +67,13 @@ class Trial:
         self.now = "none"
         return True
 
-    restore = release = commit
+    restore = commit
+
+    def release(self):
+        self.now = "none" if self.now == "pinned" else self.now
+
+    def is_guarding(self):
+        return False
 
 
 class Machine(Host):

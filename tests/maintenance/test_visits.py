@@ -148,6 +148,18 @@ def test_a_trial_that_fails_falls_back_and_is_not_tried_again(node):
     assert (node.entry("a").reason, node.visits, node.reboots, node.offer) == ("TrialBootFailed", 1, 1, None)
 
 
+def test_a_trial_whose_time_runs_out_during_its_run_does_not_blame_the_kernel(node):
+    node.put("a", "trial")
+    node.run(until=Stage.REBOOTING)
+    assert node.trial.now == "booted"
+    node.start_agent()
+    node.driver.advance("node")
+    node.boot()
+    node.start_agent()
+    node.run()
+    assert "Keel was still verifying it" in node.entry("a").message
+
+
 def test_a_node_that_has_lost_its_visit_stays_cordoned_until_its_trial_has_fallen_back(node):
     node.put("a", "trial")
     node.run(until=Stage.REBOOTING)

@@ -19,11 +19,15 @@ _FAILURES = {
     "fell_back": ("TrialBootFailed", "The trial boot was not committed, and the host has booted its old entry again."),
     "not_started": (
         "TrialNotStarted",
-        "The host booted its old entry, and not the trial. GRUB must be able to write its environment block, which it "
-        'cannot on LVM or RAID. Set trial: "false" to go without.',
+        "The host booted its old entry, and not the trial. Either GRUB cannot write /boot/grub/keel.env, or the reboot "
+        'went past GRUB, as with kexec. Fix that and use keel run, or set trial: "false".',
     ),
 }
 _NEVER_RAN = "Keel never ran on it: the kernel, the initramfs or the kubelet did not come up."
+_PIN_STAYS = (
+    "GRUB's default entry is not known to boot, so the node stays pinned to its last good boot until a trial passes. "
+    "To end that, remove Keel's block from /boot/grub/custom.cfg."
+)
 
 log = structlog.get_logger()
 
@@ -37,6 +41,7 @@ class Host:
         self._cancelled = cancelled
         self._journal = Journal(state_dir)
         self._trial = Trial(root)
+        self._has_warned_of_the_pin = False
 
     def is_shutting_down(self) -> bool:
         with contextlib.suppress(KeelError):
@@ -56,12 +61,15 @@ class Host:
             self._trial.pin()
 
     def call_off_trial(self) -> None:
-        """Leave no trial armed. Anyone's reboot would begin it, and its timer would then reboot a node in service."""
-        if (state := self._trial.state()) == "pinned":
-            with self._locked():
-                self._trial.release()
-        elif state == "armed":
-            with self._locked():
+        """Leave no trial armed, and no untried change behind a pin that nothing would end.
+
+        Anyone's reboot would begin that trial, and its timer would then reboot a node in service.
+        """
+        if self._trial.state() not in ("pinned", "armed"):
+            return
+        with self._locked():
+            self._trial.release()
+            if self._trial.state() != "none":
                 self._trial.restore()
                 for record in self._records():
                     self._amend(record, requested=False, on_trial=False)
@@ -99,7 +107,7 @@ class Host:
         """Keep what the trial lacks, for the message after the fall back."""
         with self._locked():
             for record in self._records():
-                if record.reboots and record.reboots.on_trial:
+                if record.reboots and record.reboots.on_trial and record.reboots.trial_problem != problem:
                     self._amend(record, trial_problem=problem)
 
     def commit_trial(self) -> bool:
@@ -114,6 +122,7 @@ class Host:
     def end_a_failed_trial(self) -> list[str]:
         """After a fall back, fail the configs that the trial was for and restore the boot files. Return those."""
         if (state := self._trial.state()) not in _FAILURES:
+            self._warn_of_a_pin()
             return []
         reason, message = _FAILURES[state]
         with self._locked():
@@ -127,7 +136,21 @@ class Host:
                     self._amend(record, requested=False)
             log.warning("the trial boot has failed", reason=reason, configs=failed)
             self._trial.restore()
+            for key in failed if self._trial.is_guarding() else ():
+                self._add_to_the_failure(key, _PIN_STAYS)
         return failed
+
+    def _warn_of_a_pin(self) -> None:
+        """It outlasts its config, and keeps out every later kernel."""
+        is_pinned = self._trial.is_guarding()
+        if is_pinned and not self._has_warned_of_the_pin:
+            log.warning("the boot is pinned", message=_PIN_STAYS)
+        self._has_warned_of_the_pin = is_pinned
+
+    def _add_to_the_failure(self, key: str, sentence: str) -> None:
+        if (record := self._journal.read(key)) and (undone := record.rolled_back):
+            longer = undone.model_copy(update={"message": f"{undone.message} {sentence}"})
+            self._journal.write(record.model_copy(update={"rolled_back": longer}))
 
     def _fail(self, record: Record, known: Reboots, reason: str, message: str) -> None:
         undone = RolledBack(

@@ -23,6 +23,7 @@ _POLL = timedelta(seconds=2)
 _IDLE_POLL = timedelta(seconds=10)
 _TIME_TO_REPORT = timedelta(seconds=1)
 _SECONDS_BETWEEN_REBOOT_REQUESTS = 10
+_UNFINISHED = "Keel was still verifying it. If the node is only slow, raise maintenance.rebootTimeout."
 
 log = structlog.get_logger()
 
@@ -204,8 +205,8 @@ class Visits:
             lacks = "A config was edited, suspended or deleted during it."
         else:
             lacks = next(failures, "") or ("" if observed.node_ready else "The Node has not become Ready.")
+        self._host.note_trial_problem(lacks or _UNFINISHED * observed.running)
         if lacks or not observed.running:
-            self._host.note_trial_problem(lacks)
             self._requests.update(message=lacks and f"The trial boot has not passed yet. {lacks}")
 
     def _end(self, reason: str) -> None:
