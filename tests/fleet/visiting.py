@@ -30,7 +30,8 @@ def enable(plane, namespace, **settings):
 
 def ask(fleet, node, level="Drain", **fields):
     entry = {"phase": "Waiting", "reason": "AwaitingMaintenance", "message": "it waits for maintenance"}
-    entry |= {"revision": "earlier", "rollout": {"requested": "r", "revision": fleet.revision()}}
+    entry |= {"revision": "earlier", "observedGeneration": 0}
+    entry |= {"rollout": {"requested": "r", "revision": fleet.revision()}}
     fleet.report(node, **entry | {"maintenance": {"requested": "t", "disruption": level}} | fields)
 
 

@@ -18,8 +18,8 @@ def config(type="file", params=FILE, **spec):
     return nodeconfig.parse(samples.nodeconfig(type=type, params=params, **spec))
 
 
-def test_every_built_in_type_can_roll_back():
-    assert [each.name for each in BUILT_IN if each.no_rollback] == []
+def test_every_built_in_type_can_roll_back_but_those_that_have_a_trial_boot():
+    assert [each.name for each in BUILT_IN if each.no_rollback] == ["kernel_arguments", "package_upgrade"]
 
 
 @pytest.mark.parametrize(
