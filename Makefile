@@ -49,7 +49,7 @@ e2e: .venv/dev.stamp debian-packages ## Build the image, install deploy/ on a re
 # The first test also waits for the disks and the boot.
 test-vm: DEBIAN_PACKAGES += qemu-system-x86 qemu-utils
 test-vm: setup ## Run the kernel's tests in two virtual machines, alone (root)
-	$(BIN)/python -m pytest -n 2 --dist loadfile tests/vm -o faulthandler_timeout=1800 $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder tests/vm -o faulthandler_timeout=1800 $(PYTEST_ARGS)
 
 chaos: setup ## Run real agents and the controller under seeded faults, then check every host (root)
 	$(BIN)/python -m pytest tests/chaos $(PYTEST_ARGS)

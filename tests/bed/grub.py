@@ -1,6 +1,6 @@
 """A host with Debian's own grub-mkconfig, but with no disk and no kernel. Its /proc is plain files. Needs root.
 
-`Host.reboot` stands in for GRUB. tests/vm/test_trial_boot.py has the real one.
+`Host.reboot` stands in for GRUB. tests/vm/ has the real one.
 """
 
 import re

@@ -13,6 +13,7 @@ import shlex
 import socket
 import subprocess
 import time
+from concurrent import futures
 from pathlib import Path
 
 from tests.bed import commands, janitor, tools, vm_disks, vm_worker, wait
@@ -40,15 +41,19 @@ def running(packages=(), port=None, qemu_options=()):
     """Yield a booted Machine. Its 10.96.0.1:443 leads to `port` on this machine's loopback, and nothing else does."""
     with janitor.Janitor() as cleaner:
         directory = cleaner.directory("/var/tmp")
+        with futures.ThreadPoolExecutor() as pool:  # The guest's disk takes longest, and one core.
+            image = pool.submit(vm_disks.image)
+            checkout = pool.submit(vm_disks.checkout, directory)
+            guest = vm_disks.guest(packages)
         root = directory / "root.qcow2"  # Snapshots need every writable disk to be qcow2.
-        commands.run(tools.find("qemu-img"), "create", "-f", "qcow2", "-F", "raw", "-b", vm_disks.guest(packages), root)
+        commands.run(tools.find("qemu-img"), "create", "-f", "qcow2", "-F", "raw", "-b", guest, root)
         # A guestfwd to `tcp:` is one connection for ever, so each gets a process.
         relay = f",guestfwd=tcp:10.96.0.1:443-cmd:{tools.find('busybox')} nc 127.0.0.1 {port}" if port else ""
         argv = [
             *vm_disks.qemu(),
             *vm_disks.drive(root, "format=qcow2"),
-            *vm_disks.drive(vm_disks.image(), "format=raw,readonly=on"),
-            *vm_disks.drive(vm_disks.checkout(directory), "format=raw,readonly=on"),
+            *vm_disks.drive(image.result(), "format=raw,readonly=on"),
+            *vm_disks.drive(checkout.result(), "format=raw,readonly=on"),
             *("-netdev", f"user,id=net,restrict=on,ipv6=off,net=10.96.0.0/24{relay}"),
             *("-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci"),
             *("-chardev", f"file,id=console,path={directory}/console.log,append=on", "-serial", "chardev:console"),
@@ -100,6 +105,10 @@ class Machine:
     def call(self, function, *arguments, **keywords):
         """Return what a module-level function returns in a fork of the pod's long-lived process."""
         return self._call(functools.partial(function, *arguments, **keywords), forked=True)
+
+    def preload(self, *modules):
+        """Import these in that process itself, so that no fork has to."""
+        self._call(functools.partial(vm_worker.load, *modules), forked=False)
 
     def apply(self, *manifests, options=(), wait=True):
         """Run `keel apply` in that process. Return a CompletedProcess that also has `outcomes`, by config name.

@@ -15,6 +15,7 @@ RECIPE_VERSION = 1  # Raise it when a _build function changes, to retire the cac
 BOOT_PACKAGES = ("linux-image-cloud-amd64", "initramfs-tools", "grub2-common", "grub-pc-bin", "qemu-guest-agent")
 # SELinux is off until a boot has security=selinux. It is then permissive.
 SELINUX_PACKAGES = ("selinux-policy-default", "selinux-utils", "policycoreutils")
+NODE_PACKAGES = ("containerd",)  # It and the kubelet are off until tests.bed.vm_node has the guest join a cluster.
 KERNEL_ARGUMENTS = (
     "console=ttyS0 quiet net.ifnames=0 "
     # These save time under emulation.
@@ -83,7 +84,7 @@ def drive(path, options):
 
 def guest(packages=()):
     """Return a cached disk that boots through GRUB: roots.debian(packages) with a kernel. Do not write to it."""
-    recipe = (FILES, BOOT_PACKAGES, SELINUX_PACKAGES, MASKED_UNITS)
+    recipe = (FILES, BOOT_PACKAGES, SELINUX_PACKAGES, NODE_PACKAGES, MASKED_UNITS, tools.KUBERNETES_VERSION)
     return _cached(roots.debian(packages), recipe, _build_guest)
 
 
@@ -97,7 +98,8 @@ def checkout(directory):
     """Return a disk, made in the directory, with the checkout's code as it is now."""
     for name in ("keel", "roles", "playbooks", "tests"):
         shutil.copytree(tools.REPOSITORY / name, directory / "src" / name)
-    commands.run(sys.executable, "-m", "compileall", "-q", directory / "src/keel", directory / "src/tests/bed")
+    imported = ("keel", "tests/bed", "tests/builtin", "tests/reconcile", "tests/samples.py", "tests/vm")
+    commands.run(sys.executable, "-m", "compileall", "-q", *(directory / "src" / name for name in imported))
     _pack(directory / "src", directory / "src.raw", "128M")
     return directory / "src.raw"
 
@@ -126,7 +128,8 @@ def _build_guest(root, disk):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
         (root / name).chmod(0o755 if text.startswith("#!") else 0o644)
-    roots.add_packages(root, (*BOOT_PACKAGES, *SELINUX_PACKAGES))
+    roots.add_packages(root, (*BOOT_PACKAGES, *SELINUX_PACKAGES, *NODE_PACKAGES))
+    shutil.copy(tools.find("kubelet"), root / "usr/local/bin/kubelet")
     _choose_units(root)
     contexts = "/etc/selinux/default/contexts/files/file_contexts"
     roots.run_inside(root, "setfiles", "-F", "-e", "/proc", contexts, "/")
@@ -149,6 +152,7 @@ def _choose_units(root):
     systemd = root / "etc/systemd"
     for unit in ("systemd-sysctl.service", "systemd-modules-load.service"):  # This kernel is the guest's own.
         (systemd / "system" / unit).unlink()
+    (systemd / "system/multi-user.target.wants/containerd.service").unlink()
     for unit in MASKED_UNITS:
         (systemd / "system" / unit).symlink_to("/dev/null")
     (systemd / "system-generators").mkdir(exist_ok=True)

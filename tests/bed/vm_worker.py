@@ -4,6 +4,7 @@ It reads a pickled call from one FIFO and writes the pickled result to another. 
 """
 
 import contextlib
+import importlib
 import io
 import os
 import pickle
@@ -13,20 +14,13 @@ import traceback
 from pathlib import Path
 from unittest import mock
 
-import pytest  # noqa: F401 (every test file imports it, and it is slow to load)
-
 from keel.cli import main
-from keel.engine import invocation, runner, warm
+from keel.engine import runner, warm
 from keel.reconcile import local
+from tests.bed import vm_keel
 
 FIFOS = "/run/bed"  # As the guest names it.
 _servers = warm.Servers()
-_common_environment = invocation.common_environment
-
-
-def _polling_seldom(roles_paths):
-    """Under emulation, Ansible's wait for a module would take half of the guest's one CPU from that module."""
-    return _common_environment(roles_paths) | {"ANSIBLE_INTERNAL_POLL_INTERVAL": "0.1"}
 
 
 def apply(manifests, options):
@@ -58,6 +52,11 @@ def apply(manifests, options):
     return result
 
 
+def load(*modules):
+    for name in modules:
+        importlib.import_module(name)
+
+
 def _answer(fifo, call):
     try:
         answer = pickle.dumps((call(), None))
@@ -68,7 +67,7 @@ def _answer(fifo, call):
 
 
 def serve():
-    invocation.common_environment = _polling_seldom
+    vm_keel.poll_seldom()
     # The log keeps the stream that it first sees, so these two last.
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         while True:

@@ -27,6 +27,14 @@ from tests import samples
 from tests.bed import needs
 from tests.bed import vm as machines
 
+# xdist hands the files out in order. With the longest first, both guests end at about the same time.
+LONGEST = ("maintenance", "kernel_modules", "kernel_configs", "power_cut", "power_cut_in_steps", "selinux")
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}.py": number for number, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+
 
 @pytest.fixture(scope="session")
 def machine():
@@ -34,6 +42,7 @@ def machine():
     with needs.skip_if_missing(), machines.running() as booted:
         warm_up = booted.apply(samples.nodeconfig(params={"path": "/run/warm-up", "content": ""}))
         assert warm_up.returncode == 0, warm_up
+        booted.preload("pytest", "tests.samples", "tests.vm.kernel_guest")
         booted.run("rm -r /run/warm-up /var/lib/keel; sync")
         booted.save("booted")
         yield booted

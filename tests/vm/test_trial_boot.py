@@ -1,7 +1,6 @@
-"""The trial boot under the real GRUB and kernel. Each test boots several times, so KEEL_VM_TRIAL=1 turns them on."""
+"""The trial boot's rarer paths, with no cluster. Each test boots several times, so KEEL_VM_TRIAL=1 turns them on."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,6 @@ from tests.bed import wait
 pytestmark = pytest.mark.skipif(not os.environ.get("KEEL_VM_TRIAL"), reason="set KEEL_VM_TRIAL=1")
 
 HOST = Path("/host")
-HUGEPAGES = "hugepagesz=2M hugepages=4 hugepagesz=1G hugepages=0"
 LEFTOVERS = "find /boot /etc/default /etc/systemd/system -name '*keel*' -o -name custom.cfg"
 
 
@@ -44,27 +42,6 @@ def fall_back(vm, first):
     assert (vm.output("cat /proc/cmdline").startswith("BOOT_IMAGE=/boot/keel/"), arguments(vm)) == (True, first)
     assert vm.call(as_the_agent, ["state"], ["commit"], ["restore"], ["state"]) == ["fell_back", False, None, "none"]
     assert vm.output(LEFTOVERS) == ""
-
-
-def test_good_arguments_are_committed_and_survive_a_power_cut(vm):
-    vm.write("/etc/sysctl.d/50-site.conf", "kernel.panic = 0\n")
-    vm.run("sync")
-    arm(vm, HUGEPAGES, 900)
-    vm.power_cycle()
-    assert re.search(f"{HUGEPAGES} keel.trial=", arguments(vm))
-    assert vm.output("systemctl is-active keel-trial.timer; sysctl -n kernel.panic").split() == ["active", "10"]
-    assert vm.call(run_the_module, HUGEPAGES) == (False, False)
-
-    assert vm.call(as_the_agent, ["state"], ["commit"], ["state"]) == ["booted", True, "none"]
-
-    live = "systemctl is-active keel-trial.timer || :; sysctl -n kernel.panic kernel.panic_on_oops"
-    assert vm.output(live).split() == ["inactive", "0", "0"]
-    vm.power_cycle()
-    assert arguments(vm).endswith(HUGEPAGES)
-    assert vm.output(f"sysctl -n vm.nr_hugepages; {LEFTOVERS}").split() == [
-        "4",
-        "/etc/default/grub.d/zz-keel-default_sample.cfg",
-    ]
 
 
 def test_a_panic_falls_back_to_the_same_arguments_past_a_password_and_a_saved_default(vm):
@@ -108,12 +85,16 @@ def test_keel_apply_reboots_only_if_told_to_and_the_next_one_commits(vm):
     config = samples.nodeconfig(type="kernel_arguments", disruption="RebootIfNeeded", params={"present": "nosmt"})
     assert (vm.apply(config).outcomes["sample"].reason, vm.output(LEFTOVERS)) == ("RebootRequired", "")
 
+    vm.write("/etc/sysctl.d/50-site.conf", "kernel.panic = 0\n")
+    live = "systemctl is-active keel-trial.timer || :; sysctl -n kernel.panic kernel.panic_on_oops"
     first = vm.boot_id()
     vm.apply(config, options=["--reboot"], wait=False)
     vm.wait_for_console("Booting `Keel: trial'", timeout=300)
     vm.wait_for_boot(other_than=first)
+    assert vm.output(live).split() == ["active", "10", "1"]
     second = vm.apply(config)
 
     assert second.returncode == 0, second
+    assert vm.output(live).split() == ["inactive", "0", "0"]
     assert " nosmt keel.trial=" in arguments(vm)
     assert vm.output(LEFTOVERS) == "/etc/default/grub.d/zz-keel-default_sample.cfg"
