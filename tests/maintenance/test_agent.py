@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from tests import samples
 from tests.bed import controlplane, machines, needs, wait, workloads
 
 pytestmark = pytest.mark.slow
@@ -245,6 +246,23 @@ def test_a_reboot_waits_for_the_package_manager_and_fails_at_its_timeout(node):
     node.host.run("systemctl", "reboot", check=False)  # Anyone's reboot will do.
     assert node.answer("Done")["reason"] == ""
     node.entry("stuck", rebootPending=None, **APPLIED)
+
+
+def test_steps_that_fail_on_a_drained_node_are_rolled_back_there_and_do_not_hold_it(node):
+    node.host.add_unit("shipper", samples.KEEP_RUNNING)
+    invocation = node.host.invocation_id("shipper")
+    steps = [{"name": name, "type": "file", "params": {"path": f"/{name}", "content": "x"}} for name in ("one", "two")]
+    guarded = {"services": ["shipper"], "healthCheck": {"command": "test ! -e /two", "timeout": "1s"}}
+    node.agent.create(
+        "undone-steps", type="", params={}, steps=steps, disruption="Drain", onFailureStrategy="rollback", **guarded
+    )
+    node.request("undone-steps")
+    assert (node.text("one"), node.host.invocation_id("shipper")) == (None, invocation)
+    [ticket] = node.admit("undone-steps")
+
+    assert node.answer("Done")["reason"] == "HealthCheckFailed"
+    assert node.entry("undone-steps", phase="RolledBack", maintenance=None)["rollout"]["used"] == ticket
+    assert (node.text("one"), node.text("two"), node.machine.boots) == (None, None, 1)
 
 
 def test_a_revert_waits_for_a_visit_of_its_own(node):

@@ -61,6 +61,8 @@ def test_other_nodes_writes_cost_no_request_and_an_edit_costs_one_read_and_one_w
 
     agent.edit("broken", suspend=False)
     agent.wait_for_entry("broken", lastResult="error")
+    # A stop queues a write again whose answer is still on its way.
+    agent.wait(lambda: agent.metrics()["keel_status_writes_pending",] == 0, "the write's answer")
     agent.stop()
 
     assert [each for each in requests_made("get", "list", *WRITES) if each[1] == "nodeconfigs"] == [
