@@ -44,7 +44,7 @@ def show(cells):
     type=click.IntRange(1),
     default=1,
     show_default=True,
-    help="The same, for work that runs Ansible on 100 files or more.",
+    help="The same, for work that takes many runs or tasks of Ansible.",
 )
 def main(names, repeats, slow_repeats):
     for name in [name for name in os.environ if name.startswith(("KEEL_", "ANSIBLE_"))]:
@@ -65,7 +65,7 @@ def main(names, repeats, slow_repeats):
             for cells in ([each.capitalize() for each in rows.Row._fields], ["---"] * len(rows.Row._fields), *table):
                 show(cells)
     click.echo(f"\n{hardware}.\n{'; '.join(versions)}.")
-    click.echo(f"Medians of {repeats}, or of {slow_repeats} where Ansible runs on 100 files or more.", nl=False)
+    click.echo(f"Medians of {repeats}, or of {slow_repeats} for many runs or tasks of Ansible.", nl=False)
     click.echo(f" The run took {time.monotonic() - started:.0f} s.")
 
 

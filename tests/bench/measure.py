@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from tests.bed import controlplane
-from tests.bench import agent, files, seeding, tools, usage
+from tests.bench import agent, files, new_node, role, seeding, tools, usage
 
 COUNT, MANY = 100, 1000
 IDLE_TIMEOUT, WARM_WINDOW, IDLE_WINDOW = 15, 10, 20
@@ -58,6 +58,14 @@ class Measurements:
         tool = self._converged(kind, COUNT)[1]
         repeats = self._slow_repeats if kind is tools.Ansible else self._repeats
         return statistics.median(tool.confirm(files.wanted(COUNT)) for _ in range(repeats))
+
+    @_once
+    def stock_role(self, kind):
+        return statistics.median(self.tool(kind).apply(role.wanted()) for _ in range(self._slow_repeats))
+
+    @_once
+    def joining(self, release):
+        return statistics.median(new_node.time_joining(self._directory(), release) for _ in range(self._slow_repeats))
 
     @_once
     def peak(self, kind):

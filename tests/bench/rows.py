@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from tests.bench import new_node, role
 from tests.bench.measure import COUNT, MANY
 from tests.bench.tools import Ansible, CFEngine, Keel, Puppet
+from tests.upgrade import releases
 
 
 class Row(NamedTuple):
@@ -17,6 +19,10 @@ class Row(NamedTuple):
 
 def _seconds(value):
     return f"{value:.3g} s"
+
+
+def _mebibytes(value):
+    return f"{value:.1f} MiB"
 
 
 def _result(met):
@@ -36,15 +42,29 @@ def changed(measured):
     times, work = measured.edit_and_repair(), "One changed file, API write to disk"
     ansible = measured.one_changed(Ansible)
     yield _compare(f"{work}, warm", times["edit"], Ansible.name, ansible, most=0.15)
-    for peer in (Puppet, CFEngine):
-        yield _compare(f"{work}, warm", times["edit"], peer.name, measured.one_changed(peer))
+    for peer, most in ((Puppet, None), (CFEngine, 1)):
+        yield _compare(f"{work}, warm", times["edit"], peer.name, measured.one_changed(peer), most=most)
     yield _compare(f"{work}, engine not yet started", times["first"], Ansible.name, ansible)
 
 
 def new(measured):
     ours = measured.all_new(Keel)
-    for peer, most in ((Ansible, 0.3), (Puppet, None), (CFEngine, None)):
+    for peer, most in ((Ansible, 0.3), (Puppet, 1), (CFEngine, None)):
         yield _compare("100 new files, `keel apply`", ours, peer.name, measured.all_new(peer), most=most)
+
+
+def stock_role(measured):
+    ours, theirs = measured.stock_role(role.Keel), measured.stock_role(role.Ansible)
+    yield _compare("A role of 40 stock tasks, `keel apply`", ours, Ansible.name, theirs, most=0.08)
+
+
+def joining(measured):
+    work = "A new node with 30 configs and 5 restarts, registration to the taint's removal"
+    if reason := new_node.missing(releases.LAST):
+        yield Row(work, "", reason, result="skipped")
+    else:
+        ours, theirs = measured.joining(None), measured.joining(releases.LAST)
+        yield _compare(work, ours, f"Keel at {releases.LAST}", theirs, most=0.33)
 
 
 def one_pass(measured):
@@ -68,8 +88,10 @@ def idle(measured):
     states, peak = measured.idle(), measured.peak(Puppet)
     for state, title in (("idle", "Idle agent"), ("warm", "Idle agent, engine still warm")):
         used = states[state]
-        work = f"{title}: memory of {used.processes} process{'es' if used.processes > 1 else ''}"
-        yield _compare(work, used.resident, "Puppet's peak", peak, below=1, unit="{:.0f} MiB".format)
+        work = f"{title}: PSS of {used.processes} process{'es' if used.processes > 1 else ''}"
+        yield _compare(work, used.pss, "Puppet's peak", peak, below=1, unit=_mebibytes)
+        if state == "idle":
+            yield Row(work, _mebibytes(used.pss), target="< 45 MiB", result=_result(used.pss < 45))
         share = used.core_percent
         yield Row(f"{title}: share of a core", f"{share:.2f}%", target="< 0.5%", result=_result(share < 0.5))
         yield Row(f"{title}: API writes", str(used.writes), target="0", result=_result(not used.writes))
@@ -95,6 +117,8 @@ def imports(measured):
 DEFAULT = {
     "changed": changed,
     "new": new,
+    "role": stock_role,
+    "node": joining,
     "pass": one_pass,
     "correct": correct,
     "drift": drift,

@@ -116,12 +116,15 @@ class Ansible(Tool):
             f"interpreter_python={sys.executable}\nno_target_syslog=true\n[connection]\npipelining=true\n"
         )
         self.environment["ANSIBLE_CONFIG"] = self._write("ansible.cfg", settings)
+        play = {"hosts": "all", "connection": "local", "gather_facts": False, **self.work(wanted)}
+        return ["--inventory=localhost,", self._write("play.yml", json.dumps([play]))]
+
+    def work(self, wanted):
         tasks = [
             {"ansible.builtin.copy": {"dest": str(self.target / name), "content": content, "mode": files.MODE}}
             for name, content in wanted.items()
         ]
-        play = {"hosts": "all", "connection": "local", "gather_facts": False, "tasks": tasks}
-        return ["--inventory=localhost,", self._write("play.yml", json.dumps([play]))]
+        return {"tasks": tasks}
 
 
 class Puppet(Tool):

@@ -15,8 +15,8 @@ _READS = {"GET", "LIST", "WATCH"}
 @dataclass(frozen=True)
 class Usage:
     processes: int
-    resident: float
-    """MiB. A page that two of the processes share counts twice."""
+    pss: float
+    """MiB. A shared page is divided among the processes that share it."""
     core_percent: float
     writes: int
 
@@ -48,7 +48,7 @@ def watch(plane, pid, seconds):
     time.sleep(seconds)
     share = (_ticks(pid) - ticks) / os.sysconf("SC_CLK_TCK") / (time.monotonic() - started)
     members = family(pid)
-    return Usage(len(members), sum(map(_resident, members)), 100 * share, api_writes(plane) - writes)
+    return Usage(len(members), sum(map(_pss, members)), 100 * share, api_writes(plane) - writes)
 
 
 def cpu_seconds(pid):
@@ -69,5 +69,5 @@ def _ticks(pid):
     return sum(int(field) for fields in family(pid).values() for field in fields[11:15])
 
 
-def _resident(pid):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+def _pss(pid):
+    return int(re.search(r"\nPss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) / 1024

@@ -13,9 +13,8 @@ PAUSED = "keel.tlspu.io/paused"
 def written_by(release, directory):
     """Run the release from git history, and yield once it has stopped."""
     source = releases.install(release, directory / "release")
-    with controlplane.running() as plane, _installation(plane, directory) as installed:
-        plane.kubectl("apply", "--server-side", "--kustomize", source / "deploy/crds")
-        plane.kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
+    with controlplane.running() as plane, empty(plane, directory) as installed:
+        install_crds(plane, source)
         _create_objects(installed, release)
         installed.start(source)
         _wait_for_results(installed)
@@ -26,9 +25,14 @@ def written_by(release, directory):
 @contextlib.contextmanager
 def restored(release, directory):
     sample = json.loads(stored.path(release).read_text())
-    with stored.control_plane(sample) as plane, _installation(plane, directory) as installed:
+    with stored.control_plane(sample) as plane, empty(plane, directory) as installed:
         stored.restore_host(sample, installed)
         yield installed
+
+
+def install_crds(plane, source):
+    plane.kubectl("apply", "--server-side", "--kustomize", source / "deploy/crds")
+    plane.kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
 
 
 class Installation:
@@ -72,7 +76,8 @@ def is_ready(config, _entry):
 
 
 @contextlib.contextmanager
-def _installation(plane, directory):
+def empty(plane, directory):
+    """Yield a booted host, and an agent and a controller that have not started."""
     with contextlib.ExitStack() as stack:
         booted = stack.enter_context(host.running(supply.root_with_repository()))
         scenario.prepare_host(booted)
