@@ -1,19 +1,36 @@
 """Structured logs, on stderr."""
 
+import importlib
 import logging
 import sys
-from typing import Literal
-
-import structlog
-from structlog.typing import Processor
+from typing import TYPE_CHECKING, Literal
 
 from keel import terminal
+
+if TYPE_CHECKING:
+    from structlog.typing import Processor
 
 LogFormat = Literal["text", "json"]
 
 
+def _import_structlog() -> None:
+    """Hide rich meanwhile. structlog would load 6 MiB of it, for coloured tracebacks that Keel never prints."""
+    if "rich" in sys.modules:
+        return
+    sys.modules["rich"] = None  # type: ignore[assignment]  # Python's way to say that a module is not installed.
+    try:
+        importlib.import_module("structlog")
+    finally:
+        del sys.modules["rich"]
+
+
+_import_structlog()
+
+
 def configure(log_format: LogFormat, *, level: str = "info") -> None:
     """Send every record to stderr as one line, those of libraries too."""
+    import structlog
+
     stamp: list[Processor] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso")]
     render: list[Processor] = [
         structlog.processors.format_exc_info,

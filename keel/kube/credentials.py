@@ -11,13 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib import parse
 
-import kubernetes
 import urllib3
-from kubernetes.config import incluster_config
 
-from keel.kube import errors, exec_plugin, kubeconfig, pools, proxies
+from keel.kube import errors, exec_plugin, kubeconfig, pools, proxies, service_account
 from keel.kube.errors import ApiError
-from keel.kube.kubeconfig import AuthProvider, Cluster, Context, User
+from keel.kube.kubeconfig import AuthProvider, Cluster, User
 
 
 @dataclass(frozen=True)
@@ -50,9 +48,7 @@ def find(kubeconfig: Path | None, context: str | None, *, may_prompt: bool = Tru
 def default_namespace(source: CredentialSource) -> str:
     """Return the namespace that kubectl would use with a source that has been loaded: the context's, or the pod's."""
     if source.kubeconfig is None:
-        with contextlib.suppress(OSError):
-            return Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip() or "default"
-        return "default"
+        return service_account.namespace()
     with _explaining_failure(source):
         return kubeconfig.load(source.kubeconfig, source.context).namespace or "default"
 
@@ -65,7 +61,11 @@ class Credentials:
 
     def __init__(self, source: CredentialSource, timeout: float) -> None:
         with _explaining_failure(source):
-            context = _in_cluster() if source.kubeconfig is None else kubeconfig.load(source.kubeconfig, source.context)
+            context = (
+                service_account.load()
+                if source.kubeconfig is None
+                else kubeconfig.load(source.kubeconfig, source.context)
+            )
             # The context stays the same when this is read again, whichever is the current one by then.
             self.source = dataclasses.replace(source, context=context.name)
             server = _parse_server(context.cluster.server)
@@ -117,13 +117,6 @@ class Credentials:
         return key_pair
 
 
-def _in_cluster() -> Context:
-    settings = kubernetes.client.Configuration()
-    kubernetes.config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
-    cluster = Cluster.model_validate({"server": settings.host, "certificate-authority": settings.ssl_ca_cert})
-    return Context("", cluster, User.model_validate({"tokenFile": incluster_config.SERVICE_TOKEN_FILENAME}), "")
-
-
 def _parse_server(address: str) -> urllib3.util.Url:
     if "@" in address.partition("://")[2].partition("/")[0]:
         raise ValueError("the cluster's server holds a login, which belongs under users")
@@ -161,7 +154,7 @@ def _id_token(provider: AuthProvider) -> tuple[str, float]:
 def _explaining_failure(source: CredentialSource) -> Iterator[None]:
     try:
         yield
-    except (ValueError, OSError, kubernetes.config.ConfigException) as error:
+    except (ValueError, OSError) as error:
         raise _unusable(source, errors.brief(error)) from error
 
 

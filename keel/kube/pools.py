@@ -3,19 +3,21 @@
 import base64
 import contextlib
 import re
+import socket
 import ssl
 import tempfile
 from typing import Any
 from urllib import parse
 
 import urllib3
-from kubernetes.utils import keepalive
 from urllib3.util import Url
 
 from keel.kube.kubeconfig import Cluster
 
 # The pool keeps this many idle connections. It never blocks, so watches cannot starve other requests.
 _IDLE_CONNECTIONS = 8
+# As with kubectl, a silent peer is probed after 30 s and then every 15 s, 9 times. TCP_KEEPALIVE is for macOS.
+_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 9}
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 
 
@@ -27,7 +29,7 @@ def create(cluster: Cluster, key_pair: bytes | None, proxy: Url | None) -> urlli
         "server_hostname": cluster.tls_server_name,
         "retries": False,
         "maxsize": _IDLE_CONNECTIONS,
-        "socket_options": keepalive.tcp_keepalive_socket_options(),
+        "socket_options": _socket_options(),
     }
     if proxy is None:
         return urllib3.PoolManager(**options)
@@ -45,6 +47,12 @@ def create(cluster: Cluster, key_pair: bytes | None, proxy: Url | None) -> urlli
 def basic_auth(user: str, password: str) -> str:
     """Return the value of a header for HTTP's basic authentication."""
     return f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"
+
+
+def _socket_options() -> list[tuple[int, int, int]]:
+    tcp = {"TCP_NODELAY": 1, **_KEEPALIVE}
+    known = [(socket.IPPROTO_TCP, getattr(socket, name), value) for name, value in tcp.items() if hasattr(socket, name)]
+    return [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), *known]
 
 
 def _tls_context(cluster: Cluster, key_pair: bytes | None) -> ssl.SSLContext:

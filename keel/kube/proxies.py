@@ -6,7 +6,6 @@ import ipaddress
 import os
 
 import urllib3
-from kubernetes.client import rest
 from urllib3.util import Url
 
 from keel.kube.errors import ApiError
@@ -40,6 +39,8 @@ def _is_loopback(host: str) -> bool:
 
 
 def _is_exempt(server: Url) -> bool:
+    from kubernetes.client import rest  # It takes 10 MiB, and few clusters are behind a proxy.
+
     with_port = server._replace(port=server.port or (443 if server.scheme == "https" else 80))
     return rest.should_bypass_proxies(with_port.url, _variable("NO_PROXY").replace("*.", "."))
 

@@ -36,6 +36,6 @@ def pod_token(control_plane, monkeypatch, tmp_path):
     """Make this process look like a pod of the test's cluster. Return its token's path, with no file there yet."""
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", control_plane.address)
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(control_plane.port))
-    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(control_plane.ca_file))
-    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr("keel.kube.service_account.AUTHORITY", control_plane.ca_file)
+    monkeypatch.setattr("keel.kube.service_account.TOKEN", tmp_path / "token")
     return tmp_path / "token"

@@ -104,8 +104,8 @@ def test_certificates_need_no_key_identifiers(config, tmp_path, monkeypatch):
         (tmp_path / "token").write_text("pod")
         monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
         monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(server.server_port))
-        monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(root.certificate))
-        monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+        monkeypatch.setattr("keel.kube.service_account.AUTHORITY", root.certificate)
+        monkeypatch.setattr("keel.kube.service_account.TOKEN", tmp_path / "token")
         assert kube.connect().version()["authorization"] == "Bearer pod"
 
 
