@@ -1,7 +1,5 @@
 """An idle agent is on every node all day, so it loads only what it uses."""
 
-import signal
-
 NOT_LOADED = {
     *("ansible", "ansible_runner", "pexpect", "jinja2", "cryptography"),
     *("kubernetes", "oauthlib", "websocket", "oras", "requests"),
@@ -14,14 +12,11 @@ def test_an_idle_agent_has_not_loaded_what_it_does_not_use(new_agent, monkeypatc
     listing = agent.roles.with_name("modules")
     # Python runs this as it starts. The agent logs JSON to stderr, so -X importtime cannot be used.
     listing.with_name("sitecustomize.py").write_text(
-        "import signal, sys\n"
-        f"def report(*_): open({str(listing)!r}, 'w').write(' '.join([*sys.modules, 'END']))\n"
-        "signal.signal(signal.SIGUSR2, report)\n"
+        f"import atexit, sys; atexit.register(lambda: open({str(listing)!r}, 'w').write(' '.join(sys.modules)))"
     )
     monkeypatch.setenv("PYTHONPATH", str(listing.parent))
     agent.start().catch_up()
-    agent.process.send_signal(signal.SIGUSR2)
-    agent.wait(lambda: listing.exists() and listing.read_text().endswith("END"), "the list of its modules")
+    agent.stop()
     loaded = set(listing.read_text().split())
     assert "keel.agent.process" in loaded
     assert loaded & NOT_LOADED == set()
