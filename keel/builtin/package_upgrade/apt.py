@@ -113,7 +113,8 @@ class AptUpgrader(Upgrader):
         pins += [(name, version, 32767) for name, version in versions.items()]
         stanzas = [f"Package: {name}\nPin: version {version}\nPin-Priority: {rank}\n" for name, version, rank in pins]
         with upgrader.temporary_file("\n".join([*stanzas, commands.read("/etc/apt/preferences")])) as file:
-            yield [f"-oDir::Etc::Preferences={file}"]
+            # apt keeps a new kernel back if something that it only recommends cannot be had.
+            yield [f"-oDir::Etc::Preferences={file}", "--no-install-recommends"]
 
 
 def _versions(packages: Iterable[Package]) -> dict[str, str]:

@@ -32,6 +32,7 @@ class Package:
     needs: str = ""  # At 2.0 or later.
     replaces: str = ""
     tied_to: str = ""  # It needs that at its own version.
+    recommends: str = ""
 
 
 UPDATES = (
@@ -51,7 +52,7 @@ DEBS_INSTALLED = (
 )
 DEB_UPDATES = (
     Package("keel-demo", "3.0", security=False),
-    Package(f"linux-image-{NEW_KERNEL}"),
+    Package(f"linux-image-{NEW_KERNEL}", recommends="keel-not-mirrored"),
     Package("linux-image-cloud", needs=f"linux-image-{NEW_KERNEL}"),
 )
 
@@ -81,6 +82,7 @@ def _deb(where, package, directory):
     control = f"Package: {package.name}\nVersion: {package.version}-1\nArchitecture: all\nMaintainer: Keel\n"
     control += f"Depends: {package.needs} (>= 2.0)\n" * bool(package.needs)
     control += f"Depends: {package.tied_to} (= {package.version}-1)\n" * bool(package.tied_to)
+    control += f"Recommends: {package.recommends}\n" * bool(package.recommends)
     control += f"Conflicts: {package.replaces}\n" * bool(package.replaces) + "Description: demo\n"
     put(tree / "DEBIAN/control", control)
     put(tree / f"usr/share/{package.name}/version", f"{package.version}\n")
