@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import socket
 import time
 import uuid
@@ -30,6 +31,7 @@ from keel.service import Lifetime
 
 LEASE_NAME = "keel-controller"
 # Changes that come this close together are judged once.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _GATHER = timedelta(milliseconds=200)
 _FINISH_SECONDS = 10
 
@@ -77,6 +79,8 @@ class Controller:
             SetError: The KeelConfigs do not load.
         """
         self._lifetime.stop_on_signals()
+        # A decision makes an object for each request, and each collection that those set off walks the caches too.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         registry = metrics.registry(self._caches.health)
         statuses, states = self._worker.reconciler.statuses, self._worker.rollouts.store.remembered
         registry.register(StatusMetrics(self._elector.is_leader, statuses, states))

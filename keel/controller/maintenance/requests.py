@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from keel.api.v1 import maintenance
 from keel.api.v1.clustermaintenance import ClusterMaintenanceSpec, Visit
@@ -11,11 +12,11 @@ from keel.api.v1.nodeadmission import Grant
 from keel.controller.maintenance import model
 from keel.controller.maintenance.model import Config, Observed
 from keel.controller.rollout.decide import Decider, Verdict
+from keel.controller.rollout.snapshot import RolloutSnapshot
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    """One config's request on one node."""
+class Request(NamedTuple):
+    """One config's request on one node. Each decision makes them all, and a frozen dataclass is slow to make."""
 
     config: str
     ticket: str
@@ -116,22 +117,37 @@ def highest(levels: Iterable[str]) -> str:
     return max(levels, key=(*maintenance.LEVELS,).index)
 
 
+@dataclass(frozen=True)
+class _Ends:
+    """When the wait ends for each request in one snapshot of a config."""
+
+    seen: RolloutSnapshot
+    by_request: dict[tuple[str, str, str], timedelta]
+    last: timedelta
+
+
 class Batching:
     """Remembers when each node's newest request was first seen. A new leader starts anew."""
 
     def __init__(self, delay: timedelta) -> None:
         self._delay = delay
-        self._seen: dict[str, dict[tuple[str, str, str], timedelta]] = {}
+        self._known: dict[str, _Ends] = {}
 
     def remaining(self, configs: Sequence[Config], uptime: timedelta) -> dict[str, timedelta]:
         """Return how much longer each node waits for more requests."""
-        before, self._seen, left = self._seen, {}, dict[str, timedelta]()
-        for config in configs:
-            earlier, seen = before.get(config.record.config_uid, {}), config.seen
-            ends = self._seen[config.record.config_uid] = {}
-            for name, wanted in seen.visits_wanted.items():
-                request = name, wanted.requested, seen.requests.get(name, "")
-                end = ends[request] = earlier.get(request) or uptime + self._delay
+        self._known = {each.record.config_uid: self._ends(each, uptime) for each in configs}
+        left: dict[str, timedelta] = {}
+        for ends in (each for each in self._known.values() if each.last > uptime):
+            for (name, _, _), end in ends.by_request.items():
                 if end > uptime:
                     left[name] = max(end - uptime, left.get(name, timedelta(0)))
         return left
+
+    def _ends(self, config: Config, uptime: timedelta) -> _Ends:
+        known, seen, new_end = self._known.get(config.record.config_uid), config.seen, uptime + self._delay
+        if known and known.seen is seen:
+            return known
+        earlier = known.by_request if known else {}
+        requests = ((name, each.requested, seen.requests.get(name, "")) for name, each in seen.visits_wanted.items())
+        ends = {each: earlier.get(each, new_end) for each in requests}
+        return _Ends(seen, ends, max(ends.values(), default=uptime))
