@@ -1,7 +1,6 @@
 """The `keel` command: finding a subcommand, and turning faults into one line and an exit code."""
 
 import ast
-import gc
 import importlib
 import io
 import os
@@ -14,7 +13,7 @@ from click.shell_completion import CompletionItem
 
 import keel
 from keel import errors, terminal
-from keel.cli import output
+from keel.cli import importing, output
 from keel.cli.output import ExitCode
 from keel.errors import KeelError
 
@@ -34,12 +33,8 @@ class _LazyGroup(click.Group):
             if ctx.resilient_parsing or cmd_name.startswith("-"):
                 return None
             ctx.fail(f'There is no command "{cmd_name}". {errors.suggestion(cmd_name, COMMANDS)}')
-        gc.disable()  # What imports make lives as long as the process, so searching it for garbage is wasted time.
-        try:
+        with importing.without_collection():
             command: click.Command = importlib.import_module(f"keel.cli.commands.{_SOURCES[cmd_name].stem}").command
-        finally:
-            gc.freeze()
-            gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

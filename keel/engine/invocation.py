@@ -1,21 +1,23 @@
-"""All that Ansible is told: its environment, its variables and its arguments."""
+"""All that Ansible is told for one run: its variables and its arguments."""
 
 import dataclasses
 import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from keel import resources
 from keel.api.v1.variables import CONTEXT, VALUES
-from keel.engine import inventory, library, rolecopy
+from keel.engine import inventory, rolecopy
+from keel.engine.environ import environment as environment
+from keel.engine.environ import plugin_environment as plugin_environment
 from keel.engine.request import EnsureRequest
 from keel.errors import KeelError
-from keel.host import enter, facts
+from keel.host import facts
 from keel.registry import types
 from keel.registry.versions import Tree
 
@@ -29,55 +31,6 @@ _NO_CONTEXT = (
     "is given. Add a var to spec.vars that refers to keel_context.') }}"
 )
 _RESERVED_KEYS = ("__ansible_unsafe", "__ansible_vault", "__ansible_type")
-
-
-def plugin_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
-    """Return the settings under which any ansible-playbook finds Keel's connection and treats roles as Keel does."""
-    collections = filter(None, os.environ.get("ANSIBLE_COLLECTIONS_PATH", "").split(os.pathsep))
-    return {
-        # Keel's own comes first, so that nothing shadows keel.host.
-        "ANSIBLE_COLLECTIONS_PATH": _search_path(resources.ANSIBLE_RUNTIME, *map(os.path.expanduser, collections)),
-        "ANSIBLE_ROLES_PATH": _search_path(*roles_paths, resources.ROLES),
-        "ANSIBLE_NO_TARGET_SYSLOG": "1",
-        "ANSIBLE_VARS_ENABLED": "host_group_vars,keel.host.python",
-        # Most roles predate the ansible-core releases that frown on ansible_os_family and on `when: a_list`.
-        "ANSIBLE_INJECT_FACT_VARS": "1",
-        "ANSIBLE_ALLOW_BROKEN_CONDITIONALS": "1",
-    }
-
-
-def _search_path(*directories: Path | str) -> str:
-    return os.pathsep.join(dict.fromkeys(map(os.path.abspath, directories)))
-
-
-def environment(home: Path, roles_paths: Sequence[Path]) -> dict[str, str]:
-    """Return the whole environment. What differs from one request to the next goes in the variables instead."""
-    (home / "ansible.cfg").touch()  # Hides /etc/ansible/ansible.cfg.
-    private = {"HOME": str(home), "TMPDIR": str(home), "ANSIBLE_CONFIG": str(home / "ansible.cfg")}
-    return common_environment(roles_paths) | private
-
-
-def common_environment(roles_paths: Sequence[Path]) -> dict[str, str]:
-    return {
-        **enter.proxy_variables(),
-        **{name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
-        "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
-        "LC_ALL": "C.UTF-8",
-        # Ansible is found wherever the agent found it: a new HOME would hide a user's packages.
-        "PYTHONPATH": os.pathsep.join([*filter(os.path.isabs, sys.path), str(resources.PACKAGE.parent)]),
-        "PYTHONDONTWRITEBYTECODE": "1",
-        **plugin_environment(roles_paths),
-        "ANSIBLE_CALLBACK_PLUGINS": library.callback_directory(),
-        "ANSIBLE_CALLBACKS_ENABLED": "keel.host.pending_handlers,keel.host.reboots,keel.host.unchecked",
-        "ANSIBLE_STDOUT_CALLBACK": "keel.host.events",
-        "ANSIBLE_INVENTORY_ENABLED": "yaml",
-        "ANSIBLE_INVENTORY_UNPARSED_FAILED": "1",  # A play with no host would succeed.
-        "ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS": "ignore",
-        "ANSIBLE_DEPRECATION_WARNINGS": "0",
-        "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.004",  # The default spends a tenth of a core on waiting for a module.
-        "ANSIBLE_NOCOLOR": "1",
-        "ANSIBLE_NOCOWS": "1",
-    }
 
 
 def arguments(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import structlog
 
-from keel.engine import invocation, workspace
+from keel.engine import environ, workspace
 from keel.errors import KeelError
 from keel.host import inside, processes
 
@@ -55,6 +55,11 @@ class Servers:
                     self._timer.daemon = True
                     self._timer.start()
 
+    def start(self, roles_paths: Sequence[Path]) -> None:
+        """Let the servers load, for a run that is about to come."""
+        with self.serving(roles_paths):
+            pass
+
     def pids(self) -> dict[str, int]:
         with self._lock:
             return {kind: server.pid for kind, server in self._running.items()}
@@ -95,7 +100,7 @@ class Servers:
         if self._home:
             return
         self._home, self._settings = self._cleanup.enter_context(workspace.private_directory()), settings
-        environment = invocation.environment(self._home, roles_paths) | {"AWX_ISOLATED_DATA_DIR": str(self._home)}
+        environment = environ.environment(self._home, roles_paths) | {"AWX_ISOLATED_DATA_DIR": str(self._home)}
         for kind in _FLAGS:
             self._running[kind] = _spawn(kind, self._home, environment)
 
@@ -115,7 +120,7 @@ class Servers:
 
 def _settings(roles_paths: Sequence[Path]) -> object:
     """Return all that a server reads only once."""
-    environment = invocation.common_environment(roles_paths)
+    environment = environ.common_environment(roles_paths)
     collections = environment["ANSIBLE_COLLECTIONS_PATH"].split(os.pathsep)
     below = ("", "ansible_collections", "ansible_collections/keel")
     return environment, [os.path.isdir(f"{directory}/{name}") for directory in collections for name in below]

@@ -168,12 +168,8 @@ def load(roles_paths: Sequence[Path] = ()) -> Registry:
     Raises:
         KeelError: A directory cannot be read, or a role in it has an empty or a taken name.
     """
-    # Links stay unresolved, since the target of a mounted ConfigMap's link goes away at its next update.
-    directories: dict[str, Path] = {}
-    for path in (resources.ROLES, *roles_paths):
-        directories.setdefault(os.path.realpath(path), path.absolute())
-    built_in, *added = directories.values()
-    return Registry((*added, built_in), discovery.roles_by_name((*added, built_in)))
+    directories = resources.roles_paths(roles_paths)
+    return Registry(directories, discovery.roles_by_name(directories))
 
 
 def _unknown(name: str, advice: str) -> InputError:

@@ -14,6 +14,7 @@ from keel.state import store
 from keel.state.store import StateError
 
 DEFAULT_DIRECTORY = "/var/lib/keel"
+JOURNAL = "journal"
 _LOCK_POLL_SECONDS = 0.05
 
 log = structlog.get_logger()
@@ -25,6 +26,11 @@ def directory(root: Path, chosen: Path | None) -> Path:
         return chosen.absolute() if chosen else paths.resolve(root, DEFAULT_DIRECTORY)
     except OSError as error:
         raise StateError(root / DEFAULT_DIRECTORY.lstrip("/"), error) from error
+
+
+def is_new(state_dir: Path) -> bool:
+    """Return whether no config has run here. No role can be skipped then."""
+    return not os.path.exists(state_dir / JOURNAL)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ import structlog
 from pydantic import alias_generators
 
 from keel.errors import KeelError
+from keel.state import directory as state_directory
 from keel.state import store
 
 log = structlog.get_logger()
@@ -226,7 +227,7 @@ class Journal:
     """One file for each NodeConfig. A writer holds the state directory's lock."""
 
     def __init__(self, state_dir: Path) -> None:
-        self._directory = state_dir / "journal"
+        self._directory = state_dir / state_directory.JOURNAL
 
     def read(self, key: str) -> Record | None:
         """Return a config's record, or None if it is missing or corrupt.

@@ -70,7 +70,7 @@ def test_the_webhook_checks_all_but_the_type(spec, allowed):
 
 
 def test_apply_does_not_load_the_registrys_client_until_it_is_needed():
-    code = "import sys, keel.cli.commands.apply, keel.agent.process; print('oras' in sys.modules)"
+    code = "import sys, keel.cli.commands.apply, keel.cli.applying, keel.agent.process; print('oras' in sys.modules)"
     assert commands.run(sys.executable, "-c", code).stdout == "False\n"
 
 

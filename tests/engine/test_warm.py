@@ -77,7 +77,7 @@ def test_servers_start_on_demand_and_leave_nothing_once_idle(root):
 
 
 def test_the_commands_do_not_import_ansible_runner_before_a_role_runs():
-    script = "import sys, keel.cli.commands.apply, keel.cli.commands.agent"
+    script = "import sys, keel.cli.commands.apply, keel.cli.applying, keel.cli.commands.agent"
     script += "; print([m for m in sys.modules if m.startswith('ansible')])"
     assert subprocess.check_output([sys.executable, "-c", script]) == b"[]\n"
 
