@@ -51,7 +51,7 @@ def arguments(
     }
     traps = {name: _MISSING % (name if name == VALUES else f"params.{name}") for name in request.missing}
     # Only where it is needed, since it would also fail a role that prints all of its variables.
-    if CONTEXT not in variables and _reads_context(request, playbook):
+    if CONTEXT not in variables and not types.is_built_in(request.role) and _reads_context(request, playbook):
         traps[CONTEXT] = _NO_CONTEXT
     root = Path(str(settings["keel_root"]))
     defaults = {**request.inventory.defaults, **_maintenance_variables(request)}
@@ -72,7 +72,7 @@ def arguments(
 def _host_name(request: EnsureRequest, root: Path) -> str:
     node = request.facts.get("Node")
     named = request.inventory.name or (node.get("Name") if isinstance(node, dict) else "")
-    return inventory.host_name(str(named or facts.read(root).hostname))
+    return inventory.host_name(str(named or facts.hostname(root)))
 
 
 def _maintenance_variables(request: EnsureRequest) -> dict[str, JsonValue]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from keel.api.v1 import maintenance
 from keel.engine.request import EnsureRequest, EnsureResult, RebootRequest
-from keel.host import paths
+from keel.host import facts
 from keel.state import reboot_tasks
 
 _UNCHECKED = "the tasks after the reboot"
@@ -19,7 +19,7 @@ class RebootTasks:
         self._file = home / "reboots" / "run.json" if maintenance.may_reboot(request.disruption) else None
         self._note = reboot_tasks.path_for(state_dir or home, request.owner, f"{request.handlers_name} {request.tasks}")
         noted = reboot_tasks.load(self._note)
-        boot_id = (paths.read_text(root, "/proc/sys/kernel/random/boot_id") or "").strip()
+        boot_id = facts.boot_id(root) if noted or self._file else ""
         rebooted = {
             signal: each
             for signal, each in noted.items()

@@ -15,10 +15,10 @@ _PREFIX = "keel-run-"
 _MIN_FREE_BYTES = 16 << 20
 
 
-def _parents() -> list[Path]:
+def _parents() -> Iterator[Path]:
     """Those in memory come first."""
     names = ["/dev/shm", os.environ.get("XDG_RUNTIME_DIR"), "/run", os.environ.get("TMPDIR"), "/tmp", "/var/tmp"]
-    return [Path(name).absolute() for name in dict.fromkeys(names) if name]
+    return (Path(name).absolute() for name in dict.fromkeys(names) if name)
 
 
 @contextlib.contextmanager

@@ -24,15 +24,23 @@ def read(root: Path) -> HostFacts:
     # Kernels before 6.1 have no such file, and the host runs on the same kernel as this process.
     machine = _line(root, "/proc/sys/kernel/arch") or platform.machine()
     return HostFacts(
-        hostname=_line(root, "/proc/sys/kernel/hostname"),
+        hostname=hostname(root),
         os=release.get("ID", ""),
         os_version=release.get("VERSION_ID", ""),
         os_name=release.get("NAME", ""),
         kernel=_line(root, "/proc/sys/kernel/osrelease"),
-        boot_id=_line(root, "/proc/sys/kernel/random/boot_id"),
+        boot_id=boot_id(root),
         machine_id=_line(root, "/etc/machine-id"),
         arch=_GO_ARCHITECTURES.get(machine, machine),
     )
+
+
+def hostname(root: Path) -> str:
+    return _line(root, "/proc/sys/kernel/hostname")
+
+
+def boot_id(root: Path) -> str:
+    return _line(root, "/proc/sys/kernel/random/boot_id")
 
 
 def _line(root: Path, path: str) -> str:

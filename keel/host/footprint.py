@@ -34,17 +34,15 @@ def is_unchanged(root: Path, before: Mapping[str, str]) -> bool:
 
 def ends(root: Path, path: str) -> list[Path]:
     """Return where the path leads: one file, or a link and its target."""
-    last = paths.resolve(root, path, follow_last=False)
-    return [last, paths.resolve(root, path)] if os.path.islink(last) else [last]
+    return list(map(Path, _ends(root, path)))
 
 
 def realpaths(root: Path, host_paths: Iterable[str]) -> frozenset[str]:
     """Return the paths as the host would name them. Two spellings of one file give one path."""
     found: set[str] = set()
-    depth = len(root.parts)
     for path in host_paths:
         try:
-            found.update("/" + "/".join(end.parts[depth:]) for end in ends(root, path))
+            found.update(_on_the_host(root, end) or "/" for end in _ends(root, path))
         except OSError:
             found.add(path)
     return frozenset(found)
@@ -56,20 +54,14 @@ def entries(root: Path, path: str) -> list[tuple[Path, os.stat_result]]:
     Raises:
         OSError: Something cannot be read, or there is too much.
     """
-    found, size = [], 0
-    for entry in _walk(ends(root, path)):
-        found.append(entry)
-        size += entry[1].st_size
-        if len(found) > MOST_ENTRIES or size > MOST_BYTES:
-            raise OSError(f"{path} is too large for a footprint")
-    return found
+    return [(Path(entry), found) for entry, found in _entries(root, path)]
 
 
 def refuse_unanswered_mounts(root: Path, host_paths: Iterable[str]) -> None:
     """Raise KeelError if a path leads into a mount that does not answer, or has one below it."""
     for path in host_paths if mounts.any_remote() else ():
         try:
-            entries(root, path)
+            _entries(root, path)
         except mounts.NoAnswerError as error:
             point = "/" + os.path.relpath(error.filename, root)
             message = f"{path} needs the mount {point}, which does not answer. Fix its server, or unmount it."
@@ -78,24 +70,43 @@ def refuse_unanswered_mounts(root: Path, host_paths: Iterable[str]) -> None:
             continue
 
 
-def _walk(remaining: list[Path]) -> Iterator[tuple[Path, os.stat_result]]:
+def _ends(root: Path, path: str) -> list[str]:
+    last = paths.resolve_as_text(root, path, follow_last=False)
+    return [last, paths.resolve_as_text(root, path)] if os.path.islink(last) else [last]
+
+
+def _on_the_host(root: Path, entry: str) -> str:
+    return entry.removeprefix(str(root).rstrip("/"))
+
+
+def _entries(root: Path, path: str) -> list[tuple[str, os.stat_result]]:
+    found, size = [], 0
+    for entry in _walk(_ends(root, path)):
+        found.append(entry)
+        size += entry[1].st_size
+        if len(found) > MOST_ENTRIES or size > MOST_BYTES:
+            raise OSError(f"{path} is too large for a footprint")
+    return found
+
+
+def _walk(remaining: list[str]) -> Iterator[tuple[str, os.stat_result]]:
     while remaining:
         current = remaining.pop()
-        mounts.require_answer(str(current))
+        mounts.require_answer(current)
         try:
-            found = current.lstat()
+            found = os.lstat(current)
         except (FileNotFoundError, NotADirectoryError):
             continue
         yield current, found
         if stat.S_ISDIR(found.st_mode):
-            remaining += sorted(current.iterdir())
+            remaining += (os.path.join(current, name) for name in sorted(os.listdir(current)))
 
 
 def _digest(root: Path, path: str) -> str:
     digest = hashlib.sha256()
     try:
-        for entry, found in entries(root, path):
-            name = str(entry).removeprefix(str(root).rstrip("/"))
+        for entry, found in _entries(root, path):
+            name = _on_the_host(root, entry)
             if _OF_THE_READER.match(name):
                 return _UNREADABLE
             digest.update(repr((name, found.st_mode, found.st_uid, found.st_gid, _content(entry, found))).encode())
@@ -104,7 +115,7 @@ def _digest(root: Path, path: str) -> str:
     return digest.hexdigest()
 
 
-def _content(path: Path, found: os.stat_result) -> str | None:
+def _content(path: str, found: os.stat_result) -> str | None:
     if stat.S_ISLNK(found.st_mode):
         return os.readlink(path)
     if not stat.S_ISREG(found.st_mode):

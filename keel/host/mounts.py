@@ -14,6 +14,7 @@ from pathlib import Path
 
 _PATIENCE_SECONDS = 5
 _KINDS = rb"9p|afs|autofs|ceph|cifs|fuse|fuse\.\S+|fuseblk|gfs2|lustre|nfs4?|ocfs2|smb3|virtiofs"
+_ANY_REMOTE = re.compile(rb" - (?:%s) " % _KINDS)  # Far quicker, on the hundreds of mounts that a node has.
 _REMOTE = re.compile(rb"^(?:\S+ ){4}(\S+) .* - (?:%s) " % _KINDS, re.MULTILINE)
 _ASK = "import os, sys; os.statvfs(sys.argv[1])"  # The kernel caches no answer to this.
 
@@ -29,7 +30,8 @@ def refresh() -> None:
     """Find the remote mounts, and forget their answers. A process that never calls this asks none."""
     _answers.clear()
     with contextlib.suppress(OSError):
-        for point in _REMOTE.findall(Path("/proc/self/mountinfo").read_bytes()):
+        table = Path("/proc/self/mountinfo").read_bytes()
+        for point in _REMOTE.findall(table) if _ANY_REMOTE.search(table) else ():
             _answers[os.fsdecode(point.decode("unicode_escape").encode("latin-1"))] = None
 
 

@@ -13,7 +13,12 @@ _MAX_TEXT_BYTES = 1 << 20
 
 def resolve(root: Path, path: str, *, follow_last: bool = True) -> Path:
     """Follow links and `..` as a chroot would, so that the result is never outside `root`."""
-    return root / _walk(root, path, follow_last, [])
+    return Path(_walk(root, path, follow_last, []))
+
+
+def resolve_as_text(root: Path, path: str, *, follow_last: bool = True) -> str:
+    """As `resolve`, for what is done in every run: a Path costs more than a system call."""
+    return _walk(root, path, follow_last, [])
 
 
 def trail(root: Path, path: str) -> list[Path]:
@@ -24,7 +29,6 @@ def trail(root: Path, path: str) -> list[Path]:
 
 
 def _walk(root: Path, path: str, follow_last: bool, steps: list[str]) -> str:
-    """Return the path below the root. It works on text, since a Path costs more than a system call."""
     top = str(root).rstrip("/")
     resolved: list[str] = []
     remaining = path.split("/")
@@ -49,12 +53,12 @@ def _walk(root: Path, path: str, follow_last: bool, steps: list[str]) -> str:
             remaining[:0] = target.split("/")
         else:
             resolved.append(name)
-    return "/".join(resolved)
+    return "/".join((top, *resolved)) or "/"
 
 
 def is_directory(root: Path, path: str) -> bool:
     try:
-        return resolve(root, path).is_dir()
+        return os.path.isdir(resolve_as_text(root, path))
     except OSError:
         return False
 
@@ -62,8 +66,9 @@ def is_directory(root: Path, path: str) -> bool:
 def read_text(root: Path, path: str) -> str | None:
     """Return a small regular file of the host, or None if it has no such readable file."""
     try:
+        found = resolve_as_text(root, path)
         # O_NONBLOCK: opening a FIFO would wait for a writer.
-        with open(resolve(root, path), "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        with open(found, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
             if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return None
             return file.read(_MAX_TEXT_BYTES).decode(errors="replace")

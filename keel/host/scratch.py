@@ -61,7 +61,8 @@ def remove_stale(root: Path) -> bool:
     with _locked(root, fcntl.LOCK_EX) as alone:
         for parent in _PARENTS if alone else ():
             with contextlib.suppress(OSError):
-                for stale in paths.resolve(root, parent).glob(f"{PREFIX}*"):
+                directory = paths.resolve_as_text(root, parent)
+                for stale in (Path(directory, name) for name in os.listdir(directory) if name.startswith(PREFIX)):
                     with contextlib.suppress(OSError):
                         if stale.lstat().st_uid == os.geteuid():
                             (shutil.rmtree if stale.is_dir() else os.unlink)(stale)

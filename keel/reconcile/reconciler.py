@@ -277,7 +277,7 @@ class Reconciler:
         def is_outdated(key: str) -> bool:
             return key in self._decided and source.is_outdated(self._decided[key])
 
-        systemd, boot_id = Systemd(settings.root, cancelled), host_facts.read(settings.root).boot_id
+        systemd, boot_id = Systemd(settings.root, cancelled), host_facts.boot_id(settings.root)
         runtime = Runtime(settings, self._engine, systemd, self.renderer, self._secrets, source, boot_id, cancelled)
         loop = Loop(runtime, self._dependencies, self._journal, gather, is_outdated, self._maintenance)
         with contextlib.ExitStack() as stack:

@@ -38,6 +38,7 @@ class ConfigState:
         self._boot_id = boot_id
         self._backed_up = False
         stored = journal and journal.read(key)
+        self._stored = stored
         self._was_lost = stored is None
         self._record = stored or Record(
             config=key, boot_id=boot_id, restarts=PendingRestarts(boot_id=boot_id) if pending_in_status else None
@@ -143,11 +144,11 @@ class ConfigState:
         """Store which object runs. A record that names none yet gets this one with its next write."""
         if self.is_of_another_object(uid):
             self._store(uid=uid)
-        self._record = self._record.model_copy(update={"uid": uid or self._record.uid})
+        self._record = _updated(self._record, uid=uid or self._record.uid)
 
     def note_owned(self, paths: Sequence[str]) -> None:
         """Have the next write store the paths that the config owns."""
-        self._record = self._record.model_copy(update={"owns": tuple(paths)})
+        self._record = _updated(self._record, owns=tuple(paths))
 
     def note_existence(self) -> None:
         """Store that a step has begun here, so that it is missed once it leaves the list."""
@@ -214,7 +215,7 @@ class ConfigState:
     def end_ensure(
         self, units: Sequence[str], *, changed: bool, ok: bool, interrupted: bool, observed: ObservedState | None = None
     ) -> None:
-        self._record = self._record.model_copy(update={"observed": observed})
+        self._record = _updated(self._record, observed=observed)
         if units:
             # An abandoned module may still write, so its intent stays until the next Ensure has waited for it.
             restarts = PendingRestarts(boot_id=self._boot_id, tried=self._tried) if changed else self._record.restarts
@@ -263,18 +264,19 @@ class ConfigState:
 
     def _store(self, **fields: object) -> None:
         """Write the record. With nothing left for a crash to lose it says Done, so that a no-op writes nothing."""
-        record = self._record.model_copy(update={"boot_id": self._boot_id, "phase": self.phase, **fields})
-        if not (self._backed_up or record.has_pending_work):
-            record = record.model_copy(update={"phase": ChangePhase.DONE})
-        self._record = record
-        self._write(record)
+        phase = fields.pop("phase", self.phase)
+        record = _updated(self._record, **{"boot_id": self._boot_id, **fields})
+        self._record = _updated(record, phase=phase if self._backed_up or record.has_pending_work else ChangePhase.DONE)
+        self._write(self._record)
 
     def _write(self, record: Record) -> None:
-        if self._journal:
+        if self._journal and record is not self._stored:
+            self._stored = None  # After a failure, the file may have either record.
             self._journal.write(record)
+            self._stored = record
 
     def _store_if_new(self, **fields: object) -> None:
-        if any(getattr(self._record, name) != value for name, value in fields.items()):
+        if _differs(self._record, fields):
             self._store(**fields)
 
     def _try_to_store(self, **fields: object) -> None:
@@ -282,6 +284,15 @@ class ConfigState:
             self._store(**fields)
         except StateError as error:  # No restart depends on it, so a full disk need not fail the run.
             log.warning("the journal was not updated", config=self.key, error=error.message)
+
+
+def _differs(record: Record, fields: Mapping[str, object]) -> bool:
+    return not fields.items() <= vars(record).items()
+
+
+def _updated(record: Record, **fields: object) -> Record:
+    """Return the very same record if it has these fields already."""
+    return record.model_copy(update=fields) if _differs(record, fields) else record
 
 
 class _StepState(ConfigState):

@@ -109,10 +109,11 @@ def _entries(top: Path) -> Iterator[tuple[str, str]]:
     """Yield each entry's relative name and path. Links are followed, but no directory is entered twice."""
     if os.path.isfile(top):
         yield top.name, str(top)
-    entered = set()
+    entered, real_top = set(), os.path.realpath(top)
     for parent, directories, names in os.walk(top, followlinks=True):
         real = os.path.realpath(parent)
-        if real in entered or _has_another_name(Path(parent), Path(real), top):
+        is_linked = real != real_top + parent.removeprefix(str(top))
+        if real in entered or (is_linked and _has_another_name(Path(parent), Path(real), top)):
             directories.clear()
             continue
         entered.add(real)

@@ -238,13 +238,14 @@ class Journal:
         return _read(self._path(key))
 
     def write(self, record: Record) -> None:
-        _FORMAT.write(self._path(record.config), record.model_dump(mode="json", by_alias=True))
+        _FORMAT.write(Path(self._path(record.config)), record.model_dump(mode="json", by_alias=True))
 
     def remove(self, key: str) -> None:
+        path = Path(self._path(key))
         try:
-            self._path(key).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
         except OSError as error:
-            raise store.StateError(self._path(key), error) from error
+            raise store.StateError(path, error) from error
 
     def configs(self) -> list[str]:
         """Return the configs that have a readable record."""
@@ -255,11 +256,11 @@ class Journal:
                     found.append(record.config)
         return found
 
-    def _path(self, key: str) -> Path:
-        return self._directory / f"{store.name_for(key)}.json"
+    def _path(self, key: str) -> str:
+        return f"{self._directory}/{store.name_for(key)}.json"
 
 
-def _read(path: Path) -> Record | None:
+def _read(path: Path | str) -> Record | None:
     try:
         return _FORMAT.read(path)
     except store.UnreadableError as error:

@@ -44,7 +44,7 @@ class Format(Generic[T]):
     migrations: Mapping[int, Callable[[Fields], Fields]] = field(default_factory=dict)
     """For each earlier version, the step to the next."""
 
-    def read(self, path: Path) -> T | None:
+    def read(self, path: Path | str) -> T | None:
         """Return None if there is no such file, or raise UnreadableError."""
         try:
             return self.decode(read_bytes(path))
@@ -88,7 +88,7 @@ def name_for(key: str) -> str:
 
 def read_bytes(path: Path | str, dir_fd: int | None = None) -> bytes:
     """Return a regular file's content. Anything else raises OSError, since a FIFO would wait for a writer."""
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK, dir_fd=dir_fd)) as file:
+    with open(path, "rb", 0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK, dir_fd=dir_fd)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(f"{path} is not a regular file")
         return file.read()
@@ -97,9 +97,9 @@ def read_bytes(path: Path | str, dir_fd: int | None = None) -> bytes:
 def write(path: Path, content: bytes) -> None:
     """Replace a file durably, or raise StateError. The caller holds the lock, as a folder has one temporary name."""
     try:
-        make_directory(path.parent)
-        replace(path, path.with_name(".new"), content)
-        sync(path.parent)
+        make_directory(folder := path.parent)
+        replace(path, f"{folder}/.new", content)
+        sync(folder)
     except OSError as error:
         raise StateError(path, error) from error
 

@@ -83,7 +83,7 @@ class Configs:
 
     def is_behind(self) -> bool:
         """Return whether any spec has yet to be fetched."""
-        return self.is_listing() or any(map(self._listing.is_pending, self._listing.known()))
+        return self.is_listing() or self._listing.any_pending()
 
     def get(self, key: str) -> StoredConfig | None:
         """Return the config, unless it is pending, gone, or being deleted with nothing to revert."""

@@ -3,7 +3,7 @@
 import functools
 import random
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -137,6 +137,9 @@ class Listing:
         metadata, fetched = self._watches.get(key), self._fetched.get(key)
         return metadata is not None and not (fetched and _agree(metadata, fetched))
 
+    def any_pending(self) -> bool:
+        return any(self._pending(watch.items()) for watch in self._watches.by_scope.values())
+
     def fetched(self, key: str) -> Fetched | None:
         """Return the last reading of a config that still exists, whether or not it has been edited since."""
         metadata, fetched = self._watches.get(key), self._fetched.get(key)
@@ -154,6 +157,10 @@ class Listing:
             return False
         metadata = watch.get(key)
         return metadata is None or uid not in (None, metadata["uid"])
+
+    def _pending(self, listed: Mapping[str, Object]) -> list[str]:
+        fetched = self._fetched
+        return [key for key, metadata in listed.items() if not (key in fetched and _agree(metadata, fetched[key]))]
 
     def _knows_the_fleet(self) -> bool:
         return any(each.has_summary for each in self._fetched.values())
@@ -183,10 +190,8 @@ class Listing:
         """Read what is pending, and show it all at once, so that what was applied together stays so."""
         everything, found, failure = self._relisted.is_set(), {}, None
         self._relisted.clear()
-        synced = {
-            scope: list(watch.items()) for scope, watch in self._watches.by_scope.items() if watch.synced.is_set()
-        }
-        wanted = {scope: [key for key in keys if everything or self.is_pending(key)] for scope, keys in synced.items()}
+        synced = {scope: watch.items() for scope, watch in self._watches.by_scope.items() if watch.synced.is_set()}
+        wanted = {scope: list(listed) if everything else self._pending(listed) for scope, listed in synced.items()}
         for scope, keys in wanted.items():
             try:
                 for raw in self._read(scope, keys):
@@ -200,7 +205,8 @@ class Listing:
         if found:
             self._before_showing()
         before, self._error = self._fetched, failure
-        self._fetched = {key: each for key, each in (before | found).items() if not self.is_gone(key)}
+        listed = self._watches.items()
+        self._fetched = {key: each for key, each in (before | found).items() if key in listed or not self.is_gone(key)}
         behind = {scope for scope, keys in wanted.items() if any(map(self.is_pending, keys))}
         whole = wanted.keys() - behind - self._was_whole
         self._was_whole |= whole

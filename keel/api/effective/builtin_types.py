@@ -19,5 +19,6 @@ def names() -> frozenset[str]:
 def that_follow(setting: Literal["defaultPackageInterval", "packageRedirects"]) -> frozenset[str]:
     """Return the names of the built-in types that list this setting under `follows`."""
     roles = (role for role in resources.ROLES.iterdir() if (role / "meta/keel.yml").exists())
-    metas = {role.name: yaml_reader.load((role / "meta/keel.yml").read_bytes(), yaml_reader.Text) for role in roles}
+    texts = {role.name: (role / "meta/keel.yml").read_text(encoding="utf-8") for role in roles}
+    metas = {name: yaml_reader.load(text, yaml_reader.Text) for name, text in texts.items() if setting in text}
     return frozenset(name for name, meta in metas.items() if setting in meta.get("follows", ()))

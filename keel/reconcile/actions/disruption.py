@@ -35,16 +35,21 @@ def count_the_visit(change: Change) -> None:
 
 def before_apply(runtime: Runtime, change: Change) -> bool:
     """Journal the reboot that any change would call for. Return whether that is only a precaution."""
-    job, known = change.job, reboots_of(runtime, change)
-    had_it = reboots.AFTER_A_CHANGE.signal in (*known.done, *known.pending) or (job.visit and job.visit.rebooted)
-    if not job.enforcing or job.resolved.disruption != "Reboot" or had_it or change.up_to_date:
+    job = change.job
+    if not job.enforcing or job.resolved.disruption != "Reboot" or change.up_to_date:
+        return False
+    known = reboots_of(runtime, change)
+    if reboots.AFTER_A_CHANGE.signal in (*known.done, *known.pending) or (job.visit and job.visit.rebooted):
         return False
     change.state.note_reboots(reboots.to_store(reboots.asking(known, [reboots.AFTER_A_CHANGE])))
     return True
 
 
 def after_apply(runtime: Runtime, change: Change, *, precaution: bool) -> None:
-    job, result, known = change.job, change.result, reboots_of(runtime, change)
+    job, result = change.job, change.result
+    if not (job.resolved.disruption or job.visit or job.needs_visit or change.state.reboots):
+        return
+    known = reboots_of(runtime, change)
     if precaution and result and not (result.changed or result.interrupted):
         pending = {signal: each for signal, each in known.pending.items() if signal != reboots.AFTER_A_CHANGE.signal}
         known = known.model_copy(update={"pending": pending})

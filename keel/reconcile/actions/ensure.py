@@ -20,7 +20,8 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     job, root, saver = change.job, runtime.settings.root, Saver(runtime.settings)
     assert job.rendered
     part.units, earlier = step.units, part.state.observed
-    change.state.note_owned(())  # Those of a type that it once had.
+    if part.state is not change.state:
+        change.state.note_owned(())  # Those of a type that it once had.
     part.state.note_owned((step.owned_paths or ()) if job.enforcing or job.needs_visit else ())
     if change.up_to_date or (step.name and is_verified(runtime, change, step)):
         part.result = EnsureResult(ok=True, changed=False)
@@ -35,7 +36,8 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     before = footprint.digests(root, step.footprint_paths)
     notes = _journal_the_start(runtime, change, step, part, before) if job.enforcing else None
     demanded = change.backup.demand(step.units) if change.backup else []
-    backed_up, done = change.backup is not None, disruption.reboots_of(runtime, change).done
+    backed_up = change.backup is not None
+    done = disruption.reboots_of(runtime, change).done if change.state.reboots else ()
     result = roles.run(runtime, job, step, check=not job.enforcing, notes=notes, backed_up=backed_up, rebooted_for=done)
     if job.enforcing and not result.interrupted:  # An abandoned module may still write.
         saver.end(step.key, result)
@@ -59,12 +61,12 @@ def is_verified(runtime: Runtime, change: Change, step: RenderedStep) -> bool:
     """Return whether the footprint shows that the step's role has nothing to do."""
     if not (step.complete and may_skip(runtime, change, step)):
         return False
-    now, observed = (
-        footprint.digests(runtime.settings.root, step.footprint_paths),
-        change.state.of_step(step.name).observed,
-    )
+    observed = change.state.of_step(step.name).observed
+    if observed is None or observed.inputs != (inputs := digests.inputs(step)):  # No file need be read then.
+        return False
+    now = footprint.digests(runtime.settings.root, step.footprint_paths)
     only_looks = not (change.job.enforcing or (change.job.needs_visit and not step.type.built_in))
-    return fastpath.proves(observed, digests.inputs(step), now, check=only_looks)
+    return fastpath.proves(observed, inputs, now, check=only_looks)
 
 
 def may_skip(runtime: Runtime, change: Change, step: RenderedStep) -> bool:

@@ -139,18 +139,20 @@ class Saver:
 
     def _realpaths(self, owned: Iterable[str], files_only: bool, required: bool = False) -> dict[str, None]:
         """Return all that the role may write at and below the paths, and their parents that are missing."""
-        found: list[Path] = []
+        found: list[str] = []
         for path in owned:
             try:
-                below = [] if files_only else [entry for entry, _ in footprint.entries(self._root, path)]
+                below = [] if files_only else [str(entry) for entry, _ in footprint.entries(self._root, path)]
             except OSError as error:
                 if required and paths.is_directory(self._root, path):
                     raise revert_notes.not_saved(path, "it cannot be read, or holds too much") from error
                 below = []
             with contextlib.suppress(OSError):  # The role says what is wrong with the path.
                 for end in footprint.ends(self._root, path):
-                    found += [*(parent for parent in end.parents if not os.path.lexists(parent)), end, *below]
-        return dict.fromkeys(f"/{each.relative_to(self._root)}" for each in found if each.is_relative_to(self._root))
+                    found += [*_missing_parents(str(end)), str(end), *below]
+        top = str(self._root).rstrip("/")
+        inside = (each.removeprefix(top) for each in found if f"{each}/".startswith(f"{top}/"))
+        return dict.fromkeys(each if each.strip("/") else "/." for each in inside)
 
     def _save(self, record: RevertRecord, realpath: str, hidden: bool, required: bool) -> Original:
         original = Original(Snapshot("special"), time.time_ns())
@@ -177,6 +179,11 @@ class Saver:
 
     def _file(self, realpath: str) -> Path:
         return paths.resolve(self._root, realpath, follow_last=False)
+
+
+def _missing_parents(path: str) -> Iterator[str]:
+    while path != (parent := os.path.dirname(path)) and not os.path.lexists(path := parent):
+        yield path
 
 
 def _has_run(job: Job, state: ConfigState) -> bool:
