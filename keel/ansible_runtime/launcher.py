@@ -3,7 +3,6 @@
 Standard input holds the request as a line of JSON, and then the operation's data: a module or a file.
 """
 
-import contextlib
 import functools
 import importlib
 import json
@@ -14,9 +13,10 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from keel.ansible_runtime import become
+from keel.ansible_runtime.fast import named_module
 from keel.errors import KeelError
 from keel.host import inside, scratch
 from keel.state import revert_notes
@@ -24,7 +24,6 @@ from keel.state import revert_notes
 CANNOT_ENTER = 125  # The exit status. Standard error then has the marked message.
 CANNOT_BECOME = 124  # Likewise.
 _EXTENSIONS_FOR_MODULES = ("cryptography", "_cffi_backend", "bcrypt")  # What community.crypto imports.
-_UNWANTED_EXTENSIONS = ("_test", "_xx", "xx", "_tk", "_curses", "_ctypes_test", "readline", "nis", "ossaudiodev")
 
 
 def marked(reason: str, message: str) -> str:
@@ -35,13 +34,19 @@ def marked(reason: str, message: str) -> str:
 @functools.cache
 def preload_libraries() -> None:
     """Load all that needs dlopen: inside the host it would find the host's libraries, or none."""
-    for directory in (entry for entry in sys.path if entry.endswith("lib-dynload") and os.path.isdir(entry)):
-        for file in os.listdir(directory):
-            if file.endswith(".so") and not file.startswith(_UNWANTED_EXTENSIONS):
-                with contextlib.suppress(ImportError):
-                    importlib.import_module(file.partition(".")[0])
-    inside.load_extensions(*_EXTENSIONS_FOR_MODULES)
+    inside.load_standard_extensions()
+    importlib.import_module("_ssl")  # OpenSSL reads its settings as it starts.
     importlib.import_module("ansible.module_utils.basic")  # It opens libselinux.
+
+
+def _prepare_module(request: dict[str, Any], source: bytes) -> None:
+    preload_libraries()
+    if call := named_module.decode(source):
+        named_module.load(call.name)
+    else:
+        inside.load_extensions(*_EXTENSIONS_FOR_MODULES)
+    if not request["user"] and (call is None or call.is_own):
+        revert_notes.current.attach(request["notes_file"])
 
 
 def _export(assignments: list[str]) -> None:
@@ -50,7 +55,10 @@ def _export(assignments: list[str]) -> None:
 
 def _run_module(source: bytes) -> None:
     sys.argv = ["module"]
-    exec(compile(source, "<module>", "exec"), {"__name__": "__main__"})
+    if call := named_module.decode(source):
+        named_module.run(call)
+    else:
+        exec(compile(source, "<module>", "exec"), {"__name__": "__main__"})
 
 
 def _operate_as_user(request: dict[str, Any], data: bytes) -> int:
@@ -66,10 +74,12 @@ def _operate_as_user(request: dict[str, Any], data: bytes) -> int:
             shutil.rmtree(Path(path).parent)
         case ["module", *assignments]:
             hooks = importlib.import_module("keel.ansible_runtime.module_hooks")  # It imports Ansible.
-            private = make_scratch()
+            private = scratch.OnDemand(make_scratch)
+            if user:  # Only root can make it.
+                private.path()
             become.switch_to(user)
             _export(assignments)
-            with hooks.installed(private, data, request["python"]):
+            with hooks.installed(private, None if named_module.decode(data) else data, request["python"]):
                 _run_module(data)
         case operation:
             become.switch_to(user)
@@ -100,14 +110,17 @@ def _operate(operation: list[str], data: bytes) -> int:
 
 
 def main() -> int:
-    request = json.loads(sys.stdin.buffer.readline())
-    data = sys.stdin.buffer.read()
+    return serve(sys.stdin.buffer)
+
+
+def serve(requests: IO[bytes]) -> int:
+    request = json.loads(requests.readline())
+    data = requests.read(request["size"])
     if len(data) != request["size"]:
         sys.exit("The run ended before the operation had arrived.")
     kind, *arguments = request["operation"]
     if kind == "module":
-        preload_libraries()
-        revert_notes.current.attach("" if request["user"] else request["notes_file"])
+        _prepare_module(request, data)
     os.environ.clear()
     os.environ.update(request["environment"])
     os.umask(0o022)

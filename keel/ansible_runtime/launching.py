@@ -28,6 +28,19 @@ def run(data: bytes, server: str, recorded: Recorder) -> Completed:
     return (_run_warm(data, server, recorded) if server else None) or _run_cold(data, recorded)
 
 
+def start_job(address: str, streams: list[int], *, is_session: bool = False) -> tuple[socket.socket, int]:
+    """Return the socket on which the job's exit status will come, and its PID. Raise OSError if it did not begin."""
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+        server.connect(address)
+        socket.send_fds(server, [marshal.dumps(is_session)], streams)
+        word, _, pid = server.recv(32).partition(b" ")
+        if word != b"pid":
+            raise ConnectionResetError
+        stack.pop_all()
+    return server, int(pid)
+
+
 def _run_cold(data: bytes, recorded: Recorder) -> Completed:
     command = [sys.executable, *inside.PYTHON_FLAGS, "-m", launcher.__name__]
     pipe = subprocess.PIPE
@@ -41,26 +54,20 @@ def _run_cold(data: bytes, recorded: Recorder) -> Completed:
 def _run_warm(data: bytes, address: str, recorded: Recorder) -> Completed | None:
     """Return None if no job began."""
     with contextlib.ExitStack() as stack:
-        server = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
         ends = [
             [stack.enter_context(open(end, mode, 0)) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True)]
             for _ in range(3)
         ]
         (its_input, stdin), (stdout, its_output), (stderr, its_errors) = ends
         try:
-            server.connect(address)
-            socket.send_fds(
-                server, [marshal.dumps(None)], [end.fileno() for end in (its_input, its_output, its_errors)]
-            )
-            word, _, pid = server.recv(32).partition(b" ")
+            server, pid = start_job(address, [end.fileno() for end in (its_input, its_output, its_errors)])
         except OSError:
             return None
-        if word != b"pid":
-            return None
+        stack.enter_context(server)
         for end in (its_input, its_output, its_errors):
             end.close()
         try:
-            with recorded(int(pid)):
+            with recorded(pid):
                 output, errors = _communicate(data, stdin, stdout, stderr)
                 if not (status := server.recv(32)):
                     raise ConnectionResetError

@@ -13,31 +13,40 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from keel.ansible_runtime import host_libraries, host_python
+from keel.host import scratch
 
 
 @contextlib.contextmanager
-def installed(private: str, source: bytes, wanted_python: str) -> Iterator[None]:
-    """Inside the host, around one module. The scratch directory `private` gets its code and its `tmpdir`."""
-    construct, public = AnsibleModule.__init__, tempfile.tempdir
+def installed(private: scratch.OnDemand, source: bytes | None, wanted_python: str) -> Iterator[None]:
+    """Inside the host, around one module. `private` gets its `tmpdir`, and its `source` if it came packed."""
+    stock = construct, move, tmpdir = AnsibleModule.__init__, AnsibleModule.atomic_move, AnsibleModule.tmpdir
+    public, own_python = tempfile.tempdir, sys.executable
     python = host_python.find(Path("/"), wanted_python)
     sys.executable = python or host_python.USUAL  # Modules start it, and name it in their messages.
-    host_libraries.Watch(source, python, private).install()
+    if source is not None:
+        host_libraries.Watch(source, python, private.path()).install()
+        tempfile.tempdir = private.path()
 
     @functools.wraps(construct)
     def construct_and_adjust(module: Any, *arguments: Any, **keywords: Any) -> None:
         tempfile.tempdir = public  # The code is unpacked. What a module such as `tempfile` makes there is to stay.
         construct(module, *arguments, **keywords)
-        module._remote_tmp, module._keep_remote_files = private, True
+        module._remote_tmp, module._keep_remote_files = None if source is None else private.path(), True
         if "ansible.module_utils.urls" in sys.modules:
             _make_requests_as_curl()
 
-    AnsibleModule.__init__ = construct_and_adjust
-    AnsibleModule.atomic_move = _keeping_attributes(AnsibleModule.atomic_move)
-    tempfile.tempdir = private
+    def tmpdir_in_private(module: Any) -> Any:
+        module._remote_tmp = module._remote_tmp or private.path()
+        return tmpdir.fget(module)
+
+    AnsibleModule.__init__, AnsibleModule.atomic_move = construct_and_adjust, _keeping_attributes(move)
+    AnsibleModule.tmpdir = property(tmpdir_in_private)
     try:
         yield
     finally:
-        shutil.rmtree(private, ignore_errors=True)
+        private.remove()
+        AnsibleModule.__init__, AnsibleModule.atomic_move, AnsibleModule.tmpdir = stock
+        sys.executable = own_python
 
 
 def _keeping_attributes(move: Callable[..., None]) -> Callable[..., None]:

@@ -1,12 +1,11 @@
-"""What the module server loads. Each of its jobs is the launcher."""
+"""What the module server loads. Each of its jobs is a launcher: for one operation, or for a session."""
 
 import importlib
-import sys
-import types
 from collections.abc import Callable
-from pathlib import Path
 
-from keel.ansible_runtime import launcher
+from keel.ansible_runtime import launcher, session_launcher
+from keel.ansible_runtime.fast import named_module
+from keel.host import inside
 
 _PRELOADED = (
     "ansible.module_utils._internal._ansiballz._loader",
@@ -16,26 +15,14 @@ _PRELOADED = (
     "zipfile",
     "keel.ansible_runtime.adapter",
     "keel.ansible_runtime.module_hooks",
-    "keel.builtin.block",
-    "keel.builtin.file",
-    "keel.builtin.line",
+    *(f"keel.builtin.{name}" for name in ("block", "file", "line", "script", "service", "sysctl", "systemd_unit")),
 )
 
 
-def prepare() -> Callable[[None], int]:
+def prepare() -> Callable[[bool], int]:
     launcher.preload_libraries()
-    _declare("ansible_collections.keel.host.plugins.modules")
+    named_module.declare(named_module.OWN_PACKAGE)
     for name in _PRELOADED:
         importlib.import_module(name)
-    return lambda _: launcher.main()
-
-
-def _declare(package: str) -> None:
-    """Make a package of Keel's collection importable from its files, which a payload would only repeat."""
-    parent, _, leaf = package.rpartition(".")
-    if package not in sys.modules:
-        module = sys.modules[package] = types.ModuleType(package)
-        module.__path__ = [str(Path(__file__).parent.joinpath(*package.split(".")))]
-        if parent:
-            _declare(parent)
-            setattr(sys.modules[parent], leaf, module)
+    inside.prepare()
+    return lambda is_session: session_launcher.serve() if is_session else launcher.main()

@@ -23,6 +23,7 @@ from ansible import constants, release, template
 from ansible.plugins import loader
 
 from keel.ansible_runtime import playbook
+from keel.ansible_runtime.fast import modules_by_name
 
 Invocation = tuple[list[str], dict[bytes, bytes], str]
 
@@ -58,6 +59,7 @@ def prepare() -> Callable[[Invocation], None]:
         raise LookupError(f"Keel does not know the internals of ansible-core {release.__version__}.")
     _load_plugins()
     _fill_caches()
+    modules_by_name.install()
     callback = sys.modules[loader.callback_loader.get("awx_display", class_only=True).__module__]
     events = callback.event_context.cache
     for holder, name in ((events, "private_data_dir"), (constants, "DEFAULT_LOCAL_TMP"), (constants, "ANSIBLE_HOME")):

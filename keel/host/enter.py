@@ -1,4 +1,4 @@
-"""Move this process into a host. It cannot come back, so only short-lived children call `enter`."""
+"""Move this process into a host. Only a launcher or a short-lived child calls `enter`."""
 
 import contextlib
 import ctypes
@@ -86,6 +86,37 @@ def enter(root: Path, *, user_namespace: bool = True) -> None:
     except PermissionError:
         raise not_privileged(root) from None
     os.chdir("/")
+
+
+class WayBack:
+    """Descriptors on this process's root and namespaces, by which it can leave a host again. They close on exec."""
+
+    def __init__(self) -> None:
+        self._root = os.open("/", os.O_PATH | os.O_DIRECTORY)
+        names = (f"/proc/self/ns/{name}" for name in ("user", *_NAMESPACES))
+        self._namespaces = {name: os.open(name, os.O_RDONLY) for name in names if os.path.exists(name)}
+
+    def take(self) -> bool:
+        """Tell whether the process is back. From a user namespace there is no way."""
+        try:
+            self._restore_root()  # First, for this process's own /proc.
+            left = [each for name, each in self._namespaces.items() if not _is_open_as(name, each)]
+            if any(_libc.setns(each, 0) for each in left):
+                return False
+            if left:  # Joining a mount namespace sets the root.
+                self._restore_root()
+        except OSError:
+            return False
+        return True
+
+    def _restore_root(self) -> None:
+        os.fchdir(self._root)
+        if os.geteuid() == 0 or not _is_open_as("/", self._root):  # A bind mount has the same inode.
+            os.chroot(".")
+
+
+def _is_open_as(path: str, descriptor: int) -> bool:
+    return os.path.samestat(os.stat(path), os.fstat(descriptor))
 
 
 def _join(root: Path) -> None:

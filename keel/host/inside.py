@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import shutil
 import sys
@@ -16,6 +17,7 @@ from keel.host import enter, selinux
 ROOT_VARIABLE = "KEEL_ROOT"  # Names the root for a module that enters it by itself.
 PYTHON_FLAGS = ("-PsB", "-Xutf8", "-Wignore")  # For an interpreter that is going to enter a host.
 _NSS_DATABASES = (b"passwd", b"group", b"shadow", b"initgroups", b"services", b"protocols", b"hosts")
+_UNWANTED_EXTENSIONS = ("_test", "_xx", "xx", "_tk", "_curses", "_ctypes_test", "readline", "nis", "ossaudiodev")
 _extensions: dict[str, ctypes.CDLL] = {}
 
 
@@ -27,20 +29,50 @@ def load_extensions(*packages: str) -> None:
     for directory in map(Path, map(os.path.realpath, sys.path)):
         for package in packages:
             for file in (*directory.glob(f"{package}.*so"), *directory.glob(f"{package}/**/*.so")):
-                with contextlib.suppress(OSError):  # To import it then fails, as if it were not installed.
-                    _extensions[str(file)] = ctypes.CDLL(str(file), sys.getdlopenflags())
+                _load(str(file))
+
+
+def load_standard_extensions() -> None:
+    """Do the same for the standard library. To import them all would also load asyncio and much else."""
+    for directory in (os.path.realpath(each) for each in sys.path if each.endswith("lib-dynload")):
+        for name in os.listdir(directory) if os.path.isdir(directory) else ():
+            if name.endswith(".so") and not name.startswith(_UNWANTED_EXTENSIONS):
+                _load(f"{directory}/{name}")
+
+
+def _load(file: str) -> None:
+    with contextlib.suppress(OSError):  # To import it then fails, as if it were not installed.
+        _extensions[file] = ctypes.CDLL(file, sys.getdlopenflags())
+
+
+@functools.cache
+def prepare() -> "_ImageFinder":
+    """Outside the host: do what entering needs only once, for this process and its forks."""
+    _pin_name_services()
+    selinux.library()
+    return _ImageFinder()
 
 
 def move_into(root: Path, *, user_namespace: bool = True) -> None:
-    """Make `root` this process's `/` for good."""
-    finder = _ImageFinder()
-    _pin_name_services()
-    selinux.library()
+    """Make `root` this process's `/`."""
+    finder = prepare()
     enter.enter(root, user_namespace=user_namespace)
     finder.install()
     # libselinux decided whether SELinux is on when it was loaded, from the agent's own files.
     if selinux.follow_host() and (binding := sys.modules.get("ansible.module_utils.compat.selinux")):
         vars(binding)["is_selinux_enabled"] = lambda: 1
+
+
+class Outside:
+    """Where this process is before `move_into`."""
+
+    def __init__(self) -> None:
+        self._finder, self._way_back = prepare(), enter.WayBack()
+
+    def come_back(self) -> bool:
+        """Tell whether nothing of the host is left in the process. libselinux keeps its policy for good."""
+        sys.meta_path[:] = [machinery.PathFinder if each is self._finder else each for each in sys.meta_path]
+        return self._way_back.take() and not selinux.is_followed()
 
 
 def temporary_directory() -> str:

@@ -9,7 +9,7 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from keel.host import paths
@@ -18,6 +18,21 @@ PREFIX = ".keel-scratch-"
 _PARENTS = ("/tmp", "/var/tmp", "/var/lib", "/", "/run", "/dev/shm")
 _USERS_OWN = "user"
 _ENOUGH_BYTES = 16 << 20
+
+
+class OnDemand:
+    """A scratch directory that is made when it is first needed."""
+
+    def __init__(self, make: Callable[[], str]) -> None:
+        self._make, self._path = make, ""
+
+    def path(self) -> str:
+        self._path = self._path or self._make()
+        return self._path
+
+    def remove(self) -> None:
+        if self._path:
+            shutil.rmtree(self._path, ignore_errors=True)
 
 
 def make_directory(name: str = "") -> str:

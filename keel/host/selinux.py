@@ -35,6 +35,10 @@ def follow_host() -> bool:
     return True
 
 
+def is_followed() -> bool:
+    return bool(_host)
+
+
 def default_label(path: Path, kind: int) -> str:
     """Return what `matchpathcon` does for a stat.S_IF* at the path, or "" if it has nothing or SELinux is off."""
     if not (_host and (rules := _file_contexts())):

@@ -147,6 +147,14 @@ class NotesFile:
             self._of_the_change = NotesFile()
             self._of_the_change.attach(self.data.rollback_notes)
 
+    def detach(self) -> None:
+        """Close the notes and forget them."""
+        if self._of_the_change:
+            self._of_the_change.detach()
+        if self._file:
+            os.close(self._file[0])
+        vars(self).update(vars(NotesFile()))
+
     def want(self, *subjects: str) -> None:
         if self._file and (new := set(map(digest, subjects)) - set(self.data.wants)):
             self.data.wants += sorted(new)

@@ -14,6 +14,7 @@ ANYONE = 0xFFFFFFFF
 # user::rw-, user:1234:r--, group::---, mask::r--, other::---
 ENTRIES = ((1, 6, ANYONE), (2, 4, 1234), (4, 0, ANYONE), (16, 4, ANYONE), (32, 0, ANYONE))
 READABLE_BY_ONE_USER = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in ENTRIES)
+MODULE = "from ansible.module_utils.basic import AnsibleModule\nAnsibleModule({}).run_command('/s.sh')\n"
 SCRIPT = {"files/s.sh": "#!/bin/sh\ntouch /data/ran\n"}
 
 
@@ -48,12 +49,12 @@ def test_a_temporary_file_that_a_role_asks_for_stays_in_tmp(shell_root, role):
     assert [file.read_text() for file in (shell_root / "tmp").iterdir()] == ["kept"]
 
 
-@pytest.mark.parametrize("task", [{"script": "s.sh"}, {"command": "/s.sh"}], ids=["an-action", "a-module"])
+@pytest.mark.parametrize("task", [{"script": "s.sh"}, {"own": {}}], ids=["an-action", "a-module"])
 def test_what_a_killed_run_left_is_removed_but_not_while_it_is_in_use(shell_root, role, task):
     text = "#!/bin/sh\ntouch /started\nsleep 600\n"
     (shell_root / "s.sh").write_text(text)
     (shell_root / "s.sh").chmod(0o755)
-    tasks, engine = role(task, files={"files/s.sh": text}), support.new_engine(shell_root)
+    tasks, engine = role(task, files={"files/s.sh": text, "library/own.py": MODULE}), support.new_engine(shell_root)
     assert engine.ensure(support.request(tasks), (shell_root / "started").exists).reason == "Cancelled"
     assert list((shell_root / "tmp").glob(f"{scratch.PREFIX}*"))
 

@@ -1,12 +1,19 @@
 """Runs the modules that meta/runtime.yml lists. They enter the root by themselves, and take text exactly."""
 
 import base64
+import functools
 from typing import Any
 
 from ansible.errors import AnsibleActionFail
 from ansible.parsing import plugin_docs
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import module_loader
+
+
+@functools.cache
+def _exact_options(module_path: str) -> frozenset[str]:
+    options = plugin_docs.read_docstring(module_path, ignore_errors=False)["doc"]["options"]
+    return frozenset(name for name, option in options.items() if option.get("no_log"))
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -16,9 +23,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         super().run(tmp, task_vars)  # It refuses async.
         # For the short name `script`, the task's resolved_action is Ansible's own action.
         module = module_loader.find_plugin_with_context(self._task.action, collection_list=self._task.collections)
-        options = plugin_docs.read_docstring(module.plugin_resolved_path, ignore_errors=False)["doc"]["options"]
         arguments = dict(self._task.args)
-        for name in arguments.keys() & {name for name, option in options.items() if option.get("no_log")}:
+        for name in arguments.keys() & _exact_options(module.plugin_resolved_path):
             if not isinstance(text := arguments[name], str):
                 raise AnsibleActionFail(f"{name} must be a string. Quote it.")
             # Ansible blanks a no_log value wherever it shows. With the prefix, no file's text is mistaken for it.

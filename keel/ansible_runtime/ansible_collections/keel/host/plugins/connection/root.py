@@ -13,7 +13,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins import loader
 from ansible.plugins.connection import ConnectionBase
 
-from keel.ansible_runtime import keywords, launcher, launching, routing
+from keel.ansible_runtime import keywords, launcher, launching, routing, session
 from keel.host import enter, processes
 from keel.state import modules
 
@@ -111,7 +111,10 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             "scratch": constants.DEFAULT_LOCAL_TMP,
         }
         stdin = json.dumps(request).encode() + b"\n" + data
-        status, stdout, stderr = launching.run(stdin, self.get_option("module_server"), self._recorded)
+        server, done = self.get_option("module_server"), None
+        if server and not user and self.deadline is None and session.takes(operation, data):
+            done = session.run(stdin, server, self._recorded)
+        status, stdout, stderr = done or launching.run(stdin, server, self._recorded)
         # As connection failures, these two get past ignore_errors and failed_when.
         if status == launcher.CANNOT_ENTER and stderr.startswith(b"[keel:"):
             raise AnsibleConnectionFailure(stderr.decode(errors="replace"))
@@ -142,4 +145,4 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         return self
 
     def close(self) -> None:
-        """Nothing stays open between operations."""
+        """Only the session stays open, and it belongs to the process."""
