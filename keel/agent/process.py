@@ -63,7 +63,7 @@ class Agent:
         stateless = Engine(settings.root, state_dir=None, roles_paths=registry.roles_paths, servers=servers)
         self._roles = roles = Roles(registry, parts.schedule)
         self._plans = PlanResponder(client, options, parts, lambda: Previewer(settings, roles.registry, stateless))
-        self._worker = worker.Worker(settings, reconciler, self._parts, roles, self._plans.check)
+        self._worker = worker.Worker(settings, reconciler, self._parts, roles, self._plans.check, self._engine.start)
 
     def run(self) -> bool:
         """Work until SIGTERM or SIGINT. Return False if a thread's crash ended it instead.

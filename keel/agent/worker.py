@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import structlog
 
+from keel.agent.headstart import HeadStart
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
 from keel.agent.inputs.roles import ROLES, Roles
@@ -39,7 +40,9 @@ class Worker:
         parts: Parts,
         roles: Roles,
         check_plans: Callable[[NodeView], None],
+        start_engine: Callable[[], None],
     ) -> None:
+        self._head_start = HeadStart(settings.state_dir, parts.configs, start_engine)
         self._check_plans = check_plans
         self._roles = roles
         self._settings = settings
@@ -69,6 +72,7 @@ class Worker:
                 self._parts.heartbeat.rest()
 
     def _work(self, keys: list[str], view: NodeView) -> None:
+        self._head_start.consider(keys, view)
         # While configs are listed, an older owner of a path may not be known yet.
         if delay := _LISTING_POLL if self._parts.configs.is_listing() else self._roles.settling():
             for key in (*keys, ROLES):

@@ -41,6 +41,11 @@ class Engine:
         self._scratch_may_remain = True
         workspace.remove_stale()
 
+    def start(self) -> None:
+        """Let the servers load, for a run that is about to come."""
+        if self._servers:
+            self._servers.start(self._roles_paths)
+
     def wait_for_orphans(self, owner: str, cancelled: Callable[[], bool]) -> None:
         """Return once no module of an earlier run stands in the way of `owner`, or on a cancel.
 

@@ -15,3 +15,13 @@ def test_the_idle_agent_is_one_process(new_agent, flags):
     agent.wait_for_runs("a", 1)
     agent.wait(lambda: not support.descendants(agent.process.pid), "the servers to end and be reaped")
     assert (agent.root / "a").read_text() == "text"
+
+
+def test_a_new_node_starts_the_engine_once_a_config_selects_it_though_no_role_can_run_yet(new_agent):
+    agent = new_agent()
+    agent.create_file("elsewhere", nodeSelector={"matchLabels": {"role": "other"}})
+    agent.start()
+    assert support.descendants(agent.process.pid) == []
+    agent.create_file("waits", dependsOn=[{"name": "missing"}])
+    agent.wait(lambda: support.descendants(agent.process.pid), "the servers to start")
+    assert agent.runs("waits") == []
