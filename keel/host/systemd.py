@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,7 +15,7 @@ NO_UNIT = "The host has no unit"
 SEE_JOURNAL = "See `journalctl -u "
 STAY_UP_TIME = timedelta(seconds=2)
 _QUERY_TIMEOUT = timedelta(minutes=2)
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.25
 _CONDITION_NOT_MET = "did not start, because one of its conditions is not met"
 
 
@@ -36,6 +36,7 @@ class UnitState:
     has_job: bool
     oneshot: bool
     condition_failed: bool
+    automatic_restarts: int = 0
 
     @property
     def running(self) -> bool:
@@ -45,6 +46,38 @@ class UnitState:
     def finished(self) -> bool:
         """Whether this is a one-shot unit at rest, as it is after a good run."""
         return self.oneshot and self.active == "inactive" and self.result == "success" and not self.condition_failed
+
+
+@dataclass(frozen=True)
+class Started:
+    """A unit as it was seen after its restart or reload. It has yet to stay up."""
+
+    unit: str
+    state: UnitState
+    action: str = "restart"
+    seen_at: float = field(default_factory=time.monotonic)
+
+    def fault(self, later: UnitState) -> str | None:
+        if later.condition_failed and not later.running:
+            return _CONDITION_NOT_MET
+        if self.has_crashed(later) or (later.running and later.invocation_id != self.state.invocation_id):
+            return f"keeps crashing after the {self.action}"
+        return None if later.running else f"stopped right after the {self.action}"
+
+    def has_crashed(self, later: UnitState) -> bool:
+        """Return whether the unit has ended since, and its own `Restart=` has taken over."""
+        return later.sub.startswith("auto-restart") or later.automatic_restarts > self.state.automatic_restarts
+
+    def is_restarted_from_outside(self, later: UnitState) -> bool:
+        """Return whether something else has restarted the unit since, or is about to, as `PartOf=` does."""
+        is_anew = later.invocation_id != self.state.invocation_id and (later.running or later.active == "activating")
+        return (later.has_job or is_anew) and not self.has_crashed(later)
+
+    def confirm(self, later: UnitState, *, among_others: bool = False) -> None:
+        """Raise KeelError unless the unit has stayed up. `among_others` says that more were restarted after it."""
+        if fault := self.fault(later):
+            was_stopped = among_others and later.active == "inactive" and not later.condition_failed
+            raise _unit_error(self.unit, f"{fault}, perhaps through another unit" if was_stopped else fault)
 
 
 class Systemd:
@@ -75,8 +108,7 @@ class Systemd:
         self._tell("stop", "--", unit, timeout=timeout)
 
     def stays_up(self, unit: str) -> bool:
-        current = self.state(unit)
-        return current.finished or self._fault_unless_it_stays_up(unit, current) is None
+        return self._stays_up(unit, self.state(unit))
 
     def reload_units(self) -> None:
         self._tell("daemon-reload")
@@ -93,10 +125,30 @@ class Systemd:
             oneshot=shown.get("Type") == "oneshot",
             condition_failed=shown.get("ConditionResult") == "no"
             and shown.get("ConditionTimestampMonotonic", "0") != "0",
+            automatic_restarts=int(shown.get("NRestarts") or 0),
         )
+
+    def state_after_job(self, unit: str, timeout: timedelta) -> UnitState:
+        """Return the state once systemd has no job for the unit, or the time is up."""
+        deadline = time.monotonic() + timeout.total_seconds()
+        while (current := self.state(unit)).has_job and time.monotonic() < deadline:
+            waiting.pause(_POLL_SECONDS, self._cancelled)
+        return current
+
+    def watch(self, started: Started) -> UnitState:
+        """Return the unit's state once it has had its time to stay up. What has passed of that time counts."""
+        if not started.state.running:
+            return started.state
+        waiting.pause(started.seen_at + STAY_UP_TIME.total_seconds() - time.monotonic(), self._cancelled)
+        return self.state(started.unit)
 
     def restart(self, unit: str, before: UnitState, timeout: timedelta) -> None:
         """Return once the unit has started anew and stayed up."""
+        if started := self.begin_restart(unit, before, timeout):
+            started.confirm(self.watch(started))
+
+    def begin_restart(self, unit: str, before: UnitState, timeout: timedelta) -> Started | None:
+        """Return once the unit has started anew. It is then to be watched, unless it is a one-shot unit and done."""
         if before.load == "not-found":
             raise _restart_error(f"{NO_UNIT} {unit}. Correct the name in spec.services, or install it.")
         # This also clears the start limit, which a bad config may have used up. It fails for a unit not in memory.
@@ -111,44 +163,33 @@ class Systemd:
             raise
         started = self.state(unit)
         if started.finished:  # systemd may have unloaded it already, and its InvocationID with it.
-            return
+            return None
         if started.running and started.invocation_id == before.invocation_id:
             raise _unit_error(unit, "was not restarted, although systemctl reported success")
-        if fault := self._fault_unless_it_stays_up(unit, started):
-            raise _unit_error(unit, fault)
+        return Started(unit, started)
 
-    def reload(self, unit: str, timeout: timedelta) -> None:
-        """Return once the unit has reloaded and stayed up. It keeps its InvocationID, so the job's result counts."""
+    def begin_reload(self, unit: str, timeout: timedelta) -> Started:
+        """Return once the unit has reloaded. It keeps its InvocationID, so the job's result counts."""
         try:
             self._tell("reload", "--", unit, timeout=timeout)
         except KeelError as error:
             if error.reason in ("HostCommandTimeout", "SystemctlFailed"):
                 raise UnitError(f"{unit} was not reloaded. {error.message}") from error
             raise
-        if fault := self._fault_unless_it_stays_up(unit, self.state(unit)):
-            raise _unit_error(unit, fault.replace("the restart", "the reload"))
+        return Started(unit, self.state(unit), "reload")
 
     def has_restarted(self, unit: str, invocation_id: str, timeout: timedelta, *, attempted: bool) -> bool:
         """Return whether the unit is healthy in a later invocation than the one given."""
-        deadline = time.monotonic() + timeout.total_seconds()
-        while (current := self.state(unit)).has_job and time.monotonic() < deadline:
-            waiting.pause(5 * _POLL_SECONDS, self._cancelled)
+        current = self.state_after_job(unit, timeout)
         if attempted and current.finished and not current.invocation_id:
             return True  # It was unloaded and left no trace. If it killed the agent, running it again would loop.
         if current.invocation_id in ("", invocation_id):
             return False
-        return current.finished or self._fault_unless_it_stays_up(unit, current) is None
+        return self._stays_up(unit, current)
 
-    def _fault_unless_it_stays_up(self, unit: str, started: UnitState) -> str | None:
-        later = started
-        if started.running:
-            waiting.pause(STAY_UP_TIME.total_seconds(), self._cancelled)
-            later = self.state(unit)
-        if later.condition_failed and not later.running:
-            return _CONDITION_NOT_MET
-        if later.sub.startswith("auto-restart") or (later.running and later.invocation_id != started.invocation_id):
-            return "keeps crashing after the restart"
-        return None if later.running else "stopped right after the restart"
+    def _stays_up(self, unit: str, current: UnitState) -> bool:
+        started = Started(unit, current)
+        return current.finished or started.fault(self.watch(started)) is None
 
     def _tell(self, *arguments: str, timeout: timedelta = _QUERY_TIMEOUT, cancellable: bool = False) -> str:
         return systemctl.tell(*arguments, runner=functools.partial(self._run, timeout=timeout, cancellable=cancellable))

@@ -29,6 +29,8 @@ from keel.state.journal import ChangePhase, Journal
 # One `kubectl apply` of several configs arrives piece by piece.
 GATHER_SECONDS = 1
 _LONGEST_GATHERING = 30
+_LAST_LOOK_SECONDS = 0.05
+_LONGEST_WAIT_FOR_OTHER_UNITS = 5
 # A new agent learns of a config a moment before it has read that config's ConfigMaps and Secrets.
 _SECONDS_TO_BECOME_DUE = 10
 
@@ -68,6 +70,7 @@ class Loop:
         self._queue = Queue(self.dependencies)
         self._to_restart: list[Change] = []
         self._first_ready_to_restart = 0.0
+        self._last_arrival = 0.0
         self._open: list[Transaction] = []
         self._stuck: dict[str, KeelError] = {}  # For each config whose open change could not be ended, the cause.
 
@@ -75,6 +78,7 @@ class Loop:
         """Take the jobs to their reports, in an order that restarts each unit once."""
         self._queue.add(jobs)
         self._take_up_open_changes()
+        self._last_arrival = time.monotonic()
         while self._queue or self._to_restart:
             job = self._queue.first_free()
             if not self._to_restart:
@@ -82,7 +86,7 @@ class Loop:
                 self._first_ready_to_restart = time.monotonic()
             elif job and job.resolved.alone:
                 self._restart_together()
-            elif job and restart.is_shared(self._to_restart, self._queue):
+            elif job and self._goes_before_the_restarts(job):
                 self._take(job)
             elif not self._gather_more():
                 self._restart_together()
@@ -241,10 +245,20 @@ class Loop:
             backup = self._open.pop(0)
             self._advance(self._load(backup.terms.config, None, backup))
 
+    def _goes_before_the_restarts(self, job: Job) -> bool:
+        if restart.is_shared(self._to_restart, self._queue):
+            return True
+        patient = time.monotonic() - self._first_ready_to_restart < _LONGEST_WAIT_FOR_OTHER_UNITS
+        return patient and restart.shares_the_watch(self._to_restart, job, self._queue)
+
     def _gather_more(self) -> bool:
-        patient = time.monotonic() - self._first_ready_to_restart < _LONGEST_GATHERING
-        if more := self.gather(GATHER_SECONDS) if patient else []:
+        """Take in the configs that have arrived, or do soon after the last. The time spent on runs counts."""
+        now = time.monotonic()
+        patient = now - self._first_ready_to_restart < _LONGEST_GATHERING
+        seconds = max(self._last_arrival + GATHER_SECONDS - now, min(GATHER_SECONDS, _LAST_LOOK_SECONDS))
+        if more := self.gather(seconds) if patient else []:
             self._queue.add(more)
+            self._last_arrival = time.monotonic()
         return bool(more)
 
     def _restart_together(self) -> None:

@@ -1,15 +1,20 @@
 """Restarting: make the pending restarts, each unit once. Every restart of `spec.services` goes through here."""
 
+import contextlib
+import itertools
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal
 
 import structlog
 
+from keel.api.effective import builtin_types
 from keel.errors import KeelError
 from keel.host import mounts
-from keel.host.systemd import Systemd, UnitError, UnitState
+from keel.host.systemd import STAY_UP_TIME, Started, Systemd, UnitError, UnitState
 from keel.reconcile.actions import causes
 from keel.reconcile.change import Change, Runtime
 from keel.reconcile.job import Job
@@ -38,54 +43,127 @@ def is_shared(ready: Collection[Change], queue: Iterable[Job]) -> bool:
     return any(not pending.isdisjoint(other.units) and (patient or not other.failed_before) for other in queue)
 
 
+def shares_the_watch(ready: Collection[Change], job: Job, queue: Iterable[Job]) -> bool:
+    """Return whether the restarts should wait for `job`, so that a later job's units are watched together with them.
+
+    Only jobs that just write files go first. Any other may take long, or rely on a restart without saying so.
+    """
+    if any(unit.endswith((".mount", ".automount")) for change in ready for unit in change.pending_units):
+        return False  # The files may belong on it.
+    return _only_writes_files(job) and any(each.units for each in itertools.takewhile(_only_writes_files, queue))
+
+
+def _only_writes_files(job: Job) -> bool:
+    """Return whether the job is known to fetch nothing, and to change nothing but files."""
+    if job.rendered is None or job.failed_before or job.resolved.alone:
+        return False
+    fetching = builtin_types.that_follow("packageRedirects")
+    return all(
+        step.type.built_in
+        and step.can_roll_back
+        and not (step.rolls_back_with_revert or step.units or step.type.name in fetching)
+        for step in job.rendered.steps
+    )
+
+
 def timeout_of(job: Job, settings: Settings) -> timedelta:
     """Return how long one restart may take. With a rollback it is spec.timeout, which thus sets the deadline."""
     return (job.resolved.timeout if job.resolved.rolls_back else None) or settings.timeout
 
 
+@dataclass
+class _Restart:
+    unit: str
+    changes: list[Change] = field(default_factory=list)
+    """Those that need it."""
+    began: float = 0
+    done: str | None = "restarted"
+    """The word for what was done, if anything was."""
+    started: Started | None = None
+    """Set while the unit is watched."""
+    may_be_disturbed: bool = False
+    """Whether another unit has been restarted during this watch."""
+
+
 def restart_services(runtime: Runtime, *changes: Change) -> None:
-    """Leave each restart, or its error, in the changes that need it. One unit's failure does not stop the next."""
+    """Leave each restart, or its error, in the changes that need it. One unit's failure does not stop the next.
+
+    The units are restarted one after the other, and then share the wait in which they must stay up.
+    """
     systemd, timeout = runtime.systemd, max(timeout_of(each.job, runtime.settings) for each in changes)
-    needed_by: dict[str, list[Change]] = {}
+    restarts: dict[str, _Restart] = {}
     for change in changes:
         for unit in change.pending_units:
-            needed_by.setdefault(unit, []).append(change)
+            restarts.setdefault(unit, _Restart(unit)).changes.append(change)
 
     reloaded = False
-    for unit, needing in needed_by.items():
-        failure, began = None, time.monotonic()
-        done: str | None = "restarted"
-        try:
-            if not _already_restarted(unit, needing, systemd, timeout):
+    watched: deque[_Restart] = deque()
+    for restart in restarts.values():
+        restart.began = time.monotonic()
+        with _recorded_once_known(runtime, restart, watched):
+            if not _already_restarted(restart.unit, restart.changes, systemd, timeout):
                 if not reloaded:
                     systemd.reload_units()
                     reloaded = True
-                done = _restart(unit, needing, systemd, timeout)
-        except UnitError as error:
-            cause = causes.of_unit(runtime, [each.job for each in needing], unit, began)
-            failure = KeelError(
-                reason=error.reason, message=causes.explained(error.message, cause), detail=cause.excerpt
-            )
-        except KeelError as error:
-            failure = error
-        mounts.refresh()  # The unit may be a mount, or serve one.
-        for change in needing:
-            _record(change, unit, failure, done)
+                _begin(restart, watched, systemd, timeout)
+    while watched:
+        with _recorded_once_known(runtime, restart := watched.popleft(), watched):
+            _watch(restart, systemd, timeout)
 
 
-def _restart(unit: str, changes: Sequence[Change], systemd: Systemd, timeout: timedelta) -> str | None:
-    """Return the word for what was done, if anything was."""
-    before, tried = systemd.state(unit), any(each.state.has_tried(unit) for each in changes)
+@contextlib.contextmanager
+def _recorded_once_known(runtime: Runtime, restart: _Restart, watched: deque[_Restart]) -> Iterator[None]:
+    """Record the result, or else have the unit watched. Until then the journal says that it is being restarted."""
+    failure = None
+    try:
+        yield
+    except UnitError as error:
+        cause = causes.of_unit(runtime, [each.job for each in restart.changes], restart.unit, restart.began)
+        failure = KeelError(reason=error.reason, message=causes.explained(error.message, cause), detail=cause.excerpt)
+    except KeelError as error:
+        failure = error
+    mounts.refresh()  # The unit may be a mount, or serve one.
+    if restart.started and not failure:
+        watched.append(restart)
+        return
+    for change in restart.changes:
+        _record(change, restart.unit, failure, restart.done)
+
+
+def _begin(restart: _Restart, watched: Collection[_Restart], systemd: Systemd, timeout: timedelta) -> None:
+    unit, changes = restart.unit, restart.changes
+    # An earlier restart may be spreading to this unit, which then looks stopped for a moment.
+    before = systemd.state_after_job(unit, STAY_UP_TIME if watched else timedelta(0))
+    tried = any(each.state.has_tried(unit) for each in changes)
     if not (action := decide(before, [each.job.resolved.service_action for each in changes], tried=tried)):
-        return None
+        restart.done = None
+        return
     for change in changes:  # The restart may kill this process.
         change.state.begin_restart(unit, before.invocation_id)
+    for earlier in watched:
+        earlier.may_be_disturbed = True
     log.info(f"{action}ing", unit=unit, configs=[each.job.key for each in changes])
+    restart.done = f"{action}ed"
     if action == "reload":
-        systemd.reload(unit, timeout)
+        restart.started = systemd.begin_reload(unit, timeout)
     else:
-        systemd.restart(unit, before, timeout)
-    return f"{action}ed"
+        restart.started = systemd.begin_restart(unit, before, timeout)
+    if restart.started and not restart.started.state.running:  # A later restart could start it, and hide the cause.
+        restart.started.confirm(restart.started.state)
+
+
+def _watch(restart: _Restart, systemd: Systemd, timeout: timedelta) -> None:
+    """End the watch. If a later unit's restart has restarted this one again, begin another, but only once."""
+    started, restart.started = restart.started, None
+    assert started
+    later = systemd.watch(started)
+    if restart.may_be_disturbed and started.is_restarted_from_outside(later):
+        again = systemd.state_after_job(restart.unit, timeout)
+        if not started.has_crashed(again):
+            restart.started, restart.may_be_disturbed = Started(restart.unit, again, started.action), False
+            return
+        later = again
+    started.confirm(later, among_others=restart.may_be_disturbed)
 
 
 def _already_restarted(unit: str, changes: Sequence[Change], systemd: Systemd, timeout: timedelta) -> bool:

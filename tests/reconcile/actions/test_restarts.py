@@ -106,6 +106,45 @@ def test_configs_in_one_pass_share_a_restart_and_each_reports_its_own_result(sce
     assert scene.starts(unit) == 2
 
 
+def test_the_units_of_several_configs_are_watched_together_and_a_kill_meanwhile_repeats_no_restart(scene):
+    first = scene.unit("first")
+    killer = scene.unit("killer", "Type=oneshot", f"/bin/sh -c 'kill -KILL $$(cat {scene.pid_file})'", start=False)
+    wishes = {"a": [first], "b": [], "c": [killer]}
+    configs = [scene.config(*units, name=name, path=f"{scene.path}.{name}") for name, units in wishes.items()]
+
+    assert scene.apply(*configs) is None
+
+    record = Journal(scene.host.root / "var/lib/keel").read(f"default/{scene.prefix}-a")
+    assert list(record.restarts.restarting) == [f"{first}.service"]
+    assert [each["result"] for each in scene.apply(*configs)] == ["success"] * 3
+    assert (scene.starts(first), scene.starts(killer)) == (2, 1)
+
+
+def test_a_unit_that_a_later_restart_disturbs_must_stay_up_after_its_last_start(scene):
+    def failing_at(start, name, after):
+        count = f"$$(wc -l </run/{scene.prefix}-{name}.starts)"
+        return f"/bin/sh -c 'test {count} = {start} || exec sleep infinity; sleep {after}; exit 1'"
+
+    whole, rival = scene.unit("whole"), scene.unit("rival", start=False)
+    part_of = f"[Unit]\nPartOf={whole}.service\nAfter={whole}.service"
+    part = scene.unit("part", part_of)
+    expected = {
+        part: "services restarted",
+        scene.unit("frail", part_of, failing_at(3, "frail", 1.9)): "stopped right after the restart (exit-code",
+        scene.unit("crashed", "Restart=always\nRestartSec=0", failing_at(2, "crashed", 1)): "keeps crashing",
+        scene.unit("ousted", f"[Unit]\nConflicts={rival}.service"): "perhaps through another unit",
+        whole: "services restarted",
+        rival: "services restarted",
+    }
+
+    results = scene.apply(*(scene.config(unit, name=unit, path=f"/etc/{unit}") for unit in expected))
+
+    by_name = {each["name"].removeprefix(f"{scene.prefix}-"): each for each in results}
+    for unit, words in expected.items():
+        assert words in by_name[unit]["message"], by_name[unit]
+    assert (scene.starts(part), scene.starts(whole)) == (3, 2)
+
+
 def test_check_and_no_restart_restart_nothing_and_the_restart_stays_pending(scene):
     unit = scene.unit("app")
 
