@@ -2,6 +2,7 @@
 
 The server never reads from a client, so it holds nothing of a run. It ends when its standard input closes.
 A job sends its PID before it does anything else, and the server sends the job's exit status: negative for a signal.
+A job that may stay says so instead of ending, and then takes the same client's next request.
 """
 
 import atexit
@@ -21,13 +22,15 @@ from typing import Any, NoReturn
 
 Job = Callable[[Any], int | None]
 _MAX_REQUEST = 1 << 17
+_MOST_RUNS, _REST_SECONDS = 500, 1  # Of a job that stays.
 
 
 class _Server:
-    def __init__(self, listener: socket.socket, job: Job, *, ends_with_client: bool) -> None:
+    def __init__(self, listener: socket.socket, job: Job, stays: Callable[[], bool] | None) -> None:
+        """With `stays`, which is asked after a run that succeeds, a job also ends with its client."""
         self._listener = listener
         self._job = job
-        self._ends_with_client = ends_with_client
+        self._stays = stays
         self._clients: dict[int, socket.socket] = {}  # By their jobs' PIDs.
         self._signals, self._signals_input = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._poller = select.poll()
@@ -53,7 +56,7 @@ class _Server:
         if not (pid := os.fork()):
             self._become_job(client)
         self._clients[pid] = client
-        if self._ends_with_client:
+        if self._stays:
             self._poller.register(client, select.POLLHUP)
 
     def _reap(self) -> None:
@@ -73,24 +76,36 @@ class _Server:
                 inherited.close()
             os.close(self._signals)
             os.close(self._signals_input)
-            if self._ends_with_client:
+            if self._stays:
                 os.setpgid(0, 0)
             else:
                 os.setsid()
-            with client:
-                request, streams, _, _ = socket.recv_fds(client, _MAX_REQUEST, 3)
-                argument = marshal.loads(request)
-                for number, descriptor in enumerate(streams):
-                    os.dup2(descriptor, number)
-                    os.close(descriptor)
-                client.send(b"pid %d" % os.getpid())
-            status = _run(self._job, argument)
+            for runs_left in reversed(range(_MOST_RUNS)):
+                argument = _receive(client)
+                if not self._stays:
+                    client.close()
+                if (status := _run(self._job, argument)) or not (runs_left and self._stays and self._stays()):
+                    break
+                _release_streams()
+                client.send(b"stays")
+                if not select.select([client], [], [], _REST_SECONDS)[0]:
+                    break
+            _finish()
         finally:
             os._exit(status)
 
 
+def _receive(client: socket.socket) -> object:
+    request, streams, _, _ = socket.recv_fds(client, _MAX_REQUEST, 3)
+    argument = marshal.loads(request)
+    for number, descriptor in enumerate(streams):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    client.send(b"pid %d" % os.getpid())
+    return argument
+
+
 def _run(job: Job, argument: object) -> int:
-    """End as the interpreter would, but for its slow teardown."""
     status: object
     try:
         status = job(argument)
@@ -101,25 +116,41 @@ def _run(job: Job, argument: object) -> int:
     if not isinstance(status, int | None):
         sys.stderr.write(f"{status}\n")
         status = 1
+    return (status or 0) & 0xFF
+
+
+def _release_streams() -> None:
+    _flush()
+    with open(os.devnull, "wb") as nothing:
+        for number in (1, 2):
+            os.dup2(nothing.fileno(), number)
+
+
+def _finish() -> None:
+    """End as the interpreter would, but for its slow teardown."""
     if threading := sys.modules.get("threading"):
         threading._shutdown()
     atexit._run_exitfuncs()
+    _flush()
+
+
+def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         if not stream.closed:
             stream.flush()
-    return (status or 0) & 0xFF
 
 
 def main() -> None:
     kind, listener = sys.argv[1], socket.socket(fileno=int(sys.argv[2]))
     listener.set_inheritable(False)
     gc.disable()
-    job = importlib.import_module(f"keel.ansible_runtime.warm_{kind}").prepare()
+    loaded = importlib.import_module(f"keel.ansible_runtime.warm_{kind}")
+    job = loaded.prepare()
     gc.freeze()  # A job's collector then leaves the shared pages alone.
     gc.set_threshold(20_000)  # Most jobs end before a collection would have paid off.
     gc.enable()
     Path(f"{kind}.ready").touch()
-    _Server(listener, job, ends_with_client=kind == "playbook").serve()
+    _Server(listener, job, getattr(loaded, "stays", None)).serve()
     os._exit(0)
 
 

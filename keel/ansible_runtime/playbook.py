@@ -1,6 +1,7 @@
 """ansible-playbook, tied to the agent's life. The first argument is the agent's PID."""
 
 import ctypes
+import functools
 import gc
 import os
 import shutil
@@ -28,6 +29,7 @@ def _provide_shared_memory() -> None:
         _libc.mount(b"keel", b"/dev/shm", b"tmpfs", ctypes.c_ulong(0), None)
 
 
+@functools.cache
 def set_up_process(parent: int) -> None:
     _die_with(parent)
     # Workers leave the process group that a cancel kills, and would go on to a loop's next item.
@@ -35,13 +37,20 @@ def set_up_process(parent: int) -> None:
     forker = [os.getpid()]
     os.register_at_fork(before=lambda: forker.__setitem__(0, os.getpid()), after_in_child=lambda: _die_with(forker[0]))
     os.umask(0o022)
-    with open(os.devnull, "rb") as nothing:  # Nobody would answer a prompt.
-        os.dup2(nothing.fileno(), 0)
     _provide_shared_memory()
+
+
+def set_up_streams() -> None:
+    """Send all of Ansible's output one way, so that it stays in order, and drop what its lookups' programs print."""
+    sys.stderr = sys.stdout
+    with open(os.devnull, "r+b") as nothing:
+        for number in (0, 2):  # Nobody would answer a prompt.
+            os.dup2(nothing.fileno(), number)
 
 
 def main() -> None:
     set_up_process(int(sys.argv[1]))
+    set_up_streams()
     gc.disable()
 
     from ansible.cli import playbook

@@ -1,12 +1,11 @@
 """What the playbook server loads, and what each of its jobs must not share.
 
-It loads only Ansible's and Keel's own code, and runs no play: a job starts from a state that no role has touched.
+It loads only Ansible's and Keel's own code, and its one play has no host. A job starts where no role has been.
 """
 
 import atexit
 import contextlib
 import importlib
-import io
 import os
 import shutil
 import sys
@@ -14,18 +13,17 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from ansible.cli import playbook as cli  # First: it sets Ansible up as a controller.
 
 # isort: split
-from ansible import constants, release, template
+from ansible import constants, release
 from ansible.plugins import loader
 
 from keel.ansible_runtime import playbook
-from keel.ansible_runtime.fast import modules_by_name
 
-Invocation = tuple[list[str], dict[bytes, bytes], str]
+Invocation = tuple[list[str], dict[str, str], str]
 
 _KNOWN_RELEASES = ("2.19.", "2.20.", "2.21.", "2.22.")
 _WHOLE_KINDS = ("become", "callback", "connection", "shell")  # Every run loads all of these.
@@ -50,6 +48,7 @@ _MODULES = (
 )
 # Ansible keeps a built module by name alone. Only these cannot differ between roles, or be edited between runs.
 _SHARED_MODULES = ("ansible.modules.", "ansible_collections.keel.host.")
+_PLAIN = Path("playbook.plain").absolute()  # Says why the fast path is off. The agent reads it.
 _BUILT = "ansiballz_cache"
 
 
@@ -58,8 +57,8 @@ def prepare() -> Callable[[Invocation], None]:
     if not release.__version__.startswith(_KNOWN_RELEASES):
         raise LookupError(f"Keel does not know the internals of ansible-core {release.__version__}.")
     _load_plugins()
-    _fill_caches()
-    modules_by_name.install()
+    if not _PLAIN.exists():
+        _take_the_fast_path()
     callback = sys.modules[loader.callback_loader.get("awx_display", class_only=True).__module__]
     events = callback.event_context.cache
     for holder, name in ((events, "private_data_dir"), (constants, "DEFAULT_LOCAL_TMP"), (constants, "ANSIBLE_HOME")):
@@ -87,20 +86,36 @@ def _load_plugins() -> None:
         importlib.import_module(name)
 
 
-def _fill_caches() -> None:
-    """Build once the regular expressions and tables that the argument parser and Jinja keep."""
-    cli.PlaybookCLI(["ansible-playbook"]).init_parser()
-    template.Templar().template(template.trust_as_template("{{ 0 | default(1) }}"))
+def _take_the_fast_path() -> None:
+    """If it fails its check, note why and start again without it, since it has left Ansible changed."""
+    environment, directory = dict(os.environ), os.getcwd()
+    try:
+        importlib.import_module("keel.ansible_runtime.fast.startup").install()
+    except Exception as error:
+        _PLAIN.write_text(" ".join(f"{type(error).__name__}: {error}".split()))
+        os.chdir(directory)
+        os.set_inheritable(int(sys.argv[2]), True)
+        os.execve(sys.executable, sys.orig_argv, environment)
+
+
+def stays() -> bool:
+    """After a run, tell whether another may follow in this process. If so, the process has forgotten the run."""
+    resident = sys.modules.get("keel.ansible_runtime.fast.resident")
+    if resident and os.environ.get("KEEL_RESIDENT"):
+        resident.forget_the_run()
+        return True
+    return False
 
 
 def _run(request: Invocation, server: int, events: Any, shared: Path) -> None:
     command, environment, directory = request
     playbook.set_up_process(server)
-    os.environb.clear()
-    os.environb.update(environment)
+    playbook.set_up_streams()
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(environment)
     os.chdir(directory)
-    tempfile.tempdir = None
-    cast(io.TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)  # It is a terminal now.
+    tempfile.tempdir = environment["TMPDIR"]
     events.private_data_dir = os.environ["AWX_ISOLATED_DATA_DIR"]
     constants.ANSIBLE_HOME = os.path.expanduser("~/.ansible")
     constants.DEFAULT_LOCAL_TMP = tempfile.mkdtemp(prefix="ansible-local-")

@@ -4,13 +4,12 @@ import dataclasses
 import json
 import os
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from keel import resources
+from keel.api import access
 from keel.api.v1.variables import CONTEXT, VALUES
 from keel.engine import inventory, rolecopy
 from keel.engine.environ import environment as environment
@@ -30,6 +29,7 @@ _NO_CONTEXT = (
     "{{ undef() | mandatory('[keel:ContextNotFound] The role reads keel_context, which only a config that names it "
     "is given. Add a var to spec.vars that refers to keel_context.') }}"
 )
+RESIDENT_VARIABLE = "KEEL_RESIDENT"  # It is 1 in a run that may share its process.
 _RESERVED_KEYS = ("__ansible_unsafe", "__ansible_vault", "__ansible_type")
 
 
@@ -97,9 +97,12 @@ def _reads_context(request: EnsureRequest, playbook: Path) -> bool:
     return any(CONTEXT in text for tree in (*_roles(request), *beside) for _, text in tree.texts())
 
 
-def through_server(address: str, cold_arguments: list[str]) -> list[str]:
-    """Return the interpreter's arguments that hand `cold_arguments` to a playbook server."""
-    return ["-IS", str(resources.ANSIBLE_RUNTIME / "forkclient.py"), address, sys.executable, *cold_arguments]
+def may_share_a_process(request: EnsureRequest) -> bool:
+    """Tell whether the run has only Keel's own tasks and no Secret. A redirect may hold credentials, and a note too."""
+    given = request.variables
+    has_secret = given.get("keel_sensitive") or access.VARIABLE in given or request.tasks != "main"
+    has_jinja = request.inventory.host_vars or request.inventory.defaults
+    return types.is_built_in(request.role) and not (has_secret or has_jinja or request.version)
 
 
 def _as_text(value: JsonValue) -> JsonValue:

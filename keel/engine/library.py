@@ -1,10 +1,14 @@
 """ansible-runner, which is imported only once a role has to run."""
 
+import contextvars
 import functools
 import importlib.util
 import os
-import subprocess
+import types
+from collections.abc import Callable
 from typing import Any
+
+_spawn: contextvars.ContextVar[Callable[..., object]] = contextvars.ContextVar("spawn")
 
 
 def callback_directory() -> str:
@@ -16,36 +20,23 @@ def init_runner(**options: Any) -> Any:
     return _interface().init_runner(**options)
 
 
+def run(runner: Any, spawn: Callable[..., object]) -> int | None:
+    """Return the exit status. Runner gets its child from `spawn`, and has no setting for that."""
+    token = _spawn.set(spawn)
+    try:
+        status: int | None = runner.run()[1]
+    finally:
+        _spawn.reset(token)
+    return status
+
+
 @functools.cache
 def _interface() -> Any:
-    import pexpect
-    from ansible_runner import interface
+    from ansible_runner import interface, runner
 
-    close = pexpect.spawn.close
+    def spawn(*arguments: Any, **named: Any) -> object:
+        return _spawn.get(pexpect.spawn)(*arguments, **named)
 
-    def close_without_a_pause(child: Any, force: bool = True) -> None:
-        """Close at once a child that has ended. pexpect would wait 0.1 s, and runner has no setting for it."""
-        if not child.isalive():
-            child.ptyproc.delayafterclose = 0
-        close(child, force)
-
-    pexpect.spawn.close = close_without_a_pause
-    pexpect.spawn._spawnpty = _spawn_without_a_fork
+    pexpect = vars(runner)["pexpect"]
+    vars(runner)["pexpect"] = types.SimpleNamespace(**vars(pexpect) | {"spawn": spawn})
     return interface
-
-
-def _spawn_without_a_fork(_: Any, argv: list[bytes], *, env: dict[str, str], cwd: str, **__: Any) -> Any:
-    """Spawn with Popen. pexpect runs Python in a fork, where a finalizer can wait for ever for a thread's lock."""
-    ptyprocess = importlib.import_module("ptyprocess")
-    ours, theirs = os.openpty()
-    try:
-        child = subprocess.Popen(
-            argv, stdin=theirs, stdout=theirs, stderr=theirs, env=env, cwd=cwd, start_new_session=True
-        )
-    except BaseException:
-        os.close(ours)
-        raise
-    finally:
-        os.close(theirs)
-    child.returncode = 0  # PtyProcess collects it, so Popen must not.
-    return ptyprocess.PtyProcess(child.pid, ours)

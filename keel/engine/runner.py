@@ -14,6 +14,7 @@ from pydantic import JsonValue
 
 from keel.api.validation import duration
 from keel.engine import invocation, library, orphans, reboots, rolecopy, warm, workspace
+from keel.engine.playbook_process import PlaybookProcess
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.engine.result import ResultCollector, RunFailure
 from keel.errors import KeelError
@@ -119,16 +120,18 @@ class Engine:
             "keel_module_server": sockets.get("module", ""),
         }
 
+        shared = "playbook" in sockets and invocation.may_share_a_process(request)
+        server = self._servers.playbook_server if self._servers and "playbook" in sockets else None
+        process = PlaybookProcess(server, shared=shared)
+
         def should_stop() -> bool:
             nonlocal stop
             if stop is None and (stop := _reason_to_stop(request, collector, deadline, cancelled)):
-                self._abandon(home)
-            return stop is not None
+                self._abandon(home, process)
+            return False  # Runner would signal a PID that may be gone by now.
 
         try:
             arguments = invocation.arguments(home, request, settings, playbook)
-            if "playbook" in sockets:
-                arguments = invocation.through_server(sockets["playbook"], arguments)
             runner = library.init_runner(
                 private_data_dir=str(home),
                 binary=sys.executable,  # With this, runner adds no playbook: it is among the arguments.
@@ -144,27 +147,31 @@ class Engine:
             runner.config.env["AWX_ISOLATED_DATA_DIR"] = runner.config.artifact_dir
             runner.config.env[handlers.PATH_VARIABLE] = str(pending)
             runner.config.env |= reboot_tasks.begin()
-            _, exit_status = runner.run()
+            runner.config.env[invocation.RESIDENT_VARIABLE] = "1" if shared else ""
+            exit_status = library.run(runner, process.spawn)
         except KeelError:
             raise
-        except Exception as error:  # Runner lets through whatever pexpect, json and the disk raise.
-            self._abandon(home)
+        except Exception as error:  # Runner lets through whatever json and the disk raise.
+            self._abandon(home, process)
             message = f"ansible-runner failed with {type(error).__name__}{collector.during()}. See the agent's log."
             return collector.result(None, stop or RunFailure("EngineCrashed", message, traceback.format_exc()))
-        except BaseException:  # Such as Ctrl-C, which the playbook does not get on its own terminal.
-            self._abandon(home)
+        except BaseException:  # Such as Ctrl-C, which the playbook does not get in its own session.
+            self._abandon(home, process)
             raise
+        finally:
+            process.close()
         result = reboot_tasks.finish(collector.result(exit_status, stop))
         if result.ok and not result.awaits_reboot:
             handlers.forget(pending)
         return result
 
-    def _abandon(self, home: Path) -> None:
+    def _abandon(self, home: Path, process: PlaybookProcess) -> None:
         """End the playbook now, and the servers with it: they may be what holds the run up."""
         workers = _workers(home)
         playbooks = self._servers.playbooks() if self._servers else []
         self._orphans.expect_orphans(workers + playbooks)
-        processes.kill(workers + playbooks[:1])  # The client goes before its server, or it might go on cold.
+        process.kill()
+        processes.kill(workers + playbooks)
         if self._servers:
             self._servers.close()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import structlog
 
-from keel.engine import environ, workspace
+from keel.engine import environ, playbook_process, workspace
 from keel.errors import KeelError
 from keel.host import inside, processes
 
@@ -33,6 +33,7 @@ class Servers:
         self._settings: object = None
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._warned = False
+        self.playbook_server: playbook_process.Server | None = None
 
     @contextlib.contextmanager
     def serving(self, roles_paths: Sequence[Path]) -> Iterator[dict[str, str]]:
@@ -50,6 +51,7 @@ class Servers:
         finally:
             with self._lock:
                 self._forget_the_dead()
+                self._warn_of_the_plain_path()
                 if self._home and self._idle_timeout:
                     self._timer = threading.Timer(self._idle_timeout.total_seconds(), self._close_if_idle)
                     self._timer.daemon = True
@@ -74,6 +76,8 @@ class Servers:
         """End the servers. The next run starts new ones. A module that is running goes on."""
         with self._lock:
             self._cancel_timer()
+            if self.playbook_server:
+                self.playbook_server.dismiss_resident()
             for server in self._running.values():
                 server.kill()
             for server in self._running.values():
@@ -103,6 +107,7 @@ class Servers:
         environment = environ.environment(self._home, roles_paths) | {"AWX_ISOLATED_DATA_DIR": str(self._home)}
         for kind in _FLAGS:
             self._running[kind] = _spawn(kind, self._home, environment)
+        self.playbook_server = playbook_process.Server(f"{self._home}/playbook")
 
     def _forget_the_dead(self) -> bool:
         """Tell whether one that once worked has died. One that cannot start is not tried again until close()."""
@@ -111,6 +116,11 @@ class Servers:
                 self._running.pop(kind).communicate()
                 self._warn(_last_words(Path(f"{self._home}/{kind}.log")) or f"exit status {server.returncode}")
         return any(server.returncode is not None for server in self._running.values())
+
+    def _warn_of_the_plain_path(self) -> None:
+        if not self._warned and self._home and (cause := _last_words(self._home / "playbook.plain")):
+            log.warning("the engine's fast path does not work with this Ansible, so runs are slower", cause=cause)
+            self._warned = True
 
     def _warn(self, cause: str) -> None:
         if not self._warned:

@@ -90,8 +90,11 @@ def descendants(pid):
 
 
 def run_directory(agent_pid):
-    command = next(each.arguments() for each in descendants(agent_pid) if "--extra-vars" in each.arguments())
-    return Path(command[-2].lstrip("@")).parent
+    return Path(f"/proc/{playbook_of(agent_pid).pid}/cwd").resolve()
+
+
+def playbook_of(agent_pid):
+    return next(each for each in descendants(agent_pid) if Path(f"/proc/{each.pid}/cwd/variables.json").exists())
 
 
 def in_mount_namespace(script, *command):

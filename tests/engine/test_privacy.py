@@ -37,7 +37,7 @@ def test_a_param_is_only_in_the_runs_private_variables_file(shell_root, role, tm
         if not (shell_root / "started").exists():
             return False
         table = processes.table()
-        playbook = next(each for each in table if each.parent == os.getpid() and "--extra-vars" in each.arguments())
+        playbook = support.playbook_of(os.getpid())
         home = support.run_directory(os.getpid())
         seen.update(home=home, mode=home.stat().st_mode & 0o777, files=files_holding(marker, home))
         seen["argv"] = [each for each in table if marker in "".join(each.arguments())]
