@@ -147,17 +147,16 @@ def test_programs_and_a_roles_own_modules_stay_out_of_the_session(shell_root, ro
 
 
 def test_a_session_leaves_a_live_host_and_sees_its_mounts_come_and_go(systemd_host, role):
-    look = (
-        "grep -ac '[f]orkserver.module' /proc/[0-9]*/cmdline | sed -n 's,cmdline:1,root/etc,p' | xargs stat -Lc %d:%i"
-    )
+    # Of the launchers, only the one that runs this is in the host.
+    count = """
+        for each in $(grep -al '[f]orkserver.module' /proc/[0-9]*/cmdline); do
+            if [ ${each%cmdline}root/etc -ef /etc ]; then echo inside; fi
+        done
+    """
     tasks = role(
         {"command": "mount -t tmpfs session /mnt"},
         {"copy": "content=a dest=/mnt/f"},
-        {
-            "shell": f"{look} | grep -cx $(stat -c %d:%i /etc)",
-            "register": "inside",
-            "failed_when": "inside.stdout != '1'",
-        },
+        {"shell": {"cmd": count}, "register": "found", "failed_when": "found.stdout != 'inside'"},
         {"command": "umount /mnt"},
         {"stat": "path=/mnt/f", "register": "seen", "failed_when": "seen.stat.exists"},
     )
