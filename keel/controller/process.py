@@ -30,8 +30,8 @@ from keel.schedule import Schedule
 from keel.service import Lifetime
 
 LEASE_NAME = "keel-controller"
-# Changes that come this close together are judged once.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# Changes that come this close together are judged once.
 _GATHER = timedelta(milliseconds=200)
 _FINISH_SECONDS = 10
 

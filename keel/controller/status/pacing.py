@@ -9,6 +9,8 @@ _PAUSE_GROWS_BY = 3
 _MOST_PAUSES = 5
 _LONGEST_WHILE_RECONCILING = 3600.0
 _LONGEST_AT_REST = 60.0
+# Every agent is sent each write. Writes of progress send the whole fleet no more than this many events a second.
+_EVENTS_A_SECOND = 250
 _UNDER_WAY = ("Progressing", "RollingOut", "BudgetFull")
 
 
@@ -23,6 +25,7 @@ class Pace:
     latest: object = None
     changed_at: float = 0
     unwritten_since: float | None = None
+    written_at: float = float("-inf")
 
     def due(self, found: NodeConfigStatus, previous: NodeConfigStatus, content: object, now: float) -> float:
         """Return when to write `content`, which goes with the status `found` and differs from what is stored."""
@@ -30,30 +33,34 @@ class Pace:
             self.latest, self.changed_at = content, now
         if self.unwritten_since is None:
             self.unwritten_since = now
-        if self._is_significant(found, previous):
+        if _condition(found) != _condition(previous):
             return now
+        spacing = (found.summary.matched if found.summary else 0) / _EVENTS_A_SECOND
+        earliest = self.written_at + spacing
+        if self._has_advanced(found, previous):
+            return max(now, earliest)
         # A node that never answers keeps it reconciling for good.
         longest = _LONGEST_WHILE_RECONCILING if _is_reconciling(found) and _stage(found) < _STAGES else _LONGEST_AT_REST
-        pause = min(self.interval * _PAUSE_GROWS_BY ** min(self.lesser_writes, 20), longest)
-        return min(self.changed_at + pause, self.unwritten_since + pause * _MOST_PAUSES)
+        pause = min(max(self.interval, spacing) * _PAUSE_GROWS_BY ** min(self.lesser_writes, 20), longest)
+        return max(min(self.changed_at + pause, self.unwritten_since + pause * _MOST_PAUSES), earliest)
 
-    def written(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> None:
+    def written(self, found: NodeConfigStatus, previous: NodeConfigStatus, now: float) -> None:
         if found.revision != self.revision:
             self.revision, self.stage, self.lesser_writes = found.revision, 0, 0
         elif _is_reconciling(found) != _is_reconciling(previous):
             self.lesser_writes = 0
         elif _condition(found) == _condition(previous) and _stage(found) <= self.stage:
             self.lesser_writes += 1
-        self.stage = max(self.stage, _stage(found))
+        self.stage, self.written_at = max(self.stage, _stage(found)), now
         self.reset()
 
     def reset(self) -> None:
         """End the present wait, since nothing is left to write."""
         self.latest = self.unwritten_since = None
 
-    def _is_significant(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
+    def _has_advanced(self, found: NodeConfigStatus, previous: NodeConfigStatus) -> bool:
         reached = max(self.stage if found.revision == self.revision else 0, _stage(previous))
-        return _condition(found) != _condition(previous) or _stage(found) > reached
+        return _stage(found) > reached
 
 
 def _is_reconciling(of: NodeConfigStatus) -> bool:

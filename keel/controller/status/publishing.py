@@ -62,7 +62,7 @@ class StatusWriter:
         sure = {name: each for name, each in edits.items() if name not in unsure and name not in fleet.suspects}
         if differs or departed or sure or restored:
             self._write(stored, found, departed, {**sure, **restored})
-            self.mode.pace.written(found, previous)
+            self.mode.pace.written(found, previous, now)
         return writing.LOOK_AGAIN if unsure else None
 
     def _write(self, stored: CachedConfig, found: NodeConfigStatus, departed: list[str], edits: Edits) -> None:

@@ -112,6 +112,18 @@ def progressing(applied, matched):
     return NodeConfigStatus(revision="r", summary=summary, conditions=listed)
 
 
+def counts_written(matched, answering, seconds_apart):
+    pace, written = Pace(2), [progressing(0, matched)]
+    pace.written(written[0], NodeConfigStatus(), 0)
+    for applied in range(1, answering + 1):
+        found, now = progressing(applied, matched), applied * seconds_apart
+        due = max(pace.due(found, written[-1], applied, now), pace.written_at + pace.interval)  # As StatusWriter does.
+        if due < now + (seconds_apart if applied < answering else 3601):
+            pace.written(found, written[-1], now)
+            written.append(found)
+    return [each.summary.applied for each in written]
+
+
 @pytest.mark.parametrize(
     ("matched", "answering", "seconds_apart"),
     [
@@ -122,17 +134,23 @@ def progressing(applied, matched):
     ],
 )
 def test_a_revision_takes_about_ten_writes_and_the_last_count_is_among_them(matched, answering, seconds_apart):
-    pace, written = Pace(2), [progressing(0, matched)]
-    pace.written(written[0], NodeConfigStatus())
-    for applied in range(1, answering + 1):
-        found, now = progressing(applied, matched), applied * seconds_apart
-        if pace.due(found, written[-1], applied, now) < now + (seconds_apart if applied < answering else 3601):
-            pace.written(found, written[-1])
-            written.append(found)
-    counts = [each.summary.applied for each in written]
+    counts = counts_written(matched, answering, seconds_apart)
     assert len(counts) <= 14
     assert counts[-1] == answering
     assert max(later - earlier for earlier, later in itertools.pairwise(counts)) <= matched // 5
+
+
+@pytest.mark.parametrize("nodes_a_second", [200, 100, 30])
+def test_a_large_fleet_takes_no_more_writes_than_a_small_one_though_it_takes_longer(nodes_a_second):
+    small, large = (counts_written(nodes, nodes, 1 / nodes_a_second) for nodes in (500, 5000))
+    assert len(large) <= len(small)
+
+
+def test_a_new_reason_does_not_wait_for_the_size_of_the_fleet():
+    pace, before = Pace(2), progressing(999, 5000)
+    pace.written(before, NodeConfigStatus(), 0)
+    assert pace.due(progressing(1000, 5000), before, "a fifth", 1) == 20
+    assert pace.due(progressing(5000, 5000), before, "a reason", 2) == 2
 
 
 @pytest.mark.parametrize(("applied", "longest"), [(900, 3600), (999, 60)])
