@@ -10,7 +10,7 @@ from pydantic import BaseModel
 VERSION = 1
 
 
-class Record(BaseModel):
+class Record(BaseModel, defer_build=True):
     event: ClassVar[str]
     format_version: int = VERSION
 

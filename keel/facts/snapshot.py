@@ -10,7 +10,7 @@ from keel.errors import FieldPath, InputError
 
 
 class _Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True, defer_build=True)
 
 
 class NodeFacts(_Model):

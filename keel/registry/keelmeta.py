@@ -18,7 +18,7 @@ _CONFIG_NAMES = {"keel_config_name", "keel_config_namespace"}
 _Message = Annotated[str, pydantic.Field(min_length=1), pydantic.AfterValidator(lambda text: " ".join(text.split()))]
 
 
-class _Strict(pydantic.BaseModel, extra="forbid", strict=True):
+class _Strict(pydantic.BaseModel, extra="forbid", strict=True, defer_build=True):
     pass
 
 

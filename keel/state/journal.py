@@ -18,7 +18,9 @@ log = structlog.get_logger()
 
 
 class Stored(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(frozen=True, alias_generator=alias_generators.to_camel, populate_by_name=True)
+    model_config = pydantic.ConfigDict(
+        frozen=True, alias_generator=alias_generators.to_camel, populate_by_name=True, defer_build=True
+    )
 
 
 class ChangePhase(enum.StrEnum):

@@ -25,7 +25,7 @@ class SetError(InputError):
         self.name = name
 
 
-class _Stored(pydantic.BaseModel):
+class _Stored(pydantic.BaseModel, defer_build=True):
     spec: KeelConfigSpec
 
 

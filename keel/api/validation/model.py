@@ -15,7 +15,10 @@ T = TypeVar("T")
 class Model(BaseModel):
     """Part of a resource. An unknown field is an error, and an optional field that is null or empty is unset."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=to_camel, populate_by_name=True)
+    # A process builds only the validators that it uses. Threads may do so at once, since pydantic 2.14.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", alias_generator=to_camel, populate_by_name=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod
