@@ -5,7 +5,7 @@ import logging
 import sys
 from typing import TYPE_CHECKING, Literal
 
-from keel import terminal
+from keel import deferring, terminal
 
 if TYPE_CHECKING:
     from structlog.typing import Processor
@@ -17,9 +17,11 @@ def _import_structlog() -> None:
     """Hide rich meanwhile. structlog would load 6 MiB of it, for coloured tracebacks that Keel never prints."""
     if "rich" in sys.modules:
         return
+    logging.logAsyncioTasks = False  # type: ignore[attr-defined]  # From Python 3.12, each record would ask asyncio.
     sys.modules["rich"] = None  # type: ignore[assignment]  # Python's way to say that a module is not installed.
     try:
-        importlib.import_module("structlog")
+        with deferring.deferred("asyncio"):  # Another 1.5 MiB, for the methods that coroutines log with.
+            importlib.import_module("structlog")
     finally:
         del sys.modules["rich"]
 

@@ -1,17 +1,21 @@
 """/healthz, /readyz and /metrics over HTTP."""
 
-import http.server
 import socket
 import socketserver
 import threading
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 
-import prometheus_client
 import structlog
-from prometheus_client import CollectorRegistry
 
+from keel import deferring
 from keel.errors import InputError
+
+with deferring.deferred("html"):  # Its table of entities takes 0.4 MiB, and only the page for a bad request uses it.
+    import http.server
+
+    import prometheus_client
+    from prometheus_client import CollectorRegistry
 
 Check = Callable[[], str | None]
 """Returns what is wrong, or None."""

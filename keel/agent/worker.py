@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import structlog
 
+from keel.agent import memory
 from keel.agent.headstart import HeadStart
 from keel.agent.inputs.configs import StoredConfig
 from keel.agent.inputs.node import NodeView
@@ -70,6 +71,7 @@ class Worker:
                     self._parts.queue_all(_AFTER_A_STOP)  # In case this agent outlives the cause.
                 self._check_plans(view)
                 self._parts.heartbeat.rest()
+                memory.release()
 
     def _work(self, keys: list[str], view: NodeView) -> None:
         self._head_start.consider(keys, view)

@@ -7,15 +7,17 @@ import io
 import os
 import posixpath
 import shutil
-import tarfile
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from keel.api.validation import wording
 from keel.errors import KeelError
+
+if TYPE_CHECKING:  # An agent that has no bundle need not load it.
+    import tarfile
 
 MOST_BYTES = 256 << 20
 MOST_UNPACKED_BYTES = 1 << 30
@@ -37,6 +39,8 @@ Member = Path | bytes | Link
 
 def write(members: Mapping[str, Member], file: BinaryIO) -> None:
     """Write what git would keep of the members: names, contents, links and who may execute."""
+    import tarfile
+
     directories = {str(parent) for name in members for parent in Path(name).parents[:-1]}
     with (
         gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0) as packed,
@@ -83,6 +87,8 @@ def unpack(file: BinaryIO, top: Path) -> None:
         KeelError: The bundle is damaged, too large, or reaches outside.
         OSError: The disk has refused.
     """
+    import tarfile
+
     top.mkdir()
     try:
         with (
@@ -127,7 +133,7 @@ def _check_size(size: int) -> None:
         raise too_large(f"unpacks to over {MOST_UNPACKED_BYTES >> 20} MiB")
 
 
-def _extract(tar: tarfile.TarFile, top: Path) -> list[tuple[str, str]]:
+def _extract(tar: "tarfile.TarFile", top: Path) -> list[tuple[str, str]]:
     """Write all but the symbolic links, so that nothing is written through one, and return those."""
     links, size = [], 0
     made: set[Path] = set()

@@ -1,25 +1,34 @@
 """Go's view of the characters in a string of bytes: Unicode 15.0, whichever version this Python has."""
 
+import bisect
 from collections.abc import Callable
 
 
-def _characters(ranges: str) -> frozenset[str]:
-    bounds = (each.split("-") for each in ranges.split())
-    return frozenset(chr(code) for ends in bounds for code in range(int(ends[0], 16), int(ends[-1], 16) + 1))
+class _Characters:
+    """Ranges of code points, which must not overlap. As sets, these few would take almost 1 MiB."""
+
+    def __init__(self, *ranges: str) -> None:
+        bounds = [each.split("-") for each in " ".join(ranges).split()]
+        self._edges = sorted(chr(edge) for ends in bounds for edge in (int(ends[0], 16), int(ends[-1], 16) + 1))
+
+    def __contains__(self, character: str) -> bool:
+        return bisect.bisect(self._edges, character) % 2 == 1
 
 
 # Python 3.11 has Unicode 14.0 and Python 3.13 has 15.1. Neither step changed a case mapping.
-_LETTERS_AND_DIGITS_NEW_IN_15_0 = _characters(
+_LETTER_AND_DIGIT_RANGES = (
     "1123F-11240 11F02 11F04-11F10 11F12-11F33 11F50-11F59 1342F 13441-13446 1B132 1B155 1DF25-1DF2A 1E030-1E06D "
     "1E4D0-1E4EB 1E4F0-1E4F9 2B739 31350-323AF"
 )
-_PRINTABLE_NEW_IN_15_0 = _LETTERS_AND_DIGITS_NEW_IN_15_0 | _characters(
+_LETTERS_AND_DIGITS_NEW_IN_15_0 = _Characters(_LETTER_AND_DIGIT_RANGES)
+_PRINTABLE_NEW_IN_15_0 = _Characters(
+    _LETTER_AND_DIGIT_RANGES,
     "CF3 ECE 10EFD-10EFF 11241 11B00-11B09 11F00-11F01 11F03 11F34-11F3A 11F3E-11F4F 13440 13447-13455 1D2C0-1D2D3 "
     "1E08F 1E4EC-1E4EF 1F6DC 1F774-1F776 1F77B-1F77F 1F7D9 1FA75-1FA77 1FA87-1FA88 1FAAD-1FAAF 1FABB-1FABD 1FABF "
-    "1FACE-1FACF 1FADA-1FADB 1FAE8 1FAF7-1FAF8"
+    "1FACE-1FACF 1FADA-1FADB 1FAE8 1FAF7-1FAF8",
 )
-_NEW_IN_15_1 = _characters("2FFC-2FFF 31EF 2EBF0-2EE5D")
-_WHITE_SPACE = "".join(_characters("9-D 20 85 A0 1680 2000-200A 2028-2029 202F 205F 3000"))
+_NEW_IN_15_1 = _Characters("2FFC-2FFF 31EF 2EBF0-2EE5D")
+_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def from_text(text: str) -> bytes:

@@ -1,9 +1,12 @@
 """An idle agent is on every node all day, so it loads only what it uses."""
 
+import subprocess
+import sys
+
 NOT_LOADED = {
     *("ansible", "ansible_runner", "pexpect", "jinja2", "cryptography"),
     *("kubernetes", "oauthlib", "websocket", "oras", "requests"),
-    *("rich", "pygments"),
+    *("rich", "pygments", "asyncio", "html.entities", "tarfile"),
 }
 
 
@@ -20,3 +23,29 @@ def test_an_idle_agent_has_not_loaded_what_it_does_not_use(new_agent, monkeypatc
     loaded = set(listing.read_text().split())
     assert "keel.agent.process" in loaded
     assert loaded & NOT_LOADED == set()
+
+
+def test_what_any_thread_has_freed_goes_back_to_the_kernel():
+    script = """
+import re, threading
+from keel.agent import memory
+
+def private_mib():
+    return int(re.search(r"RssAnon:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+
+def work():
+    pieces = [b"x" * size for size in [50_000] * 400]
+    kept.append(pieces[-1])  # The heap cannot shrink past it.
+
+memory.prepare()
+kept, before = [], private_mib()
+worker = threading.Thread(target=work)
+worker.start()
+worker.join()
+held = private_mib()
+memory.release()
+print(held - before, private_mib() - before)
+"""
+    held, left = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert held > 15
+    assert left < 2

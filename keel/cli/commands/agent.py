@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from keel import logs
-from keel.agent import process
+from keel.agent import memory, process
 from keel.agent.parts import Options
 from keel.api.v1.nodereport import StatusMode
 from keel.cli import home, options
@@ -69,6 +69,7 @@ def command(
 
     Every flag is also an environment variable: --host-root is KEEL_HOST_ROOT.
     """
+    memory.prepare()
     logs.configure(log_format)
     registry = catalog.load(roles_paths)
     root = host_root.resolve()
