@@ -62,10 +62,10 @@ class Metrics:
     def show(self, key: str, entry: NodeEntry) -> None:
         if self._shown.get(key) is entry:
             return
+        if key not in self._shown or _flags(self._shown[key]) != _flags(entry):
+            for gauge, is_set in zip((self._failing, self._pending, self._reboot), _flags(entry), strict=True):
+                gauge.labels(key).set(is_set)
         self._shown[key] = entry
-        self._failing.labels(key).set(entry.last_result == "error")
-        self._pending.labels(key).set(entry.restart_pending)
-        self._reboot.labels(key).set(bool(entry.reboot_pending))
         if entry.last_result == "success" and entry.last_run_time:
             self._success.labels(key).set(entry.last_run_time.timestamp())
 
@@ -73,3 +73,7 @@ class Metrics:
         self._shown.pop(key, None)
         for gauge in (self._failing, self._pending, self._reboot, self._success):
             gauge.remove(key)
+
+
+def _flags(entry: NodeEntry) -> tuple[bool, bool, bool]:
+    return entry.last_result == "error", entry.restart_pending, bool(entry.reboot_pending)

@@ -130,7 +130,9 @@ class ClusterSource:
     def _candidate(self, stored: StoredConfig) -> Candidate:
         labels = self.view.facts.node.labels
         self.parts.triggers.follow(stored.ref.key, stored.inputs(labels))
-        candidate = dataclasses.replace(stored.candidate(self.parts.triggers, labels), run_request=stored.run_request)
+        candidate = stored.candidate(self.parts.triggers, labels)
+        if stored.run_request is not None:
+            candidate = dataclasses.replace(candidate, run_request=stored.run_request)
         return self._as_a_revert(candidate, stored) if stored.reverting else candidate
 
     def _as_a_revert(self, candidate: Candidate, stored: StoredConfig) -> Candidate:

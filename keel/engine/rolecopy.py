@@ -56,14 +56,14 @@ def _write(version: RoleVersion, home: Path) -> Path:
 
 def with_own_paths(result: EnsureResult, playbook: Path) -> EnsureResult:
     """Name the files that the user knows, and not their copies or where a bundle was unpacked."""
+    if playbook == PLAYBOOK:
+        return result
     home = playbook.parent
     bundle = f"{(home / _BUNDLE).resolve()}/"
 
     def shown(text: str) -> str:
         return text.replace(f"{home / _MIRROR}/", "/").replace(bundle, "").replace(f"{home}/", "")
 
-    if playbook == PLAYBOOK:
-        return result
     message, detail, diff, *warnings = map(shown, (result.message, result.detail, result.diff, *result.warnings))
     origin = shown(result.origin)
     return dataclasses.replace(

@@ -221,4 +221,4 @@ def contested_entry(previous: NodeEntry) -> NodeEntry:
 
 def is_news(entry: NodeEntry, stored: NodeEntry | None) -> bool:
     """Return whether the entry is worth a write: a change to the host always is, a later time alone never."""
-    return stored is None or entry.changed or entry != stored.model_copy(update={"last_run_time": entry.last_run_time})
+    return stored is None or entry.changed or vars(entry) != vars(stored) | {"last_run_time": entry.last_run_time}

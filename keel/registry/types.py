@@ -1,5 +1,6 @@
 """What Keel knows of a type: its role, its params and its footprint."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -102,7 +103,7 @@ class ConfigType:
     inventory_vars: frozenset[str] = frozenset()  # Variables that group_vars or host_vars beside the role may give.
     version: RoleVersion | None = None  # For an added role: the files that all of the above was read from.
 
-    @property
+    @functools.cached_property
     def built_in(self) -> bool:
         return is_built_in(self.role)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,7 +51,7 @@ def load(directories: Iterable[Path]) -> list[ModuleRecord]:
     found = []
     for directory in directories:
         with contextlib.suppress(OSError):
-            for path in list(directory.iterdir()):
+            for path in map(directory.joinpath, os.listdir(directory)):
                 record = _FORMAT.read_or(path, None)
                 if record and (record.epoch, record.file_name) == (processes.epoch(), path.name):
                     found.append(record)

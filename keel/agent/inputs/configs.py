@@ -1,6 +1,7 @@
 """The NodeConfigs as this node is to run them."""
 
 import dataclasses
+import functools
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -45,11 +46,11 @@ class StoredConfig:
 
     def candidate(self, followed: Triggers, labels: Mapping[str, str]) -> Candidate:
         """Return it as a candidate for a pass, with the versions of the inputs that are followed."""
-        found = Candidate(self.ref, self.generation, self.selector, self.config)
+        found = functools.partial(Candidate, self.ref, self.generation, self.selector, self.config)
         try:
-            return dataclasses.replace(found, inputs=followed.versions(self.ref.namespace, self.inputs(labels)))
+            return found(followed.versions(self.ref.namespace, self.inputs(labels)))
         except KeelError as error:
-            return dataclasses.replace(found, inputs=error)
+            return found(error)
 
 
 class StoredEntries(Protocol):

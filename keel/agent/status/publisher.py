@@ -155,8 +155,8 @@ class Publisher:
 
 def _only_confirms(entry: NodeEntry, earlier: NodeEntry) -> bool:
     """Return whether the entry is a no-op that adds nothing to the earlier one, whose change it would hide."""
-    words = {"last_run_time", "changed", "reason", "message"}
-    return entry.reason == "Unchanged" and entry.model_dump(exclude=words) == earlier.model_dump(exclude=words)
+    words = dict.fromkeys(("last_run_time", "changed", "reason", "message"))
+    return entry.reason == "Unchanged" and vars(entry) | words == vars(earlier) | words
 
 
 def _frees_a_slot(entry: NodeEntry, stored: NodeEntry | None) -> bool:

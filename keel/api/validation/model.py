@@ -1,5 +1,6 @@
 """What the models of Keel's resources have in common."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -25,13 +26,18 @@ class Model(BaseModel):
     def _drop_unset(cls, raw: Any) -> Any:
         if not isinstance(raw, dict):
             return raw
-        optional = {field.alias for field in cls.model_fields.values() if not field.is_required()}
+        optional = _optional_aliases(cls)
         return {key: value for key, value in raw.items() if not (key in optional and cls._is_unset(key, value))}
 
     @classmethod
     def _is_unset(cls, alias: str, value: object) -> bool:
         """Tell whether a value is null, or "" in a string field. The API server refuses "" for any other."""
         return value is None or (value == "" and schema.of(cls)["properties"][alias].get("type", "string") == "string")
+
+
+@functools.cache
+def _optional_aliases(model: type[BaseModel]) -> frozenset[str | None]:
+    return frozenset(field.alias for field in model.model_fields.values() if not field.is_required())
 
 
 class LenientModel(Model):

@@ -17,7 +17,7 @@ from keel.state.journal import ObservedState, PendingCheck
 
 def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -> None:
     """Leave the result in `part`, which is the step's share of the change."""
-    job, root, saver = change.job, runtime.settings.root, Saver(runtime.settings)
+    job, root = change.job, runtime.settings.root
     assert job.rendered
     part.units, earlier = step.units, part.state.observed
     if part.state is not change.state:
@@ -26,7 +26,7 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     if change.up_to_date or (step.name and is_verified(runtime, change, step)):
         part.result = EnsureResult(ok=True, changed=False)
         if job.enforcing and job.last and job.last.revision != job.resolved.revision:
-            saver.note_units(job.rendered, step)
+            Saver(runtime.settings).note_units(job.rendered, step)
         _journal_the_end(runtime, change, part, part.result, earlier)
         return
     if job.enforcing:
@@ -40,7 +40,7 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     done = disruption.reboots_of(runtime, change).done if change.state.reboots else ()
     result = roles.run(runtime, job, step, check=not job.enforcing, notes=notes, backed_up=backed_up, rebooted_for=done)
     if job.enforcing and not result.interrupted:  # An abandoned module may still write.
-        saver.end(step.key, result)
+        Saver(runtime.settings).end(step.key, result)
         if change.backup:
             change.backup.step(step.name).end(changed=result.changed)
     after = footprint.digests(root, step.footprint_paths)

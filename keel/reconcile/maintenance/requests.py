@@ -188,7 +188,8 @@ class Requests:
             held.pop(key, None)
         if not (job.visit and (request := self.visit.requests.get(key))):
             self._checks.pop(key, None)
-            self._put(key, None, held=held)
+            if key in self.visit.requests or key in self.visit.held:
+                self._put(key, None, held=held)
         else:
             wrote = bool(outcome.restarted or (result and (result.changed or result.interrupted)))
             touched = self._was_touched.pop(key, True) or wrote
