@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
+from keel import logs
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.cli import inputs, output
 from keel.cli.bundle_files import Types
@@ -36,6 +37,7 @@ def run(
     default_timeout: timedelta,
     output_format: str,
 ) -> None:
+    logs.configure("text", level="warning")
     types = Types(catalog.load(roles_paths), bundles)
     checked = inputs.read_manifests(sources, types, config_namespace)
     facts = inputs.read_facts(facts_file, root)

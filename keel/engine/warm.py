@@ -10,15 +10,11 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 
-import structlog
-
 from keel.engine import environ, playbook_process, workspace
 from keel.errors import KeelError
 from keel.host import inside, processes
 
 _FLAGS = {"playbook": ("-Ps",), "module": inside.PYTHON_FLAGS}
-
-log = structlog.get_logger()
 
 
 class Servers:
@@ -32,6 +28,7 @@ class Servers:
         self._home: Path | None = None
         self._settings: object = None
         self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._tried: set[str] = set()
         self._warned = False
         self.playbook_server: playbook_process.Server | None = None
 
@@ -52,15 +49,17 @@ class Servers:
             with self._lock:
                 self._forget_the_dead()
                 self._warn_of_the_plain_path()
-                if self._home and self._idle_timeout:
-                    self._timer = threading.Timer(self._idle_timeout.total_seconds(), self._close_if_idle)
-                    self._timer.daemon = True
-                    self._timer.start()
+                self._set_timer()
 
     def start(self, roles_paths: Sequence[Path]) -> None:
-        """Let the servers load, for a run that is about to come."""
-        with self.serving(roles_paths):
-            pass
+        """Let the slower server load, for a run that is about to come. The other would only take its core."""
+        with self._lock:
+            self._cancel_timer()
+            try:
+                self._start(roles_paths, ("playbook",))
+            except (OSError, KeelError):  # The run tries again, and warns.
+                self.close()
+            self._set_timer()
 
     def pids(self) -> dict[str, int]:
         with self._lock:
@@ -90,24 +89,30 @@ class Servers:
             if self._timer is threading.current_thread():  # A run may have begun while this waited for the lock.
                 self.close()
 
+    def _set_timer(self) -> None:
+        if self._home and self._idle_timeout:
+            self._timer = threading.Timer(self._idle_timeout.total_seconds(), self._close_if_idle)
+            self._timer.daemon = True
+            self._timer.start()
+
     def _cancel_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
 
-    def _start(self, roles_paths: Sequence[Path]) -> None:
+    def _start(self, roles_paths: Sequence[Path], kinds: Sequence[str] = tuple(_FLAGS)) -> None:
         settings = _settings(roles_paths)
         if self._home and (settings != self._settings or not self._home.is_dir()):
             self.close()
         if self._forget_the_dead():
             self.close()
-        if self._home:
-            return
-        self._home, self._settings = self._cleanup.enter_context(workspace.private_directory()), settings
-        environment = environ.environment(self._home, roles_paths) | {"AWX_ISOLATED_DATA_DIR": str(self._home)}
-        for kind in _FLAGS:
+        if not self._home:
+            self._home, self._settings = self._cleanup.enter_context(workspace.private_directory()), settings
+            self.playbook_server, self._tried = playbook_process.Server(f"{self._home}/playbook"), set()
+        for kind in (each for each in kinds if each not in self._tried):
+            self._tried.add(kind)
+            environment = environ.environment(self._home, roles_paths) | {"AWX_ISOLATED_DATA_DIR": str(self._home)}
             self._running[kind] = _spawn(kind, self._home, environment)
-        self.playbook_server = playbook_process.Server(f"{self._home}/playbook")
 
     def _forget_the_dead(self) -> bool:
         """Tell whether one that once worked has died. One that cannot start is not tried again until close()."""
@@ -119,13 +124,19 @@ class Servers:
 
     def _warn_of_the_plain_path(self) -> None:
         if not self._warned and self._home and (cause := _last_words(self._home / "playbook.plain")):
-            log.warning("the engine's fast path does not work with this Ansible, so runs are slower", cause=cause)
+            _log_warning("the engine's fast path does not work with this Ansible, so runs are slower", cause=cause)
             self._warned = True
 
     def _warn(self, cause: str) -> None:
         if not self._warned:
-            log.warning("the warm engine cannot start, so runs are cold and slower", cause=cause)
+            _log_warning("the warm engine cannot start, so runs are cold and slower", cause=cause)
         self._warned = True
+
+
+def _log_warning(event: str, cause: str) -> None:
+    import structlog  # Not at the top: `keel apply` starts a server before it loads anything slow.
+
+    structlog.get_logger().warning(event, cause=cause)
 
 
 def _settings(roles_paths: Sequence[Path]) -> object:

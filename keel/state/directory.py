@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import structlog
-
 from keel.host import paths
 from keel.state import store
 from keel.state.store import StateError
@@ -16,8 +14,6 @@ from keel.state.store import StateError
 DEFAULT_DIRECTORY = "/var/lib/keel"
 JOURNAL = "journal"
 _LOCK_POLL_SECONDS = 0.05
-
-log = structlog.get_logger()
 
 
 def directory(root: Path, chosen: Path | None) -> Path:
@@ -44,7 +40,9 @@ def lock(state_dir: Path, cancelled: Callable[[], bool]) -> Iterator[bool]:
         raise StateError(state_dir, error) from error
     try:
         if not (held := _try_lock(state_dir, descriptor)) and not cancelled():
-            log.warning("waiting for another Keel process on this host", state_dir=str(state_dir))
+            import structlog  # Not at the top: `keel apply` asks `is_new` before it loads anything slow.
+
+            structlog.get_logger().warning("waiting for another Keel process on this host", state_dir=str(state_dir))
         while not held and not cancelled():
             time.sleep(_LOCK_POLL_SECONDS)
             held = _try_lock(state_dir, descriptor)

@@ -40,5 +40,5 @@ def test_servers_start_before_the_input_is_read_only_on_a_new_root_and_end_with_
 
 
 def test_nothing_slow_is_imported_before_the_servers_start():
-    script = "import sys, keel.cli.main, keel.cli.commands.apply; print({'pydantic', 'yaml'} & set(sys.modules))"
+    script = "import sys, keel.cli.commands.apply; print({'pydantic', 'structlog', 'yaml'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script]) == b"set()\n"

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from keel import logs, resources
+from keel import resources
 from keel.cli import importing, options
 from keel.engine import warm
 from keel.errors import KeelError
@@ -60,7 +60,6 @@ def command(
     unless it is a KeelConfig: those among the files stand in for the cluster's.
     It heeds no maintenance window or budget, and never drains.
     """
-    logs.configure("text", level="warning")
     with contextlib.ExitStack() as stack:
         servers = stack.enter_context(contextlib.closing(warm.Servers())) if engine == "warm" else None
         if servers and (always_run or _is_new(root, state_dir)):  # Ansible then loads beside the rest of Keel.
