@@ -1,8 +1,9 @@
-"""Params and service names as Go templates over the facts."""
+"""Params and service names as Go templates over the facts. The parser and executor load with the first action."""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
@@ -11,9 +12,12 @@ from keel.api.v1.defaults import ImageRedirect
 from keel.errors import FieldPath, InputError
 from keel.facts.snapshot import Facts
 from keel.gotemplate import errors as faults
-from keel.gotemplate import executor, nodes, parser, runes
+from keel.gotemplate import runes
 from keel.gotemplate.values import Map, Slice, Struct, Value
-from keel.render import context, helpers, references
+from keel.render import context
+
+if TYPE_CHECKING:
+    from keel.gotemplate.nodes import Template
 
 _MAX_CACHED_LENGTH = 16_384
 _MAX_NAMES_COMPARED = 500
@@ -48,6 +52,9 @@ def render(
     _check_encodable(text, field)
     if "{{" not in text:
         return text
+    from keel.gotemplate import executor, parser
+    from keel.render import helpers
+
     template = _parse(text, field)
     if shared.image_redirects:  # A template is bound to its functions when it is parsed.
         functions = helpers.FUNCTIONS | {"imageRedirect": helpers.image_redirect(shared.image_redirects)}
@@ -69,8 +76,12 @@ def render(
 
 def unknown_names(text: str, field: FieldPath, value_names: Sequence[str]) -> Iterator[tuple[InputError, bool]]:
     """Yield each name that no node can have, and whether that is sure to fail whatever the KeelConfigs add."""
+    if "{{" not in text:
+        return
+    from keel.render import references
+
     try:
-        found = list(references.unknown(_parse(text, field), value_names)) if "{{" in text else []
+        found = list(references.unknown(_parse(text, field), value_names))
     except InputError:  # `check` reports it.
         return
     for each in {each.message: each for each in sorted(found, key=lambda each: each.is_certain)}.values():
@@ -92,11 +103,17 @@ def _check_encodable(text: str, field: FieldPath) -> None:
         raise _explain("InvalidTemplate", faults.TemplateError(message, error.start), text, field) from None
 
 
-_parse_afresh = functools.partial(parser.parse, functions=helpers.FUNCTIONS, name="keel")
+def _parse_afresh(text: str) -> "Template":
+    from keel.gotemplate import parser
+    from keel.render import helpers
+
+    return parser.parse(text, helpers.FUNCTIONS, name="keel")
+
+
 _parse_cached = functools.lru_cache(maxsize=128)(_parse_afresh)
 
 
-def _parse(text: str, field: FieldPath) -> nodes.Template:
+def _parse(text: str, field: FieldPath) -> "Template":
     try:
         return _parse_cached(text) if len(text) <= _MAX_CACHED_LENGTH else _parse_afresh(text)
     except faults.ParseError as fault:
