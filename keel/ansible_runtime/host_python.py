@@ -1,18 +1,16 @@
 """Find the host's own Python, from inside the host or outside it."""
 
 import os
+import stat
 from pathlib import Path
 
 from keel.facts import osrelease
 from keel.host import enter, paths
 
 USUAL = "/usr/bin/python3"
+_PATH = enter.host_environment()["PATH"].split(":")
 # The distribution's come first, since its packages install libraries for them.
-_PLACES = (
-    USUAL,
-    "/usr/libexec/platform-python",
-    *(f"{directory}/python3" for directory in enter.host_environment()["PATH"].split(":")),
-)
+_PLACES = tuple(dict.fromkeys((USUAL, "/usr/libexec/platform-python", *(f"{each}/python3" for each in _PATH))))
 # A release keeps one minor version as its python3. Red Hat's and its rebuilds' go by the major release.
 _RED_HAT = {"8": 6, "9": 9, "10": 12}
 _MINOR_VERSIONS = {
@@ -35,7 +33,7 @@ def version_of_release(root: Path) -> tuple[int, ...]:
 def find(root: Path, wanted: str = "") -> str | None:
     """Return its path in the host. `wanted` is the role's ansible_python_interpreter, and wins if the host has it."""
     name = wanted.removeprefix("/usr/bin/env ").strip()
-    directories = [""] if name.startswith("/") else enter.host_environment()["PATH"].split(":")
+    directories = [""] if name.startswith("/") else _PATH
     chosen = [os.path.join(directory, name) for directory in directories if name]
     return next((path for path in (*chosen, *_PLACES) if identity(root, path)), None)
 
@@ -43,7 +41,7 @@ def find(root: Path, wanted: str = "") -> str | None:
 def identity(root: Path, path: str | None) -> tuple[int, ...] | None:
     """Return what changes when that program is replaced, and None if there is no such program."""
     try:
-        found = os.stat(program := paths.resolve(root, path or "/"))
+        found = os.stat(paths.resolve_text(root, path or "/"))
     except (OSError, ValueError):
         return None
-    return (found.st_ino, found.st_mtime_ns) if os.path.isfile(program) and found.st_mode & 0o111 else None
+    return (found.st_ino, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) and found.st_mode & 0o111 else None

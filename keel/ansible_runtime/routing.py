@@ -135,11 +135,11 @@ def _with_interpreter(action: Any, variables: Arguments) -> Arguments:
 
 def _keeping_python_facts_true(action: Any, variables: Arguments, run: Callable[[], Result]) -> Result:
     """Gather the facts about Python again if the task has installed, replaced or removed it."""
-    root = _root(action)
-    before = host_python.identity(root, host_python.find(root))
+    root, has_facts = _root(action), "python" in variables.get("ansible_facts", {})
+    before = host_python.identity(root, host_python.find(root)) if has_facts else None
     result = run()
-    python = host_python.find(root)
-    if host_python.identity(root, python) != before and "python" in variables.get("ansible_facts", {}):
+    python = host_python.find(root) if has_facts or result.get("ansible_facts") else None
+    if has_facts and host_python.identity(root, python) != before:
         gathered = action._execute_module("ansible.builtin.setup", dict(_PYTHON_FACTS), task_vars=variables)
         result["ansible_facts"] = {**result.get("ansible_facts", {}), **gathered.get("ansible_facts", {})}
     if python and "ansible_python" in result.get("ansible_facts", {}):

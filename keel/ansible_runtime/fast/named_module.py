@@ -64,6 +64,8 @@ def check() -> Any:
             for name in names:
                 getattr(importlib.import_module(module), name)
         masker = importlib.import_module(_SECRETS)._secret_masker if "secrets" in parameters else None
+        for name in ("_secrets", "_lock") if masker else ():
+            getattr(masker, name)
     except (ImportError, AttributeError) as error:
         raise LookupError(f"Ansible runs its modules in an unknown way: {error}.") from error
     if parameters.keys() - {"secrets", "init_globals"} != _PARAMETERS:
@@ -95,7 +97,7 @@ def forget() -> None:
     for module, names in _GLOBALS.items():
         found = vars(sys.modules[module])
         found.update({name: {} if name.startswith("_global_") else None for name in names})
-    if secrets := sys.modules.get(_SECRETS):
+    if (secrets := sys.modules.get(_SECRETS)) and secrets._secret_masker._secrets:
         vars(secrets._secret_masker).update(copy.deepcopy(_empty_masker()))
     if comparisons := sys.modules.get("filecmp"):
         comparisons.clear_cache()
