@@ -169,7 +169,7 @@ class Engine:
         """End the playbook now, and the servers with it: they may be what holds the run up."""
         workers = _workers(home)
         playbooks = self._servers.playbooks() if self._servers else []
-        self._orphans.expect_orphans(workers + playbooks)
+        self._orphans.expect_orphans(workers + playbooks + (self._servers.launchers() if self._servers else []))
         process.kill()
         processes.kill(workers + playbooks)
         if self._servers:

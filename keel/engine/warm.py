@@ -71,6 +71,11 @@ class Servers:
         jobs = [each for each in table if each.parent == server]
         return jobs + [each for job in jobs for each in table if each.parent == job.pid]
 
+    def launchers(self) -> list[processes.Process]:
+        """Return the module server's jobs. A session at rest is among them, and has no record."""
+        server = self.pids().get("module")
+        return [each for each in processes.table() if each.parent == server]
+
     def close(self) -> None:
         """End the servers. The next run starts new ones. A module that is running goes on."""
         with self._lock:

@@ -1,7 +1,6 @@
 """The note that a module is running, which outlives its run and the agent."""
 
 import contextlib
-import dataclasses
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -36,7 +35,7 @@ def save(record: ModuleRecord, directories: Iterable[Path]) -> None:
         with contextlib.suppress(OSError):
             store.make_directory(directory.parent)
             store.make_directory(directory)
-            path, content = directory / record.file_name, _FORMAT.encode(dataclasses.asdict(record))
+            path, content = directory / record.file_name, _FORMAT.encode(vars(record))
             store.replace(path, f"{path}.new", content, durable=False)  # It means nothing after a reboot.
 
 

@@ -187,6 +187,7 @@ print(json.dumps([statuses, [each.pid for each in processes.table()]]))
 @pytest.mark.usefixtures("each_mode")
 def test_as_pid_1_orphans_are_reaped_and_other_children_are_not(shell_root, role):
     needs.root()
+    tasks = role({"stat": "path=/"}, HELD)  # The first leaves a session at rest.
     command = ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable, "-c", AS_PID_1]
-    output = subprocess.check_output([*command, shell_root, role(HELD)], cwd=Path(__file__).parents[2], timeout=120)
+    output = subprocess.check_output([*command, shell_root, tasks], cwd=Path(__file__).parents[2], timeout=120)
     assert json.loads(output) == [[7, 7], [1]]
