@@ -26,9 +26,9 @@ from keel.ansible_runtime import playbook
 Invocation = tuple[list[str], dict[str, str], str]
 
 _KNOWN_RELEASES = ("2.19.", "2.20.", "2.21.", "2.22.")
-_WHOLE_KINDS = ("become", "callback", "connection", "shell")  # Every run loads all of these.
 _PLUGINS = {
     "action": ["ansible.legacy.normal", "keel.host.builtin"],
+    "become": ["sudo"],
     "cache": ["memory"],
     "callback": [
         "awx_display",
@@ -56,8 +56,9 @@ def prepare() -> Callable[[Invocation], None]:
     """Raise if Ansible or ansible-runner lacks something that a job relies on."""
     if not release.__version__.startswith(_KNOWN_RELEASES):
         raise LookupError(f"Keel does not know the internals of ansible-core {release.__version__}.")
-    _load_plugins()
-    if not _PLAIN.exists():
+    if _PLAIN.exists():
+        _load_plugins()
+    else:
         _take_the_fast_path()
     callback = sys.modules[loader.callback_loader.get("awx_display", class_only=True).__module__]
     events = callback.event_context.cache
@@ -73,8 +74,6 @@ def prepare() -> Callable[[Invocation], None]:
 def _load_plugins() -> None:
     loader.init_plugin_loader()
     warnings.filterwarnings("ignore", "AnsibleCollectionFinder has already been configured")
-    for kind in _WHOLE_KINDS:
-        list(getattr(loader, f"{kind}_loader").all(class_only=True))
     for kind, names in _PLUGINS.items():
         for name in names:
             if getattr(loader, f"{kind}_loader").get(name, class_only=True) is None:
@@ -90,7 +89,7 @@ def _take_the_fast_path() -> None:
     """If it fails its check, note why and start again without it, since it has left Ansible changed."""
     environment, directory = dict(os.environ), os.getcwd()
     try:
-        importlib.import_module("keel.ansible_runtime.fast.startup").install()
+        importlib.import_module("keel.ansible_runtime.fast.startup").install(_load_plugins)
     except Exception as error:
         _PLAIN.write_text(" ".join(f"{type(error).__name__}: {error}".split()))
         os.chdir(directory)

@@ -55,7 +55,8 @@ def arguments(
         traps[CONTEXT] = _NO_CONTEXT
     root = Path(str(settings["keel_root"]))
     defaults = {**request.inventory.defaults, **_maintenance_variables(request)}
-    inventory.write(home, _host_name(request, root), dataclasses.replace(request.inventory, defaults=defaults), root)
+    node = dataclasses.replace(request.inventory, defaults=defaults)
+    inventory.write(home, _host_name(request, root), node, None if types.is_built_in(request.role) else root)
     (home / "variables.json").write_text(json.dumps({name: _as_text(each) for name, each in variables.items()} | traps))
     return [
         *("-Ps", "-m", "keel.ansible_runtime.playbook", str(os.getpid())),

@@ -11,18 +11,20 @@ from keel import resources
 from keel.engine import workspace
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.errors import KeelError
+from keel.registry import types
 from keel.registry.versions import RoleVersion, Tree
 
 _MIRROR = ".copy"
 _BUNDLE = ".bundle"
 PLAYBOOK = resources.PLAYBOOKS / "ensure.yml"
+_BUILT_IN_PLAYBOOK = resources.PLAYBOOKS / "ensure_built_in.yml"
 
 
 @contextlib.contextmanager
 def playbook_for(request: EnsureRequest, root: Path) -> Iterator[Path]:
     """Yield the playbook to run. A template may print its own path, so a config's copy is always at one path."""
     if request.version is None:
-        yield PLAYBOOK
+        yield _BUILT_IN_PLAYBOOK if types.is_built_in(request.role) and not request.gather_facts else PLAYBOOK
     else:
         with workspace.private_directory(f"{root} {request.owner}") as home:
             yield _write(request.version, home)
@@ -56,7 +58,7 @@ def _write(version: RoleVersion, home: Path) -> Path:
 
 def with_own_paths(result: EnsureResult, playbook: Path) -> EnsureResult:
     """Name the files that the user knows, and not their copies or where a bundle was unpacked."""
-    if playbook == PLAYBOOK:
+    if playbook.parent == resources.PLAYBOOKS:
         return result
     home = playbook.parent
     bundle = f"{(home / _BUNDLE).resolve()}/"

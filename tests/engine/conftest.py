@@ -37,3 +37,17 @@ def each_mode(request, monkeypatch):
 @pytest.fixture
 def role(tmp_path):
     return functools.partial(support.role, tmp_path)
+
+
+@pytest.fixture
+def sabotage(tmp_path, monkeypatch):
+    """Have each server run some code as it starts."""
+
+    def install(code):
+        (tmp_path / "site").mkdir()
+        (tmp_path / "site/sitecustomize.py").write_text(
+            f"import os, sys\nif 'keel.ansible_runtime.forkserver' in sys.orig_argv:\n    {code}"
+        )
+        monkeypatch.syspath_prepend(tmp_path / "site")
+
+    return install

@@ -42,20 +42,6 @@ def run(shell_root, role, servers):
     return lambda cancelled=support.never: engine.ensure(request, cancelled)
 
 
-@pytest.fixture
-def sabotage(tmp_path, monkeypatch):
-    """Have each server run some code as it starts."""
-
-    def install(code):
-        (tmp_path / "site").mkdir()
-        (tmp_path / "site/sitecustomize.py").write_text(
-            f"import os, sys\nif 'keel.ansible_runtime.forkserver' in sys.orig_argv:\n    {code}"
-        )
-        monkeypatch.syspath_prepend(tmp_path / "site")
-
-    return install
-
-
 def runs(root):
     return (root / "runs").read_text().split()
 

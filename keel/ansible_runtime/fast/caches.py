@@ -17,7 +17,7 @@ from ansible.utils import display
 from keel import resources
 
 _OWN = ("ansible.builtin.", "ansible.legacy.", "keel.host.")
-_PLAYBOOK = str(resources.PLAYBOOKS / "ensure.yml")
+_PLAYBOOK = str(resources.PLAYBOOKS / "ensure_built_in.yml")
 
 _plugins: dict[object, Any] = {}
 _templates: dict[object, Any] = {}
@@ -94,7 +94,7 @@ def _keep_built_in_plays() -> None:
     def load_once(file_name: str, variable_manager: Any = None, loader: Any = None) -> Any:
         given, helpers = variable_manager.extra_vars, (variable_manager, loader)
         role, tasks = str(given.get("keel_role")), str(given.get("keel_tasks"))
-        if file_name != _PLAYBOOK or os.path.dirname(role) != str(resources.ROLES):
+        if file_name != _PLAYBOOK:
             return load(file_name, *helpers)
         if (role, tasks) not in _plays:
             _plays[role, tasks] = _pickled_without(load(file_name, *helpers), helpers)

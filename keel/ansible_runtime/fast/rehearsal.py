@@ -65,15 +65,14 @@ class _QueueWithoutLocks(queue.SimpleQueue[object]):
 
 
 def _play(home: Path) -> object:
-    variables = {"path": _PATH, "content": "", "keel_hosts": "all", "keel_gather_facts": False, "keel_tasks": "main"}
+    variables = {"path": _PATH, "content": "", "keel_tasks": "main"}
     variables |= {"keel_role": str(resources.ROLES / "file"), "keel_root": str(home), "keel_owner": ""}
     (home / "variables.json").write_text(json.dumps(variables | {"ansible_connection": routing.TRANSPORT}))
     (home / "inventory.json").write_text(json.dumps({"all": {"hosts": {"node": None}}}))
     os.environ[handlers.PATH_VARIABLE] = str(home / "handlers" / "none")
-    arguments = ["--skip-tags", "keel_pending_handlers", "--skip-tags", "keel_argument_spec"]
-    arguments += ["--inventory", "inventory.json", "--extra-vars", "@variables.json"]
+    arguments = ["--inventory", "inventory.json", "--extra-vars", "@variables.json"]
     try:
-        cli.main(["ansible-playbook", str(resources.PLAYBOOKS / "ensure.yml"), *arguments])
+        cli.main(["ansible-playbook", str(resources.PLAYBOOKS / "ensure_built_in.yml"), *arguments])
     except SystemExit as stop:
         return stop.code
     return None

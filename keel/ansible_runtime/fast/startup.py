@@ -1,10 +1,16 @@
 """Turn the playbook server's fast path on, and check it."""
 
-from keel.ansible_runtime.fast import caches, inline, modules_by_name, rehearsal
+from collections.abc import Callable
+
+from keel.ansible_runtime.fast import loading
 
 
-def install() -> None:
+def install(load_plugins: Callable[[], None]) -> None:
     """Raise if this Ansible lacks something that the fast path relies on. The process is then of no use."""
+    loading.install()
+    load_plugins()
+    from keel.ansible_runtime.fast import caches, inline, modules_by_name, rehearsal  # These import plugins.
+
     for each in (caches, inline, modules_by_name):
         each.install()
     rehearsal.run()

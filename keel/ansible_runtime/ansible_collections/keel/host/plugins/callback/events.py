@@ -32,6 +32,16 @@ class CallbackModule(_RunnerCallback):  # type: ignore[misc]
             data["res"] = _summary(data["res"])
         return super().capture_event_data(event, **data)
 
+    # The engine reads none of these three events.
+    def v2_playbook_on_start(self, playbook: Any) -> None:
+        self.set_playbook(playbook)
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        self._play = play
+
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        pass
+
     def v2_on_file_diff(self, result: Any) -> None:
         if result.is_changed():  # As ansible-playbook shows them.
             super().v2_on_file_diff(result)
