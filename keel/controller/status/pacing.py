@@ -9,7 +9,7 @@ _PAUSE_GROWS_BY = 3
 _MOST_PAUSES = 5
 _LONGEST_WHILE_RECONCILING = 3600.0
 _LONGEST_AT_REST = 60.0
-# Every agent is sent each write. Writes of progress send the whole fleet no more than this many events a second.
+# Every agent is sent each write. Writes of progress send the whole fleet about this many events a second.
 _EVENTS_A_SECOND = 250
 _UNDER_WAY = ("Progressing", "RollingOut", "BudgetFull")
 
@@ -35,7 +35,7 @@ class Pace:
             self.unwritten_since = now
         if _condition(found) != _condition(previous):
             return now
-        spacing = (found.summary.matched if found.summary else 0) / _EVENTS_A_SECOND
+        spacing = (found.summary.matched if found.summary else 0) // _EVENTS_A_SECOND
         earliest = self.written_at + spacing
         if self._has_advanced(found, previous):
             return max(now, earliest)
