@@ -147,16 +147,16 @@ def test_programs_and_a_roles_own_modules_stay_out_of_the_session(shell_root, ro
 
 
 def test_a_session_leaves_a_live_host_and_sees_its_mounts_come_and_go(systemd_host, role):
-    # Of the launchers, only the one that runs this is in the host.
+    # The launcher that runs this is in the host. The server and the session are not.
     count = """
         for each in $(grep -al '[f]orkserver.module' /proc/[0-9]*/cmdline); do
-            if [ ${each%cmdline}root/etc -ef /etc ]; then echo inside; fi
-        done
+            if [ ${each%cmdline}root/etc -ef /etc ]; then echo in; else echo out; fi
+        done | sort | xargs
     """
     tasks = role(
         {"command": "mount -t tmpfs session /mnt"},
         {"copy": "content=a dest=/mnt/f"},
-        {"shell": {"cmd": count}, "register": "found", "failed_when": "found.stdout != 'inside'"},
+        {"shell": {"cmd": count}, "register": "found", "failed_when": "found.stdout != 'in out out'"},
         {"command": "umount /mnt"},
         {"stat": "path=/mnt/f", "register": "seen", "failed_when": "seen.stat.exists"},
     )
