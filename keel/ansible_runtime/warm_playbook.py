@@ -93,7 +93,8 @@ def _take_the_fast_path() -> None:
     except Exception as error:
         _PLAIN.write_text(" ".join(f"{type(error).__name__}: {error}".split()))
         os.chdir(directory)
-        os.set_inheritable(int(sys.argv[2]), True)
+        for descriptor in (0, 1, 2, int(sys.argv[2])):  # The streams, which Ansible closes on exec, and the socket.
+            os.set_inheritable(descriptor, True)
         os.execve(sys.executable, sys.orig_argv, environment)
 
 
