@@ -15,7 +15,7 @@ from keel import logs
 from keel.api.v1.nodereport import NodeReportSpec, ReportEntry
 from keel.kube import client as kube
 from keel.kube.reports import OwnReport
-from keel.kube.resources import NODECONFIGS, NODES
+from keel.kube.resources import CONFIG_REVISIONS, NODECONFIGS, NODES
 from keel.kube.watch import Watch
 from tests import samples
 from tests.bed import agents, controllers, controlplane, fleets, wait
@@ -65,6 +65,7 @@ def measure(nodes, mode, watchers):
         try:
             controller.start()
             plane.kubectl("wait", "--for=condition=Ready", "nc", "--all", f"--timeout={_PATIENCE}s")
+            wait.until(lambda: _ready_revisions(admin) == CONFIGS, "the history", timeout=_PATIENCE)
             _restart(plane, fleet, figures)
             _edit(plane, admin, fleet, figures)
             figures.status_seconds, figures.status_of_one_seconds = _time_status(plane), _time_status(plane, EDITED)
@@ -104,6 +105,11 @@ def _seed(plane, admin, count, mode):
         patch = {"status": {"nodes": {node["name"]: entry(config, node).to_json() for node in nodes}}}
         admin.merge_patch(NODECONFIGS, config.ref.name, patch, namespace=NAMESPACE, subresource="status")
     return nodes
+
+
+def _ready_revisions(admin):
+    """The controller marks each a moment after its config is Ready. Those writes are no part of the restart."""
+    return sum(bool(each["spec"].get("ready")) for each in admin.list(kube.Query(CONFIG_REVISIONS)))
 
 
 def _restart(plane, fleet, figures):
