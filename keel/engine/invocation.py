@@ -12,8 +12,7 @@ from pydantic import JsonValue
 from keel.api import access
 from keel.api.v1.variables import CONTEXT, VALUES
 from keel.engine import inventory, rolecopy
-from keel.engine.environ import environment as environment
-from keel.engine.environ import plugin_environment as plugin_environment
+from keel.engine.environ import plugin_environment as plugin_environment  # Public under this name.
 from keel.engine.request import EnsureRequest
 from keel.errors import KeelError
 from keel.host import facts

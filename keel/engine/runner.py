@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from keel.api.validation import duration
-from keel.engine import invocation, library, orphans, reboots, rolecopy, warm, workspace
+from keel.engine import environ, invocation, library, orphans, reboots, rolecopy, warm, workspace
 from keel.engine.playbook_process import PlaybookProcess
 from keel.engine.request import EnsureRequest, EnsureResult
 from keel.engine.result import ResultCollector, RunFailure
@@ -143,7 +143,7 @@ class Engine:
                 cancel_callback=should_stop,  # Without one, runner takes over SIGTERM and SIGINT for good.
             )
             # envvars= would only add to a copy of our own environment.
-            runner.config.env = invocation.environment(home, self._roles_paths)
+            runner.config.env = environ.environment(home, self._roles_paths)
             runner.config.env["AWX_ISOLATED_DATA_DIR"] = runner.config.artifact_dir
             runner.config.env[handlers.PATH_VARIABLE] = str(pending)
             runner.config.env |= reboot_tasks.begin()
