@@ -9,8 +9,8 @@ def install(load_plugins: Callable[[], None]) -> None:
     """Raise if this Ansible lacks something that the fast path relies on. The process is then of no use."""
     loading.install()
     load_plugins()
-    from keel.ansible_runtime.fast import caches, inline, modules_by_name, rehearsal  # These import plugins.
+    from keel.ansible_runtime.fast import caches, inline, modules_by_name, objects, rehearsal  # These import plugins.
 
-    for each in (caches, inline, modules_by_name):
+    for each in (caches, inline, modules_by_name, objects):
         each.install()
     rehearsal.run()
