@@ -41,7 +41,7 @@ def find(root: Path, wanted: str = "") -> str | None:
 def identity(root: Path, path: str | None) -> tuple[int, ...] | None:
     """Return what changes when that program is replaced, and None if there is no such program."""
     try:
-        found = os.stat(paths.resolve_text(root, path or "/"))
+        found = os.stat(paths.resolve_as_text(root, path or "/"))
     except (OSError, ValueError):
         return None
     return (found.st_ino, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) and found.st_mode & 0o111 else None

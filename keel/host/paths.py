@@ -21,11 +21,6 @@ def resolve_as_text(root: Path, path: str, *, follow_last: bool = True) -> str:
     return _walk(root, path, follow_last, [])
 
 
-def resolve_text(root: Path, path: str) -> str:
-    """Do the same for a caller that is in a hurry, and needs no Path."""
-    return f"{str(root).rstrip('/')}/{_walk(root, path, True, [])}"
-
-
 def trail(root: Path, path: str) -> list[Path]:
     """Return every name that the path leads through, in order, whether or not it exists."""
     steps: list[str] = []
