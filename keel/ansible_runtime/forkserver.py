@@ -15,10 +15,11 @@ import select
 import signal
 import socket
 import sys
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
+
+from keel.ansible_runtime import exit_status
 
 Job = Callable[[Any], int | None]
 _MAX_REQUEST = 1 << 17
@@ -84,7 +85,7 @@ class _Server:
                 argument = _receive(client)
                 if not self._stays:
                     client.close()
-                if (status := _run(self._job, argument)) or not (runs_left and self._stays and self._stays()):
+                if (status := exit_status.of(self._job, argument)) or not (runs_left and self._stays and self._stays()):
                     break
                 _release_streams()
                 client.send(b"stays")
@@ -103,20 +104,6 @@ def _receive(client: socket.socket) -> object:
         os.close(descriptor)
     client.send(b"pid %d" % os.getpid())
     return argument
-
-
-def _run(job: Job, argument: object) -> int:
-    status: object
-    try:
-        status = job(argument)
-    except SystemExit as stop:
-        status = stop.code
-    except BaseException:
-        status = traceback.format_exc()
-    if not isinstance(status, int | None):
-        sys.stderr.write(f"{status}\n")
-        status = 1
-    return (status or 0) & 0xFF
 
 
 def _release_streams() -> None:

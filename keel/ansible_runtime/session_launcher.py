@@ -9,11 +9,9 @@ import io
 import os
 import socket
 import struct
-import sys
-import traceback
 from typing import IO
 
-from keel.ansible_runtime import launcher
+from keel.ansible_runtime import exit_status, launcher
 from keel.ansible_runtime.fast import named_module
 from keel.host import inside
 from keel.state import revert_notes
@@ -48,18 +46,9 @@ def _operate(requests: IO[bytes]) -> tuple[int, bytes, bytes]:
     output, errors = io.BytesIO(), io.BytesIO()
     stdout = io.TextIOWrapper(output, "utf-8", "surrogateescape", write_through=True)
     stderr = io.TextIOWrapper(errors, "utf-8", "backslashreplace", write_through=True)
-    status: object
     with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
-        try:
-            status = launcher.serve(requests)
-        except SystemExit as stop:
-            status = stop.code
-        except Exception:
-            status = traceback.format_exc()
-        if not isinstance(status, int | None):
-            sys.stderr.write(f"{status}\n")
-            status = 1
-    return (status or 0) & 0xFF, output.getvalue(), errors.getvalue()
+        status = exit_status.of(launcher.serve, requests)
+    return status, output.getvalue(), errors.getvalue()
 
 
 def _descriptors() -> list[str]:

@@ -10,6 +10,7 @@ import pytest
 
 from keel.ansible_runtime import session
 from keel.ansible_runtime.fast import named_module
+from keel.engine import warm
 from keel.host import processes
 from keel.state import revert_notes
 from tests.bed import wait
@@ -161,3 +162,16 @@ def test_a_session_leaves_a_live_host_and_sees_its_mounts_come_and_go(systemd_ho
         {"stat": "path=/mnt/f", "register": "seen", "failed_when": "seen.stat.exists"},
     )
     support.assert_succeeded(support.result_of(systemd_host.pod(*support.ensure_command("/host", tasks))), changed=True)
+
+
+def test_backups_made_within_a_second_all_stay(entered_root, role):
+    (entered_root / "f").write_text("")
+    tasks = role({"lineinfile": "path=/f line={{ item }} backup=true", "loop": ["a", "b", "c", "d"]})
+    support.assert_succeeded(support.ensure(entered_root, tasks), changed=True)
+    assert sorted(each.read_text() for each in entered_root.glob("f.*~")) == ["", "a\n", "a\nb\n", "a\nb\nc\n"]
+
+
+def test_transfers_need_none_of_ansibles_internals(entered_root, sabotage):
+    sabotage("from keel.ansible_runtime.fast import named_module; named_module._GLOBALS['ansible.gone'] = ('name',)")
+    with contextlib.closing(warm.Servers()) as servers, servers.serving(()) as sockets, contextlib.closing(session):
+        assert Client(entered_root, sockets["module"]).run("put", "/f", data=b"text") == (0, b"", b"")

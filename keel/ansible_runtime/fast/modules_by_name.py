@@ -23,6 +23,8 @@ from keel.ansible_runtime.fast import named_module
 # These read and write files, and keep nothing in their process. All that they start is lsattr, chattr and file.
 _STOCK_ON_FILES = ("blockinfile", "copy", "file", "lineinfile", "replace", "slurp", "stat")
 _OWN_ON_FILES = ("block", "config_merge", "file", "line")
+# `validate` starts any program. A backup is named by the PID and the second, so the next one would replace it.
+_NEED_THEIR_OWN_PROCESS = ("validate", "backup")
 # These too need only the standard library. Any other may have to move to the host's Python, and so is packed.
 _OTHER_STOCK = (
     *("assemble", "command", "cron", "debconf", "dpkg_selections", "find", "getent", "git", "group", "hostname"),
@@ -58,7 +60,7 @@ def install() -> None:
         except TypeError:  # Ansible words it.
             return pack(action, module_name, module_args, task_vars)
         name, only_files = known[found.plugin_resolved_path]
-        only_files = only_files and not module_args.get("validate")
+        only_files = only_files and not any(map(module_args.get, _NEED_THEIR_OWN_PROCESS))
         secrets = sorted(secrets_in(arguments)) if secrets_in else None
         call = named_module.Call(name, only_files, secrets, arguments.encode())
         return _as_built(call.encode()), found.plugin_resolved_path

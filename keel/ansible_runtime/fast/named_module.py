@@ -94,6 +94,8 @@ def run(call: Call) -> None:
 
 def forget() -> None:
     """Clear the arguments, warnings and secrets that a module has left in this process."""
+    if not _loaded.specs:  # None is sent by name if `check` has failed, and transfers must still work.
+        return
     for module, names in _GLOBALS.items():
         found = vars(sys.modules[module])
         found.update({name: {} if name.startswith("_global_") else None for name in names})
