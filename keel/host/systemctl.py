@@ -20,7 +20,7 @@ _PROPERTIES = (
     "LoadState,LoadError,ActiveState,SubState,InvocationID,Type,RemainAfterExit,Result,ConditionResult,"
     "ActiveEnterTimestampMonotonic,NeedDaemonReload,DropInPaths,RefuseManualStart,CanStop,TriggeredBy,UpheldBy,WantedBy,"
     "Requires,BindsTo,RequiredBy,BoundBy,ConsistsOf,Job,ConditionTimestampMonotonic,Id,NRestarts,ExecMainCode,"
-    "ExecMainStatus"
+    "ExecMainStatus,Conflicts,ConflictedBy,PropagatesStopTo,StopPropagatedFrom"
 )
 
 

@@ -17,6 +17,8 @@ STAY_UP_TIME = timedelta(seconds=2)
 _QUERY_TIMEOUT = timedelta(minutes=2)
 _POLL_SECONDS = 0.25
 _CONDITION_NOT_MET = "did not start, because one of its conditions is not met"
+_STOPPING_RELATIONS = ("Conflicts", "ConflictedBy", "PropagatesStopTo", "StopPropagatedFrom")
+_DEFAULT_CONFLICTS = {"shutdown.target", "umount.target"}
 
 
 class UnitError(KeelError):
@@ -37,6 +39,8 @@ class UnitState:
     oneshot: bool
     condition_failed: bool
     automatic_restarts: int = 0
+    has_conflicts: bool = False
+    """Whether its restart stops another unit, or another's stops it."""
 
     @property
     def running(self) -> bool:
@@ -56,6 +60,10 @@ class Started:
     state: UnitState
     action: str = "restart"
     seen_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.seen_at + STAY_UP_TIME.total_seconds() - time.monotonic()
 
     def fault(self, later: UnitState) -> str | None:
         if later.condition_failed and not later.running:
@@ -86,6 +94,15 @@ class Systemd:
     def __init__(self, root: Path, cancelled: Callable[[], bool]) -> None:
         self._root = root
         self._cancelled = cancelled
+
+    def doing_meanwhile(self, task: Callable[[], None]) -> "Systemd":
+        """Return the same systemd, with methods that call `task` again and again while they wait."""
+
+        def cancelled() -> bool:
+            task()
+            return self._cancelled()
+
+        return Systemd(self._root, cancelled)
 
     def is_running(self) -> bool:
         return systemctl.runs_in(self._root)
@@ -126,6 +143,7 @@ class Systemd:
             condition_failed=shown.get("ConditionResult") == "no"
             and shown.get("ConditionTimestampMonotonic", "0") != "0",
             automatic_restarts=int(shown.get("NRestarts") or 0),
+            has_conflicts=not _DEFAULT_CONFLICTS.issuperset(systemctl.related(shown, *_STOPPING_RELATIONS)),
         )
 
     def state_after_job(self, unit: str, timeout: timedelta) -> UnitState:
@@ -139,7 +157,7 @@ class Systemd:
         """Return the unit's state once it has had its time to stay up. What has passed of that time counts."""
         if not started.state.running:
             return started.state
-        waiting.pause(started.seen_at + STAY_UP_TIME.total_seconds() - time.monotonic(), self._cancelled)
+        waiting.pause(started.seconds_left, self._cancelled)
         return self.state(started.unit)
 
     def restart(self, unit: str, before: UnitState, timeout: timedelta) -> None:

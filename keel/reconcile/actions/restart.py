@@ -12,7 +12,7 @@ from typing import Literal
 import structlog
 
 from keel.api.effective import builtin_types
-from keel.errors import KeelError
+from keel.errors import CancelledError, KeelError
 from keel.host import mounts
 from keel.host.systemd import STAY_UP_TIME, Started, Systemd, UnitError, UnitState
 from keel.reconcile.actions import causes
@@ -83,6 +83,8 @@ class _Restart:
     """Set while the unit is watched."""
     may_be_disturbed: bool = False
     """Whether another unit has been restarted during this watch."""
+    on_time: UnitState | None = None
+    """The unit's state when its time to stay up had passed, if a later restart was then under way."""
 
 
 def restart_services(runtime: Runtime, *changes: Change) -> None:
@@ -98,17 +100,36 @@ def restart_services(runtime: Runtime, *changes: Change) -> None:
 
     reloaded = False
     watched: deque[_Restart] = deque()
+    watching = systemd.doing_meanwhile(lambda: _look_on_time(watched, systemd))
     for restart in restarts.values():
         restart.began = time.monotonic()
         with _recorded_once_known(runtime, restart, watched):
-            if not _already_restarted(restart.unit, restart.changes, systemd, timeout):
+            if not _already_restarted(restart.unit, restart.changes, watching, timeout):
                 if not reloaded:
                     systemd.reload_units()
                     reloaded = True
-                _begin(restart, watched, systemd, timeout)
+                _begin(runtime, restart, watched, watching, timeout)
+    _end_watches(runtime, watched, timeout)
+
+
+def _end_watches(runtime: Runtime, watched: deque[_Restart], timeout: timedelta) -> None:
     while watched:
         with _recorded_once_known(runtime, restart := watched.popleft(), watched):
-            _watch(restart, systemd, timeout)
+            _watch(restart, runtime.systemd, timeout)
+
+
+def _look_on_time(watched: Iterable[_Restart], systemd: Systemd) -> None:
+    for each in watched:
+        if each.started and not each.on_time and each.started.seconds_left <= 0:
+            with contextlib.suppress(KeelError, CancelledError):  # Neither may cut the later restart short.
+                each.on_time = systemd.state(each.unit)
+
+
+def may_join(earlier: Started, unit: UnitState, action: str) -> bool:
+    """Return whether the unit may be restarted or reloaded while the earlier one is watched."""
+    if unit.oneshot or unit.has_conflicts or earlier.state.has_conflicts:
+        return False  # It may be meant to stop the earlier one, whose retry would then undo that.
+    return earlier.action == "restart" or action == "reload"  # A reload leaves no trace, should a restart kill Keel.
 
 
 @contextlib.contextmanager
@@ -130,13 +151,18 @@ def _recorded_once_known(runtime: Runtime, restart: _Restart, watched: deque[_Re
         _record(change, restart.unit, failure, restart.done)
 
 
-def _begin(restart: _Restart, watched: Collection[_Restart], systemd: Systemd, timeout: timedelta) -> None:
+def _begin(runtime: Runtime, restart: _Restart, watched: deque[_Restart], systemd: Systemd, timeout: timedelta) -> None:
     unit, changes = restart.unit, restart.changes
     # An earlier restart may be spreading to this unit, which then looks stopped for a moment.
     before = systemd.state_after_job(unit, STAY_UP_TIME if watched else timedelta(0))
     tried = any(each.state.has_tried(unit) for each in changes)
     if not (action := decide(before, [each.job.resolved.service_action for each in changes], tried=tried)):
         restart.done = None
+        return
+    if not all(may_join(each.started, before, action) for each in watched if each.started):
+        _end_watches(runtime, watched, timeout)
+        restart.began = time.monotonic()
+        _begin(runtime, restart, watched, systemd, timeout)
         return
     for change in changes:  # The restart may kill this process.
         change.state.begin_restart(unit, before.invocation_id)
@@ -154,7 +180,8 @@ def _begin(restart: _Restart, watched: Collection[_Restart], systemd: Systemd, t
 
 def _watch(restart: _Restart, systemd: Systemd, timeout: timedelta) -> None:
     """End the watch. If a later unit's restart has restarted this one again, begin another, but only once."""
-    started, restart.started = restart.started, None
+    started, on_time = restart.started, restart.on_time
+    restart.started = restart.on_time = None
     assert started
     later = systemd.watch(started)
     if restart.may_be_disturbed and started.is_restarted_from_outside(later):
@@ -163,6 +190,8 @@ def _watch(restart: _Restart, systemd: Systemd, timeout: timedelta) -> None:
             restart.started, restart.may_be_disturbed = Started(restart.unit, again, started.action), False
             return
         later = again
+    if on_time and not started.fault(on_time) and later.result == "success":
+        return  # It has stayed up for its time, and may since have ended well.
     started.confirm(later, among_others=restart.may_be_disturbed)
 
 

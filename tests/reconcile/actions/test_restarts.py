@@ -108,7 +108,7 @@ def test_configs_in_one_pass_share_a_restart_and_each_reports_its_own_result(sce
 
 def test_the_units_of_several_configs_are_watched_together_and_a_kill_meanwhile_repeats_no_restart(scene):
     first = scene.unit("first")
-    killer = scene.unit("killer", "Type=oneshot", f"/bin/sh -c 'kill -KILL $$(cat {scene.pid_file})'", start=False)
+    killer = scene.unit("killer", f"ExecStartPre=/bin/sh -c 'kill -KILL $$(cat {scene.pid_file})'", start=False)
     wishes = {"a": [first], "b": [], "c": [killer]}
     configs = [scene.config(*units, name=name, path=f"{scene.path}.{name}") for name, units in wishes.items()]
 
@@ -125,14 +125,15 @@ def test_a_unit_that_a_later_restart_disturbs_must_stay_up_after_its_last_start(
         count = f"$$(wc -l </run/{scene.prefix}-{name}.starts)"
         return f"/bin/sh -c 'test {count} = {start} || exec sleep infinity; sleep {after}; exit 1'"
 
-    whole, rival = scene.unit("whole"), scene.unit("rival", start=False)
+    whole = scene.unit("whole")
+    rival = scene.unit("rival", f"ExecStartPre=/bin/systemctl stop {scene.prefix}-ousted", start=False)
     part_of = f"[Unit]\nPartOf={whole}.service\nAfter={whole}.service"
     part = scene.unit("part", part_of)
     expected = {
         part: "services restarted",
         scene.unit("frail", part_of, failing_at(3, "frail", 1.9)): "stopped right after the restart (exit-code",
         scene.unit("crashed", "Restart=always\nRestartSec=0", failing_at(2, "crashed", 1)): "keeps crashing",
-        scene.unit("ousted", f"[Unit]\nConflicts={rival}.service"): "perhaps through another unit",
+        scene.unit("ousted"): "perhaps through another unit",
         whole: "services restarted",
         rival: "services restarted",
     }
@@ -143,6 +144,18 @@ def test_a_unit_that_a_later_restart_disturbs_must_stay_up_after_its_last_start(
     for unit, words in expected.items():
         assert words in by_name[unit]["message"], by_name[unit]
     assert (scene.starts(part), scene.starts(whole)) == (3, 2)
+
+
+def test_a_unit_is_judged_by_its_own_two_seconds_if_a_later_one_is_slow_or_meant_to_stop_it(scene):
+    brief = scene.unit("brief", command="/bin/sleep 3", start=False)
+    outlast = f"ExecStartPre=/bin/sh -c 'while systemctl is-active {brief}; do sleep 0.1; done'"
+    slow = scene.unit("slow", outlast, start=False)
+    rival = scene.unit("rival", f"[Unit]\nConflicts={slow}.service", start=False)
+    script = scene.unit("script", "Type=oneshot", f"/bin/systemctl stop {rival}", start=False)
+
+    scene.expect(scene.config(brief, slow, rival, script), "success", True)
+
+    assert [scene.starts(unit) for unit in (brief, slow, rival, script)] == [1, 1, 1, 1]
 
 
 def test_check_and_no_restart_restart_nothing_and_the_restart_stays_pending(scene):

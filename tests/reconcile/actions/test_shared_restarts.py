@@ -47,3 +47,17 @@ def writer(*units, kind="file", built_in=True, with_revert=False, alone=False, f
 )
 def test_a_restart_waits_for_another_units_only_behind_configs_that_just_write_files(pending, queue, waits):
     assert restart.shares_the_watch([job([pending])], queue[0], queue) == waits
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "joins"),
+    [
+        ("restart", "restart", True),
+        ("restart", "reload", True),
+        ("reload", "reload", True),
+        ("reload", "restart", False),
+    ],
+)
+def test_a_restart_that_may_kill_keel_waits_until_a_reload_is_journalled(first, then, joins):
+    unit = SimpleNamespace(oneshot=False, has_conflicts=False)
+    assert restart.may_join(SimpleNamespace(state=unit, action=first), unit, then) == joins
