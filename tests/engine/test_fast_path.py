@@ -10,12 +10,13 @@ import shutil
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import pytest
 import structlog
 
 from keel import resources
-from keel.engine import runner, warm
+from keel.engine import rolecopy, runner, warm
 from keel.engine.request import Inventory
 from tests.engine import support
 
@@ -113,8 +114,9 @@ def test_random_runs_give_the_same_results_and_hosts_as_cold_ones(shell_root, ro
         for request, (result, *_) in zip(sequence, fast, strict=True)
     ]
     assert [each is not None for each in residents] == shared
-    assert len(set(filter(None, residents))) < sum(shared)
-    assert {result["ok"] for result, *_ in fast} == {result["changed"] for result, *_ in fast} == {True, False}
+    if "KEEL_ENGINE_SEEDS" not in os.environ:  # Not every seed draws every kind of run.
+        assert len(set(filter(None, residents))) < sum(shared)
+        assert {result["ok"] for result, *_ in fast} == {result["changed"] for result, *_ in fast} == {True, False}
     assert runs_inline(shell_root, role, support.SERVERS)
 
 
@@ -132,6 +134,38 @@ def runs_inline(root, role, servers, files=None, **keywords):
 )
 def test_only_a_task_of_stock_code_with_no_alarm_goes_without_a_worker(root, role, more, inline):
     assert runs_inline(root, role, support.SERVERS, **more) == inline
+
+
+COUNTER = """
+from ansible.plugins.lookup import LookupBase
+calls = []
+def count(*_, **__):
+    calls.append(1)
+    return [len(calls)]
+class LookupModule(LookupBase):
+    run = count
+class FilterModule:
+    def filters(self): return {"count": count}
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "expression", "in_a_bundle"),
+    [("lookup", "query('site.own.count')", False), ("filter", "0 | site.own.count", True)],
+    ids=["on-the-path", "in-a-bundle"],
+)
+def test_a_plugin_of_a_users_collection_keeps_nothing_between_tasks(
+    root, role, monkeypatch, kind, expression, in_a_bundle
+):
+    task = {"assert": {"that": f"({expression}) == [1]"}}
+    directory = role(task, task, files={f"collections/ansible_collections/site/own/plugins/{kind}/count.py": COUNTER})
+    if in_a_bundle:  # Ansible finds a bundle's collections beside the playbook.
+        monkeypatch.setattr(rolecopy, "PLAYBOOK", Path(shutil.copy(rolecopy.PLAYBOOK, directory)))
+    else:
+        monkeypatch.setenv("ANSIBLE_COLLECTIONS_PATH", str(directory / "collections"))
+    support.assert_succeeded(support.ensure(root, directory), changed=False)
+    assert support.ensure(root, support.FILE, {"path": "/f", "content": ""}).ok
+    assert support.SERVERS.playbook_server.resident
 
 
 def test_a_task_reads_a_file_as_an_earlier_task_has_left_it(entered_root, role):

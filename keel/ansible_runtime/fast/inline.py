@@ -8,15 +8,23 @@ import contextvars
 import copy
 import pickle
 import types
+from pathlib import Path
 from typing import Any
 
+from ansible import constants, context
 from ansible._internal import _task
 from ansible.errors import AnsibleError
 from ansible.executor import task_executor, task_queue_manager
 from ansible.plugins import loader, strategy
+from ansible.utils.collection_loader import AnsibleCollectionConfig
+
+from keel import resources
+from keel.registry import collections
 
 _TRUSTED = ("ansible.builtin.", "keel.host.")
 _NEED_A_WORKER = ("add_host", "group_by", "pause")  # They call the playbook's process, and wait for its answer.
+_BUILT_IN_PLAYBOOK = str(resources.PLAYBOOKS / "ensure_built_in.yml")
+_IN_TEMPLATES = ("filter", "lookup", "test")
 _UNIFIED = hasattr(_task, "UnifiedTaskResult")
 _RPC = getattr(task_queue_manager, "_rpc_host", None)
 
@@ -27,7 +35,7 @@ def install() -> None:
     in_a_worker = strategy.StrategyBase._queue_task
 
     def queue_task(self: Any, host: Any, task: Any, task_vars: dict[str, Any], play_context: Any) -> None:
-        if _needs_no_worker(task):
+        if _needs_no_worker(task) and not _may_call_a_users_plugin(self):
             return _run(self, host, task, task_vars, play_context)
         if _RPC:
             _RPC.LocalManager.shared_instance()
@@ -52,6 +60,17 @@ def _needs_no_worker(task: Any) -> bool:
     action = loader.action_loader.find_plugin_with_context(name, collection_list=task.collections)
     resolved = str(action.resolved_fqcn)
     return not action.resolved or (resolved.startswith(_TRUSTED) and resolved.split(".")[-1] not in _NEED_A_WORKER)
+
+
+def _may_call_a_users_plugin(owner: Any) -> bool:
+    """Tell whether a bundle or the collections path has plugins for templates. Any task may turn out to call one."""
+    if _BUILT_IN_PLAYBOOK in context.CLIARGS["args"]:
+        return False
+    if not hasattr(owner, "keel_has_plugins"):
+        paths = map(Path, (*AnsibleCollectionConfig.playbook_paths, *constants.COLLECTIONS_PATHS))
+        found = collections.found_in([each for each in paths if each != resources.ANSIBLE_RUNTIME]).values()
+        owner.keel_has_plugins = any((each / "plugins" / kind).is_dir() for each in found for kind in _IN_TEMPLATES)
+    return bool(owner.keel_has_plugins)
 
 
 def _run(owner: Any, host: Any, task: Any, task_vars: dict[str, Any], play_context: Any) -> None:
