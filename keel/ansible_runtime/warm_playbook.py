@@ -15,13 +15,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ansible.cli import playbook as cli  # First: it sets Ansible up as a controller.
-
-# isort: split
-from ansible import constants, release
-from ansible.plugins import loader
-
 from keel.ansible_runtime import playbook
+from keel.ansible_runtime.fast import vault_on_demand
+
+_PLAIN = Path("playbook.plain").absolute()  # Says why the fast path is off. The agent reads it.
+
+with contextlib.nullcontext() if _PLAIN.exists() else vault_on_demand.without_cryptography():
+    from ansible.cli import playbook as cli  # First: it sets Ansible up as a controller.
+
+    # isort: split
+    from ansible import constants, release
+    from ansible.plugins import loader
 
 Invocation = tuple[list[str], dict[str, str], str]
 
@@ -48,7 +52,6 @@ _MODULES = (
 )
 # Ansible keeps a built module by name alone. Only these cannot differ between roles, or be edited between runs.
 _SHARED_MODULES = ("ansible.modules.", "ansible_collections.keel.host.")
-_PLAIN = Path("playbook.plain").absolute()  # Says why the fast path is off. The agent reads it.
 _BUILT = "ansiballz_cache"
 
 

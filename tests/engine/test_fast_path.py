@@ -252,3 +252,10 @@ text = open(ansible.config.__path__[0] + "/ansible_builtin_runtime.yml", "rb").r
 print(loading.parse(text) == yaml.load(text, yaml.CBaseLoader))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout == b"True\n"
+
+
+def test_the_vault_filters_work_although_the_server_has_not_loaded_their_library(root, role):
+    task = {"keel.host.file": {"path": "/f", "content": "{{ 'text' | vault('key') | unvault('key') }}"}}
+    support.assert_succeeded(support.ensure(root, role(task)), changed=True)
+    assert (root / "f").read_text() == "text"
+    assert "cryptography" not in Path(f"/proc/{support.SERVERS.pids()['playbook']}/maps").read_text()
