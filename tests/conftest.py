@@ -1,4 +1,4 @@
-"""Fixtures for every test. docs/development.md describes them."""
+"""Fixtures for every test. docs/explanation/development.md describes them."""
 
 import os
 import signal

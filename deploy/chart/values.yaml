@@ -1,4 +1,4 @@
-# docs/install.md explains these. The kustomize files are generated from the same defaults.
+# docs/how-to/install.md explains these. The kustomize files are generated from the same defaults.
 image:
   repository: localhost/keel
   tag: ""  # Defaults to the chart's appVersion.
@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []  # Names of Secrets.
 
-statusMode: nodes  # Or reports, for large clusters. docs/scale.md says when to switch.
+statusMode: nodes  # Or reports, for large clusters. docs/reference/scale.md says when to switch.
 
 crds:
   install: true  # They are upgraded with the release, and kept when it is uninstalled.

@@ -1,4 +1,4 @@
-# When nodes may reboot, and how many at once. See docs/kured.md.
+# When nodes may reboot, and how many at once. See docs/how-to/from-kured.md.
 apiVersion: keel.tlspu.io/v1
 kind: KeelConfig
 metadata: {name: maintenance, namespace: keel-system}

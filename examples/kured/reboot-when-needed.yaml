@@ -1,4 +1,4 @@
-# Installs nothing. Drains and reboots each node whose own updates need that. See docs/kured.md.
+# Installs nothing. Drains and reboots each node whose own updates need that. See docs/how-to/from-kured.md.
 apiVersion: keel.tlspu.io/v1
 kind: NodeConfig
 metadata: {name: reboot-when-needed, namespace: keel-system}

@@ -1,4 +1,4 @@
-"""The unpacked bundles in one directory. docs/bundles.md describes the format.
+"""The unpacked bundles in one directory. docs/how-to/ansible-repository.md describes the format.
 
 Whoever uses a bundle or is unpacking one holds a shared flock on its directory, and nobody removes it meanwhile.
 """

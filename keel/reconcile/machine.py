@@ -1,6 +1,7 @@
 """The state machine of a change: what to do next for one config. It is pure, and time is an argument.
 
-docs/architecture.md draws it. Every action can be repeated, so a crash needs no path of its own: the next process
+docs/explanation/architecture.md draws it.
+Every action can be repeated, so a crash needs no path of its own: the next process
 reads the journal, looks at the host, and asks again.
 """
 

@@ -1,4 +1,4 @@
-"""What each config found on the host before it first changed it. docs/revert.md describes the format."""
+"""What each config found on the host before it first changed it. docs/reference/revert.md describes the format."""
 
 import contextlib
 import dataclasses

@@ -1,1 +1,1 @@
-"""`make bench`: Keel beside its peers. docs/performance.md has the method."""
+"""`make bench`: Keel beside its peers. docs/reference/performance.md has the method."""

@@ -1,4 +1,4 @@
-"""Print the table of docs/performance.md."""
+"""Print the table of docs/reference/performance.md."""
 
 import contextlib
 import os

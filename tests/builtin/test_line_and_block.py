@@ -244,7 +244,7 @@ def test_a_file_that_is_not_lines_of_text_is_refused(old, cause, present):
 
 
 def test_the_manuals_example_and_a_block_set_sshds_defaults_and_leave_its_match_blocks(systemd_host):
-    manual = (tools.REPOSITORY / "docs/types.md").read_text()
+    manual = (tools.REPOSITORY / "docs/reference/types.md").read_text()
     [example] = [each for each in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "PermitRootLogin" in each]
     path = "/etc/ssh/sshd_config.edited"
     params = yaml.safe_load(example)["spec"]["params"] | {"path": path}

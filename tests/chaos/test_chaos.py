@@ -1,4 +1,4 @@
-"""Real agents, hosts and controller under seeded faults. docs/development.md has the variables."""
+"""Real agents, hosts and controller under seeded faults. docs/explanation/development.md has the variables."""
 
 import contextlib
 import faulthandler

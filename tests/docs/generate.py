@@ -1,4 +1,4 @@
-"""Writes the generated parts of docs/cli.md and docs/types.md: `python -m tests.docs.generate`."""
+"""Writes the generated parts of the manual: `python -m tests.docs.generate`."""
 
 import inspect
 import re
@@ -68,7 +68,7 @@ def param_row(param):
     return [f"`{param.name}`", value, "yes" if param.required else "", param.description]
 
 
-PAGES = {"cli.md": commands, "types.md": types}
+PAGES = {"reference/commands.md": commands, "reference/types.md": types}
 
 
 def fresh(name):

@@ -1,4 +1,4 @@
-"""docs/adding-a-type.md. Its first section is followed from a wheel, in tests/install."""
+"""docs/how-to/add-a-type.md. Its first section is followed from a wheel, in tests/install."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ from tests.bed import commands, tools
 from tests.docs import pages
 from tests.registry import roles
 
-PAGE = "adding-a-type.md"
+PAGE = "how-to/add-a-type.md"
 EXAMPLES = tools.REPOSITORY / "examples"
 
 

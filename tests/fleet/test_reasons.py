@@ -29,11 +29,13 @@ NEVER_IN_AN_ENTRY = {
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
     "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type "
     "Alias BindsTo BoundBy CanStop ConsistsOf DropInPaths RefuseManualStart RequiredBy Requires TriggeredBy UpheldBy "
-    "WantedBy Id ExecMainCode ExecMainStatus ListInhibitors",
+    "WantedBy Id ExecMainCode ExecMainStatus ListInhibitors "
+    "StopPropagatedFrom Systemd ConflictedBy Conflicts PropagatesStopTo",
     "the kernel's words": "Hugepagesize MemAvailable SwapFree",
     "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version "
     "AllowRedirect CaInfo SslCert SslKey Timeout "
     "Architecture Downgrading Groups IgnoreGroup Inst Package Purging Replaces Skipping Updating Upgrading",
+    "Ansible's words": "Cipher FinalQueue InvalidSignature Template UnifiedTaskResult",
     "HTTP headers": "Accept Authorization",
     "Docker's words": "Username",
     "distributions and file systems": "Btrfs Bottlerocket BusyBox CoreOS Flatcar NixOS Talos",
@@ -54,9 +56,9 @@ def reasons_in_the_code():
 
 def reasons_in_the_docs():
     """Return those of the page's own section, and of the sections of other pages that it links to for more."""
-    page = (DOCS / "troubleshooting.md").read_text().partition("\n## Reasons\n")[2]
+    page = (DOCS / "how-to/troubleshoot.md").read_text().partition("\n## Reasons\n")[2]
     texts = [page]
-    for name, anchor in re.findall(r"\((engine\.md|packages\.md)#([\w-]+)\)", page):
+    for name, anchor in re.findall(r"\(\.\./(\w+/(?:engine|packages)\.md)#([\w-]+)\)", page):
         sections = [each.partition("\n") for each in (DOCS / name).read_text().split("\n## ")]
         [body] = [body for title, _, body in sections if title.lower().replace("`", "").replace(" ", "-") == anchor]
         texts += re.findall(r"^\|[^|]*", body, re.MULTILINE)

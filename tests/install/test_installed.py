@@ -99,7 +99,7 @@ def test_an_installed_keel_writes_a_file(keel, user):
 def test_a_new_type_passes_molecule_and_applies_as_its_page_says(keel, user):
     home = user["cwd"]
     user["env"]["PATH"] = f"{keel.parent}:/usr/bin:/bin"
-    (script,) = pages.blocks("adding-a-type.md", "Start from a working role", "sh")
+    (script,) = pages.blocks("how-to/add-a-type.md", "Start from a working role", "sh")
 
     done = commands.run("sh", "-e", "-c", script, timeout=550, **user)
 

@@ -38,7 +38,7 @@ def test_a_job_is_shorter_than_it_was_as_several(number):
 
 
 def test_the_docs_list_every_job():
-    page = (tools.REPOSITORY / "docs/jobs.md").read_text()
+    page = (tools.REPOSITORY / "docs/how-to/from-a-daemonset.md").read_text()
     assert [f"(../examples/jobs/{path.name})" in page for path in jobs.DIRECTORY.iterdir()] == [True] * len(NUMBERS)
 
 

@@ -1,4 +1,4 @@
-"""Follows docs/kured.md, on two hosts that really reboot."""
+"""Follows docs/how-to/from-kured.md, on two hosts that really reboot."""
 
 import os
 import re
@@ -24,7 +24,9 @@ class Reader:
 
     def __init__(self, plane, directory):
         self._directory = directory
-        self.blocks = re.findall(r"```sh\n(.*?)```", (tools.REPOSITORY / "docs/kured.md").read_text(), re.DOTALL)
+        self.blocks = re.findall(
+            r"```sh\n(.*?)```", (tools.REPOSITORY / "docs/how-to/from-kured.md").read_text(), re.DOTALL
+        )
         for name in ("deploy", "examples/kured"):
             shutil.copytree(tools.REPOSITORY / name, directory / name)
         path = f"{Path(sys.executable).parent}:{Path(tools.find('kubectl')).parent}:{os.environ['PATH']}"

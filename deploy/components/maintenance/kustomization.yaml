@@ -1,4 +1,4 @@
-# Lets the controller cordon nodes and evict pods. See docs/security.md.
+# Lets the controller cordon nodes and evict pods. See docs/explanation/security.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

@@ -1,4 +1,4 @@
-# For large clusters: each node's results go to a NodeReport. See docs/scale.md.
+# For large clusters: each node's results go to a NodeReport. See docs/reference/scale.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -1,4 +1,4 @@
-"""One node's entries for all NodeConfigs, in one object. docs/scale.md says when it counts in place of status.nodes."""
+"""One node's entries for all NodeConfigs, in one object. docs/reference/scale.md says when it is used."""
 
 import contextlib
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Takes one open visit a step further. Pure, and time is an argument. docs/maintenance.md states the rules."""
+"""Takes one open visit a step further. Pure, and time is an argument. docs/reference/maintenance.md has the rules."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta

@@ -1,4 +1,4 @@
-"""Who may change next. Pure, and time is an argument. docs/rollouts.md states the rules."""
+"""Who may change next. Pure, and time is an argument. docs/reference/rollouts.md states the rules."""
 
 import itertools
 from collections.abc import Iterable

@@ -99,5 +99,5 @@ def _kured(subject: Subject, seen: Reading) -> Findings:
             yield findings.warning(
                 f"kured (DaemonSet {resources.key_of(raw)}) and {lookup.some(rebooting)} both reboot nodes, "
                 "and kured does not heed Keel's budgets.",
-                "Remove kured, as in docs/kured.md. Or leave reboots to it, with disruption: Drain.",
+                "Remove kured, as in docs/how-to/from-kured.md. Or leave reboots to it, with disruption: Drain.",
             )

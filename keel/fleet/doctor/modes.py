@@ -10,12 +10,13 @@ from keel.fleet.status import entries
 from keel.kube import resources
 
 SWITCH_PAST_NODES = 100
-"""Up to here status.nodes serves. docs/scale.md has the figures."""
+"""Up to here status.nodes serves. docs/reference/scale.md has the figures."""
 # An entry takes about 500 bytes, and twice that with a long failure.
 _BYTES_A_NODE = 1000
 
 _SWITCH = (
-    "Set statusMode: reports in the chart, or give agents and controller --status-mode=reports. See docs/scale.md."
+    "Set statusMode: reports in the chart, or give agents and controller --status-mode=reports. "
+    "See docs/reference/scale.md."
 )
 
 

@@ -1,1 +1,1 @@
-"""`make bench-fleet`: the figures of docs/scale.md."""
+"""`make bench-fleet`: the figures of docs/reference/scale.md."""

@@ -1,4 +1,4 @@
-"""Print the tables of docs/scale.md."""
+"""Print the tables of docs/reference/scale.md."""
 
 import concurrent.futures
 import multiprocessing

@@ -196,7 +196,7 @@ def test_the_roles_that_do_not_load_now_are_named(plane, installed, monkeypatch)
 
 
 def test_troubleshooting_lists_every_check():
-    table = (tools.REPOSITORY / "docs/troubleshooting.md").read_text().partition("\n## Reasons\n")[0]
+    table = (tools.REPOSITORY / "docs/how-to/troubleshoot.md").read_text().partition("\n## Reasons\n")[0]
     assert re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE) == ["server", *checks._CHECKS]
 
 
