@@ -76,15 +76,20 @@ class Measurements:
     @_once
     def edit_and_repair(self):
         """They take turns, so that both meet the same noise. No config is repaired often enough to back off."""
-        wanted, edits, repairs = files.wanted(COUNT), [], []
+        wanted, edits, repairs, alone = files.wanted(COUNT), [], [], []
         with self._agent(self._applied_root(), wanted) as running:
             for turn in range(self._repeats + 1):
                 name = list(wanted)[turn % COUNT]
                 wanted[name] = files.wanted(COUNT, turn + 1)[name]
                 edits.append(running.time_edit(name, wanted[name]))
                 repairs.append(running.time_repair(name, wanted[name]))
+            for name in list(wanted)[-self._repeats :]:
+                running.wait(lambda: len(usage.family(running.process.pid)) == 3, "only the two servers to be left")
+                wanted[name] = files.wanted(COUNT, self._repeats + 2)[name]
+                alone.append(running.time_edit(name, wanted[name]))
             files.check("The agent", running.root, wanted)
-        return {"first": edits[0], "edit": statistics.median(edits[1:]), "repair": statistics.median(repairs[1:])}
+        times = {"edit": edits[1:], "repair": repairs[1:], "alone": alone, "first": edits[:1]}
+        return {kind: statistics.median(each) for kind, each in times.items()}
 
     @_once
     def one_pass(self):

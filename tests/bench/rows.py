@@ -44,6 +44,7 @@ def changed(measured):
     yield _compare(f"{work}, warm", times["edit"], Ansible.name, ansible, most=0.15)
     for peer, most in ((Puppet, None), (CFEngine, 1)):
         yield _compare(f"{work}, warm", times["edit"], peer.name, measured.one_changed(peer), most=most)
+    yield _compare(f"{work}, warm, after a pause", times["alone"], CFEngine.name, measured.one_changed(CFEngine))
     yield _compare(f"{work}, engine not yet started", times["first"], Ansible.name, ansible)
 
 
