@@ -1,15 +1,21 @@
-"""Results go to stdout and all else to stderr. Only a terminal gets colour or progress."""
+"""Results go to stdout and all else to stderr. Only a terminal gets colour, progress or wrapped lines."""
 
+import contextlib
 import enum
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 import click
 
 from keel import terminal
+from keel.cli import layout
+
+_USUAL_SIZE = os.terminal_size((80, 24))
+_DEEPEST_HANG = 12
+_captures: list[list[str]] = []
 
 
 class ExitCode(enum.IntEnum):
@@ -32,8 +38,40 @@ def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def size(stream: TextIO) -> os.terminal_size:
+    """Return the terminal's size. A serial line or a container's terminal may have none, and gets the usual one."""
+    with contextlib.suppress(OSError):
+        if all(found := os.get_terminal_size(stream.fileno())):
+            return found
+    return _USUAL_SIZE
+
+
+def width() -> int | None:
+    """Return the columns that results have to fit, or None if they do not go to a terminal."""
+    return size(sys.stdout).columns if sys.stdout.isatty() else None
+
+
+@contextlib.contextmanager
+def captured() -> Iterator[list[str]]:
+    """Collect the lines that would go to a terminal, and print nothing."""
+    _captures.append([])
+    try:
+        yield _captures[-1]
+    finally:
+        _captures.pop()
+
+
+def message(text: str, *, label: str = "", colour: str | None = None, indent: str = "") -> None:
+    """Print a result that is prose. It is one line in a pipe, and wraps at words on a terminal."""
+    _say(sys.stdout, label, text, colour, indent)
+
+
+def styled(text: str, colour: str | None, stream: TextIO) -> str:
+    return click.style(text, fg=colour) if colour and is_terminal(stream) and not os.environ.get("NO_COLOR") else text
+
+
 def result(text: str, *, label: str = "", colour: str | None = None) -> None:
-    """Print a line of the result. The colour goes on the label, or on the text if there is no label."""
+    """Print a line of the result, unwrapped. The colour goes on the label, or on the text if there is no label."""
     _write(sys.stdout, label, text, colour)
 
 
@@ -48,11 +86,11 @@ def diff(text: str) -> None:
 
 
 def error(message: str) -> None:
-    _write(sys.stderr, "error:", message, "red")
+    _say(sys.stderr, "error:", message, "red")
 
 
 def warning(message: str) -> None:
-    _write(sys.stderr, "warning:", message, "yellow")
+    _say(sys.stderr, "warning:", message, "yellow")
 
 
 def problems(errors: Iterable[str], warnings: Iterable[str] = ()) -> None:
@@ -63,7 +101,7 @@ def problems(errors: Iterable[str], warnings: Iterable[str] = ()) -> None:
 
 
 def note(message: str) -> None:
-    _write(sys.stderr, "note:", message, "cyan")
+    _say(sys.stderr, "note:", message, "cyan")
 
 
 def detail(text: str) -> None:
@@ -72,10 +110,28 @@ def detail(text: str) -> None:
         _write(sys.stderr, "", f"  {line}", None)
 
 
+def _say(stream: TextIO, label: str, text: str, colour: str | None, indent: str = "") -> None:
+    if not stream.isatty():
+        _write(stream, label and indent + label, text if label else indent + text, colour)
+        return
+    label = terminal.printable(label)
+    first = indent + (label and f"{label} ")
+    hang = layout.cells(first) if label and layout.cells(label) < _DEEPEST_HANG else len(indent) + (4 if label else 2)
+    lines = layout.wrap(terminal.printable(text), size(stream).columns, first, " " * hang)
+    if word := label.strip():
+        lines[0] = lines[0].replace(word, styled(word, colour, stream), 1)
+    _emit(stream, "\n".join(line if label else styled(line, colour, stream) for line in lines))
+
+
 def _write(stream: TextIO, label: str, text: str, colour: str | None) -> None:
     # A pipe often ends at a terminal too. JSON and YAML have escaped these characters already.
-    parts = [terminal.printable(each) for each in ([label, text] if label else [text])]
-    if colour and is_terminal(stream) and not os.environ.get("NO_COLOR"):
-        parts[0] = click.style(parts[0], fg=colour)
-    stream.write(" ".join(parts) + "\n")
-    stream.flush()
+    first, *rest = (terminal.printable(each) for each in ([label, text] if label else [text]))
+    _emit(stream, " ".join([styled(first, colour, stream), *rest]))
+
+
+def _emit(stream: TextIO, text: str) -> None:
+    if not _captures:
+        stream.write(text + "\n")
+        stream.flush()
+    elif stream.isatty():
+        _captures[-1] += text.split("\n")

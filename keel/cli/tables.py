@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from keel.api.v1 import status
-from keel.cli import cluster, output
+from keel.cli import cluster, layout, output
 from keel.cli.progress import ProgressLine
 from keel.fleet import lookup
 from keel.fleet.status import model
@@ -18,7 +18,18 @@ _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
 
 def table(heads: Sequence[str], rows: Sequence[Sequence[str]], states: Sequence[str]) -> None:
-    """Print aligned columns. Each row's first cell takes the colour of its state."""
+    """Print aligned columns. Each row's first cell takes the colour of its state.
+
+    A pipe gets one line a row. A terminal gets a table that fits it, in which a last column MESSAGE wraps.
+    """
+    if width := output.width():
+        blocks = layout.table(heads, [[status.one_line(cell) for cell in row] for row in rows], width)
+        for (line, *more), state in zip(blocks, ["", *states], strict=True):
+            first, _, others = line.partition(" ")
+            output.result(others or first, label=first if others else "", colour=_COLOURS.get(state))
+            for each in more:
+                output.result(each)
+        return
     widths = [max(map(len, column)) + 2 for column in zip(heads, *rows, strict=True)]
     for row, state in zip([heads, *rows], ["", *states], strict=True):
         first, *rest = (status.one_line(cell).ljust(width) for cell, width in zip(row, widths, strict=True))
