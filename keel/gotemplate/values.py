@@ -13,6 +13,25 @@ class Byte(int):
     """A uint8, which is what indexing a string gives."""
 
 
+class Written(bytes):
+    """Text that stands for a value of another type, such as a number in YAML.
+
+    It is a string wherever a string will do, so 0644 and 1.10 print as they were written. Elsewhere it is `value`.
+    """
+
+    value: "Value"
+
+    @classmethod
+    def of(cls, text: bytes, value: "Value") -> "Written":
+        written = cls(text)
+        written.value = value
+        return written
+
+
+NULL = Written.of(b"", None)
+"""A nil that prints as nothing, as in Helm."""
+
+
 @dataclass(frozen=True, slots=True)
 class Slice:
     """The first `length` items of `backing`. As in Go, slicing can reach the rest again."""
@@ -81,6 +100,7 @@ Value: TypeAlias = bytes | bool | int | float | complex | Slice | Map | Struct |
 
 _BASIC_TYPES: dict[type, str] = {
     bytes: STRING,
+    Written: STRING,
     bool: "bool",
     int: "int",
     Byte: "uint8",
@@ -102,6 +122,10 @@ def type_name(value: Value) -> str:
         case Function():
             return "func"
     return "<nil>"
+
+
+def typed(value: Value) -> Value:
+    return value.value if isinstance(value, Written) else value
 
 
 def as_string(value: Value) -> Value:

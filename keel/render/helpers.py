@@ -7,6 +7,7 @@ from keel.api.v1.defaults import ImageRedirect
 from keel.gotemplate import escapes, limits, runes
 from keel.gotemplate.limits import Budget
 from keel.gotemplate.values import STRING, STRINGS, Function, Slice, Struct, Value
+from keel.render import helm
 
 
 def _recase(convert: Callable[[bytes], bytes]) -> Function:
@@ -74,6 +75,7 @@ def image_redirect(redirects: Sequence[ImageRedirect]) -> Function:
 
 
 FUNCTIONS = {
+    **helm.FUNCTIONS,
     "imageRedirect": image_redirect(()),
     "b64enc": Function(_b64enc, (STRING,)),
     "lower": _recase(runes.to_lower),
