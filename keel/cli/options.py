@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
+import functools
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -39,15 +41,48 @@ def one_format_of(*choices: str, help: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", "output_format", type=kind, default=choices[0], show_default=True, help=help)
 
 
-sources = click.option(
-    "-f",
-    "--filename",
-    "sources",
-    metavar="PATH",
-    multiple=True,
-    required=True,
-    help="A manifest, a directory of them, or - for standard input. Repeats.",
-)
+def _sources(help: str, *, required: bool) -> Callable[[Command], Command]:
+    declared = (
+        click.option("-f", "--filename", "sources", metavar="PATH", multiple=True, help=help),
+        click.option("-R", "--recursive", is_flag=True, help="Read the subdirectories of -f too, but no hidden one."),
+        click.option(
+            "-k",
+            "--kustomize",
+            metavar="DIR",
+            multiple=True,
+            help="Read what kustomize builds from DIR, in place of -f.",
+        ),
+    )
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_sources(sources: tuple[str, ...], recursive: bool, kustomize: tuple[str, ...], **params: Any) -> None:
+            if kustomize and (sources or recursive):
+                raise click.UsageError("-k cannot be used with -f or -R. List the files in the kustomization.")
+            if len(kustomize) > 1:
+                raise click.UsageError("-k takes one directory. List the others as resources of a kustomization.")
+            if not (sources or kustomize) and (required or recursive):
+                raise click.UsageError("Missing option '-f' / '--filename'" + ("." if recursive else ", or '-k'."))
+            if recursive or kustomize:
+                from keel import manifests  # The agent has these options' module, and reads no files.
+
+                sources = (*map(manifests.Recursive, sources), *map(manifests.Kustomization, kustomize))
+            command(sources=sources, **params)
+
+        decorated: Command = with_sources
+        for option in reversed(declared):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def optional_sources(help: str) -> Callable[[Command], Command]:
+    """Return -f, -R and -k. The command gets `sources`, for `manifests.load`, which is empty if none was given."""
+    return _sources(help, required=False)
+
+
+sources = _sources("A manifest, a directory of them, or - for standard input. Repeats.", required=True)
 roles_path = click.option(
     "--roles-path",
     "roles_paths",

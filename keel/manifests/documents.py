@@ -11,7 +11,7 @@ from keel.api.v1.nodeconfig import InvalidConfigError, NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import wording
 from keel.errors import InputError
-from keel.manifests import hints, kinds, source, stream, tree
+from keel.manifests import directories, hints, kinds, kustomize, source, stream, tree
 from keel.manifests.kinds import Category
 from keel.manifests.loaded import Document, KeelConfigDocument, Manifests
 from keel.manifests.source import PositionedError, SourceText
@@ -24,7 +24,7 @@ _MOST_FAULTS = 100
 def load(
     sources: Sequence[str], namespace: str = nodeconfig.DEFAULT_NAMESPACE, home: str = keelconfig.DEFAULT_NAMESPACE
 ) -> Manifests:
-    """Read files, directories and "-". Bad input becomes a Document with problems, and is never raised.
+    """Read files, directories, kustomizations and "-". Bad input becomes a Document with problems, and is never raised.
 
     `namespace` is for objects that name none. A KeelConfig that names none is in `home`.
     """
@@ -57,22 +57,40 @@ class _Collector:
         self._namespace = namespace
         self.manifests = Manifests()
         self._first_seen: dict[str, tuple[SourceText, int]] = {}
+        self._files_read: set[str] = set()
 
     def add_source(self, given: str) -> None:
-        try:
-            paths = source.expand(given)
-        except InputError as error:
-            self._refuse_file(given, error)
+        if isinstance(given, kustomize.Kustomization):
+            self._add_built(given)
             return
-        for path in paths:
+        listing = directories.expand(given)
+        self.manifests.notes.extend(listing.notes)
+        for path, fault in listing.unreadable:
+            self._refuse_file(path, fault)
+        for path in listing.files:
+            real = path if path == source.STDIN else os.path.realpath(path)
+            if real in self._files_read:  # By a link, or by a directory and one inside it.
+                continue
+            self._files_read.add(real)
             try:
                 self._add_file(source.read(path))
             except InputError as error:
                 self._refuse_file(path, error)
 
+    def _add_built(self, directory: str) -> None:
+        try:
+            origin, warnings = kustomize.build(directory)
+        except InputError as error:
+            self._refuse_file(directory, error)
+            return
+        self.manifests.notes.extend(warnings)
+        self._add_file(origin)
+
     def _add_file(self, origin: SourceText) -> None:
         for each, text in stream.documents(origin):
-            if isinstance(each, Node):
+            if isinstance(each, Node) and kustomize.is_transformer_settings(each.value):
+                self.manifests.notes.append(f"{origin.position(each.offset)}: skipped settings for kustomize.")
+            elif isinstance(each, Node):
                 self._add_object(origin, each, {}, depth=1)
             elif kinds.mentions_keelconfig(text):
                 self._record_keelconfig(origin, Node(None, each.offset), None, [each])
@@ -188,6 +206,8 @@ def _locate(origin: SourceText, node: Node, error: InputError) -> str:
     if isinstance(error, PositionedError):
         return origin.position(error.offset)
     item = f": {wording.dotted(node.json_path)}" if node.json_path else ""
+    if origin.is_built and (name := _metadata(node, "name")):
+        item = f": {name}"
     return origin.position(node.find(error.field)[0]) + item
 
 

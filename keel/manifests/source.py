@@ -7,7 +7,6 @@ import os
 import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from keel.errors import InputError
 
@@ -16,7 +15,6 @@ STDIN = "-"
 
 _BLOCK = 4096
 _NEARBY = 500
-_SUFFIXES = (".yaml", ".yml", ".json")
 # Joining files leaves their byte order marks where the documents meet.
 _MARK_BETWEEN_DOCUMENTS = re.compile(r"^\ufeff(?=---|\{)|(?<=^---\n)\ufeff", re.MULTILINE)
 
@@ -33,6 +31,8 @@ class PositionedError(InputError):
 class SourceText:
     name: str
     text: str
+    is_built: bool = False
+    """A tool wrote it, so a position in it leads to no file."""
 
     def position(self, offset: int) -> str:
         """Return FILE:LINE:COLUMN."""
@@ -58,24 +58,6 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == STDIN else os.fsencode(path).decode(errors="replace")
 
 
-def expand(path: str) -> list[str]:
-    """Return the manifests directly in a directory, in name order, or else the path itself."""
-    if path == STDIN or not os.path.isdir(path):
-        return [path]
-    try:
-        named = [each for each in Path(path).iterdir() if each.name.endswith(_SUFFIXES)]
-    except OSError as error:
-        raise _unreadable(error) from None
-    # A dangling link stays in, to be reported.
-    files = sorted(str(each) for each in named if os.path.isfile(each) or not os.path.exists(each))
-    if not files:
-        raise InputError(
-            reason="NoManifests",
-            message="the directory holds no .yaml, .yml or .json file. Subdirectories are not read: name each one.",
-        )
-    return files
-
-
 def read(path: str) -> SourceText:
     try:
         if path == STDIN:
@@ -84,7 +66,11 @@ def read(path: str) -> SourceText:
             with open(path, "rb") as file:
                 data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise _unreadable(error) from None
+        raise unreadable(error) from None
+    return decode(display_name(path), data)
+
+
+def decode(name: str, data: bytes, *, is_built: bool = False) -> SourceText:
     if len(data) > MAX_BYTES:
         raise InputError(
             reason="InputTooLarge", message=f"the input is over {MAX_BYTES >> 20} MiB. Split it into several files."
@@ -98,10 +84,10 @@ def read(path: str) -> SourceText:
     if "\ufeff" in text:
         text = _MARK_BETWEEN_DOCUMENTS.sub("", text)
     # kubectl ends the last line too, which decides whether a final block of text ends in a newline.
-    return SourceText(display_name(path), text if text.endswith("\n") else text + "\n")
+    return SourceText(name, text if text.endswith("\n") else text + "\n", is_built)
 
 
-def _unreadable(error: OSError) -> InputError:
+def unreadable(error: OSError) -> InputError:
     return InputError(
         reason="UnreadableInput", message=f"cannot be read: {error.strerror}. Check the path and its permissions."
     )

@@ -17,13 +17,8 @@ def command() -> None:
 
 
 @command.command("config")
-@click.option(
-    "-f",
-    "--filename",
-    "sources",
-    metavar="PATH",
-    multiple=True,
-    help="A manifest, a directory of them, or - for standard input, to read in place of the cluster. Repeats.",
+@options.optional_sources(
+    "A manifest, a directory of them, or - for standard input, to read in place of the cluster. Repeats."
 )
 @options.config_namespace
 @options.kubeconfig
