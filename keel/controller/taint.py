@@ -1,4 +1,8 @@
-"""Lifts the taint of requiredForScheduling."""
+"""Lifts the taint of requiredForScheduling.
+
+The patch removes that one taint, with any effect, and only if the Node's labels are still those that were read. So
+another controller's taint is neither lifted nor restored. A taint that is put back is lifted again.
+"""
 
 import contextlib
 import time

@@ -1,4 +1,8 @@
-"""Leader election by a Lease. No clock is ever compared with another machine's."""
+"""Leader election by a Lease. No clock is ever compared with another machine's.
+
+A leader that cannot renew begins no write after the renew deadline. The gap between that and the Lease's duration is
+the timeout of each write, so none outlasts its leadership.
+"""
 
 import random
 import threading

@@ -1,4 +1,12 @@
-"""What each config found on the host before it first changed it. docs/reference/revert.md describes the format."""
+"""What each config found on the host before it first changed it.
+
+Each config or step has a directory of mode 0700 in originals/, which goes once the NodeConfig is gone:
+- record.json is a RevertRecord with a sha256 of its fields. Version 1 has no vars, groups, node name or bundle. One
+  that is damaged or of a later version is never overwritten.
+- A file named by its sha256 has the bytes of an original, or of an edited file before its first edit. A damaged one is
+  never installed: an owned path fails, and an edited file is reverted edit by edit.
+- notes.json has, during a run, the notes that its modules write.
+"""
 
 import contextlib
 import dataclasses

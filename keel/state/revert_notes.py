@@ -1,6 +1,10 @@
 """Where a role notes what it found, just before it changes it, so that a revert can put it back.
 
 The agent writes a file of notes before the run and reads it afterwards. Modules add to it from inside the host.
+
+A line, block, key or value is noted as a digest, so a revert needs no Secret. The host's earlier text is saved unless
+it could be a Secret: a sensitive config has written the file before, or is removing what may be its own. A sensitive
+config saves a whole copy of a file that it edits only if that is at most 64 KiB and lacks the Secret.
 """
 
 import contextlib

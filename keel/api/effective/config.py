@@ -1,4 +1,9 @@
-"""The combined configuration, and what it makes of a NodeConfig. Agents, the controller and commands all use this."""
+"""The combined configuration, and what it makes of a NodeConfig. Agents, the controller and commands all use this.
+
+These make a new revision of a NodeConfig: a default, patch or strategy that changes its spec; the contexts, if a
+template has .Context; an image redirect that a call may match first; and a package redirect, with its Secrets, that its
+url may match first. A run in progress ends with the configuration that it began with.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""Stores the last revision whose rollout ended."""
+"""Stores the last revision whose rollout ended.
+
+The spec is stored as written and with the KeelConfigs applied, so that a new node can verify it. If that is too large,
+only the first is kept, and it is enforced only while no KeelConfig's edit changes it.
+"""
 
 import dataclasses
 import json

@@ -1,4 +1,8 @@
-"""BackingUp: decide what a rollback would restore and when, and arm it on the host."""
+"""BackingUp: decide what a rollback would restore and when, and arm it on the host.
+
+No backup is taken for a run that is skipped, or if check mode shows that built-in types which have run before have
+nothing to do. A built-in type that reports no change is trusted, so what others wrote meanwhile stays.
+"""
 
 import contextlib
 import hashlib

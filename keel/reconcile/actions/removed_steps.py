@@ -1,4 +1,8 @@
-"""Steps that have left a config's list. Under Revert the next change reverts them, and its success forgets them."""
+"""Steps that have left a config's list. Under Revert the next change reverts them, and its success forgets them.
+
+A reverted step's own units restart last. If a step with a pending restart is renamed, or its unit is moved, all of the
+config's units are restarted, since Keel cannot tell where it went.
+"""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,9 @@
-"""Revert a config from what was recorded. What is done leaves the record, so a retry goes on from there."""
+"""Revert a config from what was recorded. What is done leaves the record, so a retry goes on from there.
+
+The latest type goes first. An added type with no revert.yml is PartlyReverted if it edits files, or if its footprint is
+not complete and it does not declare rollback.possible. The last run's services restart if more than a package's hold or
+mark has changed, except those that the revert has stopped, masked or removed.
+"""
 
 import contextlib
 import dataclasses

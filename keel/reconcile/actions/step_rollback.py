@@ -1,4 +1,16 @@
-"""Rolling back the steps that restoring files does not: each role's revert runs, with the notes of this one change."""
+"""Rolling back the steps that restoring files does not: each role's revert runs, with the notes of this one change.
+
+A rollback of steps goes in this order. With no agent, the host does only the second and the fifth.
+- Each such step that has changed something stops what needs its files to stop, the last step first.
+- The files of all steps go back.
+- Each such step is reverted, the last first. One that fails does not hold up the others.
+- The files go back once more, since a package can replace its own.
+- Units are restarted or stopped: those of the steps that changed something, and then spec.services.
+- Other units return to their earlier state, in unit_rollback.
+
+A failed revert is tried again with each pass. It is given up after three failures if the config has been edited or
+deleted, or at once if skip-lost exists. Its originals stay, so a later revert of the config tries again.
+"""
 
 import contextlib
 import dataclasses

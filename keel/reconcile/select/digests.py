@@ -1,4 +1,9 @@
-"""Digests of the code that a run depends on."""
+"""Digests of the code that a run depends on.
+
+A role uses the roles that it includes or depends on, whatever else it names in a roles path, and the collections that
+those name. One that includes a name made by Jinja uses every role. A collection that ansible-galaxy installed counts by
+its version. A stored entry with no digest is taken to be of the version that the agent first finds.
+"""
 
 import hashlib
 
