@@ -70,6 +70,6 @@ def test_a_spec_means_the_same_before_and_after_the_api_server(control_plane, na
 
 def test_the_reference_has_a_heading_for_each_field_and_a_row_for_each_status_field():
     page = (REPOSITORY / "docs/reference/nodeconfig.md").read_text()
-    headings = re.findall(r"^### `spec\.(\w+)`", page, re.MULTILINE)
+    headings = re.findall(r"^### `(\w+)`", page, re.MULTILINE)
     assert headings == [each.alias for each in nodeconfig.NodeConfigSpec.model_fields.values()]
     assert [each.alias for each in status.NodeEntry.model_fields.values() if f"| `{each.alias}` |" not in page] == []

@@ -91,7 +91,7 @@ def test_a_mapping_file_is_read_like_a_manifest(tmp_path):
 
 @pytest.mark.parametrize("page", ["nodeconfig.md", "manifests.md"])
 def test_the_examples_in_the_docs_load(load, page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    text = (Path(__file__).parents[2] / "docs/reference" / page).read_text()
     examples = re.findall(r"```yaml\n(apiVersion.*?)```", text, re.DOTALL)
     loaded = load("---\n".join(examples))
     assert messages(loaded) == []
