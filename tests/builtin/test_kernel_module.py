@@ -69,3 +69,18 @@ def test_an_initramfs_of_dracut_is_named_until_it_has_the_block(dracut_root):
 
     pack()
     assert set_module(root, "sctp", state="blocked").result == ("RebootRequired", False)
+
+
+def test_a_list_is_loaded_persisted_and_blocked_as_a_whole(busybox_root):
+    root, names = kernel.prepare(busybox_root), ["sctp", "br-netfilter", "ext4", "br_netfilter"]
+    assert set_module(root, names, "size=1").result == ("InvalidParam", False)
+    assert (set_module(root, names, check=True).diff.count("+loaded"), kernel.loaded(root)) == (2, [])
+    assert [set_module(root, names).result for _ in range(2)] == [(None, True), (None, False)]
+    assert kernel.loaded(root) == ["br_netfilter", "sctp"]
+    assert persisted(root, "modules-load.d") == ["sctp", "br_netfilter", "ext4"]
+    assert set_module(root, ["dccp", "sctp"], state="blocked", config="default/b").result == ("Conflict", False)
+    assert set_module(root, names, state="blocked").result == ("ModuleBuiltIn", False)
+
+    assert set_module(root, names[:2], state="blocked").result == (None, True)
+    assert (kernel.loaded(root), persisted(root, "modules-load.d")) == ([], [])
+    assert {"blacklist sctp", "blacklist br_netfilter"} <= set(persisted(root, "modprobe.d"))

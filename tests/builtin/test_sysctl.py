@@ -38,7 +38,8 @@ def swappiness(root):
     [
         ("vm.swappiness = 2", "InvalidParam"),
         ("vm.max_map_count", "InvalidParam"),
-        ("net.ipv4.conf.*.rp_filter = 1", "InvalidParam"),
+        ("net.ipv4.conf.*.rp_filter = 1", "KernelSettingMissing"),
+        ("-vm.*", "InvalidParam"),
         ("vm/../../../etc/passwd = 1", "InvalidParam"),
         ("vm.//.//.//.etc.passwd = 1", "InvalidParam"),
     ],
@@ -118,3 +119,38 @@ def test_a_live_edit_is_repaired_and_a_reboot_makes_a_run_due(
         assert agent.causes("ttl")[-1] == "Rebooted"
     finally:
         agent.close()
+
+
+def test_patterns_and_optional_keys_set_what_systemd_sysctl_sets(fresh_host, apply):
+    def look():
+        return fresh_host.run("sh", "-c", "cd /proc/sys/net/ipv4; grep . conf/*/arp_ignore ip_default_ttl").stdout
+
+    kernel.put(fresh_host.root, "/etc/sysctl.d/10-theirs.conf", "-net.ipv4.conf.all.arp_ignore\n")
+    fresh_host.run("sh", "-c", "sysctl -w net.ipv4.conf.all.arp_ignore=0 net.ipv4.ip_default_ttl=64")
+    lines = [
+        *("net.ipv4.conf.default.arp_ignore = 1", "net.ipv4.conf.*.arp_ignore = 2", "-net.ipv4.conf.lo.arp_announce"),
+        *("-net.ipv4.conf.lxc*.rp_filter = 0", "-net.ipv4.no_such_key = 1", "-net.ipv4.ip_default_ttl = 999"),
+    ]
+    said, by_keel = apply(arp="\n".join(lines)), look()
+
+    assert 'did not take "999"' in said
+    assert "leaves out net.ipv4.conf.all.arp_ignore" in said
+    assert {"conf/lo/arp_ignore:2", "conf/default/arp_ignore:1", "conf/all/arp_ignore:0"} <= set(by_keel.split())
+    assert persisted(fresh_host.root, "sysctl.d") == lines
+    fresh_host.run("sysctl", "-w", "net.ipv4.conf.lo.arp_ignore=0", "net.ipv4.conf.default.arp_ignore=0")
+    fresh_host.run("/usr/lib/systemd/systemd-sysctl", "--prefix=/net/ipv4")
+    assert look() == by_keel
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        pytest.param("vm.swap* = 1", "vm.*ness = 2", "Conflict", id="overlapping-patterns"),
+        pytest.param("vm.swap* = 1", "vm.swappiness = 2", None, id="a-name-beats-a-pattern"),
+        pytest.param("vm.swappiness = 1", "-vm.swappiness", "Conflict", id="left-out-and-set"),
+    ],
+)
+def test_two_configs_conflict_only_where_their_order_would_decide(root, first, second, reason):
+    assert set_sysctl(root, first).result == (None, True)
+    assert set_sysctl(root, second, config="default/b").result[0] == reason
+    assert set_sysctl(root, first).result == (None, False)

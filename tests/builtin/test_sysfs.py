@@ -4,9 +4,11 @@ import pytest
 
 from keel import resources
 from keel.builtin.shared.kernel import spelling
+from tests import samples
 from tests.bed import kernel
 from tests.builtin.kernel_support import AWKWARD, set_sysfs
 from tests.engine import support
+from tests.reconcile.passes import Passes
 
 
 @pytest.mark.parametrize(
@@ -107,3 +109,22 @@ def test_the_role_shows_a_diff_and_evaluates_nothing(tmp_path):
 
     support.assert_succeeded(result, changed=True)
     assert "-always [madvise] never\n+{{ 1 + 1 }}\n" in result.diff
+
+
+def test_a_pattern_sets_each_file_once_and_a_revert_gives_each_its_own_value(tmp_path):
+    cpus, root = "/sys/devices/system/cpu", kernel.prepare(tmp_path / "root")
+    was = ["powersave\n", "schedutil\n"]
+    governors = [kernel.put(root, f"{cpus}/cpufreq/policy{n}/scaling_governor", text) for n, text in enumerate(was)]
+    for number in range(4):
+        (cpu := root / cpus[1:] / f"cpu{number}").mkdir()
+        (cpu / "cpufreq").symlink_to(f"../cpufreq/policy{number // 2}")
+    path = f"{cpus}/cpu*/cpufreq/scaling_governor"
+    config, node = samples.nodeconfig(type="sysfs", params={"path": path, "value": "performance"}), Passes(root)
+
+    assert set_sysfs(root, path, "performance", check=True).diff.count("+performance") == 2
+    assert node.apply(config)[0].reason == "Changed"
+    assert [each.read_text() for each in governors] == ["performance\n"] * 2
+    assert set_sysfs(root, path, "performance", check=True).result == (None, False)
+    assert node.revert(config).reason == "Reverted"
+    assert [each.read_text() for each in governors] == was
+    assert set_sysfs(root, f"{cpus}/gpu*/online", "1").result == ("KernelSettingMissing", False)

@@ -17,24 +17,32 @@ from keel.state import revert_notes
 _AT_BOOT, _RULES = "modules-load.d", modprobe.RULES
 
 
-def ensure(report: Report, config: str, module: str, options: str, state: str) -> None:
+def ensure(report: Report, config: str, module: str | Sequence[str], options: str, state: str) -> None:
+    given = [module] if isinstance(module, str) else module
+    names = list(dict.fromkeys(_own_name(report.root, each) for each in given or [""]))
+    if (line := module_options.one_line(options)) and len(names) > 1:
+        raise params.invalid("options fit one module, but module lists several. Give that one a config of its own.")
+    revert_notes.current.want(*(f"module:{name}" for name in names))
+    if state == "present":
+        _provide(report, config, names, line)
+    else:
+        _withdraw(report, config, names, blocked=state == "blocked")
+
+
+def _own_name(root: Path, module: str) -> str:
     if not re.fullmatch(r"\w[\w-]*", module, re.ASCII):
         raise params.invalid(f"module {module!r} is no module's name. Give one, as in sctp.")
-    name, line = modprobe.canonical(module), module_options.one_line(options)
-    revert_notes.current.want(f"module:{name}")
-    known = name in modprobe.loaded(report.root) or modprobe.is_built_in(report.root, name)
-    if not known and modprobe.can_be_run(report.root) and (meant := modprobe.stands_for(report.root, name)):
+    name = modprobe.canonical(module)
+    known = name in modprobe.loaded(root) or modprobe.is_built_in(root, name)
+    if not known and modprobe.can_be_run(root) and (meant := modprobe.stands_for(root, name)):
         raise params.invalid(f"{module} is an alias of {', '.join(meant)}. Give the module's own name.")
-    if state == "present":
-        _provide(report, config, name, line)
-    else:
-        _withdraw(report, config, name, blocked=state == "blocked")
+    return name
 
 
 def revert(report: Report) -> None:
     modules = revert_notes.current.of_kind("module")
-    for name, note in modules.items():
-        _restore_module(report, name, loaded=note.found)
+    for name in modprobe.users_first(report.root, list(modules)):
+        _restore_module(report, name, loaded=modules[name].found)
     if modules or revert_notes.current.data.type == "kernel_module":  # The files in modprobe.d are back by now.
         initramfs = Initramfs(rebuilt := Report(report.root))
         if advice := initramfs.rebuild(initramfs.outdated(None, {})):
@@ -57,23 +65,28 @@ def _restore_module(report: Report, name: str, *, loaded: bool) -> None:
     report.add(f"{verb} {name}\n")
 
 
-def _provide(report: Report, config: str, name: str, line: str) -> None:
+def _provide(report: Report, config: str, names: list[str], line: str) -> None:
     root, wanted = report.root, module_options.parse(line)
-    _check_rules(report, config, name, wanted)
+    for each_name in names:
+        _check_rules(report, config, each_name, wanted)
+    name = names[0]  # If there are options, it is the only one.
     overridden = _overridden(root, config, name, wanted)
     rules = {
         dropins.own_path(_RULES, config): dropins.content(config, [f"options {name} {line}"] if line else []),
         dropins.first_path(_RULES, config): None,
     }
     built_in, initramfs = modprobe.is_built_in(root, name), Initramfs(report)
-    outdated = initramfs.outdated(name, rules)
+    outdated = _outdated(initramfs, names, rules)
     if wanted and modprobe.can_be_run(root):
         module_options.require_types(report, name, wanted)
-    loads, unloadable = not built_in and name not in modprobe.loaded(root), None
-    if loads:
-        _load(report, name, rules)
-    elif not built_in and modprobe.can_be_run(root) and (unloadable := modprobe.why_not_loadable(root, name)):
-        report.warn(f"{name} is loaded, but will not load at boot: {unloadable}.")
+    loadable, present = [each for each in names if not modprobe.is_built_in(root, each)], modprobe.loaded(root)
+    unloadable = ""
+    for loaded in (each for each in loadable if each in present):
+        if modprobe.can_be_run(root) and (unloadable := modprobe.why_not_loadable(root, loaded)):
+            report.warn(f"{loaded} is loaded, but will not load at boot: {unloadable}.")
+    missing = [each for each in loadable if each not in present]
+    if loads := bool(missing):
+        _load(report, missing, rules)
 
     live, pending = values.Values(report, config), module_options.Pending(report, config, name, line)
     settings = [] if loads and report.check else module_options.shown(report, name, wanted)
@@ -105,7 +118,7 @@ def _provide(report: Report, config: str, name: str, line: str) -> None:
     live.remember()
 
     _persist(report, config, rules)
-    report.write(dropins.own_path(_AT_BOOT, config), dropins.content(config, [name]), restart=False)
+    report.write(dropins.own_path(_AT_BOOT, config), dropins.content(config, names), restart=False)
     _rebuild(report, initramfs, outdated, urgent=bool(stuck))
     if not stuck:
         pending.end()
@@ -122,30 +135,33 @@ def _provide(report: Report, config: str, name: str, line: str) -> None:
     report.request_reboot(_signal(config), f"{fault} Reboot, or reload it.")
 
 
-def _load(report: Report, name: str, rules: dict[str, bytes | None]) -> None:
+def _load(report: Report, names: list[str], rules: dict[str, bytes | None]) -> None:
     """Write the files from which modprobe reads the options, and load. If that fails, the files are put back."""
     old, before = {path: files.read(report.root, path) for path in rules}, modprobe.loaded(report.root)
     own_block = any(b"\nblacklist " in (content or b"") for content in old.values())
     can_ask = not own_block and modprobe.can_be_run(report.root)
-    if can_ask and (cause := modprobe.why_not_loadable(report.root, name, before)):
-        raise KeelError(
-            reason="ModprobeFailed", message=f"{name} cannot load: {cause}. Check its name, and modprobe.d."
-        )
+    for name in names if can_ask else ():
+        if cause := modprobe.why_not_loadable(report.root, name, before):
+            message = f"{name} cannot load: {cause}. Check its name, and modprobe.d."
+            raise KeelError(reason="ModprobeFailed", message=message)
     if not report.check:
         try:
             for path, content in rules.items():
                 report.write(path, content)
-            revert_notes.current.keep(f"module:{name}", False)
-            complaint = modprobe.load(report.root, name)
-            if name not in modprobe.loaded(report.root):
-                message = f"{name} did not load: {complaint}. Check its options, that modprobe.d allows it, and dmesg."
-                raise KeelError(reason="ModprobeFailed", message=message)
+            for name in names:  # All first, since one can bring in another.
+                revert_notes.current.keep(f"module:{name}", False)
+            for name in names:
+                complaint = modprobe.load(report.root, name)
+                if name not in modprobe.loaded(report.root):
+                    advice = "Check its options, that modprobe.d allows it, and dmesg."
+                    raise KeelError(reason="ModprobeFailed", message=f"{name} did not load: {complaint}. {advice}")
         except KeelError:
             for path, content in old.items():
                 report.write(path, content)
             report.changes = [] if modprobe.loaded(report.root).keys() == before.keys() else [""]
             raise
-    values.report_live(report, name, "not loaded", "loaded")
+    for name in names:
+        values.report_live(report, name, "not loaded", "loaded")
 
 
 def _booted_with(root: Path, name: str, wanted: dict[str, str]) -> bool:
@@ -159,7 +175,35 @@ def _booted_with(root: Path, name: str, wanted: dict[str, str]) -> bool:
     return wanted.items() <= (given | module_options.on_command_line(root, name)).items()
 
 
-def _withdraw(report: Report, config: str, name: str, *, blocked: bool) -> None:
+def _withdraw(report: Report, config: str, names: list[str], *, blocked: bool) -> None:
+    for name in names:
+        _require_dispensable(report, config, name, blocked=blocked)
+    own = dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
+    rules = _block(report, config, names) if blocked else dict.fromkeys(own)
+    initramfs = Initramfs(report)
+    outdated = _outdated(initramfs, names, rules)
+    booted_with_rules = blocked and not outdated and _are_older_than_the_boot(report.root, rules)
+    _persist(report, config, rules)
+    report.write(dropins.own_path(_AT_BOOT, config), None)
+    values.Values(report, config).remember()
+    causes: dict[str, str] = {}
+    for name in modprobe.users_first(report.root, names):
+        if name in modprobe.loaded(report.root):
+            causes[name] = _unload(report, name, gone={each for each, cause in causes.items() if not cause})
+    name, cause = next((each for each in causes.items() if each[1]), ("", ""))
+    _rebuild(report, initramfs, outdated, urgent=blocked and bool(cause))
+    if not cause:
+        return
+    if not blocked:
+        raise KeelError(reason="ModprobeFailed", message=f"Cannot unload {name}: {cause}. Stop what uses it.")
+    fault = f"{name} is blocked from loading, but is still loaded: {cause}."
+    if booted_with_rules and initramfs.is_as_booted(name):  # Another boot would end the same way.
+        message = f"{fault} The node booted with the block, so something loads it another way. Stop that, then reboot."
+        raise KeelError(reason="RebootRequired", message=message)
+    report.request_reboot(_signal(config), f"{fault} Reboot the node.")
+
+
+def _require_dispensable(report: Report, config: str, name: str, *, blocked: bool) -> None:
     if modprobe.is_built_in(report.root, name):
         message = f"{name} is built into this kernel, so it cannot be unloaded or blocked. Use another kernel."
         raise KeelError(reason="ModuleBuiltIn", message=message)
@@ -174,25 +218,10 @@ def _withdraw(report: Report, config: str, name: str, *, blocked: bool) -> None:
                 report.warn(f"{path} loads {name} again at boot. Remove that line, or use state: blocked.")
         elif blocked and dropins.owner(path) and name in modprobe.dependencies(report.root, words[0]):
             raise dropins.conflict(path, f"loads {words[0]}, which needs {name}")
-    own = dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
-    rules = _block(report, config, name) if blocked else dict.fromkeys(own)
-    initramfs = Initramfs(report)
-    outdated = initramfs.outdated(name, rules)
-    booted_with_rules = blocked and not outdated and _are_older_than_the_boot(report.root, rules)
-    _persist(report, config, rules)
-    report.write(dropins.own_path(_AT_BOOT, config), None)
-    values.Values(report, config).remember()
-    cause = _unload(report, name) if name in modprobe.loaded(report.root) else ""
-    _rebuild(report, initramfs, outdated, urgent=blocked and bool(cause))
-    if not cause:
-        return
-    if not blocked:
-        raise KeelError(reason="ModprobeFailed", message=f"Cannot unload {name}: {cause}. Stop what uses it.")
-    fault = f"{name} is blocked from loading, but is still loaded: {cause}."
-    if booted_with_rules and initramfs.is_as_booted(name):  # Another boot would end the same way.
-        message = f"{fault} The node booted with the block, so something loads it another way. Stop that, then reboot."
-        raise KeelError(reason="RebootRequired", message=message)
-    report.request_reboot(_signal(config), f"{fault} Reboot the node.")
+
+
+def _outdated(initramfs: Initramfs, names: list[str], rules: dict[str, bytes | None]) -> list[str]:
+    return list(dict.fromkeys(image for name in names for image in initramfs.outdated(name, rules)))
 
 
 def _signal(config: str) -> str:
@@ -208,24 +237,33 @@ def _are_older_than_the_boot(root: Path, rules: dict[str, bytes | None]) -> bool
     )
 
 
-def _block(report: Report, config: str, name: str) -> dict[str, bytes | None]:
+def _block(report: Report, config: str, names: list[str]) -> dict[str, bytes | None]:
     """Return files that keep modprobe from loading the module, by its own account.
 
     `blacklist` stops only loading by an alias. `install` stops the rest, but a `softdep` overrides it, and of both
     the first line counts. Hence a second file that sorts first.
     """
     root, last, first = report.root, dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
-    install = f"install {name} /bin/false"
-    alone = {last: dropins.content(config, [f"blacklist {name}", install]), first: None}
-    both = alone | {first: dropins.content(config, [f"softdep {name} pre: post:", install])}
+
+    def content(rule: str) -> bytes | None:
+        return dropins.content(
+            config, [each.format(name) for name in names for each in (rule, "install {} /bin/false")]
+        )
+
+    alone = {last: content("blacklist {}"), first: None}
+    both = alone | {first: content("softdep {} pre: post:")}
     # A block that an earlier release wrote stays as it is while it works.
     earlier = all(files.read(root, path) == content for path, content in alone.items())
     if not modprobe.can_be_run(root):
-        report.warn(f"Keel cannot run the host's modprobe, so it has not confirmed that {name} is blocked.")
+        report.warn(
+            f"Keel cannot run the host's modprobe, so it has not confirmed that {' or '.join(names)} is blocked."
+        )
         return alone if earlier else both
-    if earlier and not modprobe.way_past(root, name, alone):
+    if earlier and not any(modprobe.way_past(root, name, alone) for name in names):
         return alone
-    if step := modprobe.way_past(root, name, both):
+    for name in names:
+        if not (step := modprobe.way_past(root, name, both)):
+            continue
         lines = _lines(root, dropins.others(root, _RULES, config))
         culprits = (
             path for path, words in lines if any(_is_about(words, verb, name) for verb in ("install", "softdep"))
@@ -238,9 +276,9 @@ def _block(report: Report, config: str, name: str) -> dict[str, bytes | None]:
     return both
 
 
-def _unload(report: Report, name: str) -> str:
-    """Return why the module stays, if it does."""
-    if modprobe.loaded(report.root)[name]:
+def _unload(report: Report, name: str, gone: set[str]) -> str:
+    """Return why the module stays, if it does. In check mode, those that are `gone` still hold it."""
+    if modprobe.loaded(report.root)[name] and not (report.check and modprobe.is_used_only_by(report.root, name, gone)):
         return "it is in use"
     if not report.check:
         revert_notes.current.keep(f"module:{name}", True)

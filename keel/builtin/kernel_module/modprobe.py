@@ -69,6 +69,18 @@ def dependencies(root: Path, name: str) -> list[str]:
     return [name_of(file) for file in found[1].split()] if found else []
 
 
+def users_first(root: Path, names: list[str]) -> list[str]:
+    """Return them in an order in which they can be unloaded: a module needs more than any that it uses."""
+    return sorted(names, key=lambda name: -len(dependencies(root, name))) if names[1:] else names
+
+
+def is_used_only_by(root: Path, name: str, others: set[str]) -> bool:
+    holders = {each.name for each in paths.resolve(root, f"/sys/module/{name}/holders").glob("*")}
+    return holders <= others and (paths.read_text(root, f"/sys/module/{name}/refcnt") or "").strip() == str(
+        len(holders)
+    )
+
+
 def why_not_loadable(root: Path, name: str, given: Container[str] = ()) -> str:
     """The modules in `given` need not be loaded for it."""
     if cause := _obstacle(root, name):

@@ -7,13 +7,14 @@ argument_specs:
         module is never reloaded. An initramfs that holds the module is rebuilt when its options or its block change.
     options:
       module:
-        type: str
+        type: list
+        elements: str
         required: true
-        description: The module's own name, not an alias. `-` and `_` are alike.
+        description: A module's own name, not an alias, or a list of them. `-` and `_` are alike.
       options:
         type: str
         description: Words of the form `name=value`, separated by spaces or lines. A loaded module gets those that the
-          kernel lets change; another that differs needs a reboot.
+          kernel lets change; another that differs needs a reboot. For one module only.
       state:
         type: str
         choices: [present, absent, blocked]

@@ -9,7 +9,9 @@ argument_specs:
       settings:
         type: str
         required: true
-        description: Lines of `key = value`, with dots or slashes in the key. Blank lines and comments are skipped.
+        description: Lines of `key = value`, with dots or slashes in the key. Blank lines and comments are skipped. As in
+          `sysctl.d`, `-key = value` may be missing or refused, a `*` matches each key that no file names, and `-key`
+          alone keeps a `*` off that key.
       state:
         type: str
         choices: [present, absent]

@@ -7,9 +7,9 @@ footprint:
 params:
   settings:
     rules:
-      - pattern: '(?:\s*+(?:[#;]|[a-z][\w:@+-]*+(?:[./][\w:@+-]++)++[ \t]*+=)[^\n]*+)*+\s*+'
-        message: Write one exact key and its value on each line, as in vm.swappiness = 10.
-      - pattern: '(?:.*\n)?[ \t]*[a-z].*'
+      - pattern: '(?:\s*+(?:(?:[#;]|-?[a-z][\w:@+-]*+(?:[./][\w:@+*-]++)++[ \t]*+=)[^\n]*+|-[a-z][\w:@+-]*+(?:[./][\w:@+-]++)++[ \t\r]*+(?![^\n])))*+\s*+'
+        message: Write one key and its value on each line, as in vm.swappiness = 10.
+      - pattern: '(?:.*\n)?[ \t]*-?[a-z].*'
         message: Give at least one key and its value.
 rollback:
   with_revert: true

@@ -8,7 +8,8 @@ argument_specs:
       path:
         type: str
         required: true
-        description: A file under `/sys` that can be read and written.
+        description: A file under `/sys` that can be read and written. A `*` stands for any part of one name, as in
+          `cpu*`, and all files that match get the value.
       value:
         type: str
         required: true

@@ -25,6 +25,12 @@ class Setting:
     file: Path
     name: str
     wanted: str
+    matched: bool = False  # A pattern found it, so it may go at any moment, as a pod's interface does.
+    optional: bool = False  # If the kernel refuses it, that is only a warning.
+
+    @property
+    def is_gone(self) -> bool:
+        return self.matched and not self.file.exists()
 
 
 class Values:
@@ -36,14 +42,17 @@ class Values:
         self._memory = Memory(report.root)
         self._held: dict[str, tuple[str, str]] = {}
         self._written: list[Path] = []
+        self._skipped: set[Setting] = set()
 
     def want(self, settings: Iterable[Setting]) -> None:
         revert_notes.current.want(*(self._subject(each.file) for each in settings))
 
     def holds(self, setting: Setting) -> bool:
+        if setting in self._skipped:
+            return True
         path, shown = self._path(setting.file), _read_setting(setting)
         if shown is None:
-            return False
+            return setting.is_gone
         if not spelling.is_same(setting.file.name, shown, setting.wanted):
             learnt = self._held.get(path) == (setting.wanted, shown)
             if not (learnt or self._memory.shows_as(path, setting.wanted, shown)):
@@ -70,9 +79,11 @@ class Values:
         differing = [each for each in settings if not self.holds(each)]
         for setting in differing:
             if not is_writable(setting.file):
-                message = f"{setting.name} is read-only, and the kernel has another value for it. Leave it out."
-                raise KeelError(reason="KernelValueRefused", message=message)
+                self._refuse(
+                    setting, f"{setting.name} is read-only, and the kernel has another value for it. Leave it out."
+                )
             _require_memory(self._report.root, setting)
+        differing = [each for each in differing if each not in self._skipped]
         if self._report.check:
             for setting in differing:
                 report_live(self._report, setting.name, _text(read(setting.file)), setting.wanted)
@@ -123,19 +134,28 @@ class Values:
                     f'The kernel did not take "{setting.wanted}" for {setting.name}{cause}. '
                     "Check that the value is allowed, and that the setting can be written."
                 )
-                raise KeelError(reason="KernelValueRefused", message=" ".join(message.split()))
+                if setting.optional and before is not None and restore({setting.file: spelling.to_write(before)}):
+                    raise KeelError(reason="KernelValueRefused", message=" ".join(message.split()))
+                self._refuse(setting, " ".join(message.split()))
         for setting in settings:
             if not self.holds(setting):
                 message = f"Setting a later key changed {setting.name} again. Put it last, or remove one of the two."
                 raise KeelError(reason="KernelValueRefused", message=message)
 
+    def _refuse(self, setting: Setting, message: str) -> None:
+        if setting.optional:
+            self._report.warn(message)
+        elif not setting.is_gone:
+            raise KeelError(reason="KernelValueRefused", message=message)
+        self._skipped.add(setting)
+
     def _note_effects(self, settings: Sequence[Setting], before: Mapping[Path, str | None]) -> None:
         moved = {file: now for file, shown in before.items() if (now := read(file)) != shown}
         for setting in settings:
-            if setting.file in moved:
+            if setting.file in moved and not setting.is_gone:
                 report_live(self._report, setting.name, _text(before[setting.file]), _text(moved[setting.file]))
         for file in moved:
-            if (shown := before[file]) is None:
+            if (shown := before[file]) is None or not file.exists():
                 continue
             self._report.undone |= self._memory.keepers(self._path(file), shown) - {self._config}
             # vm.dirty_bytes zeroes vm.dirty_ratio, and goes back only by way of that.
@@ -222,10 +242,14 @@ def _settings_below(tree: Path) -> Iterator[Path]:
 
 
 def _read_setting(setting: Setting) -> str | None:
-    if not setting.file.stat().st_mode & stat.S_IRUSR:
+    try:
+        mode = setting.file.stat().st_mode
+    except FileNotFoundError:
+        return None
+    if not mode & stat.S_IRUSR:
         message = f"{setting.name} is write-only, so it is an action and no setting. Use the type script for it."
         raise KeelError(reason="KernelValueRefused", message=message)
-    if not os.access(setting.file, os.R_OK):
+    if not os.access(setting.file, os.R_OK) and not setting.is_gone:
         raise KeelError(reason="KernelValueRefused", message=f"Cannot read {setting.name}. Run Keel as root.")
     return read(setting.file)
 

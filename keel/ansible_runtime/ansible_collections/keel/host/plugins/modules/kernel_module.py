@@ -10,7 +10,7 @@ DOCUMENTATION = {
     "description": "A loaded module is never reloaded.",
     "options": {
         "config": {"description": "The namespace/name that the files are named for.", "required": True},
-        "module": {"description": "The module's name.", "required": True},
+        "module": {"description": "The modules' names.", "type": "list", "elements": "str", "required": True},
         "options": {"description": "Words of the form name=value.", "no_log": True},
         "state": {
             "description": "What becomes of it.",
