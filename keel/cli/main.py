@@ -13,7 +13,7 @@ from click.shell_completion import CompletionItem
 
 import keel
 from keel import errors, terminal
-from keel.cli import importing, output
+from keel.cli import importing, layout, output
 from keel.cli.output import ExitCode
 from keel.errors import KeelError
 
@@ -72,8 +72,7 @@ def main(program: str = "keel") -> NoReturn:
     try:
         code = group.main(prog_name=program, standalone_mode=False)
     except click.ClickException as error:
-        context = error.ctx if isinstance(error, click.UsageError) else None
-        click.UsageError(terminal.printable(error.format_message()), context).show()
+        _show_usage_error(error)
         code = error.exit_code
     except KeelError as error:
         # A run's fault is a result, so one that gets here kept the command from starting its work.
@@ -83,6 +82,20 @@ def main(program: str = "keel") -> NoReturn:
         output.error("Interrupted.")
         code = ExitCode.INTERRUPTED
     sys.exit(int(code or ExitCode.DONE))
+
+
+def _show_usage_error(error: click.ClickException) -> None:
+    context = error.ctx if isinstance(error, click.UsageError) else None
+    if isinstance(error, click.NoSuchOption) and context:  # click offers names that share only a few letters.
+        params = context.command.get_params(context)
+        known = {name.lstrip("-"): name for each in params for name in each.opts if name.startswith("--")}
+        near = errors.nearest(error.option_name.lstrip("-"), known)
+        error = click.NoSuchOption(error.option_name, possibilities=[known[near]] if near else None)
+    message = terminal.printable(error.format_message())
+    if sys.stderr.isatty() and "\n" not in message:
+        lines = layout.wrap(message, output.size(sys.stderr).columns, "Error: ", " " * len("Error: "))
+        message = "\n".join(lines).removeprefix("Error: ")
+    click.UsageError(message, context).show()
 
 
 def _leave_closed_pipe() -> NoReturn:

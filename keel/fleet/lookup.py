@@ -67,7 +67,7 @@ def absence(scope: Scope, name: str | None = None) -> str:
     by_name = {each["metadata"]["name"]: each["metadata"]["namespace"] for each in known}
     if name and (near := errors.nearest(name, by_name)):
         return f'{fault} Did you mean "{near}", in {by_name[near]}?'
-    return f"{fault} Create one with kubectl apply."
+    return f"{fault} List them with: keel status -A" if known else f"{fault} Create one with kubectl apply."
 
 
 def node(client: Client, name: str) -> Object:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any
 
+from keel import errors
 from keel.api.v1 import keelconfig, nodeconfig
 from keel.api.validation import wording
 from keel.errors import InputError
@@ -97,5 +98,6 @@ def _required(raw: Mapping[str, Any], name: str) -> str:
 
 def _expect(name: str, value: str, wanted: str) -> None:
     if value != wanted:
-        message = f'{name} cannot be {wording.quote(value)}. Did you mean "{wanted}"?'
+        advice = f'Did you mean "{wanted}"?' if errors.nearest(value, [wanted]) else f'Write "{wanted}".'
+        message = f"{name} cannot be {wording.quote(value)}. {advice}"
         raise InputError(reason="UnknownKind", message=message, field=(name,))

@@ -1,6 +1,5 @@
 """What can be known to be wrong with a NodeConfig before any node's facts are at hand."""
 
-import difflib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
@@ -15,7 +14,6 @@ from keel.registry.types import ConfigType, Footprint, Refusal
 from keel.render import convert, disruption, groups, healthcheck, hostvars, pitfalls, services, steps, templates
 
 # A role's variables mostly share a long prefix, so a looser match would warn of every name that has it.
-_NEAR_MISS_RATIO = 0.8
 
 
 def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
@@ -210,13 +208,12 @@ def _near_misses(config: NodeConfig, config_type: ConfigType) -> list[InputError
     """Return the params that a role with no argument spec takes, but that look like mistakes."""
     if not config_type.takes_any_param:
         return []
-    known = {name.casefold(): name for name in config_type.params}
     found = []
     for name in config.spec.params:
         if name in config_type.params or names.objection(name):
             continue
-        for match in difflib.get_close_matches(name.casefold()[:100], known, n=1, cutoff=_NEAR_MISS_RATIO):
-            message = f'The type {config_type.name} has no default for "{name}". Did you mean "{known[match]}"?'
+        if match := errors.misspelled(name, config_type.params):
+            message = f'The type {config_type.name} has no default for "{name}". Did you mean "{match}"?'
             found.append(InputError(reason="UnknownParam", message=message, field=("spec", "params", name)))
     return found
 

@@ -88,7 +88,7 @@ FAULTS = {
         '2:1: kind cannot be "Keelconfig". Did you mean "KeelConfig"?',
     ),
     "no-kind": (PATCHING.replace("kind: KeelConfig\n", ""), "1:1: kind is missing. For a KeelConfig"),
-    "far-kind": (PATCHING.replace("KeelConfig", "Site"), '2:1: kind cannot be "Site". Did you mean "KeelConfig"?'),
+    "far-kind": (PATCHING.replace("KeelConfig", "Site"), '2:1: kind cannot be "Site". Write "KeelConfig".'),
     "version": (PATCHING.replace("/v1", "/v2"), "1:1: apiVersion cannot be"),
     "syntax": (PATCHING.replace("  specPatch", "\tspecPatch"), "6:1: this line is indented with a tab"),
     "key-twice": (f"{PATCHING}spec: {{}}\n", '9:1: the key "spec" is already set'),
