@@ -10,6 +10,7 @@ from keel.api.compact import Entry
 from keel.api.v1 import annotations, nodeconfig
 from keel.api.v1.status import Phase
 
+AWAITS_SLOT = "It waits for a slot in the rollout."
 _LEAVING = frozenset(
     {"karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler", "weave.works/kured-reboot-in-progress"}
 )

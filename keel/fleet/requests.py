@@ -8,7 +8,7 @@ from keel.api import progress
 from keel.api.v1 import annotations
 from keel.errors import InputError
 from keel.fleet import lookup
-from keel.fleet.status import model
+from keel.fleet.status import model, summarize
 from keel.fleet.status.model import ConfigStatus, NodeStatus
 from keel.fleet.status.poll import Poller
 from keel.fleet.status.rollout import RolloutStatus
@@ -95,7 +95,20 @@ def _answer(request: RunRequest, config: ConfigStatus, name: str, node: NodeStat
         )
     if node.disruption and node.state != "failed":
         return replace(node, state="waiting")
-    return replace(node, state="waiting", reason="Pending", message="has not run for this request")
+    reason, message = _why_unanswered(config, node)
+    return replace(node, state="waiting", reason=reason, message=message)
+
+
+def _why_unanswered(config: ConfigStatus, node: NodeStatus) -> tuple[str, str]:
+    if config.suspended:
+        return summarize.SUSPENDED
+    if node.paused:
+        return summarize.PAUSED
+    if node.state in ("waiting", "unreachable") and node.reason not in ("Pending", "RestartPending", "RebootPending"):
+        return node.reason, node.message
+    if not node.ready:
+        return "NodeNotReady", "the Node is not ready"
+    return node.agent_fault or ("Pending", "has not run for this request")
 
 
 def _choose(poller: Poller, config: ConfigStatus, only: Sequence[str]) -> list[str]:

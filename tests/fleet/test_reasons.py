@@ -14,6 +14,7 @@ CODE_OF_A_RUN = [
     *(f"api/v1/{name}.py" for name in ("references", "selector", "source")),
     "kube/triggers.py",
     "fleet/requests.py",
+    "fleet/status/causes.py",
     "fleet/status/model.py",
     "fleet/status/summarize.py",
 ]

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from keel.api import progress
 from keel.api.v1 import status
 from keel.api.v1.nodeadmission import NodeAdmission, NodeAdmissionSpec
 from keel.api.v1.nodeconfig import ConfigRef
@@ -17,7 +18,6 @@ from keel.reconcile.select.admission import Notice
 
 VISIT = "/visit"
 """The key that says that the node's maintenance wants attention."""
-_WAITING = "waiting for the controller to admit this node; with no controller running, none is (see keel doctor)."
 
 
 class Grants:
@@ -109,7 +109,7 @@ class TicketBook:
             state.change = change
             state.update(requested=secrets.token_hex(8), revision=revision)
         state.running, state.reviewed, state.retry = "", True, retry
-        state.waiting = status.one_line(f"{self._grants.fault() or _WAITING} {meanwhile}")
+        state.waiting = status.one_line(f"{self._grants.fault() or progress.AWAITS_SLOT} {meanwhile}")
         return state.tickets.requested if self._grants.ticket(ref) == state.tickets.requested else None
 
     def ask_with(self, ref: ConfigRef, revision: str, ticket: str) -> None:

@@ -94,6 +94,9 @@ def configs(subject: Subject) -> Findings:
             found.append(Finding("unchecked", f"The revision of {ref.key} is not known. {each.caveat}"))
         elif each.revision is None:
             found.append(Finding("unchecked", f"{ref.key} watches ConfigMaps that you may not list."))
+        if each.state == "stalled" and each.rollout and not (failed or each.rollout.is_held_by_maintenance):
+            fix = f"See the nodes: keel status {ref.name} -n {ref.namespace}"
+            found.append(findings.warning(f"The rollout of {ref.key} has stalled. {each.rollout.message}", fix))
         if each.suspended:
             found.append(findings.warning(f"{ref.key} is suspended.", "Clear spec.suspend to resume."))
     # These come first, since the user may not be allowed to read the DaemonSet.

@@ -14,7 +14,8 @@ class Finding:
     fix: str = ""
 
     def to_json(self) -> dict[str, str]:
-        return {"level": self.level, "message": self.message, "mend": self.fix}
+        # "mend" is the key that earlier releases printed.
+        return {"level": self.level, "message": self.message, "fix": self.fix, "mend": self.fix}
 
 
 Findings = Iterator[Finding]

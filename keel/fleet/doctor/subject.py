@@ -35,8 +35,7 @@ class Workload:
 
     @property
     def container(self) -> Object:
-        containers: list[Object] = self.pod_spec["containers"]
-        return next((each for each in containers if each["name"] == self.component), containers[0])
+        return install.container(self.pod_spec, self.component)
 
     @property
     def lease_namespace(self) -> str:
@@ -52,18 +51,10 @@ class Workload:
 
     @property
     def watched_namespaces(self) -> list[str]:
-        """Return the namespaces that it is limited to. Empty means all."""
-        return [name for listed in self.setting("namespace") for name in listed.split(",") if name]
+        return install.watched_namespaces(self.container)
 
     def setting(self, flag: str) -> list[str]:
-        """Return the values that the container gives a flag, or else the flag's variable."""
-        words = [*self.container.get("command", ()), *self.container.get("args", ())]
-        parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-        if values := [parts[index + 1] for index, part in enumerate(parts[:-1]) if part == f"--{flag}"]:
-            return values
-        variable = f"KEEL_{flag.upper().replace('-', '_')}"
-        given = {each["name"]: each.get("value", "") for each in self.container.get("env", ())}
-        return list(given.get(variable, "").split())
+        return install.setting(self.container, flag)
 
 
 class Subject:
@@ -110,7 +101,5 @@ class Subject:
         return [
             pod
             for pod in install.find(self.client, resources.PODS, component, self.namespace)
-            if pod["metadata"]["namespace"] in own
-            and not pod["metadata"].get("deletionTimestamp")
-            and pod.get("status", {}).get("phase") not in ("Failed", "Succeeded")
+            if pod["metadata"]["namespace"] in own and install.is_meant_to_run(pod)
         ]

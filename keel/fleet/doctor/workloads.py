@@ -1,9 +1,7 @@
 """Checks of the agent's DaemonSet, the controller's Deployment and their pods."""
 
 import posixpath
-import re
 from collections import defaultdict
-from datetime import UTC, datetime, timedelta
 
 import keel
 from keel.fleet import install, lookup
@@ -14,10 +12,7 @@ from keel.kube import resources
 from keel.kube.client import Query
 from keel.kube.resources import Object
 
-_CLOCK_SKEW = timedelta(seconds=30)
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-# The container runtime refuses the mount's propagation in these words, under a reason that says nothing.
-_NOT_SHARED = re.compile(r"is not a shared (or slave )?mount")
 
 
 def agent(subject: Subject) -> Findings:
@@ -74,7 +69,7 @@ def pods(subject: Subject, workload: Workload) -> Findings:
         return
     unready: dict[str, list[Object]] = defaultdict(list)
     for pod in found:
-        if reason := _why_unready(pod):
+        if reason := install.why_unready(pod):
             unready[reason].append(pod)
     for reason, group in unready.items():
         names = [each["metadata"]["name"] for each in group]
@@ -92,21 +87,6 @@ def pods(subject: Subject, workload: Workload) -> Findings:
         yield findings.problem(f"Pods of the {workload.component} {fault}: {lookup.some(names)}.", fix)
     if not unready:
         yield findings.ok(f"{len(found)} of {len(found)} {workload.component} pods are ready.")
-
-
-def _why_unready(pod: Object) -> str | None:
-    status = pod.get("status", {})
-    conditions = {each["type"]: each for each in status.get("conditions", ())}
-    if conditions.get("Ready", {}).get("status") == "True":
-        return None
-    containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
-    states = [state for each in containers for key in ("state", "lastState") for state in each.get(key, {}).values()]
-    is_running = any("running" in each.get("state", {}) for each in containers)
-    if not is_running and any(_NOT_SHARED.search(state.get("message", "")) for state in states):
-        return "MountNotShared"
-    reasons = [each.get("state", {}).get("waiting", {}).get("reason") for each in containers]
-    reasons += [conditions.get(kind, {}).get("reason") for kind in ("PodScheduled", "Ready")]
-    return str(next(filter(None, reasons), status.get("phase", "Pending")))
 
 
 def coverage(subject: Subject) -> Findings:
@@ -138,20 +118,13 @@ def controller(subject: Subject) -> Findings:
     yield from pods(subject, deployment)
     namespace = deployment.lease_namespace
     lease = (lookup.get_if_present(subject.client, resources.LEASES, install.LEASE, namespace) or {}).get("spec", {})
-    if _is_held(lease):
+    if install.is_held(lease, subject.client.now()):
         yield findings.ok(f"{lease['holderIdentity']} leads.")
     else:
         yield findings.problem(
             f"No controller holds the Lease {namespace}/{install.LEASE}, so summaries and conditions are out of date.",
             f"Read why: kubectl -n {deployment.namespace} logs deployment/{deployment.raw['metadata']['name']}",
         )
-
-
-def _is_held(lease: Object) -> bool:
-    if not (lease.get("holderIdentity") and lease.get("renewTime")):
-        return False
-    ends = datetime.fromisoformat(lease["renewTime"]) + timedelta(seconds=lease.get("leaseDurationSeconds", 0))
-    return datetime.now(UTC) < ends + _CLOCK_SKEW
 
 
 def versions(subject: Subject) -> Findings:
@@ -162,8 +135,7 @@ def versions(subject: Subject) -> Findings:
         for workload in subject.workloads(component):
             specs = [workload.pod_spec, *(pod["spec"] for pod in subject.pods(component))]
             for container in (each for spec in specs for each in spec["containers"] if each["name"] == component):
-                tag = re.search(r":v?(\d+\.\d+\.\d+)[\w.-]*(@|$)", container["image"])
-                users[tag[1] if tag else ""].add(component)
+                users[install.version(container)].add(component)
     if unknown := users.pop("", None):
         message = f"The image of the {' and '.join(sorted(unknown))} has no version in its tag."
         yield findings.warning(message, "Tag images with Keel's version, so that skew can be seen.")

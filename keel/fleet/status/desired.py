@@ -32,10 +32,12 @@ class DesiredReader:
         self._chosen = config_namespace
         self.keelconfigs = functools.cache(functools.partial(_read_keelconfigs, client))
 
+    def namespace(self, raw: Object) -> str:
+        """Return where this NodeConfig's KeelConfigs are."""
+        return self._chosen or status.overview_of(raw).config_namespace or keelconfig.DEFAULT_NAMESPACE
+
     def of(self, raw: Object) -> Desired:
-        overview = status.overview_of(raw)
-        in_use = overview.config_namespace
-        namespace = self._chosen or in_use or keelconfig.DEFAULT_NAMESPACE
+        in_use, namespace = status.overview_of(raw).config_namespace, self.namespace(raw)
         effective = self.keelconfigs(namespace)
         if isinstance(effective, SetError):
             return _from_controller(raw, f"The KeelConfigs in {namespace} do not load: {effective.message}")

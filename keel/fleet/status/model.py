@@ -29,6 +29,10 @@ class NodeStatus:
     ready: bool = True
     slot: str | None = None
     """Withheld, changing or soaking, while it holds a slot in a rollout."""
+    reads_spec_otherwise: bool = False
+    """Whether its agent has seen this generation, and got another revision from it."""
+    agent_fault: tuple[str, str] | None = None
+    """A reason and a message, if its agent is known to be unable to run the config."""
 
     @property
     def asks(self) -> bool:

@@ -11,12 +11,14 @@ from typing import TypeVar
 
 import pydantic
 
+from keel.api.effective.config import EffectiveConfig
 from keel.api.progress import NodeInfo
 from keel.api.v1 import status
 from keel.api.v1.noderollout import NodeRollout, NodeRolloutSpec
 from keel.errors import KeelError
 from keel.fleet import lookup
 from keel.fleet.status import entries, summarize
+from keel.fleet.status.causes import Causes
 from keel.fleet.status.desired import DesiredReader, is_judged
 from keel.fleet.status.entries import Reports
 from keel.fleet.status.model import ConfigStatus
@@ -30,6 +32,7 @@ MOST_NODES_LISTED = 300
 """Past this, reading every report takes seconds."""
 _MOST_FOLLOWED = 20
 _NODES_FRESH_SECONDS = 15.0
+_CAUSES_FRESH_SECONDS = 5.0
 
 T = TypeVar("T")
 
@@ -47,13 +50,16 @@ class Poller:
         self._reports: Reports | None = None
         self._has_fresh_reports = False
         self._followed: Collection[str] = ()
+        self._asked: Collection[str] = ()
+        self._causes: Causes | None = None
+        self._causes_at = 0.0
 
     def nodes(self) -> list[NodeInfo] | None:
         """Return the Nodes, or None if the user may not list them."""
         if self._listed_at is None or time.monotonic() - self._listed_at > _NODES_FRESH_SECONDS:
             found = lookup.list_if_allowed(self._client, Query(resources.NODES))
             self._nodes = None if found is None else [NodeInfo.of(each) for each in found]
-            self._listed_at = time.monotonic()
+            self._listed_at, self._causes = time.monotonic(), None
         return self._nodes
 
     def refresh(self) -> None:
@@ -62,10 +68,19 @@ class Poller:
 
     def follow(self, names: Collection[str]) -> None:
         """From now on only these nodes matter. If they are a few of many, the others' reports are not read again."""
+        self._asked = set(names)
         if len(names) <= _MOST_FOLLOWED and len(self._reports or ()) > MOST_NODES_LISTED:
             self._followed = names
 
     def of(self, stored: Object) -> ConfigStatus:
+        found, namespace = self._read(stored), self._desired.namespace(stored)
+        if self._causes is None or time.monotonic() - self._causes_at > _CAUSES_FRESH_SECONDS:
+            self._causes, self._causes_at = Causes(self._client, self._nodes, namespace), time.monotonic()
+        effective = self._desired.keelconfigs(namespace)
+        settings = effective.spec.maintenance if isinstance(effective, EffectiveConfig) else None
+        return self._causes.explain(found, settings, self._asked)
+
+    def _read(self, stored: Object) -> ConfigStatus:
         desired = self._desired.of(stored)
         raw, overview, record = desired.raw, status.overview_of(stored), self._rollout_record(desired.raw)
         is_sampled = overview.status_mode == "reports"

@@ -8,6 +8,7 @@ from keel.kube.resources import Object
 
 ADMITTED = "Admitted", "it has a slot, and has yet to report"
 WITHHELD = "AwaitingMaintenance", "it has a slot, and may change once it is drained"
+NO_CONTROLLER = "No controller is running, so no node is admitted. Run keel doctor."
 _WHOLE_CLUSTER = ("MaintenanceOff", "SingleNode")
 MAINTENANCE_STALLS = (*_WHOLE_CLUSTER, "NoWindow", "NodeHeld", "NodeNotBack")
 _MAINTENANCE_WAITS = (
@@ -33,6 +34,8 @@ class RolloutStatus:
     soaking: tuple[str, ...] | None
     withheld: tuple[str, ...] | None
     """Those that have a slot, but may change nothing until they are drained."""
+    has_no_controller: bool = False
+    """Whether the Lease shows that none is running."""
 
     @property
     def is_held_by_maintenance(self) -> bool:
@@ -59,7 +62,8 @@ class RolloutStatus:
 
     def describe(self) -> str:
         if not self.seen:
-            return "No controller has seen this revision, so no node is admitted. If that lasts, run keel doctor."
+            advice = NO_CONTROLLER if self.has_no_controller else "If that lasts, run keel doctor."
+            return f"No controller has seen this revision. {advice}"
         return f"Stalled: {self.message}" if self.stalled else self.message
 
     def to_json(self) -> Object:

@@ -18,6 +18,9 @@ from keel.fleet.status.model import ConfigStatus, NodeStatus
 from keel.fleet.status.rollout import ADMITTED, WITHHELD, RolloutStatus, status_of
 from keel.kube.resources import Object
 
+SUSPENDED = "Suspended", "spec.suspend is true. Clear it to go on."
+PAUSED = "Paused", f"the Node has the annotation {annotations.PAUSED}. Remove it to go on."
+
 
 def of(desired: Desired, nodes: Sequence[NodeInfo] | None, record: NodeRolloutSpec | None) -> ConfigStatus:
     """Return the status that the entries show. An argument is None if the user may not read it."""
@@ -111,18 +114,24 @@ class _NodeClassifier:
         else:
             words = state, *self._why_waiting(node, entry)
         slot = self.rollout.of_node(node.name) if self.rollout else None
-        if slot == "changing" and state == "waiting" and not (node.is_down or (entry and entry.maintenance)):
+        if (
+            slot == "changing"
+            and state == "waiting"
+            and not (node.is_down or node.paused or (entry and entry.maintenance))
+        ):
             words = state, *ADMITTED
         elif slot != "changing" and state == "failed" and entry and progress.awaits_retry(entry):
             awaited = "maintenance" if entry.maintenance else "a slot"
             words = state, entry.reason, f"{entry.message} Its retry waits for {awaited}."
-        return NodeStatus(node.name, *words, entry, node.paused, node.ready, slot)
+        has_seen = entry is not None and entry.observed_generation == self.generation and self.revision is not None
+        differs = has_seen and entry and self.revision not in (entry.revision, entry.rollout and entry.rollout.revision)
+        return NodeStatus(node.name, *words, entry, node.paused, node.ready, slot, bool(differs))
 
     def _why_waiting(self, node: NodeInfo, entry: NodeEntry | None) -> tuple[str, str]:
         if self.suspended:
-            return "Suspended", "spec.suspend is true"
+            return SUSPENDED
         if node.paused:
-            return "Paused", f"the Node has the annotation {annotations.PAUSED}"
+            return PAUSED
         # Its Node is expected to be NotReady while it reboots.
         if entry and entry.maintenance and (entry.reason == Stage.REBOOTING or not node.not_ready_since):
             return entry.reason, entry.message
