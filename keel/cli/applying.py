@@ -118,7 +118,8 @@ class _Report:
                 output.warning(f"{key}: {warning}")
         if self._as_text:
             word, colour = self._label(outcome)
-            output.result(f"{key}: {outcome.message}" if outcome.message else key, label=word.ljust(9), colour=colour)
+            text = f"{key}: {outcome.message}" if outcome.message else key
+            output.message(text, label=word.ljust(9), colour=colour)
             if outcome.diff:
                 output.diff(outcome.diff)
         elif outcome.result == "error":

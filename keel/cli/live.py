@@ -46,6 +46,10 @@ class View:
         self._draw, self._footer, self._warning = draw, footer, ""
         self._refresh()
 
+    def discard(self) -> None:
+        """Leave nothing behind when the block ends."""
+        self._draw = None
+
     def warn(self, message: str) -> None:
         """Add a warning, which lasts until the next view."""
         self._warning = message

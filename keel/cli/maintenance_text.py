@@ -1,4 +1,4 @@
-"""How maintenance is shown: in 80 columns, and on one screen however many nodes there are."""
+"""How maintenance is shown: wrapped, and on one screen however many nodes there are."""
 
 import re
 import textwrap
@@ -69,6 +69,9 @@ def impact(found: Impact) -> None:
 
 def paragraph(text: str, indent: str = "", *, colour: str | None = None) -> None:
     """Print wrapped lines. A name is never broken, so that it can be copied."""
+    if output.width():
+        output.message(text, colour=colour, indent=indent)
+        return
     wrapper = textwrap.TextWrapper(_WIDTH, indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False)
     for line in wrapper.wrap(text):
         output.result(line, colour=colour)

@@ -2,11 +2,12 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Self
 
 from keel.api.v1 import status
-from keel.cli import cluster, layout, output
+from keel.cli import cluster, layout, live, output
 from keel.cli.progress import ProgressLine
 from keel.fleet import lookup
 from keel.fleet.status import model
@@ -95,42 +96,78 @@ def point_to_maintenance(config: ConfigStatus, shown: Sequence[NodeStatus]) -> N
 
 
 class Waiting:
-    """Progress on stderr: a bar on a terminal, and in a pipe a line whenever the numbers change."""
+    """Shows a wait: on a terminal as a view that is drawn again in place, with a bar below it.
 
-    def __init__(self, title: str) -> None:
+    If the result is JSON or goes to a pipe, stderr gets the bar alone, or else a line whenever the numbers change.
+    """
+
+    def __init__(self, title: str, output_format: str) -> None:
         self._title = title
+        self._view = live.View() if live.is_possible(output_format) else None
         self._progress = ProgressLine()
         self._shown = ""
         self._news = ""
+        self._printed: object = None
+        self._is_the_result = False
 
-    def show_all(self, configs: Sequence[ConfigStatus]) -> None:
+    def __enter__(self) -> Self:
+        if self._view:
+            self._view.__enter__()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._clear()
+        if self._view:
+            if not (self._is_the_result or kind is KeyboardInterrupt):
+                self._view.discard()
+            self._view.__exit__()
+
+    def show_all(self, configs: Sequence[ConfigStatus], draw: Callable[[], None], gist: object) -> None:
+        """Show a view that is the command's result. A pipe gets it again whenever its gist changes."""
         totals: Counter[str] = Counter(model.count(()))
         for each in configs:
             totals.update(each.counts)
-        self._show(totals, "applied")
+        self._is_the_result = True
+        if not self._view and gist != self._printed:
+            self._clear()
+            draw()
+            self._printed = gist
+        self._show(totals, "applied", draw)
 
     def show(self, shown: Sequence[NodeStatus], config: ConfigStatus) -> None:
-        if (news := rollout_of(config)) not in ("", self._news):
-            self._news = news
-            self.close()
-            output.note(f"rollout: {news}")
-        self._show(config.counts if config.summary else model.count(shown), _verb(config))
+        """Show these nodes until the wait ends. The command then prints its result."""
 
-    def _show(self, counts: Mapping[str, int], verb: str) -> None:
+        def draw() -> None:
+            if news:
+                output.message(news, label="rollout:")
+            if shown:
+                nodes(shown)
+
+        if (news := rollout_of(config)) not in ("", self._news) and not self._view:
+            self._news = news
+            self._clear()
+            output.note(f"rollout: {news}")
+        self._show(config.counts if config.summary else model.count(shown), _verb(config), draw)
+
+    def _show(self, counts: Mapping[str, int], verb: str, draw: Callable[[], None]) -> None:
         text = f"{self._title}: {_in_words(counts, verb)}"
-        if text == self._shown:
-            return
-        self._shown = text
-        if output.is_terminal(sys.stderr):
-            done = _BAR_WIDTH * counts["applied"] // max(1, sum(counts.values()))
-            self._progress.show(f"[{'#' * done:-<{_BAR_WIDTH}}] {text}")
-        else:
+        done = _BAR_WIDTH * counts["applied"] // max(1, sum(counts.values()))
+        bar = f"[{'#' * done:-<{_BAR_WIDTH}}] {text}"
+        if self._view:
+            self._view.show(draw, bar)
+        elif text != self._shown and output.is_terminal(sys.stderr):
+            self._progress.show(bar)
+        elif text != self._shown:
             output.note(text)
+        self._shown = text
 
     def warn(self, message: str) -> None:
-        self.close()
-        output.warning(message)
+        if self._view:
+            self._view.warn(message)
+        else:
+            self._clear()
+            output.warning(message)
 
-    def close(self) -> None:
+    def _clear(self) -> None:
         self._progress.clear()
         self._shown = ""

@@ -29,10 +29,10 @@ def command(name: str, node: str, target: Target, output_format: str) -> None:
         found = failure and dataclasses.asdict(failure) | {"time": model.timestamp(failure.time)}
         output.result_json({"name": name, "namespace": config["metadata"]["namespace"], "node": node, "failure": found})
     elif failure is None:
-        output.result(f"No failure of {key} is known on {node}.")
+        output.message(f"No failure of {key} is known on {node}.")
     else:
         when = f" at {model.timestamp(failure.time)}" if failure.time else ""
-        output.result(f"{key} on {node}{when}: {failure.reason}", label="failed", colour="red")
-        output.result(failure.message)
+        output.message(f"{key} on {node}{when}: {failure.reason}", label="failed", colour="red")
+        output.message(failure.message)
         if failure.detail.strip() not in failure.message:
             output.result(f"\n{failure.detail.rstrip()}")

@@ -1,8 +1,10 @@
+import functools
+from collections.abc import Iterable
 from datetime import timedelta
 
 import click
 
-from keel.cli import cluster, maintenance_text, options, output
+from keel.cli import cluster, live, maintenance_text, options, output
 from keel.cli.cluster import Target
 from keel.errors import KeelError
 from keel.fleet.lookup import Scope
@@ -58,9 +60,22 @@ def command(
     def read(_: object = None) -> Overview:
         return overview.of(reading.read(scope, config_namespace))
 
-    first, shown = read(), None
+    latest = first = read()
     output.problems((), first.gaps)
-    for latest in poll.poll(first, read, timeout, output.warning) if watch else [first]:
+    if watch and live.is_possible(output_format):
+        with live.View() as view:
+            for latest in poll.poll(first, read, timeout, view.warn):
+                view.show(functools.partial(maintenance_text.overview, latest, all_nodes=all_nodes))
+    else:
+        readings = poll.poll(first, read, timeout, output.warning) if watch else [first]
+        latest = _print_each(readings, output_format, all_nodes=all_nodes)
+    output.exit_with(bad_input=False, failed=watch and bool(latest.nodes))
+
+
+def _print_each(readings: Iterable[Overview], output_format: str, *, all_nodes: bool) -> Overview:
+    """Print those that differ from the one before, and return the last."""
+    shown = None
+    for latest in readings:
         if (news := latest.to_json()) == shown:
             continue
         if output_format == "json":
@@ -70,7 +85,7 @@ def command(
                 output.result("\n---")
             maintenance_text.overview(latest, all_nodes=all_nodes)
         shown = news
-    output.exit_with(bad_input=False, failed=watch and bool(latest.nodes))
+    return latest
 
 
 def _go_now(scope: Scope, node: str, config_namespace: str | None, output_format: str) -> None:

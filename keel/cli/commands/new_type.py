@@ -28,7 +28,7 @@ def command(name: str, directory: Path, output_format: str) -> None:
     if output_format == "json":
         output.result_json({"name": name, "role": str(written), "example": str(example)})
         return
-    output.result(f"Wrote {written}. Its work is in tasks/main.yml, and its params in meta/argument_specs.yml. Try:\n")
+    output.message(f"Wrote {written}. Its work is in tasks/main.yml, and its params in meta/argument_specs.yml. Try:\n")
     output.result(f"  keel types {name} --roles-path {_word(directory)}")
     output.result(f'  keel apply -f {_word(example)} --roles-path {_word(directory)} --root "$(mktemp -d)" --diff')
     output.result(f"  (cd {_word(written)} && molecule test)")

@@ -1,4 +1,3 @@
-import contextlib
 from datetime import timedelta
 
 import click
@@ -51,7 +50,7 @@ def command(
     request = requests.send(scope.client, reader, config, nodes)
     output.problems((), request.warnings)
 
-    answers = _wait(reader, config, request, timeout) if wait else []
+    answers = _wait(reader, config, request, timeout, output_format) if wait else []
     if output_format == "json":
         results = {"results": [each.to_json() for each in answers]} if wait else {}
         sent = {"name": name, "namespace": config.ref.namespace, "requestedAt": request.token, "nodes": request.nodes}
@@ -59,7 +58,7 @@ def command(
     elif wait:
         tables.nodes(answers)
     else:
-        output.result(f"{config.ref.key} on {lookup.some(request.nodes) or 'every matching node'}", label="requested")
+        output.message(f"{config.ref.key} on {lookup.some(request.nodes) or 'every matching node'}", label="requested")
     tables.point_to_logs(config, answers)
     tables.point_to_maintenance(config, answers)
     if model.count(answers)["waiting"]:
@@ -67,9 +66,11 @@ def command(
     output.exit_with(bad_input=False, failed=any(each.state not in ("applied", "drifted") for each in answers))
 
 
-def _wait(reader: Poller, config: ConfigStatus, request: RunRequest, timeout: timedelta | None) -> list[NodeStatus]:
+def _wait(
+    reader: Poller, config: ConfigStatus, request: RunRequest, timeout: timedelta | None, output_format: str
+) -> list[NodeStatus]:
     reader.follow(request.nodes)
-    with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
+    with tables.Waiting(config.ref.key, output_format) as waiting:
         for latest in poll.poll(reader.again(config), reader.again, timeout, waiting.warn):
             answers = requests.answers(request, latest)
             waiting.show(answers, latest)

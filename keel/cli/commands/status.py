@@ -1,11 +1,11 @@
-import contextlib
 import dataclasses
+import functools
 from collections.abc import Sequence
 from datetime import timedelta
 
 import click
 
-from keel.cli import cluster, options, output, tables
+from keel.cli import cluster, live, options, output, tables
 from keel.cli.cluster import Target
 from keel.errors import KeelError
 from keel.fleet import lookup, remains
@@ -49,7 +49,7 @@ def command(
     config = reader.of(lookup.config(scope, name))
     _warn_of_gaps([config])
     if watch:
-        config, is_gone = _wait(reader, config, timeout)
+        config, is_gone = _wait(reader, config, timeout, output_format)
         if is_gone:
             _show_gone(config, _what_stayed(scope, config), output_format)
             return
@@ -59,13 +59,15 @@ def command(
     output.exit_with(bad_input=False, failed=watch and config.result != "applied")
 
 
-def _wait(reader: Poller, config: ConfigStatus, timeout: timedelta | None) -> tuple[ConfigStatus, bool]:
+def _wait(
+    reader: Poller, config: ConfigStatus, timeout: timedelta | None, output_format: str
+) -> tuple[ConfigStatus, bool]:
     """Return the last reading, and whether the config has been reverted and is gone since."""
     if not config.can_finish:
         message = f"Cannot tell when every node has {config.ref.key}. Ask for the right to list what is named above."
         raise KeelError(reason="Forbidden", message=message)
     latest = config
-    with contextlib.closing(tables.Waiting(config.ref.key)) as waiting:
+    with tables.Waiting(config.ref.key, output_format) as waiting:
         try:
             for latest in poll.poll(config, reader.again, timeout, waiting.warn):
                 waiting.show(latest.nodes, latest)
@@ -103,9 +105,9 @@ def _show_one(config: ConfigStatus, output_format: str) -> None:
         output.result_json(config.to_json())
     else:
         marks = ", suspended" * config.suspended + ", reverting" * config.reverting
-        output.result(f"{config.ref.key} ({config.type}{marks}): {tables.tally(config)}")
+        output.message(f"{config.ref.key} ({config.type}{marks}): {tables.tally(config)}")
         if news := tables.rollout_of(config):
-            output.result(f"rollout: {news}")
+            output.message(news, label="rollout:")
         if config.nodes:
             tables.nodes(config.nodes)
     if config.summary:
@@ -128,14 +130,13 @@ def _show_all(scope: Scope, reader: Poller, output_format: str, watch: bool, tim
     if not watch:
         _print_all(scope, first, output_format)
         return
-    shown = None
-    with contextlib.closing(tables.Waiting("all configs")) as waiting:
+    with tables.Waiting("all configs", output_format) as waiting:
         for configs in poll.poll(first, read, timeout, waiting.warn):
-            if (rows := [(_row(each), tables.rollout_of(each)) for each in configs]) != shown:
-                waiting.close()
-                _print_all(scope, configs, output_format)
-                shown = rows
-            waiting.show_all(configs)
+            # The screen may not hold them all.
+            is_live = live.is_possible(output_format)
+            shown = sorted(configs, key=lambda each: each.state == "applied") if is_live else configs
+            gist = [(_row(each), tables.rollout_of(each)) for each in configs]
+            waiting.show_all(configs, functools.partial(_print_all, scope, shown, output_format), gist)
     output.exit_with(bad_input=False, failed=any(each.result != "applied" for each in configs))
 
 

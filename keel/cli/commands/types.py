@@ -6,7 +6,7 @@ import click
 from pydantic import JsonValue
 
 from keel.bundles.manifest import BundleFile
-from keel.cli import options, output
+from keel.cli import layout, options, output
 from keel.cli.bundle_files import Types
 from keel.registry import catalog
 from keel.registry.types import ConfigType, Param
@@ -37,6 +37,10 @@ def command(name: str | None, roles_paths: tuple[Path, ...], bundle: Path | None
         return
     width = max(len(each.name) for each in registry)
     for each in registry:
+        if output.width():
+            output.message(each.description or "(no description)", label=f"{each.name}:", colour="cyan")
+            output.message(_list_params(each), label="params:", indent="    ")
+            continue
         output.result(each.description or "(no description)", label=each.name.ljust(width) + " ", colour="cyan")
         output.result(f"{'':{width}}  params: {_list_params(each)}")
 
@@ -45,16 +49,17 @@ def _describe(config_type: ConfigType, output_format: str) -> None:
     if output_format == "json":
         output.result_json(_type_json(config_type))
         return
-    output.result(config_type.description or "(no description)", label=f"{config_type.name} ", colour="cyan")
+    output.message(config_type.description or "(no description)", label=f"{config_type.name} ", colour="cyan")
     _paragraph(config_type.details)
     _paragraph(f"Rollback: {_rollback(config_type)}")
     _paragraph(f"Role: {_role(config_type)}")
     for param in config_type.params.values():
         output.result("")
-        output.result(f"({'; '.join(_traits(param))})", label=param.name, colour="cyan")
+        output.message(f"({'; '.join(_traits(param))})", label=param.name, colour="cyan")
         _paragraph(param.description)
     if config_type.takes_any_param:
-        output.result("\nThe role has no argument spec, so it takes any name that is not reserved.")
+        output.result("")
+        output.message("The role has no argument spec, so it takes any name that is not reserved.")
     elif not config_type.params:
         output.result("\nIt takes no params.")
 
@@ -72,8 +77,12 @@ def _rollback(config_type: ConfigType) -> str:
 
 
 def _paragraph(text: str) -> None:
-    for line in textwrap.wrap(text, 96, break_long_words=False, break_on_hyphens=False):
-        output.result(f"    {line}")
+    if (width := output.width()) and text:
+        lines = layout.wrap(" ".join(text.split()), min(width, 100), "    ", "    ")
+    else:
+        lines = [f"    {each}" for each in textwrap.wrap(text, 96, break_long_words=False, break_on_hyphens=False)]
+    for line in lines:
+        output.result(line)
 
 
 def _traits(param: Param) -> list[str]:

@@ -30,7 +30,7 @@ def command(name: str, number: int | None, yes: bool, target: Target) -> None:
     found = history.read(scope, name)
     undo = Undo(found, found.numbered(number) if number else found.last_ready())
     if found.is_current(undo.to):
-        output.result(f"{found.ref.key} already has the spec of revision {undo.to.number}", label="unchanged")
+        output.message(f"{found.ref.key} already has the spec of revision {undo.to.number}", label="unchanged")
         return
     undo.check(scope.client)
     output.diff(revisions.diff(found.config["spec"], undo.to))
@@ -39,8 +39,8 @@ def command(name: str, number: int | None, yes: bool, target: Target) -> None:
         output.error("Nothing was undone.")
         output.exit_with(bad_input=False, failed=True)
     undo.carry_out(scope.client)
-    output.result(f"{found.ref.key} has the spec of revision {undo.to.number}", label="undone")
-    output.note(f"Follow the nodes with: {cluster.program()} status {name} -n {found.ref.namespace} --wait")
+    output.message(f"{found.ref.key} has the spec of revision {undo.to.number}", label="undone")
+    output.note(f"Follow the nodes with: {cluster.program()} status {name} -n {found.ref.namespace} --watch")
 
 
 def _agrees(question: str) -> bool:
