@@ -76,6 +76,8 @@ def describe(role: Path) -> ConfigType:
     _check_names(options, path)
     own = assignments.always_set(role)
     declared = {name: _declare(name, option, defaults, own) for name, option in options.items()}
+    if types.is_built_in(role):  # An alias never reaches Ansible, so it may be a name such as groups.
+        declared = {name: dataclasses.replace(declared[name], aliases=tuple(options[name].aliases)) for name in options}
     taken = {*declared, *(alias for param in declared.values() for alias in param.aliases)}
     return ConfigType(
         role.name,

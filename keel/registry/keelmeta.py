@@ -35,9 +35,6 @@ class _Param(_Strict):
 class _Refusal(_Strict):
     when: dict[str, str] = pydantic.Field(min_length=1)
     message: _Message
-
-
-class _RollbackRefusal(_Refusal):
     unless: str | None = None
 
 
@@ -50,7 +47,7 @@ class _Rollback(_Strict):
     possible: bool | None = None
     with_revert: bool | list[_Condition] = False
     why_not: str = ""
-    refuse: list[_RollbackRefusal] = []
+    refuse: list[_Refusal] = []
 
 
 class _Footprint(_Strict):
@@ -105,7 +102,7 @@ def extend(config_type: ConfigType) -> ConfigType:
             required_unless=_conditions(extras.required_unless, subject, config_type, path),
         )
     footprint = None if meta.footprint is None else _footprint(meta.footprint, config_type, path)
-    refusals = tuple(_refusal(entry, config_type, path) for entry in meta.refuse)
+    refusals = tuple(_refusal(entry, config_type, path, entry.unless) for entry in meta.refuse)
     return dataclasses.replace(
         config_type,
         params=params,

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from keel.builtin import script, service, systemd_unit
+from keel.builtin import script, service, systemd_unit, user
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import enter, inside
@@ -62,9 +62,8 @@ def _serve(root):
         kind, dry, params = json.loads(line)
         done, failure = Report(check=dry), {"reason": None, "message": ""}
         try:
-            {"service": _service, "systemd_unit": _systemd_unit, "script": _script, "revert": _revert}[kind](
-                done, **params
-            )
+            kinds = {"service": _service, "systemd_unit": _systemd_unit, "script": _script, "revert": _revert}
+            (kinds | {"user": user.ensure})[kind](done, **params)
         except KeelError as error:
             failure = {"reason": error.reason, "message": error.message}
         said = dataclasses.asdict(done) | failure | {"needs_restart": done.needs_restart}

@@ -106,7 +106,7 @@ class Claims:
                 fault = f"{path} is edited by the older NodeConfig {steps.describe(other)}"
             elif pair_digest(ours, theirs) in (ours.conflicts.get(other), theirs.conflicts.get(key)):
                 path = min(ours.edits & theirs.edits, default=None)
-                what = f"edit of {path}" if path else "values in the kernel, where one setting sets another"
+                what = f"edit of {path}" if path else "changes to an account, or to values in the kernel"
                 fault = f"This config and the older NodeConfig {steps.describe(other)} keep undoing each other's {what}"
             else:
                 continue

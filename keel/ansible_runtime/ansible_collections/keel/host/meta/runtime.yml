@@ -16,3 +16,4 @@ plugin_routing:
     sysfs: *builtin
     systemd_unit: *builtin
     undo: *builtin
+    user: *builtin

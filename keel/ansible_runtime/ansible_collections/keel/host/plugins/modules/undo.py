@@ -14,6 +14,7 @@ from keel.builtin import (
     service,
     sysctl,
     systemd_unit,
+    user,
 )
 from keel.builtin.shared import edits, root
 from keel.builtin.shared.report import Report
@@ -57,6 +58,7 @@ def _revert(report: Report, *, early: bool) -> None:
     package.revert(report)
     systemd_unit.revert()
     service.revert(report)
+    user.revert(report)
 
 
 def main() -> None:
