@@ -37,6 +37,7 @@ NEVER_IN_AN_ENTRY = {
     "AllowRedirect CaInfo SslCert SslKey Timeout "
     "Architecture Downgrading Groups IgnoreGroup Inst Package Purging Replaces Skipping Updating Upgrading",
     "Ansible's words": "Cipher FinalQueue InvalidSignature Template UnifiedTaskResult",
+    "sshd's words": "AuthorizedKeysFile UsePAM",
     "HTTP headers": "Accept Authorization",
     "Docker's words": "Username",
     "distributions and file systems": "Btrfs Bottlerocket BusyBox CoreOS Flatcar NixOS Talos",

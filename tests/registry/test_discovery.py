@@ -17,6 +17,9 @@ WORDS_WITH_ANOTHER_MEANING = {
     ("api", "service"),  # A kind of systemd unit.
     ("rollback", "service"),
     ("fleet", "service"),  # A Kubernetes Service.
+    ("fleet", "user"),  # Of the API server.
+    ("kube", "user"),
+    ("host", "user"),  # A kind of namespace.
     ("gotemplate", "block"),  # A keyword.
     ("host", "block"),  # The mode of an inhibitor.
     ("registry", "block"),

@@ -14,7 +14,7 @@ from keel.builtin.shared import accounts
 from keel.errors import KeelError
 from keel.host import output
 
-NO_PASSWORD = "*"  # noqa: S105  No password matches it. With useradd's own "!", sshd without PAM refuses keys too.
+NO_PASSWORD = "*"
 _NOBODY = 65534
 _NOT_FOUND = 2  # Of getent.
 _IN_USE = 8  # Of usermod and userdel.

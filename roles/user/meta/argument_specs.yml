@@ -21,7 +21,7 @@ argument_specs:
         type: list
         elements: str
         aliases: [groups] # Ansible has a variable of that name.
-        description: Groups to add the account to, one a line. They must exist. It stays in its other groups.
+        description: Or `groups`. Existing groups to add the account to, one a line. It stays in its other groups.
       shell:
         type: str
         description: The login shell, which must exist. Without it, a new account gets the host's default.
