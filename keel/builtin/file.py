@@ -19,8 +19,7 @@ def ensure(
         modes: dict[str, Any] = {"mode": files.parse_mode(mode), "default_mode": report.default_mode}
         return files.ensure(host, path, wanted, check=check, diff=diff, **modes, **options)
 
-    tables = [table for name, table in (("owner", "passwd"), ("group", "group")) if options[name]]
-    one_file.ensure(report, path, converge, reads=[each for table in tables for each in accounts.sources(table)])
+    one_file.ensure(report, path, converge, reads=accounts.sources_for(options["owner"], options["group"]))
 
 
 def _decode(content: bytes, encoding: str | None) -> bytes:

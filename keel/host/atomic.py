@@ -57,7 +57,7 @@ def write(
                 os.unlink(temporary)
             raise
     for directory in (path.parent, *(each.parent for each in made)):
-        _sync(directory)
+        sync(directory)
 
 
 def link(path: Path, target: str, uid: int, gid: int, label: str = "") -> None:
@@ -71,12 +71,50 @@ def link(path: Path, target: str, uid: int, gid: int, label: str = "") -> None:
             temporary.rename(path)
         finally:
             temporary.unlink(missing_ok=True)
-    _sync(path.parent)
+    sync(path.parent)
+
+
+def make_directory(path: Path, mode: int | None, uid: int | None, gid: int | None) -> None:
+    """Without a mode it gets 0755, and its parent's setgid bit. A failure leaves nothing behind."""
+    with _parents_made(path if mode is None else path.parent) as made:
+        if mode is not None:
+            path.mkdir(0o700)
+            made.append(path)
+        set_access(path, mode, uid, gid)
+    for each in made:
+        sync(each.parent)
+
+
+def set_access(directory: Path, mode: int | None, uid: int | None, gid: int | None) -> None:
+    """Set what is given. In between, nobody may do what neither the old mode nor the new one allows."""
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        old = os.fstat(descriptor)
+        if uid not in (None, old.st_uid) or gid not in (None, old.st_gid):
+            if mode is not None:
+                os.fchmod(descriptor, mode & old.st_mode)
+            try:
+                _own(descriptor, old, uid, gid)
+            except OSError:
+                os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+                raise
+        if mode is not None:
+            os.fchmod(descriptor, mode)
+        new = os.fstat(descriptor)
+        if (
+            mode not in (None, stat.S_IMODE(new.st_mode))
+            or uid not in (None, new.st_uid)
+            or gid not in (None, new.st_gid)
+        ):
+            raise OSError(None, "its file system does not keep that mode or owner")
+        _sync_descriptor(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def remove(path: Path) -> None:
     path.unlink()
-    _sync(path.parent)
+    sync(path.parent)
 
 
 def set_mode(path: Path, mode: int) -> None:
@@ -166,7 +204,7 @@ def attributes(file: Path | int) -> dict[str, bytes]:
         raise
 
 
-def _sync(directory: Path) -> None:
+def sync(directory: Path) -> None:
     try:
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
     except OSError:  # A directory that we may write but not read.

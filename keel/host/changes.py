@@ -80,7 +80,10 @@ class ChangeWatcher:
         for step in paths.trail(self._root, path):
             yield from self._add(step.parent, _ENTRIES, step.name)
         for entry, _ in footprint.entries(self._root, path):
-            yield from self._add(entry, _ENTRIES | _ITSELF, _ANY_NAME)
+            if footprint.is_shallow(path):  # No entry has the empty name, so only the directory's own events count.
+                yield from self._add(entry, flags.ATTRIB | flags.DELETE_SELF | flags.MOVE_SELF, "")
+            else:
+                yield from self._add(entry, _ENTRIES | _ITSELF, _ANY_NAME)
 
     def _add(self, path: Path, mask: int, name: str | None) -> Iterator[tuple[int, str | None]]:
         if self._inotify is None:

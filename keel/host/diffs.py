@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 
 from keel import terminal
 
@@ -15,6 +16,12 @@ def unified(name: str, before: bytes | None, after: bytes, *, notes: tuple[str, 
         return ""
     header = [*notes, f"--- {'/dev/null' if before is None else name}", f"+++ {name}"]
     return terminal.printable("".join(f"{line}\n" for line in (*header, *_body(before or b"", after))))
+
+
+def of_entry(name: str, notes: Sequence[str], lines: Sequence[str] = ()) -> str:
+    """Return the change to a directory or link, which has no content to compare."""
+    every = (*notes, f"--- {name}", f"+++ {name}", *lines)
+    return terminal.printable("".join(line.replace("\n", "\\n") + "\n" for line in every))
 
 
 def _body(before: bytes, after: bytes) -> list[str]:

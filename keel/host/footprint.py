@@ -13,9 +13,20 @@ from keel.host import mounts, paths
 # A mistake such as `path: /var` must not hold up the node. Past these, a path counts as unreadable.
 MOST_ENTRIES = 10_000
 MOST_BYTES = 1 << 30
+ITSELF = "/."
+"""A path with this ending is shallow: it covers neither what is below a directory, nor the target of a link."""
 _UNREADABLE = "unreadable"
 # Whichever /proc they are read through, these are the values of the reader's IPC namespace, and so the pod's.
 _OF_THE_READER = re.compile(r"/proc/sys/(kernel/(shm|msg|sem|auto_msgmni)|fs/mqueue)")
+
+
+def is_shallow(path: str) -> bool:
+    return path.endswith(ITSELF)
+
+
+def plain(path: str) -> str:
+    """Return the path as people write it."""
+    return (path.removesuffix(ITSELF).rstrip("/") or "/") if is_shallow(path) else path
 
 
 def digests(root: Path, host_paths: Iterable[str]) -> dict[str, str]:
@@ -44,7 +55,7 @@ def realpaths(root: Path, host_paths: Iterable[str]) -> frozenset[str]:
         try:
             found.update(_on_the_host(root, end) or "/" for end in _ends(root, path))
         except OSError:
-            found.add(path)
+            found.add(plain(path))
     return frozenset(found)
 
 
@@ -64,15 +75,15 @@ def refuse_unanswered_mounts(root: Path, host_paths: Iterable[str]) -> None:
             _entries(root, path)
         except mounts.NoAnswerError as error:
             point = "/" + os.path.relpath(error.filename, root)
-            message = f"{path} needs the mount {point}, which does not answer. Fix its server, or unmount it."
+            message = f"{plain(path)} needs the mount {point}, which does not answer. Fix its server, or unmount it."
             raise KeelError(reason="MountNotAnswering", message=message) from error
         except OSError:  # The role says what else is wrong with the path.
             continue
 
 
 def _ends(root: Path, path: str) -> list[str]:
-    last = paths.resolve_as_text(root, path, follow_last=False)
-    return [last, paths.resolve_as_text(root, path)] if os.path.islink(last) else [last]
+    last = paths.resolve_as_text(root, plain(path), follow_last=False)
+    return [last, paths.resolve_as_text(root, path)] if os.path.islink(last) and not is_shallow(path) else [last]
 
 
 def _on_the_host(root: Path, entry: str) -> str:
@@ -81,7 +92,7 @@ def _on_the_host(root: Path, entry: str) -> str:
 
 def _entries(root: Path, path: str) -> list[tuple[str, os.stat_result]]:
     found, size = [], 0
-    for entry in _walk(_ends(root, path)):
+    for entry in _walk(_ends(root, path), descend=not is_shallow(path)):
         found.append(entry)
         size += entry[1].st_size
         if len(found) > MOST_ENTRIES or size > MOST_BYTES:
@@ -89,7 +100,7 @@ def _entries(root: Path, path: str) -> list[tuple[str, os.stat_result]]:
     return found
 
 
-def _walk(remaining: list[str]) -> Iterator[tuple[str, os.stat_result]]:
+def _walk(remaining: list[str], *, descend: bool) -> Iterator[tuple[str, os.stat_result]]:
     while remaining:
         current = remaining.pop()
         mounts.require_answer(current)
@@ -98,7 +109,7 @@ def _walk(remaining: list[str]) -> Iterator[tuple[str, os.stat_result]]:
         except (FileNotFoundError, NotADirectoryError):
             continue
         yield current, found
-        if stat.S_ISDIR(found.st_mode):
+        if descend and stat.S_ISDIR(found.st_mode):
             remaining += (os.path.join(current, name) for name in sorted(os.listdir(current)))
 
 
@@ -110,6 +121,9 @@ def _digest(root: Path, path: str) -> str:
             if _OF_THE_READER.match(name):
                 return _UNREADABLE
             digest.update(repr((name, found.st_mode, found.st_uid, found.st_gid, _content(entry, found))).encode())
+            if is_shallow(path) and stat.S_ISLNK(found.st_mode) and paths.is_directory(root, path):
+                behind = paths.resolve(root, path).stat()  # The link may stand in for a directory.
+                digest.update(repr((behind.st_mode, behind.st_uid, behind.st_gid)).encode())
     except OSError:
         return _UNREADABLE
     return digest.hexdigest()

@@ -35,6 +35,15 @@ def refresh() -> None:
             _answers[os.fsdecode(point.decode("unicode_escape").encode("latin-1"))] = None
 
 
+def is_point(directory: Path) -> bool:
+    """Tell whether something is mounted here. A bind mount shows only in the table, which a root may lack."""
+    with contextlib.suppress(OSError):
+        name = re.sub(rb"[ \t\n\\]", lambda match: b"\\%03o" % match[0][0], os.fsencode(os.path.realpath(directory)))
+        if any(line.split(b" ")[4:5] == [name] for line in Path("/proc/self/mountinfo").read_bytes().split(b"\n")):
+            return True
+    return os.path.ismount(directory)
+
+
 def any_remote() -> bool:
     return bool(_answers)
 

@@ -54,7 +54,8 @@ def expand(
                 )
                 section = "vars" if used and used[0] in (host_vars or {}) else "params"
                 raise InputError(reason="InvalidParam", message=message, field=("spec", section, *used[:1]))
-            paths.append(path)
+            # Only the type may make a path shallow, by ending its entry so.
+            paths.append(f"{path}/" if path.endswith("/.") and not entry.endswith("/.") else path)
     return tuple(dict.fromkeys(paths))
 
 

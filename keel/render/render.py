@@ -207,12 +207,14 @@ def _refuse_clashes(rendered: Sequence[RenderedStep], listed: Sequence[Step]) ->
     """Two steps that write one file their own way would change it, and restart its services, in every run."""
     for earlier, later in itertools.combinations(rendered, 2):
         pairs = ((earlier, later), (later, earlier))
-        if shared := {
-            path for one, other in pairs for path in one.owned_paths or () if path in (other.written_paths or ())
-        }:
+        if shared := {path for one, other in pairs for path in _names(one.owned_paths) & _names(other.written_paths)}:
             message = f"{min(shared)} is also written by the step {earlier.name}. Have one step write all of it."
             step = next(each for each in listed if each.name == later.name)
             raise step.locate(InputError(reason="Conflict", message=message, field=("spec", "params")))
+
+
+def _names(paths: Sequence[str] | None) -> set[str]:
+    return {path.removesuffix("/.").rstrip("/") or "/" for path in paths or ()}
 
 
 def _redirect(

@@ -30,14 +30,16 @@ class Backup:
         self._home = home
         self._stashes: dict[Path, str] = {}
         self._copies: dict[Path, tuple[Path, int]] = {}  # Each with the number of its command.
+        listed = {path: footprint.ends(root, path) for path in host_paths}
         ends = {
             end
-            for path in host_paths
-            for end in footprint.ends(root, path)
+            for path, its_ends in listed.items()
+            for end in (() if footprint.is_shallow(path) else its_ends)
             # A directory in place of a file is a mistake in the config, and all that is in it is others'.
             if path not in files_only or end.is_symlink() or not end.is_dir()
         }
-        tops = sorted(end for end in ends if ends.isdisjoint(end.parents))
+        shallow = {its_ends[0] for path, its_ends in listed.items() if footprint.is_shallow(path)} - ends
+        tops = sorted(end for end in ends | shallow if ends.isdisjoint(end.parents))
         parents = sorted({parent for top in tops for parent in top.parents if root in parent.parents})
         conditions = {top: self._condition(top) for top in tops}
         for number, parent in enumerate(filter(Path.is_dir, parents)):
@@ -45,9 +47,9 @@ class Backup:
                 self._add("parent", parent, *_access(parent), f"{prefix}{number}")
         for top in tops:
             with self._only_if(conditions[top]):
-                self._plan(top)
+                (self._plan_shallow if top in shallow else self._plan)(top)
                 self._add("litter", top.parent)
-        for parent in reversed(parents):
+        for parent in sorted({*parents, *shallow.intersection(tops)}, reverse=True):
             if not os.path.lexists(parent):
                 self._add("made", parent)
 
@@ -65,6 +67,13 @@ class Backup:
         for stash in self._stashes:
             store.sync(stash)
             store.sync(stash.parent)
+
+    def _plan_shallow(self, top: Path) -> None:
+        """What is in a directory is others'. So one that the change makes goes last, and only if it is empty."""
+        if top.is_symlink():
+            self._plan(top)
+        elif top.is_dir():
+            self._add("directory", top, *_access(top))
 
     def _plan(self, top: Path) -> None:
         if not os.path.lexists(top):

@@ -70,6 +70,8 @@ class RevertRecord:
     position: int = 0
     """For a step: its position in the list."""
     owns: list[str] = field(default_factory=list)
+    shallow: list[str] = field(default_factory=list)
+    """The paths of which it has owned only the directory or link itself."""
     wants: list[str] = field(default_factory=list)
     clean: list[str] = field(default_factory=list)
     """Paths that count as sensitive only because this config was about to write them."""

@@ -27,6 +27,7 @@ WORDS_WITH_ANOTHER_MEANING = {
     ("manifests", "file"),  # As opposed to the cluster.
     ("rollback", "file"),  # As opposed to a directory or a link.
     ("state", "file"),
+    *((package, "directory") for package in ("api", "cli", "state", "rollback", "reconcile")),  # On a disk.
     ("state", "line"),  # The part of a file that was edited.
     ("state", "block"),
 }

@@ -22,7 +22,7 @@ from keel.ansible_runtime.fast import named_module
 
 # These read and write files, and keep nothing in their process. All that they start is lsattr, chattr and file.
 _STOCK_ON_FILES = ("blockinfile", "copy", "file", "lineinfile", "replace", "slurp", "stat")
-_OWN_ON_FILES = ("block", "config_merge", "file", "line")
+_OWN_ON_FILES = ("block", "config_merge", "directory", "file", "line", "symlink")
 # `validate` starts any program. A backup is named by the PID and the second, so the next one would replace it.
 _NEED_THEIR_OWN_PROCESS = ("validate", "backup")
 # These too need only the standard library. Any other may have to move to the host's Python, and so is packed.

@@ -19,6 +19,11 @@ def sources(table: str) -> list[str]:
     return [f"{directory}/{table}" for directory in ("/etc", "/usr/lib", "/usr/share/baselayout")]
 
 
+def sources_for(owner: object, group: object) -> list[str]:
+    """Return the files that `ids` may read for these."""
+    return [path for table, given in (("passwd", owner), ("group", group)) if given for path in sources(table)]
+
+
 def _identify(root: Path, given: str | int | None, kind: str, table: str) -> int | None:
     if given is None or given == "":
         return None

@@ -16,6 +16,7 @@ from keel.host import atomic, diffs, paths
 DEFAULT_MODE = 0o644
 _MOST_BYTES_TO_READ = 64 << 20
 _KINDS = {stat.S_IFDIR: "a directory", stat.S_IFIFO: "a FIFO", stat.S_IFSOCK: "a socket"}
+_KINDS |= {stat.S_IFREG: "a regular file", stat.S_IFLNK: "a symbolic link"}
 _SPECIAL_BITS = {stat.S_ISUID: "setuid", stat.S_ISGID: "setgid", stat.S_ISVTX: "sticky"}
 _CAUSES = {
     errno.EBUSY: ("PathIsMountPoint", "it is a mount point, such as a bind mount. Unmount it, or manage its source"),
@@ -62,8 +63,8 @@ class _Wanted:
         )
 
 
-def parse_mode(text: object) -> int | None:
-    """Return the permission bits. Setuid, setgid and sticky are dropped."""
+def parse_mode(text: object, *, special_bits: bool = False) -> int | None:
+    """Return the permission bits. Setuid, setgid and sticky are dropped, unless they are asked for."""
     if text is None or text == "":
         return None
     if not isinstance(text, str):
@@ -71,7 +72,7 @@ def parse_mode(text: object) -> int | None:
         raise KeelError(reason="ModeNotQuoted", message=message)
     if not re.fullmatch(r"(0[oO])?0*[0-7]{1,4}", text):
         raise params.invalid(f'mode "{text}" is not an octal mode. Write it as in "0644".')
-    return int(text, 8) & 0o777
+    return int(text, 8) & (0o7777 if special_bits else 0o777)
 
 
 def read(root: Path, path: str) -> bytes | None:
@@ -160,11 +161,36 @@ def explained(verb: str, path: str) -> Iterator[None]:
     if not path.startswith("/") or "\0" in path or path.rpartition("/")[2] in ("", ".", ".."):
         message = f"path {path!r} is not the absolute path of a file. Write it as in /etc/motd."
         raise KeelError(reason="InvalidPath", message=message)
+    with worded(verb, path):
+        yield
+
+
+@contextlib.contextmanager
+def worded(verb: str, path: str) -> Iterator[None]:
+    """Turn the system's error into a KeelError."""
     try:
         yield
     except OSError as error:
         reason, cause = _CAUSES.get(error.errno or 0, ("WriteFailed", f"{error.strerror}. Check it on the host"))
         raise KeelError(reason=reason, message=f"Cannot {verb} {path}: {cause}.") from error
+
+
+def look(file: Path) -> os.stat_result | None:
+    """Return what stands there, or None if nothing does."""
+    try:
+        return file.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def kind_of(found: os.stat_result) -> str:
+    return _KINDS.get(stat.S_IFMT(found.st_mode), "a device")
+
+
+def require_parents(file: Path) -> None:
+    """Raise what making the file would, if something other than a directory stands above it. It serves check mode."""
+    if not next(filter(os.path.lexists, file.parents), file).is_dir():
+        raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
 
 
 def _remove(root: Path, path: str, *, follow: bool, check: bool, diff: bool) -> FileResult:
@@ -216,8 +242,7 @@ def _read(file: Path, name: str, wanted_size: int) -> _Existing | None:
     except FileNotFoundError:
         return None
     if not stat.S_ISREG(found.st_mode):
-        kind = _KINDS.get(stat.S_IFMT(found.st_mode), "a device")
-        message = f"{name} is {kind}, not a regular file. Remove it, or choose another path."
+        message = f"{name} is {kind_of(found)}, not a regular file. Remove it, or choose another path."
         raise KeelError(reason="NotARegularFile", message=message)
     # O_NONBLOCK: it may have become a FIFO since.
     with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:

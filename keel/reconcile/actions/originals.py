@@ -48,6 +48,8 @@ class Saver:
             record.undone, record.passed, record.kept = False, [], []
             _note_position(record, job.rendered, step)
             record.owns = sorted(footprint.realpaths(self._root, step.owned_paths or ()))
+            shallow = footprint.realpaths(self._root, filter(footprint.is_shallow, step.owned_files))
+            record.shallow = sorted(shallow | (record.paths.keys() - set(record.owns)).intersection(record.shallow))
             role = record.roles[step.type.name] = roles.describe(record.roles.pop(step.type.name, Role()), step)
             hidden = self._hidden(record, step)
             owned = step.owned_files

@@ -14,6 +14,7 @@ import structlog
 
 from keel.api.v1 import steps
 from keel.errors import KeelError
+from keel.host import footprint
 from keel.reconcile.actions import ensure, revert
 from keel.reconcile.actions.originals import Saver
 from keel.reconcile.change import Change, Runtime
@@ -43,7 +44,8 @@ def describe(key: str) -> str:
 
 def files_of(record: RevertRecord) -> list[str]:
     """Return the files that a step's revert may write."""
-    return [*record.paths, *(note.path for role in record.roles.values() for note in role.notes.values() if note.path)]
+    owned = [path + footprint.ITSELF * (path in record.shallow) for path in record.paths]
+    return [*owned, *(note.path for role in record.roles.values() for note in role.notes.values() if note.path)]
 
 
 def units_of(record: RevertRecord) -> list[str]:

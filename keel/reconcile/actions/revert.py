@@ -14,7 +14,7 @@ from pathlib import Path
 from keel.api.v1 import status, steps
 from keel.engine.request import EnsureResult
 from keel.errors import CancelledError, KeelError
-from keel.host import paths
+from keel.host import mounts, paths
 from keel.reconcile.actions import ensure, originals, roles
 from keel.reconcile.change import Change, Runtime
 from keel.registry.catalog import Registry
@@ -24,7 +24,7 @@ from keel.render.rendered import RenderedStep
 from keel.state import revert_notes, snapshots, store
 from keel.state.journal import PendingCheck
 from keel.state.originals import Originals
-from keel.state.revert_record import NewOwner, RevertRecord, Role
+from keel.state.revert_record import NewOwner, Original, RevertRecord, Role
 from keel.state.sensitive import SensitivePaths
 
 # Such a file is for the next boot. If a live value goes back too, the role asks for the restart.
@@ -185,6 +185,8 @@ class Revert:
         if original.unsaved:
             if now != original.found and original.unsaved != originals.PREDATES:
                 _keep(record, f"{realpath} is left as it is: {original.unsaved}.")
+        elif realpath in record.shallow and (obstacle := _obstacle(file, original, now)):
+            _keep(record, f"{realpath} is left as it is: {obstacle}.")
         elif not owned and now.kind != "directory" and now not in (original.found, original.left):
             _keep(record, f"{realpath} is left as it is: something else has changed it since this config wrote it.")
         else:
@@ -245,6 +247,17 @@ def still_there(runtime: Runtime, units: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(unit for unit in units if runtime.systemd.state(unit).load not in ("not-found", "masked"))
     except KeelError:  # The restart meets the same fault, and reports it.
         return units
+
+
+def _obstacle(file: Path, original: Original, now: snapshots.Snapshot) -> str:
+    """Return why a directory or link cannot go back without harm to what is others'."""
+    if now.kind not in ("absent", original.found.kind, (original.left or now).kind):
+        return "something else has replaced it since this config wrote it"
+    if now.kind != "directory" or original.found.kind == "directory":
+        return ""
+    if mounts.is_point(file):
+        return "it is a mount point"
+    return "others have put files in it" if any(file.iterdir()) else ""
 
 
 def _keep(record: RevertRecord, sentence: str) -> None:

@@ -4,6 +4,7 @@ plugin_routing:
     block: &builtin {action_plugin: keel.host.builtin}
     ca_certificate: *builtin
     config_merge: *builtin
+    directory: *builtin
     download: *builtin
     file: *builtin
     kernel_arguments: *builtin
@@ -12,6 +13,7 @@ plugin_routing:
     package_repository: *builtin
     package_upgrade: *builtin
     script: *builtin
+    symlink: *builtin
     sysctl: *builtin
     sysfs: *builtin
     systemd_unit: *builtin
