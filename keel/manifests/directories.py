@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from keel.api.v1 import nodeconfig
 from keel.errors import InputError
@@ -32,8 +33,8 @@ def expand(path: str) -> Listing:
         if kustomize.settings_in(path) is None:
             return Listing([path])
         return Listing(notes=[_not_built([path], 0)])
-    found = Listing()
-    entries = list(_walk(os.path.join(path, ""), isinstance(path, Recursive), found))
+    found, recursive = Listing(), isinstance(path, Recursive)
+    entries = list(_walk(path, recursive, found))
     files = [each for each in entries if not os.path.isdir(each)]
     kustomizations = {each: settings for each in files if (settings := kustomize.settings_in(each)) is not None}
     parts = kustomize.parts_of(kustomizations)
@@ -43,11 +44,10 @@ def expand(path: str) -> Listing:
     if kustomizations:
         found.notes.append(_not_built(list(kustomizations), len(files) - len(whole)))
     if skipped := [each for each in entries if os.path.isdir(each)]:
-        why = "-R follows no link to a directory: give it with -f" if isinstance(path, Recursive) else "Add -R to read"
-        more = "." if isinstance(path, Recursive) else " subdirectories."
-        found.notes.append(f"skipped {_some(skipped)}. {why}{more}")
+        fix = "-R follows no link to a directory: give it with -f." if recursive else "Add -R to read subdirectories."
+        found.notes.append(f"skipped {_some(skipped)}. {fix}")
     if not (found.files or found.unreadable or kustomizations):
-        fix = "Check the path." if isinstance(path, Recursive) else "Subdirectories are not read without -R."
+        fix = "Check the path." if recursive else "Subdirectories are not read without -R."
         message = f"the directory holds no .yaml, .yml or .json file. {fix}"
         found.unreadable.append((path, InputError(reason="NoManifests", message=message)))
     return found
@@ -77,9 +77,9 @@ def _entries(directory: str, found: Listing) -> list[str]:
     try:
         names = sorted(os.listdir(directory), reverse=True)
     except OSError as error:
-        found.unreadable.append((directory.rstrip("/") or "/", source.unreadable(error)))
+        found.unreadable.append((directory, source.unreadable(error)))
         return []
-    return [os.path.join(directory, name).removeprefix("./") for name in names]
+    return [str(Path(directory, name)) for name in names]
 
 
 def _is_a_tools_own(path: str) -> bool:

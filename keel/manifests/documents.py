@@ -19,6 +19,7 @@ from keel.manifests.strict import StrictKeelConfig, StrictNodeConfig
 from keel.manifests.tree import Node
 
 _MOST_FAULTS = 100
+_MOST_FOREIGN_NOTES = 5
 
 
 def load(
@@ -31,6 +32,8 @@ def load(
     collector = _Collector(namespace, home)
     for each in sources:
         collector.add_source(each)
+    if (more := collector.foreign - _MOST_FOREIGN_NOTES) > 0:
+        collector.manifests.notes.append(f"skipped objects that are not Keel's: {more} more.")
     return collector.manifests
 
 
@@ -56,6 +59,7 @@ class _Collector:
         self._home = home
         self._namespace = namespace
         self.manifests = Manifests()
+        self.foreign = 0
         self._first_seen: dict[str, tuple[SourceText, int]] = {}
         self._files_read: set[str] = set()
 
@@ -123,7 +127,9 @@ class _Collector:
         else:
             kind, name = wording.dotted((raw["kind"],)), _metadata(node, "name")
             what = f"{kind} {wording.quote(name)}" if name else kind
-            self.manifests.notes.append(f"{origin.position(node.offset)}: skipped {what}, which is not Keel's.")
+            self.foreign += 1
+            if self.foreign <= _MOST_FOREIGN_NOTES:
+                self.manifests.notes.append(f"{origin.position(node.offset)}: skipped {what}, which is not Keel's.")
 
     def _add_stand_in(self, origin: SourceText, node: Node, raw: Mapping[str, Any]) -> None:
         kind, name = raw["kind"], _metadata(node, "name")
