@@ -78,6 +78,7 @@ lint: .venv/dev.stamp ## Run ruff, mypy, import-linter and ansible-lint
 
 generate: .venv/runtime.stamp ## Write the files that are generated from the code
 	$(BIN)/python -m keel.api.crd.generate
+	$(BIN)/python -m keel.scaffold.schemas
 	$(BIN)/python -m tests.deploy.generate
 	$(BIN)/python -m tests.docs.generate
 
