@@ -1,5 +1,7 @@
 """The configuration that a cluster has, and the one that it would have with the files."""
 
+from collections.abc import Collection
+
 from keel.api.effective import merge
 from keel.api.effective.config import EffectiveConfig
 from keel.api.effective.merge import SetError
@@ -12,14 +14,16 @@ from keel.kube.keelconfigs import Location
 from keel.manifests import Manifests
 
 
-def change(client: Client, location: Location, loaded: Manifests) -> KeelConfigChange | None:
+def change(
+    client: Client, location: Location, loaded: Manifests, deleted: Collection[str] = ()
+) -> KeelConfigChange | None:
     """Return the configuration before and after. If the files' KeelConfigs have faults, report them and return None.
 
     Raises:
         SetError: With the files' KeelConfigs in place, a stored one keeps the set from loading.
     """
     namespace = location.namespace
-    given = {each.name for each in loaded.keelconfigs if each.namespace == namespace}
+    given = {each.name for each in loaded.keelconfigs if each.namespace == namespace} | {*deleted}
     try:
         stored, readable = keelconfig_stored.read(client, namespace, chosen=location.chosen), True
     except ApiError as error:

@@ -97,13 +97,14 @@ def test_equal_results_are_grouped_and_nothing_is_changed_or_left(lab):
     done = lab.plan(proposal)
 
     a, b, c = (each.node for each in started)
-    head, failed, cause, changed, *diff = done.stdout.splitlines()
+    total, _, _, head, failed, cause, changed, *diff = done.stdout.splitlines()
     assert done.returncode == 1
+    assert total == "1 config: 1 would fail"
     assert head.startswith(f"{lab.namespace}/motd: matches 3 of ")
     assert head.endswith("; 1 would fail; 2 would change")
     assert (failed, changed) == (f"  1 node would fail: {c}", f"  2 nodes would change: {a}, {b}")
     assert "spec.params.content" in cause
-    assert diff[-3:] == ["-old", "+new", ""]
+    assert diff[-2:] == ["-old", "+new"]
     assert all(before[2])
     assert traces() == before
     assert lab.leftovers() == []
