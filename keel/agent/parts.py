@@ -61,6 +61,7 @@ class Parts:
     def __init__(self, options: Options, settings: Settings, client: Client, stopping: threading.Event) -> None:
         name, journal = options.node_name, Journal(settings.state_dir)
         self.stopping = stopping
+        self.state_dir = settings.state_dir
         self.schedule = schedule = Schedule()
         self.node = node = NodeKeeper(client, name, settings.root, options.facts_interval, self.queue_all)
         self.keelconfigs = KeelConfigs(client, options.keelconfigs, lambda: schedule.add(SWEEP))

@@ -67,7 +67,8 @@ class Results:
         self.parts.metrics.in_pass.discard(resolved.ref.key)
         _log_outcome(outcome)
         self.parts.admissions.finish(resolved.ref)
-        self.parts.events.record(resolved.ref, entry, previous)  # First, as the result of a revert ends the object.
+        # First, as the result of a revert ends the object.
+        self.parts.events.record(resolved.ref, entry, previous, outcome.recorded)
         self._publish(resolved.ref, entry, previous, routine=not (last and last.requeued))
         self.parts.schedule.add(resolved.ref.key)  # The next pass decides how long it waits.
 

@@ -14,7 +14,7 @@ def end(module: Any, outcome: PackageResult, summary: str = "", keys: Mapping[st
     diff = outcome.diff + "".join(f"mark {name} as wanted\n" for name in outcome.marked)
     # As in the stock apt module, a mark alone is no change, so that it notifies no handler.
     result: dict[str, object] = {"changed": outcome.changed, "diff": {"prepared": diff and summary + diff}}
-    result |= {"marked": outcome.marked, "cache_updated": outcome.refreshed}
+    result |= {"marked": outcome.marked, "cache_updated": outcome.refreshed, "keel_packages": outcome.moves}
     if diff:
         result["keel_needs_restart"] = outcome.needs_restart
     if isinstance(outcome.error, manager.CommandError):

@@ -48,6 +48,8 @@ class ResultCollector:
         self._warnings: dict[str, None] = {}
         self._unchecked: dict[str, None] = {}
         self._diffs: list[str] = []
+        self._paths: dict[str, None] = {}
+        self._packages: list[str] = []
         self._kept: list[str] = []
         self._undone: list[str] = []
         self._notices: list[str] = []
@@ -93,6 +95,10 @@ class ResultCollector:
             self._verified |= {path: str(digest) for path, digest in verified.items()}
         self._reboots |= {each.signal: each for each in _reboot_requests(result.get("keel_reboots"))}
         self._undone += map(str, result.get("keel_undone") or ())
+        if isinstance(path := result.get("keel_changed_path"), str):
+            self._paths[_one_line(path)] = None
+        if isinstance(packages := result.get("keel_packages"), list):
+            self._packages += map(_one_line, packages)
         self._kept += map(_one_line, result.get("keel_kept") or ())
         self._notices += map(_one_line, result.get("keel_notices") or ())
         self._warnings.update({_one_line(warning): None for warning in result.get("warnings") or ()})
@@ -124,6 +130,8 @@ class ResultCollector:
             unchecked=tuple(self._unchecked),
             verified=self._verified,
             needs_restart=self._restart_votes != {False},
+            paths=tuple(self._paths),
+            packages=tuple(self._packages),
             kept=tuple(self._kept),
             undone=tuple(self._undone),
             notices=tuple(self._notices),

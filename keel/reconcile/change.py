@@ -17,6 +17,7 @@ from keel.reconcile.select.renders import Renderer
 from keel.reconcile.settings import Settings
 from keel.reconcile.source import Source
 from keel.rollback.transaction import Transaction
+from keel.state.history import Entry
 from keel.state.journal import ObservedState, RolledBack
 from keel.state.secret_values import SecretValues
 
@@ -86,6 +87,8 @@ class Change:
     need: Need | None = None
     """Why it asks for maintenance."""
     confirmed: bool = False
+    recorded: Entry | None = None
+    """What it has put in the node's history so far."""
 
     @property
     def job(self) -> Job:

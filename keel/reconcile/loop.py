@@ -11,7 +11,7 @@ import structlog
 
 from keel.errors import CancelledError, KeelError
 from keel.host import waiting
-from keel.reconcile import machine, report
+from keel.reconcile import history, machine, report
 from keel.reconcile.actions import apply, arming, disruption, ensure, removed_steps, restart, rollback, start, verify
 from keel.reconcile.change import Change, Runtime, failing_only
 from keel.reconcile.job import Job
@@ -272,6 +272,8 @@ class Loop:
         if change.result and change.errors and source.is_shutting_down():
             raise CancelledError  # The shutdown may be the cause. The journal has what is left to do.
         outcome = report.outcome_of(change, self.runtime, self.dependencies)
+        if recorded := history.note_end(self.runtime, change, outcome):
+            outcome = dataclasses.replace(outcome, recorded=recorded)
         is_whole = outcome.result == "success" and not (change.result and change.result.awaits_reboot)
         if job.enforcing and job.rendered and is_whole and not change.left_pending:
             removed_steps.forget(self.runtime, change)

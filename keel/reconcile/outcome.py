@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from keel.api.v1.nodeconfig import ConfigRef
+from keel.state.history import Entry
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,5 @@ class Outcome:
     diff: str = ""
     rolled_back: bool = False
     """For an error: the change was undone."""
+    recorded: Entry | None = None
+    """What it has put in the node's history."""

@@ -69,6 +69,11 @@ class ConfigState:
         return self._record.intent is not None
 
     @property
+    def before_the_interruption(self) -> dict[str, str]:
+        """Return the digests from before an Ensure whose end was never journalled."""
+        return (self._record.intent and self._record.intent.footprint) or {}
+
+    @property
     def observed(self) -> ObservedState | None:
         return self._record.observed
 

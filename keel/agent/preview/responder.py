@@ -35,6 +35,7 @@ from keel.reconcile.select import resolve
 from keel.reconcile.select.resolve import Candidate
 from keel.reconcile.select.types import Types
 from keel.schedule import Schedule
+from keel.state import history
 
 _RETRY = timedelta(seconds=1)
 
@@ -79,6 +80,11 @@ class PlanResponder:
         first = self._requests.current(*key.partition("/")[::2])
         if first is None or first.uid in self._answered:
             return
+        if first.spec.history_of is not None:
+            self._answered.add(first.uid)
+            if first.spec.history_of == self._node_name:
+                self._send(first, self._history(first))
+            return
         watched = set(filter(self._requests.watches.covering, first.spec.namespaces))
         requests = [
             each for name in sorted({first.namespace, *watched}) if (each := self._requests.current(name, first.name))
@@ -110,6 +116,14 @@ class PlanResponder:
                 predictions = self._predict(requests, proposed, fetcher)
             for request in concerned:
                 self._publish(request, _share(predictions, request, concerned))
+
+    def _history(self, request: PlanRequest) -> NodePlanResultSpec:
+        """Read it here, so that the answer does not wait for a run."""
+        spec = NodePlanResultSpec(planUID=request.uid, node=self._node_name)
+        try:
+            return spec.model_copy(update={"history": history.lines(self._parts.state_dir)})
+        except KeelError as error:
+            return spec.model_copy(update={"history_error": error.message})
 
     def _home(self, requests: Sequence[PlanRequest], namespace: str) -> NodePlanSpec | None:
         """Return the request in Keel's namespace, if it matters. This agent may not be watching there."""
@@ -220,14 +234,16 @@ class PlanResponder:
 
     def _publish(self, request: PlanRequest, predictions: Sequence[Prediction]) -> None:
         bounded = proposals.bounded(predictions, request.spec.diff_bytes)
-        spec = NodePlanResultSpec(planUID=request.uid, node=self._node_name, predictions=bounded)
+        self._send(request, NodePlanResultSpec(planUID=request.uid, node=self._node_name, predictions=bounded))
+
+    def _send(self, request: PlanRequest, spec: NodePlanResultSpec) -> None:
         kind = {"apiVersion": nodeconfig.API_VERSION, "kind": resources.PLANS.kind}
         metadata = {
             "name": str(uuid.uuid4()),  # Unforeseeable, so that no other node can take it first.
             "labels": {nodeplan.LABEL: request.name},
             "ownerReferences": [kind | {"name": request.name, "uid": request.uid}],
         }
-        body = resources.PLAN_RESULTS.body(metadata, spec.model_dump(mode="json", by_alias=True))
+        body = resources.PLAN_RESULTS.body(metadata, spec.model_dump(mode="json", by_alias=True, exclude_none=True))
         self._requests.persist(
             request, lambda: self._client.create(resources.PLAN_RESULTS, body, namespace=request.namespace)
         )

@@ -4,29 +4,33 @@ import contextlib
 import queue
 import random
 import time
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Callable, Sequence
 
 import structlog
 
 from keel.api.v1 import nodeconfig, status
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry
-from keel.kube import resources
+from keel.kube import events, resources
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
 from keel.kube.resources import Object
+from keel.state.history import Entry
 
 BURST = 25
 REFILL_SECONDS = 60
 REPEAT_SECONDS = 600
 SAMPLE = 10
+RESERVE = 5
+"""The tokens that a config which keeps changing the host leaves to other news."""
+_MOST_NAMED = 5
+_MOST_LIST_CHARACTERS = 200
 
 log = structlog.get_logger()
 
 
 class Limiter:
-    """Lets the same news of a config through once in REPEAT_SECONDS, and all news at the rate of a token bucket."""
+    """Lets the same news through once in REPEAT_SECONDS unless the host has changed, all at the rate of a token bucket."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -34,12 +38,13 @@ class Limiter:
         self._filled_at = clock()
         self._sent_at: dict[object, float] = {}
 
-    def allows(self, news: object) -> bool:
+    def allows(self, news: object, *, changed: bool = False) -> bool:
         now = self._clock()
         self._tokens = min(BURST, self._tokens + (now - self._filled_at) / REFILL_SECONDS)
         self._filled_at = now
         self._sent_at = {each: at for each, at in self._sent_at.items() if now - at < REPEAT_SECONDS}
-        if news in self._sent_at or self._tokens < 1:
+        is_repeat = news in self._sent_at
+        if (is_repeat and not changed) or self._tokens < 1 + RESERVE * is_repeat:
             return False
         self._tokens -= 1
         self._sent_at[news] = now
@@ -54,16 +59,26 @@ class Events:
         self._node_name = node_name
         self._limiter = Limiter()
         self._unsent: queue.Queue[Object] = queue.Queue(BURST)
+        self._untold = 0
 
-    def record(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None) -> None:
-        """Queue an Event for a change, or once for a failure or a revert that falls short. Never blocks."""
+    def record(self, ref: ConfigRef, entry: NodeEntry, previous: NodeEntry | None, done: Entry | None = None) -> None:
+        """Queue an Event for each change, and once for a failure or a revert that falls short. Never blocks.
+
+        `done` is what the run has put in the node's history.
+        """
         failed = entry.last_result == "error" or status.leaves_something(entry)
         news = (ref, entry.revision, entry.reason, entry.step)
         repeated = previous is not None and news == (ref, previous.revision, previous.reason, previous.step)
-        chosen = random.random() * self._sampled_from() < SAMPLE
-        if (not repeated if failed else entry.changed) and chosen and self._limiter.allows(news):
+        # A script that fails counts as a change each time, since nothing shows what it has done.
+        changed = bool(done and done.has_details) or (entry.changed and not failed)
+        if not (changed or (failed and not repeated)) or random.random() * self._sampled_from() >= SAMPLE:
+            return
+        if self._limiter.allows(news, changed=changed):
             with contextlib.suppress(queue.Full):
-                self._unsent.put_nowait(self._event(ref, entry, failed))
+                self._unsent.put_nowait(self._event(ref, entry, failed, done))
+                self._untold = 0
+                return
+        self._untold += changed
 
     def run(self) -> None:
         while True:
@@ -73,23 +88,34 @@ class Events:
             except ApiError as error:
                 log.warning("an event was dropped", reason=error.reason, message=error.message)
 
-    def _event(self, ref: ConfigRef, entry: NodeEntry, failed: bool) -> Object:
+    def _event(self, ref: ConfigRef, entry: NodeEntry, failed: bool, done: Entry | None) -> Object:
         # A message that was cut short may have lost the name.
         step = f"Step {entry.step}: " if entry.step and f"Step {entry.step}:" not in entry.message else ""
-        return {
-            "metadata": {"generateName": f"{ref.name[:50].rstrip('.-')}-"},
-            "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
-            "type": "Warning" if failed else "Normal",
-            "reason": entry.reason,
-            "action": "Ensure",
-            "note": f"{self._node_name}: {step}{entry.message}",
-            "reportingController": f"{nodeconfig.GROUP}/agent",
-            "reportingInstance": self._node_name[:128],
-            "regarding": {
-                "apiVersion": nodeconfig.API_VERSION,
-                "kind": nodeconfig.KIND,
-                "namespace": ref.namespace,
-                "name": ref.name,
-                "uid": ref.uid,
-            },
-        }
+        note, more = f"{self._node_name}: {step}{entry.message}", _what_changed(done) if done else []
+        if self._untold:
+            more.append(f"Earlier changes with no Event: {self._untold}; see keel history --node.")
+        if more and not status.leaves_something(entry):  # `keel status` reads what has stayed from that note.
+            note = " ".join([f"{note.removesuffix('.')}.", *more])
+        kind = {"apiVersion": nodeconfig.API_VERSION, "kind": nodeconfig.KIND}
+        return events.body(
+            kind | {"namespace": ref.namespace, "name": ref.name, "uid": ref.uid},
+            reason=entry.reason,
+            note=note,
+            warning=failed,
+            action="Ensure",
+            component="agent",
+            instance=self._node_name,
+        )
+
+
+def _what_changed(done: Entry) -> list[str]:
+    lists = {"Paths": done.paths, "Packages": done.packages, "Restarted": done.restarted, "Reloaded": done.reloaded}
+    return [f"{title}: {_first_few(items)}." for title, items in lists.items() if items]
+
+
+def _first_few(items: Sequence[object]) -> str:
+    """Keep one long list from pushing the others out of the note."""
+    shown = [str(each)[:_MOST_LIST_CHARACTERS] for each in items[:_MOST_NAMED]]
+    while sum(map(len, shown)) > _MOST_LIST_CHARACTERS:
+        shown.pop()
+    return ", ".join(shown) + (f" and {len(items) - len(shown)} more" if len(items) > len(shown) else "")

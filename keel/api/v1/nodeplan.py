@@ -59,6 +59,9 @@ class NodePlanSpec(LenientModel):
     diff_bytes: int = Field(
         default=MOST_DIFF_BYTES, ge=0, le=MOST_DIFF_BYTES, description="How much room a result has for diffs."
     )
+    history_of: str | None = Field(
+        default=None, description="A Node's name. That node alone answers, with its history, and nothing is checked."
+    )
 
 
 class NodePlan(LenientModel):
@@ -91,6 +94,10 @@ class NodePlanResultSpec(LenientModel):
     plan_uid: str = Field(alias="planUID", description="The NodePlan's UID.")
     node: str = Field(description="The Node's name.")
     predictions: list[Prediction] = Field(default=[], description="One for each NodeConfig that concerns the node.")
+    history: list[list[str]] | None = Field(
+        default=None, description="For historyOf: the lines of the node's two histories. Each has its format's version."
+    )
+    history_error: str | None = Field(default=None, description="Why the history could not be read.")
 
 
 class NodePlanResult(LenientModel):

@@ -89,6 +89,7 @@ def _attempt(report: Report, request: PackageRequest) -> str:
     outcome = converge.ensure(dataclasses.replace(request, mark=False, downgrade_others=True))
     if outcome.changed:
         report.add(outcome.diff, restart=outcome.needs_restart)
+        report.packages += outcome.moves
     if outcome.error and outcome.error.reason not in _FOR_GOOD:
         report.output = getattr(outcome.error, "output", "")
         raise outcome.error

@@ -113,6 +113,11 @@ class PackageResult:
     def diff(self) -> str:
         return "".join([*(f"-{each}\n" for each in self.before), *(f"+{each}\n" for each in self.after)])
 
+    @property
+    def moves(self) -> list[str]:
+        """Return the lines of the diff that are about the database, and not about the cache of downloads."""
+        return [line for line in self.diff.splitlines() if not line.startswith("-download of ")]
+
 
 def named(names: Iterable[str]) -> str:
     listed = list(names)

@@ -180,6 +180,7 @@ class _Run:
             self.report.changes.pop()
             if before != after:
                 self.report.add(_diff(list(before - after), list(after - before)))
+                self.report.packages += self.report.changes[-1].splitlines()
 
 
 def _diff(leaving: Sequence[Package], arriving: Sequence[Package]) -> str:

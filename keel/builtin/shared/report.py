@@ -21,6 +21,7 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # Warnings that also belong in the config's status.
     kept: list[str] = field(default_factory=list)  # A sentence for each thing that a revert cannot put back.
+    packages: list[str] = field(default_factory=list)  # The versions that have left and come, for the history.
     undone: set[str] = field(default_factory=set)  # The configs whose live value this run has moved.
     verified: dict[str, str] = field(default_factory=dict)  # Footprint digests, by path.
     reboots: dict[str, dict[str, Any]] = field(default_factory=dict)  # The requests, by signal.

@@ -5,15 +5,14 @@ import queue
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import structlog
 
-from keel.api.v1 import nodeconfig, status
 from keel.api.v1.clustermaintenance import ClusterMaintenanceSpec, Visit
 from keel.api.v1.nodeadmission import Stage
 from keel.controller.maintenance import model, stages
 from keel.controller.writing import NotYetError
+from keel.kube import events
 from keel.kube.client import Client
 from keel.kube.errors import ApiError
 from keel.kube.resources import EVENTS, Object
@@ -81,14 +80,12 @@ class Events:
 
 
 def _event(name: str, uid: str, told: News) -> Object:
-    return {
-        "metadata": {"generateName": f"{name[:50].rstrip('.-')}-"},
-        "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
-        "type": "Warning" if told.warning else "Normal",
-        "reason": told.reason,
-        "action": "Maintenance",
-        "note": status.one_line(told.message),
-        "reportingController": f"{nodeconfig.GROUP}/controller",
-        "reportingInstance": "keel-controller",
-        "regarding": {"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid},
-    }
+    return events.body(
+        {"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid},
+        reason=told.reason,
+        note=told.message,
+        warning=told.warning,
+        action="Maintenance",
+        component="controller",
+        instance="keel-controller",
+    )

@@ -6,6 +6,7 @@ from keel.api.v1 import steps
 from keel.engine.request import EnsureResult
 from keel.errors import CancelledError, KeelError
 from keel.host import footprint
+from keel.reconcile import history
 from keel.reconcile.actions import conflicts, disruption, fastpath, roles, step_rollback
 from keel.reconcile.actions.originals import Saver
 from keel.reconcile.change import Change, Runtime
@@ -34,16 +35,22 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     elif runtime.cancelled():
         raise CancelledError
     before = footprint.digests(root, step.footprint_paths)
+    if job.enforcing and (cut_off := part.state.before_the_interruption or change.state.before_the_interruption):
+        written = history.differing(step.written_paths or (), cut_off, before)
+        history.note_step(runtime, change, EnsureResult(ok=True, changed=False), written)
     notes = _journal_the_start(runtime, change, step, part, before) if job.enforcing else None
     demanded = change.backup.demand(step.units) if change.backup else []
     backed_up = change.backup is not None
     done = disruption.reboots_of(runtime, change).done if change.state.reboots else ()
     result = roles.run(runtime, job, step, check=not job.enforcing, notes=notes, backed_up=backed_up, rebooted_for=done)
+    after = footprint.digests(root, step.footprint_paths)
+    if job.enforcing and (result.changed or result.interrupted):
+        paths = step.written_paths and history.differing(step.written_paths, before, after)
+        history.note_step(runtime, change, result, paths)
     if job.enforcing and not result.interrupted:  # An abandoned module may still write.
         Saver(runtime.settings).end(step.key, result)
         if change.backup:
             change.backup.step(step.name).end(changed=result.changed)
-    after = footprint.digests(root, step.footprint_paths)
     if change.backup and not (result.changed or result.interrupted) and footprint.same(before, after):
         change.backup.spare(demanded)
     observed = fastpath.after_run(earlier, digests.inputs(step), before, after, result, check=not job.enforcing)

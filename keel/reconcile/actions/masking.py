@@ -4,6 +4,7 @@ import dataclasses
 import re
 
 from keel.engine.request import EnsureResult
+from keel.state.secret_values import HIDDEN
 
 # A built-in type's message for these names only the pod's settings or a path, which never comes from a Secret.
 _HARMLESS = frozenset(
@@ -25,6 +26,8 @@ def without_output(result: EnsureResult, *, built_in: bool) -> EnsureResult:
         )
     detail = f"Origin: {result.origin}" if result.origin else ""
     reboots = tuple(dataclasses.replace(each, message=_HIDDEN_REQUEST) for each in result.reboots)
+    packages = tuple(dict.fromkeys(f"{each[:1]}{HIDDEN} {HIDDEN}" for each in result.packages))
+    result = dataclasses.replace(result, packages=packages, paths=())
     return dataclasses.replace(
         without_diff(result), message=message, detail=detail, warnings=(), notices=(), reboots=reboots
     )

@@ -15,6 +15,7 @@ from keel.api.v1 import status, steps
 from keel.engine.request import EnsureResult
 from keel.errors import CancelledError, KeelError
 from keel.host import mounts, paths
+from keel.reconcile import history
 from keel.reconcile.actions import ensure, originals, roles
 from keel.reconcile.change import Change, Runtime
 from keel.registry.catalog import Registry
@@ -74,6 +75,8 @@ class Revert:
         self._originals = Originals(runtime.settings.state_dir)
         self._notes_file = self._originals.directory(key) / originals.NOTES_FILE
         self._result = EnsureResult(ok=True, changed=False, needs_restart=False)
+        self._paths: list[str] = []
+        self._packages: list[str] = []
 
     def prepare(self) -> RevertRecord:
         """Return the record, with only what is this step's to undo."""
@@ -123,6 +126,8 @@ class Revert:
             pass
         except KeelError as error:
             self._result = dataclasses.replace(self._result, ok=False, reason=error.reason, message=error.message)
+        done = dataclasses.replace(self._result, packages=tuple(self._packages))
+        history.note_step(self._runtime, change, done, self._paths)
         change.end_step(part, self._result)
         ensure.take_result(self._runtime, part, self._result)
 
@@ -194,6 +199,7 @@ class Revert:
                 snapshots.restore(file, original.found, self._originals.directory(self._key))
             finally:
                 if snapshots.take(file) != now:
+                    self._paths.append(realpath)
                     restart = self._result.needs_restart or not _KERNEL_DROPIN.fullmatch(realpath)
                     self._result = dataclasses.replace(self._result, changed=True, needs_restart=restart)
             if original.found.kind != "directory":
@@ -214,6 +220,8 @@ class Revert:
             self._runtime, self._key, config_type, role, self._notes_file, timeout, present, self._resolved
         )
         result = reverter.run(tasks)
+        self._packages += result.packages
+        self._paths += [note.path for note in role.notes.values() if note.path and result.changed]
         for sentence in result.kept:
             _keep(record, sentence)
         restart = self._result.needs_restart or (result.changed and result.needs_restart)

@@ -9,6 +9,7 @@ import structlog
 from keel.api.v1 import status
 from keel.errors import KeelError
 from keel.host import footprint
+from keel.reconcile import history
 from keel.reconcile.actions import arming, ensure, step_rollback, unit_rollback
 from keel.reconcile.change import Change, Runtime
 from keel.rollback.transaction import Cause, Terms, Transaction
@@ -43,6 +44,8 @@ def roll_back(runtime: Runtime, change: Change) -> None:
     assert backup
     if backup.marker:
         change.rolled_back = _restore(runtime, change, backup)
+        if change.rolled_back:
+            history.note_rollback(runtime, change, backup)
     backup.remove()
     if change.due and not (change.rolled_back or change.errors):
         message = "The change was not committed, as its backup has gone from the state directory."

@@ -1,19 +1,24 @@
 """The host's reboot and its trial boot, for the agent and for `keel apply`."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import structlog
 
+from keel.api.v1 import status
 from keel.boot.trial import Trial
 from keel.errors import CancelledError, KeelError
+from keel.host import facts as host_facts
 from keel.host import reboot
 from keel.host.systemd import Systemd
 from keel.reconcile import reboots
 from keel.rollback import transaction
 from keel.state import directory as state_directory
+from keel.state import history
 from keel.state.journal import Journal, Reboots, Record, RolledBack
+from keel.state.secret_values import SecretValues
 
 _FAILURES = {
     "fell_back": ("TrialBootFailed", "The trial boot was not committed, and the host has booted its old entry again."),
@@ -42,6 +47,8 @@ class Host:
         self._journal = Journal(state_dir)
         self._trial = Trial(root)
         self._has_warned_of_the_pin = False
+        self._rebooting_for: dict[str, Reboots] = {}
+        self._said_of_the_reboot: set[history.Entry] = set()
 
     def is_shutting_down(self) -> bool:
         with contextlib.suppress(KeelError):
@@ -91,11 +98,35 @@ class Host:
                 for record in known.values():
                     self._journal.write(record)
                 raise
+        self._rebooting_for = {key: each.reboots for key, each in known.items() if each.reboots}
         return on_trial
 
     def reboot(self) -> None:
         with self._locked():  # No other Keel is in the middle of a change.
-            reboot.request(self.root)
+            self._record_the_reboot()  # First, since this process may not outlast the request.
+            try:
+                reboot.request(self.root)
+            except KeelError as error:
+                if not self.is_shutting_down():
+                    self._record_the_reboot(error)
+                raise
+
+    def _record_the_reboot(self, error: KeelError | None = None) -> None:
+        """The request is repeated until the host goes down, and is one entry for each config all the same."""
+        boot_id, hide = host_facts.boot_id(self.root), SecretValues(self._state_dir).hide
+        for key, known in self._rebooting_for.items():
+            causes = " ".join(dict.fromkeys(each.message for each in known.pending.values()))
+            entry = history.Entry(
+                f"{boot_id} {key} {known.revision} {bool(error)}",
+                key,
+                "reboot-failed" if error else "reboot-requested",
+                revision=known.revision,
+                reason=error.reason if error else reboots.REQUIRED,
+                message=status.one_line(hide(error.message if error else causes)),
+            )
+            if entry not in self._said_of_the_reboot:
+                self._said_of_the_reboot.add(entry)
+                history.append(self._state_dir, entry)
 
     def is_on_trial(self) -> bool:
         return self._trial.state() == "booted"
@@ -165,6 +196,9 @@ class Host:
         self._journal.write(
             record.model_copy(update={"rolled_back": undone, "reboots": None, "maintenance": None, **kept})
         )
+        said = status.one_line(SecretValues(self._state_dir).hide(undone.message))
+        entry = history.Entry(os.urandom(6).hex(), record.config, "rolled-back", revision=known.revision)
+        history.append(self._state_dir, entry._replace(reason=reason, message=said))
 
     def _records(self) -> Iterator[Record]:
         return (each for key in self._journal.configs() if (each := self._journal.read(key)) and each.reboots)

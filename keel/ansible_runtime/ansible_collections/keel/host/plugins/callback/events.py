@@ -62,4 +62,14 @@ def _summary(result: Mapping[str, Any]) -> dict[str, Any]:
         kept["results"] = list(map(_summary, unreachable[:1]))
     if isinstance(modules := result.get("failed_modules"), Mapping):
         kept["failed_modules"] = {name: _summary(each) for name, each in modules.items()}
+    if result.get("changed") and (path := _changed_path(result)):
+        kept["keel_changed_path"] = path
     return kept | {"changed": bool(result.get("changed"))}
+
+
+def _changed_path(result: Mapping[str, Any]) -> str:
+    """Return the path that a stock module says it has worked on. Those that edit a file name it only in the diff."""
+    diffs = result["diff"] if isinstance(result.get("diff"), list) else []
+    headers = [each.get("after_header") for each in diffs if isinstance(each, Mapping)]
+    named = (each for each in (result.get("dest"), result.get("path"), *headers) if isinstance(each, str))
+    return next((each.removesuffix(" (content)") for each in named if each.startswith("/")), "")
