@@ -95,6 +95,10 @@ of_configs = _target_options(
     "The NodeConfig's namespace. Defaults to the context's.",
     click.option("-A", "--all-namespaces", "everywhere", is_flag=True, help="Look in every namespace."),
 )
+of_nodes = _target_options(
+    "Count only this namespace's NodeConfigs.",
+    click.option("-A", "--all-namespaces", "everywhere", is_flag=True, help="Look in every namespace, as by default."),
+)
 of_manifests = _target_options("The namespace of objects that name none. Defaults to the context's.")
 of_maintenance = _target_options("Where to look for NodeConfigs, if you may not look everywhere.")
 of_install = _target_options("Where Keel is installed, if not in keel-system and you may not look everywhere.")

@@ -149,6 +149,10 @@ class Waiting:
             output.note(f"rollout: {news}")
         self._show(config.counts if config.summary else model.count(shown), _verb(config), draw)
 
+    def show_totals(self, counts: Mapping[str, int], draw: Callable[[], None]) -> None:
+        """Show any view until the wait ends."""
+        self._show(counts, "applied", draw)
+
     def _show(self, counts: Mapping[str, int], verb: str, draw: Callable[[], None]) -> None:
         text = f"{self._title}: {_in_words(counts, verb)}"
         done = _BAR_WIDTH * counts["applied"] // max(1, sum(counts.values()))

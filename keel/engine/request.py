@@ -78,7 +78,7 @@ class EnsureResult:
     notices: tuple[str, ...] = ()  # The warnings that also go in the status message of a success.
     diff: str = ""  # Unified.
     paths: tuple[str, ...] = ()  # Those that the tasks which changed something have named.
-    packages: tuple[str, ...] = ()  # "-NAME VERSION" for each that has left, and "+NAME VERSION" for each that has come.
+    packages: tuple[str, ...] = ()  # "-NAME VERSION" for each that has left, and "+NAME VERSION" for each new one.
     kept: tuple[str, ...] = ()  # A sentence for each thing that a revert could not put back.
     undone: tuple[str, ...] = ()  # The configs whose live value this run has moved.
     unchecked: tuple[str, ...] = ()  # The tasks that check mode left out. They may change something.

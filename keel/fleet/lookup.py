@@ -7,7 +7,7 @@ from keel import errors
 from keel.errors import InputError
 from keel.kube import resources
 from keel.kube.client import Client, Query
-from keel.kube.errors import Ignoring
+from keel.kube.errors import ApiError, Ignoring
 from keel.kube.resources import Object
 
 _NAMES_SHOWN = 5
@@ -74,6 +74,25 @@ def node(client: Client, name: str) -> Object:
     if raw := get_if_present(client, resources.NODES, name):
         return raw
     raise unknown_node(name, node_names(client))
+
+
+def listed_node(client: Client, name: str) -> Object | None:
+    """Return the Node, or None if the user may not list Nodes. Keel's roles allow that, and not to get one."""
+    found = list_if_allowed(client, Query(resources.NODES, name=name))
+    if found is not None and not found:
+        raise unknown_node(name, node_names(client))
+    return found[0] if found else None
+
+
+def selected(client: Client, query: Query) -> Sequence[Object]:
+    """List by a label selector that the user has typed."""
+    try:
+        return client.list(query)
+    except ApiError as error:
+        if error.status != 400:
+            raise
+        message = f'"{query.label_selector}" is not a label selector. Write it as in pool=gpu,zone!=b. {error.message}'
+        raise InputError(reason="InvalidSelector", message=message) from error
 
 
 def node_names(client: Client) -> list[str]:

@@ -28,7 +28,7 @@ class RunRequest:
 def send(client: Client, poller: Poller, config: ConfigStatus, only: Sequence[str]) -> RunRequest:
     """Ask the named nodes, or all that match. Nothing is written if one of them could never answer."""
     only = list(dict.fromkeys(only))
-    nodes = _choose(poller, config, only)
+    nodes = choose(poller, config, only)
     token = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     # With the UID, a config that has since been made anew refuses the patch.
     metadata = {
@@ -111,7 +111,8 @@ def _why_unanswered(config: ConfigStatus, node: NodeStatus) -> tuple[str, str]:
     return node.agent_fault or ("Pending", "has not run for this request")
 
 
-def _choose(poller: Poller, config: ConfigStatus, only: Sequence[str]) -> list[str]:
+def choose(poller: Poller, config: ConfigStatus, only: Sequence[str]) -> list[str]:
+    """Return the nodes that would be asked, or raise InputError."""
     matching = sorted(each.name for each in config.nodes)
     nodes = poller.nodes()
     if nodes is None or not config.knows_nodes:

@@ -109,7 +109,9 @@ def append(state_dir: Path, entry: Entry, *, repeat: bool = False) -> None:
         finally:
             os.close(descriptor)
     except OSError as error:
-        log.warning("a change is missing from the history", config=entry.config, message=f"{path}.jsonl: {error.strerror}")
+        log.warning(
+            "a change is missing from the history", config=entry.config, message=f"{path}.jsonl: {error.strerror}"
+        )
 
 
 def lines(state_dir: Path) -> list[list[str]]:
@@ -182,9 +184,9 @@ def _entry_of(fields: store.Fields) -> Entry:
         if not isinstance(each, list if name in _LISTS else int if name in ("generation", "omitted") else str):
             raise TypeError(name)
     datetime.strptime(known["time"], _TIME).replace(tzinfo=UTC)
-    packages = tuple(PackageChange(*map(str, each)) for each in known.pop("packages", ()))
-    lists = {name: tuple(map(str, known[name])) for name in _LISTS if name in known}
-    return Entry(**known | lists | {"packages": packages})
+    for name in known.keys() & _LISTS:
+        known[name] = tuple(PackageChange(*map(str, each)) if name == "packages" else str(each) for each in known[name])
+    return Entry(**known)
 
 
 _FORMAT = store.Format(1, _entry_of)

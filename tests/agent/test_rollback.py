@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from keel.state import history
 from tests import samples
 from tests.bed import proxy, wait
 
@@ -66,6 +67,9 @@ def test_a_change_that_breaks_a_unit_or_the_way_to_the_api_server_is_rolled_back
         assert (app.state, app.starts, entry["restartPending"]) == (("old", "active"), ["old", "bad", "old"], False)
         assert systemd_host.run("systemctl", "is-active", "was-stopped", check=False).stdout == "inactive\n"
         assert leftovers(systemd_host) == ""
+        [undone] = history.parse(history.lines(systemd_host.root / f"var/lib/{agent.namespace} 100%")).entries
+        assert (undone.action, undone.reason, undone.paths) == ("rolled-back", "RestartFailed", (app.path,))
+        assert f"{app.name}.service" in undone.restarted
 
         check = {"command": "touch /run/checking; until [ -e /run/cut ]; do sleep 0.1; done", "timeout": "3s"}
         agent.edit("app", **app.spec("firewall", services=[], healthCheck=check))

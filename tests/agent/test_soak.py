@@ -15,6 +15,7 @@ def _usage(agent):
     while children := {each.pid for each in table if each.parent in family} - family:
         family |= children
     kept = [path for path in agent.root.rglob("*") if path.is_file()]
+    kept = [path for path in kept if path.suffix != ".jsonl"]  # The history grows, up to a bound of its own.
     return {
         "MiB": int(status["VmRSS"].split()[0]) / 1024,
         "descriptors": len(os.listdir(f"/proc/{pid}/fd")),

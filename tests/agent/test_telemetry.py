@@ -47,3 +47,9 @@ def test_the_same_news_is_let_through_once_in_a_while_and_all_news_at_a_bounded_
     assert [limiter.allows("same"), limiter.allows("new"), limiter.allows("newer")] == [False, True, False]
     now[0] = events.REPEAT_SECONDS
     assert limiter.allows("same")
+
+
+def test_the_same_change_is_let_through_again_and_leaves_room_for_other_news():
+    limiter = events.Limiter(lambda: 0)
+    assert sum(limiter.allows("repaired", changed=True) for _ in range(100)) == events.BURST - events.RESERVE
+    assert sum(map(limiter.allows, range(100))) == events.RESERVE

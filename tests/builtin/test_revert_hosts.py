@@ -1,5 +1,6 @@
 """Reverts that need a host's systemd, package manager or trust store."""
 
+import json
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests import samples
 from tests.bed import host, needs, packages, pki, supply
 from tests.builtin import reverting
+from tests.cli.running import keel_here
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +72,12 @@ def test_only_a_package_that_keel_installed_goes_and_never_with_another(node):
     gone = config("back", "package", package_name="htop", state="absent")
     assert (node.keel("apply", gone).outcome, versions()) == (CHANGED, [None, "1.0", None])
     assert (node.keel("revert", gone).outcome, versions()) == (REVERTED, ["1.0", "2.0", None])
+    entries = json.loads(keel_here("history", "back", "--root", node.root, "-o", "json").stdout)
+    assert [(each["action"], sorted(tuple(one.values()) for one in each["packages"])) for each in entries] == [
+        ("changed", [("keel-demo", "2.0", "1.0")]),
+        ("changed", [("htop", "1.0", None)]),
+        ("reverted", [("htop", None, "1.0"), ("keel-demo", "1.0", "2.0")]),
+    ]
 
 
 @pytest.mark.parametrize("manager", [each for each in packages.MANAGERS if each != "apt"])

@@ -11,6 +11,7 @@ from keel.api.v1 import nodeconfig
 from keel.errors import KeelError
 from keel.reconcile.maintenance.local import LocalReboots
 from keel.reconcile.outcome import Outcome
+from keel.state import history
 from keel.state.journal import Journal, RebootCause, Reboots, Record
 from tests import samples
 from tests.bed import kernel
@@ -96,3 +97,15 @@ def test_a_reboot_that_is_refused_leaves_no_trial_armed(tmp_path, host, monkeypa
     with pytest.raises(KeelError, match="Refused"):
         LocalReboots(tmp_path, tmp_path).reboot([CONFIG], PENDING, timedelta(minutes=1))
     assert host.now == "none"
+
+
+def test_a_reboot_and_its_failed_trial_are_in_the_history(tmp_path, host):
+    reboots = LocalReboots(tmp_path, tmp_path)
+    assert reboots.reboot([CONFIG], PENDING, timedelta(minutes=1))
+    host.state = lambda: "fell_back"
+    reboots.before()
+    found = [(each.config, each.action, each.reason) for each in history.parse(history.lines(tmp_path)).entries]
+    assert found == [
+        ("default/a", "reboot-requested", "RebootRequired"),
+        ("default/a", "rolled-back", "TrialBootFailed"),
+    ]

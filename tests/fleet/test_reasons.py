@@ -23,7 +23,7 @@ NEVER_IN_AN_ENTRY = {
     "TriggerChanged ConflictChanged DependencyChanged RoleChanged Maintenance",
     "how a visit ends": "ChangeFailed NodeDeleted Uncordoned WindowClosed Withdrawn",
     "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange "
-    "InvalidYAML InvalidRepository InvalidRequirement",
+    "HistoryUnreadable InvalidYAML InvalidRepository InvalidRequirement",
     "phases in the journal": "Applying BackingUp Done Restarting RollingBack Verifying",
     "only in check mode": "AfterStep ChangeOpen HealthCheckOwed",
     "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
@@ -45,7 +45,7 @@ NEVER_IN_AN_ENTRY = {
     "our own fields' values": "Cluster Node Reboot Reload Restart Revert Values",
     "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
     "our own words": "Audit Change ConfigState Connection EnsureResult Facts Immediate Model Record Registry Set Use "
-    "Statement",
+    "Entry Statement",
 }
 
 

@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 
 class Limiter:
-    """Lets the same news through once in REPEAT_SECONDS unless the host has changed, all at the rate of a token bucket."""
+    """Lets news through at a token bucket's rate, and the same news once in REPEAT_SECONDS unless it is a change."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

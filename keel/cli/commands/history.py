@@ -1,15 +1,21 @@
+from datetime import timedelta
+from pathlib import Path
+
 import click
 
 from keel.api.v1.history import NodeConfigRevisionSpec
-from keel.cli import cluster, options, output, revisions, tables
+from keel.cli import cluster, history_text, options, output, revisions, tables
 from keel.cli.cluster import Target
-from keel.fleet import history
+from keel.errors import KeelError
+from keel.fleet import history, node_history
 from keel.fleet.history import History
 from keel.kube.resources import Object
+from keel.state import directory
+from keel.state import history as stored
 
 
 @click.command("history")
-@click.argument("name", shell_complete=cluster.config_names)
+@click.argument("name", required=False, shell_complete=cluster.config_names)
 @click.option(
     "--revision",
     "number",
@@ -18,13 +24,66 @@ from keel.kube.resources import Object
     shell_complete=cluster.revision_numbers,
     help="Show how this revision differs from the one listed before it.",
 )
+@click.option("--node", metavar="NODE", shell_complete=cluster.node_names, help="Ask this node what Keel has changed.")
+@click.option("--root", type=options.DIRECTORY, metavar="DIR", help="Read the same from a host's root, such as /.")
+@click.option("--state-dir", type=options.DIRECTORY, metavar="DIR", help="With --root, if Keel was given one.")
+@click.option("--since", type=options.DURATION, help="With --node or --root, only the changes of this long, as in 24h.")
+@options.time_span("--timeout", "30s", help="How long to wait for the node's answer.")
 @cluster.of_configs
 @options.output_format
-def command(name: str, number: int | None, target: Target, output_format: str) -> None:
-    """List the last ten revisions of the NodeConfig NAME.
+def command(
+    name: str | None,
+    number: int | None,
+    node: str | None,
+    root: Path | None,
+    state_dir: Path | None,
+    since: timedelta | None,
+    timeout: timedelta,
+    target: Target,
+    output_format: str,
+) -> None:
+    """List the last ten revisions of the NodeConfig NAME, or what Keel has changed on a node.
 
-    Each has its number, its time, the field manager that wrote it, and whether it became Ready.
+    Each revision has its number, its time, the field manager that wrote it, and whether it became Ready.
+
+    --node and --root list that host's changes, the oldest first: paths, package versions, restarts, reboots, rollbacks
+    and reverts. NAME narrows them to one config. --node needs the rights of keel plan, and asks in the namespace of -n.
     """
+    if node is not None and root:
+        raise click.UsageError("Give either --node or --root.")
+    if state_dir and not root:
+        raise click.UsageError("--state-dir needs --root.")
+    if node is None and root is None:
+        if name is None:
+            raise click.UsageError("Give a NAME, --node or --root.")
+        if since:
+            raise click.UsageError("--since needs --node or --root.")
+        _show_revisions(name, number, target, output_format)
+        return
+    if number:
+        raise click.UsageError("--revision cannot go with --node or --root.")
+    if root:
+        home = directory.directory(root.resolve(), state_dir)
+        found, where = stored.parse(stored.lines(home)), f"in {home}"
+    else:
+        found, where = _ask(str(node), target, timeout), f"on {node}"
+    namespace = target.namespace if (name or root) and not target.everywhere else None
+    history_text.show(found, where, output_format, name=name, namespace=namespace, since=since)
+
+
+def _ask(node: str, target: Target, timeout: timedelta) -> stored.History:
+    scope = target.connect()
+    namespace = target.namespace or node_history.namespace_to_ask_in(scope)
+    try:
+        return node_history.ask(scope.client, node, namespace, timeout)
+    except KeelError as error:
+        if error.reason != node_history.NO_ANSWER:
+            raise
+        output.error(error.message)
+        raise click.exceptions.Exit(output.ExitCode.FAILED) from error
+
+
+def _show_revisions(name: str, number: int | None, target: Target, output_format: str) -> None:
     found = history.read(target.connect(), name)
     chosen = found.numbered(number) if number else None
     if found.caveat:

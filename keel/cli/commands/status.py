@@ -5,8 +5,9 @@ from datetime import timedelta
 
 import click
 
-from keel.cli import cluster, live, options, output, tables
+from keel.cli import cluster, gaps, live, node_views, options, output, selection, several, tables
 from keel.cli.cluster import Target
+from keel.cli.selection import Selection
 from keel.errors import KeelError
 from keel.fleet import lookup, remains
 from keel.fleet.lookup import Scope
@@ -16,7 +17,8 @@ from keel.fleet.status.poll import Poller
 
 
 @click.command("status")
-@click.argument("name", required=False, shell_complete=cluster.config_names)
+@selection.of_configs
+@click.option("--node", metavar="NODE", shell_complete=cluster.node_names, help="Show each config on this node.")
 @click.option("-w", "--watch", is_flag=True, help="With NAME, wait for the result. Without, show changes as they come.")
 @click.option("--all-nodes", is_flag=True, help="Read every node, even in a cluster so large that a sample is shown.")
 @cluster.timeout
@@ -24,7 +26,8 @@ from keel.fleet.status.poll import Poller
 @cluster.of_configs
 @options.output_format
 def command(
-    name: str | None,
+    chosen: Selection,
+    node: str | None,
     watch: bool,
     all_nodes: bool,
     timeout: timedelta | None,
@@ -38,16 +41,25 @@ def command(
     --watch exits with 0 once every matching node has applied it, and with 1 as soon as one has failed. A
     rollout is followed until its last soak ends or it stalls, and a revert until the NodeConfig is gone. It waits
     for a maintenance window, a budget or a pending reboot, and exits with 1 if maintenance needs a person.
+
+    Several names, -l and -f give a row for each config, and --watch waits for them all. --node gives a row for each
+    config on that node, from every namespace unless one is named, and --watch waits for that node alone.
     """
     if timeout and not watch:
         raise click.UsageError("--timeout needs --watch.")
-    scope = target.connect()
+    if node is not None:
+        node_views.status_of_node(node, chosen, target, config_namespace, output_format, watch=watch, timeout=timeout)
+        return
+    scope, name = target.connect(), chosen.single
     reader = Poller(scope.client, config_namespace, every_node=all_nodes)
+    if name is None and chosen.is_given:
+        _show_several(scope, reader, chosen, output_format, watch, timeout)
+        return
     if name is None:
         _show_all(scope, reader, output_format, watch, timeout)
         return
     config = reader.of(lookup.config(scope, name))
-    _warn_of_gaps([config])
+    gaps.warn([config])
     if watch:
         config, is_gone = _wait(reader, config, timeout, output_format)
         if is_gone:
@@ -89,10 +101,14 @@ def _what_stayed(scope: Scope, config: ConfigStatus) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
+def _as_deleted(config: ConfigStatus, stayed: dict[str, str]) -> dict[str, object]:
+    nothing = dataclasses.replace(config, nodes=(), rollout=None, reverting=False)
+    return nothing.to_json() | {"state": "deleted", "stayed": stayed}
+
+
 def _show_gone(config: ConfigStatus, stayed: dict[str, str], output_format: str) -> None:
     if output_format == "json":
-        nothing = dataclasses.replace(config, nodes=(), rollout=None, reverting=False)
-        output.result_json(nothing.to_json() | {"state": "deleted", "stayed": stayed})
+        output.result_json(_as_deleted(config, stayed))
     else:
         output.result(f"{config.ref.key} ({config.type}) is gone.")
     for message in dict.fromkeys(stayed.values()):
@@ -118,13 +134,38 @@ def _show_one(config: ConfigStatus, output_format: str) -> None:
     tables.point_to_maintenance(config, config.nodes)
 
 
+def _show_several(
+    scope: Scope, reader: Poller, chosen: Selection, output_format: str, watch: bool, timeout: timedelta | None
+) -> None:
+    configs = [reader.of(raw) for raw in chosen.find(scope)]
+    gaps.warn(configs)
+    if any(each.ref.namespace != scope.namespace for each in configs):
+        scope = dataclasses.replace(scope, everywhere=True)
+    draw = functools.partial(_print_all, scope, output_format=output_format)
+    configs, gone = several.wait(reader, configs, timeout, output_format, draw) if watch else (configs, [])
+    if output_format == "json":
+        deleted = [_as_deleted(each, _what_stayed(scope, each)) for each in gone]
+        output.result_json([*(each.to_json() for each in configs), *deleted])
+    else:
+        draw(configs)
+        for each in gone:
+            _show_gone(each, _what_stayed(scope, each), output_format)
+    for each in configs:
+        tables.point_to_logs(each, each.nodes)
+    results = {each.result for each in configs}
+    if watch and None in results and "failed" not in results:
+        late = [each.ref.key for each in configs if each.result is None]
+        output.error(f"{lookup.some(late)} did not reach every node in time.")
+    output.exit_with(bad_input=False, failed=watch and not results <= {"applied"})
+
+
 def _show_all(scope: Scope, reader: Poller, output_format: str, watch: bool, timeout: timedelta | None) -> None:
     def read(_: object = None) -> list[ConfigStatus]:
         reader.refresh()
         return [reader.of(raw) for raw in lookup.configs(scope)]
 
     first = read()
-    _warn_of_gaps(first)
+    gaps.warn(first)
     if not first:
         output.note(lookup.absence(scope))
     if not watch:
@@ -160,14 +201,3 @@ def _row(config: ConfigStatus) -> list[str]:
     matched = config.matched if config.knows_nodes else "?"
     others = [str(counts[state]) for state in ("failed", "waiting", "unreachable")]
     return [config.ref.namespace, config.ref.name, config.type, config.state, f"{applied}/{matched}", *others]
-
-
-def _warn_of_gaps(configs: Sequence[ConfigStatus]) -> None:
-    if any(not (each.knows_nodes or each.caveat) for each in configs):
-        output.warning("You may not list Nodes. Those that have reported are shown, even if they no longer match.")
-    if any(not each.knows_entries for each in configs):
-        output.warning("You may not list NodeReports, so only the controller's summary of this revision can be shown.")
-    for caveat in sorted({each.caveat for each in configs} - {""}):
-        output.warning(f"{caveat} Results are known only once the controller has judged the present spec.")
-    if unknown := [each.ref.key for each in configs if each.revision is None and not each.caveat]:
-        output.warning(f"You may not list ConfigMaps, so results may be out of date for {lookup.some(unknown)}.")

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import TypeVar
@@ -106,15 +106,23 @@ class Poller:
 
     def again(self, earlier: ConfigStatus) -> ConfigStatus:
         """Read the same NodeConfig anew. A result never rests on an old list of Nodes."""
-        ref = earlier.ref
-        raw = lookup.get_if_present(self._client, resources.NODECONFIGS, ref.name, ref.namespace)
-        if raw is None or raw["metadata"]["uid"] != ref.uid:
-            raise KeelError(reason="ConfigGone", message=f"NodeConfig {ref.key} was deleted during the wait.")
+        return self.again_each([earlier], reverts_may_end=False)[0]
+
+    def again_each(self, earlier: Sequence[ConfigStatus], *, reverts_may_end: bool = True) -> list[ConfigStatus]:
+        """Read them anew, with one list of reports for all. One that has been reverted and is gone is left out."""
+        present = []
+        for each in earlier:
+            ref = each.ref
+            raw = lookup.get_if_present(self._client, resources.NODECONFIGS, ref.name, ref.namespace)
+            if raw is not None and raw["metadata"]["uid"] == ref.uid:
+                present.append((each, raw))
+            elif not (each.reverting and reverts_may_end):
+                raise KeelError(reason="ConfigGone", message=f"NodeConfig {ref.key} was deleted during the wait.")
         self.refresh()
-        now = self.of(raw)
-        if now.result and not earlier.result:
+        now = [self.of(raw) for _, raw in present]
+        if any(each.result and not before.result for each, (before, _) in zip(now, present, strict=True)):
             self._listed_at = None
-            return self.of(raw)
+            return [self.of(raw) for _, raw in present]
         return now
 
     @functools.cached_property

@@ -35,18 +35,13 @@ def ensure(runtime: Runtime, change: Change, step: RenderedStep, part: Change) -
     elif runtime.cancelled():
         raise CancelledError
     before = footprint.digests(root, step.footprint_paths)
-    if job.enforcing and (cut_off := part.state.before_the_interruption or change.state.before_the_interruption):
-        written = history.differing(step.written_paths or (), cut_off, before)
-        history.note_step(runtime, change, EnsureResult(ok=True, changed=False), written)
     notes = _journal_the_start(runtime, change, step, part, before) if job.enforcing else None
     demanded = change.backup.demand(step.units) if change.backup else []
     backed_up = change.backup is not None
     done = disruption.reboots_of(runtime, change).done if change.state.reboots else ()
     result = roles.run(runtime, job, step, check=not job.enforcing, notes=notes, backed_up=backed_up, rebooted_for=done)
     after = footprint.digests(root, step.footprint_paths)
-    if job.enforcing and (result.changed or result.interrupted):
-        paths = step.written_paths and history.differing(step.written_paths, before, after)
-        history.note_step(runtime, change, result, paths)
+    _record(runtime, change, step, result, before, after)
     if job.enforcing and not result.interrupted:  # An abandoned module may still write.
         Saver(runtime.settings).end(step.key, result)
         if change.backup:
@@ -104,12 +99,28 @@ def take_result(runtime: Runtime, part: Change, result: EnsureResult) -> None:
         part.errors.append(KeelError(reason=result.reason, message=result.message, detail=detail))
 
 
+def _record(
+    runtime: Runtime,
+    change: Change,
+    step: RenderedStep,
+    result: EnsureResult,
+    before: fastpath.Digests,
+    after: fastpath.Digests,
+) -> None:
+    if change.job.enforcing and (result.changed or result.interrupted):
+        paths = step.written_paths and history.differing(step.written_paths, before, after)
+        history.note_step(runtime, change, result, paths)
+
+
 def _journal_the_start(
     runtime: Runtime, change: Change, step: RenderedStep, part: Change, before: fastpath.Digests
 ) -> Path | None:
     """Return the file for the role's notes, if it has a use for one."""
     job, state = change.job, change.state
     assert job.rendered
+    if cut_off := part.state.before_the_interruption or state.before_the_interruption:  # What a killed agent wrote.
+        paths = history.differing(step.written_paths or (), cut_off, before)
+        history.note_step(runtime, change, EnsureResult(ok=True, changed=False), paths)
     written = {path: before[path] for path in step.written_paths} if step.written_paths else None
     if job.rendered.probe and not state.check_pending:  # Under a backup too, since that can be lost.
         state.note_check(PendingCheck(unless=written))

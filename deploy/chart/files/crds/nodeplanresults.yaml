@@ -106,6 +106,17 @@ spec:
                   - reason
                   type: object
                 type: array
+              history:
+                description: 'For historyOf: the lines of the node''s two histories. Each has its format''s
+                  version.'
+                items:
+                  items:
+                    type: string
+                  type: array
+                type: array
+              historyError:
+                description: Why the history could not be read.
+                type: string
             required:
             - planUID
             - node

@@ -107,6 +107,10 @@ spec:
                 maximum: 524288
                 minimum: 0
                 type: integer
+              historyOf:
+                description: A Node's name. That node alone answers, with its history, and nothing is
+                  checked.
+                type: string
             required:
             - ttlSeconds
             - configs

@@ -1,0 +1,40 @@
+"""A real agent, as `keel history --node`, `keel nodes` and its Events show it."""
+
+import json
+
+from tests.bed import agents
+from tests.cli.running import keel_here
+
+
+def test_each_repair_has_an_event_and_an_entry_which_outlasts_the_agent(control_plane, namespace, new_agent):
+    def keel(*arguments):
+        return keel_here(*arguments, "--kubeconfig", control_plane.kubeconfig, "-n", namespace, "-o", "json")
+
+    def listed(group, plural):
+        return control_plane.request("GET", f"/apis/{group}/v1/namespaces/{namespace}/{plural}")["items"]
+
+    agent = new_agent(agents.REPORTS, labels={"own": namespace}).start()
+    agent.create_file("app", interval="1h", nodeSelector={"matchLabels": {"own": namespace}})
+    agent.wait_for_runs("app", 1)
+    (agent.root / "app").write_text("drifted")
+    assert keel("run", "app", "--wait", "--timeout", "30s").returncode == 0
+    agent.wait(lambda: len(listed("events.k8s.io", "events")) == 2, "an Event for each change")
+    notes = {each["note"] for each in listed("events.k8s.io", "events")}
+    assert notes == {f"{agent.node}: configuration applied. Paths: /app."}
+    [node] = json.loads(keel("nodes", "-l", f"own={namespace}").stdout)
+    assert (node["name"], node["state"], node["summary"]["applied"]) == (agent.node, "applied", 1)
+
+    agent.stop()
+    silent = keel("history", "--node", agent.node, "--timeout", "200ms")
+    assert (silent.returncode, "did not answer" in silent.stderr) == (1, True)
+    agent.start()
+    entries = json.loads(keel("history", "--node", agent.node).stdout)
+
+    assert [(each["action"], each["cause"], each["paths"]) for each in entries] == [
+        ("changed", None, ["/app"]),
+        ("changed", "Requested", ["/app"]),
+    ]
+    assert {each["revision"] for each in entries} == {agent.entry("app")["revision"]}
+    assert entries == json.loads(keel_here("history", "--root", agent.root, "-o", "json").stdout)
+    assert listed("keel.tlspu.io", "nodeplans") == listed("keel.tlspu.io", "nodeplanresults") == []
+    assert "There is no Node" in keel("history", "--node", "nowhere").stderr

@@ -1,0 +1,95 @@
+"""What runs put in the node's history, as `keel history --root` shows it."""
+
+import json
+
+import pytest
+
+from keel.api.v1.revision import InputVersion
+from keel.engine.request import EnsureResult
+from keel.reconcile.actions import masking
+from tests import samples
+from tests.cli.running import keel_here
+from tests.reconcile.passes import Passes
+
+
+def file(name="app", content="text", **spec):
+    return samples.nodeconfig(name, params={"path": f"/{name}", "content": content}, **spec)
+
+
+def shown(passes, *more):
+    return keel_here("history", "--root", passes.root, "--state-dir", passes.state_dir, *more)
+
+
+def recorded(passes, *more):
+    return [(each["name"], each["action"], each["paths"]) for each in json.loads(shown(passes, "-ojson", *more).stdout)]
+
+
+def test_changes_and_reverts_are_recorded_and_checks_and_runs_that_change_nothing_are_not(tmp_path):
+    passes, app = Passes(tmp_path / "root"), file(deletionPolicy="Revert")
+    passes.apply(app, check=True)
+    passes.apply(app, file("owing", services=["app"]))
+    passes.apply(app, always_run=True)
+    passes.revert(app)
+
+    assert recorded(passes, "app") == [("app", "changed", ["/app"]), ("app", "reverted", ["/app"])]
+    assert recorded(passes, "owing", "--since", "1h") == [("owing", "failed", ["/owing"])]
+    assert recorded(passes, "--since", "1ms") == []
+    head, path = shown(passes, "app").stdout.splitlines()[:2]
+    assert (head.split()[1:4], path.split()) == (["changed", "default/app", "revision"], ["path:", "/app"])
+
+
+def test_a_change_is_there_although_the_process_died_before_its_restart(tmp_path, monkeypatch):
+    def die(*_):
+        raise SystemExit
+
+    passes = Passes(tmp_path / "root")
+    monkeypatch.setattr("keel.reconcile.loop.Loop._restart_together", die)
+    with pytest.raises(SystemExit):
+        passes.apply(file(services=["app"]))
+    assert recorded(passes) == [("app", "unfinished", ["/app"])]
+
+
+def test_a_history_that_cannot_be_written_fails_no_run(tmp_path):
+    passes = Passes(tmp_path / "root")
+    (passes.state_dir / "history.jsonl").mkdir(parents=True)
+    assert passes.summary(file())[:2] == ("success", True)
+    assert (shown(passes).returncode, "Is a directory" in shown(passes).stderr) == (2, True)
+
+
+def test_a_role_with_no_footprint_has_the_paths_of_its_tasks_unless_they_may_hold_a_secret(busybox_root, tmp_path):
+    tasks = [
+        {"ansible.builtin.copy": {"dest": "/{{ word }}-copied", "content": "x"}},
+        {"ansible.builtin.lineinfile": {"path": "/{{ word }}-edited", "line": "x", "create": True}},
+    ]
+    specs = {"argument_specs": {"main": {"options": {"word": {"type": "str"}}}}}
+    for name, content in {"tasks/main.yml": tasks, "meta/argument_specs.yml": specs}.items():
+        (path := tmp_path / "roles/own" / name).parent.mkdir(parents=True)
+        path.write_text(json.dumps(content))
+    passes = Passes(busybox_root, tmp_path / "roles")
+    source = {"name": "word", "secretKeyRef": {"name": "s", "key": "word"}}
+    secret = samples.nodeconfig("secret", type="own", params={"word": "{{ .Values.word }}"}, valuesFrom=[source])
+
+    passes.apply(samples.nodeconfig("plain", type="own", params={"word": "plain"}))
+    passes.apply(secret, inputs=(InputVersion("Secret", "s", "u", "1", {"word": b"hunter22"}),))
+
+    assert (busybox_root / "hunter22-copied").exists()
+    assert recorded(passes) == [("plain", "changed", ["/plain-copied", "/plain-edited"]), ("secret", "changed", [])]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "Give a NAME, --node or --root"),
+        (["--node", "a", "--root", "."], "either"),
+        (["--root", ".", "--revision", "1"], "--revision cannot"),
+        (["motd", "--since", "1h"], "--since needs"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(arguments, words):
+    done = keel_here("history", *arguments)
+    assert (done.returncode, words in done.stderr) == (2, True)
+
+
+def test_a_package_that_may_be_named_by_a_secret_is_hidden():
+    result = EnsureResult(ok=True, changed=True, packages=("-hunter22 1.0", "+hunter22 2.0"))
+    assert masking.without_output(result, built_in=True).packages == ("-[hidden] [hidden]", "+[hidden] [hidden]")
