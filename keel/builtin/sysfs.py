@@ -35,7 +35,7 @@ revert = values.revert
 def _locate(root: Path, path: str) -> Path:
     file = paths.resolve(root, path)
     if not path.startswith("/sys/") or not file.is_relative_to(root / "sys"):
-        message = f"path {path!r} does not lead to a place under /sys. Use the type file or sysctl for it."
+        message = f"path {path!r} does not lead to a file under /sys. Use the type file or sysctl for it."
         raise KeelError(reason="InvalidPath", message=message)
     return file
 

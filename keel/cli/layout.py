@@ -5,14 +5,15 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-_WORD = re.compile(r"( *)((?:`[^`]{1,70}`|\{\{.{0,70}?\}\}|[^ ])+)")
+# What is in backticks or braces stays together, and so does a number with its noun.
+_WORD = re.compile(r"( *)((?:`[^`]{1,70}`|\{\{.{0,70}?\}\}|(?<= )\d+ (?=[a-z]+\b(?![-./]))|[^ ])+)")
 _COMMAND = re.compile(r"(?<=: )(?:keel|kubectl|helm|mount|systemctl|journalctl|pip) (?:(?!\. ).){1,500}(?<!\.)$")
 _ARGUMENT = re.compile(r"-\S+ [^-\s]\S*|\S+")
 _GAP = "  "
 _BELOW = "    "
 _EMPTY = ("", "-", "0")
 _PROSE = ("MESSAGE", "DESCRIPTION", "CHANGES")
-_SPARE = ("ROLE", "REASON", "TYPE")
+_SPARE = ("ROLE", "TYPE")
 """The columns that move below their rows before other full ones do."""
 _NARROWEST_PROSE = 32
 
@@ -52,7 +53,10 @@ def wrap(text: str, width: int, first: str = "", hanging: str = "") -> list[str]
             lines.append((start + given).rstrip())
         elif command := _COMMAND.search(given):
             lines += _fill(given[: command.start()], width, start, hanging)
-            lines += _command(command[0], width, hanging + _GAP)
+            if cells(whole := f"{lines[-1]} {command[0]}") <= width:
+                lines[-1] = whole
+            else:
+                lines += _command(command[0], width, hanging + _GAP)
         else:
             lines += _fill(given, width, start, hanging)
     return lines
@@ -149,6 +153,8 @@ def _in_order_of_leaving(heads: Sequence[str], rows: Sequence[Sequence[str]], co
 
     def rank(column: int) -> tuple[int, bool, int]:
         filled = sum(row[column] not in _EMPTY for row in rows)
+        if heads[column] == "REASON" and heads[-1] in _PROSE:  # It joins the message, which is below already.
+            return min(filled, 1), False, -column
         return filled if filled * 3 <= len(rows) else len(rows), heads[column] not in _SPARE, -column
 
     return sorted(columns, key=rank)

@@ -5,8 +5,9 @@ import importlib
 import io
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 from click.shell_completion import CompletionItem
@@ -20,6 +21,21 @@ from keel.errors import KeelError
 # Each module there has a click command named `command`. Its name has - for the module's _.
 _SOURCES = {path.stem.replace("_", "-"): path for path in Path(__file__).with_name("commands").glob("[a-z]*.py")}
 COMMANDS = sorted(_SOURCES)
+
+
+class _Help(click.HelpFormatter):
+    """Breaks no line at a hyphen, since that would cut a flag in two."""
+
+    _HYPHEN = "\N{NON-BREAKING HYPHEN}"
+
+    def write_text(self, text: str) -> None:
+        super().write_text(text.replace("-", self._HYPHEN))
+
+    def write_dl(self, rows: Iterable[tuple[str, str]], *args: Any, **kwargs: Any) -> None:
+        super().write_dl([(term, text.replace("-", self._HYPHEN)) for term, text in rows], *args, **kwargs)
+
+    def getvalue(self) -> str:
+        return super().getvalue().replace(self._HYPHEN, "-")
 
 
 class _LazyGroup(click.Group):
@@ -69,8 +85,12 @@ def main(program: str = "keel") -> NoReturn:
     """Run the command line and exit."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A result is shown even where the locale lacks its letters.
+    click.Context.formatter_class = _Help
     try:
         code = group.main(prog_name=program, standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = error.exit_code
     except click.ClickException as error:
         _show_usage_error(error)
         code = error.exit_code

@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -48,14 +49,15 @@ def _for_a_terminal(found: Sequence[tuple[str, Finding]], levels: Counter[str], 
     shared: dict[Finding, list[str]] = {}
     for check, finding in found:
         shared.setdefault(finding, []).append(check)
-    for finding, names in shared.items():
+    for (finding, names), following in itertools.zip_longest(shared.items(), list(shared)[1:]):
+        shares_its_fix = bool(finding.fix and following and following.fix == finding.fix)
         if finding.level != "ok" or verbose:
             label = f"{finding.level} ({', '.join(names)}):" if not names[3:] else f"{finding.level}:"
             ending = f" This affects the checks {', '.join(names)}." if names[3:] else ""
             output.message(finding.message + ending, label=label, colour=_COLOURS[finding.level])
-            if finding.fix:
+            if finding.fix and not shares_its_fix:
                 output.message(finding.fix, label="fix:", indent="    ")
-        if finding.level != "ok":
+        if finding.level != "ok" and not shares_its_fix:
             output.result("")
     faulty = {check for check, finding in found if finding.level != "ok"}
     if not verbose and (passed := dict.fromkeys(check for check, _ in found if check not in faulty)):

@@ -15,6 +15,8 @@ from keel.fleet.status import poll
 from keel.fleet.status.model import ConfigStatus
 from keel.fleet.status.poll import Poller
 
+_WATCH_ORDER = {"failed": 0, "stalled": 0, "suspended": 2, "unmatched": 2, "applied": 3}
+
 
 @click.command("status")
 @selection.of_configs
@@ -175,7 +177,7 @@ def _show_all(scope: Scope, reader: Poller, output_format: str, watch: bool, tim
         for configs in poll.poll(first, read, timeout, waiting.warn):
             # The screen may not hold them all.
             is_live = live.is_possible(output_format)
-            shown = sorted(configs, key=lambda each: each.state == "applied") if is_live else configs
+            shown = sorted(configs, key=lambda each: _WATCH_ORDER.get(each.state, 1)) if is_live else configs
             gist = [(_row(each), tables.rollout_of(each)) for each in configs]
             waiting.show_all(configs, functools.partial(_print_all, scope, shown, output_format), gist)
     output.exit_with(bad_input=False, failed=any(each.result != "applied" for each in configs))

@@ -89,16 +89,17 @@ class Causes:
 
     def _pods_on(self, node: str) -> Sequence[Object] | None:
         """Return the node's agent pods, or None if they are not known."""
-        if len(self._nodes) <= _MOST_PODS_LISTED:
+        if 0 < len(self._nodes) <= _MOST_PODS_LISTED:
             pods = self._all_pods
             return None if pods is None else [each for each in pods if each["spec"].get("nodeName") == node]
-        if node not in self._pods_by_node and len(self._pods_by_node) < _MOST_PODS_READ_SINGLY:
+        may_read = len(self._pods_by_node) < _MOST_PODS_READ_SINGLY and None not in self._pods_by_node.values()
+        if may_read and node not in self._pods_by_node:
             self._pods_by_node[node] = self._find(resources.PODS, kube.field_is("spec.nodeName", node))
         return self._pods_by_node.get(node)
 
     @functools.cached_property
     def _all_pods(self) -> Sequence[Object] | None:
-        return self._find(resources.PODS) if self._nodes else None
+        return self._find(resources.PODS)
 
     @functools.cached_property
     def _installed(self) -> bool:
@@ -159,7 +160,7 @@ def _of_rollout(rollout: RolloutStatus) -> str:
     if not rollout.seen:
         return "The controller has yet to see this revision."
     if rollout.stalled:
-        return f"The rollout has stalled ({rollout.reason})."
+        return "The rollout has stalled" + ("." if rollout.reason == "RolloutStalled" else f" ({rollout.reason}).")
     return _TALLY.sub("", rollout.message)
 
 
