@@ -11,6 +11,8 @@ from pathlib import Path
 
 from keel.host import selinux
 
+Owner = tuple[int | None, int | None]
+
 _ACL = "system.posix_acl_access"
 _DERIVED = ("security.ima", "security.evm")  # The kernel works these out from the rest.
 
@@ -37,18 +39,7 @@ def write(
     with _parents_made(path.parent) as made:
         descriptor, temporary = tempfile.mkstemp(prefix=_temporary_prefix(path), suffix=".tmp", dir=path.parent)
         try:
-            with open(descriptor, "wb") as file:
-                file.writelines([content] if isinstance(content, bytes) else content)
-                file.flush()
-                old = _regular_file(path)
-                _own(descriptor, old, uid, gid)  # First, as it clears security.capability.
-                if old:
-                    _inherit_attributes(path, descriptor)
-                else:
-                    with _explained("its SELinux label cannot be set"):
-                        selinux.set_label(Path(temporary), selinux.default_label(path, stat.S_IFREG))
-                os.fchmod(descriptor, mode)
-                os.fsync(descriptor)
+            _fill(descriptor, Path(temporary), path, content, mode, (uid, gid))
             if approve:
                 approve(Path(temporary))
             os.rename(temporary, path)
@@ -58,6 +49,39 @@ def write(
             raise
     for directory in (path.parent, *(each.parent for each in made)):
         sync(directory)
+
+
+def stage(temporary: Path, path: Path, content: Iterable[bytes], mode: int, owner: Owner, *, inherit: bool) -> None:
+    """Make the file that `write` would rename to `path`. The caller renames or removes it.
+
+    Without `inherit`, it is made as a new file, whatever is at `path`.
+    """
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    _fill(descriptor, temporary, path, content, mode, owner, inherit=inherit)
+
+
+def _fill(
+    descriptor: int,
+    temporary: Path,
+    path: Path,
+    content: bytes | Iterable[bytes],
+    mode: int,
+    owner: Owner,
+    *,
+    inherit: bool = True,
+) -> None:
+    with open(descriptor, "wb") as file:
+        file.writelines([content] if isinstance(content, bytes) else content)
+        file.flush()
+        old = _regular_file(path) if inherit else None
+        _own(descriptor, old, *owner)  # First, as it clears security.capability.
+        if old:
+            _inherit_attributes(path, descriptor)
+        else:
+            with _explained("its SELinux label cannot be set"):
+                selinux.set_label(temporary, selinux.default_label(path, stat.S_IFREG))
+        os.fchmod(descriptor, mode)
+        os.fsync(descriptor)
 
 
 def link(path: Path, target: str, uid: int, gid: int, label: str = "") -> None:

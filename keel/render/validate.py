@@ -90,7 +90,10 @@ def refusals(
             for name, pattern in param.required_unless.items()
         )
         if not excused and param.name not in values and param.name not in pending:
-            unless = " and ".join(f"{name} is {pattern.pattern}" for name, pattern in param.required_unless.items())
+            unless = " and ".join(
+                f"{name} is {'given' if pattern.pattern == '.+' else pattern.pattern}"
+                for name, pattern in param.required_unless.items()
+            )
             message = f"spec.params.{param.name} is required by the type {config_type.name}, unless {unless}. Add it."
             found.append(InputError(reason="MissingParam", message=message, field=("spec", "params")))
     return found

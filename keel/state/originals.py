@@ -204,7 +204,7 @@ class Originals:
                 takers |= {
                     (new_owner.key, note.path) for subject, note in share.notes.items() if revert_notes.is_edit(subject)
                 }
-            if roles or any(realpath in new_owner.paths for realpath in realpaths):
+            if roles or any(map(new_owner.writes, realpaths)):
                 record.passed = sorted({*record.passed, new_owner.key})
         return takers
 

@@ -31,6 +31,11 @@ UNIT = "unit"
 
 `found` is whether it was running. `left` is whether its name may be a Secret's text.
 """
+PATH = "path"
+"""The kind of note on a path that no footprint can name. After the run it joins the record's paths.
+
+`found` is a Snapshot. `left` says why it has no copy, if it needs one.
+"""
 MOST_WRITES = 200
 _SHORTEST_SECRET = 4  # A shorter text is in most files by chance.
 
@@ -69,6 +74,12 @@ class RevertNotes:
     """Where in the host to keep what the rollback needs. It is empty if the host cannot reach the state directory."""
     rollback_notes: str = ""
     """A second file of notes, which has only those of this change."""
+    key: str = ""
+    """The config or step that runs."""
+    saved: list[str] = field(default_factory=list)
+    """The paths whose originals are recorded already."""
+    claims: dict[str, list[str]] | None = None
+    """Each other config or step on the node, with what it writes below the paths that this one reads."""
 
     def holds_secret(self, text: str) -> bool:
         return any(
@@ -159,6 +170,16 @@ class NotesFile:
             os.close(self._file[0])
         vars(self).update(vars(NotesFile()))
 
+    @property
+    def directory(self) -> int | None:
+        """A descriptor of the directory that holds the notes and their copies."""
+        return self._file[0] if self._file else None
+
+    @property
+    def for_a_rollback(self) -> "NotesFile | None":
+        """The notes that a rollback of this run would get."""
+        return (self._of_the_change or self) if self.data.rollback == "armed" else None
+
     def want(self, *subjects: str) -> None:
         if self._file and (new := set(map(digest, subjects)) - set(self.data.wants)):
             self.data.wants += sorted(new)
@@ -175,8 +196,8 @@ class NotesFile:
 
     def keep_for_a_rollback(self, subject: str, found: object, *, left: object = None) -> None:
         """Note what a rollback puts back, and a revert leaves."""
-        if self.data.rollback == "armed":
-            (self._of_the_change or self).keep(subject, found, left=left)
+        if notes := self.for_a_rollback:
+            notes.keep(subject, found, left=left)
 
     def of_kind(self, kind: str) -> dict[str, Note]:
         return of_kind(self.data.notes, kind)

@@ -1,6 +1,7 @@
 """What a config's revert needs, and which parts of it another config takes over. Pure."""
 
 import dataclasses
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -105,7 +106,14 @@ class NewOwner:
 
     def takes_path(self, realpath: str, original: Original) -> bool:
         made_for_it = original.found.kind == "absent" and any(each.startswith(f"{realpath}/") for each in self.paths)
-        return realpath in self.paths or made_for_it
+        return self.writes(realpath) or made_for_it
+
+    def writes(self, realpath: str) -> bool:
+        return realpath in self.paths or revert_notes.digest(f"{revert_notes.PATH}:{realpath}") in self._wanted
+
+    @functools.cached_property
+    def _wanted(self) -> frozenset[str]:
+        return frozenset(self.wants)
 
     def takes_note(self, subject: str, note: Note) -> bool:
         return note.path in self.owns or any(revert_notes.digest(each) in self.wants for each in (subject, note.alias))

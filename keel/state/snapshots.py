@@ -1,5 +1,6 @@
 """What stands at one path on the host: take a copy of it, and put it back."""
 
+import contextlib
 import errno
 import hashlib
 import io
@@ -56,15 +57,37 @@ def take(file: Path) -> Snapshot:
 
 def copy(file: Path, snapshot: Snapshot, copies: Path) -> None:
     """Keep the file's bytes in the directory `copies`, or raise OSError."""
-    if snapshot.size > MOST_BYTES:
-        raise OSError(errno.EFBIG, f"it is over {MOST_BYTES >> 20} MiB")
-    if snapshot.size > shutil.disk_usage(copies).free // 2:
-        raise OSError(errno.ENOSPC, "it would take over half of the free space in Keel's state directory")
+    _require_room(snapshot, shutil.disk_usage(copies).free)
     atomic.write(copies / snapshot.content, _verified(file, snapshot.content, "it changed while it was read"), 0o600)
 
 
-def restore(file: Path, snapshot: Snapshot, copies: Path) -> bool:
-    """Return whether anything changed. A directory that is to go stays if anything is in it."""
+def copy_to(file: Path, snapshot: Snapshot, dir_fd: int) -> None:
+    """Do as `copy`, from inside the host, where only a descriptor reaches the directory. The caller syncs that."""
+    disk, temporary = os.fstatvfs(dir_fd), f"{snapshot.content}.new"
+    _require_room(snapshot, disk.f_bavail * disk.f_frsize)
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600, dir_fd=dir_fd), "wb") as stream:
+            stream.writelines(_verified(file, snapshot.content, "it changed while it was read"))
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.rename(temporary, snapshot.content, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(temporary, dir_fd=dir_fd)
+
+
+def _require_room(snapshot: Snapshot, free: int) -> None:
+    if snapshot.size > MOST_BYTES:
+        raise OSError(errno.EFBIG, f"it is over {MOST_BYTES >> 20} MiB")
+    if snapshot.size > free // 2:
+        raise OSError(errno.ENOSPC, "it would take over half of the free space in Keel's state directory")
+
+
+def restore(file: Path, snapshot: Snapshot, copies: Path, dir_fd: int | None = None) -> bool:
+    """Return whether anything changed. A directory that is to go stays if anything is in it.
+
+    With `dir_fd`, `copies` is relative to that.
+    """
     atomic.remove_stale_temporaries(file)
     if (now := take(file)) == snapshot:
         return False
@@ -75,7 +98,7 @@ def restore(file: Path, snapshot: Snapshot, copies: Path) -> bool:
     elif now.kind != "absent" and snapshot.kind in ("absent", "directory") and now.kind != snapshot.kind:
         atomic.remove(file)
     if snapshot.kind == "file":
-        content = _verified(copies / snapshot.content, snapshot.content, "its saved copy is damaged")
+        content = _verified(copies / snapshot.content, snapshot.content, "its saved copy is damaged", dir_fd)
         atomic.write(
             file, content, snapshot.mode, uid=snapshot.uid, gid=snapshot.gid, approve=lambda new: _dress(new, snapshot)
         )
@@ -102,15 +125,15 @@ def _attributes(file: Path) -> dict[str, str]:
     return {name: value.hex() for name, value in atomic.attributes(file).items()}
 
 
-def _opened(file: Path) -> io.BufferedReader:
+def _opened(file: Path, dir_fd: int | None = None) -> io.BufferedReader:
     # O_NONBLOCK: it may have become a FIFO since.
-    return open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
+    return open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=dir_fd), "rb")
 
 
-def _verified(file: Path, sha256: str, fault: str) -> Iterator[bytes]:
+def _verified(file: Path, sha256: str, fault: str, dir_fd: int | None = None) -> Iterator[bytes]:
     """Other content raises after the last piece, and so before the writer's rename."""
     digest = hashlib.sha256()
-    with _opened(file) as stream:
+    with _opened(file, dir_fd) as stream:
         while piece := stream.read(1 << 20):
             digest.update(piece)
             yield piece

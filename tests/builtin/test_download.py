@@ -74,6 +74,25 @@ def test_only_a_file_that_differs_is_fetched_and_never_in_check_mode(tmp_path, s
     assert (run(), file.read_text(), file.stat().st_mode & 0o777) == ((True, 2), "new", 0o755)
 
 
+@pytest.mark.parametrize(("data", "member"), [(b"new", ""), (_zip(), "bin/tool")], ids=["plain", "member"])
+def test_a_sha512_serves_alone_and_beside_a_sha256_both_must_match(tmp_path, server, data, member):
+    server.files["/a"], right = data, hashlib.sha512(data).hexdigest().upper()
+
+    def run(sha256, sha512):
+        wanted = download.Download(f"{server.url}/a", "/tool", sha256, member, sha512=sha512)
+        return download.converge(wanted, tmp_path).changed
+
+    for *sums, words in (
+        (_sha(data), "0" * 128, "the sha512"),
+        ("0" * 64, right, "the sha256"),
+        (None, None, "neither"),
+    ):
+        with pytest.raises(KeelError, match=words):
+            run(*sums)
+    assert (support.tree(tmp_path), run(None, right), run(None, right)) == ([], True, False)
+    assert ((tmp_path / "tool").read_text(), len(server.requests)) == ("new", 3)
+
+
 def test_a_member_that_is_already_there_is_no_change(tmp_path, server):
     (tmp_path / "tool").write_text("new")
     for number, data in enumerate((_zip(), _tar()), 1):

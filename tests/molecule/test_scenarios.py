@@ -10,6 +10,7 @@ import yaml
 from keel.registry import catalog
 from keel.scaffold import role
 from tests.bed import commands, grub, kernel, needs, packages, roots, supply, tools
+from tests.builtin import archives
 from tests.builtin.package_upgrade import hosts
 
 SCENARIOS = tools.REPOSITORY / "molecule"
@@ -19,6 +20,10 @@ BASES |= {"package_upgrade": lambda: hosts.root("apt")}
 BASES |= dict.fromkeys(("kernel_module", "sysctl", "sysfs"), kernel.base)
 BASES |= {"user": roots.debian}
 BASES |= {"kernel_arguments": grub.base}
+SERVED = {
+    "download": {"files": {"/tool": b"tool\n"}, "port": 18406},
+    "archive": {"files": {"/tool.tar": archives.SCENARIO}, "port": 18407},
+}
 
 
 def molecule(directory, home, *arguments, **variables):
@@ -46,7 +51,7 @@ def test_a_scenario_converges_is_idempotent_and_verifies(tmp_path, name):
         with needs.skip_if_missing():
             variables["KEEL_TEST_BASE"] = str(BASES[name]())
 
-    with supply.serving({"/tool": b"tool\n"}, port=18406) if name == "download" else contextlib.nullcontext():
+    with supply.serving(**SERVED[name]) if name in SERVED else contextlib.nullcontext():
         status, said = molecule(tools.REPOSITORY, tmp_path, "test", "--scenario-name", name, **variables)
 
     assert status == 0, said

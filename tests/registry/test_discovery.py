@@ -72,8 +72,8 @@ def test_no_python_names_a_type():
 
 def test_the_built_in_roles_say_which_package_settings_they_follow():
     packages = {"package", "package_repository", "package_upgrade"}
-    assert builtin_types.that_follow("defaultPackageInterval") == {*packages, "download"}
-    assert builtin_types.that_follow("packageRedirects") == {"package_repository", "download"}
+    assert builtin_types.that_follow("defaultPackageInterval") == {*packages, "download", "archive"}
+    assert builtin_types.that_follow("packageRedirects") == {"package_repository", "download", "archive"}
 
 
 def test_a_relative_roles_path_is_made_absolute(tmp_path, monkeypatch):

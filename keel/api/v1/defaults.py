@@ -65,7 +65,7 @@ class _Redirect(Model):
 
 
 class PackageRedirect(_Redirect):
-    """Where and how the URLs of download and package_repository are fetched. Secrets are in Keel's namespace."""
+    """How the URLs of download, archive and package_repository are fetched. Secrets are in Keel's namespace."""
 
     secret_ref: LocalReference | None = Field(
         default=None, description="A Secret with `username` and `password`, or with `bearerToken`."

@@ -46,7 +46,7 @@ class KeelConfigSpec(Model):
     )
     default_package_interval: PositiveDuration | None = Field(
         default=None,
-        description="The default interval of download and the package types. The last one counts.",
+        description="The default interval of download, archive and the package types. The last one counts.",
     )
     spec_patch: dict[str, Any] | None = Field(
         default=None,
@@ -71,7 +71,7 @@ class KeelConfigSpec(Model):
     package_redirects: list[PackageRedirect] = Field(
         default=[],
         max_length=cel.MOST_REDIRECTS,
-        description="For the URLs of download and package_repository. The first match counts.",
+        description="For the URLs of download, archive and package_repository. The first match counts.",
     )
     image_redirects: list[ImageRedirect] = Field(
         default=[], description="For the template helper imageRedirect. The first match counts."

@@ -6,7 +6,6 @@ Nothing is replaced before its checksum is known, or held whole in memory.
 import functools
 import hashlib
 import os
-import re
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -16,8 +15,8 @@ from typing import Any
 
 from keel import terminal
 from keel.api.access import Access
-from keel.builtin.download import archives, routes, web
-from keel.builtin.shared import accounts, files, one_file, params, records
+from keel.builtin.download import archives, checksums, routes, web
+from keel.builtin.shared import accounts, files, one_file, records
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import atomic, paths
@@ -29,13 +28,18 @@ _KIND = "download"
 class Download:
     url: str
     path: str
-    sha256: str
+    sha256: str | None
     member: str = ""
     mode: int | None = None
     default_mode: int = files.DEFAULT_MODE
     owner: str | None = None
     group: str | None = None
     route: routes.Route = field(default_factory=routes.Route)
+    sha512: str | None = None
+
+    @property
+    def pinned(self) -> checksums.Checksums:
+        return checksums.parse(self.sha256, self.sha512)
 
 
 def ensure(report: Report, *, archive_member: str, mode: object, redirect: str, **options: Any) -> None:
@@ -47,29 +51,30 @@ def ensure(report: Report, *, archive_member: str, mode: object, redirect: str, 
 def converge(wanted: Download, root: Path, /, *, check: bool = False, diff: bool = False) -> files.FileResult:
     source = web.shown(wanted.url)
     archives.require_inside(wanted.member)
-    if not re.fullmatch(r"[0-9a-fA-F]{64}", wanted.sha256):
-        raise params.invalid("sha256 is not 64 hexadecimal digits. Give what sha256sum prints.")
+    pinned = wanted.pinned
+    fetched = functools.partial(checksums.fetched, root, wanted.url, wanted.route, pinned)
     with files.explained("write", wanted.path):
         uid, gid = accounts.ids(root, wanted.owner, wanted.group)
         target = paths.resolve(root, wanted.path, follow_last=False)
         old = _existing(target, wanted.path)
         old_mode = old.st_mode & 0o777 if old else None
         mode = next(each for each in (wanted.mode, old_mode, wanted.default_mode) if each is not None)
-        before = _digest(_read(target)) if old else None
-        after = _remembered(root, wanted) if wanted.member else wanted.sha256.lower()
+        measure = _of_member if wanted.member else pinned.measure
+        before = measure(_read(target)) if old else None
+        after = _remembered(root, wanted) if wanted.member else pinned
         current = before is not None and before == after
         owned = old is not None and uid in (None, old.st_uid) and gid in (None, old.st_gid)
         write = functools.partial(atomic.write, target, mode=mode, uid=uid, gid=gid)
         if not check:
             atomic.remove_stale_temporaries(target)
         if not (check or current or wanted.member):
-            write(_fetched(root, wanted))
+            write(fetched())
         elif not (check or current):
             # Beside the file, since /tmp is often memory. It has no name, so a crash leaves nothing.
             with tempfile.TemporaryFile(dir=next(filter(Path.is_dir, target.parents))) as archive:
-                archive.writelines(_fetched(root, wanted))
-                after = _digest(archives.pieces(archive, wanted.member))
-                records.save(root, _KIND, _record_name(wanted), origin=_origin(wanted), sha256=after)
+                archive.writelines(fetched())
+                after = measure(archives.pieces(archive, wanted.member))
+                records.save(root, _KIND, _record_name(wanted), origin=_origin(wanted), **after.given)
                 if not (current := before == after):
                     write(archives.pieces(archive, wanted.member))
         if current and owned and mode == old_mode:
@@ -104,20 +109,6 @@ def _existing(target: Path, path: str) -> os.stat_result | None:
     return found
 
 
-def _fetched(root: Path, wanted: Download) -> Iterator[bytes]:
-    """Yield the download. A wrong checksum raises after the last piece, and so before the writer's rename."""
-    digest = hashlib.sha256()
-    for piece in web.pieces(root, wanted.url, wanted.route):
-        digest.update(piece)
-        yield piece
-    if digest.hexdigest() != wanted.sha256.lower():
-        raise KeelError(
-            reason="ChecksumMismatch",
-            message=f"{web.shown(wanted.url)} has the sha256 {digest.hexdigest()}, not {wanted.sha256}. "
-            "Check both against the publisher's list.",
-        )
-
-
 def _read(file: Path) -> Iterator[bytes]:
     with file.open("rb") as stream:
         yield from iter(lambda: stream.read(web.PIECE_BYTES), b"")
@@ -130,9 +121,14 @@ def _digest(pieces: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-def _remembered(root: Path, wanted: Download) -> str | None:
+def _of_member(pieces: Iterable[bytes]) -> checksums.Checksums:
+    return checksums.Checksums({"sha256": _digest(pieces)})
+
+
+def _remembered(root: Path, wanted: Download) -> checksums.Checksums | None:
     record = records.load(root, _KIND, _record_name(wanted)) or {}
-    return record.get("sha256") if record.get("origin") == _origin(wanted) else None
+    is_current = record.get("origin") == _origin(wanted) and "sha256" in record
+    return checksums.Checksums({"sha256": record["sha256"]}) if is_current else None
 
 
 def _record_name(wanted: Download) -> str:
@@ -140,9 +136,9 @@ def _record_name(wanted: Download) -> str:
 
 
 def _origin(wanted: Download) -> str:
-    return _digest([wanted.sha256.lower().encode(), os.fsencode(wanted.member)])
+    return _digest([wanted.pinned.identity.encode(), os.fsencode(wanted.member)])
 
 
-def _described(digest: str | None, mode: int, uid: int | None, gid: int | None) -> str:
-    facts = {"sha256": digest, "mode": f"{mode:04o}", "owner": uid, "group": gid}
+def _described(content: checksums.Checksums | None, mode: int, uid: int | None, gid: int | None) -> str:
+    facts = {**(content.given if content else {}), "mode": f"{mode:04o}", "owner": uid, "group": gid}
     return ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)

@@ -13,7 +13,7 @@ from keel import errors
 from keel.builtin.download import web
 from keel.errors import KeelError
 
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
+DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 
 
 def require_inside(member: str) -> None:
@@ -28,7 +28,7 @@ def pieces(archive: IO[bytes], member: str) -> Iterator[bytes]:
         with (_in_tar if tarfile.is_tarfile(archive) else _in_zip)(archive, member) as stream:
             while piece := stream.read(web.PIECE_BYTES):
                 yield piece
-    except _DAMAGE:
+    except DAMAGE:
         message = "The download is not a readable zip or tar (plain, gz, bz2 or xz). Check url, or drop archive_member."
         raise _bad(message) from None
 

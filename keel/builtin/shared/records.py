@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from keel.builtin.shared import files
+from keel.host import paths
 from keel.state import store
 
 _FORMAT = store.Format(1, dict)
@@ -17,6 +18,10 @@ def load(root: Path, kind: str, name: str) -> dict[str, Any] | None:
         return _FORMAT.decode(text)
     except store.UnreadableError:
         return {}
+
+
+def names(root: Path, kind: str) -> list[str]:
+    return sorted(file.stem for file in paths.resolve(root, _path(kind, "any")).parent.glob("*.json"))
 
 
 def save(root: Path, kind: str, name: str, **fields: object) -> None:

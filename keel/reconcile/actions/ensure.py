@@ -125,7 +125,7 @@ def _journal_the_start(
     if job.rendered.probe and not state.check_pending:  # Under a backup too, since that can be lost.
         state.note_check(PendingCheck(unless=written))
     part.state.note_existence()
-    notes = Saver(runtime.settings).begin(job, step, part.state)
+    notes = Saver(runtime.settings).begin(job, step, part.state, runtime.renderer.interests)
     if change.backup and step.rolls_back_with_revert:
         notes = step_rollback.begin(change.backup, step, notes)
     state.begin_ensure(change.units, step.written_paths)

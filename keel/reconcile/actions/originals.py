@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import structlog
@@ -16,7 +16,7 @@ from keel.reconcile.job import Job
 from keel.reconcile.record import ConfigState
 from keel.reconcile.settings import Settings
 from keel.render.rendered import RenderedConfig, RenderedStep
-from keel.state import originals, revert_notes, snapshots, store
+from keel.state import originals, path_notes, revert_notes, snapshots, store
 from keel.state.originals import Originals
 from keel.state.revert_record import Original, RevertRecord, Role, Run
 from keel.state.sensitive import SensitivePaths
@@ -24,6 +24,11 @@ from keel.state.snapshots import Snapshot
 
 NOTES_FILE = originals.NOTES_FILE
 PREDATES = "this config ran here before Keel saved originals"
+
+_MAY_BE_SECRET = "what it held may have been a Secret, so no copy was kept"
+
+Claims = Callable[[], Mapping[str, Collection[str]]]
+"""Returns the paths that each config or step on the node writes."""
 
 log = structlog.get_logger()
 
@@ -36,7 +41,7 @@ class Saver:
         self._originals = Originals(settings.state_dir)
         self._sensitive_paths = SensitivePaths(settings.state_dir)
 
-    def begin(self, job: Job, step: RenderedStep, state: ConfigState) -> Path | None:
+    def begin(self, job: Job, step: RenderedStep, state: ConfigState, claims: Claims) -> Path | None:
         """Return the file for the role's notes, if it has a use for one."""
         assert job.rendered
         key, config = step.key, job.resolved.candidate.config
@@ -64,6 +69,8 @@ class Saver:
             if role.reverts and not record.predates:
                 run_notes = revert_notes.RevertNotes(step.type.name, role.notes, [], step.sensitive, hidden, required)
                 run_notes.secrets = revert_notes.secrets_of(step.secrets)
+                run_notes.key, run_notes.saved = key, list(record.paths)
+                run_notes.claims = self._claims_below(step, claims) if step.read_paths else None
                 store.write(self._originals.directory(key) / NOTES_FILE, run_notes.encode())
                 return self._originals.directory(key) / NOTES_FILE
         return None
@@ -116,12 +123,32 @@ class Saver:
         with contextlib.suppress(FileNotFoundError):
             run_notes = revert_notes.decode(store.read_bytes(self._originals.directory(record.config) / NOTES_FILE))
             record.wants += run_notes.wants
+            for realpath, note in revert_notes.of_kind(run_notes.notes, revert_notes.PATH).items():
+                del run_notes.notes[path_notes.subject(realpath)]
+                if changed:
+                    self._record_noted(record, realpath, note)
             if changed:
                 role.notes |= run_notes.notes
             # A module takes out Secrets that were once noted.
             for subject in role.notes.keys() & run_notes.notes.keys():
                 role.notes[subject].found = run_notes.notes[subject].found
         record.run = None
+
+    def _record_noted(self, record: RevertRecord, realpath: str, note: revert_notes.Note) -> None:
+        original = record.paths.pop(realpath, None)
+        if original is None:
+            original = Original(Snapshot(**note.found), note.at, unsaved=note.left)
+            if original.found.is_regular and self._sensitive_paths.matches([realpath], ""):
+                original.unsaved = _MAY_BE_SECRET
+        with contextlib.suppress(OSError):
+            original.left = path_notes.take(self._root, realpath)
+        if original.left != original.found:
+            record.paths[realpath] = original
+
+    def _claims_below(self, step: RenderedStep, claims: Claims) -> dict[str, list[str]]:
+        tops = tuple(f"{each.rstrip('/')}/" for each in footprint.realpaths(self._root, step.read_paths))
+        others = {key: written for key, written in claims().items() if key != step.key}
+        return {key: sorted(each for each in written if f"{each}/".startswith(tops)) for key, written in others.items()}
 
     def _still_ours(self, record: RevertRecord, step: RenderedStep) -> list[str]:
         """Return the files that it now edits, and that nobody else has touched since it owned them."""
@@ -165,7 +192,7 @@ class Saver:
             elif original.found.kind == "special":
                 original.unsaved = "it was not a regular file"
             elif original.found.is_regular and (hidden or self._is_below_a_secret(record, realpath)):
-                original.unsaved = "what it held may have been a Secret, so no copy was kept"
+                original.unsaved = _MAY_BE_SECRET
             elif original.found.is_regular:
                 snapshots.copy(self._file(realpath), original.found, self._originals.create(record.config))
         except OSError as error:

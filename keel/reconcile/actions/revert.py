@@ -173,7 +173,10 @@ class Revert:
 
     def _restore(self, record: RevertRecord) -> None:
         absent = {realpath for realpath, original in record.paths.items() if original.found.kind == "absent"}
-        for realpath in [*sorted(record.paths.keys() - absent), *sorted(absent, reverse=True)]:
+        no_directories = {path for path, original in record.paths.items() if original.found.kind in ("file", "link")}
+        in_the_way = {each for each in absent if not no_directories.isdisjoint(map(str, Path(each).parents))}
+        first, last = (sorted(each, reverse=True) for each in (in_the_way, absent - in_the_way))
+        for realpath in [*first, *sorted(record.paths.keys() - absent), *last]:
             try:
                 self._restore_path(record, realpath)
             except OSError as error:

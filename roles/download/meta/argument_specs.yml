@@ -15,8 +15,11 @@ argument_specs:
         description: The file's absolute path on the host. Missing parents are made. It must not be a link.
       sha256:
         type: str
-        required: true
-        description: The checksum of what the URL gives. With `archive_member`, that is the archive.
+        description: The checksum of what the URL gives. With `archive_member`, that is the archive. Required unless
+          `sha512` is given.
+      sha512:
+        type: str
+        description: The same, for a publisher that lists SHA-512. If both are given, both must match.
       archive_member:
         type: str
         description: The one regular file to take from a zip or tar archive (plain, gz, bz2 or xz), as in bin/tool.

@@ -9,9 +9,14 @@ footprint:
   complete: true # The checksum fixes the content, whatever the server does.
 params:
   sha256:
+    required_unless: {sha512: .+}
     rules:
       - pattern: '[0-9a-fA-F]{64}'
         message: Give the 64 hexadecimal digits that sha256sum prints.
+  sha512:
+    rules:
+      - pattern: '[0-9a-fA-F]{128}'
+        message: Give the 128 hexadecimal digits that sha512sum prints.
   path:
     rules:
       - pattern: '(?=/)[^\x00]*/(?!\.{0,2}\Z)[^/\x00]*'

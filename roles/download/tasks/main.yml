@@ -3,7 +3,8 @@
   keel.host.download:
     url: "{{ url }}"
     path: "{{ path }}"
-    sha256: "{{ sha256 }}"
+    sha256: "{{ sha256 | default(omit) }}"
+    sha512: "{{ sha512 | default(omit) }}"
     archive_member: "{{ archive_member | default(omit) }}"
     mode: "{{ mode | default(omit) }}"
     owner: "{{ owner | default(omit) }}"

@@ -1,7 +1,8 @@
 ---
 plugin_routing:
   modules:
-    block: &builtin {action_plugin: keel.host.builtin}
+    archive: &builtin {action_plugin: keel.host.builtin}
+    block: *builtin
     ca_certificate: *builtin
     config_merge: *builtin
     directory: *builtin

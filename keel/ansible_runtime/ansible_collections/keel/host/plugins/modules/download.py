@@ -5,12 +5,13 @@ from keel.builtin import download
 
 DOCUMENTATION = {
     "module": "download",
-    "short_description": "Fetch a file and check its sha256",
+    "short_description": "Fetch a file and check its checksum",
     "description": "It makes no request while the file matches.",
     "options": {
         "url": {"description": "An http or https URL.", "no_log": True, "required": True},
         "path": {"description": "An absolute path inside the host's root.", "required": True},
-        "sha256": {"description": "The checksum of what the URL gives.", "required": True},
+        "sha256": {"description": "The checksum of what the URL gives."},
+        "sha512": {"description": "The same, in place of sha256 or beside it."},
         "archive_member": {"description": "The one file to take from a tar or zip archive.", "no_log": True},
         "mode": {"description": "Octal permissions. As a str, an unquoted 0644 would become 420.", "type": "raw"},
         "owner": {"description": "A user's name or number."},

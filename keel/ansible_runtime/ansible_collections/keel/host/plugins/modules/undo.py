@@ -31,6 +31,7 @@ DOCUMENTATION = {
 }
 
 _NEED_NO_PROGRAM = {"line", "block", "key", "mode", "created", revert_notes.WRITES, revert_notes.UNDONE}
+_NEED_NO_PROGRAM |= {"archive", revert_notes.PATH}
 _KERNEL = {"value", "module"}
 
 
@@ -41,6 +42,10 @@ def _enter() -> Path:
 
 
 def _revert(report: Report, *, early: bool) -> None:
+    if revert_notes.current.of_kind("archive"):
+        from keel.builtin import archive  # Its libraries are slow to load, and few reverts need them.
+
+        archive.revert(report, early=early)
     if early:
         systemd_unit.wind_down(report)
         service.wind_down(report)
