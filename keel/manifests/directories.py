@@ -1,6 +1,7 @@
 """Which files of a directory are manifests."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from keel.manifests import kustomize, source, stream
 from keel.manifests.tree import Node
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+# As an editor on Windows may save one. kubectl skips these too, and says nothing.
+_NEAR_SUFFIX = re.compile(r"\.(ya?ml|json)(\.txt| +)?$", re.IGNORECASE)
 _MOST_NAMED = 3
 
 
@@ -61,10 +64,10 @@ def _walk(top: str, recursive: bool, found: Listing) -> Iterator[str]:
         name = os.path.basename(path)
         if not os.path.isdir(path):
             # A dangling link stays in, to be reported.
-            if (name.endswith(_SUFFIXES) or name in kustomize.FILE_NAMES) and (
-                os.path.isfile(path) or not os.path.exists(path)
-            ):
-                yield path
+            if name.endswith(_SUFFIXES) or name in kustomize.FILE_NAMES:
+                yield from [path] if os.path.isfile(path) or not os.path.exists(path) else []
+            elif _NEAR_SUFFIX.search(name):
+                found.notes.append(f"skipped {_some([path])}. A manifest's name ends in .yaml, .yml or .json.")
         elif name.startswith("."):
             continue
         elif recursive and not os.path.islink(path):  # kubectl follows none either, so there can be no loop.

@@ -14,6 +14,7 @@ FILES = {
     ".hidden.yaml": running.manifest("hidden"),
     ".gitlab-ci.yml": "stages: [plan]",
     ".github/workflows/ci.yaml": "on: push",
+    "saved.YAML.txt": running.manifest("saved"),
     "names.yaml": (tools.REPOSITORY / "deploy/components/name-references/name-references.yaml").read_text(),
     "base/a.yaml": running.manifest("a"),
     "base/kustomization.yaml": "resources: [a.yaml]",
@@ -46,6 +47,7 @@ def kubectl(monkeypatch):
     ("flags", "names", "note"),
     [
         pytest.param("-f .", "hidden a top", "skipped base/, prod/. Add -R", id="flat"),
+        pytest.param("-f .//", "hidden a top", "skipped saved.YAML.txt.", id="near-suffix"),
         pytest.param("-R -f .", "hidden a top", "and 3 patches or other inputs", id="recursive"),
         pytest.param("-Rf base -f base/a.yaml", "a", "skipped base/loop/. -R follows no link", id="loop-and-repeat"),
         pytest.param("-f base/kustomization.yaml -f top.yaml", "top", "use -k", id="a-shells-glob"),

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.cli import running
+
 pytestmark = pytest.mark.slow
 
 
@@ -48,3 +50,24 @@ def test_deletions_and_renames_are_shown_and_a_renamed_config_has_no_conflict(la
     assert "hunter22" not in done.stdout
     assert (len(lab.stored("nodeconfigs")), lab.leftovers(), (agent.root / "motd").read_text()) == (5, [], "text\n")
     assert "is not a label selector" in lab.plan(kept, flags=["--prune", "-l", "a b"]).stderr
+
+    arguments = lab.arguments(kept)
+    with (lab.directory / "change.yaml").open("a") as file:
+        file.write("---\napiVersion: v1\nkind: Secret\nstringData:\n  key: *hunter22\n")
+    done = running.keel(*arguments, *prune, "-o", "markdown")
+
+    assert (done.returncode, "hunter22" in done.stdout, "would be deleted" in done.stdout) == (2, False, False)
+    assert "Incomplete: the files have 1 error" in done.stdout
+
+
+def test_the_configs_are_planned_without_a_pruned_keelconfig(lab):
+    metadata = {"name": "site", "namespace": lab.namespace, "labels": {"repo": lab.namespace}}
+    spec = {"specPatch": {"params": {"mode": "0600"}}}
+    site = {"apiVersion": "keel.tlspu.io/v1", "kind": "KeelConfig", "metadata": metadata, "spec": spec}
+    lab.plane.apply(site, lab.file("patched"))
+    flags = [f"--config-namespace={lab.namespace}", "--prune", "-l", f"repo={lab.namespace}", "--timeout=1s"]
+
+    done = lab.plan(flags=[*flags, "-o", "json"])
+
+    found = {each["name"]: each["origin"] for each in json.loads(done.stdout) if each["namespace"] == lab.namespace}
+    assert (done.returncode, found) == (3, {"patched": "affected", "site": "deleted"})
