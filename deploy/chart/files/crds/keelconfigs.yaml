@@ -60,7 +60,8 @@ spec:
                   rule: self == '' || self.matches(r'^\+?((\d+\.?\d*|\.\d+)([nu\x{b5}\x{3bc}m]?s|m|h))+$')
                     && duration(self) > duration('0s')
               defaultPackageInterval:
-                description: The default interval of download and the package types. The last one counts.
+                description: The default interval of download, archive and the package types. The last
+                  one counts.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -129,10 +130,11 @@ spec:
                   type: string
                 type: array
               packageRedirects:
-                description: For the URLs of download and package_repository. The first match counts.
+                description: For the URLs of download, archive and package_repository. The first match
+                  counts.
                 items:
-                  description: Where and how the URLs of download and package_repository are fetched.
-                    Secrets are in Keel's namespace.
+                  description: How the URLs of download, archive and package_repository are fetched. Secrets
+                    are in Keel's namespace.
                   properties:
                     oldPrefix:
                       description: How a reference must begin.
