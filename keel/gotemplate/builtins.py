@@ -6,7 +6,7 @@ from typing import Any
 from keel.gotemplate import escapes, printf, signatures, values
 from keel.gotemplate.errors import ExecError
 from keel.gotemplate.limits import Budget
-from keel.gotemplate.values import ANY, STRING, Byte, Function, Map, Slice, Struct, Value
+from keel.gotemplate.values import ANY, NULL, STRING, Byte, Function, Map, Slice, Struct, Value, Written
 
 
 def printable(value: Value) -> Value:
@@ -19,7 +19,8 @@ def _length(_: Budget, item: Value) -> int:
     return len(item)
 
 
-def _offset(name: str, index: Value, highest: int) -> int:
+def _offset(name: str, given: Value, highest: int) -> int:
+    index = values.typed(given)
     if isinstance(index, bool) or not isinstance(index, int):
         raise ExecError(f"{name} needs a whole number here, not a value of type {values.type_name(index)}")
     if not 0 <= index <= highest:
@@ -70,11 +71,16 @@ def _call(budget: Budget, function: Value, *arguments: Value) -> Value:
     return function.run(budget, *signatures.conform("the called function", arguments, types))
 
 
-def _check_alike(budget: Budget, left: Value, right: Value) -> None:
-    if type(left) is not type(right) and {type(left), type(right)} != {int, Byte}:
-        raise ExecError(f"cannot compare {values.type_name(left)} with {values.type_name(right)}")
+def _alike(budget: Budget, left: Value, right: Value) -> tuple[Value, Value]:
+    """Return the two as they are compared. Text that stands for a number is one beside a number."""
     if isinstance(left, bytes) and isinstance(right, bytes):
         budget.copy(min(len(left), len(right)))
+        return left, right
+    kinds = {type(values.typed(left)), type(values.typed(right))}
+    is_written = isinstance(left, Written) or isinstance(right, Written)
+    if len(kinds) > 1 and kinds != {int, Byte} and not (is_written and kinds == {int, float}):
+        raise ExecError(f"cannot compare {values.type_name(left)} with {values.type_name(right)}")
+    return values.typed(left), values.typed(right)
 
 
 def _is_comparable(budget: Budget, value: Value) -> bool:
@@ -86,10 +92,10 @@ def _is_comparable(budget: Budget, value: Value) -> bool:
 
 def _equal(budget: Budget, left: Value, right: Value) -> bool:
     if left is None or right is None:
-        return left is right
+        return left is right or left is NULL or right is NULL
     if isinstance(left, bytes) or isinstance(right, bytes):
         left, right = values.as_string(left), values.as_string(right)
-    _check_alike(budget, left, right)
+    left, right = _alike(budget, left, right)
     if not _is_comparable(budget, right):
         raise ExecError(f"values of type {values.type_name(right)} cannot be compared")
     return left == right
@@ -104,8 +110,8 @@ def _equal_to_any(budget: Budget, left: Value, *others: Value) -> bool:
 
 def _ordering(holds: Callable[[Any, Any], bool]) -> Function:
     def compare(budget: Budget, left: Value, right: Value) -> bool:
-        _check_alike(budget, left, right)
-        if type(left) not in (bytes, int, Byte, float):
+        left, right = _alike(budget, left, right)
+        if type(left) not in (bytes, Written, int, Byte, float):
             raise ExecError(f"values of type {values.type_name(left)} have no order")
         return holds(left, right)
 

@@ -53,7 +53,7 @@ class MissingTemplateError(UnknownNameError, ExecError):
     """No template is defined with that name."""
 
 
-def excerpt(text: str) -> str:
+def excerpt(text: str, length: int = 60) -> str:
     """Return a piece of a template, short and printable enough for a one-line message."""
-    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text[:60])
-    return f"{shown}..." if len(text) > 60 else shown
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text[:length])
+    return f"{shown}..." if len(text) > length else shown

@@ -1,13 +1,19 @@
 """Evaluates pipelines, as Go does with missingkey=error."""
 
+from collections.abc import Callable, Sequence
+
 from keel.gotemplate import builtins, errors, limits, literals, nodes, runes, signatures, values
 from keel.gotemplate.errors import ExecError, MissingFieldError, MissingKeyError
 from keel.gotemplate.scope import Scope
 from keel.gotemplate.values import Map, Struct, Value
 
+OnCall = Callable[[str, Sequence[Value], Value], None]
+"""Is told each function's name, arguments and result."""
+
 
 class Evaluator:
-    def __init__(self, data: Value) -> None:
+    def __init__(self, data: Value, on_call: OnCall | None = None) -> None:
+        self._on_call = on_call
         self.budget = limits.Budget()
         self.scope = Scope(data)
         self.position = 0  # Of what is being evaluated, for errors.
@@ -91,6 +97,8 @@ class Evaluator:
         if isinstance(result, bytes):
             limits.check_size(len(result))
             self.budget.copy(len(result))
+        if self._on_call:
+            self._on_call(callee.name, arguments, result)
         return result
 
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from keel.gotemplate import builtins, errors, limits, nodes, printf, values
 from keel.gotemplate.errors import ExecError, MissingTemplateError
-from keel.gotemplate.evaluator import Evaluator
+from keel.gotemplate.evaluator import Evaluator, OnCall
 from keel.gotemplate.scope import Scope
 from keel.gotemplate.values import Byte, Function, Map, Slice, Value
 
@@ -14,13 +14,13 @@ from keel.gotemplate.values import Byte, Function, Map, Slice, Value
 _Block: TypeAlias = Generator["_Block", nodes.Jump | None, nodes.Jump | None]
 
 
-def execute(template: nodes.Template, data: Value) -> bytes:
+def execute(template: nodes.Template, data: Value, on_call: OnCall | None = None) -> bytes:
     """Return the template's output for `data`.
 
     Raises:
         ExecError: The template does not fit the data, or is past a limit.
     """
-    evaluator = Evaluator(data)
+    evaluator = Evaluator(data, on_call)
     try:
         return _Executor(template, evaluator).run(data)
     except ExecError as error:
@@ -104,7 +104,7 @@ class _Executor:
         collection = self._evaluator.pipeline(node.pipeline, dot)
         mark = scope.mark()
         is_empty = True
-        for key, item in _entries(collection, len(names)):
+        for key, item in _entries(_as_collection(collection), len(names)):
             is_empty = False
             self._budget.spend(1 + len(names))
             if len(names) == 2:
@@ -130,6 +130,12 @@ class _Executor:
         yield from self._body(definitions[node.name], argument)
         self._evaluator.scope = caller
         return None
+
+
+def _as_collection(value: Value) -> Value:
+    """Text that stands for a list, for nil or for a count is that."""
+    meant = values.typed(value)
+    return meant if meant is None or type(meant) in (Slice, int) else value
 
 
 def _entries(collection: Value, variables: int) -> Iterable[tuple[Value, Value]]:

@@ -141,4 +141,4 @@ def _members(value: Slice | Map | Struct) -> list[tuple[bytes | str | None, Valu
     """Return each member with its key or its field's name."""
     if isinstance(value, Slice):
         return [(None, item) for item in value.items]
-    return list(value.entries.items() if isinstance(value, Map) else value.fields.items())
+    return list(value.entries.items() if isinstance(value, Map) else value.shown.items())

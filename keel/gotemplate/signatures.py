@@ -6,6 +6,12 @@ from keel.gotemplate import values
 from keel.gotemplate.errors import ExecError
 from keel.gotemplate.values import Function, Map, Slice, Value
 
+_ADVICE = {
+    **{(values.STRING, each): ". Pass it through toString" for each in ("int", "float64", "bool")},
+    ("int", values.STRING): ". Pass it through int, or check the order of the arguments",
+    ("bool", values.STRING): '. Compare it, as in eq X "true"',
+}
+
 
 def parameter_types(name: str, function: Function, count: int) -> tuple[str, ...]:
     """Return the type of each of `count` arguments, if the function takes that many."""
@@ -26,10 +32,22 @@ def conform(name: str, arguments: Sequence[Value], types: Sequence[str]) -> list
             continue
         if wanted == values.STRING and isinstance(text := values.as_string(arguments[index]), bytes):
             conformed[index] = text
-        elif arguments[index] is None and wanted.startswith("[]"):
+        elif (meant := _meant(arguments[index], wanted)) is not None:
+            conformed[index] = meant
+        elif values.typed(arguments[index]) is None and wanted.startswith("[]"):
             conformed[index] = Slice.of((), wanted.removeprefix("[]"))
         elif arguments[index] is None and wanted.startswith("map["):
             conformed[index] = Map({}, wanted.removeprefix("map[string]"))
         else:
-            raise ExecError(f"argument {index + 1} of {name} must be of type {wanted}, not {found}")
+            advice = _ADVICE.get((wanted, found), "")
+            raise ExecError(f"argument {index + 1} of {name} must be of type {wanted}, not {found}{advice}")
     return conformed
+
+
+def _meant(given: Value, wanted: str) -> Value:
+    """Return the value as the wanted type, if it stands for one, or is a list that holds only strings."""
+    value = values.typed(given)
+    if wanted == values.STRINGS and isinstance(value, Slice):
+        texts = [values.as_string(each) for each in value.items]
+        return Slice.of(texts) if all(isinstance(each, bytes) for each in texts) else None
+    return value if values.type_name(value) == wanted else None

@@ -1,6 +1,6 @@
 """Go's values. A string is `bytes`, `int` is Go's int, and None is nil."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -77,11 +77,19 @@ class Map:
 
 @dataclass(frozen=True, slots=True)
 class Struct:
-    """Named fields, in order. `printed` is what its String method returns, if it has one."""
+    """Named fields, in order. `printed` is what its String method returns, if it has one.
+
+    The `unlisted` fields can be looked up, but are left out when it is printed whole.
+    """
 
     type_name: str
     fields: Mapping[str, "Value"]
     printed: bytes | None = None
+    unlisted: Container[str] = ()
+
+    @property
+    def shown(self) -> dict[str, "Value"]:
+        return {name: each for name, each in self.fields.items() if name not in self.unlisted}
 
 
 @dataclass(frozen=True, slots=True)

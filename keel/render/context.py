@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import re
 from collections.abc import Iterable, Iterator
 
 import yaml
@@ -13,18 +14,20 @@ from keel.api.v1.revision import InputVersion
 from keel.api.validation import wording
 from keel.errors import InputError
 from keel.gotemplate import runes, values
-from keel.gotemplate.values import Map, Slice, Value
-from keel.parsing import yaml_reader
+from keel.gotemplate.values import Map, Slice, Value, Written
+from keel.parsing import scalars, yaml_reader
 
 _MOST_NODES = 100_000  # Aliases can make a few lines stand for billions.
 _DEEPEST = 50
+_NULL = Written.of(b"", None)  # Unlike values.NULL, `eq` takes this for an empty string and never for nil.
+_EMPTY_MAPPING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{\s*\}\s*")
 _PLAIN_WORDS: dict[str, Value] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
-    **dict.fromkeys(("~", "null", "Null", "NULL"), b""),
+    **dict.fromkeys(("~", "null", "Null", "NULL"), _NULL),
 }
 
-EMPTY = Map({}, values.ANY)
+EMPTY = Map({}, values.ANY, _NULL)
 
 
 def collect(config: NodeConfig, inputs: Iterable[InputVersion]) -> Map:
@@ -62,14 +65,18 @@ def _merge(earlier: Map, later: Map) -> Map:
         before = entries.get(key)
         entries[key] = _merge(before, value) if isinstance(before, Map) and isinstance(value, Map) else value
     # A line such as "Note: text" reads as a mapping too, and must still print as it was written.
-    return Map(entries, values.ANY, printed=later.printed)
+    return Map(entries, values.ANY, _NULL, printed=later.printed)
 
 
 @functools.lru_cache(maxsize=64)
 def _read(text: bytes, source: str, key: str) -> Value:
-    """Return a value that is a YAML mapping as one, and any other as it is."""
-    node = _compose(text)
-    if not isinstance(node, yaml.MappingNode):
+    """Return a value that is a YAML mapping as one. Any other stays text, which can stand for a list."""
+    may_be_mapping = b":" in text or _EMPTY_MAPPING.fullmatch(text)
+    node = _compose(text) if may_be_mapping or text.lstrip().startswith((b"-", b"[", b"#")) else None
+    if isinstance(node, yaml.SequenceNode):
+        with contextlib.suppress(OverflowError, TypeError):
+            return Written.of(text, _convert(node, iter(range(_MOST_NODES)), depth=0))
+    if not (isinstance(node, yaml.MappingNode) and may_be_mapping):
         return text
     try:
         mapping = _convert(node, iter(range(_MOST_NODES)), depth=0)
@@ -81,26 +88,47 @@ def _read(text: bytes, source: str, key: str) -> Value:
     except TypeError:
         return text
     assert isinstance(mapping, Map)
-    return Map(mapping.entries, values.ANY, printed=text)
+    return Map(mapping.entries, values.ANY, _NULL, printed=text)
 
 
 def _compose(text: bytes) -> yaml.Node | None:
     """Return the tree of a value that may be a mapping. JSON is rewritten first, as not all of it is YAML."""
     with contextlib.suppress(ValueError, RecursionError):
-        text = json.dumps(json.loads(text, parse_int=str, parse_float=str), ensure_ascii=False).encode()
+        text = _as_yaml(json.loads(text, parse_int=str.encode, parse_float=str.encode)).encode()
     try:  # libyaml draws the line between a mapping and other text elsewhere, which would change some contexts.
-        return yaml_reader.compose(text, yaml.BaseLoader) if b":" in text or text == b"{}" else None
+        return yaml_reader.compose(text, yaml.BaseLoader)
     except yaml_reader.YAMLError:
         return None
 
 
+def _as_yaml(value: object) -> str:
+    """Return JSON on one line. Its numbers are given as the bytes that spell them."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_yaml(key)}: {_as_yaml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_as_yaml, value)) + "]"
+    return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
+
+
+def _scalar(node: yaml.ScalarNode) -> Value:
+    """Numbers stay text, so that 0644 and 1.10 print as they were written, but they keep their type beside it."""
+    text = runes.from_text(node.value)
+    if node.style:
+        return text
+    if node.value in _PLAIN_WORDS:
+        return _PLAIN_WORDS[node.value]
+    start, end = node.start_mark, node.end_mark
+    is_tagged_as_text = "!!str" in (start.buffer or "")[start.pointer : end.pointer]
+    meant = scalars.plain(node.value)
+    return text if isinstance(meant, str) or is_tagged_as_text else Written.of(text, meant)
+
+
 def _convert(node: yaml.Node, allowance: Iterator[int], depth: int) -> Value:
-    """Return a node as a template's value. Numbers stay text, so that 0644 and 1.10 print as they were written."""
+    """Return a node as a template's value."""
     if depth > _DEEPEST or next(allowance, None) is None:
         raise OverflowError
     if isinstance(node, yaml.ScalarNode):
-        text = runes.from_text(node.value)
-        return text if node.style else _PLAIN_WORDS.get(node.value, text)
+        return _scalar(node)
     if isinstance(node, yaml.SequenceNode):
         items = [_convert(each, allowance, depth + 1) for each in node.value]
         return Slice.of(items, values.STRING if all(isinstance(each, bytes) for each in items) else values.ANY)
@@ -117,4 +145,4 @@ def _convert(node: yaml.Node, allowance: Iterator[int], depth: int) -> Value:
             if not isinstance(parent, Map):
                 raise TypeError("a merge key names no mapping")
             inherited = parent.entries | inherited
-    return Map(inherited | own, values.ANY)
+    return Map(inherited | own, values.ANY, _NULL)

@@ -39,6 +39,9 @@ def _fault(names: Sequence[str], value_names: Sequence[str]) -> str | None:
     if section == "Values" and name and names[1] not in value_names:
         advice = errors.suggestion(name, value_names) if value_names else "Add it there."
         return f'.Values has no key "{name}", since spec.valuesFrom does not name it. {advice}'
+    if section == "Values" and names[2:]:
+        rest = excerpt(".".join(names[2:]))
+        return f".Values.{name} is text, which has no fields. If it holds YAML, write (fromYaml .Values.{name}).{rest}"
     if section in _SHAPE and name and name not in _SHAPE[section]:
         return f'.{section} has no field "{name}". {errors.suggestion(name, _SHAPE[section])}'
     if section in _SHAPE and names[2:] and not isinstance(_SHAPE[section][names[1]], dict):

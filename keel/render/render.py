@@ -63,14 +63,16 @@ def render(
             raise step.locate(error) from None
     _refuse_clashes(rendered, listed)
     written, units = services.render(config.spec.services, facts, known_values)
+    probe = _probe(config, facts, known_values)
+    of_steps = (each for step in rendered for each in (*step.secrets, *step.redirect.credentials))
     return RenderedConfig(
         steps=tuple(rendered),
         listed=tuple(step.name for step in listed),
         services=written,
         units=units,
         sensitive=config.spec.sensitive,
-        probe=_probe(config, facts, known_values),
-        secrets=(*known_values.secret, *(each for step in rendered for each in step.redirect.credentials)),
+        probe=probe,
+        secrets=tuple(dict.fromkeys([*known_values.secret, *of_steps])),
     )
 
 
@@ -179,8 +181,9 @@ def _render_params(
         # Paths are shown in status and kept in the journal, so they are made without Secrets.
         secret = sensitive and param.name not in footprint.params_of(config_type)
         visible = known_values.every if secret else known_values.public
+        on_call = known_values.note_call if secret else None
         try:
-            params[name] = templates.render(text, field, facts, visible, known_values.shared)
+            params[name] = templates.render(text, field, facts, visible, known_values.shared, on_call)
             given[param.name] = convert.convert(params[name], param, field)
         except InputError as error:
             raise (_for_a_sensitive_config(error, text, facts, known_values, secret) if sensitive else error) from None
@@ -236,7 +239,7 @@ def _probe(config: NodeConfig, facts: Facts, known: Values) -> healthcheck.Probe
         return None
     text, field = healthcheck.template_of(check)
     try:
-        rendered = templates.render(text, field, facts, known.every, known.shared)
+        rendered = templates.render(text, field, facts, known.every, known.shared, known.note_call)
     except InputError as error:
         raise (_for_a_sensitive_config(error, text, facts, known, True) if config.spec.sensitive else error) from None
     return healthcheck.Probe(
@@ -248,11 +251,12 @@ def _for_a_sensitive_config(error: InputError, text: str, facts: Facts, known: V
     """Return an error that cannot quote a Secret."""
     if not saw_secrets:
         return error.reworded(f"{error.message} A path cannot come from a Secret.") if "Values" in text else error
-    try:  # A mistake in the template shows just as well with other values.
-        templates.render(
-            text, error.field, facts, {**dict.fromkeys(known.every, b"hidden"), **known.public}, known.shared
-        )
-    except InputError as mistake:
-        return mistake
+    for stand_in in (b"hidden", b"", b"1"):  # An error that other values give too says nothing of the Secret.
+        others = {**dict.fromkeys(known.every, stand_in), **known.public}
+        try:
+            templates.render(text, error.field, facts, others, known.shared)
+        except InputError as mistake:
+            if mistake.message == error.message:
+                return mistake
     message = f"{wording.dotted(error.field)} is not valid once rendered. It may hold a Secret, so the cause is hidden."
     return error.reworded(message)

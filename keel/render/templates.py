@@ -17,6 +17,7 @@ from keel.gotemplate.values import Map, Slice, Struct, Value
 from keel.render import context
 
 if TYPE_CHECKING:
+    from keel.gotemplate.evaluator import OnCall
     from keel.gotemplate.nodes import Template
 
 _MAX_CACHED_LENGTH = 16_384
@@ -48,6 +49,7 @@ def render(
     facts: Facts,
     values: Mapping[str, bytes] | None = None,
     shared: Shared = _NOTHING_SHARED,
+    on_call: "OnCall | None" = None,
 ) -> str:
     _check_encodable(text, field)
     if "{{" not in text:
@@ -60,7 +62,8 @@ def render(
         functions = helpers.FUNCTIONS | {"imageRedirect": helpers.image_redirect(shared.image_redirects)}
         template = parser.parse(text, functions, name="keel")
     try:
-        output = executor.execute(template, _root(facts, values or {}, shared.context if ".Context" in text else None))
+        root = _root(facts, values or {}, shared.context if ".Context" in text else None)
+        output = executor.execute(template, root, on_call)
     except faults.ExecError as fault:
         raise _explain("RenderFailed", fault, text, field) from None
     try:
@@ -88,6 +91,21 @@ def unknown_names(text: str, field: FieldPath, value_names: Sequence[str]) -> It
         line = text.count("\n", 0, each.position) + 1
         error = InputError(reason="RenderFailed", message=f"{_name(field)}, line {line}: {each.message}", field=field)
         yield error, each.is_certain and not each.is_value
+
+
+def habits(text: str, field: FieldPath) -> Iterator[InputError]:
+    """Yield a warning for each expression that most likely does not do what its author knows from Helm."""
+    if "{{" not in text:
+        return
+    from keel.render import habits
+
+    try:
+        template = _parse(text, field)
+    except InputError:  # `check` reports it.
+        return
+    for position, message in habits.find(template, text):
+        line = text.count("\n", 0, position) + 1
+        yield InputError(reason="InvalidTemplate", message=f"{_name(field)}, line {line}: {message}", field=field)
 
 
 def literal(text: str) -> str | None:
@@ -146,10 +164,14 @@ def _name(field: FieldPath) -> str:
 
 
 def _explain(reason: str, fault: faults.TemplateError, text: str, field: FieldPath) -> InputError:
+    from keel.render import helm
+
     line = text.count("\n", 0, fault.position) + 1
     sentences = [f"{_name(field)}, line {line}: {fault.message}."]
     match = None
-    if isinstance(fault, faults.UnknownNameError):
+    if isinstance(fault, faults.UndefinedError) and fault.name in helm.INSTEAD:
+        sentences.append(helm.INSTEAD[fault.name])
+    elif isinstance(fault, faults.UnknownNameError):
         match = errors.nearest(fault.name, (name for name in fault.known[:_MAX_NAMES_COMPARED] if len(name) < 400))
         match = match or _nested_fact(fault)
         sentences += _advice(fault, match)

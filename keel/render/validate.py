@@ -1,6 +1,6 @@
 """What can be known to be wrong with a NodeConfig before any node's facts are at hand."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
 
@@ -164,6 +164,15 @@ def warnings(config: NodeConfig, registry: Registry) -> list[InputError]:
         if config_type := registry.loaded(step.config.spec.type):
             advice = pitfalls.warnings(config_type, step.config.spec.params, step.config.spec.vars)
             found += step.locate_all([*run_warnings(step.config, config_type), *advice])
+    return [*found, *template_warnings(config)]
+
+
+def template_warnings(config: NodeConfig) -> list[InputError]:
+    """Return the expressions that are valid, but most likely written for Helm. They need no type."""
+    found = [each for text, field in _templates(config) for each in templates.habits(text, field)]
+    for step in steps.of(config) if config.spec.steps else ():
+        texts = _step_templates(step.config)
+        found += step.locate_all([each for text, field in texts for each in templates.habits(text, field)])
     return found
 
 
@@ -174,23 +183,31 @@ def run_warnings(config: NodeConfig, config_type: ConfigType | None) -> list[Inp
 
 def unknown_names(config: NodeConfig) -> Iterator[tuple[InputError, bool]]:
     """Yield each name in a template that no node can have, and whether every node will fail on it."""
-    spec = config.spec
-    texts: list[tuple[str, FieldPath]] = [(text, ("spec", "groups", index)) for index, text in enumerate(spec.groups)]
-    texts += [healthcheck.template_of(spec.health_check)] if spec.health_check else []
-    yield from _unknown_names(config, texts)
-    for step in steps.of(config) if spec.steps else ():
-        for error, is_certain in _unknown_names(step.config, []):
-            yield step.locate(error), is_certain and spec.when is None
+    yield from _unknown_names(config, _templates(config))
+    for step in steps.of(config) if config.spec.steps else ():
+        for error, is_certain in _unknown_names(step.config, _step_templates(step.config)):
+            yield step.locate(error), is_certain and config.spec.when is None
 
 
-def _unknown_names(config: NodeConfig, more: list[tuple[str, FieldPath]]) -> Iterator[tuple[InputError, bool]]:
-    spec, value_names = config.spec, [each.name for each in config.spec.values_from]
-    texts: list[tuple[str, FieldPath]] = [(text, ("spec", "params", name)) for name, text in spec.params.items()]
-    texts += [(text, ("spec", "services", index)) for index, text in enumerate(spec.services)]
-    yield from templates.unknown_names(spec.when or "", ("spec", "when"), value_names)
-    for text, field in (*texts, *more):
+def _unknown_names(config: NodeConfig, texts: Iterable[tuple[str, FieldPath]]) -> Iterator[tuple[InputError, bool]]:
+    value_names = [each.name for each in config.spec.values_from]
+    for text, field in texts:
         for error, is_certain in templates.unknown_names(text, field, value_names):
-            yield error, is_certain and spec.when is None
+            yield error, is_certain and (config.spec.when is None or field == ("spec", "when"))
+
+
+def _templates(config: NodeConfig) -> Iterator[tuple[str, FieldPath]]:
+    """Yield the templates outside spec.steps."""
+    yield from _step_templates(config)
+    yield from ((text, ("spec", "groups", index)) for index, text in enumerate(config.spec.groups))
+    if config.spec.health_check:
+        yield healthcheck.template_of(config.spec.health_check)
+
+
+def _step_templates(config: NodeConfig) -> Iterator[tuple[str, FieldPath]]:
+    yield config.spec.when or "", ("spec", "when")
+    yield from ((text, ("spec", "params", name)) for name, text in config.spec.params.items())
+    yield from ((text, ("spec", "services", index)) for index, text in enumerate(config.spec.services))
 
 
 def _revert_warnings(config: NodeConfig, config_type: ConfigType) -> Iterator[InputError]:

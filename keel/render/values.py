@@ -1,6 +1,7 @@
 """What templates see beside the facts: spec.valuesFrom as .Values, and what the KeelConfigs share."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import JsonValue
@@ -11,9 +12,16 @@ from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.revision import InputVersion
 from keel.api.validation import wording
 from keel.errors import InputError
-from keel.gotemplate.values import Map
+from keel.gotemplate.values import Map, Slice, Value
 from keel.render import context
 from keel.render.templates import Shared
+
+_DERIVING = {
+    *("b64dec", "fromJson", "fromYaml", "sha256sum", "splitList", "toJson", "toYaml"),
+    *("regexFind", "regexReplaceAll", "trimPrefix", "trimSuffix", "trunc"),
+}
+_SHORTEST_DERIVED = 6  # A document's shorter strings are mostly common words.
+_MOST_DERIVED = 100
 
 
 @dataclass(frozen=True)
@@ -22,10 +30,29 @@ class Values:
     public: Mapping[str, bytes] = field(default_factory=dict)
     """Those that come from no Secret."""
     shared: Shared = field(default_factory=Shared)
+    derived: dict[bytes, None] = field(default_factory=dict, repr=False, compare=False)
+    """What templates have taken out of the Secrets so far, such as one field of a JSON document."""
 
     @property
     def secret(self) -> list[bytes]:
-        return [value for name, value in self.every.items() if name not in self.public]
+        return [*(value for name, value in self.every.items() if name not in self.public), *self.derived]
+
+    def note_call(self, name: str, arguments: Sequence[Value], result: Value) -> None:
+        """Keep what a function has made of a Secret, so that it is hidden wherever the Secret is."""
+        if name not in _DERIVING or len(self.derived) >= _MOST_DERIVED:
+            return
+        texts = {each.strip() for each in arguments if isinstance(each, bytes)}
+        if any(each.strip() in texts for each in self.secret):
+            parts = (each for each in _strings(result) if len(each) >= _SHORTEST_DERIVED)
+            self.derived.update(dict.fromkeys(itertools.islice(parts, _MOST_DERIVED)))
+
+
+def _strings(value: Value) -> Iterator[bytes]:
+    if isinstance(value, bytes):
+        yield value
+    elif isinstance(value, Slice | Map):
+        for each in value.items if isinstance(value, Slice) else value.entries.values():
+            yield from _strings(each)
 
 
 def collect(config: NodeConfig, inputs: Sequence[InputVersion], *, secrets: bool = True) -> Values:

@@ -22,6 +22,7 @@ _SHORTEST_PART = 8
 _SHORTEST_LINE = 12
 _MOST_REMEMBERED = 10_000
 _CUT = "..."
+_ESCAPED_BY_GO = {ord(each): f"\\u{ord(each):04x}" for each in "<>&"}
 _PERCENT = re.compile("%..")
 
 
@@ -71,14 +72,15 @@ class SecretValues:
 
 
 def _forms(value: bytes) -> Iterator[str]:
-    """Yield the value as programs print it: whole, a line at a time, in a URL, in JSON and in base64."""
+    """Yield the value as programs print it: whole, a line at a time, in a URL, in JSON, in YAML and in base64."""
     text = value.decode(errors="replace").strip()
     if len(text) >= _SHORTEST:
         in_urls = {urllib.parse.quote(text, safe=""), urllib.parse.quote(text), urllib.parse.quote_plus(text)}
         in_urls |= {_PERCENT.sub(lambda match: match[0].lower(), each) for each in in_urls}
         in_json = {json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+        in_json.add(json.dumps(text, ensure_ascii=False)[1:-1].translate(_ESCAPED_BY_GO))
         as_a_host = {text.lower()} if len(text) >= _SHORTEST_PART else set()
-        yield from {text, " ".join(text.split()), *in_urls, *in_json, *as_a_host}
+        yield from {text, " ".join(text.split()), *in_urls, *in_json, *as_a_host, text.replace("'", "''")}
         yield base64.b64encode(value).decode()
         yield from _inside_base64(value.strip())
         yield from (line for each in text.splitlines() if len(line := each.strip()) >= _SHORTEST_LINE)

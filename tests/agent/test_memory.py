@@ -7,7 +7,7 @@ NOT_LOADED = {
     *("ansible", "ansible_runner", "pexpect", "jinja2", "cryptography"),
     *("kubernetes", "oauthlib", "websocket", "oras", "requests"),
     *("rich", "pygments", "asyncio", "html.entities", "tarfile"),
-    *("keel.gotemplate.parser", "keel.gotemplate.executor"),
+    *("keel.gotemplate.parser", "keel.gotemplate.executor", "keel.render.helm", "keel.render.habits", "re2"),
 }
 
 

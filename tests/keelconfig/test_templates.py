@@ -121,3 +121,48 @@ def test_a_mapping_is_read_as_yaml_and_json_define_it(later, result):
 
 def test_what_prints_as_text_compares_as_text():
     assert rendered('{{ eq (imageRedirect "a") "a" }} {{ ne "Note: keep  this\\n" .Context.motd }}') == "true false"
+
+
+TYPED = (
+    context(
+        "keel-system/base",
+        app="port: 8080\nmode: 0644\nv: 1.10\ntext: '1'\ntagged: !!str 2\ntls: no\nnone:\nzero: 0\nports: [80, 443]",
+        servers="- a\n- b\n",
+    ),
+    context("far/site", app='{"json": {"n": 1.50, "s": "2", "b": true, "none": null}}'),
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        (
+            "{{ toYaml .Context.app }}",
+            'json:\n  b: true\n  "n": 1.50\n  none: null\n  s: "2"\nmode: 0644\nnone: null\nport: 8080\n'
+            'ports:\n- 80\n- 443\ntagged: "2"\ntext: "1"\ntls: no\nv: 1.10\nzero: 0',
+        ),
+        ("{{ toJson .Context.app.json }}", '{"b":true,"n":1.5,"none":null,"s":"2"}'),
+        ("{{ with .Context.app }}{{ list .mode .tls .ports | toJson }}{{ end }}", "[420,false,[80,443]]"),
+        ('{{ keys .Context.app.json }} {{ hasKey .Context.app "none" }}', "[b n none s] true"),
+        ("{{ range .Context.app.ports }}{{ add . 1 }} {{ end }}", "81 444 "),
+        ("{{ range .Context.app.none }}x{{ else }}empty{{ end }}", "empty"),
+        ('{{ range .Context.servers }}{{ . }};{{ end }}{{ join .Context.servers "," }}', "a;b;a,b"),
+        ("{{ with .Context.app }}{{ eq .port 8080 }} {{ gt .port 900 }} {{ lt .v 2 }}{{ end }}", "true true true"),
+        (
+            '{{ with .Context.app }}{{ has 80 .ports }} {{ has "80" .ports }} {{ empty .zero }}{{ end }}',
+            "true true true",
+        ),
+        ('{{ ternary "on" "off" .Context.app.tls }}', "off"),
+    ],
+)
+def test_nested_values_have_their_types_where_a_type_matters(text, result):
+    assert rendered(text, TYPED) == result
+
+
+def test_nested_values_are_still_text_where_text_will_do():
+    text = (
+        '{{ with .Context.app }}{{ eq .port "8080" }} {{ quote .mode }} {{ len .v }} {{ printf "%T" .port }} '
+        '{{ join .ports "," }} [{{ .none }}] {{ eq .none nil }} {{ lt .port "9" }}{{ if .zero }} 0{{ end }}{{ end }} '
+        "{{ .Context.servers }}"
+    )
+    assert rendered(text, TYPED) == 'true "0644" 4 string 80,443 [] false true 0 - a\n- b\n'

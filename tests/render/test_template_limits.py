@@ -11,6 +11,8 @@ FIELD = ("spec", "params", "content")
 FACTS = Facts(node=NodeFacts(name="n", all_addresses=["a"] * 100, labels={f"k{each}": "v" for each in range(100)}))
 MEGABYTE = '{{ $big := printf "%1000000s" "" }}'
 MANY_CHARACTERS = "".join(map(chr, range(0x4E00, 0x9000)))
+DOUBLED = "{{ $x := list }}{{ range 40 }}{{ $x = list $x $x }}{{ end }}"
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
 def endless(action):
@@ -48,6 +50,17 @@ TOO_MUCH = {
     "replace": (MEGABYTE + '{{ $x := replace $big " " $big }}', "4 MiB"),
     "replace-nothing": (MEGABYTE + '{{ $x := replace $big "" $big }}', "4 MiB"),
     "join": (MEGABYTE + "{{ $x := join .Node.AllAddresses $big }}", "4 MiB"),
+    "indent": ('{{ $x := indent 9223372036854775807 "" }}', "4 MiB"),
+    "splitList": (MEGABYTE + endless('{{ $x := splitList " " $big }}'), "steps"),
+    "nested-lists": ("{{ $x := list }}" + endless("{{ $x = list $x }}"), "100 deep"),
+    "doubling-toYaml": (DOUBLED + "{{ toYaml $x }}", "steps"),
+    "doubling-toJson": (DOUBLED + "{{ toJson $x }}", "steps"),
+    "doubling-uniq": (DOUBLED + "{{ uniq $x }}", "steps"),
+    "fromYaml-aliases": ("{{ fromYaml `" + ALIASES + "` }}", "keys and values"),
+    "fromJson-depth": ("{{ fromJson `" + "[" * 10_000 + "` }}", "too deeply"),
+    "regex-searches": (MEGABYTE + '{{ regexReplaceAll " *x| " $big "" }}', "steps"),
+    "regex-output": (MEGABYTE + '{{ regexReplaceAll ".+" $big "$0$0$0$0$0" }}', "4 MiB"),
+    "regex-size": ("{{ regexMatch `\\pL{1000}` `` }}", "too large"),
 }
 
 PLENTY = {

@@ -61,3 +61,12 @@ def test_each_step_is_judged():
     assert respond(support.review({"steps": [first]}))["allowed"]
     denial = respond(support.review({"steps": [first, {"name": "b", "type": "fiel", "services": ["getty@"]}]}))
     assert all(f"spec.steps[1].{field}" in denial["status"]["message"] for field in ("type", "services[0]"))
+
+
+def test_a_pipe_in_helms_order_is_admitted_with_its_spelling():
+    step = {"name": "a", **GOOD, "when": '{{ .Node.Name | contains "gpu" }}'}
+    response = respond(support.review({"steps": [step]}))
+    [warning] = response["warnings"]
+    assert response["allowed"]
+    assert warning.startswith("spec.steps[0].when, line 1: contains takes the text first")
+    assert warning.endswith('Write: contains .Node.Name "gpu"')
