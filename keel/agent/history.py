@@ -53,7 +53,8 @@ class History:
             return dataclasses.replace(memory.last, failures=0, requeued=self._requeued[stored.ref.key])
         if memory.view.boot_id != view.boot_id:
             return dataclasses.replace(memory.last, failures=0, requeued="Rebooted")
-        if memory.view.facts != view.facts:  # New facts may cure a failure, so its backoff is over.
+        # New facts may cure a failure, so its backoff is over.
+        if memory.last.failures and memory.view.as_read_by(stored.config).facts != view.as_read_by(stored.config).facts:
             return dataclasses.replace(memory.last, failures=0)
         return memory.last
 

@@ -165,10 +165,11 @@ class ClusterSource:
 
     def _is_current(self, resolved: Resolved) -> bool:
         """Return whether a queued run is still wanted. Whatever outdated it has queued its key."""
-        stored = self.parts.configs.get(resolved.ref.key)
+        stored, view = self.parts.configs.get(resolved.ref.key), self.parts.node.view
         return (
             not self.parts.stopping.is_set()
             and stored is not None
             and stored.has_same_spec(self.stored[resolved.ref.key])
-            and self.parts.node.view == self.view
+            and view is not None
+            and (view is self.view or view.as_read_by(stored.config) == self.view.as_read_by(stored.config))
         )

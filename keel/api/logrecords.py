@@ -32,6 +32,10 @@ class HostFactsRead(Record):
     machine_id: str = ""
     arch: str = ""
     server_url: str = ""
+    os_like: str = ""
+    machine: str = ""
+    disks: str = ""
+    """A JSON list, as in a facts file."""
 
 
 class RunFinished(Record):

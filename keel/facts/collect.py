@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from keel.facts.snapshot import NodeFacts
+from keel.facts.snapshot import DiskFacts, NodeFacts
+
+# By the ID in os-release, or one in its ID_LIKE. The names are those of Ansible's os_family.
+_FAMILIES = {
+    **dict.fromkeys(("debian", "ubuntu"), "Debian"),
+    **dict.fromkeys(("rhel", "fedora", "centos", "amzn", "ol", "rocky", "almalinux", "openEuler"), "RedHat"),
+    **dict.fromkeys(("suse", "opensuse", "sles"), "Suse"),
+    "arch": "Archlinux",
+}
 
 
 @dataclass(frozen=True)
@@ -17,11 +25,23 @@ class HostFacts:
     boot_id: str = ""
     machine_id: str = ""
     arch: str = ""
+    os_like: str = ""
+    machine: str = ""
+    disks: tuple[DiskFacts, ...] = ()
 
 
 def node_facts(node: Mapping[str, Any] | None, host: HostFacts) -> NodeFacts:
     """Combine a raw Node with its host. With no cluster, and so no Node, the host fills in what it can."""
-    from_host = {"os": host.os, "os_version": host.os_version, "os_name": host.os_name, "kernel": host.kernel}
+    families = (_FAMILIES[each] for each in (host.os, *host.os_like.split()) if each in _FAMILIES)
+    from_host: dict[str, Any] = {
+        "os": host.os,
+        "os_version": host.os_version,
+        "os_name": host.os_name,
+        "os_family": next(families, host.os.capitalize()),
+        "kernel": host.kernel,
+        "machine": host.machine,
+        "disks": list(host.disks),
+    }
     if node is None:
         return NodeFacts(
             name=host.hostname,
@@ -32,6 +52,7 @@ def node_facts(node: Mapping[str, Any] | None, host: HostFacts) -> NodeFacts:
             **from_host,
         )
     metadata = node.get("metadata") or {}
+    spec = node.get("spec") or {}
     status = node.get("status") or {}
     info = status.get("nodeInfo") or {}
     addresses = [(each.get("type"), each.get("address", "")) for each in status.get("addresses") or ()]
@@ -46,12 +67,15 @@ def node_facts(node: Mapping[str, Any] | None, host: HostFacts) -> NodeFacts:
         machine_id=info.get("machineID", ""),
         boot_id=info.get("bootID", ""),
         system_uuid=info.get("systemUUID", ""),
-        provider_id=(node.get("spec") or {}).get("providerID", ""),
+        provider_id=spec.get("providerID", ""),
         container_runtime=info.get("containerRuntimeVersion", ""),
         kubelet_version=info.get("kubeletVersion", ""),
         labels=metadata.get("labels") or {},
         conditions={each.get("type", "").lower(): each.get("status", "") for each in status.get("conditions") or ()},
         capacity=status.get("capacity") or {},
         allocatable=status.get("allocatable") or {},
+        primary_ip=next((address for kind, address in addresses if kind == "InternalIP"), ""),
+        annotations=metadata.get("annotations") or {},
+        pod_cidrs=spec.get("podCIDRs") or ([spec["podCIDR"]] if spec.get("podCIDR") else []),
         **from_host,
     )

@@ -13,6 +13,27 @@ class _Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True, defer_build=True)
 
 
+# Facts of .Node that are left out when it is printed whole, so that such a file stays as it has always been.
+UNLISTED = ("PrimaryIP", "OSFamily", "Machine", "Annotations", "PodCIDRs", "Disks")
+
+
+class DiskFacts(_Model):
+    name: str = Field(default="", alias="Name")
+    path: str = Field(default="", alias="Path")
+    links: list[str] = Field(default_factory=list, alias="Links")  # In /dev/disk/by-id. A reboot does not change them.
+    size: int = Field(default=0, alias="Size", strict=True, ge=0, lt=2**63)
+    model: str = Field(default="", alias="Model")
+    serial: str = Field(default="", alias="Serial")
+    rotational: bool = Field(default=False, alias="Rotational", strict=True)
+    removable: bool = Field(default=False, alias="Removable", strict=True)
+    read_only: bool = Field(default=False, alias="ReadOnly", strict=True)
+    system: bool = Field(default=False, alias="System", strict=True)  # It holds /, /usr or /boot.
+    partitions: list[str] = Field(default_factory=list, alias="Partitions")
+    holders: list[str] = Field(default_factory=list, alias="Holders")  # The LVM, RAID or encrypted devices on it.
+    fs_type: str = Field(default="", alias="FSType")
+    label: str = Field(default="", alias="Label")
+
+
 class NodeFacts(_Model):
     name: str = Field(default="", alias="Name")
     hostname: str = Field(default="", alias="Hostname")
@@ -34,6 +55,12 @@ class NodeFacts(_Model):
     conditions: dict[str, str] = Field(default_factory=dict, alias="Conditions")
     capacity: dict[str, str] = Field(default_factory=dict, alias="Capacity")
     allocatable: dict[str, str] = Field(default_factory=dict, alias="Allocatable")
+    primary_ip: str = Field(default="", alias="PrimaryIP")
+    os_family: str = Field(default="", alias="OSFamily")
+    machine: str = Field(default="", alias="Machine")
+    annotations: dict[str, str] = Field(default_factory=dict, alias="Annotations")
+    pod_cidrs: list[str] = Field(default_factory=list, alias="PodCIDRs")
+    disks: list[DiskFacts] = Field(default_factory=list, alias="Disks")
 
 
 class ClusterFacts(_Model):
@@ -54,6 +81,8 @@ class Facts(_Model):
 
 _FIXES = {
     "string_type": "is not a string. Put it in quotes.",
+    "int_type": "is not a whole number. Write the bytes, without quotes or a unit.",
+    "bool_type": "is not true or false. Write one of those, without quotes.",
     "list_type": 'is not a list. Write it as ["a", "b"].',
     "dict_type": "is not a mapping. Write it as key: value lines.",
     "model_type": "is not a mapping. Write it as key: value lines.",
@@ -83,6 +112,8 @@ def _known_fields(raw: object, model: type[BaseModel], path: FieldPath) -> objec
         section = types[name]
         if isinstance(section, type) and issubclass(section, _Model):
             fields[name] = _known_fields(value, section, (*path, name))
+        elif section == list[DiskFacts] and isinstance(value, list):
+            fields[name] = [_known_fields(each, DiskFacts, (*path, name, index)) for index, each in enumerate(value)]
         else:
             fields[name] = value
     return fields

@@ -1,10 +1,12 @@
 """A node's facts as its agent has them, as far as the API server can tell."""
 
+from pydantic import TypeAdapter, ValidationError
+
 from keel.api.logrecords import HostFactsRead
 from keel.errors import KeelError
 from keel.facts import collect
 from keel.facts.collect import HostFacts
-from keel.facts.snapshot import ClusterFacts, Facts
+from keel.facts.snapshot import ClusterFacts, DiskFacts, Facts
 from keel.fleet import agentlog, lookup
 from keel.fleet.lookup import Scope
 from keel.kube import cluster
@@ -21,10 +23,12 @@ def of_node(scope: Scope, name: str) -> tuple[Facts, list[str]]:
         record = HostFactsRead(kernel=node.get("status", {}).get("nodeInfo", {}).get("kernelVersion", ""))
         notes += [
             error.message,
-            "Only the agent knows Node.OS, Node.OSVersion, Node.OSName and Cluster.ServerURL, so they are empty. "
-            "Node.Kernel is the kubelet's report.",
+            "Only the agent knows Node.Disks, Node.Machine, Node.OS, Node.OSFamily, Node.OSVersion, Node.OSName and "
+            "Cluster.ServerURL, so they are empty. Node.Kernel is the kubelet's report.",
         ]
-    host = HostFacts(**record.model_dump(exclude={"format_version", "server_url"}))
+    else:
+        notes += [] if record.disks else ["Node.Machine and Node.Disks are empty: the agent is of an older release."]
+    host = HostFacts(**record.model_dump(exclude={"format_version", "server_url", "disks"}), disks=_disks(record))
     node_facts = collect.node_facts(node, host)
     if not node_facts.hostname:
         notes.append("Node.Hostname is empty: the Node has no Hostname address.")
@@ -39,6 +43,14 @@ def of_node(scope: Scope, name: str) -> tuple[Facts, list[str]]:
     # The agent reaches the API server by another address than this command does.
     cluster_facts = cluster_facts.model_copy(update={"server_url": record.server_url})
     return Facts(node=node_facts, cluster=cluster_facts), notes
+
+
+def _disks(record: HostFactsRead) -> tuple[DiskFacts, ...]:
+    try:  # A later release may log more of each disk.
+        return TypeAdapter(tuple[DiskFacts, ...]).validate_json(record.disks or "[]", extra="ignore")
+    except ValidationError:
+        message = "The disks in the agent's log cannot be read. Use the keel of the cluster's release."
+        raise KeelError(reason="LogUnreadable", message=message) from None
 
 
 def _host_record(scope: Scope, name: str) -> HostFactsRead:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from keel.facts import osrelease
 from keel.facts.collect import HostFacts
-from keel.host import paths
+from keel.host import disks, paths
 
 # The kubelet reports Go's name. Where the kernel's is the same (s390x, ppc64le, riscv64), there is no entry.
 _GO_ARCHITECTURES = {
@@ -32,6 +32,9 @@ def read(root: Path) -> HostFacts:
         boot_id=boot_id(root),
         machine_id=_line(root, "/etc/machine-id"),
         arch=_GO_ARCHITECTURES.get(machine, machine),
+        os_like=release.get("ID_LIKE", ""),
+        machine=machine,
+        disks=disks.read(root),
     )
 
 

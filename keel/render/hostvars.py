@@ -7,6 +7,8 @@ from pydantic import JsonValue
 
 from keel.api.validation import wording
 from keel.errors import FieldPath, InputError
+from keel.facts import usage
+from keel.facts.snapshot import Facts
 from keel.registry import names, types
 from keel.registry.types import ConfigType
 from keel.render import varspec
@@ -59,6 +61,13 @@ def argument_spec(config_type: ConfigType, given: Variables) -> dict[str, JsonVa
         for name, param in config_type.params.items()
         if param.declared and types.holds_jinja(given.get(name))
     }
+
+
+def keel_facts(facts: Facts, config_type: ConfigType, given: Variables) -> dict[str, JsonValue]:
+    """Return the facts as this role and these vars get them."""
+    trees = config_type.version.roles.values() if config_type.version else ()
+    of_role = (text for tree in trees for _, text in tree.texts())
+    return usage.for_jinja(facts, [*(str(leaf) for _, leaf in leaves(dict(given))), *of_role])
 
 
 def references(given: Variables, provided: Variables) -> dict[str, JsonValue]:

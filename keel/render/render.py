@@ -127,7 +127,8 @@ def render_step(
     in_groups = groups.render(config.spec.groups, facts, known_values)
     # Jinja can read anything, such as a gathered fact or a file, so only a run can tell what it gives.
     has_jinja = types.holds_jinja(host_vars)
-    provided = {**context, **jinja_data, "keel_facts": facts.to_json()} if has_jinja else {}
+    keel_facts = hostvars.keel_facts(facts, config_type, host_vars) if has_jinja else None
+    provided = {**context, **jinja_data, "keel_facts": keel_facts} if has_jinja else {}
     no_rollback = config_type.no_rollback or validate.why_no_rollback(settled, config_type, pending)
     # A cluster's default was for the types that files roll back. It must not begin to refuse changes of the others.
     is_left_out = with_revert and not step.name and used.strategy_is_default

@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from keel import errors
 from keel.api.v1.defaults import ImageRedirect
 from keel.errors import FieldPath, InputError
-from keel.facts.snapshot import Facts
+from keel.facts.snapshot import UNLISTED, DiskFacts, Facts
 from keel.gotemplate import errors as faults
 from keel.gotemplate import runes
-from keel.gotemplate.values import Map, Slice, Struct, Value
+from keel.gotemplate.values import STRING, Map, Slice, Struct, Value
 from keel.render import context
 
 if TYPE_CHECKING:
@@ -145,16 +145,18 @@ def _root(facts: Facts, values: Mapping[str, bytes], merged: Map | None) -> Stru
     return Struct("main.Facts", fields if merged is None else fields | {"Context": merged})
 
 
-def _value(fact: BaseModel | dict[str, str] | list[str] | str) -> Value:
+def _value(fact: BaseModel | dict[str, str] | list[str] | str | int) -> Value:
+    if isinstance(fact, int):
+        return fact
     if isinstance(fact, str):
         return runes.from_text(fact)
     if isinstance(fact, list):
-        return Slice.of(map(_value, fact))
+        return Slice.of(map(_value, fact), "main.Disk" if fact and isinstance(fact[0], DiskFacts) else STRING)
     if isinstance(fact, dict):
         return Map({runes.from_text(key): _value(item) for key, item in fact.items()})
     model = type(fact)
     fields = {field.alias or name: _value(getattr(fact, name)) for name, field in model.model_fields.items()}
-    return Struct("main." + model.__name__.removesuffix("Facts"), fields)
+    return Struct("main." + model.__name__.removesuffix("Facts"), fields, unlisted=UNLISTED)
 
 
 def _name(field: FieldPath) -> str:

@@ -13,10 +13,10 @@ HOST = HostFacts(
     machine_id="host-machine",
     arch="riscv64",
 )
-FROM_HOST = {"OS": "debian", "OSVersion": "12", "OSName": "Debian GNU/Linux", "Kernel": "6.1.0"}
+FROM_HOST = {"OS": "debian", "OSFamily": "Debian", "OSVersion": "12", "OSName": "Debian GNU/Linux", "Kernel": "6.1.0"}
 NODE = {
-    "metadata": {"name": "worker", "labels": {"Team": "a"}},
-    "spec": {"providerID": "cloud:///vm-1"},
+    "metadata": {"name": "worker", "labels": {"Team": "a"}, "annotations": {"a.test/rack": "1"}},
+    "spec": {"providerID": "cloud:///vm-1", "podCIDR": "10.0.0.0/24"},
     "status": {
         "addresses": [
             {"type": "InternalIP", "address": "192.0.2.1"},
@@ -51,6 +51,9 @@ def filled(node):
     ("field", "value"),
     {
         "Name": "worker",
+        "PrimaryIP": "192.0.2.1",
+        "Annotations": {"a.test/rack": "1"},
+        "PodCIDRs": ["10.0.0.0/24"],
         "Hostname": "from-node",
         "Arch": "arm64",
         "MachineID": "machine",
@@ -93,3 +96,18 @@ def test_a_node_without_status_falls_back_to_the_host_for_its_hostname_only(stat
 def test_without_a_cluster_the_host_fills_what_it_can():
     identity = {"Name": "from-host", "Hostname": "from-host", "BootID": "host-boot", "MachineID": "host-machine"}
     assert filled(None) == {**identity, "Arch": "riscv64", **FROM_HOST}
+
+
+@pytest.mark.parametrize(
+    ("os", "like", "family"),
+    [
+        ("ubuntu", "debian", "Debian"),
+        ("amzn", "fedora", "RedHat"),
+        ("rhcos", "rhel fedora", "RedHat"),
+        ("opensuse-leap", "suse opensuse", "Suse"),
+        ("flatcar", "coreos", "Flatcar"),
+        ("", "", ""),
+    ],
+)
+def test_the_family_has_ansibles_name(os, like, family):
+    assert collect.node_facts(None, HostFacts(os=os, os_like=like)).os_family == family

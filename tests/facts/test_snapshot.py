@@ -6,11 +6,16 @@ import pytest
 from keel.errors import InputError
 from keel.facts import snapshot
 from keel.facts.snapshot import Facts, NodeFacts
+from tests import samples
 
 
 def test_a_snapshot_round_trips_under_the_templates_names():
     raw = json.loads((Path(__file__).parents[1] / "data/facts.json").read_bytes())
-    assert snapshot.parse(raw).to_json() == raw
+    assert samples.holds(snapshot.parse(raw).to_json(), raw)
+    raw["Node"] |= {"Machine": "x86_64", "PodCIDRs": ["10.0.0.0/24"], "Disks": [{"Name": "sda", "Size": 512}]}
+    facts = snapshot.parse(raw)
+    assert facts.node.disks[0].size == 512
+    assert snapshot.parse(facts.to_json()) == facts
 
 
 def test_omitted_and_null_fields_are_empty():
@@ -26,6 +31,9 @@ def test_omitted_and_null_fields_are_empty():
         ({"Node": {"Conditions": {"ready": True}}}, ("Node", "Conditions", "ready"), "quotes"),
         ({"Node": {"AllAddresses": "a"}}, ("Node", "AllAddresses"), "not a list"),
         ({"Node": {"Labels": []}}, ("Node", "Labels"), "not a mapping"),
+        ({"Node": {"Disks": [{"size": 1}]}}, ("Node", "Disks", 0, "size"), 'Did you mean "Size"?'),
+        ({"Node": {"Disks": [{"Size": "1Ti"}]}}, ("Node", "Disks", 0, "Size"), "bytes"),
+        ({"Node": {"Disks": ["sda"]}}, ("Node", "Disks", 0), "not a mapping"),
         ({"Cluster": "lab"}, ("Cluster",), "not a mapping"),
     ],
 )

@@ -131,7 +131,11 @@ def test_the_commands_agree_with_a_real_agent(fleet, kubelet, tmp_path):
     agent = agents.Agent(fleet.plane, fleet.namespace, tmp_path, node=kubelet.node)
     (agent.root / "etc").mkdir()
     (agent.root / "etc/os-release").write_text('ID=debian\nVERSION_ID="12"\nNAME="Debian GNU/Linux"\n')
-    params = {"path": "/facts", "content": "{{ .Node }} {{ .Cluster }}"}
+    (agent.root / "sys/block/sda/device").mkdir(parents=True)
+    (agent.root / "sys/block/sda/size").write_text("8\n")
+    (agent.root / "sys/block/sda/device/model").write_text('A "b" \\n é\n')
+    new = "{{ .Node.Machine }} {{ .Node.OSFamily }} {{ first .Node.Disks | required `no disk` }}"
+    params = {"path": "/facts", "content": "{{ .Node }} {{ .Cluster }} " + new}
     fleet.plane.request("POST", f"/api/v1/namespaces/{fleet.namespace}/configmaps", {"metadata": {"name": "trigger"}})
     fleet.create(params=params, watchConfigMaps=[{"name": "trigger"}])
     fleet.create("broken", params={"path": "/etc", "content": ""})

@@ -1,8 +1,9 @@
 """The agent's own Node, and the snapshot of facts that is kept fresh from it."""
 
+import json
 import threading
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -11,8 +12,9 @@ import structlog
 from keel.api import progress
 from keel.api.logrecords import HostFactsRead
 from keel.api.v1 import annotations
+from keel.api.v1.nodeconfig import NodeConfig
 from keel.errors import KeelError
-from keel.facts import collect
+from keel.facts import collect, usage
 from keel.facts.snapshot import ClusterFacts, Facts
 from keel.host import facts as host_facts
 from keel.kube import cluster, resources
@@ -37,6 +39,11 @@ class NodeView:
     created: datetime
     unconfigured: bool
     """Whether it has the taint that keeps pods off a new Node."""
+
+    def as_read_by(self, config: NodeConfig | KeelError) -> "NodeView":
+        """Return the view without the facts that change often, unless the config reads them."""
+        spec = config.spec.model_dump_json() if isinstance(config, NodeConfig) else ""
+        return replace(self, facts=usage.as_read(self.facts, spec))
 
 
 class NodeKeeper:
@@ -112,7 +119,8 @@ class NodeKeeper:
             self._cluster = cluster.cluster_facts(self._client)
         host = host_facts.read(self._root)
         if host != self._host:  # `keel facts --node` has no other way to learn these.
-            record = HostFactsRead(**asdict(host), server_url=self._cluster.server_url)
+            disks = json.dumps([each.model_dump(by_alias=True, exclude_defaults=True) for each in host.disks])
+            record = HostFactsRead(**vars(host) | {"disks": disks}, server_url=self._cluster.server_url)
             log.info(record.event, **record.fields())
             self._host = host
         facts = Facts(node=collect.node_facts(node, host), cluster=self._cluster)

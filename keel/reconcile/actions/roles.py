@@ -18,6 +18,7 @@ from keel.reconcile.change import Runtime
 from keel.reconcile.job import Job
 from keel.reconcile.select.resolve import Resolved
 from keel.registry.types import ConfigType
+from keel.render import hostvars
 from keel.render.rendered import RenderedStep
 from keel.state import revert_notes
 from keel.state.revert_record import Role
@@ -181,7 +182,7 @@ def _request(
         version=config_type.version,
         variables=variables,
         inventory=inventory,
-        facts=runtime.source.facts().to_json(),
+        facts=hostvars.keel_facts(runtime.source.facts(), config_type, inventory.host_vars),
         gather_facts=config_type.gather_facts,
         timeout=timeout or runtime.settings.timeout,
     )

@@ -38,7 +38,7 @@ class Observer:
         stage = None if admission is None else offer.stage if offer else ""
         if visit.stage not in WORKING and stage != Stage.DRAINED:
             return Seen(Observed(node_uid=node_uid, offer=stage), offer, {})
-        node, boot_id = self._read_node(), host_facts.read(self._host.root).boot_id
+        node, boot_id = self._read_node(), host_facts.boot_id(self._host.root)
         granted = self._granted(admission, offer) if admission and offer else {}
         guard = self._guard(offer) if offer and visit.stage == Stage.ACCEPTED else visit.guard
         batch = visit.batch

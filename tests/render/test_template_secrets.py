@@ -1,0 +1,64 @@
+"""No template function shows a Secret, in an error or by way of a value that it takes out of one."""
+
+import base64
+
+import pytest
+
+from keel.api.v1.revision import InputVersion
+from keel.errors import InputError
+from keel.facts.snapshot import Facts
+from keel.registry import catalog
+from keel.render import render
+from keel.state.secret_values import SecretValues
+from tests.keelconfig.effective import effective
+
+
+def rendered(expression, secret):
+    config = effective(
+        {},
+        params={"path": "/file", "content": "{{ " + expression + " }}"},
+        valuesFrom=[{"name": "s", "secretKeyRef": {"name": "secret", "key": "key"}}],
+    )
+    inputs = [InputVersion("Secret", "secret", "uid", "1", {"key": secret})]
+    return render.render(config, catalog.load(), Facts(), inputs)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("fail .Values.s", "fail (upper .Values.s)", 'required .Values.s ""', "int .Values.s", "quantity .Values.s"),
+        *('regexMatch .Values.s ""', 'semverCompare "1" .Values.s', "(dict .Values.s 1).sword", "fromJson .Values.s"),
+        *('regexReplaceAll "" "" (print "$" .Values.s)', 'index "" (len .Values.s)'),
+    ],
+)
+def test_an_error_that_depends_on_a_secret_is_hidden(expression, capfd):
+    with pytest.raises(InputError) as caught:
+        rendered(expression, b"swordfish(")
+    assert "sword" not in (caught.value.message + capfd.readouterr().err).lower()
+    assert "the cause is hidden" in caught.value.message or "not JSON at its line 1, column 1" in caught.value.message
+
+
+@pytest.mark.parametrize(
+    ("expression", "secret", "fault"),
+    [('required "Set the token." .Values.s', b"", "Set the token."), ("b64dec .Values.s }}{{ .Nod", b"YQ==", "Node")],
+)
+def test_an_error_that_does_not_is_shown(expression, secret, fault):
+    with pytest.raises(InputError, match=fault):
+        rendered(expression, secret)
+
+
+@pytest.mark.parametrize(
+    ("expression", "secret"),
+    [
+        ("(b64dec .Values.s | fromJson).auth.password", base64.b64encode(b'{"auth": {"password": "swordfish"}}')),
+        ('trim .Values.s | splitList ":" | last', b"me:swordfish\n"),
+        ('dict "a" .Values.s | toJson', b"sword<&>fish"),
+        ('dict "a" .Values.s | toYaml', b"*sword'fish"),
+    ],
+)
+def test_what_is_made_of_a_secret_is_hidden_in_other_output(tmp_path, expression, secret):
+    config, known = rendered(expression, secret), SecretValues(tmp_path)
+    known.learn(config.secrets)
+    content = config.steps[0].params["content"]
+    assert "sword" in content
+    assert "sword" not in known.hide(f"cat printed {content}")
