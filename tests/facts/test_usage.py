@@ -1,10 +1,17 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 
+from keel.agent.history import History
+from keel.agent.inputs.configs import StoredConfig
+from keel.agent.inputs.node import NodeView
+from keel.api.v1.status import NodeEntry, Phase
 from keel.facts import snapshot, usage
 from keel.facts.snapshot import DiskFacts, Facts, NodeFacts
 from keel.render import templates
+from keel.state.journal import Journal
+from tests.keelconfig.effective import effective
 
 NODE = NodeFacts(annotations={"a.test/rack": "1", "beat": "2"}, disks=[DiskFacts(name="sda", size=2**40)])
 FACTS = Facts(node=NODE)
@@ -48,3 +55,17 @@ def test_the_node_prints_whole_without_the_unlisted_facts():
     assert render(whole, FACTS) == render(whole, Facts())
     large = '{{ range .Node.Disks }}{{ if and (not .System) (ge .Size (quantity "1Ti")) }}{{ .Name }}{{ end }}{{ end }}'
     assert render(large, FACTS) == "sda"
+
+
+@pytest.mark.parametrize(
+    ("content", "failures"), [("{{ .Node.Name }}", 3), ("{{ .Node.Annotations.rack }}", 3), ("{{ .Node.Disks }}", 0)]
+)
+def test_only_a_fact_that_a_failing_config_reads_ends_its_backoff(tmp_path, content, failures):
+    def view(facts):
+        return NodeView("uid", "boot", facts, False, datetime.now(UTC), False)
+
+    config, history = effective({}, params={"path": "/file", "content": content}), History(Journal(tmp_path))
+    history.record(config.ref, view(Facts()), NodeEntry(phase=Phase.FAILED), attempts=3)
+    unread = NODE.model_copy(update={"annotations": {"beat": "1"}})
+    stored = StoredConfig(config.ref, 1, config, None, None, reverting=False)
+    assert history.last_run(stored, view(Facts(node=unread))).failures == failures

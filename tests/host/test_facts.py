@@ -64,7 +64,9 @@ def test_disks_say_what_tells_a_data_disk_from_the_systems(tmp_path, root_mount)
         for path, text in ({"size": "2048\n", "device/uevent": ""} | own).items()
     }
     files |= {
-        **{"sys/block/dm-0/dev": "253:0", "sys/block/dm-0/dm/name": "vg-root", "sys/block/dm-0/size": "8"},
+        "sys/block/dm-0/dev": "253:0",
+        "sys/block/dm-0/dm/name": "vg-root",
+        "sys/block/dm-0/size": "8",
         "run/udev/data/b254:16": "S:disk/by-path/pci-1\nS:disk/by-id/virtio-d1\nE:ID_SERIAL=d1\nE:ID_FS_TYPE=xfs\n",
         "proc/1/mountinfo": f"20 1 {root_mount} rw\n21 20 254:16 / /data rw shared:1 - xfs /dev/vdb rw\n",
     }

@@ -20,7 +20,7 @@ def test_deletions_and_renames_are_shown_and_a_renamed_config_has_no_conflict(la
     lab.plane.apply(*map(managed, stored), needy)
     for name in ("kept", "old", "dropped", "broken", "needy"):
         agent.wait_for_entry(name, lastResult="success")
-    files = [kept, lab.file("new", "edited\n", "/motd"), lab.file("typo", only={"zoen": "x"})]
+    files = [kept, lab.file("new", "edited\n", "/motd"), lab.file("typo", "{{ .Node.Name | contains `a` }}", only={"zoen": "x"})]
     broken = lab.file("broken", interval="soon")
     prune, here = ["--prune", "-l", f"repo={lab.namespace}"], lab.namespace
 
@@ -39,6 +39,7 @@ def test_deletions_and_renames_are_shown_and_a_renamed_config_has_no_conflict(la
     }
     assert found["new"]["groups"][0]["diff"].endswith("-text\n+edited\n")
     assert f"{here}/needy depends on {here}/dropped" in done.stderr
+    assert "Write: contains .Node.Name `a`" in done.stderr
     assert f"{here}/typo: its nodeSelector matches no node. No node has the label zoen" in done.stderr
 
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"key": "hunter22"}}

@@ -40,6 +40,7 @@ from keel.manifests.source import PositionedError
 from keel.reconcile.select import digests
 from keel.registry import catalog
 from keel.registry.catalog import Registry
+from keel.render import validate
 
 
 @click.command("plan")
@@ -115,6 +116,8 @@ def command(
 
     planned = [each for part in parts for each in part.subjects if each.config.ref.key not in gone]
     warnings = [*dropped.warnings, *report.unmatched(planned, nodes)]
+    for document in loaded.documents:
+        warnings += map(document.describe, validate.template_warnings(document.config) if document.config else ())
     if closed:
         warnings.append(f"You may not list NodeConfigs in {lookup.some(closed)}, so some are not checked.")
     if gone:

@@ -68,11 +68,9 @@ def test_cluster_facts_are_collected_once_for_each_start(control_plane, new_agen
 
 def test_an_annotation_or_a_disk_disturbs_only_the_configs_that_read_it(new_agent):
     agent = new_agent().start()
-    spent = {"interval": "1h", "onFailureStrategy": "abort"}
-    agent.create_file("other", content='{{ index .Node.Annotations "zone" | required "no zone" }}', **spent)
-    agent.create_file("reader", content="{{ .Node.Annotations.rack }} {{ (first .Node.Disks).Size }}", **spent)
-    for name in ("other", "reader"):
-        agent.wait_for_entry(name, reason="RenderFailed")
+    _rendered(agent, "other", "{{ .Node }}")
+    agent.create_file("reader", content="{{ .Node.Annotations.rack }} {{ (first .Node.Disks).Size }}", interval="1h")
+    agent.wait_for_entry("reader", reason="RenderFailed")
     before = agent.stored("other"), agent.runs("other")
 
     (agent.root / "sys/block/sdb/device").mkdir(parents=True)
