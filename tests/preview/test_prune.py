@@ -20,7 +20,11 @@ def test_deletions_and_renames_are_shown_and_a_renamed_config_has_no_conflict(la
     lab.plane.apply(*map(managed, stored), needy)
     for name in ("kept", "old", "dropped", "broken", "needy"):
         agent.wait_for_entry(name, lastResult="success")
-    files = [kept, lab.file("new", "edited\n", "/motd"), lab.file("typo", "{{ .Node.Name | contains `a` }}", only={"zoen": "x"})]
+    files = [
+        kept,
+        lab.file("new", "edited\n", "/motd"),
+        lab.file("typo", "{{ .Node.Name | contains `a` }}", only={"zoen": "x"}),
+    ]
     broken = lab.file("broken", interval="soon")
     prune, here = ["--prune", "-l", f"repo={lab.namespace}"], lab.namespace
 

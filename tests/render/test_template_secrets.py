@@ -27,7 +27,12 @@ def rendered(expression, secret):
     "expression",
     [
         *("fail .Values.s", "fail (upper .Values.s)", 'required .Values.s ""', "int .Values.s", "quantity .Values.s"),
-        *('regexMatch .Values.s ""', 'semverCompare "1" .Values.s', "(dict .Values.s 1).wordfish", "fromJson .Values.s"),
+        *(
+            'regexMatch .Values.s ""',
+            'semverCompare "1" .Values.s',
+            "(dict .Values.s 1).wordfish",
+            "fromJson .Values.s",
+        ),
         *('regexReplaceAll "" "" (print "$" .Values.s)', 'index "" (len .Values.s)'),
     ],
 )

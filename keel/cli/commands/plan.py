@@ -116,8 +116,7 @@ def command(
 
     planned = [each for part in parts for each in part.subjects if each.config.ref.key not in gone]
     warnings = [*dropped.warnings, *report.unmatched(planned, nodes)]
-    for document in loaded.documents:
-        warnings += map(document.describe, validate.template_warnings(document.config) if document.config else ())
+    warnings += _template_warnings(loaded)
     if closed:
         warnings.append(f"You may not list NodeConfigs in {lookup.some(closed)}, so some are not checked.")
     if gone:
@@ -192,6 +191,11 @@ def _sound_configs(loaded: Manifests, transition: KeelConfigChange, types: Types
             for name in (each for each in config.spec.types if not config.spec.source and registry.find(each) is None):
                 output.note(f"{config.ref.key}: the type {name} is not known here, so the agents check it.")
     return sound, errors
+
+
+def _template_warnings(loaded: Manifests) -> Iterator[str]:
+    for document in loaded.documents:
+        yield from map(document.describe, validate.template_warnings(document.config) if document.config else ())
 
 
 def _other_roles(parts: Sequence[Part], forecasts: Sequence[Forecast], registry: Registry) -> Iterator[str]:
