@@ -74,9 +74,9 @@ def test_only_a_package_that_keel_installed_goes_and_never_with_another(node):
     assert (node.keel("revert", gone).outcome, versions()) == (REVERTED, ["1.0", "2.0", None])
     entries = json.loads(keel_here("history", "back", "--root", node.root, "-o", "json").stdout)
     assert [(each["action"], sorted(tuple(one.values()) for one in each["packages"])) for each in entries] == [
-        ("changed", [("keel-demo", "2.0", "1.0")]),
-        ("changed", [("htop", "1.0", None)]),
-        ("reverted", [("htop", None, "1.0"), ("keel-demo", "1.0", "2.0")]),
+        ("changed", [("keel-demo", "2.0-1", "1.0-1")]),
+        ("changed", [("htop", "1.0-1", None)]),
+        ("reverted", [("htop", None, "1.0-1"), ("keel-demo", "1.0-1", "2.0-1")]),
     ]
 
 
