@@ -1,11 +1,11 @@
-"""The type kernel_module: keep a module loaded, unloaded or blocked, now and after a boot."""
+"""The type kernel_module: keep modules loaded, unloaded or blocked, now and after a boot."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from keel.builtin.kernel_module import boot, modprobe, module_options
+from keel.builtin.kernel_module import boot, boot_files, modprobe, module_options, withdraw
 from keel.builtin.kernel_module.initramfs import Initramfs
 from keel.builtin.shared import files, params
 from keel.builtin.shared.kernel import dropins, spelling, values
@@ -13,8 +13,6 @@ from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import paths
 from keel.state import revert_notes
-
-_AT_BOOT, _RULES = "modules-load.d", modprobe.RULES
 
 
 def ensure(report: Report, config: str, module: str | Sequence[str], options: str, state: str) -> None:
@@ -26,7 +24,7 @@ def ensure(report: Report, config: str, module: str | Sequence[str], options: st
     if state == "present":
         _provide(report, config, names, line)
     else:
-        _withdraw(report, config, names, blocked=state == "blocked")
+        withdraw.ensure(report, config, names, blocked=state == "blocked")
 
 
 def _own_name(root: Path, module: str) -> str:
@@ -72,11 +70,11 @@ def _provide(report: Report, config: str, names: list[str], line: str) -> None:
     name = names[0]  # If there are options, it is the only one.
     overridden = _overridden(root, config, name, wanted)
     rules = {
-        dropins.own_path(_RULES, config): dropins.content(config, [f"options {name} {line}"] if line else []),
-        dropins.first_path(_RULES, config): None,
+        dropins.own_path(modprobe.RULES, config): dropins.content(config, [f"options {name} {line}"] if line else []),
+        dropins.first_path(modprobe.RULES, config): None,
     }
     built_in, initramfs = modprobe.is_built_in(root, name), Initramfs(report)
-    outdated = _outdated(initramfs, names, rules)
+    outdated = boot_files.outdated(initramfs, names, rules)
     if wanted and modprobe.can_be_run(root):
         module_options.require_types(report, name, wanted)
     loadable, present = [each for each in names if not modprobe.is_built_in(root, each)], modprobe.loaded(root)
@@ -117,9 +115,9 @@ def _provide(report: Report, config: str, names: list[str], line: str) -> None:
     live.ensure(writable)
     live.remember()
 
-    _persist(report, config, rules)
-    report.write(dropins.own_path(_AT_BOOT, config), dropins.content(config, names), restart=False)
-    _rebuild(report, initramfs, outdated, urgent=bool(stuck))
+    boot_files.persist(report, config, rules)
+    report.write(dropins.own_path(boot_files.AT_BOOT, config), dropins.content(config, names), restart=False)
+    boot_files.rebuild(report, initramfs, outdated, urgent=bool(stuck))
     if not stuck:
         pending.end()
         return
@@ -132,7 +130,7 @@ def _provide(report: Report, config: str, names: list[str], line: str) -> None:
     if unloadable:
         message = f"{fault} It may not load again: {unloadable}. Fix that, then reboot."
         raise KeelError(reason="RebootRequired", message=message)
-    report.request_reboot(_signal(config), f"{fault} Reboot, or reload it.")
+    report.request_reboot(boot_files.signal(config), f"{fault} Reboot, or reload it.")
 
 
 def _load(report: Report, names: list[str], rules: dict[str, bytes | None]) -> None:
@@ -167,154 +165,25 @@ def _load(report: Report, names: list[str], rules: dict[str, bytes | None]) -> N
 def _booted_with(root: Path, name: str, wanted: dict[str, str]) -> bool:
     """Return whether files that are older than this boot give the module these options."""
     given: dict[str, str] = {}
-    for path, words in _lines(root, dropins.all_files(root, _RULES)):
-        if _is_about(words, "options", name):
+    for path, words in boot_files.lines(root, dropins.all_files(root, modprobe.RULES)):
+        if boot_files.is_about(words, "options", name):
             if paths.resolve(root, path).stat().st_mtime >= boot.began(root):
                 return False
             given |= module_options.parse(words[-1])
     return wanted.items() <= (given | module_options.on_command_line(root, name)).items()
 
 
-def _withdraw(report: Report, config: str, names: list[str], *, blocked: bool) -> None:
-    for name in names:
-        _require_dispensable(report, config, name, blocked=blocked)
-    own = dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
-    rules = _block(report, config, names) if blocked else dict.fromkeys(own)
-    initramfs = Initramfs(report)
-    outdated = _outdated(initramfs, names, rules)
-    booted_with_rules = blocked and not outdated and _are_older_than_the_boot(report.root, rules)
-    _persist(report, config, rules)
-    report.write(dropins.own_path(_AT_BOOT, config), None)
-    values.Values(report, config).remember()
-    causes: dict[str, str] = {}
-    for name in modprobe.users_first(report.root, names):
-        if name in modprobe.loaded(report.root):
-            causes[name] = _unload(report, name, gone={each for each, cause in causes.items() if not cause})
-    name, cause = next((each for each in causes.items() if each[1]), ("", ""))
-    _rebuild(report, initramfs, outdated, urgent=blocked and bool(cause))
-    if not cause:
-        return
-    if not blocked:
-        raise KeelError(reason="ModprobeFailed", message=f"Cannot unload {name}: {cause}. Stop what uses it.")
-    fault = f"{name} is blocked from loading, but is still loaded: {cause}."
-    if booted_with_rules and initramfs.is_as_booted(name):  # Another boot would end the same way.
-        message = f"{fault} The node booted with the block, so something loads it another way. Stop that, then reboot."
-        raise KeelError(reason="RebootRequired", message=message)
-    report.request_reboot(_signal(config), f"{fault} Reboot the node.")
-
-
-def _require_dispensable(report: Report, config: str, name: str, *, blocked: bool) -> None:
-    if modprobe.is_built_in(report.root, name):
-        message = f"{name} is built into this kernel, so it cannot be unloaded or blocked. Use another kernel."
-        raise KeelError(reason="ModuleBuiltIn", message=message)
-    if blocked and (mount := boot.mount_that_needs(report.root, name)):
-        message = f"The node needs {name} to mount {mount}, and would not boot without it. Leave this node out."
-        raise KeelError(reason="ModuleNeededToBoot", message=message)
-    for path, words in _lines(report.root, dropins.others(report.root, _AT_BOOT, config)):
-        if modprobe.canonical(words[0]) == name:
-            if dropins.owner(path):
-                raise dropins.conflict(path, f"loads {name}")
-            if not blocked:
-                report.warn(f"{path} loads {name} again at boot. Remove that line, or use state: blocked.")
-        elif blocked and dropins.owner(path) and name in modprobe.dependencies(report.root, words[0]):
-            raise dropins.conflict(path, f"loads {words[0]}, which needs {name}")
-
-
-def _outdated(initramfs: Initramfs, names: list[str], rules: dict[str, bytes | None]) -> list[str]:
-    return list(dict.fromkeys(image for name in names for image in initramfs.outdated(name, rules)))
-
-
-def _signal(config: str) -> str:
-    """The module's name may come from a Secret."""
-    return f"kernel_module:{config}"
-
-
-def _are_older_than_the_boot(root: Path, rules: dict[str, bytes | None]) -> bool:
-    return all(
-        files.read(root, path) == content
-        and (content is None or paths.resolve(root, path).stat().st_mtime < boot.began(root))
-        for path, content in rules.items()
-    )
-
-
-def _block(report: Report, config: str, names: list[str]) -> dict[str, bytes | None]:
-    """Return files that keep modprobe from loading the module, by its own account.
-
-    `blacklist` stops only loading by an alias. `install` stops the rest, but a `softdep` overrides it, and of both
-    the first line counts. Hence a second file that sorts first.
-    """
-    root, last, first = report.root, dropins.own_path(_RULES, config), dropins.first_path(_RULES, config)
-
-    def content(rule: str) -> bytes | None:
-        return dropins.content(
-            config, [each.format(name) for name in names for each in (rule, "install {} /bin/false")]
-        )
-
-    alone = {last: content("blacklist {}"), first: None}
-    both = alone | {first: content("softdep {} pre: post:")}
-    # A block that an earlier release wrote stays as it is while it works.
-    earlier = all(files.read(root, path) == content for path, content in alone.items())
-    if not modprobe.can_be_run(root):
-        report.warn(
-            f"Keel cannot run the host's modprobe, so it has not confirmed that {' or '.join(names)} is blocked."
-        )
-        return alone if earlier else both
-    if earlier and not any(modprobe.way_past(root, name, alone) for name in names):
-        return alone
-    for name in names:
-        if not (step := modprobe.way_past(root, name, both)):
-            continue
-        lines = _lines(root, dropins.others(root, _RULES, config))
-        culprits = (
-            path for path, words in lines if any(_is_about(words, verb, name) for verb in ("install", "softdep"))
-        )
-        message = (
-            f"modprobe would still load {name}, by {step!r}. "
-            f"Remove its install or softdep line from {next(culprits, _RULES)}."
-        )
-        raise KeelError(reason="ModuleOverridden", message=message)
-    return both
-
-
-def _unload(report: Report, name: str, gone: set[str]) -> str:
-    """Return why the module stays, if it does. In check mode, those that are `gone` still hold it."""
-    if modprobe.loaded(report.root)[name] and not (report.check and modprobe.is_used_only_by(report.root, name, gone)):
-        return "it is in use"
-    if not report.check:
-        revert_notes.current.keep(f"module:{name}", True)
-        complaint = modprobe.unload(report.root, name)
-        if name in modprobe.loaded(report.root):
-            return complaint
-    values.report_live(report, name, "loaded", "not loaded")
-    return ""
-
-
-def _persist(report: Report, config: str, rules: dict[str, bytes | None]) -> None:
-    """A new file alone restarts nothing, since it may only have another name. An edit is for whatever reloads."""
-    for path, content in rules.items():
-        is_edit = path == dropins.own_path(_RULES, config) and files.read(report.root, path) is not None
-        report.write(path, content, restart=is_edit)
-
-
-def _rebuild(report: Report, initramfs: Initramfs, outdated: list[str], *, urgent: bool) -> None:
-    """Rebuild, or warn. With `urgent` fail, as the reboot that is about to be requested would change nothing."""
-    if advice := initramfs.rebuild(outdated):
-        if urgent:
-            raise KeelError(reason="InitramfsNotRebuilt", message=advice)
-        report.warn(advice)
-
-
 def _check_rules(report: Report, config: str, name: str, wanted: dict[str, str]) -> None:
     # One that is loaded stays usable, and the config that blocks it is the one in conflict.
     needed = set(modprobe.dependencies(report.root, name)) - modprobe.loaded(report.root).keys()
-    for path, words in _lines(report.root, dropins.others(report.root, _RULES, config)):
-        if dropins.owner(path) and any(_is_about(words, "blacklist", each) for each in needed):
+    for path, words in boot_files.lines(report.root, dropins.others(report.root, modprobe.RULES, config)):
+        if dropins.owner(path) and any(boot_files.is_about(words, "blacklist", each) for each in needed):
             raise dropins.conflict(path, f"blocks {words[1]}, which {name} needs")
-        if _is_about(words, "blacklist", name):
+        if boot_files.is_about(words, "blacklist", name):
             if dropins.owner(path):
                 raise dropins.conflict(path, f"blocks {name}")
             report.warn(f"{path} blacklists {name}, so it will not load at boot until Keel runs.")
-        elif _is_about(words, "options", name) and dropins.owner(path):
+        elif boot_files.is_about(words, "options", name) and dropins.owner(path):
             for option, value in module_options.parse(" ".join(words[2:])).items():
                 if not spelling.agree(wanted.get(option, value), value):
                     raise dropins.conflict(path, f"gives {name} another {option}")
@@ -322,24 +191,14 @@ def _check_rules(report: Report, config: str, name: str, wanted: dict[str, str])
 
 def _overridden(root: Path, config: str, name: str, wanted: dict[str, str]) -> dict[str, str]:
     """Return the options that modprobe takes from a later origin, and that origin."""
-    own_name = os.path.basename(dropins.own_path(_RULES, config))
+    own_name = os.path.basename(dropins.own_path(modprobe.RULES, config))
     later: dict[str, tuple[str, str]] = {}
-    for path, words in _lines(root, dropins.others(root, _RULES, config)):
-        if _is_about(words, "options", name) and os.path.basename(path) > own_name:
+    for path, words in boot_files.lines(root, dropins.others(root, modprobe.RULES, config)):
+        if boot_files.is_about(words, "options", name) and os.path.basename(path) > own_name:
             later |= {option: (value, path) for option, value in module_options.parse(" ".join(words[2:])).items()}
     booted = module_options.on_command_line(root, name)
     later |= {key: (value, "The kernel's command line") for key, value in booted.items()}
     return {key: origin for key, (value, origin) in later.items() if not spelling.agree(wanted.get(key, value), value)}
-
-
-def _is_about(words: list[str], verb: str, name: str) -> bool:
-    return len(words) > 1 and words[0] == verb and modprobe.canonical(words[1]) == name
-
-
-def _lines(root: Path, found: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    for path in found:
-        for line in dropins.lines((paths.read_text(root, path) or "").replace("\\\n", "")):
-            yield path, line.split(maxsplit=2)
 
 
 def _names(settings: Sequence[values.Setting]) -> str:
