@@ -44,6 +44,16 @@ def ensure(report: Report, *, unit: str, dropin: str | None, content: str, state
         _provide(report, UnitFile(unit, dropin), params.as_bytes(content), **switches)
 
 
+def keep_running(file: UnitFile) -> None:
+    """Note the file, before it is written, as one whose unit a revert does not stop. The caller sees to that."""
+    revert_notes.current.keep(f"unit-file:{file.path}", {"unit": file.unit, "new": False}, path=file.path)
+
+
+def put_back(report: Report, file: UnitFile, old: bytes | None) -> None:
+    _write(report, file, old)
+    _reload(report, file)
+
+
 def wind_down(report: Report) -> None:
     """Stop and disable the units that the config brought, while their files are still there."""
     for path, note in revert_notes.current.of_kind("unit-file").items():
@@ -109,8 +119,7 @@ def _write_and_load(report: Report, file: UnitFile, old: bytes | None, content: 
     _reload(report, file)
     if fault := systemctl.load_fault(systemctl.show(file.instance("keel"))):
         if old != content:
-            _write(report, file, old)
-            _reload(report, file)
+            put_back(report, file, old)
             if not interrupted:
                 del report.changes[earlier:]
         outcome = "" if old == content else f" {file.path} is as it was."

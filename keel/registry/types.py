@@ -12,7 +12,7 @@ from keel import resources
 from keel.api.v1.maintenance import Disruption
 from keel.registry.versions import RoleVersion
 
-PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
+PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)(?:\|systemd_escape)?\}")
 NO_FOOTPRINT = "Its meta/keel.yml does not say that its files are all that it changes."
 
 
@@ -67,7 +67,10 @@ class Param:
 
 @dataclass(frozen=True)
 class Footprint:
-    """What a config of this type touches. Entries are paths, in which `{name}` stands for a param's value."""
+    """What a config of this type touches. Entries are paths, in which `{name}` stands for a param's value.
+
+    `{name|systemd_escape}` stands for a path as the name of its unit spells it.
+    """
 
     owns: tuple[str, ...] = ()
     edits: tuple[str, ...] = ()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
+from keel.api.validation import units
 from keel.errors import InputError
 from keel.registry import types
 from keel.registry.types import ConfigType
@@ -44,7 +45,7 @@ def expand(
             return None
         values = {name: _texts(variables.get(name, defaults.get(name))) for name in used}
         for combination in itertools.product(*values.values()):
-            path = entry.format_map(dict(zip(values, combination, strict=True)))
+            path = _fill(entry, dict(zip(values, combination, strict=True)))
             if not path:  # Roles often say "no such file" with an empty default.
                 continue
             if not path.startswith("/") or "\0" in path:
@@ -57,6 +58,10 @@ def expand(
             # Only the type may make a path shallow, by ending its entry so.
             paths.append(f"{path}/" if path.endswith("/.") and not entry.endswith("/.") else path)
     return tuple(dict.fromkeys(paths))
+
+
+def _fill(entry: str, values: Mapping[str, str]) -> str:
+    return types.PLACEHOLDER.sub(lambda at: units.escape_path(values[at[1]]) if "|" in at[0] else values[at[1]], entry)
 
 
 def _below_the_params(config_type: ConfigType, host_vars: Mapping[str, JsonValue]) -> dict[str, JsonValue]:

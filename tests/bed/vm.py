@@ -47,6 +47,8 @@ def running(packages=(), port=None, qemu_options=()):
             guest = vm_disks.guest(packages)
         root = directory / "root.qcow2"  # Snapshots need every writable disk to be qcow2.
         commands.run(tools.find("qemu-img"), "create", "-f", "qcow2", "-F", "raw", "-b", guest, root)
+        blank = directory / "blank.qcow2"  # The guest's /dev/vdd.
+        commands.run(tools.find("qemu-img"), "create", "-f", "qcow2", blank, "32M")
         # A guestfwd to `tcp:` is one connection for ever, so each gets a process.
         relay = f",guestfwd=tcp:10.96.0.1:443-cmd:{tools.find('busybox')} nc 127.0.0.1 {port}" if port else ""
         argv = [
@@ -54,6 +56,7 @@ def running(packages=(), port=None, qemu_options=()):
             *vm_disks.drive(root, "format=qcow2"),
             *vm_disks.drive(image.result(), "format=raw,readonly=on"),
             *vm_disks.drive(checkout.result(), "format=raw,readonly=on"),
+            *vm_disks.drive(blank, "format=qcow2"),
             *("-netdev", f"user,id=net,restrict=on,ipv6=off,net=10.96.0.0/24{relay}"),
             *("-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci"),
             *("-chardev", f"file,id=console,path={directory}/console.log,append=on", "-serial", "chardev:console"),

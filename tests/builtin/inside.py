@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from keel.builtin import script, service, systemd_unit, user
+from keel.builtin import mount, script, service, systemd_unit, user
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from keel.host import enter, inside
@@ -46,6 +46,10 @@ def _systemd_unit(done, unit, content=None, dropin=None, **options):
     systemd_unit.ensure(done, unit=unit, dropin=dropin, content=content, state=state, **options)
 
 
+def _mount(done, path, what="", fstype="", options="", state="present"):
+    mount.ensure(done, path=path, what=what, fstype=fstype, options=options, state=state)
+
+
 def _script(done, check, apply):
     script.ensure(done, check, apply)
 
@@ -63,7 +67,7 @@ def _serve(root):
         done, failure = Report(check=dry), {"reason": None, "message": ""}
         try:
             kinds = {"service": _service, "systemd_unit": _systemd_unit, "script": _script, "revert": _revert}
-            (kinds | {"user": user.ensure})[kind](done, **params)
+            (kinds | {"mount": _mount, "user": user.ensure})[kind](done, **params)
         except KeelError as error:
             failure = {"reason": error.reason, "message": error.message}
         said = dataclasses.asdict(done) | failure | {"needs_restart": done.needs_restart}

@@ -122,6 +122,9 @@ def test_a_pattern_sets_each_file_once_and_a_revert_gives_each_its_own_value(tmp
     config, node = samples.nodeconfig(type="sysfs", params={"path": path, "value": "performance"}), Passes(root)
 
     assert set_sysfs(root, path, "performance", check=True).diff.count("+performance") == 2
+    failing = {"onFailureStrategy": "rollback", "healthCheck": {"command": "false", "timeout": "1ms"}}
+    assert node.apply(config | {"spec": config["spec"] | failing})[0].rolled_back
+    assert [each.read_text() for each in governors] == was
     assert node.apply(config)[0].reason == "Changed"
     assert [each.read_text() for each in governors] == ["performance\n"] * 2
     assert set_sysfs(root, path, "performance", check=True).result == (None, False)

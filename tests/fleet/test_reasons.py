@@ -31,7 +31,7 @@ NEVER_IN_AN_ENTRY = {
     "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type "
     "Alias BindsTo BoundBy CanStop ConsistsOf DropInPaths RefuseManualStart RequiredBy Requires TriggeredBy UpheldBy "
     "WantedBy Id ExecMainCode ExecMainStatus ListInhibitors "
-    "StopPropagatedFrom Systemd ConflictedBy Conflicts PropagatesStopTo",
+    "StopPropagatedFrom Systemd ConflictedBy Conflicts PropagatesStopTo After Before Options What Where",
     "the kernel's words": "Hugepagesize MemAvailable SwapFree",
     "package managers' words": "CacheDir IgnorePkg Installing Name None Provides Removing Version "
     "AllowRedirect CaInfo SslCert SslKey Timeout "

@@ -18,7 +18,7 @@ BASES = {**dict.fromkeys(("script", "service", "systemd_unit"), roots.debian), "
 BASES |= dict.fromkeys(("ca_certificate", "package_repository"), supply.root_with_repository)
 BASES |= {"package_upgrade": lambda: hosts.root("apt")}
 BASES |= dict.fromkeys(("kernel_module", "sysctl", "sysfs"), kernel.base)
-BASES |= {"user": roots.debian}
+BASES |= dict.fromkeys(("mount", "user"), roots.debian)
 BASES |= {"kernel_arguments": grub.base}
 SERVED = {
     "download": {"files": {"/tool": b"tool\n"}, "port": 18406},

@@ -14,6 +14,7 @@ from tests.registry import roles
 SPEC = {"argument_specs": {"main": {"short_description": "Greet", "options": {"who": {"required": True}}}}}
 BUILT_IN = sorted(path.name for path in resources.ROLES.iterdir() if path.is_dir())
 WORDS_WITH_ANOTHER_MEANING = {
+    ("api", "mount"),
     ("api", "service"),  # A kind of systemd unit.
     ("rollback", "service"),
     ("fleet", "service"),  # A Kubernetes Service.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tests import samples
 from tests.reconcile.passes import Passes
+from tests.vm import disks, kernel_guest
 from tests.vm.kernel_guest import HUGE_PAGES
 
 SYSCTLS = {
@@ -28,9 +29,11 @@ def modules(vm):
     return set(vm.output("cut -d' ' -f1 /proc/modules").split())
 
 
-def test_modules_and_sysctls_hold_live_and_after_a_power_cut(vm):
+def test_modules_sysctls_and_mounts_hold_live_and_after_a_power_cut(vm):
     vm.run("modprobe brd rd_nr=1")
+    kernel_guest.call(vm, disks.before_the_boot)
     done = vm.apply(
+        config("data", "mount", path=disks.DATA, what="LABEL=my data", options="noatime"),
         config("dummy", "kernel_module", module="dummy", options="numdummies=2"),
         config("conntrack", "kernel_module", module="nf_conntrack", options="hashsize=32768"),
         config("dccp", "kernel_module", module="dccp", state="blocked"),
@@ -38,7 +41,7 @@ def test_modules_and_sysctls_hold_live_and_after_a_power_cut(vm):
         config("global", "sysctl", settings="".join(f"{key} = {value}\n" for key, value in SYSCTLS.items())),
         config("thp", "sysfs", path=HUGE_PAGES, value="never"),
     )
-    assert reasons(done) == ["Changed"] * 6, done
+    assert reasons(done) == ["Changed"] * 7, done
     assert "[never]" in vm.output(f"cat {HUGE_PAGES}")
 
     for step in (lambda: None, vm.power_cycle):
@@ -50,6 +53,7 @@ def test_modules_and_sysctls_hold_live_and_after_a_power_cut(vm):
         )
         assert vm.run("modprobe dccp", check=False).returncode
         assert not modules(vm) & {"dccp", "brd"}
+    disks.check_after_the_boot(vm)
 
 
 def test_a_sysctl_and_a_sysfs_file_that_set_each_other_are_in_conflict(vm):

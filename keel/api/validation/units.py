@@ -27,6 +27,13 @@ def normalize(name: str) -> str:
     return unit
 
 
+def escape_path(path: str) -> str:
+    """Return what `systemd-escape --path` does: the name of a path's mount or device unit, without its suffix."""
+    text = "/".join(filter(None, path.split("/"))).encode(errors="surrogateescape")
+    escaped = re.sub(rb"^\.|[^A-Za-z0-9:_./]", lambda sign: b"\\x%02x" % sign[0][0], text)
+    return escaped.decode().replace("/", "-") or "-"
+
+
 def _fault(name: str, unit: str) -> str | None:
     prefix, at, instance = unit.rpartition(".")[0].partition("@")
     faults = [

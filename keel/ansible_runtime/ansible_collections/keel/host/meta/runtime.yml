@@ -11,6 +11,7 @@ plugin_routing:
     kernel_arguments: *builtin
     kernel_module: *builtin
     line: *builtin
+    mount: *builtin
     package_repository: *builtin
     package_upgrade: *builtin
     script: *builtin

@@ -9,6 +9,7 @@ from keel.builtin import (
     config_merge,
     kernel_module,
     line,
+    mount,
     package,
     package_repository,
     service,
@@ -47,6 +48,7 @@ def _revert(report: Report, *, early: bool) -> None:
 
         archive.revert(report, early=early)
     if early:
+        mount.note_live_mounts()
         systemd_unit.wind_down(report)
         service.wind_down(report)
         package_repository.revert(report, included=False)
@@ -60,8 +62,10 @@ def _revert(report: Report, *, early: bool) -> None:
     package_repository.roll_back(report)
     systemd_unit.wind_down(report)
     service.wind_down(report)
+    mount.wind_down(report)
     package.revert(report)
     systemd_unit.revert()
+    mount.revert(report)
     service.revert(report)
     user.revert(report)
 

@@ -1,0 +1,4 @@
+---
+- name: Disable the unit while its file is there
+  keel.host.undo:
+    early: true

@@ -1,0 +1,3 @@
+---
+- name: Revert what was noted
+  keel.host.undo:
