@@ -39,8 +39,8 @@ def rendered(expression, secret):
 def test_an_error_that_depends_on_a_secret_is_hidden(expression, capfd):
     with pytest.raises(InputError) as caught:
         rendered(expression, b"swordfish(")
-    assert "sword" not in (caught.value.message + capfd.readouterr().err).lower()
-    assert "the cause is hidden" in caught.value.message or "not JSON at its line 1, column 1" in caught.value.message
+    hidden = "spec.params.content is not valid once rendered. It may hold a Secret, so the cause is hidden."
+    assert (caught.value.message, capfd.readouterr().err) == (hidden, "")
 
 
 @pytest.mark.parametrize(
