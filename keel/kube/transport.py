@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import ssl
 import threading
@@ -20,6 +21,7 @@ from keel.kube.errors import ApiError
 from keel.kube.resources import Object
 
 JSON = "application/json"
+_ESCAPED_BY_GO = re.compile(r"[<>&\u2028\u2029\ud800-\udfff]")
 
 _CONNECT_TIMEOUT = 10.0
 _THROTTLED_RETRIES = 2
@@ -120,7 +122,7 @@ class Transport:
             using.pool,
             request.method,
             self.server_url + request.path + (f"?{query}" if query else ""),
-            body=None if request.body is None else json.dumps(request.body, separators=(",", ":")).encode(),
+            body=None if request.body is None else _encoded(request.body),
             headers=headers,
             timeout=urllib3.Timeout(connect=min(_CONNECT_TIMEOUT, timeout), read=timeout),
             redirect=False,
@@ -186,3 +188,9 @@ class Stream:
         with self._closing:
             self._socket.close()
         self._response.close()
+
+
+def _encoded(body: object) -> bytes:
+    """Spell strings as Go does: the API server judges a JSON Patch's `test` by their bytes, not by their meaning."""
+    text = json.dumps(body, separators=(",", ":"), ensure_ascii=False)
+    return _ESCAPED_BY_GO.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
