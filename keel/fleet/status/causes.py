@@ -160,7 +160,7 @@ def _of_rollout(rollout: RolloutStatus) -> str:
     if not rollout.seen:
         return "The controller has yet to see this revision."
     if rollout.stalled:
-        return "The rollout has stalled" + ("." if rollout.reason == "RolloutStalled" else f" ({rollout.reason}).")
+        return rollout.stall_in_brief
     return _TALLY.sub("", rollout.message)
 
 

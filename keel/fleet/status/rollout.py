@@ -49,6 +49,10 @@ class RolloutStatus:
     def is_node_lost(self) -> bool:
         return self.stalled and self.reason == "NodeNotBack"
 
+    @property
+    def stall_in_brief(self) -> str:
+        return "The rollout has stalled" + ("." if self.reason == "RolloutStalled" else f" ({self.reason}).")
+
     def of_node(self, name: str) -> str | None:
         if name in (self.changing or ()):
             return "changing"
