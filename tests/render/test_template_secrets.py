@@ -30,8 +30,7 @@ def rendered(expression, secret):
         *(
             'regexMatch .Values.s ""',
             'semverCompare "1" .Values.s',
-            "(dict .Values.s 1).wordfish",
-            "fromJson .Values.s",
+            "(dict .Values.s 1).swordfish",
         ),
         *('regexReplaceAll "" "" (print "$" .Values.s)', 'index "" (len .Values.s)'),
     ],
