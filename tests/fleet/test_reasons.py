@@ -57,14 +57,8 @@ def reasons_in_the_code():
 
 
 def reasons_in_the_docs():
-    """Return those of the page's own section, and of the sections of other pages that it links to for more."""
     page = (DOCS / "how-to/troubleshoot.md").read_text().partition("\n## Reasons\n")[2]
-    texts = [page]
-    for name, anchor in re.findall(r"\(\.\./(\w+/(?:engine|packages)\.md)#([\w-]+)\)", page):
-        sections = [each.partition("\n") for each in (DOCS / name).read_text().split("\n## ")]
-        [body] = [body for title, _, body in sections if title.lower().replace("`", "").replace(" ", "-") == anchor]
-        texts += re.findall(r"^\|[^|]*", body, re.MULTILINE)
-    return set(re.findall(r"`([A-Z][a-z][A-Za-z]*)`", "\n".join(texts)))
+    return set(re.findall(r"`([A-Z][a-z][A-Za-z]*)`", page))
 
 
 def test_troubleshooting_explains_every_reason_and_no_other():
