@@ -7,10 +7,10 @@ footprint:
   owns: []
   reads: [/etc/passwd, /etc/group]
   reads_with:
-    authorized_keys:
-      - /home/{user_name}/.ssh/authorized_keys
-      - /root/.ssh/authorized_keys
-      - "{home}/.ssh/authorized_keys"
+    authorized_keys: # With "/.", the agent reads nothing that a user's link leads to.
+      - /home/{user_name}/.ssh/authorized_keys/.
+      - /root/.ssh/authorized_keys/.
+      - "{home}/.ssh/authorized_keys/."
 params:
   user_name:
     rules:

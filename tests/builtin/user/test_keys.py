@@ -8,6 +8,8 @@ import pytest
 from keel.api.v1 import nodeconfig
 from keel.builtin.user import keys
 from keel.errors import KeelError
+from keel.facts.snapshot import Facts
+from keel.host import footprint
 from keel.registry import catalog
 from keel.render import validate
 from tests import samples
@@ -112,3 +114,16 @@ def test_what_sshd_would_ignore_is_refused_in_one_line(texts, problems, text, sa
 )
 def test_bad_params_are_found_with_no_host(problems, params, said):
     assert [said in each for each in problems(**params)] == [True]
+
+
+def test_the_footprint_covers_the_keys_but_not_what_a_link_leads_to(tmp_path, pairs):
+    config = samples.nodeconfig(type="user", params={"user_name": "ann", "authorized_keys": pairs.one})
+    watched = samples.only_step(nodeconfig.parse(config), catalog.load(), Facts()).footprint_paths
+    (file := tmp_path / "home/ann/.ssh/authorized_keys").parent.mkdir(parents=True)
+    seen = []
+    for prepare in (file.touch, lambda: (file.unlink(), file.symlink_to("other"))):
+        prepare()
+        before = footprint.digests(tmp_path, watched)
+        file.write_text("new")
+        seen.append(not footprint.is_unchanged(tmp_path, before))
+    assert seen == [True, False]

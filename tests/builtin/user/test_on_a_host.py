@@ -188,13 +188,14 @@ def test_a_rollback_returns_to_what_the_change_found(node, pairs):
     assert everything(node) == before
 
 
-def test_a_later_step_can_name_the_new_user_as_an_owner(node):
+def test_a_later_step_or_config_can_name_the_new_user_as_an_owner(node):
     owned = {"path": "/srv/owned", "content": "", "owner": "owner", "group": "owner"}
     manifest = samples.with_steps(
         ("user", "user", {"user_name": "owner", "system": "true"}), ("file", "file", owned), name="owned"
     )
+    later = samples.nodeconfig("later", params=owned | {"path": "/srv/later"}, dependsOn=[{"name": "owned"}])
     argv = node.pod(*running.KEEL, "apply", "-f-", "--root=/host", "--check")
     checked = commands.run(*argv, stdin=json.dumps(manifest), check=False)
     assert (checked.returncode, sh(node, "id owner")) == (3, ""), checked.stdout + checked.stderr
-    assert node.keel("apply", manifest).reason == "Changed"
-    assert sh(node, "stat -c %U:%G /srv/owned") == "owner:owner"
+    assert node.keel("apply", manifest, later).reason == "Changed"
+    assert sh(node, "stat -c %U:%G /srv/owned /srv/later").split() == ["owner:owner"] * 2
