@@ -60,6 +60,7 @@ def _result(module: Any, report: Report, *more_warnings: str) -> dict[str, Any]:
         "diff": {"prepared": report.diff if report.wants_diff else ""},
         "keel_needs_restart": report.needs_restart,
         "keel_packages": report.packages,
+        **({"keel_changed_path": report.path} if report.path and report.changed else {}),
         "keel_reboots": list(report.reboots.values()),
         "keel_undone": sorted(report.undone),
         "keel_verified": report.verified,

@@ -19,7 +19,7 @@ _PACKAGE = re.compile(r"^([+-])(\S+) (.+)$", re.MULTILINE)
 def differing(paths: Iterable[str], before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
     """Return those of the paths that are not known to be as they were."""
     known = (path for path in paths if path in before and path in after)
-    return [path for path in known if not footprint.same({path: before[path]}, {path: after[path]})]
+    return [footprint.plain(path) for path in known if not footprint.same({path: before[path]}, {path: after[path]})]
 
 
 def note_step(runtime: Runtime, change: Change, result: EnsureResult, paths: Sequence[str] | None) -> None:

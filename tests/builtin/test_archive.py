@@ -263,6 +263,7 @@ def test_a_revert_covers_every_version_and_follows_a_rename(root, server):
     (root / "opt/tool").write_text("the vendor's")
     before = contents(root, modes=True)
     assert [node.summary(ours(server, each))[:2] for each in (ONE, TWO)] == [("success", True)] * 2
+    assert b'"/opt"' in b"".join(each.read_bytes() for each in node.state_dir.rglob("history*") if each.is_file())
     old, new = ours(server, TWO), ours(server, TWO, "b")
     assert (node.revert(old, new).changed, contents(root / "opt")) == (False, tree(TWO))
     assert (node.summary(new), len(server.requests)) == (("success", False, False), 2)

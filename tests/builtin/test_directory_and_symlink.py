@@ -174,6 +174,7 @@ def others_write(root):
 def test_runs_are_skipped_while_others_write_and_a_revert_leaves_what_is_theirs(node):
     ours = config(*STEPS, step("taken", "symlink", path="/taken", target="old"))
     assert node.summary(ours) == ("success", True, True)
+    assert b'"/x/made"' in b"".join(each.read_bytes() for each in node.state_dir.rglob("history*") if each.is_file())
     others_write(node.root)
     assert node.summary(ours) == ("success", False, False)
     (node.root / "taken").unlink()

@@ -46,7 +46,7 @@ class Archive:
 
 def ensure(report: Report, *, sha256: str | None, sha512: str | None, redirect: str, **options: Any) -> None:
     wanted = Archive(pinned=checksums.parse(sha256, sha512), route=routes.Route(Access.decode(redirect)), **options)
-    report.root, report.restart = root.enter_if_possible(), True
+    report.root, report.restart, report.path = root.enter_if_possible(), True, wanted.path
     converge(report, wanted)
 
 

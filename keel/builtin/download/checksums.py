@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from keel.builtin.download import routes, web
 from keel.builtin.shared import params
@@ -20,13 +21,13 @@ class Checksums:
     def identity(self) -> str:
         return "".join(self.given.values())
 
-    def measure(self, pieces: Iterable[bytes]) -> "Checksums":
+    def measure(self, pieces: Iterable[bytes]) -> Self:
         """Return the same algorithms' checksums of other bytes."""
         digests = [hashlib.new(name) for name in self.given]
         for piece in pieces:
             for digest in digests:
                 digest.update(piece)
-        return Checksums({digest.name: digest.hexdigest() for digest in digests})
+        return type(self)({digest.name: digest.hexdigest() for digest in digests})
 
     def __str__(self) -> str:
         return ", ".join(f"{name} {value}" for name, value in self.given.items())

@@ -25,6 +25,7 @@ class Report:
     undone: set[str] = field(default_factory=set)  # The configs whose live value this run has moved.
     verified: dict[str, str] = field(default_factory=dict)  # Footprint digests, by path.
     reboots: dict[str, dict[str, Any]] = field(default_factory=dict)  # The requests, by signal.
+    path: str = ""  # Where it has worked, for the history of a type whose footprint does not say.
     output: str = ""  # A failure in full.
 
     @property
