@@ -27,8 +27,9 @@ WORDS_WITH_ANOTHER_MEANING = {
     ("registry", "package"),  # The stock module, and an argument of it.
     ("manifests", "file"),  # As opposed to the cluster.
     ("rollback", "file"),  # As opposed to a directory or a link.
+    ("reconcile", "file"),
     ("state", "file"),
-    *((package, "directory") for package in ("api", "cli", "state", "rollback", "reconcile")),  # On a disk.
+    *((package, "directory") for package in ("api", "cli", "reconcile", "rollback", "scaffold", "state")),
     ("state", "line"),  # The part of a file that was edited.
     ("state", "block"),
 }
