@@ -34,6 +34,7 @@ def test_each_repair_has_an_event_and_an_entry_which_outlasts_the_agent(control_
         ("changed", None, ["/app"]),
         ("changed", "Requested", ["/app"]),
     ]
+    assert b"Requested" in (agent.root / "var/lib/keel/history-repeats.jsonl").read_bytes()
     assert {each["revision"] for each in entries} == {agent.entry("app")["revision"]}
     assert entries == json.loads(keel_here("history", "--root", agent.root, "-o", "json").stdout)
     assert listed("keel.tlspu.io", "nodeplans") == listed("keel.tlspu.io", "nodeplanresults") == []

@@ -1,4 +1,9 @@
 from keel.agent.status import events
+from keel.api.v1.nodeconfig import ConfigRef
+from keel.api.v1.status import NodeEntry
+from keel.kube import client as kube
+from keel.kube import resources
+from keel.state.history import Entry, PackageChange
 from tests.bed import proxy
 
 
@@ -53,3 +58,21 @@ def test_the_same_change_is_let_through_again_and_leaves_room_for_other_news():
     limiter = events.Limiter(lambda: 0)
     assert sum(limiter.allows("repaired", changed=True) for _ in range(100)) == events.BURST - events.RESERVE
     assert sum(map(limiter.allows, range(100))) == events.RESERVE
+
+
+def test_an_event_names_some_of_each_list_and_the_changes_that_had_none(control_plane, namespace, monkeypatch):
+    client, ref = kube.connect(control_plane.kubeconfig), ConfigRef(namespace, "app", "uid")
+    teller, verdicts = events.Events(client, "a"), iter([False, True, True])
+    monkeypatch.setattr(teller._limiter, "allows", lambda *_, **__: next(verdicts))
+    paths = tuple(f"/etc/{number}" for number in range(900))
+    done = Entry("", "", paths=paths, packages=(PackageChange("app", "1", "2"),), restarted=("app.service",))
+    for message, each in [("dropped", done), ("applied", done), ("é" * 256, done._replace(paths=("é" * 900,) * 9))]:
+        teller.record(ref, NodeEntry(changed=True, reason="Changed", message=message), None, each)
+
+    whole, cut = (client.create(resources.EVENTS, teller._unsent.get_nowait(), namespace=namespace) for _ in "ab")
+
+    assert whole["note"] == (
+        "a: applied. Paths: /etc/0, /etc/1, /etc/2, /etc/3, /etc/4 and 895 more. Packages: app 1 -> 2. "
+        "Restarted: app.service. Earlier changes with no Event: 1; see keel history --node."
+    )
+    assert cut["note"].endswith(" and 8 more. Packages: app 1 -> 2. Restarted: app.service.")

@@ -15,6 +15,7 @@ from keel.errors import KeelError
 from keel.reconcile import local, loop, reboots
 from keel.reconcile.machine import Action
 from keel.reconcile.select.admission import Completed
+from keel.state import history
 from tests.maintenance import simulation
 
 NAMES = st.sampled_from("ab")
@@ -321,3 +322,10 @@ class Faults(RuleBasedStateMachine):
 @pytest.mark.slow
 def test_under_any_faults_work_stays_in_visits_and_comes_to_an_end(registry):
     run_state_machine_as_test(lambda: Faults(registry), settings=settings(max_examples=25, stateful_step_count=8))
+
+
+def test_a_visit_leaves_its_change_and_its_reboot_in_the_history(node):
+    node.put("a")
+    node.run(12)
+    actions = [each.action for each in history.parse(history.lines(node.state_dir)).entries]
+    assert (node.reboots, actions) == (1, ["changed", "rebooted"])  # The simulation replaces the request itself.

@@ -1,6 +1,7 @@
 """What runs put in the node's history, as `keel history --root` shows it."""
 
 import json
+import sys
 
 import pytest
 
@@ -47,6 +48,16 @@ def test_a_change_is_there_although_the_process_died_before_its_restart(tmp_path
     with pytest.raises(SystemExit):
         passes.apply(file(services=["app"]))
     assert recorded(passes) == [("app", "unfinished", ["/app"])]
+
+
+def test_what_a_role_wrote_before_its_process_died_is_recorded_by_the_next_run(tmp_path):
+    passes, app = Passes(tmp_path / "root"), file(services=["app"])
+    passes.after_role = sys.exit
+    with pytest.raises(SystemExit):
+        passes.apply(app)
+    passes.after_role = lambda: None
+    passes.apply(app, restart=False)
+    assert recorded(passes) == [("app", "changed", ["/app"])]
 
 
 def test_a_history_that_cannot_be_written_fails_no_run(tmp_path):
