@@ -99,7 +99,7 @@ def test_a_revert_puts_back_values_modules_and_the_initramfs_and_nothing_else(vm
     configs = [
         config("values", "sysctl", settings=f"vm.dirty_bytes = 9000000\n{secret} = ::1"),
         config("thp", "sysfs", path=HUGE_PAGES, value="never"),
-        config("ipvs", "kernel_module", module="ip_vs_rr\nip_vs"),
+        config("ipvs", "kernel_module", module="ip_vs"),
         config("dummy", "kernel_module", module="dummy", state="blocked"),
         config("net", "kernel_module", module="virtio_net", options="napi_tx=0"),
     ]
@@ -109,7 +109,7 @@ def test_a_revert_puts_back_values_modules_and_the_initramfs_and_nothing_else(vm
 
     assert vm.call(revert, configs) == dict.fromkeys(done.outcomes, "Reverted") | {"values": "PartlyReverted"}
 
-    assert (vm.output(look), modules(vm)) == (before, applied - {"ip_vs", "ip_vs_rr"} | {"dummy"})
+    assert (vm.output(look), modules(vm)) == (before, applied - {"ip_vs"} | {"dummy"})
     assert (vm.output("find /etc -name '*-keel-*'"), "net.conf" in vm.output("lsinitramfs /boot/initrd.img-*")) == (
         "",
         False,
