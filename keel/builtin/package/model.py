@@ -115,8 +115,9 @@ class PackageResult:
 
     @property
     def moves(self) -> list[str]:
-        """Return the lines of the diff that are about the database, and not about the cache of downloads."""
-        return [line for line in self.diff.splitlines() if not line.startswith("-download of ")]
+        """Return the lines of the diff that are about installed packages, and not downloads or left-over settings."""
+        lines = self.diff.splitlines()
+        return [line for line in lines if not line.startswith("-download of ") and " (remains" not in line]
 
 
 def named(names: Iterable[str]) -> str:
