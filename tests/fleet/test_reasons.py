@@ -45,7 +45,7 @@ NEVER_IN_AN_ENTRY = {
     "our own fields' values": "Cluster Node Reboot Reload Restart Revert Values",
     "names in templates, and YAML's words": "Context Image PullPolicy PullSecrets False Null",
     "our own words": "Audit Change ConfigState Connection EnsureResult Facts Immediate Model Record Registry Set Use "
-    "Entry Statement",
+    "Checksums Entry Statement",
 }
 
 
