@@ -1,4 +1,4 @@
-# docs/how-to/install.md explains these. The kustomize files are generated from the same defaults.
+# docs/how-to/install.md explains these. `make generate` writes deploy/base and deploy/components from this chart.
 image:
   repository: localhost/keel
   tag: ""  # Defaults to the chart's appVersion.
@@ -10,6 +10,10 @@ statusMode: nodes  # Or reports, for large clusters. docs/reference/scale.md say
 
 crds:
   install: true  # They are upgraded with the release, and kept when it is uninstalled.
+
+# The memory requests below cover these peaks, measured on two AMD EPYC cores with Python 3.11 and ansible-core 2.19:
+# agent 146 MiB (PSS with its children, over five runs of `file`), controller 56 MiB (VmHWM, 10 NodeConfigs and
+# 100 Nodes), webhook 47 MiB (VmHWM, 200 reviews).
 
 policies:
   configureNodes: true  # What changes nodes needs a cluster-wide right, and the controller keeps to its job.

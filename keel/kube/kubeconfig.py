@@ -1,6 +1,9 @@
 """Read kubeconfig files by kubectl's rules.
 
 The Kubernetes client's loader has other rules. It drops `as`, and takes the last file's current context.
+
+As in kubectl, `as`, `as-uid`, `as-groups` and `as-user-extra` impersonate, and an http:// server gets no credentials.
+Unlike kubectl, a server with no scheme or with a login is refused, and a plugin with no terminal is ended after 30 s.
 """
 
 import base64

@@ -1,4 +1,8 @@
-"""Choose the proxy for an API server by kubectl's rules."""
+"""Choose the proxy for an API server by kubectl's rules.
+
+`proxy-url` always wins. Otherwise HTTPS_PROXY and NO_PROXY count, upper case before lower, but never for a loopback
+server. ALL_PROXY is ignored.
+"""
 
 import contextlib
 import importlib.util

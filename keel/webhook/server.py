@@ -1,4 +1,7 @@
-"""POST /validate over HTTPS, with a thread for each connection."""
+"""POST /validate over HTTPS, with a thread for each connection.
+
+It answers AdmissionReview v1 over TLS 1.2 or later. connections.py has the limits on size, time and connections.
+"""
 
 import http.server
 import json

@@ -14,8 +14,10 @@ rules:
   - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances], verbs: [list, create, update]}
   # Only the policy keel-controller-taint asks for this.
   - {apiGroups: [keel.tlspu.io], resources: [clustermaintenances], verbs: [cordon-nodes]}
+  {{- /* The pods of one node, but RBAC cannot say so. */}}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- /* To name the one that blocks a drain. */}}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   {{- end }}

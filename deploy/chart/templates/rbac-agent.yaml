@@ -2,9 +2,11 @@
 {{- define "keel.agentNamespacedRules" }}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs], verbs: [get, list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeconfigs/status], verbs: [patch]}
+  {{- /* What to enforce while it waits for a slot in a rollout. */}}
   - {apiGroups: [keel.tlspu.io], resources: [completedrevisions], verbs: [list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeplans], verbs: [list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [nodeplanresults], verbs: [create]}
+  {{- /* For watchConfigMaps, valuesFrom, contexts and bundles. It asks only for those named, but RBAC cannot say so. */}}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 {{- end }}
@@ -18,9 +20,12 @@ kind: ClusterRole
 metadata:
   {{- include "keel.clusterMetadata" $agent | nindent 2 }}
 rules:
+  {{- /* Its Node's labels, facts and pause. RBAC cannot limit a shared account to one Node each. */}}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   - {apiGroups: [keel.tlspu.io], resources: [keelconfigs], verbs: [list, watch]}
+  {{- /* The cluster's name and UID, as facts. */}}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  {{- /* Its slot in a rollout. */}}
   - {apiGroups: [keel.tlspu.io], resources: [nodeadmissions], verbs: [list, watch]}
   # In either status mode, so that a switch needs no particular order.
   - {apiGroups: [keel.tlspu.io], resources: [nodereports], verbs: [get, list, watch, create, update, delete]}

@@ -1,4 +1,12 @@
-"""A redirect's credentials and settings, in each package manager's own terms."""
+"""A redirect's credentials and settings, in each package manager's own terms.
+
+They go in files of mode 0600: the repository's own for dnf, yum, zypper and pacman, and else those named
+keel-NAME.redirect* in the role's footprint. A file: URL ignores them, and timeouts are rounded up to seconds.
+
+After an HTTP redirect, apt and libcurl send the login only to the same scheme, host and port, though libcurl before
+7.83 compared only the host. libcurl shows a client certificate to any server that asks. So would apt on the host's
+other ports, so it follows no redirect when it has one.
+"""
 
 import math
 import re
