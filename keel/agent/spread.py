@@ -1,4 +1,8 @@
-"""Random waits that keep a large fleet from asking the API server all at once. A small one never waits."""
+"""Random waits that keep a large fleet from asking the API server all at once. A small one never waits.
+
+The fleet's size is the largest summary.matched or status.nodes that the agent has fetched. No run waits for a write.
+A write that frees a slot in a rollout does not wait, nor do those of a node that has the start-up taint.
+"""
 
 import random
 from datetime import timedelta

@@ -1,4 +1,8 @@
-"""Turn a run's events into its result."""
+"""Turn a run's events into its result.
+
+A result that may hide a change counts as one. ansible-core 2.19 does not tell an `until` that cannot be evaluated from
+a `when` that fails, so there that is no change.
+"""
 
 import dataclasses
 import json

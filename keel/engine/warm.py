@@ -1,4 +1,8 @@
-"""The fork servers, as the agent sees them: started for a run, and ended when no run has come for a while."""
+"""The fork servers, as the agent sees them: started for a run, and ended when no run has come for a while.
+
+One that cannot start is tried again after the next idle timeout. If one dies between runs, the next run starts a new
+pair. A playbook or module that it had not begun runs cold. A shared launcher outlives its server.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,8 @@
-"""Go on running Python inside a host, which may have none or another: imports still come from the agent's files."""
+"""Go on running Python inside a host, which may have none or another: imports still come from the agent's files.
+
+C extensions are loaded before entering: the standard library's, and for a packed module those of
+cryptography and bcrypt. Name lookups are pinned to the host's files, and to DNS for hosts.
+"""
 
 import contextlib
 import ctypes

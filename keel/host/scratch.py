@@ -21,7 +21,7 @@ _ENOUGH_BYTES = 16 << 20
 
 
 class OnDemand:
-    """A scratch directory that is made when it is first needed."""
+    """A scratch directory that is made when it is first needed, so a module can read a read-only host."""
 
     def __init__(self, make: Callable[[], str]) -> None:
         self._make, self._path = make, ""

@@ -1,6 +1,9 @@
 """A Debian guest under QEMU, with its own kernel, GRUB, systemd and cgroup v2, and no Python. Needs root.
 
 tests/vm/conftest.py shows it in use.
+
+The guest reaches no network. A power cut loses its memory, and does not model a disk that loses its write cache.
+SELinux is on, and permissive, after a boot with security=selinux.
 """
 
 import base64

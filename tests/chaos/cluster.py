@@ -1,4 +1,7 @@
-"""The cluster under test, what is asked of it, and the faults."""
+"""The cluster under test, what is asked of it, and the faults.
+
+A killed host keeps what was written, since the kernel lives on. Power cuts need tests/vm.
+"""
 
 import collections
 import contextlib

@@ -1,4 +1,8 @@
-"""One cluster with a real node, and the images on it. `make e2e` runs these tests; plain pytest does not."""
+"""One cluster with a real node, and the images on it. `make e2e` runs these tests; plain pytest does not.
+
+The build gets this machine's apt settings, pip index and CA bundle as mounts, so they are in no layer. There is no
+kube-proxy or cluster DNS, so the tests ask the webhook's pod directly.
+"""
 
 import contextlib
 

@@ -1,4 +1,12 @@
-"""Where this node's entries are kept. Its NodeReport, if it has one, is the truth as a whole; else status.nodes is."""
+"""Where this node's entries are kept. Its NodeReport, if it has one, is the truth as a whole; else status.nodes is.
+
+So agents and the controller may change mode in any order:
+1. A report counts only if it has the Node's UID. An agent looks for its own before its first pass.
+2. In reports mode, an agent's first report takes over its entries from status.nodes, once it has fetched every
+   NodeConfig. The controller removes a node from status.nodes only after that.
+3. In nodes mode, an agent copies its report to status.nodes, deletes it, and only then stores anything newer.
+4. The controller may remove such a copy just before the report goes. Both then put it back.
+"""
 
 import abc
 from collections.abc import Callable, Mapping

@@ -1,4 +1,8 @@
-"""One node's entries for all NodeConfigs, in one object. docs/reference/scale.md says when it is used."""
+"""One node's entries for all NodeConfigs, in one object. docs/reference/scale.md says when it is used.
+
+It has the Node's name, and the Node owns it. Entries are keyed by namespace/name, and are those that status.nodes would
+have. The agent drops the entries of deleted configs, and writes a deleted report again.
+"""
 
 import contextlib
 from collections.abc import Mapping

@@ -1,4 +1,9 @@
-"""Restarting: make the pending restarts, each unit once. Every restart of `spec.services` goes through here."""
+"""Restarting: make the pending restarts, each unit once. Every restart of `spec.services` goes through here.
+
+A later restart in a batch can reach a unit that is still watched. If it restarts that too, as by PartOf=, the unit is
+watched once more. If it stops it, or the unit's own Restart= has taken over, the unit's configs fail and the restart
+stays pending. A unit that ends without an error after its watch counts as restarted.
+"""
 
 import contextlib
 import itertools

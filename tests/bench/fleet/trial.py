@@ -1,4 +1,10 @@
-"""One cluster of one size in one mode: all agents restart, and then one NodeConfig is edited."""
+"""One cluster of one size in one mode: all agents restart, and then one NodeConfig is edited.
+
+Results of a day ago are stored first. The agents have at most 16 requests in flight. Writes are the API server's own
+count, with Events and without Leases. Bytes are JSON after decompression: in reports mode, mostly the controller's
+status writes of about 3 KB each. Agents that do not watch still read and write their reports, and learn of the edit
+from one that does. Left out are an agent's watches of its Node, KeelConfigs and plans, and its requests for facts.
+"""
 
 import concurrent.futures
 import contextlib
