@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from keel.builtin import user
 from keel.builtin.shared import files
+from keel.builtin.shared.report import Report
 from keel.host import inside
 from keel.state import snapshots
 from tests import samples
@@ -56,6 +58,21 @@ def test_a_replaced_file_keeps_the_label_that_it_was_given(vm):
     vm.run(f"chcon {CHOSEN} /etc/exports")
     vm.call(_write, "/etc/exports")
     assert labels(vm, "/etc/exports") == {"/etc/exports": CHOSEN}
+
+
+def _give_a_key():
+    inside.move_into(Path("/host"))
+    key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
+    user.ensure(report := Report(), config="default/keys", name="ann", authorized_keys=key)
+    return report.changed, report.notices
+
+
+def test_a_users_keys_get_the_label_that_sshd_may_read(vm):
+    made = ("/home/ann/.ssh", "/home/ann/.ssh/authorized_keys")
+    for before in (":", f"chcon -R {CHOSEN} /home/ann/.ssh"):
+        vm.run(before)
+        assert vm.call(_give_a_key) == (True, [])
+        assert [label.split(":")[2] for label in labels(vm, *made).values()] == ["ssh_home_t"] * 2
 
 
 def test_stock_modules_see_selinux_and_label_by_name(vm, tmp_path):
