@@ -22,7 +22,7 @@ FILES = {
     "/sys/kernel/mm/transparent_hugepage/defrag": "always defer defer+madvise [madvise] never\n",
     f"/lib/modules/{RELEASE}/modules.builtin": "kernel/fs/ext4/ext4.ko\nkernel/drivers/md/dm-mod.ko\n",
 }
-MODULES = ("algif_aead", "br_netfilter", "dccp", "iscsi_tcp", "nf_conntrack", "sctp")
+MODULES = ("algif_aead", "br_netfilter", "dccp", "dm_crypt", "iscsi_tcp", "nf_conntrack", "nfs", "sctp")
 MODPROBE = f"""#!/bin/sh
 for name; do :; done
 case "$*" in
