@@ -253,3 +253,13 @@ def test_options_and_a_block_reach_modules_that_the_initramfs_loads(vm):
     kernel_guest.call(vm, before_the_boot)
     vm.power_cycle()
     kernel_guest.call(vm, after_the_boot)
+
+
+@in_the_guest
+def test_a_list_is_unloaded_users_first():
+    names = ["ip_vs", "ip_vs_rr"]
+    expect(set_module(names), CHANGED)
+    assert set(names) <= loaded()
+    expect(set_module(names, state="absent", check=True), CHANGED)
+    expect(set_module(names, state="absent"), CHANGED)
+    assert not set(names) & loaded()

@@ -75,10 +75,9 @@ def users_first(root: Path, names: list[str]) -> list[str]:
 
 
 def is_used_only_by(root: Path, name: str, others: set[str]) -> bool:
+    """Judge by its holders. Its count of uses cannot tell, since one holder can take several, as ip_vs_rr does."""
     holders = {each.name for each in paths.resolve(root, f"/sys/module/{name}/holders").glob("*")}
-    return holders <= others and (paths.read_text(root, f"/sys/module/{name}/refcnt") or "").strip() == str(
-        len(holders)
-    )
+    return bool(holders) and holders <= others
 
 
 def why_not_loadable(root: Path, name: str, given: Container[str] = ()) -> str:
