@@ -6,8 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from keel.agent.history import History
+from keel.agent.inputs.node import NodeView
 from keel.api.v1.nodeconfig import ConfigRef
 from keel.api.v1.status import NodeEntry
+from keel.facts.snapshot import Facts
 from keel.state.journal import Journal, Record, RolledBack
 
 UNDONE = RolledBack(revision="r", reason="RebootedInChange", message="")
@@ -27,6 +29,6 @@ def test_a_config_is_due_if_its_status_has_missed_a_failure(tmp_path, result, st
     journal, ref = Journal(tmp_path), ConfigRef("default", "app", "uid")
     journal.write(Record(config=ref.key, boot_id="boot", **stored))
     entry = NodeEntry(last_run_time=datetime.now(UTC), last_result=result, revision="r")
-    view = SimpleNamespace(uid="node", boot_id="boot", facts=None)
+    view = NodeView("node", "boot", Facts(), False, datetime.now(UTC), False)
 
-    assert History(journal).last_run(SimpleNamespace(ref=ref, entry=entry), view).requeued == requeued
+    assert History(journal).last_run(SimpleNamespace(config=None, ref=ref, entry=entry), view).requeued == requeued

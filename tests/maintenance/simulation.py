@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from keel.agent.history import History
+from keel.agent.inputs.node import NodeView
 from keel.agent.results import Results
 from keel.agent.rollout.tickets import TicketBook
 from keel.api.progress import NodeInfo
@@ -131,7 +132,7 @@ class Node:
         (self.root / "proc/sys/kernel/random/boot_id").write_text(f"boot-{self.boots}")
 
     def start_agent(self):
-        self.view = SimpleNamespace(uid="node", boot_id=f"boot-{self.boots}", facts=Facts())
+        self.view = NodeView("node", f"boot-{self.boots}", Facts(), False, datetime.now(UTC), False)
         self.book = TicketBook(self)
         self.book.revisions, self.book.completed = Unheard(), lambda _: self.completed
         self.history, self.host = History(Journal(self.state_dir)), Machine(self)
@@ -184,7 +185,7 @@ class Node:
             self.start_agent()
 
     def stored(self, key):
-        return SimpleNamespace(ref=self.configs[key].ref, entry=self.entries.get(key))
+        return SimpleNamespace(ref=self.configs[key].ref, config=self.configs[key], entry=self.entries.get(key))
 
     def publish(self, ref, entry, _previous, routine=False):
         self.entries[ref.key] = entry
