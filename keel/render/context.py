@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import yaml
 from pydantic import JsonValue
@@ -75,11 +75,11 @@ def _read(text: bytes, source: str, key: str) -> Value:
     node = _compose(text) if may_be_mapping or text.lstrip().startswith((b"-", b"[", b"#")) else None
     if isinstance(node, yaml.SequenceNode):
         with contextlib.suppress(OverflowError, TypeError):
-            return Written.of(text, _convert(node, iter(range(_MOST_NODES)), depth=0))
+            return Written.of(text, _Converter().convert(node, depth=0))
     if not (isinstance(node, yaml.MappingNode) and may_be_mapping):
         return text
     try:
-        mapping = _convert(node, iter(range(_MOST_NODES)), depth=0)
+        mapping = _Converter().convert(node, depth=0)
     except OverflowError:
         message = (
             f"The key {wording.quote(key)} of the ConfigMap {source} nests too deeply, or holds too much. Cut it down."
@@ -123,26 +123,43 @@ def _scalar(node: yaml.ScalarNode) -> Value:
     return text if isinstance(meant, str) or is_tagged_as_text else Written.of(text, meant)
 
 
-def _convert(node: yaml.Node, allowance: Iterator[int], depth: int) -> Value:
-    """Return a node as a template's value."""
-    if depth > _DEEPEST or next(allowance, None) is None:
-        raise OverflowError
-    if isinstance(node, yaml.ScalarNode):
-        return _scalar(node)
-    if isinstance(node, yaml.SequenceNode):
-        items = [_convert(each, allowance, depth + 1) for each in node.value]
-        return Slice.of(items, values.STRING if all(isinstance(each, bytes) for each in items) else values.ANY)
-    if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
-        raise TypeError("a key is no text")
-    own: dict[bytes, Value] = {}
-    inherited: dict[bytes, Value] = {}
-    for key, child in node.value:
-        value = _convert(child, allowance, depth + 1)
-        if key.value != "<<" or key.style:
-            own[runes.from_text(key.value)] = value
-            continue
-        for parent in value.items if isinstance(value, Slice) else (value,):
-            if not isinstance(parent, Map):
-                raise TypeError("a merge key names no mapping")
-            inherited = parent.entries | inherited
-    return Map(inherited | own, values.ANY, _NULL)
+class _Converter:
+    """Makes a template's values of nodes. An alias counts as a copy would, but shares its anchor's memory."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._done: dict[tuple[yaml.Node, int], tuple[Value, int]] = {}
+        self._key = functools.cache(runes.from_text)
+
+    def convert(self, node: yaml.Node, depth: int) -> Value:
+        before = self._count
+        if depth > _DEEPEST:
+            raise OverflowError
+        if (node, depth) not in self._done:
+            self._count += 1
+            value = _scalar(node) if isinstance(node, yaml.ScalarNode) else self._collection(node, depth + 1)
+            self._done[node, depth] = value, self._count - before
+        value, count = self._done[node, depth]
+        self._count = before + count
+        if self._count > _MOST_NODES:
+            raise OverflowError
+        return value
+
+    def _collection(self, node: yaml.Node, depth: int) -> Value:
+        if isinstance(node, yaml.SequenceNode):
+            items = [self.convert(each, depth) for each in node.value]
+            return Slice.of(items, values.STRING if all(isinstance(each, bytes) for each in items) else values.ANY)
+        if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
+            raise TypeError("a key is no text")
+        own: dict[bytes, Value] = {}
+        inherited: dict[bytes, Value] = {}
+        for key, child in node.value:
+            value = self.convert(child, depth)
+            if key.value != "<<" or key.style:
+                own[self._key(key.value)] = value
+                continue
+            for parent in value.items if isinstance(value, Slice) else (value,):
+                if not isinstance(parent, Map):
+                    raise TypeError("a merge key names no mapping")
+                inherited = parent.entries | inherited
+        return Map(inherited | own, values.ANY, _NULL)

@@ -13,8 +13,6 @@ from keel.registry.catalog import Registry
 from keel.registry.types import ConfigType, Footprint, Refusal
 from keel.render import convert, disruption, groups, healthcheck, hostvars, pitfalls, services, steps, templates
 
-# A role's variables mostly share a long prefix, so a looser match would warn of every name that has it.
-
 
 def problems(config: NodeConfig, registry: Registry) -> list[InputError]:
     """Return every fault. A templated value is checked only for its syntax; rendering checks the rest."""

@@ -1,11 +1,15 @@
 """A template past a limit is refused by name, and real ones stay far inside."""
 
+import tracemalloc
+
 import pytest
 
 from keel.errors import InputError
 from keel.facts.snapshot import Facts, NodeFacts
 from keel.gotemplate import limits
-from keel.render import templates
+from keel.render import context, templates
+from tests.keelconfig.effective import context as context_source
+from tests.keelconfig.effective import effective
 
 FIELD = ("spec", "params", "content")
 FACTS = Facts(node=NodeFacts(name="n", all_addresses=["a"] * 100, labels={f"k{each}": "v" for each in range(100)}))
@@ -54,12 +58,19 @@ TOO_MUCH = {
     "splitList": (MEGABYTE + endless('{{ $x := splitList " " $big }}'), "steps"),
     "nested-lists": ("{{ $x := list }}" + endless("{{ $x = list $x }}"), "100 deep"),
     "doubling-toYaml": (DOUBLED + "{{ toYaml $x }}", "steps"),
+    "indented-toYaml": (
+        '{{ $x := replace (printf "%100000s" "") " " "a\\n" }}{{ range 95 }}{{ $x = list $x }}{{ end }}{{ toYaml $x }}',
+        "steps",
+    ),
     "doubling-toJson": (DOUBLED + "{{ toJson $x }}", "steps"),
     "doubling-uniq": (DOUBLED + "{{ uniq $x }}", "steps"),
     "fromYaml-aliases": ("{{ fromYaml `" + ALIASES + "` }}", "keys and values"),
     "fromJson-depth": ("{{ fromJson `" + "[" * 10_000 + "` }}", "too deeply"),
     "regex-searches": (MEGABYTE + '{{ regexReplaceAll " *x| " $big "" }}', "steps"),
     "regex-output": (MEGABYTE + '{{ regexReplaceAll ".+" $big "$0$0$0$0$0" }}', "4 MiB"),
+    "regex-length": ("{{ regexMatch `" + "a{999}" * 6000 + '` "" }}', "32 KiB"),
+    "regex-classes": ("{{ regexMatch `" + "\\pL" * 2000 + '` "" }}', "steps"),
+    "regex-groups": ("{{ regexFind `" + "(a?)" * 500 + '` "aaa" }}', "100 groups"),
     "regex-size": ("{{ regexMatch `\\pL{1000}` `` }}", "too large"),
 }
 
@@ -90,3 +101,15 @@ def test_a_template_past_a_limit_is_refused(text, limit):
 @pytest.mark.parametrize(("text", "output"), PLENTY.values(), ids=PLENTY)
 def test_limits_are_well_above_real_use(text, output):
     assert templates.render(text, FIELD, FACTS) == output
+
+
+@pytest.mark.parametrize("form", ["- &a {text}\n{aliases}", "a: &a {text}\nb:\n{aliases}"], ids=["list", "mapping"])
+def test_a_contexts_aliases_take_no_memory(form):
+    config = effective({"defaultContexts": [{"name": "site"}]}, params={"path": "/a", "content": "{{ .Context }}"})
+    source = context_source("keel-system/site", key=form.format(text="x" * 20_000, aliases="- *a\n" * 1000))
+    tracemalloc.start()
+    try:
+        assert b"key" in context.collect(config, [source]).entries
+        assert tracemalloc.get_traced_memory()[1] < 2 << 20
+    finally:
+        tracemalloc.stop()

@@ -101,7 +101,7 @@ def _events(budget: Budget, given: Value, depth: int) -> Iterator[yaml.Event]:
 
 
 def _yaml_string(budget: Budget, text: str, depth: int) -> yaml.Event:
-    budget.copy(2 * depth * (text.count("\n") + text.count(" ")))  # Each may begin a line, which is indented.
+    budget.scan(2 * depth * (text.count("\n") + text.count(" ")))  # Each may begin a line, which is indented.
     if "\n" in text:
         return _scalar(text, "|")
     return _scalar(text, '"' if scalars.plain(text) != text or _LOOKS_TYPED.fullmatch(text) else None)

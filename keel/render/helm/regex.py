@@ -11,6 +11,10 @@ from keel.gotemplate.errors import ExecError
 from keel.gotemplate.limits import Budget
 
 _MOST_MEMORY = 2 << 20
+# RE2's own limit covers neither the reading of a pattern, nor the copy of every group that each thread of a search has.
+_LONGEST_PATTERN = 32 << 10
+_MOST_GROUPS = 100
+_STEPS_A_UNICODE_CLASS = 400
 _WORK_IN_A_STEP = 1024  # A search may try each instruction on each byte.
 _REFERENCE = re.compile(r"\$(?:\$|\{(\w+)\}|(\w+))")
 _QUOTED_OR_ESCAPED = re.compile(rb"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
@@ -45,7 +49,9 @@ def replace_all(budget: Budget, pattern: bytes, text: bytes, replacement: bytes)
 
 
 def _compile(budget: Budget, pattern: bytes, text: bytes) -> Any:
-    budget.spend(20 + len(pattern))
+    if len(pattern) > _LONGEST_PATTERN:
+        raise ExecError(f"the regular expression is longer than {_LONGEST_PATTERN >> 10} KiB. Shorten it")
+    budget.spend(20 + len(pattern) + _STEPS_A_UNICODE_CLASS * pattern.lower().count(rb"\p"))
     budget.copy(len(text))
     try:
         text.decode()
@@ -66,6 +72,8 @@ def _compile(budget: Budget, pattern: bytes, text: bytes) -> Any:
         ) from None
     finally:
         re2.purge()  # Its cache would keep 128 programs in the agent.
+    if compiled.groups > _MOST_GROUPS:
+        raise ExecError(f"the regular expression has more than {_MOST_GROUPS} groups. Write (?:x) for those not used")
     budget.spend(compiled.programsize // 4)
     return compiled
 
