@@ -1,6 +1,6 @@
 """What templates see beside the facts: spec.valuesFrom as .Values, and what the KeelConfigs share."""
 
-import itertools
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -18,8 +18,10 @@ from keel.render.templates import Shared
 
 _DERIVING = {
     *("b64dec", "fromJson", "fromYaml", "sha256sum", "splitList", "toJson", "toYaml"),
-    *("regexFind", "regexReplaceAll", "trimPrefix", "trimSuffix", "trunc"),
+    *("regexFind", "regexReplaceAll", "trimPrefix", "trimSuffix", "trunc", "replace", "slice", "lower", "upper"),
 }
+# The Secret is found in what these make of it, but a function of the first kind may come next.
+_PASSING_ON = {"b64enc", "indent", "nindent", "print", "printf", "println", "quote", "trim"}
 _SHORTEST_DERIVED = 6  # A document's shorter strings are mostly common words.
 _MOST_DERIVED = 100
 
@@ -37,19 +39,27 @@ class Values:
     def secret(self) -> list[bytes]:
         return [*(value for name, value in self.every.items() if name not in self.public), *self.derived]
 
+    @functools.cached_property
+    def _followed(self) -> set[int]:
+        """The hash of each text that comes of a Secret. A text keeps its hash, so a loop over a long one is cheap."""
+        return {hash(each) for each in self.secret if each.strip()}
+
     def note_call(self, name: str, arguments: Sequence[Value], result: Value) -> None:
         """Keep what a function has made of a Secret, so that it is hidden wherever the Secret is."""
-        if name not in _DERIVING or len(self.derived) >= _MOST_DERIVED:
+        if name not in _DERIVING and name not in _PASSING_ON:
             return
-        texts = {each.strip() for each in arguments if isinstance(each, bytes)}
-        if any(each.strip() in texts for each in self.secret):
-            parts = (each for each in _strings(result) if len(each) >= _SHORTEST_DERIVED)
-            self.derived.update(dict.fromkeys(itertools.islice(parts, _MOST_DERIVED)))
+        if any(isinstance(each, bytes) and hash(each) in self._followed for each in arguments):
+            parts = [each for each in _strings(result) if len(each) >= _SHORTEST_DERIVED]
+            self._followed.update(map(hash, parts))
+            if name in _DERIVING and len(self.derived) < 2 * _MOST_DERIVED:
+                self.derived.update(dict.fromkeys(parts[:_MOST_DERIVED]))
 
 
 def _strings(value: Value) -> Iterator[bytes]:
     if isinstance(value, bytes):
         yield value
+    elif type(value) is int:
+        yield b"%d" % value
     elif isinstance(value, Slice | Map):
         for each in value.items if isinstance(value, Slice) else value.entries.values():
             yield from _strings(each)

@@ -56,6 +56,9 @@ def test_an_error_that_does_not_is_shown(expression, secret, fault):
     [
         ("(b64dec .Values.s | fromJson).auth.password", base64.b64encode(b'{"auth": {"password": "swordfish"}}')),
         ('trim .Values.s | splitList ":" | last', b"me:swordfish\n"),
+        ('replace .Values.s "\\n" "" | b64dec', b"c3dvcmRm\naXNo"),
+        ('printf "%s==" .Values.s | b64dec', b"c3dvcmRmaXNoIQ"),
+        ("slice .Values.s 3", b"me:swordfish"),
         ('dict "a" .Values.s | toJson', b"sword<&>fish"),
         ('dict "a" .Values.s | toYaml', b"*sword'fish"),
     ],
@@ -66,3 +69,11 @@ def test_what_is_made_of_a_secret_is_hidden_in_other_output(tmp_path, expression
     content = config.steps[0].params["content"]
     assert "sword" in content
     assert "sword" not in known.hide(f"cat printed {content}")
+
+
+def test_a_number_in_a_secret_is_hidden_too():
+    assert b"73914682" in rendered("(fromYaml .Values.s).pin", b"pin: 73914682").secrets
+
+
+def test_an_empty_secret_hides_nothing_else():
+    assert not any(rendered('regexReplaceAll "-" "worker-name" ""', b"").secrets)
