@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from keel.api.v1 import annotations
 from keel.facts.snapshot import DiskFacts, NodeFacts
 
 # By the ID in os-release, or one in its ID_LIKE. The names are those of Ansible's os_family.
@@ -75,7 +76,14 @@ def node_facts(node: Mapping[str, Any] | None, host: HostFacts) -> NodeFacts:
         capacity=status.get("capacity") or {},
         allocatable=status.get("allocatable") or {},
         primary_ip=next((address for kind, address in addresses if kind == "InternalIP"), ""),
-        annotations=metadata.get("annotations") or {},
+        annotations=_without_maintenance(metadata.get("annotations") or {}),
         pod_cidrs=spec.get("podCIDRs") or ([spec["podCIDR"]] if spec.get("podCIDR") else []),
         **from_host,
     )
+
+
+def _without_maintenance(given: Mapping[str, str]) -> dict[str, str]:
+    """A file that held a maintenance's own marks would change after each maintenance, and so ask for the next."""
+    marks = {annotations.CORDONED, annotations.MAINTENANCE, annotations.MAINTENANCE_NOW}
+    marks.update(given.get(annotations.MAINTENANCE, "").split(","))
+    return {key: value for key, value in given.items() if key not in marks}

@@ -111,3 +111,15 @@ def test_without_a_cluster_the_host_fills_what_it_can():
 )
 def test_the_family_has_ansibles_name(os, like, family):
     assert collect.node_facts(None, HostFacts(os=os, os_like=like)).os_family == family
+
+
+def test_the_marks_of_a_maintenance_are_no_facts():
+    """A file that held them would change after each maintenance, and so ask for the next."""
+    marks = {
+        "keel.tlspu.io/cordoned": "true",
+        "keel.tlspu.io/maintenance": "karpenter.sh/do-not-disrupt",
+        "keel.tlspu.io/maintenance-now": "1",
+        "karpenter.sh/do-not-disrupt": "true",
+    }
+    node = {"metadata": {"annotations": {"rack": "12", **marks}}}
+    assert collect.node_facts(node, HostFacts()).annotations == {"rack": "12"}
