@@ -80,6 +80,8 @@ class RevertNotes:
     """The paths whose originals are recorded already."""
     claims: dict[str, list[str]] | None = None
     """Each other config or step on the node, with what it writes below the paths that this one reads."""
+    owned: list[str] = field(default_factory=list)
+    """Those of these paths that they own, and do not only edit."""
 
     def holds_secret(self, text: str) -> bool:
         return any(

@@ -17,6 +17,7 @@ import pytest
 from keel.builtin import archive
 from keel.builtin.archive import listing
 from keel.builtin.download import checksums
+from keel.builtin.shared import files
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
 from tests import samples
@@ -94,9 +95,10 @@ def test_what_real_tools_pack_comes_out_as_it_went_in(tmp_path, root, server, co
     assert len(server.requests) == 1
 
 
-def test_a_zip_from_windows_has_directories(root, server):
-    unpack(root, server, zipped({"bin\\": "", "bin\\tool": "1"}, system=0, method=zipfile.ZIP_LZMA))
-    assert contents(root / "opt") == tree({"bin/tool": "1"})
+def test_a_zip_from_windows_has_directories_and_no_modes(root, server):
+    pinned = 0x80020  # A flag of Windows', in the bits where Unix keeps a mode.
+    unpack(root, server, zipped({"bin\\": "", "bin\\tool": "1"}, 0, zipfile.ZIP_LZMA, external_attr=pinned))
+    assert contents(root / "opt", modes=True).items() >= {"bin": (None, 0o755), "bin/tool": ("1", 0o644)}.items()
 
 
 def test_drift_is_repaired_and_only_lost_content_is_downloaded(root, server):
@@ -285,3 +287,40 @@ def test_a_rollback_returns_to_the_last_version_and_another_steps_file_is_left_t
     assert (node.summary(version(ONE))[:2], len(server.requests)) == (("success", False), 2)
     assert (node.revert(version(ONE)).reason, contents(root / "opt")) == ("Reverted", THEIRS)
     assert not list(root.glob("var/lib/keel/types/archive/*"))
+
+
+def test_a_file_that_was_left_to_another_config_is_the_archives_again_once_that_is_gone(root, server):
+    node, unpacked = Passes(root), ours(server, ONE)
+    other = samples.nodeconfig("other", type="file", params={"path": "/opt/same", "content": "own"})
+    assert [each.changed for _ in "12" for each in node.apply(unpacked, other)] == [True, True, False, False]
+    node.revert(other, unpacked)
+    node.apply(unpacked)
+    assert contents(root / "opt") == tree(ONE)
+
+
+def test_later_steps_can_remove_a_member_and_edit_each_version_of_one(root, server):
+    node = Passes(root)
+
+    def version(number):
+        members = {"unwanted": number, "empty": ("directory", ""), "conf": f"{number}\n"}
+        return config(
+            step("unpack", "archive", path="/opt", **publish(server, tar(members))),
+            step("file", "file", path="/opt/unwanted", state="absent"),
+            step("directory", "directory", path="/opt/empty", state="absent"),
+            step("edit", "line", path="/opt/conf", line="own"),
+        )
+
+    assert [node.summary(version(each))[1] for each in "1122"] == [True, False, True, False]
+    assert (contents(root / "opt"), len(server.requests)) == (tree({"conf": "2\nown\n"}), 2)
+
+
+def test_of_two_configs_with_one_archive_the_later_sets_the_owner(root, server):
+    needs.root()
+    changed = [unpack(root, server, tar(ONE), config=each, owner=each).changed for each in "1212"]
+    assert changed == [True, True, False, False]
+    assert [(root / "opt" / name).stat().st_uid for name in ("tool", "gone")] == [2, 2]
+
+
+def test_a_record_may_be_larger_than_a_file_to_edit(root, server, monkeypatch):
+    monkeypatch.setattr(files, "_MOST_BYTES_TO_READ", 100)
+    assert [unpack(root, server, tar(ONE)).changed for _ in "12"] == [True, False]

@@ -94,8 +94,9 @@ class _Run:
         self._require_directory()
         stored = self._recovered()
         # A config that was renamed, or made a step, goes on from where the other one is.
-        twins = (each for each in self._records if (each.origin, each.top) == (self._origin, self._top))
-        old = stored if stored.origin else next((each for each in twins if each.phase == "done"), stored)
+        others = () if stored.origin else self._records
+        twins = (each for each in others if (each.origin, each.top, each.phase) == (self._origin, self._top, "done"))
+        old = max(twins, key=lambda each: each.at, default=stored)
         is_known, listing = old.origin == self._origin, None
         if is_known:
             members = old.members
@@ -104,11 +105,8 @@ class _Run:
             return
         else:
             members = (listing := self._download()).entries
-        at = old.at if is_known else max([time.time_ns(), *(each.at + 1 for each in self._records)])
-        new = Record(self._origin, self._top, members, at=at)
-        new.key = self._notes.data.key or old.key
-        claims = self._notes.data.claims
-        new.claimed = old.claimed if claims is None else {path: key for key in claims for path in claims[key]}
+        new = self._next_record(old, members)
+        new.at += old is not stored  # Of twins, too, one must be the later.
         plan = Plan(self._root, old, new, owner, self._others)
         if listing is None and not self._report.check and any(map(transaction.needs_content, plan.steps)):
             new.members = (listing := self._download()).entries
@@ -116,10 +114,21 @@ class _Run:
         new.installed = plan.installed
         self._notes.want(*map(path_notes.subject, plan.wanted))
         self._report.warnings += plan.warnings[:_MOST_WARNINGS]
+        if plan.gives_way:  # No file shows when the other config goes, so the footprint must not skip the next run.
+            self._report.verified = dict.fromkeys((self._wanted.path, f"{self._wanted.path}/"), "overwritten")
         if not self._report.check:
             self._apply(stored, new, plan.steps, listing)
         if plan.steps:
             self._report.add(self._diff(old, _lines(plan.steps)))
+
+    def _next_record(self, old: Record, members: dict[str, Entry]) -> Record:
+        told = self._notes.data
+        new = Record(self._origin, self._top, members, {}, old.at, told.key or old.key, old.claimed, old.owned)
+        if old.origin != self._origin:
+            new.at = max([time.time_ns(), *(each.at + 1 for each in self._records)])
+        if told.claims is not None:
+            new.claimed, new.owned = {path: key for key, each in told.claims.items() for path in each}, told.owned
+        return new
 
     def _require_directory(self) -> None:
         files.require_parents(self._directory)

@@ -113,6 +113,8 @@ def _of_zip(archive: IO[bytes]) -> Iterator[Member]:
     with zipfile.ZipFile(archive) as zipped:
         for each in zipped.infolist():
             name, mode = _zip_name(each), each.external_attr >> 16
+            if each.create_system != _ZIP_UNIX and not mode & stat.S_IRUSR:  # Windows has flags of its own there.
+                mode = 0
             if each.flag_bits & _ZIP_ENCRYPTED:
                 raise bad(f"has {quoted(name)} under a password. Publish it without one")
             kind = "directory" if name.endswith("/") else _ZIP_KINDS.get(stat.S_IFMT(mode), "device")

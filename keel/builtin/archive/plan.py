@@ -47,6 +47,8 @@ class Plan:
         self.wanted: dict[str, Entry] = {}
         """What each path is to hold, whoever made it."""
         self.warnings: list[str] = []
+        self.gives_way = False
+        """Whether a path differs from the archive's, and is left to another config."""
         self._root, self._old, self._new, self._owner, self._others = root, old, new, owner, others
         self._seen: dict[str, Found | None] = {}
         self._writes: list[Step] = []
@@ -58,9 +60,14 @@ class Plan:
                 self.wanted[parent] = _DIRECTORY
                 self._writes.append(Step(parent, None, _DIRECTORY))
         directories = {"": self._directory(new.top, _DIRECTORY, "")}
+        removable = set(new.owned) & old.installed.keys()
+        parents = set(map(posixpath.dirname, new.members))
         for name, entry in sorted(new.members.items()):
             path = posixpath.join(directories[posixpath.dirname(name)], posixpath.basename(name))
-            if entry.kind == "directory":
+            if path in removable and name not in parents and self._look(path) is None:  # As by state: absent.
+                self._want(path, entry, name)
+                self.installed[path], self.gives_way = entry, True
+            elif entry.kind == "directory":
                 directories[name] = self._directory(path, entry, name)
             else:
                 self._file_or_link(path, entry, name)
@@ -98,7 +105,7 @@ class Plan:
             raise KeelError(reason="NotADirectory", message=message)
         if self._want(path, entry, name) and (found is None or (ours and ours.kind == "directory")):
             self.installed[path] = entry
-            if found is None or not (path in self._new.claimed or self._has_access(found, entry)):
+            if found is None or not (self._has_access(found, entry) or self._other_writer(path, found, entry)):
                 self._writes.append(Step(path, found, entry, *self._owner))
         return path
 
@@ -115,7 +122,7 @@ class Plan:
         self.installed[path], found = entry, self._look(path)
         if found and entry.holds_the_same(found.entry) and self._has_access(found, entry):
             return
-        if found and (writer := self._other_writer(path, found)):
+        if found and (writer := self._other_writer(path, found, entry)):
             self.warnings.append(f"{quoted(path)} differs from the archive's, and is left to {writer}.")
             return
         if found and found.entry.kind == "directory":
@@ -128,15 +135,19 @@ class Plan:
             raise KeelError(reason="PathIsSymlink", message=message)
         self._writes.append(Step(path, found, entry, *self._owner))
 
-    def _other_writer(self, path: str, found: Found) -> str:
-        """Return the config with which a repair would take turns for ever. Of two archives, the later one wins."""
-        if path in self._new.claimed:
-            return self._new.claimed[path]
-        later = (each for each in self._others() if each.at > self._new.at)
-        return next(
-            (each.key or "another archive" for each in later if found.entry.holds_the_same(each.installed.get(path))),
-            "",
-        )
+    def _other_writer(self, path: str, found: Found, entry: Entry) -> str:
+        """Return the config with which a repair would take turns for ever. Of two archives, the later one wins.
+
+        A file that another config only edits gets each new version, and is then edited again.
+        """
+        if path in self._new.owned or (path in self._new.claimed and entry == self._old.installed.get(path)):
+            writer = self._new.claimed[path]
+        else:
+            later = (each for each in self._others() if each.at > self._new.at)
+            same = (each for each in later if found.entry.holds_the_same(each.installed.get(path)))
+            writer = next((each.key or "another archive" for each in same), "")
+        self.gives_way |= bool(writer)
+        return writer
 
     def _remove_the_old(self) -> None:
         stale = (self._old.installed.keys() - self.wanted.keys()) | (self._old.installed.keys() & self._needed_gone)

@@ -42,6 +42,8 @@ class Record:
     key: str = ""
     claimed: dict[str, str] = field(default_factory=dict)
     """The paths that other configs write, with whose they are. Only a real run is told, so it is kept for a check."""
+    owned: list[str] = field(default_factory=list)
+    """Those of them that the other config owns. The rest it only edits."""
     steps: list[Step] = field(default_factory=list)
     phase: Literal["done", "open", "committed"] = "done"
     """The steps of an open change are to be undone. Of a committed one, only temporary files are left."""

@@ -75,11 +75,13 @@ def parse_mode(text: object, *, special_bits: bool = False) -> int | None:
     return int(text, 8) & (0o7777 if special_bits else 0o777)
 
 
-def read(root: Path, path: str) -> bytes | None:
+def read(root: Path, path: str, *, any_size: bool = False) -> bytes | None:
     """Return all of a regular file, through any links, or None if it is missing. Other faults are KeelErrors."""
     with explained("read", path):
-        found = _read(paths.resolve(root, path), path, _MOST_BYTES_TO_READ)
-    if found and len(found.content) > _MOST_BYTES_TO_READ:
+        file = paths.resolve(root, path)
+        size = there.st_size if any_size and (there := look(file)) else 0
+        found = _read(file, path, most := size + _MOST_BYTES_TO_READ)
+    if found and len(found.content) > most:
         message = f"{path} is over {_MOST_BYTES_TO_READ >> 20} MiB, too large to edit. Check the path."
         raise KeelError(reason="FileTooLarge", message=message)
     return found.content if found else None

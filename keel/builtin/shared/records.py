@@ -12,7 +12,7 @@ _FORMAT = store.Format(1, dict)
 
 def load(root: Path, kind: str, name: str) -> dict[str, Any] | None:
     """Return None if there is no record. One that is damaged, or of another version, is empty."""
-    if (text := files.read(root, _path(kind, name))) is None:
+    if (text := files.read(root, _path(kind, name), any_size=True)) is None:
         return None
     try:
         return _FORMAT.decode(text)

@@ -25,10 +25,11 @@ def after_run(
 ) -> ObservedState:
     """Another writer can get in between the role's write and our look, so a change alone verifies nothing.
 
-    A footprint is verified by a run that found nothing to do, or by modules that verify every digest in it.
+    A footprint is verified by a run that found nothing to do, or by modules that verify every digest in it. A module
+    keeps it from being verified by reporting a digest that does not match.
     """
     verified_digests = {path: digest for path, digest in result.verified.items() if path in after}
-    proof = before if not result.changed else {} if check else verified_digests
+    proof = {**before, **verified_digests} if not result.changed else {} if check else verified_digests
     mode: Literal["check", "run"] = "check" if check else "run"
     # Keeping what Ansible saw, and not what we see now, makes a writer in between show as drift.
     digests = dict(before) if result.ok and (check or not result.changed) else {**after, **verified_digests}

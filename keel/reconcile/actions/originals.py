@@ -27,8 +27,8 @@ PREDATES = "this config ran here before Keel saved originals"
 
 _MAY_BE_SECRET = "what it held may have been a Secret, so no copy was kept"
 
-Claims = Callable[[], Mapping[str, Collection[str]]]
-"""Returns the paths that each config or step on the node writes."""
+Claims = Callable[[bool], Mapping[str, Collection[str]]]
+"""Returns the paths that each config or step on the node writes, or with True only those that it owns."""
 
 log = structlog.get_logger()
 
@@ -70,7 +70,9 @@ class Saver:
                 run_notes = revert_notes.RevertNotes(step.type.name, role.notes, [], step.sensitive, hidden, required)
                 run_notes.secrets = revert_notes.secrets_of(step.secrets)
                 run_notes.key, run_notes.saved = key, list(record.paths)
-                run_notes.claims = self._claims_below(step, claims) if step.read_paths else None
+                if step.read_paths:
+                    run_notes.claims = self._claims_below(step, claims(False))
+                    run_notes.owned = sorted(set().union(*self._claims_below(step, claims(True)).values()))
                 store.write(self._originals.directory(key) / NOTES_FILE, run_notes.encode())
                 return self._originals.directory(key) / NOTES_FILE
         return None
@@ -145,9 +147,9 @@ class Saver:
         if original.left != original.found:
             record.paths[realpath] = original
 
-    def _claims_below(self, step: RenderedStep, claims: Claims) -> dict[str, list[str]]:
+    def _claims_below(self, step: RenderedStep, claims: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
         tops = tuple(f"{each.rstrip('/')}/" for each in footprint.realpaths(self._root, step.read_paths))
-        others = {key: written for key, written in claims().items() if key != step.key}
+        others = {key: written for key, written in claims.items() if key != step.key}
         return {key: sorted(each for each in written if f"{each}/".startswith(tops)) for key, written in others.items()}
 
     def _still_ours(self, record: RevertRecord, step: RenderedStep) -> list[str]:

@@ -123,9 +123,9 @@ class Renderer:
             return staked
         return dataclasses.replace(awaited, owns=awaited.owns | staked.owns) if staked else awaited
 
-    def interests(self) -> dict[str, frozenset[str]]:
+    def interests(self, owned_only: bool = False) -> dict[str, frozenset[str]]:
         keys = (*(each for keys in self._staked.values() for each in keys), *self.rendered_steps())
-        return {key: claim.paths for key in keys if (claim := self.interest(key))}
+        return {key: claim.owns if owned_only else claim.paths for key in keys if (claim := self.interest(key))}
 
     def add_conflict(self, key: str, other: str, digest: str) -> None:
         if claim := self.claims.get(key):
