@@ -11,8 +11,9 @@ from keel.registry import versions
 RUN_BY_MODULES = (
     *("__init__.py", "errors.py", "resources.py", "terminal.py", "ansible_runtime", "boot", "builtin", "host"),
     *("api/access.py", "api/validation/units.py", "api/validation/wording.py", "facts/osrelease.py"),
-    *("registry/__init__.py", "registry/package_arguments.py", "registry/unsupported.py"),
+    *("registry/__init__.py", "registry/collections.py", "registry/package_arguments.py", "registry/unsupported.py"),
     *("state/handlers.py", "state/modules.py", "state/reboot_tasks.py", "state/revert_notes.py", "state/store.py"),
+    *("state/path_notes.py", "state/snapshots.py"),
 )
 
 

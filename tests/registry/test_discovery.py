@@ -25,6 +25,8 @@ WORDS_WITH_ANOTHER_MEANING = {
     ("host", "block"),  # The mode of an inhibitor.
     ("registry", "block"),
     ("registry", "package"),  # The stock module, and an argument of it.
+    ("cli", "package"),  # A label in the history, for whatever type has changed one.
+    ("cli", "line"),  # Of the history file.
     ("manifests", "file"),  # As opposed to the cluster.
     ("rollback", "file"),  # As opposed to a directory or a link.
     ("reconcile", "file"),
