@@ -1,4 +1,7 @@
-"""The unpacked bundles in one directory. docs/how-to/ansible-repository.md describes the format.
+"""The unpacked bundles in one directory.
+
+DIGEST/files/ holds a bundle, and DIGEST/bundle.json its `version` and `digest`. With any other record, the bundle is
+fetched again. It is unpacked into a temporary directory, which is then renamed.
 
 Whoever uses a bundle or is unpacking one holds a shared flock on its directory, and nobody removes it meanwhile.
 """

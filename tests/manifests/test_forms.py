@@ -89,7 +89,7 @@ def test_a_mapping_file_is_read_like_a_manifest(tmp_path):
     assert describe(InputError(reason="Any", message="wrong.", field=("Node", "Name"))) == f"{path}:2:3: wrong."
 
 
-@pytest.mark.parametrize("page", ["nodeconfig.md", "manifests.md"])
+@pytest.mark.parametrize("page", ["nodeconfig.md", "commands.md"])
 def test_the_examples_in_the_docs_load(load, page):
     text = (Path(__file__).parents[2] / "docs/reference" / page).read_text()
     examples = re.findall(r"```yaml\n(apiVersion.*?)```", text, re.DOTALL)
