@@ -2,6 +2,22 @@
 
 From the pin to the commit, any reset boots the pin. Each method orders its writes so that this holds after a crash
 between any two, and so that it can then be repeated.
+
+1. Pin: keel-good, with the running kernel, initrds and arguments, becomes GRUB's default entry.
+2. Change: the lasting files are written, and the new grub.cfg is read back before it replaces the old.
+3. Arm: just before the reboot, the default entry is copied to keel-trial and selected for one boot. A kernel that
+   another program installs after this gets no trial.
+4. Commit: the timer stops, the pin goes, and the live panic sysctls go back.
+
+A trial is never booted twice. GRUB replays no journal, so the file system of /boot is frozen for a moment after each
+write. The host holds:
+
+    /boot/grub/custom.cfg                     the two entries, in a marked block
+    /boot/grub/keel.env                       the trial that GRUB has yet to choose
+    /boot/keel/                               hard links to the good kernel and initrds, or copies on FAT
+    /etc/systemd/system/keel-trial*           the timer and two services, which start only in the trial's boot
+    /var/lib/keel/boot/trial.json             version 1: the good boot, the earlier lasting files and the trial's ID
+    /var/lib/keel/types/kernel_arguments/     version 1: names that a config has dropped, until the kernel agrees
 """
 
 import dataclasses

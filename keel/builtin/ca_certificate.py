@@ -1,4 +1,8 @@
-"""The type ca_certificate: put certificates among a host's anchors, and refresh until its bundle agrees."""
+"""The type ca_certificate: put certificates among a host's anchors, and refresh until its bundle agrees.
+
+Each certificate has a file: keel-NAME.crt, keel-NAME+2.crt and so on. They are public, so they get mode 0644 even from
+a Secret. Every run reads the bundle, and refreshes it if it disagrees or an earlier refresh did not finish.
+"""
 
 import base64
 import contextlib

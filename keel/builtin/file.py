@@ -1,4 +1,10 @@
-"""The type file: keep a file's content, mode and owner, or keep it away. The agent reverts it, from its own copy."""
+"""The type file: keep a file's content, mode and owner, or keep it away. The agent reverts it, from its own copy.
+
+A write goes to a temporary file beside the target, which gets the old file's owner and extended attributes, is synced
+and renamed; then the directory is synced. A failure leaves no temporary file or new parent, and the next run removes
+what a killed one left. A mode alone is changed in place. Binary content, or that over 256 KiB or 10,000 lines, gets a
+diff of one line.
+"""
 
 import base64
 import binascii

@@ -1,4 +1,9 @@
-"""The type script. A script's text is in no command line, and no file has to be executable."""
+"""The type script. A script's text is in no command line, and no file has to be executable.
+
+Any status of `check` but 0 asks for `apply`. A script with no #! line is parsed before either runs. A byte order mark,
+CRLF and CR are dropped. A carriage return inside quotes or a here-document stays, if both that command and the
+script's first one end in LF.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,8 @@
-"""The type systemd_unit: keep a unit's file, or one drop-in, and have systemd load it."""
+"""The type systemd_unit: keep a unit's file, or one drop-in, and have systemd load it.
+
+If someone else has touched one of the unit's files, the next run reloads systemd and reports a change, but restarts
+nothing. On a revert, a package's unit goes on running when the file that hid it goes.
+"""
 
 import contextlib
 import hashlib

@@ -247,7 +247,7 @@ def test_the_manuals_example_and_a_block_set_sshds_defaults_and_leave_its_match_
     manual = (tools.REPOSITORY / "docs/reference/types.md").read_text()
     [example] = [each for each in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "PermitRootLogin" in each]
     path = "/etc/ssh/sshd_config.edited"
-    params = yaml.safe_load(example)["spec"]["params"] | {"path": path}
+    params = yaml.safe_load(example)["params"] | {"path": path}
     root_login = samples.nodeconfig("root-login", type="line", params=params)
     params = {"path": path, "content": "MaxAuthTries 2", "before": params["before"]}
     tries = samples.nodeconfig("tries", type="block", params=params)

@@ -71,25 +71,39 @@ def option_item(option, context):
     return f"- `{usage}`" + (f" ({', '.join(notes)})" if notes else "") + f": {option.help}"
 
 
-def types():
+def types(page):
+    """Write each type's first paragraph and its table of params. The rest of its section is written by hand."""
     for config_type in catalog.load():
-        yield f"## {config_type.name}"
-        yield f"{config_type.description}. {config_type.details}".strip()
-        yield table(["param", "value", "required", "meaning"], map(param_row, config_type.params.values()))
+        section = rf"^## {config_type.name}\n\n(?P<summary>.*?)\n\n(?:(?!^## ).)*?(?P<params>^\| param .*?)\n(?:\n|\Z)"
+        if not (found := re.search(section, page, re.DOTALL | re.MULTILINE)):
+            raise SystemExit(f"Give {config_type.name} a section in types.md, with a paragraph and a table of params.")
+        summary = f"{config_type.description}. {config_type.details}".strip()
+        params = table(["param", "meaning"], map(param_row, config_type.params.values()))
+        between = page[found.end("summary") : found.start("params")]
+        page = page[: found.start("summary")] + summary + between + params + page[found.end("params") :]
+    return page
 
 
 def param_row(param):
-    value = ", ".join(f"`{convert.as_text(choice)}`" for choice in param.choices) or param.kind
-    return [f"`{param.name}`", value, "yes" if param.required else "", param.description]
+    traits = [f"`{convert.as_text(choice)}`" for choice in param.choices]
+    traits += [param.kind] * (param.kind != "str") + ["required"] * param.required
+    if param.default not in (None, False, "present"):
+        traits.append(f"default `{convert.as_text(param.default)}`")
+    names = " or ".join(f"`{name}`" for name in (param.name, *param.aliases))
+    return [f"{names} ({', '.join(traits)})" if traits else names, param.description]
 
 
-PAGES = {"reference/commands.md": commands, "reference/types.md": types}
+def between_markers(page):
+    before, _, after = re.split(f"{re.escape(START)}|{re.escape(END)}", page)
+    return before + "\n\n".join([START, *commands(), END]) + after
+
+
+PAGES = {"reference/commands.md": between_markers, "reference/types.md": types}
 
 
 def fresh(name):
     """Return a page as it should be."""
-    before, _, after = re.split(f"{re.escape(START)}|{re.escape(END)}", (DOCS / name).read_text())
-    return before + "\n\n".join([START, *PAGES[name](), END]) + after
+    return PAGES[name]((DOCS / name).read_text())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,10 @@
-"""Merge a fragment into a file's bytes, and prove each edit by reading the result."""
+"""Merge a fragment into a file's bytes, and prove each edit by reading the result.
+
+New keys follow their siblings. Comments inside a value that is replaced or removed go with it, except those of a YAML
+list's items that stay, and the fragment's comments are not copied. Where YAML 1.1 and 1.2 disagree, as on yes and 0644,
+a value matches only a spelling that means the same in both. A key that << brings can be overridden, but not merged
+into or removed.
+"""
 
 import codecs
 import contextlib

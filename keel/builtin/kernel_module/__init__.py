@@ -1,4 +1,9 @@
-"""The type kernel_module: keep modules loaded, unloaded or blocked, now and after a boot."""
+"""The type kernel_module: keep modules loaded, unloaded or blocked, now and after a boot.
+
+A block has a second file, 00-keel-*.conf, since a softdep or an earlier install line would override it. `absent` and a
+revert leave the modules that the named one uses. Where a reboot would not help, as when the node has booted with the
+block and the module is loaded all the same, the run fails with RebootRequired at every level of disruption.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""Query, act on what differs, and query again."""
+"""Query, act on what differs, and query again.
+
+`changed` is the difference between the whole database before and after, holds included, even when the run fails. A
+refresh is no change, and happens at most once a run. Of several versions that match, the newest is installed. What
+another process installs while Keel waits for its lock is not counted.
+"""
 
 import contextlib
 import dataclasses

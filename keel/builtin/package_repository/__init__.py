@@ -1,4 +1,8 @@
-"""The type package_repository: add a repository, and take it back unless it can be refreshed."""
+"""The type package_repository: add a repository, and take it back unless it can be refreshed.
+
+Only this repository is refreshed, except by pacman, which refreshes all. If that fails the earlier files come back, or
+none if the run before was interrupted. A repository whose files are right is not contacted.
+"""
 
 import base64
 import contextlib

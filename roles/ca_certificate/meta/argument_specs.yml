@@ -3,19 +3,19 @@ argument_specs:
   main:
     short_description: Trust a certificate authority
     description:
-      - The certificates go among the distribution's anchors, and its trust store is refreshed. A run succeeds only if
-        the host's bundle then agrees.
+      - It adds the certificates to the distribution's anchors, refreshes the trust store and checks the resulting
+        bundle.
     options:
       certificate_name:
         type: str
         required: true
-        description: A name of letters, digits, dots, hyphens and underscores. The files are named after it.
+        description: A name for the files.
       content:
         type: str
         required: true
-        description: One or more PEM certificates. They replace those that had this name. A private key is refused.
+        description: One or more PEM certificates, which replace those of this name.
       state:
         type: str
         choices: [present, absent]
         default: present
-        description: With `absent`, the files of this name are removed, and the bundle must lack `content`.
+        description: With `absent`, this name's files are removed.

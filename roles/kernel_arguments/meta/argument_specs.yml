@@ -3,18 +3,18 @@ argument_specs:
   main:
     short_description: Keep arguments on the kernel's command line, or off it
     description:
-      - It changes GRUB's settings on Debian and Ubuntu, and asks for a reboot until the running kernel agrees. It needs
-        a `disruption` of `RebootIfNeeded` or `Reboot`.
+      - It needs the GRUB of Debian or Ubuntu, and a `disruption` of `RebootIfNeeded` or `Reboot`.
     options:
       present:
         type: list
         elements: str
-        description: Arguments, one a line. Their order and repeats are kept, and other values of their names go.
+        description: Arguments, in order. Other values of their names are removed, so list every `console=` that you
+          want.
       absent:
         type: list
         elements: str
-        description: Arguments, one a line. A bare name stands for any value.
+        description: Arguments to remove. A bare name stands for any value.
       trial:
         type: bool
         default: true
-        description: Whether the change is booted once, and the node falls back unless Keel commits it.
+        description: Whether a node that does not come back healthy returns to its old arguments.

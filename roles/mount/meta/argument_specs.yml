@@ -3,26 +3,25 @@ argument_specs:
   main:
     short_description: Keep a file system mounted, now and after a boot
     description:
-      - It writes and enables a systemd mount unit, which starts before the kubelet and the container runtime. A missing
-        disk does not stop a boot. It never formats a disk, hides files, or unmounts what is in use.
+      - It writes and enables a systemd mount unit. It never formats a disk, hides files, or unmounts what is in use.
     options:
       path:
         type: str
         required: true
-        description: An absolute path with no symbolic link in it. The directory must be empty, and is made if it is missing.
+        description: An empty or missing directory, with no link in its path.
       what:
         type: str
-        description: A device, `UUID=`, `LABEL=`, `PARTUUID=` or `PARTLABEL=`, an image, `server:/share`, a directory to
-          bind, or `tmpfs`, `hugetlbfs` or `bpf`. Required unless the state is `absent`.
+        description: A device, `UUID=`, `LABEL=`, `PARTUUID=`, `PARTLABEL=`, an image, `server:/share`, a directory to
+          bind, `tmpfs`, `hugetlbfs` or `bpf`. Required unless `state` is `absent`.
       fstype:
         type: str
-        description: The file system's type, as in xfs or nfs. Without it, `what` tells.
+        description: The file system's type, if `what` does not tell.
       options:
         type: str
-        description: Options as in fstab, such as `noatime,nodev` or `bind`. A change is a remount. With
-          `x-systemd.required-by=kubelet.service`, the kubelet does not start without the mount.
+        description: As in fstab, such as `noatime,nodev` or `bind`.
       state:
         type: str
         choices: [present, absent]
         default: present
-        description: With `absent` it is unmounted, and its unit is removed. The directory stays.
+        description: >-
+          `absent` unmounts it and removes the unit. The directory stays.

@@ -3,15 +3,13 @@ argument_specs:
   main:
     short_description: Keep one value under /sys
     description:
-      - The value is written in place and read back. The agent sets it again after a boot.
+      - Nothing is persisted, so after a boot the kernel has its default until the agent runs.
     options:
       path:
         type: str
         required: true
-        description: A file under `/sys` that can be read and written. A `*` stands for any part of one name, as in
-          `cpu*`, and all files that match get the value.
+        description: A file under `/sys`. With `*`, as in `cpu*`, all matching files get the value or none does.
       value:
         type: str
         required: true
-        description: One line, as you would write it. For a file that shows `always [madvise] never`, give one of the
-          words.
+        description: One line. For a file that shows `always [madvise] never`, give one word.

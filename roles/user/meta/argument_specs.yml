@@ -3,42 +3,42 @@ argument_specs:
   main:
     short_description: Keep an account, its groups and its SSH keys
     description:
-      - The host's own `useradd`, `usermod` and `userdel` make the changes. A new account has no password, and can log in
-        only with a key. Keel never removes a home, and never changes a UID.
+      - It needs the host's `useradd`, `usermod` and `userdel`. A new account has no password. Keel never removes a home
+        or changes a UID.
     options:
       user_name:
         type: str
         required: true
-        description: The account's name. A new account's primary group has the same name.
+        description: The account's name, and a new account's primary group.
       uid:
         type: int
-        description: The UID of a new account. The run fails if it is taken, or if the account has another.
+        description: The run fails if it is taken, or the account has another.
       system:
         type: bool
         default: false
-        description: Whether a new account is a service's. It gets a low UID, and without keys no shell and no home.
+        description: Whether a new account gets a low UID and, without keys, no shell or home.
       user_groups:
         type: list
         elements: str
         aliases: [groups] # Ansible has a variable of that name.
-        description: Or `groups`. Existing groups to add the account to, one a line. It stays in its other groups.
+        description: Existing groups to join. The account stays in its others.
       shell:
         type: str
-        description: The login shell, which must exist. Without it, a new account gets the host's default.
+        description: The login shell, which must exist.
       home:
         type: str
-        description: The home directory, which is created if it is new. Files in an earlier home are not moved.
+        description: A new home is created, and no files are moved.
       authorized_keys:
         type: list
         elements: str
-        description: Public keys, one a line, with any of sshd's options. They are kept in a marked block of
-          `~/.ssh/authorized_keys`.
+        description: Public keys with any of sshd's options, kept in a marked block of `~/.ssh/authorized_keys`.
       exclusive:
         type: bool
         default: false
-        description: Whether every other key in that file is removed, even another config's. It needs at least one key.
+        description: Whether all other keys in that file are removed, even another config's.
       state:
         type: str
         choices: [present, absent]
         default: present
-        description: With `absent`, the account is removed and its home stays. Root and system accounts are refused.
+        description: >-
+          `absent` refuses root and system accounts.

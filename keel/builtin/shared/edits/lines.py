@@ -1,4 +1,8 @@
-"""Find and edit lines in a file's bytes. Every other byte stays."""
+"""Find and edit lines in a file's bytes. Every other byte stays.
+
+Any encoding that extends ASCII works, and a UTF-8 byte order mark stays. If `before` first matches between a pair of
+BEGIN and END comments, new text goes above the pair. Blocks whose own content matches `before` keep their order.
+"""
 
 import array
 import codecs
