@@ -85,7 +85,7 @@ def _print_node(summary: NodeSummary) -> None:
     name, marks = summary.node.name, ", ".join(_marks(summary))
     output.message(f"{name} ({marks}): {_tally(summary)}" if marks else f"{name}: {_tally(summary)}")
     rows = [
-        [config.ref.key, each.label, each.reason or "-", tables.age(each.last_run_time), _message(each)]
+        [config.ref.key, each.label, each.shown_reason or "-", tables.age(each.last_run_time), _message(each)]
         for config, each in summary.results
     ]
     if rows:
@@ -115,7 +115,7 @@ def _row(summary: NodeSummary) -> list[str]:
     if summary.state not in ("applied", "unmatched"):
         config, worst = summary.results[0]
         more = len(summary.results) - counts["applied"] - 1
-        words.append(f"{config.ref.key}: {worst.reason or worst.state}" + f" (+{more} more)" * bool(more))
+        words.append(f"{config.ref.key}: {worst.shown_reason or worst.state}" + f" (+{more} more)" * bool(more))
     applied, last_run = f"{counts['applied']}/{len(summary.results)}", tables.age(summary.last_run_time)
     return [summary.node.name, summary.state, applied, str(counts["failed"]), last_run, ", ".join(words)]
 
@@ -127,7 +127,9 @@ def _identity(config: ConfigStatus) -> Object:
 
 def _problems(summary: NodeSummary) -> list[Object]:
     return [
-        _identity(config) | {"state": each.state, "reason": each.reason, "message": each.message}
+        _identity(config)
+        | {"state": each.state, "reason": each.reason, "message": each.message}
+        | ({"cause": each.cause} if each.cause else {})
         for config, each in summary.results
         if each.state != "applied"
     ]

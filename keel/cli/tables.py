@@ -38,7 +38,7 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[str]], states: Sequence[
 
 
 def nodes(shown: Sequence[NodeStatus]) -> None:
-    rows = [[each.name, each.label, each.reason or "-", age(each.last_run_time), each.message] for each in shown]
+    rows = [[each.name, each.label, each.shown_reason or "-", age(each.last_run_time), each.message] for each in shown]
     heads = ["NODE", "STATE", "REASON", "LAST-RUN", "MESSAGE"]
     if any(each.step for each in shown):
         heads.insert(-1, "STEP")

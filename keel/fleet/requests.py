@@ -88,15 +88,14 @@ def _answer(request: RunRequest, config: ConfigStatus, name: str, node: NodeStat
         if node.asks or behind or (node.reboot_pending and entry.last_result != "error"):
             return replace(node, state="waiting")
         state = "failed" if entry.last_result == "error" else "applied" if progress.has_applied(entry) else "drifted"
-        return replace(node, state=state, reason=entry.reason, message=entry.message)
+        return replace(node, state=state, reason=entry.reason, cause="", message=entry.message)
     if latest is None:
-        return replace(
-            node, state="failed", reason="Superseded", message="the request was replaced or removed before it ran"
-        )
+        message = "the request was replaced or removed before it ran"
+        return replace(node, state="failed", reason="Superseded", cause="", message=message)
     if node.disruption and node.state != "failed":
         return replace(node, state="waiting")
-    reason, message = _why_unanswered(config, node)
-    return replace(node, state="waiting", reason=reason, message=message)
+    cause, message = _why_unanswered(config, node)
+    return replace(node, state="waiting", reason="Pending", cause=cause, message=message)
 
 
 def _why_unanswered(config: ConfigStatus, node: NodeStatus) -> tuple[str, str]:
@@ -105,10 +104,10 @@ def _why_unanswered(config: ConfigStatus, node: NodeStatus) -> tuple[str, str]:
     if node.paused:
         return summarize.PAUSED
     if node.state in ("waiting", "unreachable") and node.reason not in ("Pending", "RestartPending", "RebootPending"):
-        return node.reason, node.message
+        return node.shown_reason, node.message
     if not node.ready:
         return "NodeNotReady", "the Node is not ready"
-    return node.agent_fault or ("Pending", "has not run for this request")
+    return node.agent_fault or ("", "has not run for this request")
 
 
 def choose(poller: Poller, config: ConfigStatus, only: Sequence[str]) -> list[str]:

@@ -56,8 +56,8 @@ class Causes:
         for node in sorted(config.nodes, key=lambda each: (not each.slot, each.asks)):
             waits = node.state == "waiting" and node.reason not in _EXPLAINED
             if (waits or node.name in asked) and (fault := self._agent_fault(config, node)):
-                reason, message = fault if waits else (node.reason, node.message)
-                explained[node.name] = replace(node, reason=reason, message=message, agent_fault=fault)
+                cause, message = fault if waits else ("", node.message)
+                explained[node.name] = replace(node, cause=cause, message=message, agent_fault=fault)
             elif waits and node.reason == "AwaitingAdmission" and config.rollout:
                 explained[node.name] = replace(node, message=_slot(node.message, config.rollout))
             elif waits and node.disruption and (obstacle := self._obstacle(config, node, settings)):

@@ -33,6 +33,12 @@ class NodeStatus:
     """Whether its agent has seen this generation, and got another revision from it."""
     agent_fault: tuple[str, str] | None = None
     """A reason and a message, if its agent is known to be unable to run the config."""
+    cause: str = ""
+    """A more exact word for why it waits. It does not replace the reason, whose values programs know."""
+
+    @property
+    def shown_reason(self) -> str:
+        return self.cause or self.reason
 
     @property
     def asks(self) -> bool:
@@ -79,6 +85,7 @@ class NodeStatus:
     def to_json(self) -> Object:
         words = {"name": self.name, "state": self.state, "reason": self.reason, "message": self.message}
         stage = {"phase": self.entry.phase if self.entry else None, "turn": self.slot}
+        stage |= {"cause": self.cause} if self.cause else {}
         stage |= {"step": self.step} if self.step else {}
         stage |= {"disruption": self.disruption} if self.disruption else {}
         marks = {"paused": self.paused, **({"rebootPending": True} if self.reboot_pending else {})}

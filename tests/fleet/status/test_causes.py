@@ -36,6 +36,11 @@ def messages(fleet, *flags):
     return [each["message"] for each in fleet.json("status", "motd", *flags)["nodes"]]
 
 
+def reasons(nodes):
+    """Programs know the values of `reason`, so what is more exact goes beside it."""
+    return [(each["reason"], each.get("cause")) for each in nodes]
+
+
 @pytest.mark.parametrize("most_listed", [300, 0], ids=["small-cluster", "large-cluster"])
 def test_an_agent_is_blamed_only_on_evidence(fleet, agent, monkeypatch, most_listed):
     monkeypatch.setattr(causes, "_MOST_PODS_LISTED", most_listed)
@@ -48,12 +53,15 @@ def test_an_agent_is_blamed_only_on_evidence(fleet, agent, monkeypatch, most_lis
     agent(sound, args=[f"--namespace=other,{fleet.namespace}"])
     fleet.report(old, revision="another")
     fleet.report(old_but_slow, revision="earlier", observedGeneration=0)
-    reasons = ["NoAgent", "AgentNotReady", "NamespaceNotWatched", "AgentTooOld", "Pending", "Pending"]
-    assert [each[2] for each in fleet.states()] == reasons
+    found = ["NoAgent", "AgentNotReady", "NamespaceNotWatched", "AgentTooOld", None, None]
+    assert reasons(fleet.json("status", "motd")["nodes"]) == [("Pending", each) for each in found]
+    rows = fleet.keel("status", "motd").stdout.splitlines()[2:]
+    assert [row.split()[2] for row in rows] == [each or "Pending" for each in found]
     assert f"(CrashLoopBackOff). Read why: kubectl -n {fleet.namespace} describe pod {crashing}" in messages(fleet)[1]
     fleet.become("nodeconfigs")
     fleet.allow_everywhere("nodes")
-    assert [each[2] for each in fleet.states() if each[1] == "waiting"] == ["Pending"] * 5
+    waiting = [each for each in fleet.json("status", "motd")["nodes"] if each["state"] == "waiting"]
+    assert reasons(waiting) == [("Pending", None)] * 5
 
 
 def test_a_run_says_why_a_node_that_is_up_to_date_does_not_answer(fleet, agent):
@@ -64,7 +72,7 @@ def test_a_run_says_why_a_node_that_is_up_to_date_does_not_answer(fleet, agent):
     fleet.pause(paused)
     agent(slow)
     results = fleet.json("run", "motd", "--wait", "--timeout=10ms")["results"]
-    assert [each["reason"] for each in results] == ["NoAgent", "Paused", "Pending"]
+    assert reasons(results) == [("Pending", "NoAgent"), ("Pending", "Paused"), ("Pending", None)]
 
 
 @pytest.mark.parametrize("words", causes._SLOT_WORDS, ids=["this-agent", "an-earlier-agent"])
