@@ -43,7 +43,9 @@ def show(
 def _print(entry: Entry) -> None:
     revision = f"  revision {entry.revision[:_REVISION_SHOWN]}" if entry.revision else ""
     head = status.one_line(f"{_time(entry)} {entry.action}").replace(" ", "  ", 1)
-    output.result(f" {status.one_line(entry.config)}{revision}", label=head, colour=_COLOURS.get(entry.action, "green"))
+    output.message(
+        f" {status.one_line(entry.config)}{revision}", label=head, colour=_COLOURS.get(entry.action, "green")
+    )
     undone = " (undone)" if entry.action == "rolled-back" and entry.reason != status.ROLLBACK_INCOMPLETE else ""
     message = _UNFINISHED if entry.action == history.UNFINISHED else entry.message
     details: dict[str, Sequence[str]] = {

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 # What is in backticks or braces stays together, and so does a number with its noun.
 _WORD = re.compile(r"( *)((?:`[^`]{1,70}`|\{\{.{0,70}?\}\}|(?<= )\d+ (?=[a-z]+\b(?![-./]))|[^ ])+)")
 _COMMAND = re.compile(r"(?<=: )(?:keel|kubectl|helm|mount|systemctl|journalctl|pip) (?:(?!\. ).){1,500}(?<!\.)$")
-_ARGUMENT = re.compile(r"-\S+ [^-\s]\S*|\S+")
+_SHELL_WORD = r"""(?:'[^']*'|"[^"]*"|\S)+"""
+_ARGUMENT = re.compile(rf"-[\w-]+ (?!-){_SHELL_WORD}|{_SHELL_WORD}")
 _GAP = "  "
 _BELOW = "    "
 _EMPTY = ("", "-", "0")
@@ -51,12 +52,12 @@ def wrap(text: str, width: int, first: str = "", hanging: str = "") -> list[str]
         start = hanging if index else first
         if cells(start + given) <= width:
             lines.append((start + given).rstrip())
-        elif command := _COMMAND.search(given):
-            lines += _fill(given[: command.start()], width, start, hanging)
-            if cells(whole := f"{lines[-1]} {command[0]}") <= width:
+        elif found := _COMMAND.search(given):
+            lines += _fill(given[: found.start()], width, start, hanging)
+            if cells(whole := f"{lines[-1]} {found[0]}") <= width:
                 lines[-1] = whole
             else:
-                lines += _command(command[0], width, hanging + _GAP)
+                lines += command(found[0], width, hanging + _GAP)
         else:
             lines += _fill(given, width, start, hanging)
     return lines
@@ -91,10 +92,11 @@ def _words(text: str, room: int) -> Iterator[tuple[str, str]]:
             yield from zip(itertools.chain([space], itertools.repeat("")), parts, strict=False)
 
 
-def _command(command: str, width: int, indent: str) -> list[str]:
-    if cells(indent + command) <= width or {"'", '"'} & set(command):
-        return [indent + command]
-    program, *arguments = _ARGUMENT.findall(command)
+def command(text: str, width: int, indent: str) -> list[str]:
+    """Break a command between its arguments, so that a shell joins it again."""
+    if cells(indent + text) <= width or "\\" in text:  # An escaped space or quote ends no argument.
+        return [indent + text]
+    program, *arguments = _ARGUMENT.findall(text)
     lines = [indent + program]
     for each in arguments:
         if cells(f"{lines[-1]} {each} \\") <= width:

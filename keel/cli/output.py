@@ -105,9 +105,15 @@ def note(message: str) -> None:
 
 
 def detail(text: str) -> None:
-    """Print the long form of the error just shown."""
+    """Print what belongs below the error or note just shown, unwrapped."""
     for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
         _write(sys.stderr, "", f"  {line}", None)
+
+
+def command(text: str, stream: TextIO) -> None:
+    """Print an indented command to paste. On a terminal a long one is continued with a backslash."""
+    text = terminal.printable(text)
+    _emit(stream, "\n".join(layout.command(text, size(stream).columns, "  ")) if stream.isatty() else f"  {text}")
 
 
 def _say(stream: TextIO, label: str, text: str, colour: str | None, indent: str = "") -> None:

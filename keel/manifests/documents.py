@@ -69,6 +69,7 @@ class _Collector:
             return
         listing = directories.expand(given)
         self.manifests.notes.extend(listing.notes)
+        self.manifests.skipped.extend(listing.notes)
         for path, fault in listing.unreadable:
             self._refuse_file(path, fault)
         for path in listing.files:

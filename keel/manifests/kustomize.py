@@ -1,6 +1,7 @@
 """Running kustomize for -k, and telling its own files from manifests for -f."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,8 @@ from keel.manifests.tree import Node
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _BUILDERS = (("kustomize", "build"), ("kubectl", "kustomize"))
+# How some builds of kubectl, such as the one that gcloud installs, word a failure.
+_LOG_LINE = re.compile(r'^E\d{4} [^]]*\] "command failed" err="(.*)"$')
 # The fields of a kustomization that name files which are no whole objects. A list is entered wherever one is found.
 _PARTS = (
     ("patches", "path"),
@@ -60,6 +63,7 @@ def build(directory: str) -> tuple[SourceText, list[str]]:
     said = [line.strip() for line in done.stderr.decode(errors="replace").splitlines() if line.strip()]
     if done.returncode:
         fault = " ".join(line for line in said if not line.startswith("# Warning")) or f"exit code {done.returncode}"
+        fault = _LOG_LINE.sub(lambda line: line[1].replace('\\"', '"'), fault)
         fault = fault.removeprefix("error: ").removeprefix("Error: ").rstrip(".")
         raise InputError(reason="KustomizeFailed", message=f"{name} failed: {fault}. Fix the kustomization.")
     origin = source.decode(f"<{name} {source.display_name(directory)}>", done.stdout, is_built=True)

@@ -47,6 +47,8 @@ class Manifests:
     documents: list[Document] = field(default_factory=list)
     keelconfigs: list[KeelConfigDocument] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """Those of the notes that name files or directories which were not read."""
     stand_ins: dict[ObjectKey, InputVersion] = field(default_factory=dict)
     """The ConfigMaps and Secrets."""
     without_namespace: dict[tuple[str, str], InputVersion] = field(default_factory=dict)

@@ -37,11 +37,12 @@ def test_a_message_wraps_at_words(text, wrapped):
     assert layout.wrap(text, 20, "x: ", "   ") == wrapped
 
 
-def test_a_wrapped_command_can_be_pasted():
-    command = f"keel logs containerd-registry-mirrors -n platform --node {NODE}"
+@pytest.mark.parametrize("name", ["containerd-registry-mirrors", f"'{'a b ' * 12}'", f'--file="{"a - " * 12}"'])
+def test_a_wrapped_command_can_be_pasted(name):
+    command = f"keel logs --since 24h {name} -n platform --node {NODE}"
     _, *shown = layout.wrap(f"Read it with: {command}", 80, "note: ", " " * 6)
     assert max(map(len, shown)) <= 80
-    assert shlex.split("\n".join(shown).replace("\\\n", "")) == command.split()
+    assert shlex.split("\n".join(shown).replace("\\\n", "")) == shlex.split(command)
 
 
 def test_a_message_wraps_in_its_column_if_there_is_room():

@@ -93,3 +93,11 @@ def test_what_cannot_work_is_refused(arguments, fault, monkeypatch):
     monkeypatch.setenv("PATH", "/nowhere")
     done = running.keel_here(*arguments.split())
     assert (done.returncode, fault in done.stderr) == (2, True), done.stderr
+
+
+def test_a_failure_that_kubectl_words_as_a_log_line_is_read_out(monkeypatch, tmp_path):
+    said = r'E0101 01:47:37.812053    1134 run.go:72] "command failed" err="no file \"a.yaml\""'
+    Path("kustomize").write_text(f"#!/bin/sh\nprintf '%s' '{said}' >&2; exit 1")
+    Path("kustomize").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert 'kustomize build failed: no file "a.yaml". Fix' in running.keel_here("validate", "-k", "prod").stderr

@@ -1,10 +1,13 @@
 """What a user sees in a terminal of 80 columns, as an emulator draws it."""
 
 import re
+import sys
 
 import pytest
 
-from keel.cli import main
+from keel.cli import history_text, main
+from keel.state import history
+from tests import samples
 from tests.bed.terminal import Terminal
 from tests.cli import running
 from tests.fleet import visiting
@@ -104,3 +107,34 @@ def test_a_group_without_its_command_shows_its_help_once():
 @pytest.mark.parametrize(("flag", "offered"), [("--wach", ["--watch"]), ("--wait", [])])
 def test_only_a_near_flag_is_offered(flag, offered):
     assert re.findall(r"Did you mean '?([\w-]+)", running.keel_here("status", flag).stderr) == offered
+
+
+def test_what_is_to_be_pasted_is_broken_only_as_a_shell_joins_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for arguments in (["new-type", "containerd_mirrors"], ["bundle", "build", ".", "--file", "our-node-roles.tar.gz"]):
+        with Terminal(*arguments) as terminal:
+            assert terminal.finish() == 0
+        shown = terminal.sent.decode().replace("\\\r\n", "").splitlines()
+        commands = [" ".join(line.split()) for line in shown if re.match(r" +(keel|kubectl) ", line)]
+        assert commands
+        assert all(re.search(r"(roles|--diff|TAG|\.gz)$", each) for each in commands), commands
+        assert all(len(line) <= 80 for line in terminal.sent.decode().splitlines() if line.startswith(" "))
+
+
+def test_a_history_breaks_no_name(monkeypatch, capsys):
+    key = "platform/containerd-registry-mirrors-for-gpu-nodes"
+    entry = history.Entry(
+        id="a", time="2027-01-01T00:00:00.0Z", action="rolled-back", config=key, revision="0123456789"
+    )
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("NO_COLOR", "1")
+    history_text._print(entry)
+    lines = capsys.readouterr().out.splitlines()
+    assert (key in " ".join(lines).split(), max(map(len, lines)) <= 80) == (True, True)
+
+
+def test_a_config_with_steps_leaves_no_column_empty(fleet):
+    steps = [{"name": "a", "type": "file", "params": {"path": "/a", "content": ""}}]
+    fleet.plane.apply(samples.nodeconfig("many", fleet.namespace) | {"spec": {"steps": steps}})
+    assert fleet.keel("status").stdout.splitlines()[1].split()[:2] == ["many", "steps"]
+    assert "/many (steps): " in fleet.keel("status", "many").stdout

@@ -64,8 +64,15 @@ def test_deletions_and_renames_are_shown_and_a_renamed_config_has_no_conflict(la
     assert (done.returncode, "hunter22" in done.stdout, "would be deleted" in done.stdout) == (2, False, False)
     assert "Incomplete: the files have 1 error" in done.stdout
 
+    (lab.directory / "repo/more").mkdir(parents=True)
+    (lab.directory / "repo/kustomization.yaml").write_text("resources: [more]")
+    done = running.keel("plan", "-f", str(lab.directory / "repo"), *arguments[3:], *prune, "-o", "markdown")
 
-def test_the_configs_are_planned_without_a_pruned_keelconfig(lab):
+    assert ("use -k" in done.stdout, "Add -R" in done.stdout) == (True, True)
+
+
+def test_the_configs_are_planned_without_a_pruned_keelconfig(lab, request):
+    request.addfinalizer(lambda: lab.plane.request("DELETE", lab.url("keelconfigs")))
     metadata = {"name": "site", "namespace": lab.namespace, "labels": {"repo": lab.namespace}}
     spec = {"specPatch": {"params": {"mode": "0600"}}}
     site = {"apiVersion": "keel.tlspu.io/v1", "kind": "KeelConfig", "metadata": metadata, "spec": spec}

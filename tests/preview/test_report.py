@@ -86,3 +86,8 @@ def test_a_comment_fits_and_says_what_was_cut(configs, groups, lines, note):
     assert len(comment.encode()) <= 65_536
     assert (note in prose, "Cut to fit" in prose, "team" in prose) == (True, bool(note), False)
     assert "`ns/gone` would be deleted" in comment
+
+
+@pytest.mark.parametrize("gap", [{"errors": ["a.yaml: UnreadableInput"]}, {"is_partial": True}])
+def test_no_node_is_called_unchanged_if_some_configs_were_not_checked(gap):
+    assert Report(FORECASTS, 3, **gap).totals()[-1] == "3 nodes: 1 would fail, 2 unknown"

@@ -1,6 +1,7 @@
 import os
 import re
 import shlex
+import sys
 import tempfile
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def build_command(directory: Path, path: Path) -> None:
             reason="BuildFailed", message=f"{where}: {error.strerror}. Fix that, and build again."
         ) from None
     output.result(bundle.sha256)
-    output.note(_next_steps(shlex.quote(str(path)), bundle))
+    _say_how_to_publish(shlex.quote(str(path)), bundle)
 
 
 @command.command("push")
@@ -90,17 +91,11 @@ def _check(bundle: BundleFile) -> None:
     output.problems((), [message for message in found if message not in elsewhere])
 
 
-def _next_steps(file: str, bundle: BundleFile) -> str:
+def _say_how_to_publish(file: str, bundle: BundleFile) -> None:
     name, pinned = f"bundle-{bundle.sha256[:12]}", f'sha256: "{bundle.sha256}"'
-    lines = [
-        "Publish it in one of these ways.",
-        f"  keel bundle push {file} oci://REPOSITORY:TAG",
-        "  Put it on a web server, and use",
-        f"    source: {{url: URL, {pinned}}}",
-    ]
+    output.note("Publish it in one of these ways.")
+    output.command(f"keel bundle push {file} oci://REPOSITORY:TAG", sys.stderr)
+    output.detail(f"Put it on a web server, and use\n  source:\n    url: URL\n    {pinned}")
     if bundle.size <= source.MOST_IN_A_CONFIG_MAP:
-        lines += [
-            f"  kubectl create configmap {name} --from-file={source.CONFIG_MAP_KEY}={file}",
-            f"    source: {{configMapRef: {{name: {name}}}, {pinned}}}",
-        ]
-    return "\n".join(lines)
+        output.command(f"kubectl create configmap {name} --from-file={source.CONFIG_MAP_KEY}={file}", sys.stderr)
+        output.detail(f"  source:\n    configMapRef: {{name: {name}}}\n    {pinned}")

@@ -1,4 +1,5 @@
 import shlex
+import sys
 from pathlib import Path
 
 import click
@@ -29,9 +30,10 @@ def command(name: str, directory: Path, output_format: str) -> None:
         output.result_json({"name": name, "role": str(written), "example": str(example)})
         return
     output.message(f"Wrote {written}. Its work is in tasks/main.yml, and its params in meta/argument_specs.yml. Try:\n")
-    output.result(f"  keel types {name} --roles-path {_word(directory)}")
-    output.result(f'  keel apply -f {_word(example)} --roles-path {_word(directory)} --root "$(mktemp -d)" --diff')
-    output.result(f"  (cd {_word(written)} && molecule test)")
+    roles = f"--roles-path {_word(directory)}"
+    output.command(f"keel types {name} {roles}", sys.stdout)
+    output.command(f'keel apply -f {_word(example)} {roles} --root "$(mktemp -d)" --diff', sys.stdout)
+    output.command(f"(cd {_word(written)} && molecule test)", sys.stdout)
 
 
 def _word(path: Path) -> str:

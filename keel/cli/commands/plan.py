@@ -132,8 +132,12 @@ def command(
     notes = list(_maintenance_notes(cost, transition)) if cost else []
     # A comment is read without the job's log, which has said this already.
     doubts = ["The stored KeelConfigs do not load, so some nodes may be left out."] if transition.is_broken else []
+    doubts += loaded.skipped
+    is_partial = bool(closed) or transition.is_broken
     deletions += pruning.of_keelconfigs(dropped.keelconfigs)
-    plan = Report(forecasts, len(nodes), deletions, cost, errors, [*doubts, *warnings, *notes], show_unchanged)
+    plan = Report(
+        forecasts, len(nodes), deletions, cost, errors, [*doubts, *warnings, *notes], show_unchanged, is_partial
+    )
     _print(plan, output_format)
     for note in notes:
         output.note(note)
@@ -141,7 +145,7 @@ def command(
     output.exit_with(
         bad_input=len(configs) < len(loaded.documents),
         failed=any(each.count("failed") for each in forecasts),
-        differs=bool(closed or deletions) or transition.is_broken or any(each.may_change for each in forecasts),
+        differs=bool(deletions) or is_partial or any(each.may_change for each in forecasts),
     )
 
 

@@ -112,7 +112,7 @@ def _show_gone(config: ConfigStatus, stayed: dict[str, str], output_format: str)
     if output_format == "json":
         output.result_json(_as_deleted(config, stayed))
     else:
-        output.result(f"{config.ref.key} ({config.type}) is gone.")
+        output.result(f"{config.ref.key} ({config.shown_type}) is gone.")
     for message in dict.fromkeys(stayed.values()):
         nodes = [name for name, said in stayed.items() if said == message]
         output.warning(f"Not all was reverted on {lookup.some(nodes)}. {message}")
@@ -123,7 +123,7 @@ def _show_one(config: ConfigStatus, output_format: str) -> None:
         output.result_json(config.to_json())
     else:
         marks = ", suspended" * config.suspended + ", reverting" * config.reverting
-        output.message(f"{config.ref.key} ({config.type}{marks}): {tables.tally(config)}")
+        output.message(f"{config.ref.key} ({config.shown_type}{marks}): {tables.tally(config)}")
         if news := tables.rollout_of(config):
             output.message(news, label="rollout:")
         if config.nodes:
@@ -202,4 +202,4 @@ def _row(config: ConfigStatus) -> list[str]:
     applied = "?" if config.revision is None or not config.knows_entries else counts["applied"]
     matched = config.matched if config.knows_nodes else "?"
     others = [str(counts[state]) for state in ("failed", "waiting", "unreachable")]
-    return [config.ref.namespace, config.ref.name, config.type, config.state, f"{applied}/{matched}", *others]
+    return [config.ref.namespace, config.ref.name, config.shown_type, config.state, f"{applied}/{matched}", *others]

@@ -40,6 +40,8 @@ class Report:
     """What kept documents from being planned, in words that quote no Secret."""
     warnings: Sequence[str] = ()
     show_unchanged: bool = False
+    is_partial: bool = False
+    """Some stored configs that the files may affect were not checked."""
 
     def totals(self) -> list[str]:
         """Return a line for the configs and one for the nodes. Each counts once, under its gravest state."""
@@ -52,6 +54,8 @@ class Report:
         nodes = dict(sorted((each for each in said if each[1] != "skipped"), key=lambda each: -STATES.index(each[1])))
         by_state = Counter[str](nodes.values())
         by_state["unchanged"] += max(0, self.all_nodes - len(nodes))
+        if self.errors or self.is_partial:  # What was not checked may change any node.
+            by_state["unknown"] += by_state.pop("unchanged")
         lines = [_tally(configs, "config"), _tally(by_state, "node")]
         if self.errors:
             lines.insert(0, f"Incomplete: the files have {count(len(self.errors), 'error')}")

@@ -115,6 +115,10 @@ class ConfigStatus:
     disruption: str | None = None
 
     @property
+    def shown_type(self) -> str:
+        return self.type or "steps"
+
+    @property
     def matched(self) -> int:
         return self.summary.matched if self.summary else len(self.nodes)
 
