@@ -1,4 +1,8 @@
-"""ansible.builtin.reboot as a request. Nothing here reboots: the agent does that, once for all of its configs."""
+"""ansible.builtin.reboot as a request. Nothing here reboots: the agent does that, once for all of its configs.
+
+A request's signal is a digest of the task's file, its line and the includes that lead to it. So the rounds of the
+task's own loop share a reboot. The test_command of a task in a file that a handler includes is not run.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,8 @@
-"""A repository -> the members of its bundle."""
+"""A repository -> the members of its bundle.
+
+A link stays a link if its target is in the bundle, and becomes a copy if that is elsewhere in the repository. One that
+leads nowhere is left out. So are the requirements files, since a URL in them may hold a login.
+"""
 
 import fnmatch
 import json

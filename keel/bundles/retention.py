@@ -1,4 +1,7 @@
-"""Which bundles a node still needs, and the removal of the rest."""
+"""Which bundles a node still needs, and the removal of the rest.
+
+uses.json has a `version`, and in `configs` each config's `wanted` digest and its last `good` ones.
+"""
 
 import dataclasses
 from collections.abc import Callable, Iterable

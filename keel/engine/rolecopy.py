@@ -1,4 +1,8 @@
-"""A run's own copy of its roles, so that an update in the middle of the run does not reach it."""
+"""A run's own copy of its roles, so that an update in the middle of the run does not reach it.
+
+Tasks and variables are always copied. Collections are not, nor are other files over 256 KiB or past 4 MiB in one role.
+The copy has the same path in each run of a config.
+"""
 
 import contextlib
 import dataclasses

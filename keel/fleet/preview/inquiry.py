@@ -1,4 +1,8 @@
-"""Asking the agents about a change, hearing their answers, and leaving nothing behind."""
+"""Asking the agents about a change, hearing their answers, and leaving nothing behind.
+
+Each namespace gets a NodePlan, and each agent answers with a NodePlanResult. Deleting them cancels the checks that
+still run. If the command is killed, the plan expires after its timeout, and the controller deletes it later.
+"""
 
 import functools
 import math
