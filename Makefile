@@ -14,7 +14,7 @@ COMPILE := -m compileall -q keel
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: bench bench-fleet soak e2e chaos test-vm image help demo demo-cluster test test-slow test-oldest test-newest test-cold lint generate setup bytecode debian-packages
+.PHONY: bench bench-fleet soak e2e chaos test-vm image help demo demo-cluster demo-shell test test-slow test-oldest test-newest test-cold lint generate setup bytecode debian-packages
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -24,6 +24,9 @@ demo: .venv/runtime.stamp ## Apply examples/quickstart to a temporary root, twic
 
 demo-cluster: .venv/runtime.stamp ## The same through a throwaway API server, the agent and kubectl (no root)
 	@$(BIN)/python -m examples.demo_cluster
+
+demo-shell: .venv/runtime.stamp ## Open a shell on a throwaway cluster of three nodes, for the tutorial (no root)
+	@$(BIN)/python -m examples.demo_cluster --shell
 
 test: setup lint ## Set up, then run the linters and the tests
 	$(BIN)/python $(PYTEST) -m 'not slow'

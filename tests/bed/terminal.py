@@ -11,10 +11,11 @@ import pyte
 
 # A session's leader takes the terminal as its own, and then gets Ctrl-C and resizes from the kernel.
 _LOGIN = ["setsid", "--ctty"]
+_KEEL = (sys.executable, "-m", "keel")
 
 
 class Terminal:
-    def __init__(self, *arguments, columns=80, rows=24, **variables):
+    def __init__(self, *arguments, program=_KEEL, columns=80, rows=24, **variables):
         self.screen = pyte.HistoryScreen(columns, rows, history=10_000)
         self.sent = b""
         self._stream = pyte.ByteStream(self.screen)
@@ -22,7 +23,7 @@ class Terminal:
         termios.tcsetwinsize(self._ours, (rows, columns))
         self._stream.feed(b"$ keel\r\n")
         environment = os.environ | {"TERM": "xterm", "NO_COLOR": "", "COLUMNS": "", "PYTHONUTF8": "1"} | variables
-        argv = [*_LOGIN, sys.executable, "-m", "keel", *map(str, arguments)]
+        argv = [*_LOGIN, *program, *map(str, arguments)]
         self.process = subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
         os.close(theirs)
 
