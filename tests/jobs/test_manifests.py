@@ -1,6 +1,7 @@
 """What can be said of the jobs without a host, also for the systems that the bed lacks."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -37,9 +38,11 @@ def test_a_job_is_shorter_than_it_was_as_several(number):
     assert jobs.text(number).count("\n") < jobs.text(number, jobs.OLD_FORMS).count("\n")
 
 
-def test_the_docs_list_every_job():
+@pytest.mark.parametrize("directory", ["jobs", "setups"])
+def test_the_docs_list_every_example(directory):
     page = (tools.REPOSITORY / "docs/how-to/from-a-daemonset.md").read_text()
-    assert [f"(../examples/jobs/{path.name})" in page for path in jobs.DIRECTORY.iterdir()] == [True] * len(NUMBERS)
+    listed = re.findall(rf"\(\.\./\.\./examples/{directory}/([^)]+)\)", page)
+    assert sorted(listed) == sorted(path.name for path in (tools.REPOSITORY / "examples" / directory).iterdir())
 
 
 def test_the_jobs_are_valid_as_shipped():
