@@ -7,5 +7,5 @@
     - name: Run the type's role
       ansible.builtin.import_role:
         name: "{{ keel_role }}"
-        tasks_from: "{{ keel_tasks }}"
+        tasks_from: "{{ keel_tasks | default('main') }}"
         rolespec_validate: false
