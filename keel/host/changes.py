@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -79,10 +80,12 @@ class ChangeWatcher:
         # come and go, since a directory such as /var/log is written to all the time.
         for step in paths.trail(self._root, path):
             yield from self._add(step.parent, _ENTRIES, step.name)
-        for entry, _ in footprint.entries(self._root, path):
+        entries = dict(footprint.entries(self._root, path))
+        for entry, found in entries.items():
             if footprint.is_shallow(path):  # No entry has the empty name, so only the directory's own events count.
                 yield from self._add(entry, flags.ATTRIB | flags.DELETE_SELF | flags.MOVE_SELF, "")
-            else:
+            # The host's watches are few, and a directory's own tells of each file that has no other name.
+            elif stat.S_ISDIR(found.st_mode) or found.st_nlink > 1 or entry.parent not in entries:
                 yield from self._add(entry, _ENTRIES | _ITSELF, _ANY_NAME)
 
     def _add(self, path: Path, mask: int, name: str | None) -> Iterator[tuple[int, str | None]]:

@@ -6,6 +6,7 @@ import stat
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -139,6 +140,23 @@ def test_writes_inside_a_directory_are_no_drift(host):
     (host / "full").chmod(0o700)
     assert "directory" in iter(lambda: seen.get(timeout=30), None)
     assert all(not footprint.is_unchanged(host, {path: digest}) for path, digest in before.items())
+
+
+def test_the_files_of_a_watched_directory_use_none_of_the_hosts_watches(host):
+    def watches():
+        return sum(
+            each.read_text().count("inotify wd:") for each in Path("/proc/self/fdinfo").iterdir() if each.exists()
+        )
+
+    for number in range(100):
+        (host / f"full/{number}").touch()
+    before, seen = watches(), queue.Queue()
+    watcher = changes.ChangeWatcher(host, seen.put)
+    watcher.follow("tree", ["/full"])
+    assert 0 < watches() - before < 10
+    threading.Thread(target=watcher.run, daemon=True).start()
+    (host / "full/data").write_text("drift")
+    assert seen.get(timeout=30) == "tree"
 
 
 @pytest.fixture
