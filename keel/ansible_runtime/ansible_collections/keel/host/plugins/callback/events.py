@@ -70,6 +70,6 @@ def _summary(result: Mapping[str, Any]) -> dict[str, Any]:
 def _changed_path(result: Mapping[str, Any]) -> str:
     """Return the path that a stock module says it has worked on. Those that edit a file name it only in the diff."""
     diffs = result["diff"] if isinstance(result.get("diff"), list) else []
-    headers = [each.get("after_header") for each in diffs if isinstance(each, Mapping)]
+    headers = [each.get("before_header") for each in diffs if isinstance(each, Mapping)]
     named = (each for each in (result.get("dest"), result.get("path"), *headers) if isinstance(each, str))
     return next((each.removesuffix(" (content)") for each in named if each.startswith("/")), "")
