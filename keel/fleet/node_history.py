@@ -3,6 +3,7 @@
 import math
 import time
 import uuid
+from collections.abc import Callable
 from datetime import timedelta
 
 from keel.api.v1 import nodeplan
@@ -29,9 +30,29 @@ def namespace_to_ask_in(scope: Scope) -> str:
     return scope.namespace if scope.namespace in used or not used else min(used)
 
 
-def ask(client: Client, node: str, namespace: str, timeout: timedelta) -> History:
-    """Return what the node has stored. Whatever happens, the request and its answer are deleted again."""
+def ask(
+    client: Client, node: str, namespace: str, timeout: timedelta, warn: Callable[[str], None], *, everywhere: bool
+) -> History:
+    """Return what the node has stored. An answer covers one namespace, and names the others to ask in."""
     lookup.listed_node(client, node)
+    first = _ask_in(client, node, namespace, timeout)
+    own = history.parse(stored := list(first.history or ()))
+    for other, answers in sorted((first.history_elsewhere or {}).items()) if everywhere else ():
+        fault = "The agent does not watch that namespace."
+        if answers:
+            try:
+                stored += _ask_in(client, node, other, timeout).history or ()
+                continue
+            except KeelError as error:
+                if error.reason != "Forbidden" and not (isinstance(error, ApiError) and error.status == 404):
+                    raise
+                fault = error.message
+        warn(f"The changes of NodeConfigs in {other} are left out. {fault} {_ON_THE_NODE}")
+    return own._replace(entries=history.parse(stored).entries)  # Each answer counts the same faulty lines.
+
+
+def _ask_in(client: Client, node: str, namespace: str, timeout: timedelta) -> NodePlanResultSpec:
+    """Whatever happens, the request and its answer are deleted again."""
     name, timeout = f"history-{uuid.uuid4().hex[:16]}", min(timeout, nodeplan.LONGEST_LIFE)
     results = Query(resources.PLAN_RESULTS, namespace, label_selector=f"{nodeplan.LABEL}={name}")
     spec = NodePlanSpec(ttl_seconds=math.ceil(timeout.total_seconds()), configs=[], history_of=node)
@@ -61,7 +82,7 @@ def ask(client: Client, node: str, namespace: str, timeout: timedelta) -> Histor
         raise KeelError(reason=NO_ANSWER, message=message)
     if answer.history is None:
         raise KeelError(reason="HistoryUnreadable", message=f"{node}: {answer.history_error or 'It sent no history.'}")
-    return history.parse(answer.history)
+    return answer
 
 
 def _wait(client: Client, results: Query, uid: str, node: str, timeout: timedelta) -> NodePlanResultSpec | None:

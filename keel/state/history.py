@@ -128,6 +128,28 @@ def lines(state_dir: Path) -> list[list[str]]:
     return found
 
 
+def of_namespace(stored: Iterable[Iterable[str]], namespace: str) -> tuple[list[list[str]], set[str]]:
+    """Return the lines of one namespace's configs, and the other namespaces that have some.
+
+    A line that cannot be read may be anyone's, so a stand-in with the same fault replaces it.
+    """
+    found: list[list[str]] = []
+    others = set()
+    for texts in stored:
+        found.append([])
+        for text in texts:
+            try:
+                owner = _FORMAT.decode(text.encode()).config.partition("/")[0]
+            except store.UnreadableError as error:
+                found[-1].append(f'{{"version": {_FORMAT.version + 1}}}' if error.newer else "?")
+                continue
+            if owner == namespace:
+                found[-1].append(text)
+            else:
+                others.add(owner)
+    return found, others
+
+
 def parse(stored: Iterable[Iterable[str]]) -> History:
     """Return the entries in what `lines` gave. Each list keeps its order, even if the clock was set back."""
     faults: list[store.UnreadableError] = []
@@ -183,7 +205,8 @@ def _entry_of(fields: store.Fields) -> Entry:
     for name, each in known.items():
         if not isinstance(each, list if name in _LISTS else int if name in ("generation", "omitted") else str):
             raise TypeError(name)
-    datetime.strptime(known["time"], _TIME).replace(tzinfo=UTC)
+    if datetime.fromisoformat(known["time"]).strftime(_TIME) != known["time"]:
+        raise ValueError(known["time"])
     for name in known.keys() & _LISTS:
         known[name] = tuple(PackageChange(*map(str, each)) if name == "packages" else str(each) for each in known[name])
     return Entry(**known)

@@ -61,6 +61,7 @@ def test_a_huge_change_keeps_some_of_each_list_and_counts_the_rest(tmp_path):
         pytest.param(b"\n\xff\xfe\x1b[2J\n[]\n" + b"[" * 5000, 3, 0, id="garbage"),
         pytest.param(b'\n{"version": 1, "id": "x", "config": "a/b", "time": "noon"}', 1, 0, id="no-time"),
         pytest.param(b'\n{"version": 1, "id": [], "config": "a/b", "time": "2026-01-01T00:00:00.0Z"}', 1, 0, id="type"),
+        pytest.param(b'\n{"version": 1, "id": "x", "config": "a/b", "time": "2026-1-1T0:0:0.0Z"}', 1, 0, id="short"),
         pytest.param(b'\n{"version": 2}', 0, 1, id="later-release"),
     ],
 )

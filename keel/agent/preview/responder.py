@@ -118,12 +118,14 @@ class PlanResponder:
                 self._publish(request, _share(predictions, request, concerned))
 
     def _history(self, request: PlanRequest) -> NodePlanResultSpec:
-        """Read it here, so that the answer does not wait for a run."""
+        """Read it here, so that the answer does not wait for a run. A namespace's admin can read the answer."""
         spec = NodePlanResultSpec(planUID=request.uid, node=self._node_name)
         try:
-            return spec.model_copy(update={"history": history.lines(self._parts.state_dir)})
+            own, others = history.of_namespace(history.lines(self._parts.state_dir), request.namespace)
         except KeelError as error:
             return spec.model_copy(update={"history_error": error.message})
+        elsewhere = {each: self._requests.watches.covering(each) is not None for each in others}
+        return spec.model_copy(update={"history": own, "history_elsewhere": elsewhere})
 
     def _home(self, requests: Sequence[PlanRequest], namespace: str) -> NodePlanSpec | None:
         """Return the request in Keel's namespace, if it matters. This agent may not be watching there."""

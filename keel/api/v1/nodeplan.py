@@ -95,7 +95,10 @@ class NodePlanResultSpec(LenientModel):
     node: str = Field(description="The Node's name.")
     predictions: list[Prediction] = Field(default=[], description="One for each NodeConfig that concerns the node.")
     history: list[list[str]] | None = Field(
-        default=None, description="For historyOf: the lines of the node's two histories. Each has its format's version."
+        default=None, description="For historyOf: this namespace's lines of the node's two histories."
+    )
+    history_elsewhere: dict[str, bool] | None = Field(
+        default=None, description="The other namespaces that have lines, and whether the agent answers in each."
     )
     history_error: str | None = Field(default=None, description="Why the history could not be read.")
 

@@ -47,7 +47,7 @@ def command(
     Each revision has its number, its time, the field manager that wrote it, and whether it became Ready.
 
     --node and --root list that host's changes, the oldest first: paths, package versions, restarts, reboots, rollbacks
-    and reverts. NAME narrows them to one config. --node needs the rights of keel plan, and asks in the namespace of -n.
+    and reverts. NAME narrows them to one config, and -n to one namespace. --node needs the rights of keel plan.
     """
     if node is not None and root:
         raise click.UsageError("Give either --node or --root.")
@@ -62,12 +62,12 @@ def command(
         return
     if number:
         raise click.UsageError("--revision cannot go with --node or --root.")
+    namespace = None if target.everywhere else target.namespace
     if root:
         home = directory.directory(root.resolve(), state_dir)
         found, where = stored.parse(stored.lines(home)), f"in {home}"
     else:
         found, where = _ask(str(node), target, timeout), f"on {node}"
-    namespace = target.namespace if (name or root) and not target.everywhere else None
     history_text.show(found, where, output_format, name=name, namespace=namespace, since=since)
 
 
@@ -75,7 +75,8 @@ def _ask(node: str, target: Target, timeout: timedelta) -> stored.History:
     scope = target.connect()
     namespace = target.namespace or node_history.namespace_to_ask_in(scope)
     try:
-        return node_history.ask(scope.client, node, namespace, timeout)
+        everywhere = target.everywhere or not target.namespace
+        return node_history.ask(scope.client, node, namespace, timeout, output.warning, everywhere=everywhere)
     except KeelError as error:
         if error.reason != node_history.NO_ANSWER:
             raise

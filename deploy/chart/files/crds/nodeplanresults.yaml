@@ -107,13 +107,17 @@ spec:
                   type: object
                 type: array
               history:
-                description: 'For historyOf: the lines of the node''s two histories. Each has its format''s
-                  version.'
+                description: 'For historyOf: this namespace''s lines of the node''s two histories.'
                 items:
                   items:
                     type: string
                   type: array
                 type: array
+              historyElsewhere:
+                additionalProperties:
+                  type: boolean
+                description: The other namespaces that have lines, and whether the agent answers in each.
+                type: object
               historyError:
                 description: Why the history could not be read.
                 type: string
