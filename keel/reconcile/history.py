@@ -34,7 +34,7 @@ def note_step(runtime: Runtime, change: Change, result: EnsureResult, paths: Seq
         paths = hide("\n".join(result.paths)).split("\n") if result.paths else ()
     packages = _packages(hide("\n".join(result.packages))) if result.packages else ()
     part = _blank(change)._replace(paths=tuple(dict.fromkeys(paths)), packages=packages)
-    _append(runtime, change, part, failed=not result.ok)
+    _append(runtime, change, part)
 
 
 def note_rollback(runtime: Runtime, change: Change, backup: Transaction) -> None:
@@ -49,7 +49,7 @@ def note_rollback(runtime: Runtime, change: Change, backup: Transaction) -> None
         restarted=_units(change.restarted, "restarted") + _units(units, "restart"),
         reloaded=_units(change.restarted, "reloaded") + _units(units, "reload"),
     )
-    _append(runtime, change, Entry("", "").followed_by(part), failed=True)
+    _append(runtime, change, Entry("", "").followed_by(part))
 
 
 def note_end(runtime: Runtime, change: Change, outcome: Outcome) -> Entry | None:
@@ -78,7 +78,7 @@ def note_end(runtime: Runtime, change: Change, outcome: Outcome) -> Entry | None
         restarted=_units(change.restarted, "restarted"),
         reloaded=_units(change.restarted, "reloaded"),
     )
-    _append(runtime, change, part, failed=failed)
+    _append(runtime, change, part)
     return change.recorded
 
 
@@ -89,12 +89,15 @@ def _blank(change: Change) -> Entry:
     return Entry(run_id, job.key, revision=job.resolved.revision, generation=job.resolved.candidate.generation)
 
 
-def _append(runtime: Runtime, change: Change, part: Entry, *, failed: bool) -> None:
-    whole = change.recorded = change.recorded.followed_by(part) if change.recorded else part
-    last = change.due.last if change.due else None
-    is_again = bool(last and last.revision == part.revision and (failed or last.last_result == "success"))
-    is_routine = not whole.packages and part.action not in (ROLLED_BACK, "rebooted", "reverted")
-    history.append(runtime.settings.state_dir, part, repeat=is_again and is_routine)
+def _append(runtime: Runtime, change: Change, part: Entry) -> None:
+    """A run of the same revision as the last counts as a repeat until it shows itself to be more."""
+    earlier, last = change.recorded, change.due.last if change.due else None
+    whole = change.recorded = earlier.followed_by(part) if earlier else part
+    repeat = bool(last and last.revision == part.revision and not (earlier and earlier.packages))
+    has_recovered = part.action in ("changed", "restarted") and last and last.last_result != "success"
+    if repeat and (part.packages or has_recovered or part.action in (ROLLED_BACK, "rebooted", "reverted")):
+        part, repeat = whole, False  # Other repeats may push out its earlier lines.
+    history.append(runtime.settings.state_dir, part, repeat=repeat)
 
 
 def _units(done: Mapping[str, str], how: str) -> tuple[str, ...]:

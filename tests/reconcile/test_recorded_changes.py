@@ -2,12 +2,17 @@
 
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from keel.api.v1.revision import InputVersion
 from keel.engine.request import EnsureResult
+from keel.reconcile import history
 from keel.reconcile.actions import masking
+from keel.reconcile.outcome import Outcome
+from keel.state import history as stored
+from keel.state.secret_values import SecretValues
 from tests import samples
 from tests.cli.running import keel_here
 from tests.reconcile.passes import Passes
@@ -58,6 +63,41 @@ def test_what_a_role_wrote_before_its_process_died_is_recorded_by_the_next_run(t
     passes.after_role = lambda: None
     passes.apply(app, restart=False)
     assert recorded(passes) == [("app", "changed", ["/app"])]
+
+
+def test_what_a_later_step_wrote_before_its_process_died_is_recorded_by_the_next_run(tmp_path):
+    steps = [{"name": name, "type": "file", "params": {"path": f"/{name}", "content": "x"}} for name in ("a", "b")]
+    passes, app = Passes(tmp_path / "root"), samples.nodeconfig("app")
+    app["spec"] = {"steps": steps, "services": ["app"]}
+    passes.after_role = lambda: (passes.root / "b").exists() and sys.exit()
+    with pytest.raises(SystemExit):
+        passes.apply(app)
+    passes.after_role = lambda: None
+    passes.apply(app, restart=False)
+    assert recorded(passes) == [("app", "unfinished", ["/a"]), ("app", "changed", ["/b"])]
+
+
+@pytest.mark.parametrize(
+    ("last", "result", "kept"),
+    [
+        pytest.param("error", "error", [], id="a-retry-that-fails-again"),
+        pytest.param("error", "success", [("changed", ("/app",))], id="a-retry-that-succeeds"),
+        pytest.param("success", "success", [], id="a-repair"),
+    ],
+)
+def test_a_run_that_follows_one_of_its_revision_is_kept_whole_or_is_wholly_a_repeat(tmp_path, last, result, kept):
+    runtime = SimpleNamespace(settings=SimpleNamespace(state_dir=tmp_path), secrets=SecretValues(tmp_path))
+    resolved = SimpleNamespace(revision="r", candidate=SimpleNamespace(generation=1), reverting=False)
+    earlier = SimpleNamespace(revision="r", last_result=last)
+    job = SimpleNamespace(key="default/app", resolved=resolved, last=earlier, visit=None, enforcing=True, reason="")
+    change = SimpleNamespace(job=job, due=job, recorded=None, restarted={})
+
+    history.note_step(runtime, change, EnsureResult(ok=True, changed=True), ["/app"])
+    history.note_end(runtime, change, Outcome(None, result, "Reason", "message"))
+
+    changes, repeats = stored.lines(tmp_path)
+    assert [(each.action, each.paths) for each in stored.parse([changes]).entries] == kept
+    assert [each.paths for each in stored.parse([changes, repeats]).entries] == [("/app",)]
 
 
 def test_a_history_that_cannot_be_written_fails_no_run(tmp_path):

@@ -118,8 +118,9 @@ def _journal_the_start(
     """Return the file for the role's notes, if it has a use for one."""
     job, state = change.job, change.state
     assert job.rendered
-    if cut_off := part.state.before_the_interruption or state.before_the_interruption:  # What a killed agent wrote.
-        paths = history.differing(step.written_paths or (), cut_off, before)
+    if cut_off := part.state.before_the_interruption | state.before_the_interruption:
+        # What a killed agent wrote, in this step or a later one.
+        paths = history.differing(cut_off, cut_off, footprint.digests(runtime.settings.root, cut_off))
         history.note_step(runtime, change, EnsureResult(ok=True, changed=False), paths)
     written = {path: before[path] for path in step.written_paths} if step.written_paths else None
     if job.rendered.probe and not state.check_pending:  # Under a backup too, since that can be lost.
