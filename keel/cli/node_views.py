@@ -6,6 +6,7 @@ from datetime import timedelta
 from keel.cli import cluster, gaps, output, selection, tables
 from keel.cli.cluster import Target
 from keel.cli.selection import Selection
+from keel.errors import KeelError
 from keel.fleet import lookup
 from keel.fleet.status import by_node, model, poll
 from keel.fleet.status.by_node import NodeSummary, Overview
@@ -39,16 +40,20 @@ def status_of_node(
     scope = target.connect() if chosen.names or chosen.sources else selection.widest(target)
     configs = chosen.find(scope)
 
-    def read(_: object) -> Overview:
+    def read(earlier: Overview) -> Overview:
         if not chosen.is_given:
             return by_node.of_node(scope.client, lookup.configs(scope), config_namespace, name)
         refs = ((each["metadata"]["name"], each["metadata"]["namespace"]) for each in configs)
         left = [raw for ref in refs if (raw := lookup.get_if_present(scope.client, resources.NODECONFIGS, *ref))]
+        uids = {each["metadata"]["uid"] for each in left}
+        if gone := [each.ref.key for each in earlier.configs if each.ref.uid not in uids and not each.reverting]:
+            raise KeelError(reason="ConfigGone", message=f"NodeConfig {gone[0]} was deleted during the wait.")
         return by_node.of_node(scope.client, left, config_namespace, name)
 
     found = by_node.of_node(scope.client, configs, config_namespace, name)
     gaps.warn(found.configs)
     if watch:
+        _check_that_the_end_shows(found, name)
         with tables.Waiting(name, output_format) as waiting:
             for found in poll.poll(found, read, timeout, waiting.warn):  # noqa: B020
                 waiting.show_totals(found.nodes[0].counts, functools.partial(_print_node, found.nodes[0]))
@@ -60,6 +65,15 @@ def status_of_node(
         output.error(f"{name} did not apply every config in time.")
     is_done = all(each.state == "applied" or (each.state == "drifted" and one.audit) for one, each in summary.results)
     output.exit_with(bad_input=False, failed=watch and not is_done)
+
+
+def _check_that_the_end_shows(found: Overview, name: str) -> None:
+    """Without the Node's labels, a config that has yet to run there looks like one that does not match."""
+    shown = {config.ref.key for config, _ in found.nodes[0].results}
+    can_tell = {each.ref.key: each.can_finish if each.ref.key in shown else found.knows_nodes for each in found.configs}
+    if blind := [key for key, is_known in can_tell.items() if not is_known]:
+        message = f"Cannot tell when {name} has {lookup.some(blind)}. Ask for the rights that are named above."
+        raise KeelError(reason="Forbidden", message=message)
 
 
 def _show_node(found: Overview, output_format: str, chosen: Selection) -> None:

@@ -80,6 +80,18 @@ def test_a_node_lists_its_worst_config_first_and_can_be_waited_for(fleet, meanwh
     assert (refused.returncode, "keel-configure-nodes" in refused.stderr) == (2, True)
 
 
+def test_a_wait_for_a_node_is_no_success_if_its_config_is_deleted_or_may_have_yet_to_run(fleet, meanwhile):
+    node = fleet.node("a")
+    fleet.create()
+    fleet.create("brief")
+    meanwhile(lambda: fleet.plane.request("DELETE", f"{fleet.configs}/brief"))
+    deleted = fleet.keel("status", "brief", "--node", node, "--watch")
+    fleet.become("nodeconfigs")
+    blind = fleet.keel("status", "--node", node, "--watch")
+    assert (deleted.returncode, blind.returncode) == (2, 2)
+    assert ("was deleted" in deleted.stderr, "Cannot tell" in blind.stderr) == (True, True)
+
+
 def test_names_labels_and_files_choose_configs_and_only_one_name_gives_an_object(fleet, tmp_path):
     fleet.node("a")
     for name in ("motd", "one", "two"):
