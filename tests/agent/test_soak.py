@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from keel.host import processes
+from keel.state import history
 
 RUNS = int(os.environ.get("KEEL_SOAK_RUNS", "12"))
 
@@ -15,7 +16,10 @@ def _usage(agent):
     while children := {each.pid for each in table if each.parent in family} - family:
         family |= children
     kept = [path for path in agent.root.rglob("*") if path.is_file()]
-    kept = [path for path in kept if path.suffix != ".jsonl"]  # The history grows, up to a bound of its own.
+    for name in ("history", "history.1", "history-repeats", "history-repeats.1"):  # These grow, up to a bound.
+        if (path := agent.root / f"var/lib/keel/{name}.jsonl") in kept:
+            assert path.stat().st_size < history.FILE_BYTES + 1024
+            kept.remove(path)
     return {
         "MiB": int(status["VmRSS"].split()[0]) / 1024,
         "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
