@@ -3,7 +3,7 @@
 import pytest
 
 from keel.api.validation import units
-from keel.builtin.mount import definition
+from keel.builtin.mount import definition, table
 from keel.errors import KeelError
 from tests import samples
 from tests.bed import commands, host, needs
@@ -58,6 +58,8 @@ def test_a_units_name_is_that_of_systemd_escape():
         ("/dev/sdb", "", "_netdev", ["WantedBy=remote-fs.target"]),
         ("hugetlbfs", "", "pagesize=1G", ["Type=hugetlbfs", "Options=pagesize=1G"]),
         ("/dev/sdb", "", "x-systemd.required-by=a.service", ["Options=nofail", "RequiredBy=a.service"]),
+        ("tmpfs", "", "x-systemd.requires=a.service", ["Options=nofail", "Requires=a.service", "After=a.service"]),
+        ("tank/data", "zfs", "", ["Options=nofail"]),
     ],
 )
 def test_a_source_decides_how_a_boot_mounts_it(what, fstype, options, lines):
@@ -70,12 +72,35 @@ def test_a_source_decides_how_a_boot_mounts_it(what, fstype, options, lines):
         *((path, "tmpfs", "") for path in ("/", "mnt", "/a/../b", "/a\\", "/a\nb", "/" + "-" * 70)),
         *(("/a", what, "") for what in ("", "sdb", "-o", "/dev/a\nType=b")),
         *(("/a", "tmpfs", options) for options in ("noauto", "a, b", "bind", "x-systemd.automount", 'context="a')),
+        ("/a", "tmpfs", "x-systemd.after=kubelet.service"),
     ],
 )
 def test_bad_params_are_refused(path, what, options):
     with pytest.raises(KeelError) as refusal:
         definition.from_params(path, what, "", options)
     assert refusal.value.reason == "InvalidParam"
+
+
+@pytest.mark.parametrize(
+    ("fstype", "subtree", "what", "same"),
+    [
+        pytest.param("zfs", "/", "tank/a", True, id="same-dataset"),
+        pytest.param("zfs", "/", "tank/b", False, id="another-dataset"),
+        pytest.param("virtiofs", "/", "tag", False, id="another-tag"),
+        pytest.param("tmpfs", "/", "tmpfs", True, id="any-word"),
+        pytest.param("tmpfs", "/part", "tmpfs", False, id="bound-part-of-another-tmpfs"),
+    ],
+)
+def test_only_the_same_source_counts_as_mounted(fstype, subtree, what, same):
+    mounted = table.Mounted("0:50", subtree, "/mnt/a", "rw", fstype, "tank/a", "rw")
+    assert mounted.may_show(definition.from_params("/mnt/a", what, fstype, "")) == same
+
+
+def test_a_boot_does_not_wait_for_a_tmpfs_below_a_mount_that_may_be_late(node, mount):
+    sh(node, "mkdir /srv/late")
+    assert mount("/mnt/late", "/srv/late", options="bind").outcome == CHANGED
+    assert mount("/mnt/late/in", "tmpfs").outcome == CHANGED
+    assert "local-fs.target" not in sh(node, "systemctl show -p Before mnt-late-in.mount")
 
 
 def test_a_tmpfs_is_mounted_remounted_with_its_files_repaired_and_removed(node, mount):
@@ -162,13 +187,16 @@ def test_a_rollback_and_a_revert_return_to_the_mounts_that_were_there(node):
         )
 
     sh(node, "mkdir /srv/first /srv/second; mount -m -t tmpfs -o size=4m found /mnt/found")
-    found = "found", "mount", {"path": "/mnt/found", "what": "tmpfs", "options": "size=5m,noexec"}
+    options = "size=5m,noexec,x-systemd.required-by=ssh.service"
+    found = "found", "mount", {"path": "/mnt/found", "what": "tmpfs", "options": options}
+    sh(node, "mount -m -t tmpfs whole /mnt/whole; mount -m --bind -o ro /mnt/whole /mnt/whole-view")
+    view = "whole", "mount", {"path": "/mnt/whole-view", "what": "/mnt/whole", "options": "bind,rw"}
     original = everything(node)
     with reverting.passes_in(node) as keel:
         good = revision("size=1m", "/srv/first")
         assert (done := keel("apply", good)).reason == "Changed", done.message
         before = everything(node)
-        done = keel("apply", revision("size=2m,nodev", "/srv/second", found, **FAILING))
+        done = keel("apply", revision("size=2m,nodev", "/srv/second", found, view, **FAILING))
         assert (done.reason, done.rolled_back) == ("HealthCheckFailed", True), done.message
         assert everything(node) == before
         sh(node, "mount -m -t tmpfs inner /mnt/re-vert/inner")

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from keel.builtin import systemd_unit
 from keel.builtin.mount import checks, definition, live, table
@@ -84,12 +86,13 @@ def _provide(report: Report, wanted: Mount, file: UnitFile) -> None:
     if systemctl.is_running() and not (mounted and applied and _is_kept(wanted, mounted, applied)):
         checks.require_source(report, wanted)
 
-    content, was_enabled = wanted.content(), systemctl.file_state(file.unit) == "enabled"
+    content = wanted.content(below_a_late_mount=any(map(_may_be_late, Path(wanted.path).parents[:-1])))
+    was_enabled = systemctl.file_state(file.unit) == "enabled"
     settled = (
         mounted and applied and _is_kept(wanted, mounted, applied) and not live.needs_remount(wanted, mounted, applied)
     )
     if not report.check and not (settled and was_enabled and old == content.encode()):
-        _note(wanted.path, file, mounted)
+        _note(wanted.path, file, mounted, bound=wanted.is_bind)
     if applied and not report.check:
         applied.save(wanted.path)  # Once the file is new, it no longer says what the live mount was given.
     systemd_unit.ensure(report, unit=file.unit, dropin=None, content=content, state="present", enabled=True)
@@ -105,6 +108,14 @@ def _provide(report: Report, wanted: Mount, file: UnitFile) -> None:
             if table.at(wanted.path) == mounted and not any(each.startswith("unmount ") for each in report.changes):
                 report.changes.clear()
         raise
+
+
+def _may_be_late(parent: Path) -> bool:
+    """A mount waits for those above it. A boot that waits for it would wait for them too, or find a cycle."""
+    if listed := table.in_fstab(str(parent)):
+        return listed.is_remote or not {"nofail", "noauto", "_netdev"}.isdisjoint(listed.options)
+    unit = UnitFile(definition.unit_of(str(parent))).path
+    return os.path.isfile(unit) and bool((above := _unit_at(str(parent))) and above.may_be_late)
 
 
 def _check_mounted(wanted: Mount, mounted: Mounted, applied: Applied) -> None:
@@ -152,7 +163,7 @@ def _remove(report: Report, path: str, file: UnitFile) -> None:
     if mounted and not _applied(earlier, mounted).what:
         raise checks.conflict(f"Something else has mounted {mounted} on {path}, so Keel leaves it. Unmount it there.")
     if old is not None and not report.check:
-        _note(path, file, mounted)
+        _note(path, file, mounted, bound=bool(earlier and earlier.is_bind))
     if mounted:
         live.unmount(report, path)
     systemd_unit.ensure(report, unit=file.unit, dropin=None, content="", state="absent")
@@ -178,20 +189,24 @@ def _give_back(report: Report, path: str, mounted: Mounted | None, found: dict[s
         report.kept.append(f"{path} is no longer the mount that Keel found. Mount that again, or reboot the node.")
         return
     words = live.flag_options(set(found["flags"].split()), mounted)
-    if found["sizes"] not in ("", mounted.fs_options):
+    # Without bind, a remount reaches the file system itself, and so each other mount of it.
+    bound = found.get("bound") or mounted.subtree != "/"
+    if not bound and found["sizes"] not in ("", mounted.fs_options):
         live.run_remount(mounted, [*found["sizes"].split(","), *words])
     elif set(found["flags"].split()) != mounted.flags:
-        live.run_remount(mounted, [*(["bind"] if mounted.subtree != "/" else []), *words])
+        only_flags = bound or revert_notes.digest(mounted.fs_options) == found["options"]
+        live.run_remount(mounted, [*["bind"] * bool(only_flags), *words])
     now = table.at(path) or mounted
     if now != mounted:
         report.add(f"remount {path}\n")
-    if revert_notes.digest(now.fs_options) != found["options"]:
+    if not bound and revert_notes.digest(now.fs_options) != found["options"]:
         report.kept.append(f"{path} keeps some options of this config until it is next mounted.")
     live.forget(path)
 
 
-def _note(path: str, file: UnitFile, mounted: Mounted | None) -> None:
+def _note(path: str, file: UnitFile, mounted: Mounted | None, *, bound: bool) -> None:
     found = {
+        "bound": bound,
         "mounted": live.identity(mounted) if mounted else "",
         "options": revert_notes.digest(mounted.fs_options) if mounted else "",
         "flags": " ".join(sorted(mounted.flags)) if mounted else "",
@@ -215,7 +230,7 @@ def _applied(earlier: Mount | None, mounted: Mounted) -> Applied:
     """Without a record of this boot, the mount is as its unit says, or else as something unknown has made it."""
     if recorded := Applied.load(mounted):
         return recorded
-    if earlier and (mounted.shows(earlier) or (earlier.is_remote and mounted.is_remote)):
+    if earlier and mounted.may_show(earlier):
         return Applied.of(earlier, mounted)
     return dataclasses.replace(Applied.of(Mount(mounted.path, ""), mounted), what="")
 

@@ -23,7 +23,7 @@ def conflict(message: str) -> KeelError:
 def require_own_path(path: str, unit: str) -> None:
     # The unit that systemd makes from fstab also tells of a line that reaches the path through a link.
     generated = os.path.exists(f"/run/systemd/generator/{unit}") and _is_newer_than_fstab(unit)
-    if generated or table.is_in_fstab(path):
+    if generated or table.in_fstab(path):
         raise conflict(f"/etc/fstab has a line for {path}. Remove it first, or manage it with the type line.")
     if not table.at(path) and (real := os.path.realpath(path)) != path:
         message = f"{path} leads through a symbolic link, on which systemd does not mount. Give the path {real}."

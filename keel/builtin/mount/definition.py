@@ -17,9 +17,15 @@ FLAGS = {
     "nodiratime": "diratime",
 }
 IN_MEMORY = ("tmpfs", "ramfs", "hugetlbfs", "bpf")
-_FOR_SYSTEMD = {"before": "Before", "after": "After", "requires": "Requires", "required-by": "RequiredBy"}
+# The kernel takes any word for the source of these.
+_SOURCELESS = re.compile(
+    "|".join(IN_MEMORY) + "|overlay|proc|sysfs|debugfs|tracefs|configfs|securityfs|binfmt_misc|cgroup2?|resctrl|mqueue"
+    "|devpts|devtmpfs|fusectl|nfsd|rpc_pipefs|efivarfs|pstore|selinuxfs|smackfs"
+)
+_FOR_SYSTEMD = {"before": "Before", "after": "After", "requires": "Requires After", "required-by": "RequiredBy"}
 _NOT_FOR_THE_KERNEL = ("defaults", "auto", "nofail", "_netdev", "bind", "rbind")
 _STARTED_AFTER = "kubelet containerd crio docker k3s k3s-agent rke2-server rke2-agent"
+_LATER_UNITS = {*(f"{name}.service" for name in _STARTED_AFTER.split()), "multi-user.target", "graphical.target"}
 _REMOTE = re.compile(r"nfs4?|cifs|smb3|ceph|glusterfs|lustre|(fuse\.)?sshfs")
 _TAG = re.compile(r'(UUID|LABEL|PARTUUID|PARTLABEL)=("?)(.+)\2')
 _OPTION = re.compile(r'(?:[^,"]|"[^"]*")+')  # An SELinux context has commas between its quotes.
@@ -57,6 +63,18 @@ class Mount:
         return self.what.startswith("/") and not (self.is_bind or self.is_remote or self.fstype in IN_MEMORY)
 
     @property
+    def is_named(self) -> bool:
+        """Tell whether `what` names the source to its driver, as that of a share, a ZFS dataset or virtiofs does."""
+        return not (self.is_bind or self.is_disk or _SOURCELESS.fullmatch(self.fstype))
+
+    @property
+    def may_be_late(self) -> bool:
+        """Tell whether a boot may have to wait for its source, or for a unit."""
+        waits = ("nofail", "_netdev", "x-systemd.after=", "x-systemd.requires=")
+        needs_a_source = self.is_bind or self.is_disk or self.is_named or self.fstype == "overlay"
+        return needs_a_source or any(each.startswith(waits) for each in self.options)
+
+    @property
     def is_systemds_own(self) -> bool:
         return bool(_SYSTEMDS_OWN.fullmatch(self.path))
 
@@ -72,14 +90,15 @@ class Mount:
             flags |= FLAGS.keys() & {option}
         return flags
 
-    def content(self) -> str:
+    def content(self, *, below_a_late_mount: bool = False) -> str:
         """Return the unit. With `nofail` and only a wish from its target, no boot waits or fails for its sake."""
         options = [each for each in self.options if not each.startswith("x-systemd.")]
-        if (self.is_disk or self.is_bind or self.is_remote) and "nofail" not in options:
+        if (self.may_be_late or below_a_late_mount) and "nofail" not in options:
             options.append("nofail")
         relations = [
-            f"{_FOR_SYSTEMD[name.removeprefix('x-systemd.')]}={unit}"
+            f"{key}={unit}"
             for name, _, unit in (each.partition("=") for each in self.options if each.startswith("x-systemd."))
+            for key in _FOR_SYSTEMD[name.removeprefix("x-systemd.")].split()
         ]
         settings = {"What": self.what, "Where": self.path, "Type": self.fstype, "Options": ",".join(options)}
         lines = [
@@ -116,6 +135,8 @@ def from_params(path: str, what: str, fstype: str, options: str) -> Mount:
         raise params.invalid("what is not one line that names a source. Write it as in LABEL=data or /dev/vdb1.")
     if not _ONE_LINE.fullmatch(options) or options.count('"') % 2:
         raise params.invalid("options is not one line with paired quotes. Write it as in noatime,nodev.")
+    if not re.fullmatch(r"[\w.-]*", fstype):
+        raise params.invalid("fstype is not the name of one type. Write it as in ext4.")
     listed = tuple(_OPTION.findall(options))
     for option in listed:
         _check_option(option)
@@ -146,6 +167,8 @@ def _check_option(option: str) -> None:
             raise params.invalid(f"options has {name}, which works only in fstab. Remove it. This type takes {known}.")
         if units.normalize(value) != value:
             raise params.invalid(f"{name} takes a unit's full name. Write it as in {name}=kubelet.service.")
+        if name in ("x-systemd.after", "x-systemd.requires") and value in _LATER_UNITS:
+            raise params.invalid(f"{value} waits for this mount at boot, so {name} would make a cycle. Remove it.")
 
 
 def _device_of(what: str) -> str:

@@ -55,8 +55,8 @@ def forget(path: str) -> None:
 
 
 def is_same_source(wanted: Mount, mounted: Mounted, applied: Applied) -> bool:
-    """A server's share can show under another name than it was asked for."""
-    return mounted.shows(wanted) or (wanted.is_remote and applied.what == revert_notes.digest(wanted.what))
+    """A source that has a name can show under another than it was asked for."""
+    return mounted.shows(wanted) or (wanted.is_named and applied.what == revert_notes.digest(wanted.what))
 
 
 def needs_remount(wanted: Mount, mounted: Mounted, applied: Applied) -> bool:
@@ -79,7 +79,7 @@ def mount(report: Report, wanted: Mount) -> None:
             remove_directories(made)
             raise _failed(f"Cannot mount {wanted.path}: {_cause(wanted.unit, began, done)}")
         Applied.of(wanted, mounted).save(wanted.path)
-        if not (wanted.is_remote or mounted.shows(wanted)):
+        if not (wanted.is_remote or mounted.may_show(wanted)):
             report.add(f"mount {wanted.path}\n")
             raise _failed(f"systemd has mounted {mounted} on {wanted.path}. Look for a drop-in of {wanted.unit}")
     report.add(f"mount {wanted.path}\n")

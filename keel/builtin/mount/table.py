@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.builtin.mount.definition import FLAGS, Mount
+from keel.builtin.mount.definition import FLAGS, IN_MEMORY, Mount
 from keel.builtin.shared import files
 from keel.builtin.shared.kernel import dropins
 from keel.builtin.shared.root import HOST
@@ -46,8 +46,14 @@ class Mounted:
             return False
         if mount.is_disk:
             return self._is_on(mount.what) and self._has_subtree_of(mount)
-        # A file system such as tmpfs takes any word for its source.
-        return not mount.is_remote or self.source.rstrip("/") == mount.what.rstrip("/")
+        if mount.is_named:
+            return self.source.rstrip("/") == mount.what.rstrip("/")
+        return self.subtree == "/" or self.fstype not in IN_MEMORY  # Or else it is a bound part of another mount.
+
+    def may_show(self, mount: Mount) -> bool:
+        """A share or a FUSE driver can show its source under another name than it was asked for."""
+        renamed = self.is_remote or (self.fstype.startswith("fuse") and not mount.is_remote)
+        return self.shows(mount) or (mount.is_named and renamed)
 
     def _is_on(self, disk: str) -> bool:
         if Path(disk).is_block_device():
@@ -74,9 +80,12 @@ def at(path: str) -> Mounted | None:
     return None
 
 
-def is_in_fstab(path: str) -> bool:
-    entries = (line.split() for line in dropins.lines(paths.read_text(HOST, "/etc/fstab")))
-    return any(os.path.normpath(_unescape(words[1])) == path for words in entries if words[1:])
+def in_fstab(path: str) -> Mount | None:
+    for line in dropins.lines(paths.read_text(HOST, "/etc/fstab")):
+        what, where, fstype, options, *_ = (*map(_unescape, line.split()), "", "", "")
+        if os.path.normpath(where) == path:
+            return Mount(path, what, fstype, tuple(options.split(",")))
+    return None
 
 
 def _unescape(word: str) -> str:
