@@ -56,7 +56,7 @@ def _create(report: Report, wanted: Wanted) -> set[str]:
     plan.require_shell(wanted.shell)
     groups, uid = plan.groups_to_join(wanted, None), plan.uid_of_new(wanted, home)
     shell, own_group = plan.shell_of_new(wanted), database.group(name)
-    if needs_home := bool(wanted.home or wanted.keys or not wanted.system):
+    if needs_home := wanted.needs_home or not (wanted.system or wanted.home):
         plan.require_usable_home(name, home)
     makes_home = needs_home and not os.path.isdir(home)
     keys_before = Report(check=True)
@@ -98,7 +98,7 @@ def _update(report: Report, wanted: Wanted, found: Account) -> set[str]:
     groups = plan.groups_to_join(wanted, found)
     if fields or groups:
         database.require("usermod")
-    if needs_home := bool(wanted.keys or "home" in fields):
+    if wanted.needs_home:
         plan.require_usable_home(found.name, home)
     _set_keys(Report(check=True), wanted, account)  # It refuses what the real one would.
 
@@ -108,7 +108,7 @@ def _update(report: Report, wanted: Wanted, found: Account) -> set[str]:
             revert_notes.current.keep(f"{field}:{found.name}", old, left=new)
             database.change("usermod", undo.USERMOD_FLAGS[field], new, found.name)
         report.add(f"change the {field} of {found.name} from {old} to {new}\n")
-    if needs_home and not os.path.isdir(home):
+    if wanted.needs_home and not os.path.isdir(home):
         _make_home(report, account)
     _join(report, account, groups)
     changed = {*fields, *_set_keys(report, wanted, account)}
@@ -152,6 +152,8 @@ def _join(report: Report, account: Account, groups: Sequence[Group]) -> None:
 
 def _set_keys(report: Report, wanted: Wanted, account: Account) -> set[str]:
     if not wanted.keys:
+        if _claims(report, wanted).get(wanted.config, {}).get("keys"):
+            key_file.read(account)  # Its earlier keys may still work through a link, which is then a failure.
         _drop_keys(report, wanted, account)
         return set()
     old = key_file.read(account)
@@ -163,7 +165,7 @@ def _set_keys(report: Report, wanted: Wanted, account: Account) -> set[str]:
 
 
 def _drop_keys(report: Report, wanted: Wanted, account: Account) -> None:
-    """Remove the block of an earlier revision. Where Keel cannot read as the user, it cannot have written one."""
+    """Remove the block of an earlier revision. A file that Keel cannot read as the user is passed over."""
     try:
         old = key_file.read(account)
     except KeelError:
@@ -194,12 +196,16 @@ def _want(wanted: Wanted) -> None:
     revert_notes.current.want(f"account:{wanted.name}", *subjects)
 
 
+def _claims(report: Report, wanted: Wanted) -> dict[str, dict[str, str]]:
+    return dict((records.load(report.root, undo.RECORDS, wanted.name) or {}).get("configs", {}))
+
+
 def _claim(report: Report, wanted: Wanted, changed: set[str]) -> None:
     """Record what the config asks of the account, and report the configs whose wishes this run has gone against."""
     keys_claim = f"only {wanted.config}" if wanted.exclusive else "shared" if wanted.keys else ""
     asked = {"state": "present", "shell": wanted.shell, "home": wanted.home, "keys": keys_claim}
     ours = {facet: value for facet, value in asked.items() if value} if wanted.present else {"state": "absent"}
-    claims = (records.load(report.root, undo.RECORDS, wanted.name) or {}).get("configs", {})
+    claims = _claims(report, wanted)
     for config, theirs in claims.items():
         if config != wanted.config and any(theirs.get(facet) not in (None, ours.get(facet)) for facet in changed):
             report.undone.add(config)

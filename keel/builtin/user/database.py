@@ -53,6 +53,11 @@ def local_groups_of(name: str) -> list[str]:
     return [fields[0] for fields in _rows(["/etc/group"], 4) if name in fields[3].split(",")]
 
 
+def local_gids_of(name: str) -> list[int]:
+    rows = _rows(["/etc/group"], 4)
+    return [int(fields[2]) for fields in rows if name in fields[3].split(",") and fields[2].isdecimal()]
+
+
 def password_and_expiry(name: str) -> tuple[str, str]:
     """Return the hash, and the day since 1970 on which the account ends, which is empty if it never does."""
     rows = (fields for fields in _rows(["/etc/shadow"], 8) if fields[0] == name)

@@ -11,6 +11,7 @@ from keel.builtin.shared import files, params
 from keel.builtin.shared.edits.lines import Lines
 from keel.builtin.shared.report import Report
 from keel.builtin.shared.root import HOST
+from keel.builtin.user import database
 from keel.builtin.user.database import Account
 from keel.errors import KeelError
 from keel.host import selinux
@@ -111,7 +112,7 @@ def _as(account: Account) -> Iterator[None]:
     with files.explained("use", path_of(account)), contextlib.ExitStack() as back:
         if (uid := os.geteuid()) != account.uid:
             for setter, theirs, ours in (
-                (os.setgroups, [account.gid], os.getgroups()),
+                (os.setgroups, [account.gid, *database.local_gids_of(account.name)], os.getgroups()),
                 (os.setegid, account.gid, os.getegid()),
                 (os.seteuid, account.uid, uid),
             ):

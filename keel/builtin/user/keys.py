@@ -24,7 +24,14 @@ _LINE = re.compile(
 _FLAG = re.compile(
     r"restrict|cert-authority|(no-)?((agent|port|x11)-forwarding|pty|user-rc|touch-required|verify-required)"
 )
-_TAKE_A_VALUE = {"command", "environment", "expiry-time", "from", "permitlisten", "permitopen", "principals", "tunnel"}
+_VALUES = {
+    **dict.fromkeys(("command", "from", "principals"), ".*"),
+    "environment": r"\w+=.*",
+    "expiry-time": r"\d{4}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d([0-5]\d)?)?(?i:Z|UTC)?",
+    "permitlisten": r"(.*[:/])?(\*|[\w-]+)",
+    "permitopen": r".*[:/](\*|[\w-]+)",
+    "tunnel": r"\d+|(?i:any)",
+}
 
 
 def parse(text: str) -> list[str]:
@@ -65,8 +72,10 @@ def _fault(line: str) -> str:
 def _fault_in_options(options: str) -> str:
     given = [(name.lower(), value) for name, value in re.findall(_OPTION, options)]
     for position, (name, value) in enumerate(given, 1):
-        if not (name in _TAKE_A_VALUE if value else _FLAG.fullmatch(name)):
+        if not (name in _VALUES if value else _FLAG.fullmatch(name)):
             return f'has an option that sshd does not know, number {position}. Write them as in no-pty,from="10.0.0.1"'
+        if value and not re.fullmatch(_VALUES[name], value[2:-1], re.ASCII):
+            return f"has a value for {name} that sshd does not accept. See `man sshd` for its form"
     names = [name for name, _ in given]
     if repeated := [name for name in ("command", "from", "principals") if names.count(name) > 1]:
         return f"has the option {repeated[0]} twice. Give it once"

@@ -14,6 +14,7 @@ from keel.errors import KeelError
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,31}")
 _GROUP = re.compile(r"\w[\w.@ -]{0,255}")
 _PATH = re.compile(r"/[^:\x00-\x1f\x7f]*")
+NO_HOME = ("/nonexistent", "/dev/null")
 _NO_UID = (65535, 2**32 - 1)  # Each is -1 to some system call.
 
 
@@ -29,6 +30,10 @@ class Wanted:
     keys: Sequence[str]
     exclusive: bool
     present: bool
+
+    @property
+    def needs_home(self) -> bool:
+        return bool(self.keys) or self.home not in ("", *NO_HOME)
 
     def validate(self) -> None:
         """The role has these rules too, but another role may use the module."""
@@ -64,7 +69,7 @@ def require_shell(shell: str) -> None:
 
 
 def require_usable_home(name: str, home: str) -> None:
-    if not home.startswith("/") or home == "/nonexistent" or (os.path.lexists(home) and not os.path.isdir(home)):
+    if not home.startswith("/") or home in NO_HOME or (os.path.lexists(home) and not os.path.isdir(home)):
         raise KeelError(reason="InvalidPath", message=f"The home of {name}, {home!r}, is no directory. Set home.")
 
 

@@ -107,9 +107,9 @@ def _revert_keys(report: Report) -> None:
             if content != old and os.path.isdir(home):
                 key_file.write(report, account, content)
         except KeelError as error:
-            if error.reason not in ("PathIsSymlink", "NotARegularFile", "PermissionDenied", "UnpairedMarker"):
+            if error.reason in ("DiskFull", "ReadOnlyFilesystem", "WriteFailed"):
                 raise
-            # The user can cause each of these, and must not keep the account alive by that.
+            # The user can cause any other, and must not keep the account alive by that.
             report.kept.append(f"The keys of {name} are left as they are. {error.message}")
 
 

@@ -58,6 +58,7 @@ def texts(pairs):
         pytest.param("{one}\n{one}", 1, id="twice"),
         pytest.param('{bare}\tZoë\'s "old" laptop # 2', 1, id="free-comment"),
         pytest.param('command="echo \\"a b\\", ssh-rsa c",No-Pty,from="10.0.0.0/8,::1" {one}', 1, id="options"),
+        pytest.param('expiry-time="20990101",permitopen="[::1]:*",environment="A=b" {one}', 1, id="values"),
         pytest.param('cert-authority,principals="ops" {two}', 1, id="authority"),
     ],
 )
@@ -87,6 +88,8 @@ def test_a_pasted_key_is_taken(texts, problems, text, count):
         pytest.param("no-ptty {one}", "option that sshd does not know", False, id="misspelled-option"),
         pytest.param("myhost {one}", "option that sshd does not know", False, id="known-hosts"),
         pytest.param('from="a",from="b" {one}', "twice", False, id="repeated-option"),
+        pytest.param('expiry-time="2030-01-01" {one}', "value for expiry-time", False, id="date-with-hyphens"),
+        pytest.param('permitopen="db" {one}', "value for permitopen", False, id="no-port"),
     ],
 )
 def test_what_sshd_would_ignore_is_refused_in_one_line(texts, problems, text, said, by_validate):

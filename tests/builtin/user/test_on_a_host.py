@@ -113,6 +113,27 @@ def test_a_link_to_anothers_file_is_not_followed_and_does_not_save_the_account(n
     sh(node, f"rm -r /home/{name}")
 
 
+def test_keys_are_kept_in_a_home_behind_a_group_and_not_taken_for_gone_behind_a_link(node, pairs):
+    node.run("sh", "-ec", "install -d -m750 -g adm /srv/team; useradd -m -p '*' -d /srv/team/tim -G adm tim")
+    assert node.user("tim", authorized_keys=pairs.one).outcome == CHANGED
+    sh(node, "cd ~tim; mv .ssh moved; ln -s moved .ssh")
+    assert (node.user("tim").outcome, logs_in(node, "tim", "one")) == (("PathIsSymlink", False), "tim")
+
+
+def test_a_home_is_made_if_it_is_missing_unless_it_stands_for_none(node):
+    assert [node.user("homeless", system=True, home="/nonexistent").outcome for _ in range(2)] == [CHANGED, SAME]
+    sh(node, "usermod --home /srv/half homeless")  # As a run leaves it that is killed there.
+    assert node.user("homeless", home="/srv/half").outcome == CHANGED
+    assert sh(node, "stat -c %U /srv/half /nonexistent") == "homeless"
+
+
+def test_a_revert_removes_the_account_that_it_made_whatever_the_user_did(node, pairs):
+    made = config("made", "made", authorized_keys=pairs.one)
+    assert node.keel("apply", made).reason == "Changed"
+    sh(node, "rm -r ~made/.ssh; touch ~made/.ssh")
+    assert (node.keel("revert", made).reason, sh(node, "id made; rm -r /home/made")) == ("PartlyReverted", "")
+
+
 def test_a_locked_account_stays_locked_and_the_status_says_so(node, pairs):
     node.run("useradd", "-m", "locked")
     [notice] = node.user("locked", authorized_keys=pairs.one).notices
