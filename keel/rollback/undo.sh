@@ -84,9 +84,20 @@ file() {
     fi
 }
 
+# unrequire PATH: if that is a unit's file, remove its RequiredBy= links. A unit that requires a missing one cannot start.
+unrequire() {
+    [ "${1%/*}" = /etc/systemd/system ] || return 0
+    for link in "$root${1%/*}"/*.requires/"${1##*/}"; do
+        [ -L "$link" ] && [ "$(readlink "$link")" = "$1" ] && is_direct "${link#"$root"}" || continue
+        rm -f "$link" && sync "${link%/*}/"
+        rmdir "${link%/*}" 2>/dev/null
+    done
+}
+
 absent() {
     is_direct "$1" && exists "$root$1" || return 0
     change
+    unrequire "$1"
     rm -rf "$root$1" && sync "$root${1%/*}/" || fail "$1"
 }
 
