@@ -32,6 +32,9 @@ class View:
 
     def __enter__(self) -> Self:
         self._undo.callback(signal.signal, signal.SIGCONT, signal.signal(signal.SIGCONT, self._resumed))
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                self._undo.callback(signal.signal, number, signal.signal(number, self._terminated))
         self._stop_echo()
         return self
 
@@ -87,6 +90,11 @@ class View:
     def _resumed(self, *_: object) -> None:
         self._was_stopped = True
         self._stop_echo()
+
+    def _terminated(self, number: int, _: object) -> None:
+        """Restore the terminal and the signal's default action, and then die of that signal."""
+        self._undo.close()
+        signal.raise_signal(number)
 
     def _stop_echo(self) -> None:
         """Keep a pressed key from moving the cursor. A background job that tried this would be stopped."""

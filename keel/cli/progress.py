@@ -31,7 +31,9 @@ class ProgressLine:
             "dots" if console.encoding.startswith("utf") else "simpleDots", Text(terminal.printable(text))
         )
         self._live = Live(spinner, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
-        self._live.start(refresh=True)
+        self._live.start()
+        console.show_cursor()  # rich hides it, and a signal that ends the command would leave it so.
+        self._live.refresh()
 
     def clear(self) -> None:
         """Take the line away, as is needed before anything else is printed."""

@@ -1,6 +1,7 @@
 """What a user sees in a terminal of 80 columns, as an emulator draws it."""
 
 import re
+import signal
 import sys
 
 import pytest
@@ -65,6 +66,16 @@ def test_a_watch_outlasts_a_short_screen_a_resize_and_ctrl_c(fleet):
         assert terminal.echoes
     assert (starts(terminal, "NAME"), starts(terminal, "containerd"), starts(terminal, "...")) == (1, 30, 0)
     assert not re.search(rb"\x1b\[[\d;]*m", terminal.sent)
+
+
+@pytest.mark.parametrize("output_format", ["text", "json"])
+def test_sigterm_leaves_the_terminal_its_echo_and_cursor(fleet, output_format):
+    fleet.node("a")
+    fleet.create()
+    with on_terminal(fleet, "status", "motd", "--watch", "-o", output_format) as terminal:
+        terminal.until(lambda: "0 of 1 applied" in terminal.text)
+        terminal.process.terminate()
+        assert (terminal.finish(), terminal.echoes, terminal.screen.cursor.hidden) == (-signal.SIGTERM, True, False)
 
 
 @pytest.mark.parametrize(("term", "views"), [("xterm", 1), ("dumb", 2)])
