@@ -79,6 +79,9 @@ def rollout_of(config: ConfigStatus) -> str:
     """Return what an unfinished rollout waits for, else nothing."""
     if config.rollout is None or config.result == "applied" or config.audit:
         return ""
+    is_counted = config.knows_nodes and config.knows_entries and config.revision is not None
+    if is_counted and config.rollout.seen and not config.rollout.stalled:  # The controller's count may be older.
+        return status.one_line(config.rollout.without_tally)
     return status.one_line(config.rollout.describe())
 
 

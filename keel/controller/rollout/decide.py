@@ -262,7 +262,7 @@ class Decider:
         entry = seen.entries.get(name)
         if entry and seen.states.get(name) == State.FAILED and (name in seen.retries or name not in seen.requests):
             return f"{name}: {entry.reason}: {entry.message}"
-        return f"{name}: {failure.reason if failure else 'Failed'}: it has shown no success of this revision since."
+        return f"{name}: {failure.reason if failure else 'Failed'}: it has yet to succeed with this revision."
 
 
 def _was_returned(name: str, slot: Slot, seen: RolloutSnapshot) -> bool:

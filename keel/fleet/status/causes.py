@@ -34,7 +34,6 @@ _SLOT_WORDS = (
     "waiting for the controller to admit this node; with no controller running, none is (see keel doctor).",
 )
 _SEE_MAINTENANCE = "See keel maintenance."
-_TALLY = re.compile(r"^\d+ of \d+ nodes have [\w ]+\. ?")
 
 
 class Causes:
@@ -161,7 +160,7 @@ def _of_rollout(rollout: RolloutStatus) -> str:
         return "The controller has yet to see this revision."
     if rollout.stalled:
         return rollout.stall_in_brief
-    return _TALLY.sub("", rollout.message)
+    return rollout.without_tally
 
 
 def _namespaces(pod: Object) -> list[str]:

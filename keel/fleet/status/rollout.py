@@ -1,14 +1,18 @@
 """A rollout's state: in the controller's words, and by its NodeRollout if the user may read that."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from keel.api.v1 import status
 from keel.api.v1.noderollout import NodeRolloutSpec
+from keel.fleet import lookup
 from keel.kube.resources import Object
 
 ADMITTED = "Admitted", "it has a slot, and has yet to report"
 WITHHELD = "AwaitingMaintenance", "it has a slot, and may change once it is drained"
 NO_CONTROLLER = "No controller is running, so no node is admitted. Run keel doctor."
+_TALLY = re.compile(r"^\d+ of \d+ nodes have [\w ]+\. ?")
+_ROUTINE = ("Changing: ", "Soaking for ", "Waiting for ")
 _WHOLE_CLUSTER = ("MaintenanceOff", "SingleNode")
 MAINTENANCE_STALLS = (*_WHOLE_CLUSTER, "NoWindow", "NodeHeld", "NodeNotBack")
 _MAINTENANCE_WAITS = (
@@ -53,6 +57,10 @@ class RolloutStatus:
     def stall_in_brief(self) -> str:
         return "The rollout has stalled" + ("." if self.reason == "RolloutStalled" else f" ({self.reason}).")
 
+    @property
+    def without_tally(self) -> str:
+        return _TALLY.sub("", self.message)
+
     def of_node(self, name: str) -> str | None:
         if name in (self.changing or ()):
             return "changing"
@@ -84,7 +92,7 @@ def status_of(raw: Object, revision: str | None, record: NodeRolloutSpec | None)
     same_revision = None in (revision, overview.revision) or overview.revision == revision
     seen = ready is not None and ready.observed_generation == raw["metadata"]["generation"] and same_revision
     slots = sorted(record.slots.items()) if record else ()
-    return RolloutStatus(
+    found = RolloutStatus(
         seen=seen,
         stalled=seen and stalled is not None and stalled.status == "True",
         reason=ready.reason if ready and seen else "",
@@ -94,3 +102,20 @@ def status_of(raw: Object, revision: str | None, record: NodeRolloutSpec | None)
         withheld=tuple(name for name, each in slots if each.withheld and not each.answered) if record else None,
         soaking=tuple(name for name, each in slots if each.answered) if record else None,
     )
+    if record and not raw["spec"].get("disruption"):
+        return _caught_up(found, record, rollout.get("soak", "0s"))
+    return found
+
+
+def _caught_up(found: RolloutStatus, record: NodeRolloutSpec, soak: str) -> RolloutStatus:
+    """Name who changes and soaks as the NodeRollout does, since the conditions are written later."""
+    said = found.without_tally
+    if not all(sentence.startswith(_ROUTINE) for sentence in said.split(". ")):
+        return found
+    if any(each.answered and not each.soaking_since for each in record.slots.values()):
+        return found  # Only the controller knows why that soak has not begun.
+    groups = {"Changing": found.changing, f"Soaking for {soak}": found.soaking}
+    present = " ".join(f"{words}: {lookup.some(names)}." for words, names in groups.items() if names)
+    if not present and said.startswith("Waiting for "):
+        return found
+    return replace(found, message=found.message.removesuffix(said) + (present or "No node is changing or soaking."))

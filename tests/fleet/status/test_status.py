@@ -208,6 +208,27 @@ def test_a_rollout_shows_who_changes_soaks_waits_and_has_rolled_back(fleet):
     )
 
 
+def test_the_rollouts_line_agrees_with_the_rows_while_the_conditions_lag(fleet):
+    first, second = map(fleet.node, "ab")
+    fleet.create(rollout={"soak": "2s"})
+    fleet.report(first)
+    asks(fleet, second)
+    uid = fleet.stored()["metadata"]["uid"]
+    slot = {"nodeUID": "u", "revision": "r", "answered": True, "soakingSince": "2020-01-01T00:00:00Z"}
+    spec = {"config": "motd", "configUID": uid, "places": {first: slot}}
+    record = {"apiVersion": "keel.tlspu.io/v1", "kind": "NodeRollout", "metadata": {"name": uid}, "spec": spec}
+    fleet.plane.request("POST", "/apis/keel.tlspu.io/v1/noderollouts", record)
+    tally = "0 of 2 nodes have applied this revision."
+
+    judged(fleet, "RollingOut", f"{tally} Changing: {first}.")
+    done = fleet.keel("status", "motd")
+    assert f"1 of 2 applied, 1 waiting\nrollout: Soaking for 2s: {first}.\n" in done.stdout
+    assert labels(done) == ["waiting", "soaking"]
+
+    judged(fleet, "RollingOut", f"{tally} Admitted, and now NotReady: {first}.")
+    assert f"rollout: Admitted, and now NotReady: {first}.\n" in fleet.keel("status", "motd").stdout
+
+
 def test_watch_follows_a_rollout_past_an_allowed_failure_and_through_the_last_soak(fleet, meanwhile):
     first, last = map(fleet.node, "ab")
     fleet.create(rollout={"maxFailures": 1})
