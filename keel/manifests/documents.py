@@ -150,7 +150,7 @@ class _Collector:
 
     def _add_config(self, origin: SourceText, node: Node, raw: Mapping[str, Any]) -> None:
         try:
-            nodeconfig.parse_as(StrictNodeConfig, raw, node.spelling_of)
+            nodeconfig.parse_as(StrictNodeConfig, raw, None if origin.is_built else node.spelling_of)
         except InvalidConfigError as error:
             self._record(origin, node, None, _in_file_order(error.problems, node))
             return
@@ -163,7 +163,7 @@ class _Collector:
 
     def _add_keelconfig(self, origin: SourceText, node: Node, raw: Mapping[str, Any]) -> None:
         try:
-            spec = nodeconfig.parse_as(StrictKeelConfig, raw, node.spelling_of).spec
+            spec = nodeconfig.parse_as(StrictKeelConfig, raw, None if origin.is_built else node.spelling_of).spec
         except InvalidConfigError as error:
             self._record_keelconfig(origin, node, None, _in_file_order(error.problems, node))
             return

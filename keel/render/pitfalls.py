@@ -10,6 +10,8 @@ from keel.errors import FieldPath, InputError
 from keel.registry.types import ConfigType, Param
 from keel.render import hostvars, structured, templates
 
+_BOOLEAN_KEYS = {"true": "y, yes and on", "false": "n, no and off"}
+
 
 def warnings(config_type: ConfigType, params: Mapping[str, str], given: hostvars.Variables) -> Iterator[InputError]:
     if config_type.built_in:
@@ -22,7 +24,12 @@ def warnings(config_type: ConfigType, params: Mapping[str, str], given: hostvars
             yield _warning(field, f"overrides what the role sets in {file}. {advice} to let the role have its say.")
         elif param.untyped and (kind := _looks_like(text)):
             yield _warning(field, f"reaches the role as text, and not as {kind}. {advice}, without quotes.")
-    for field, leaf in hostvars.leaves(dict(given), ("spec", "vars")):
+    leaves = list(hostvars.leaves(dict(given), ("spec", "vars")))
+    keys = ((path[:depth], str(key)) for path, _ in leaves for depth, key in enumerate(path) if key in _BOOLEAN_KEYS)
+    for field, key in dict.fromkeys(keys):
+        fault = f'has the key "{key}". kubectl makes that of {_BOOLEAN_KEYS[key]}. If you wrote one of those, quote it.'
+        yield _warning(field, fault)
+    for field, leaf in leaves:
         if leaf is None and isinstance(field[-1], str):
             fix = 'Write "{{ none }}", or apply with --server-side.'
             yield _warning(field, f"is null, and kubectl apply drops a key that is. {fix}")

@@ -68,6 +68,12 @@ def test_a_copy_and_a_config_without_a_kind_are_still_errors():
     assert "error: prod/.no-kind.yaml:1:1" in done.stderr
 
 
+def test_k_does_not_offer_the_number_that_kustomize_made_of_a_mode(kubectl):
+    Path("prod/ops.yaml").write_text("- {op: add, path: /spec/params/mode, value: 0644}")
+    said = running.keel_here("validate", "-k", "prod").stderr
+    assert ("Quote it as you wrote it" in said, '"420"' in said) == (True, False), said
+
+
 def test_k_reads_what_kustomize_builds_and_names_the_config_at_fault(kubectl):
     assert running.keel_here("validate", "-k", "prod").stdout == "valid default/p-a\n"
     Path("prod/patches/merge.yaml").write_text(PATCH % "1d")

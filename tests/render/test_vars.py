@@ -119,6 +119,8 @@ def test_groups_are_rendered_and_an_empty_one_is_left_out(tmp_path):
         ({}, {"params": {"x": "[section]\nkey = value"}}, ""),
         ({}, {"vars": {"x": {"y": None}}}, "spec.vars.x.y is null"),
         ({}, {"vars": {"x": 2**63}}, "rounds it"),
+        ({}, {"vars": {"x": [{"false": 1}]}}, 'spec.vars.x[0] has the key "false". kubectl makes that of n, no'),
+        ({}, {"vars": {"x": {"n": "false"}}}, ""),
     ],
 )
 def test_validate_warns_of_what_would_not_arrive_as_meant(tmp_path, files, spec, warning):

@@ -40,9 +40,11 @@ def _not_a_string(field: FieldPath, value: object, spelled: str | None) -> Input
     name = wording.dotted(field)
     lead = "- " if isinstance(field[-1], int) else f"{field[-1]}: "
     if isinstance(value, int | float):
-        spelled = spelled or json.dumps(value)
-        kind = "boolean" if isinstance(value, bool) else "number"
-        message = f'{name} is the {kind} {spelled}, not a string. Quote it, as in {lead}"{spelled}".'
+        kind, shown = "boolean" if isinstance(value, bool) else "number", spelled or json.dumps(value)
+        fix = f'Quote it, as in {lead}"{shown}".'
+        if kind == "number" and not spelled:  # kubectl or kustomize may have rewritten it.
+            fix = "Quote it as you wrote it, since YAML turns 0644 into 420, and 1.10 into 1.1."
+        message = f"{name} is the {kind} {shown}, not a string. {fix}"
         return InputError(reason="ValueNotQuoted", message=message, field=field)
     if value is None:
         fix = "Give it a value, or remove it."
