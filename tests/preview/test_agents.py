@@ -146,6 +146,7 @@ def test_a_secret_is_in_no_request_result_or_output(lab):
         "rotated": ("unknown", False),
         "dropped": ("changed", True),
     }
+    assert found["edited"]["diff"].startswith("--- /edited\n+++ /edited\nThe content differs")
     assert result["metadata"]["ownerReferences"][0]["uid"] == request["metadata"]["uid"]
     shown = json.dumps([request, result, said, agent.logged()])
     assert not [each for each in (old, new) if each in shown or base64.b64encode(each.encode()).decode() in shown]

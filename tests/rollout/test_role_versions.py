@@ -75,3 +75,6 @@ def test_a_new_version_goes_to_the_canary_first_and_a_fix_ends_a_stall(fleet, tm
         assert "version" not in fleet.keel(*plan, stdin=manifest).stderr
         (tmp_path / "note/tasks/main.yml").write_text("- ping:\n")
         assert f"another version ({two})" in fleet.keel(*plan, stdin=manifest).stderr
+        (tmp_path / "note").rename(tmp_path / "unshipped")
+        manifest = json.dumps(samples.nodeconfig("new", fleet.namespace, type="unshipped", params={}))
+        assert "--roles-path sends none" in fleet.keel(*plan, stdin=manifest).stderr

@@ -87,7 +87,10 @@ def read(
 def withheld(config: NodeConfig | KeelError, request: NodePlanSpec) -> KeelError | None:
     for each in () if isinstance(config, KeelError) else config.spec.inputs:
         if each.kind == "Secret" and each.name in request.withheld_secrets:
-            message = f"The files' Secret {each.name} may differ from the cluster's, and a plan never sends its values."
+            message = (
+                f"The files' Secret {each.name} may differ from the cluster's, and a plan never sends its values. "
+                "Apply the Secret first, under a new name if a config already reads it."
+            )
             return KeelError(reason=prediction.SECRET_WITHHELD, message=message)
     return None
 

@@ -8,6 +8,11 @@ from keel.fleet.preview.summary import Forecast
 
 def differences(forecast: Forecast, digest: str, files_digest: str) -> Iterator[str]:
     """Yield a warning for each other version. An agent that names none has no such role, or is of an older release."""
+    if lacking := [name for each in forecast.groups if each.prediction.reason == "UnknownType" for name in each.nodes]:
+        yield (
+            f"{forecast.key}: a role is missing on {lookup.some(sorted(lacking))}, and --roles-path sends none. "
+            "Run keel bundle build, put its digest in spec.source, and plan with --bundle."
+        )
     others: dict[tuple[str, str], list[str]] = {}
     for group in forecast.groups:
         if (said := group.prediction).role_digest not in ("", digest):

@@ -2,8 +2,10 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 
 from keel.engine.request import EnsureResult
+from keel.host import diffs
 from keel.state.secret_values import HIDDEN
 
 # A built-in type's message for these names only the pod's settings or a path, which never comes from a Secret.
@@ -16,7 +18,7 @@ _HIDDEN_REQUEST = "The host needs a reboot. The cause is hidden, as it may hold 
 _SCRIPT_ENDING = re.compile(r"[a-z, ]+ (exited with|was killed by signal) \d{1,3}\b")
 
 
-def without_output(result: EnsureResult, *, built_in: bool) -> EnsureResult:
+def without_output(result: EnsureResult, declared: Sequence[str] = (), *, built_in: bool) -> EnsureResult:
     message = result.message
     if not result.ok and not (built_in and result.reason in _HARMLESS):
         message = (
@@ -29,7 +31,7 @@ def without_output(result: EnsureResult, *, built_in: bool) -> EnsureResult:
     packages = tuple(dict.fromkeys(f"{each[:1]}{HIDDEN} {HIDDEN}" for each in result.packages))
     result = dataclasses.replace(result, packages=packages, paths=())
     return dataclasses.replace(
-        without_diff(result), message=message, detail=detail, warnings=(), notices=(), reboots=reboots
+        without_diff(result, declared), message=message, detail=detail, warnings=(), notices=(), reboots=reboots
     )
 
 
@@ -40,6 +42,9 @@ def _ending(result: EnsureResult, *, built_in: bool) -> str:
     return f": exit status {result.exit_status}" if result.exit_status else ""
 
 
-def without_diff(result: EnsureResult) -> EnsureResult:
-    diff = "The content differs, and is hidden because it may hold a Secret.\n" if result.diff else ""
+def without_diff(result: EnsureResult, declared: Sequence[str] = ()) -> EnsureResult:
+    """Keep only the names of the changed files among the `declared` paths, which never come from a Secret."""
+    hidden = "The content differs, and is hidden because it may hold a Secret."
+    named = [diffs.of_entry(path, (), [hidden]) for path in dict.fromkeys(declared) if f"+++ {path}\n" in result.diff]
+    diff = ("".join(named) or f"{hidden}\n") if result.diff else ""
     return dataclasses.replace(result, diff=diff)

@@ -95,10 +95,11 @@ def _without_secrets(
 ) -> EnsureResult:
     shown = "".join([result.diff, result.detail, result.message, *result.warnings])
     if step.sensitive or (shown and sensitive_paths.matches(paths, shown)):
+        declared = step.written_files if step.type.built_in else ()
         # The types that take a redirect quote no file when they fail, and keep its Secrets out of the cause.
         if step.type.built_in and effective.REDIRECTED_PARAM in step.type.params and not step.sensitive:
-            return masking.without_diff(result)
-        return masking.without_output(result, built_in=step.type.built_in)
+            return masking.without_diff(result, declared)
+        return masking.without_output(result, declared, built_in=step.type.built_in)
     return result
 
 
