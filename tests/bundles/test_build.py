@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -157,6 +158,6 @@ def test_a_bad_repository_is_refused(tmp_path, spoil, words):
 
 def test_the_example_builds_and_says_what_to_paste(tmp_path):
     result = build(tools.REPOSITORY / "examples/bundle", tmp_path / "example.tar.gz")
-    pasted = [yaml.safe_load(line)["source"] for line in result.stderr.splitlines() if "source:" in line]
+    pasted = [yaml.safe_load(each)["source"] for each in re.findall(r"source:\n(?: {6}.*\n)+", result.stderr)]
     assert [each["sha256"] for each in pasted] == [result.stdout.strip()] * 2
     assert "warning" not in result.stderr

@@ -75,6 +75,7 @@ def tasks(chance):
 def requests(chance, role):
     while True:
         word, flags = chance.choice(["one", "two", "six"]), {"check": chance.random() < 0.25, "diff": True}
+        flags |= {"disruption": "RebootIfNeeded" if word == "one" else ""}
         if chance.random() < 0.3:
             files = FILES | (FILTER if chance.random() < 0.25 else {})
             yield support.request(role(*tasks(chance), files=files), {"word": word}, **flags)
@@ -224,7 +225,9 @@ def test_a_process_that_stays_keeps_nothing_of_its_run(root, sabotage, tmp_path)
         for _ in range(2):
             word = f"fingerprint-{uuid.uuid4().hex}"
             params = {"path": f"/{word}", "content": word}
-            request = support.request(support.FILE, params, facts={"Node": {"Name": word}}, diff=True)
+            request = support.request(
+                support.FILE, params, facts={"Node": {"Name": word}}, diff=True, disruption="Reboot"
+            )
             support.assert_succeeded(engine.ensure(request, support.never), changed=True)
     first, second = (tmp_path / "log").read_text().splitlines()
     assert first == second
@@ -242,6 +245,12 @@ def test_an_ansible_that_fails_the_self_check_runs_warm_without_the_fast_path_an
         support.assert_succeeded(result, changed=True)
         assert (sorted(servers.pids()), servers.playbook_server.resident) == (["module", "playbook"], None)
     assert ["RENAMED" in entry["cause"] for entry in logged] == [True]
+
+
+def test_a_run_that_may_reboot_leaves_nothing_for_the_next_to_trip_over(root):
+    for number, disruption in enumerate(("Reboot", "", "Reboot")):
+        result = support.ensure(root, support.FILE, {"path": "/f", "content": str(number)}, disruption=disruption)
+        support.assert_succeeded(result, changed=True)
 
 
 def test_ansibles_redirects_read_the_same_as_a_stream():

@@ -96,7 +96,8 @@ def test_the_doctor_leads_with_problems_and_sums_up_the_rest(fleet):
     fleet.pause(fleet.node("a"))
     with on_terminal(fleet, "doctor") as terminal:
         assert terminal.finish() == 1
-    levels = [re.match(r"\w+", line)[0] for line in terminal.lines[1:-1] if line[:1].strip()]
+    # Other tests' objects show too, and a word that is too long to indent starts at the margin.
+    levels = re.findall(r"^(\w+)(?: \(\w+\))?: ", "\n".join(terminal.lines), re.MULTILINE)
     assert levels == sorted(levels, key=["problem", "warning", "unchecked", "ok"].index)
     assert (levels[0], levels.count("ok"), terminal.text.count("The agent is not installed")) == ("problem", 1, 1)
     assert f"kubectl annotate node {fleet.nodes[0]} keel.tlspu.io/paused-" in terminal.text

@@ -1,5 +1,6 @@
 """Ends the role where a task has asked for a reboot, with no rescue, always or handler."""
 
+import functools
 import os
 from pathlib import Path
 from typing import Any
@@ -30,17 +31,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._file = Path(os.environ.get(reboot_tasks.PATH_VARIABLE, ""))
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        """Do what `meta: end_host` does. Ansible gives neither a callback nor an action a way to ask for that."""
-        next_task = PlayIterator.get_next_task_for_host
-
-        def unless_ended(iterator: Any, host: Any, peek: bool = False) -> Any:
-            if reboot_tasks.load_run(self._file).ended:
-                # A rescue that is under way counts as done. A failure that nothing rescues stays in the stats.
-                iterator.set_fail_state_for_host(host.name, FailedStates.NONE)
-                iterator.set_run_state_for_host(host.name, IteratingStates.COMPLETE)
-            return next_task(iterator, host, peek)
-
-        PlayIterator.get_next_task_for_host = unless_ended
+        _let_a_task_end_the_host()
 
     def v2_runner_on_skipped(self, result: Any) -> None:
         """Until its reboot, a task ends the role again, although the change that it depends on is not made twice."""
@@ -49,3 +40,19 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if ends and result.task._role and reboot_task.signal_of(result.task) in ends:
             run.ended = True
             reboot_tasks.save_run(self._file, run)
+
+
+@functools.cache
+def _let_a_task_end_the_host() -> None:
+    """Do what `meta: end_host` does. Ansible gives neither a callback nor an action a way to ask for that."""
+    next_task = PlayIterator.get_next_task_for_host
+
+    def unless_ended(iterator: Any, host: Any, peek: bool = False) -> Any:
+        file = os.environ.get(reboot_tasks.PATH_VARIABLE)  # Other runs may follow in this process.
+        if file and reboot_tasks.load_run(Path(file)).ended:
+            # A rescue that is under way counts as done. A failure that nothing rescues stays in the stats.
+            iterator.set_fail_state_for_host(host.name, FailedStates.NONE)
+            iterator.set_run_state_for_host(host.name, IteratingStates.COMPLETE)
+        return next_task(iterator, host, peek)
+
+    PlayIterator.get_next_task_for_host = unless_ended
