@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from keel.engine.request import EnsureResult
 from keel.host import footprint
 from keel.reconcile.change import Change, Runtime
+from keel.reconcile.job import Job
 from keel.reconcile.outcome import Outcome
+from keel.reconcile.select import decide
 from keel.rollback.transaction import Transaction
 from keel.state import history
 from keel.state.history import Entry, PackageChange
@@ -72,7 +74,7 @@ def note_end(runtime: Runtime, change: Change, outcome: Outcome) -> Entry | None
     part = _blank(change)._replace(
         action=action,
         type=outcome.type,
-        cause=job.reason if job.last else "",
+        cause=_cause(job),
         reason=outcome.reason,
         message=outcome.message if says_more else "",
         restarted=_units(change.restarted, "restarted"),
@@ -80,6 +82,13 @@ def note_end(runtime: Runtime, change: Change, outcome: Outcome) -> Entry | None
     )
     _append(runtime, change, part)
     return change.recorded
+
+
+def _cause(job: Job) -> str:
+    """A deletion raises the generation, so the run that reverts starts as if the spec had been edited."""
+    if not job.last:
+        return ""
+    return "Deleted" if job.resolved.reverting and job.reason not in ("Retry", decide.REQUESTED) else job.reason
 
 
 def _blank(change: Change) -> Entry:

@@ -7,10 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from keel.api.v1.revision import InputVersion
+from keel.api.v1.status import NodeEntry
 from keel.engine.request import EnsureResult
-from keel.reconcile import history
+from keel.reconcile import history, local
 from keel.reconcile.actions import masking
 from keel.reconcile.outcome import Outcome
+from keel.reconcile.select import decide
 from keel.state import history as stored
 from keel.state.secret_values import SecretValues
 from tests import samples
@@ -144,3 +146,14 @@ def test_options_that_do_not_go_together_are_refused(arguments, words):
 def test_a_package_that_may_be_named_by_a_secret_is_hidden():
     result = EnsureResult(ok=True, changed=True, packages=("-hunter22 1.0", "+hunter22 2.0"))
     assert masking.without_output(result, built_in=True).packages == ("-[hidden] [hidden]", "+[hidden] [hidden]")
+
+
+def test_a_revert_is_caused_by_the_deletion_although_that_raises_the_generation(tmp_path, monkeypatch):
+    passes, app = Passes(tmp_path / "root"), file(deletionPolicy="Revert")
+    passes.apply(app)
+    entry = NodeEntry.model_validate({"lastRunTime": "2020-01-01T00:00:00Z", "observedGeneration": 7})
+    monkeypatch.setattr(local.LocalSource, "last_run", lambda *_: decide.LastRun(entry))
+    passes.revert(app)
+
+    last = json.loads(shown(passes, "-ojson").stdout)[-1]
+    assert (last["action"], last["cause"]) == ("reverted", "Deleted")
