@@ -48,8 +48,8 @@ class Causes:
 
     def explain(self, config: ConfigStatus, settings: Maintenance | None, asked: Collection[str]) -> ConfigStatus:
         """Return the status with each waiting node's cause. The agents of `asked` nodes are checked in any state."""
-        if config.rollout and config.result != "applied" and not config.audit and self._has_no_controller:
-            config = replace(config, rollout=replace(config.rollout, has_no_controller=True))
+        if config.rollout and config.result != "applied" and not config.audit:
+            config = replace(config, rollout=replace(config.rollout, has_controller=self._has_controller))
         explained = {}
         # In a large cluster few pods are read, so those that hold others up go first.
         for node in sorted(config.nodes, key=lambda each: (not each.slot, each.asks)):
@@ -110,14 +110,14 @@ class Causes:
         return None
 
     @functools.cached_property
-    def _has_no_controller(self) -> bool:
-        """Return whether it is certain that none leads. The Lease may be in any namespace."""
+    def _has_controller(self) -> bool | None:
+        """Return whether one leads, or None if that is not certain. The Lease may be in any namespace."""
         for namespace in (None, self._namespace):
             with contextlib.suppress(KeelError):
                 leases = self._client.list(Query(resources.LEASES, namespace, install.LEASE))
                 is_held = any(install.is_held(each.get("spec", {}), self._client.now()) for each in leases)
-                return not is_held and bool(leases or namespace is None)
-        return False
+                return is_held if leases or namespace is None else None
+        return None
 
     @functools.cached_property
     def _record(self) -> ClusterMaintenanceSpec | None:
@@ -154,7 +154,7 @@ def _slot(message: str, rollout: RolloutStatus) -> str:
 
 
 def _of_rollout(rollout: RolloutStatus) -> str:
-    if rollout.has_no_controller:
+    if rollout.has_controller is False:
         return NO_CONTROLLER
     if not rollout.seen:
         return "The controller has yet to see this revision."

@@ -11,6 +11,13 @@ from keel.kube.resources import Object
 ADMITTED = "Admitted", "it has a slot, and has yet to report"
 WITHHELD = "AwaitingMaintenance", "it has a slot, and may change once it is drained"
 NO_CONTROLLER = "No controller is running, so no node is admitted. Run keel doctor."
+_UNSEEN = {
+    True: "The controller is running, and has yet to see this revision. If that lasts, run keel doctor.",
+    None: "The controller has yet to see this revision. If that lasts, run keel doctor.",
+    False: NO_CONTROLLER,
+}
+# As earlier releases printed it.
+_UNSEEN_IN_JSON = "No controller has seen this revision, so no node is admitted. If that lasts, run keel doctor."
 _TALLY = re.compile(r"^\d+ of \d+ nodes have [\w ]+\. ?")
 _ROUTINE = ("Changing: ", "Soaking for ", "Waiting for ")
 _WHOLE_CLUSTER = ("MaintenanceOff", "SingleNode")
@@ -38,8 +45,8 @@ class RolloutStatus:
     soaking: tuple[str, ...] | None
     withheld: tuple[str, ...] | None
     """Those that have a slot, but may change nothing until they are drained."""
-    has_no_controller: bool = False
-    """Whether the Lease shows that none is running."""
+    has_controller: bool | None = None
+    """Whether one holds the Lease. None if that is not known."""
 
     @property
     def is_held_by_maintenance(self) -> bool:
@@ -74,12 +81,12 @@ class RolloutStatus:
 
     def describe(self) -> str:
         if not self.seen:
-            advice = NO_CONTROLLER if self.has_no_controller else "If that lasts, run keel doctor."
-            return f"No controller has seen this revision. {advice}"
+            return _UNSEEN[self.has_controller]
         return f"Stalled: {self.message}" if self.stalled else self.message
 
     def to_json(self) -> Object:
-        words = {"seen": self.seen, "stalled": self.stalled, "reason": self.reason, "message": self.describe()}
+        message = self.describe() if self.seen else _UNSEEN_IN_JSON
+        words = {"seen": self.seen, "stalled": self.stalled, "reason": self.reason, "message": message}
         return {**words, "changing": self.changing, "soaking": self.soaking, "withheld": self.withheld}
 
 

@@ -90,6 +90,10 @@ def test_the_controller_is_said_to_be_missing_only_if_its_lease_has_run_out(flee
         return messages(fleet)[0].removeprefix(f"{progress.AWAITS_SLOT} ").removesuffix(" Meanwhile.")
 
     assert cause() == "The controller has yet to see this revision."
+    assert (
+        "rollout: The controller is running, and has yet to see this revision." in fleet.keel("status", "motd").stdout
+    )
+    assert fleet.json("status", "motd")["rollout"]["message"].startswith("No controller has seen this revision, so")
     visiting.judge(fleet, "RollingOut", "1 of 2 nodes have applied this revision. Soaking for 1h: b.")
     assert cause() == "Soaking for 1h: b."
     visiting.judge(fleet, "NoCanary", stalled=True)
