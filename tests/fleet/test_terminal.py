@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from keel.cli import history_text, main
+from keel.cli import history_text, main, output
 from keel.state import history
 from tests import samples
 from tests.bed.terminal import Terminal
@@ -102,6 +102,15 @@ def test_the_doctor_leads_with_problems_and_sums_up_the_rest(fleet):
     assert (levels[0], levels.count("ok"), terminal.text.count("The agent is not installed")) == ("problem", 1, 1)
     assert f"kubectl annotate node {fleet.nodes[0]} keel.tlspu.io/paused-" in terminal.text
     assert re.match(r"\d+ problems, \d+ warnings?", terminal.lines[-1])
+    assert (terminal.text.count("admission polic"), "admission policies are missing" in terminal.text) == (1, True)
+
+
+def test_the_doctor_names_each_missing_policy_if_asked_and_to_programs(fleet, monkeypatch):
+    missing = [each for each in fleet.json("doctor") if (each["check"], each["level"]) == ("policies", "problem")]
+    monkeypatch.setattr(output, "width", lambda *_, **__: 500)
+    shown = fleet.keel("doctor", "-v").stdout
+    assert missing[1:]
+    assert [each for each in missing if f"problem (policies): {each['message']}" not in shown] == []
 
 
 def test_help_fits_and_cuts_no_flag_in_two(monkeypatch):

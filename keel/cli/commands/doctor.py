@@ -7,7 +7,7 @@ import click
 from keel.cli import cluster, options, output, tables
 from keel.cli.cluster import Target
 from keel.cli.progress import ProgressLine
-from keel.fleet.doctor import checks
+from keel.fleet.doctor import checks, findings
 from keel.fleet.doctor.findings import Finding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "unchecked": "cyan"}
@@ -15,7 +15,9 @@ _GRAVEST_FIRST = ("problem", "warning", "unchecked", "ok")
 
 
 @click.command("doctor")
-@click.option("-v", "--verbose", is_flag=True, help="Also show each check that passed. A pipe always gets them.")
+@click.option(
+    "-v", "--verbose", is_flag=True, help="Show each missing policy, and each check that passed, as a pipe does."
+)
 @cluster.of_install
 @options.output_format
 def command(verbose: bool, target: Target, output_format: str) -> None:
@@ -35,7 +37,7 @@ def command(verbose: bool, target: Target, output_format: str) -> None:
     if output_format == "json":
         output.result_json([{"check": check, **finding.to_json()} for check, finding in found])
     elif output.width():
-        _for_a_terminal(ordered, levels, verbose=verbose)
+        _for_a_terminal(ordered if verbose else findings.summed_up(ordered), verbose=verbose)
     else:
         for check, finding in ordered:
             output.result(f"{check:11} {finding.message}", label=f"{finding.level:9}")
@@ -45,7 +47,8 @@ def command(verbose: bool, target: Target, output_format: str) -> None:
     output.exit_with(bad_input=bool(levels["unchecked"] and not levels["problem"]), failed=bool(levels["problem"]))
 
 
-def _for_a_terminal(found: Sequence[tuple[str, Finding]], levels: Counter[str], *, verbose: bool) -> None:
+def _for_a_terminal(found: Sequence[tuple[str, Finding]], *, verbose: bool) -> None:
+    levels = Counter(finding.level for _, finding in found)
     shared: dict[Finding, list[str]] = {}
     for check, finding in found:
         shared.setdefault(finding, []).append(check)

@@ -28,6 +28,9 @@ _POLICIES = {
     "keel-own-events": "one node's agent can record Events in another node's name",
     "keel-own-results": "one node's agent can answer a plan for another node",
 }
+_IN_SUM = "Users and agents can do more than they should. -v shows each policy and its risk."
+_MISSING = "{count} admission policies are missing: {names}. " + _IN_SUM
+_UNBOUND = "{count} admission policies have no binding that denies: {names}. " + _IN_SUM
 
 _AGENT_REPORT_VERBS = ("get", "list", "watch", "create", "update", "delete")
 _CONTROLLER_VERBS = {
@@ -137,9 +140,12 @@ def _enforced(subject: Subject, dangers: Mapping[str, str], fix: str) -> Finding
     enforced = {each.get("policyName") for each in bindings if "Deny" in each.get("validationActions", ())}
     for name, danger in dangers.items():
         if lookup.get_if_present(subject.client, resources.POLICIES, name) is None:
-            yield findings.problem(f"The admission policy {name} is missing, so {danger}.", fix)
+            yield findings.Finding(
+                "problem", f"The admission policy {name} is missing, so {danger}.", fix, name, _MISSING
+            )
         elif name not in enforced:
-            yield findings.problem(f"The admission policy {name} has no binding that denies, so {danger}.", fix)
+            message = f"The admission policy {name} has no binding that denies, so {danger}."
+            yield findings.Finding("problem", message, fix, name, _UNBOUND)
         else:
             yield findings.ok(f"The admission policy {name} is enforced.")
 

@@ -1,8 +1,10 @@
 """What a check can find."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from keel.fleet import lookup
 
 Level = Literal["ok", "warning", "problem", "unchecked"]
 
@@ -12,6 +14,9 @@ class Finding:
     level: Level
     message: str
     fix: str = ""
+    name: str = ""
+    in_sum: str = ""
+    """What to say once for several such findings, with {count} and {names}."""
 
     def to_json(self) -> dict[str, str]:
         # "mend" is the key that earlier releases printed.
@@ -34,3 +39,16 @@ def warning(message: str, fix: str) -> Finding:
 
 def problem(message: str, fix: str = REINSTALL) -> Finding:
     return Finding("problem", message, fix)
+
+
+def summed_up(found: Sequence[tuple[str, Finding]]) -> list[tuple[str, Finding]]:
+    """Return each check's findings, with one in place of those that differ only in what they name."""
+    groups: dict[object, list[tuple[str, Finding]]] = {}
+    for index, (check, finding) in enumerate(found):
+        groups.setdefault((check, finding.in_sum) if finding.in_sum else index, []).append((check, finding))
+    result = []
+    for group in groups.values():
+        check, first = group[0]
+        message = first.in_sum.format(count=len(group), names=lookup.some([each.name for _, each in group]))
+        result.append((check, Finding(first.level, message, first.fix) if group[1:] else first))
+    return result
