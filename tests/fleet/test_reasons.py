@@ -4,6 +4,7 @@ import ast
 import re
 
 from keel.api.v1 import status
+from keel.registry import catalog
 from tests.bed import tools
 
 PACKAGE, DOCS = tools.REPOSITORY / "keel", tools.REPOSITORY / "docs"
@@ -20,13 +21,13 @@ CODE_OF_A_RUN = [
 ]
 NEVER_IN_AN_ENTRY = {
     "why a run starts": "ClockSetBack FirstRun IntervalElapsed Requested Resumed Retry RevisionChanged SpecChanged "
-    "TriggerChanged ConflictChanged DependencyChanged RoleChanged Maintenance",
+    "TriggerChanged ConflictChanged DependencyChanged RoleChanged Maintenance Deleted",
     "how a visit ends": "ChangeFailed NodeDeleted Uncordoned WindowClosed Withdrawn",
     "before any run, or with no cluster": "CannotRevert DuplicateType InvalidRolesPath HostNetworkMissing WouldChange "
     "HistoryUnreadable InvalidYAML InvalidRepository InvalidRequirement",
     "phases in the journal": "Applying BackingUp Done Restarting RollingBack Verifying",
     "only in check mode": "AfterStep ChangeOpen HealthCheckOwed",
-    "only in a plan": "AfterDependency KeelConfigUnseen NoCheckMode RestartOwed RolledBack SecretWithheld",
+    "only in a plan": "AfterDependency KeelConfigUnseen RestartOwed RolledBack SecretWithheld",
     "systemd's words": "ActiveState ConditionResult ConditionTimestampMonotonic InvocationID Job LoadState Result "
     "ActiveEnterTimestampMonotonic LoadError NeedDaemonReload RemainAfterExit SubState Type "
     "Alias BindsTo BoundBy CanStop ConsistsOf DropInPaths RefuseManualStart RequiredBy Requires TriggeredBy UpheldBy "
@@ -53,7 +54,8 @@ def reasons_in_the_code():
     trees = [ast.parse(path.read_text()) for pattern in CODE_OF_A_RUN for path in PACKAGE.glob(pattern)]
     values = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
     words = {each for each in values if isinstance(each, str) and re.fullmatch(r"[A-Z][a-z][A-Za-z]*", each)}
-    return {*words, status.ROLLBACK_INCOMPLETE} - set(" ".join(NEVER_IN_AN_ENTRY.values()).split())
+    declared = {each.pending_reason for each in catalog.load() if each.built_in and each.pending_reason}
+    return {*words, *declared, status.ROLLBACK_INCOMPLETE} - set(" ".join(NEVER_IN_AN_ENTRY.values()).split())
 
 
 def reasons_in_the_docs():
