@@ -36,6 +36,8 @@ PATH = "path"
 
 `found` is a Snapshot. `left` says why it has no copy, if it needs one.
 """
+DROPPED = "keel:dropped"
+"""What is `left` in a note that no revert needs any more. After the run it leaves the record."""
 MOST_WRITES = 200
 _SHORTEST_SECRET = 4  # A shorter text is in most files by chance.
 
@@ -194,6 +196,12 @@ class NotesFile:
         if self._file:
             first = self.data.notes.get(subject) or Note(found)
             self.data.notes[subject] = Note(first.found, left, path, alias, first.at)
+            self.save()
+
+    def drop(self, *subjects: str) -> None:
+        for subject in subjects:
+            self.data.notes[subject].left = DROPPED
+        if subjects:
             self.save()
 
     def keep_for_a_rollback(self, subject: str, found: object, *, left: object = None) -> None:

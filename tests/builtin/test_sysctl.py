@@ -1,13 +1,17 @@
 """tests/vm has the rest, on a kernel of its own."""
 
+import shutil
 import sys
 
 import pytest
 import yaml
 
+from keel.builtin.shared.kernel import values
+from keel.state import originals
 from tests import samples
 from tests.bed import agents, commands, kernel
 from tests.builtin.kernel_support import AWKWARD, persisted, set_sysctl
+from tests.reconcile.passes import Passes
 
 TTL = "/proc/sys/net/ipv4/ip_default_ttl"
 
@@ -140,6 +144,36 @@ def test_patterns_and_optional_keys_set_what_systemd_sysctl_sets(fresh_host, app
     fresh_host.run("sysctl", "-w", "net.ipv4.conf.lo.arp_ignore=0", "net.ipv4.conf.default.arp_ignore=0")
     fresh_host.run("/usr/lib/systemd/systemd-sysctl", "--prefix=/net/ipv4")
     assert look() == by_keel
+
+
+def test_an_optional_value_that_was_refused_is_no_change_in_check_mode(root, monkeypatch):
+    with monkeypatch.context() as refusing:
+        refusing.setattr(values, "_write", lambda *_: " (Invalid argument)")
+        set_sysctl(root, "-vm.swappiness = 999")
+    checked = set_sysctl(root, "-vm.swappiness = 999", check=True)
+
+    assert checked.result == (None, False)
+    assert 'did not take "999" for vm.swappiness' in checked.warnings[0]
+    for other in ("-vm.swappiness = 99", "vm.swappiness = 999"):
+        assert "vm.swappiness (live)" in set_sysctl(root, other, check=True).diff
+    assert (set_sysctl(root, "-vm.swappiness = 999").result, swappiness(root)) == ((None, True), "999")
+
+
+def test_the_notes_of_a_pattern_go_with_their_interface(root):
+    def interface(name):
+        return kernel.put(root, f"/proc/sys/net/ipv4/conf/{name}/rp_filter", "1\n")
+
+    settings = "net.ipv4.conf.*.rp_filter = 0\n-net.ipv4.conf.named.rp_filter = 2"
+    passes, config = Passes(root), samples.nodeconfig("rp", type="sysctl", params={"settings": settings})
+    stays, going = interface("stays"), [interface("pod"), interface("named")]
+    passes.apply(config)
+    for file in going:
+        shutil.rmtree(file.parent)
+    passes.apply(config, always_run=True)
+
+    notes = originals.Originals(passes.state_dir).read("default/rp").roles["sysctl"].notes
+    assert {subject.split("/")[-2] for subject in notes} == {"stays", "named"}
+    assert stays.read_text() == "0\n"
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,8 @@ class Saver:
             # A module takes out Secrets that were once noted.
             for subject in role.notes.keys() & run_notes.notes.keys():
                 role.notes[subject].found = run_notes.notes[subject].found
+                if run_notes.notes[subject].left == revert_notes.DROPPED:
+                    del role.notes[subject]
         record.run = None
 
     def _record_noted(self, record: RevertRecord, realpath: str, note: revert_notes.Note) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.builtin.shared.kernel import spelling
+from keel.builtin.shared.kernel import headroom, spelling
 from keel.builtin.shared.kernel.memory import Memory
 from keel.builtin.shared.report import Report
 from keel.errors import KeelError
@@ -16,7 +16,7 @@ from keel.host import diffs, paths
 from keel.state import revert_notes
 
 _UNSET = "(not set)"
-_RESERVE = "min_free_kbytes"
+_MATCHED = "matched"  # What is left in the note on a file that a pattern found.
 _NOT_SETTINGS = ("stat_refresh", "ns_last_pid", "binfmt_misc")  # An action, a counter and an automount.
 
 
@@ -41,6 +41,7 @@ class Values:
         self._config = config
         self._memory = Memory(report.root)
         self._held: dict[str, tuple[str, str]] = {}
+        self._refused: dict[str, tuple[str, str]] = {}
         self._written: list[Path] = []
         self._skipped: set[Setting] = set()
 
@@ -76,13 +77,16 @@ class Values:
     def ensure(self, settings: Sequence[Setting]) -> None:
         """Write those that differ, in order, and read them back. If one is refused, put back all that has moved."""
         self.want(settings)
+        self._forget_what_has_gone()
         differing = [each for each in settings if not self.holds(each)]
         for setting in differing:
             if not is_writable(setting.file):
                 self._refuse(
                     setting, f"{setting.name} is read-only, and the kernel has another value for it. Leave it out."
                 )
-            _require_memory(self._report.root, setting)
+            elif self._report.check and self._was_refused(setting):  # A real run tries it again.
+                self._refuse(setting, f'The kernel did not take "{setting.wanted}" for {setting.name} in the last run.')
+            headroom.require(self._report.root, setting.file, setting.name, setting.wanted, read(setting.file))
         differing = [each for each in differing if each not in self._skipped]
         if self._report.check:
             for setting in differing:
@@ -112,7 +116,7 @@ class Values:
     def remember(self) -> None:
         """Store how the kernel shows the values that hold, in place of the config's earlier ones."""
         if not self._report.check:
-            self._memory.replace(self._config, self._held)
+            self._memory.replace(self._config, self._held, self._refused)
             try:
                 self._memory.save()
             except KeelError as error:  # It costs a later run one more write.
@@ -123,9 +127,8 @@ class Values:
             if self.holds(setting):
                 continue
             before = read(setting.file)
-            revert_notes.current.keep(
-                self._subject(setting.file), None if before is None else spelling.to_write(before)
-            )
+            found = None if before is None else spelling.to_write(before)
+            revert_notes.current.keep(self._subject(setting.file), found, left=_MATCHED if setting.matched else None)
             self._written.append(setting.file)
             refusal = _write(setting.file, setting.wanted)
             if refusal or not self.learn(setting):
@@ -137,10 +140,21 @@ class Values:
                 if setting.optional and before is not None and restore({setting.file: spelling.to_write(before)}):
                     raise KeelError(reason="KernelValueRefused", message=" ".join(message.split()))
                 self._refuse(setting, " ".join(message.split()))
+                self._refused[self._path(setting.file)] = setting.wanted, _text(read(setting.file))
         for setting in settings:
             if not self.holds(setting):
                 message = f"Setting a later key changed {setting.name} again. Put it last, or remove one of the two."
                 raise KeelError(reason="KernelValueRefused", message=message)
+
+    def _was_refused(self, setting: Setting) -> bool:
+        shown = _text(read(setting.file))
+        return setting.optional and self._memory.was_refused(self._path(setting.file), setting.wanted, shown)
+
+    def _forget_what_has_gone(self) -> None:
+        """A pattern finds each pod's interface, and a node has thousands of those over time."""
+        matched = (path for path, note in revert_notes.current.of_kind("value").items() if note.left == _MATCHED)
+        gone = [path for path in matched if not paths.resolve(self._report.root, path).exists()]
+        revert_notes.current.drop(*(f"value:{path}" for path in gone))
 
     def _refuse(self, setting: Setting, message: str) -> None:
         if setting.optional:
@@ -265,25 +279,6 @@ def _write(file: Path, value: str) -> str:
     except OSError as error:
         return f" ({error.strerror})"
     return ""
-
-
-def _require_memory(root: Path, setting: Setting) -> None:
-    """Refuse more than is available. Even for a moment, a pool or reserve that takes all memory kills processes."""
-    if not (spelling.is_pool(setting.file.name) or setting.file.name == _RESERVE):
-        return
-    sizes = dict(re.findall(r"(\w+): +(\d+) kB", paths.read_text(root, "/proc/meminfo") or ""))
-    wanted, present = spelling.number(setting.wanted), spelling.number(read(setting.file) or "")
-    own_size = re.fullmatch(r"hugepages-(\d+)kB", setting.file.parent.name)
-    unit = 1 if setting.file.name == _RESERVE else own_size[1] if own_size else sizes.get("Hugepagesize")
-    if wanted is None or present is None or not unit or "MemAvailable" not in sizes:
-        return
-    needed = (wanted - present) * int(unit)
-    if needed > (available := int(sizes["MemAvailable"]) + int(sizes["SwapFree"])):
-        message = (
-            f"{setting.name} = {wanted} needs {needed >> 10} MiB more, and this node has {available >> 10} MiB "
-            "available. Ask for less."
-        )
-        raise KeelError(reason="KernelValueRefused", message=message)
 
 
 def _are_twins(one: Path, other: Path) -> bool:
