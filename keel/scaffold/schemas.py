@@ -59,7 +59,8 @@ def _having(field: str, value: Schema) -> Schema:
 
 
 def _root(structural: Schema, description: str | None) -> Schema:
-    root = _converted(structural | {"required": ["apiVersion", "kind", *structural["required"]]})
+    whole = structural | {"required": ["apiVersion", "kind", *structural["required"]]}
+    root = _converted(schema.with_empty_choices(whole))
     root["properties"]["status"] = {"description": "Keel writes this."}
     return root | {"description": description}
 

@@ -126,6 +126,11 @@ SPECS = {
             "suspend",
             "rollout",
             "onFailureStrategy",
+            "enforcement",
+            "deletionPolicy",
+            "driftPolicy",
+            "serviceAction",
+            "disruption",
         )
         for empty in (None, "")
     ],
