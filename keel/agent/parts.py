@@ -29,7 +29,6 @@ from keel.bundles import store as bundle_store
 from keel.bundles.fetcher import Fetcher
 from keel.bundles.sources import Downloader
 from keel.bundles.store import Store
-from keel.host.systemd import Systemd
 from keel.kube import triggers
 from keel.kube.client import Client
 from keel.kube.keelconfigs import KeelConfigs, Location
@@ -88,8 +87,8 @@ class Parts:
         self.originals = Originals(settings.state_dir)
         downloader = Downloader(functools.partial(triggers.read_once, client), settings.root)
         self.fetcher = Fetcher(Store(settings.state_dir / bundle_store.DIRECTORY), downloader, schedule.add)
+        self.root = settings.root
         self.fleet_size = FleetSize(settings.state_dir)
-        self.systemd = Systemd(settings.root, lambda: False)
 
     def queue_all(self, delay: timedelta = timedelta(0)) -> None:
         for key in (SWEEP, *self.listing.known()):

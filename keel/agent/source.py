@@ -1,6 +1,5 @@
 """The cluster, as the source of one pass."""
 
-import contextlib
 import dataclasses
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.status import Phase
 from keel.errors import KeelError
 from keel.facts.snapshot import Facts
+from keel.host import systemd
 from keel.reconcile import report
 from keel.reconcile.outcome import Outcome
 from keel.reconcile.select import decide
@@ -48,10 +48,7 @@ class ClusterSource:
         return self.view.paused
 
     def is_shutting_down(self) -> bool:
-        with contextlib.suppress(KeelError):
-            if self.parts.systemd.is_shutting_down():
-                return True
-        return self.parts.stopping.is_set()
+        return systemd.is_host_shutting_down(self.parts.root) or self.parts.stopping.is_set()
 
     def reaches_cluster(self) -> bool:
         return self.parts.node.reaches_cluster()

@@ -1,5 +1,6 @@
 """The host's systemd. `systemctl` can exit 0 having done nothing, so the unit's state is what counts."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable
@@ -230,6 +231,13 @@ class Systemd:
             cancelled=lambda: self._cancelled() and cancellable,
         )
         return direct.Result(done.returncode, done.stdout, done.stderr)
+
+
+def is_host_shutting_down(root: Path) -> bool:
+    """A systemd that does not answer counts as one that is not."""
+    with contextlib.suppress(KeelError):
+        return Systemd(root, lambda: False).is_shutting_down()
+    return False
 
 
 def _refusal(unit: str, after: UnitState, error: KeelError) -> KeelError:

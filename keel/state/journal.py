@@ -262,12 +262,15 @@ class Journal:
         return f"{self._directory}/{store.name_for(key)}.json"
 
 
+def too_new(path: Path | str, error: store.UnreadableError) -> KeelError:
+    return KeelError(reason="JournalTooNew", message=f"{path} {error.newer}. Upgrade Keel, or delete the file.")
+
+
 def _read(path: Path | str) -> Record | None:
     try:
         return _FORMAT.read(path)
     except store.UnreadableError as error:
         if error.newer:
-            message = f"{path} {error.newer}. Upgrade Keel, or delete the file."
-            raise KeelError(reason="JournalTooNew", message=message) from error
+            raise too_new(path, error) from error
         log.warning("ignoring an unreadable journal record", path=str(path), error=type(error.__cause__).__name__)
         return None

@@ -7,8 +7,7 @@ import structlog
 from pydantic import Field
 
 from keel.api.v1.nodeadmission import Answer, Stage
-from keel.errors import KeelError
-from keel.state import store
+from keel.state import journal, store
 from keel.state.journal import Stored
 
 Kind = Literal["change", "retry", "drift", "upstream"]
@@ -84,8 +83,7 @@ def read(state_dir: Path) -> Visit | None:
         return _FORMAT.read(_path(state_dir))
     except store.UnreadableError as error:
         if error.newer:
-            message = f"{_path(state_dir)} {error.newer}. Upgrade Keel, or delete the file."
-            raise KeelError(reason="JournalTooNew", message=message) from error
+            raise journal.too_new(_path(state_dir), error) from error
         log.warning("ignoring an unreadable record of maintenance", path=str(_path(state_dir)))
         return None
 

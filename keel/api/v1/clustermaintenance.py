@@ -1,15 +1,15 @@
 """The record on which the controller decides who is in maintenance, by compare-and-swap. No agent reads it."""
 
-from typing import Any, Final, Literal
+from typing import Final, Literal
 
 from pydantic import Field
 
 from keel.api.v1.status import Time
+from keel.api.validation import schema
 from keel.api.validation.model import LenientModel
 
 NAME: Final = "cluster"
 # Otherwise managedFields would list every key once more.
-_ATOMIC: dict[str, Any] = {"x-kubernetes-map-type": "atomic"}
 
 
 class Visit(LenientModel):
@@ -57,8 +57,8 @@ class ClusterMaintenanceSpec(LenientModel):
     """Who is in maintenance, and who is passed over."""
 
     format_version: Literal[1] = Field(default=1, description="The version of this object's format.")
-    visits: dict[str, Visit] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
-    backoffs: dict[str, Backoff] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
+    visits: dict[str, Visit] = Field(default={}, description="By node name.", json_schema_extra=schema.ATOMIC)
+    backoffs: dict[str, Backoff] = Field(default={}, description="By node name.", json_schema_extra=schema.ATOMIC)
     failed_drains: list[str] = Field(default=[], description="The nodes whose drains have timed out in a row.")
     paused_until: Time | None = Field(default=None, description="After three failed drains in a row, no node goes.")
 

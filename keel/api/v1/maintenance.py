@@ -21,13 +21,12 @@ DAYS: Final[tuple[Day, ...]] = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 _PERCENTAGE = re.compile(r"([1-9]?[0-9]|100)%")
 _TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):[0-5][0-9]")
-_MOST_NODES = 1_000_000
 # In a list, a CEL rule on a string of unknown length would cost too much.
 _BUDGET = {
     "x-kubernetes-int-or-string": True,
     "pattern": f"^{_PERCENTAGE.pattern}$",
     "minimum": 0,
-    "maximum": _MOST_NODES,
+    "maximum": cel.MOST_NODES,
 }
 
 
@@ -48,7 +47,7 @@ def _refusal(reason: str, message: str) -> model.RefusalError:
 
 
 def _check_budget(raw: Any) -> Any:
-    if (type(raw) is int and 0 <= raw <= _MOST_NODES) or (isinstance(raw, str) and _PERCENTAGE.fullmatch(raw)):
+    if (type(raw) is int and 0 <= raw <= cel.MOST_NODES) or (isinstance(raw, str) and _PERCENTAGE.fullmatch(raw)):
         return raw
     shown = wording.quote(raw) if isinstance(raw, str) else "this"
     fix = "Write a number of nodes, without quotes, or a percentage such as 10%."

@@ -3,15 +3,15 @@
 It is cluster-scoped, since a revert must go on while its namespace is being emptied and takes no new object.
 """
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from keel.api.v1.status import Time
+from keel.api.validation import schema
 from keel.api.validation.model import LenientModel
 
 # Otherwise managedFields would list every key once more.
-_ATOMIC: dict[str, Any] = {"x-kubernetes-map-type": "atomic"}
 
 
 class Slot(LenientModel):
@@ -51,8 +51,10 @@ class NodeRolloutSpec(LenientModel):
         default=0, description="The latest generation that was decided on.", json_schema_extra={"format": "int64"}
     )
     run_requested_at: str = Field(default="", description="The last value seen of the annotation run-requested-at.")
-    slots: dict[str, Slot] = Field(default={}, alias="places", description="By node name.", json_schema_extra=_ATOMIC)
-    failures: dict[str, NodeFailure] = Field(default={}, description="By node name.", json_schema_extra=_ATOMIC)
+    slots: dict[str, Slot] = Field(
+        default={}, alias="places", description="By node name.", json_schema_extra=schema.ATOMIC
+    )
+    failures: dict[str, NodeFailure] = Field(default={}, description="By node name.", json_schema_extra=schema.ATOMIC)
 
 
 class NodeRollout(LenientModel):

@@ -13,7 +13,6 @@ from keel.api.validation.timespans import Duration, PositiveDuration
 from keel.errors import InputError
 
 _PERCENTAGE = re.compile(r"([1-9][0-9]?|100)%")
-_MOST_NODES = 1_000_000
 
 
 class HttpGet(Model):
@@ -42,7 +41,7 @@ class HealthCheck(Model):
 
 
 def _check_budget(raw: Any) -> Any:
-    is_count = type(raw) is int and 1 <= raw <= _MOST_NODES
+    is_count = type(raw) is int and 1 <= raw <= cel.MOST_NODES
     if is_count or (isinstance(raw, str) and _PERCENTAGE.fullmatch(raw)):
         return raw
     shown = wording.quote(raw) if isinstance(raw, str) else "this"
@@ -66,7 +65,7 @@ class Rollout(Model):
     max_failures: int = Field(
         default=0,
         ge=0,
-        le=_MOST_NODES,
+        le=cel.MOST_NODES,
         strict=True,
         description="How many nodes may fail before no more are admitted. Defaults to 0.",
     )

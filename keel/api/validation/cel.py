@@ -17,6 +17,7 @@ MOST_STEP_SERVICES = 16
 MOST_REDIRECTS = 256
 MOST_BUDGETS = 16
 MOST_WINDOWS = 16
+MOST_NODES = 1_000_000
 MOST_LABELS = 256
 MOST_REQUIREMENTS = 32
 MOST_LABEL_VALUES = 1000
@@ -65,7 +66,7 @@ DURATION = Rule(
     "must be a duration. Write numbers with the units h, m or s, such as 0s, 10m or 1h30m; a day is 24h",
 )
 BUDGET = Rule(
-    "type(self) == int ? self >= 1 && self <= 1000000 : self == '' || self.matches('^([1-9][0-9]?|100)%$')",
+    f"type(self) == int ? self >= 1 && self <= {MOST_NODES} : self == '' || self.matches('^([1-9][0-9]?|100)%$')",
     "must be a number of nodes from 1 up, without quotes, or a percentage such as 10%",
 )
 TIME_OF_DAY = Rule(

@@ -9,6 +9,7 @@ from pydantic_core import core_schema
 
 Schema = dict[str, Any]
 
+ATOMIC: Schema = {"x-kubernetes-map-type": "atomic"}
 _NOT_STRUCTURAL = ("$defs", "$ref", "title", "propertyNames")
 
 

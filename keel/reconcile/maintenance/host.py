@@ -11,8 +11,7 @@ from keel.api.v1 import status
 from keel.boot.trial import Trial
 from keel.errors import CancelledError, KeelError
 from keel.host import facts as host_facts
-from keel.host import reboot
-from keel.host.systemd import Systemd
+from keel.host import reboot, systemd
 from keel.reconcile import reboots
 from keel.rollback import transaction
 from keel.state import directory as state_directory
@@ -51,9 +50,7 @@ class Host:
         self._said_of_the_reboot: set[history.Entry] = set()
 
     def is_shutting_down(self) -> bool:
-        with contextlib.suppress(KeelError):
-            return Systemd(self.root, lambda: False).is_shutting_down()
-        return False
+        return systemd.is_host_shutting_down(self.root)
 
     def needs_a_reboot(self, key: str, boot_id: str) -> bool:
         record = self._journal.read(key)
