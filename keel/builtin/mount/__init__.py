@@ -1,13 +1,10 @@
 """The type mount: keep a file system mounted, now and after a boot, through a systemd mount unit."""
 
-import contextlib
-import dataclasses
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from keel.builtin import systemd_unit
-from keel.builtin.mount import checks, definition, live, table
+from keel.builtin.mount import checks, definition, live, present, table, undo
 from keel.builtin.mount.definition import Mount
 from keel.builtin.mount.live import Applied
 from keel.builtin.mount.table import Mounted
@@ -18,6 +15,8 @@ from keel.builtin.systemd_unit import UnitFile
 from keel.errors import KeelError
 from keel.host import systemctl
 from keel.state import revert_notes
+
+note_live_mounts, wind_down, revert = undo.note_live_mounts, undo.wind_down, undo.revert
 
 
 def ensure(report: Report, *, path: str, what: str, fstype: str, options: str, state: str) -> None:
@@ -38,58 +37,24 @@ def ensure(report: Report, *, path: str, what: str, fstype: str, options: str, s
         _remove(report, path, file)
 
 
-def note_live_mounts() -> None:
-    """Record what each mount was given while its unit still says so, as a boot has left no record."""
-    for path in revert_notes.current.of_kind("mount"):
-        if mounted := _mounted(path):
-            _applied(_unit_at(path), mounted).save(path)
-
-
-def wind_down(report: Report) -> None:
-    """Unmount what the config mounted, the innermost first. A mount that is in use stays."""
-    for path, note in sorted(revert_notes.current.of_kind("mount").items(), reverse=True):
-        if note.found["mounted"]:
-            continue
-        with _kept_if_busy(report, path):
-            if (mounted := _mounted(path)) and not _applied(_unit_at(path), mounted).what:
-                report.kept.append(f"Keel cannot tell that it made the mount on {path}, so that stays.")
-            elif mounted:
-                live.unmount(report, path)
-            live.forget(path)
-            live.remove_directories(note.found["made"])
-
-
-def revert(report: Report) -> None:
-    """Bring back the mounts that were there. By now their units are back, and loaded."""
-    for path, note in sorted(revert_notes.current.of_kind("mount").items()):
-        if not (note.found["mounted"] and systemctl.is_running()):
-            continue
-        mounted = table.at(path)
-        if earlier := _unit_at(path):
-            applied = _applied(earlier, mounted) if mounted else None
-            if not (mounted and applied and _is_kept(earlier, mounted, applied)):
-                checks.require_source(report, earlier)
-            with _kept_if_busy(report, path):
-                _converge(report, earlier, mounted, applied)
-        else:
-            _give_back(report, path, mounted, note.found)
-
-
 def _provide(report: Report, wanted: Mount, file: UnitFile) -> None:
-    old, mounted = files.read(HOST, file.path), _mounted(wanted.path)
-    earlier = _unit_at(wanted.path)
-    applied = _applied(earlier, mounted) if mounted else None
+    old, mounted = files.read(HOST, file.path), present.mounted_at(wanted.path)
+    earlier = present.unit_at(wanted.path)
+    applied = present.applied_to(earlier, mounted) if mounted else None
     if mounted and applied:
         _check_mounted(wanted, mounted, applied)
     else:
         checks.require_empty(wanted)
-    if systemctl.is_running() and not (mounted and applied and _is_kept(wanted, mounted, applied)):
+    if systemctl.is_running() and not (mounted and applied and present.is_kept(wanted, mounted, applied)):
         checks.require_source(report, wanted)
 
     content = wanted.content(below_a_late_mount=any(map(_may_be_late, Path(wanted.path).parents[:-1])))
     was_enabled = systemctl.file_state(file.unit) == "enabled"
     settled = (
-        mounted and applied and _is_kept(wanted, mounted, applied) and not live.needs_remount(wanted, mounted, applied)
+        mounted
+        and applied
+        and present.is_kept(wanted, mounted, applied)
+        and not live.needs_remount(wanted, mounted, applied)
     )
     if not report.check and not (settled and was_enabled and old == content.encode()):
         _note(wanted.path, file, mounted, bound=wanted.is_bind)
@@ -101,7 +66,7 @@ def _provide(report: Report, wanted: Mount, file: UnitFile) -> None:
         report.warn(f"The host is not booted, so {wanted.path} is mounted only at its next boot.")
         return
     try:
-        _converge(report, wanted, mounted, applied)
+        present.converge(report, wanted, mounted, applied)
     except KeelError:
         if not report.check:
             _take_back(report, wanted.path, old, earlier if mounted else None, enabled=was_enabled)
@@ -115,11 +80,11 @@ def _may_be_late(parent: Path) -> bool:
     if listed := table.in_fstab(str(parent)):
         return listed.is_remote or not {"nofail", "noauto", "_netdev"}.isdisjoint(listed.options)
     unit = UnitFile(definition.unit_of(str(parent))).path
-    return os.path.isfile(unit) and bool((above := _unit_at(str(parent))) and above.may_be_late)
+    return os.path.isfile(unit) and bool((above := present.unit_at(str(parent))) and above.may_be_late)
 
 
 def _check_mounted(wanted: Mount, mounted: Mounted, applied: Applied) -> None:
-    if _is_kept(wanted, mounted, applied):
+    if present.is_kept(wanted, mounted, applied):
         if mounted.has_turned_read_only and not wanted.is_bind:
             message = f"{wanted.path} has turned read-only, as after a disk error. See dmesg, and repair it."
             raise KeelError(reason="MountFailed", message=message)
@@ -129,18 +94,6 @@ def _check_mounted(wanted: Mount, mounted: Mounted, applied: Applied) -> None:
         raise checks.conflict(
             f"Something else has mounted {mounted} on {wanted.path}. Unmount it, or choose another path."
         )
-
-
-def _converge(report: Report, wanted: Mount, mounted: Mounted | None, applied: Applied | None) -> None:
-    if mounted and applied and _is_kept(wanted, mounted, applied):
-        if live.needs_remount(wanted, mounted, applied):
-            live.remount(report, wanted, mounted, applied)
-        elif not report.check:
-            Applied.of(wanted, mounted).save(wanted.path)
-        return
-    if mounted:
-        live.unmount(report, wanted.path)
-    live.mount(report, wanted)
 
 
 def _take_back(report: Report, path: str, old: bytes | None, mounted_before: Mount | None, *, enabled: bool) -> None:
@@ -158,9 +111,9 @@ def _take_back(report: Report, path: str, old: bytes | None, mounted_before: Mou
 
 
 def _remove(report: Report, path: str, file: UnitFile) -> None:
-    old, mounted = files.read(HOST, file.path), _mounted(path)
-    earlier = _unit_at(path)
-    if mounted and not _applied(earlier, mounted).what:
+    old, mounted = files.read(HOST, file.path), present.mounted_at(path)
+    earlier = present.unit_at(path)
+    if mounted and not present.applied_to(earlier, mounted).what:
         raise checks.conflict(f"Something else has mounted {mounted} on {path}, so Keel leaves it. Unmount it there.")
     if old is not None and not report.check:
         _note(path, file, mounted, bound=bool(earlier and earlier.is_bind))
@@ -183,27 +136,6 @@ def _require_as_it_is(report: Report, wanted: Mount) -> None:
     report.warn(f"systemd itself mounts {wanted.path} at each boot, so Keel writes no unit for it.")
 
 
-def _give_back(report: Report, path: str, mounted: Mounted | None, found: dict[str, str]) -> None:
-    """Give a mount that Keel took over the options that it had."""
-    if not mounted or live.identity(mounted) != found["mounted"]:
-        report.kept.append(f"{path} is no longer the mount that Keel found. Mount that again, or reboot the node.")
-        return
-    words = live.flag_options(set(found["flags"].split()), mounted)
-    # Without bind, a remount reaches the file system itself, and so each other mount of it.
-    bound = found.get("bound") or mounted.subtree != "/"
-    if not bound and found["sizes"] not in ("", mounted.fs_options):
-        live.run_remount(mounted, [*found["sizes"].split(","), *words])
-    elif set(found["flags"].split()) != mounted.flags:
-        only_flags = bound or revert_notes.digest(mounted.fs_options) == found["options"]
-        live.run_remount(mounted, [*["bind"] * bool(only_flags), *words])
-    now = table.at(path) or mounted
-    if now != mounted:
-        report.add(f"remount {path}\n")
-    if not bound and revert_notes.digest(now.fs_options) != found["options"]:
-        report.kept.append(f"{path} keeps some options of this config until it is next mounted.")
-    live.forget(path)
-
-
 def _note(path: str, file: UnitFile, mounted: Mounted | None, *, bound: bool) -> None:
     found = {
         "bound": bound,
@@ -215,37 +147,3 @@ def _note(path: str, file: UnitFile, mounted: Mounted | None, *, bound: bool) ->
     }
     revert_notes.current.keep(f"mount:{path}", found, path=file.path)
     systemd_unit.keep_running(file)
-
-
-def _unit_at(path: str) -> Mount | None:
-    content = files.read(HOST, UnitFile(definition.unit_of(path)).path)
-    return definition.from_unit(path, content) if content else None
-
-
-def _mounted(path: str) -> Mounted | None:
-    return table.at(path) if systemctl.is_running() else None
-
-
-def _applied(earlier: Mount | None, mounted: Mounted) -> Applied:
-    """Without a record of this boot, the mount is as its unit says, or else as something unknown has made it."""
-    if recorded := Applied.load(mounted):
-        return recorded
-    if earlier and mounted.may_show(earlier):
-        return Applied.of(earlier, mounted)
-    return dataclasses.replace(Applied.of(Mount(mounted.path, ""), mounted), what="")
-
-
-def _is_kept(wanted: Mount, mounted: Mounted, applied: Applied) -> bool:
-    """Tell whether the live mount can stay, with a remount at most."""
-    return live.is_same_source(wanted, mounted, applied) and not live.ignores_a_remount(wanted, mounted, applied)
-
-
-@contextlib.contextmanager
-def _kept_if_busy(report: Report, path: str) -> Iterator[None]:
-    try:
-        yield
-    except KeelError as error:
-        if error.reason != "MountBusy":
-            raise
-        if (sentence := f"{path} is in use, so it stays mounted as it is until the node reboots.") not in report.kept:
-            report.kept.append(sentence)
