@@ -59,8 +59,7 @@ def _having(field: str, value: Schema) -> Schema:
 
 
 def _root(structural: Schema, description: str | None) -> Schema:
-    whole = structural | {"required": ["apiVersion", "kind", *structural["required"]]}
-    root = _converted(schema.with_empty_choices(whole))
+    root = _converted(structural | {"required": ["apiVersion", "kind", *structural["required"]]})
     root["properties"]["status"] = {"description": "Keel writes this."}
     return root | {"description": description}
 

@@ -120,7 +120,6 @@ def test_the_schemas_accept_every_example():
         pytest.param(f"{FILE}, nodeSelector: {{zone: a}}", ".nodeSelector", id="a-pods-selector"),
         pytest.param(f"{FILE}, interval: 1d", ".interval", id="days"),
         pytest.param(f"{FILE}, deletionPolicy: Delete", ".deletionPolicy", id="enum"),
-        pytest.param(f"{FILE}, enforcement: '', deletionPolicy: '', disruption: ''", None, id="empty-enums"),
         pytest.param(f"{FILE}, rollout: {{maxUnavailable: '1'}}", ".rollout.maxUnavailable", id="quoted-count"),
         pytest.param(f"{FILE}, rollout: {{maxUnavailable: 10%}}, interval: 1h30m, when: null", None, id="fine"),
         pytest.param("type: file, params: {path: /a, content: x, mode: '{{ .Values.m }}'}", None, id="template"),

@@ -120,8 +120,6 @@ def definition(resource: Resource) -> dict[str, Any]:
 def _root_schema(resource: Resource) -> Schema:
     root = schema.of(resource.model)
     properties = root["properties"] | _STANDARD_FIELDS
-    if resource.model in (NodeConfig, KeelConfig):  # People write these, often through a template.
-        properties["spec"] = schema.with_empty_choices(properties["spec"])
     if resource.status:
         # kstatus takes an object with no status for a healthy one.
         properties["status"] = schema.of(resource.status) | {"default": resource.status().to_json()}

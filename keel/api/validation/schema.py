@@ -45,16 +45,3 @@ def _structural(node: Schema, definitions: dict[str, Schema]) -> Schema:
         if key in result:
             result[key] = _structural(result[key], definitions)
     return result
-
-
-def with_empty_choices(node: Schema, *, optional: bool = False) -> Schema:
-    """Return the schema with "" among the choices of each optional field, since the models read that as unset."""
-    result = dict(node)
-    if optional and "enum" in node and node.get("type") == "string":
-        result["enum"] = [*node["enum"], ""]
-    if "properties" in node:
-        required = node.get("required", ())
-        result["properties"] = {
-            name: with_empty_choices(each, optional=name not in required) for name, each in node["properties"].items()
-        }
-    return result | {key: with_empty_choices(node[key]) for key in ("items", "additionalProperties") if key in node}

@@ -126,11 +126,6 @@ SPECS = {
             "suspend",
             "rollout",
             "onFailureStrategy",
-            "enforcement",
-            "deletionPolicy",
-            "driftPolicy",
-            "serviceAction",
-            "disruption",
         )
         for empty in (None, "")
     ],

@@ -221,7 +221,6 @@ spec:
                       - Always
                       - IfNotPresent
                       - Never
-                      - ''
                       type: string
                     imagePullSecrets:
                       description: Templates see their names as .PullSecrets.
