@@ -19,7 +19,10 @@ spec:
           test -b "$disk" || { echo "$disk is not a disk of this node" >&2; exit 1; }
           size=$(blockdev --getsize64 "$disk")
           # blkid would miss data that has no signature, such as a database's raw device.
-          cmp -s -n "$size" "$disk" /dev/zero || { echo "$disk is not blank, so it is not formatted" >&2; exit 1; }
+          # The read can take hours, so the start is read again, in case another program has claimed the disk.
+          for bytes in "$size" 4194304; do
+            cmp -s -n "$bytes" "$disk" /dev/zero || { echo "$disk is not blank, so it is not formatted" >&2; exit 1; }
+          done
           mkfs.ext4 -q -L data "$disk"
     - name: mount
       type: mount

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.bed import kernel, supply
+from tests.bed import commands, kernel, supply
 from tests.cli import running
 from tests.jobs import machine, setups
 
@@ -42,6 +42,18 @@ def test_they_render_as_shipped_for_nodes_that_the_bed_lacks(tmp_path, family, a
     assert package in first["longhorn"]["package_name"].splitlines()
     assert first["gvisor"]["url"].endswith(binary)
     assert first["huge-pages"]["settings"] == "vm.nr_hugepages = 8037\n"
+
+
+@pytest.mark.parametrize(("meanwhile", "printed"), [(":", "formatted\n"), ('echo LABELONE 1<>"$disk"', "")])
+def test_a_disk_that_is_claimed_while_it_is_read_is_not_formatted(tmp_path, meanwhile, printed):
+    """A file stands in for the disk."""
+    (disk := tmp_path / "disk").write_bytes(bytes(8 << 20))
+    script = setups.step(setups.config("data-disk"), "file-system")["params"]["apply"]
+    for real, stand_in in {setups.DISK: disk, "test -b": "test -f", "blockdev --getsize64": "stat -c %s"}.items():
+        script = script.replace(real, str(stand_in))
+    programs = f'cmp() {{ command cmp "$@" && {meanwhile}; }}; mkfs() {{ echo formatted; }}\n'
+    done = commands.run("sh", "-ec", programs + script.replace("mkfs.ext4", "mkfs"), check=False)
+    assert (done.stdout, "is not blank" in done.stderr) == (printed, not printed)
 
 
 @pytest.mark.slow
