@@ -26,12 +26,12 @@ pytestmark = pytest.mark.skipif(not support.WARM, reason="KEEL_ENGINE is cold")
 GRANDPARENT = "{{ lookup('pipe', 'cut -d\" \" -f4 /proc/$PPID/stat') }}"
 FILES = {
     "defaults/main.yml": "things: [a, b]",
-    "handlers/main.yml": json.dumps([{"name": "note", "shell": "echo handled >>/work/handled"}]),
+    "handlers/main.yml": json.dumps([{"name": "note", "shell": "echo handled >>/data/handled"}]),
     "templates/page.j2": "{% for each in things %}{{ each }} {{ word }}\n{% endfor %}{{ fact | default('none') }}\n",
-    "tasks/more.yml": json.dumps([{"lineinfile": {"path": "/work/more", "line": "{{ item }}", "create": True}}]),
+    "tasks/more.yml": json.dumps([{"lineinfile": {"path": "/data/more", "line": "{{ item }}", "create": True}}]),
 }
 FILTER = {"filter_plugins/own.py": "class FilterModule:\n  def filters(self): return {'upper': lambda _: 'own'}"}
-PATHS = ("/work/a", "/work/b", "/work/deep/c", "/work/a/below-a-file")
+PATHS = ("/data/a", "/data/b", "/data/deep/c", "/data/a/below-a-file")
 
 
 def built_in(chance, word):
@@ -41,10 +41,10 @@ def built_in(chance, word):
             ("file", {"path": path, "content": f"{word} {{{{ 1 }}}}\n", "mode": chance.choice(["0600", "0644"])}),
             ("file", {"path": path, "content": word}),
             ("file", {"path": path, "state": "absent"}),
-            ("line", {"path": "/work/kept", "line": word}),
-            ("block", {"path": "/work/kept", "content": word}),
-            ("config_merge", {"path": "/work/kept.json", "format": "json", "content": json.dumps({word: 1})}),
-            ("script", {"check": f"test -e /work/{word}", "apply": f"touch /work/{word}"}),
+            ("line", {"path": "/data/kept", "line": word}),
+            ("block", {"path": "/data/kept", "content": word}),
+            ("config_merge", {"path": "/data/kept.json", "format": "json", "content": json.dumps({word: 1})}),
+            ("script", {"check": f"test -e /data/{word}", "apply": f"touch /data/{word}"}),
             ("script", {"check": "false", "apply": f"echo {word}; exit 3"}),
         ]
     )
@@ -57,19 +57,19 @@ def tasks(chance):
         {"template": {"src": "page.j2", "dest": path, "mode": "0640"}, "notify": "note"},
         {"set_fact": {"fact": "{{ word }} {{ seen.stat.exists | default('unseen') }}"}},
         {"stat": {"path": path}, "register": "seen"},
-        {"file": {"path": "/work/{{ item }}.d", "state": "directory"}, "loop": "{{ things }}"},
+        {"file": {"path": "/data/{{ item }}.d", "state": "directory"}, "loop": "{{ things }}"},
         {"replace": {"path": path, "regexp": "a", "replace": "b"}, "ignore_errors": True},
         {"include_tasks": "more.yml", "loop": ["{{ word }}", "x"]},
         {"debug": {"msg": "{{ things.append(word) }}"}},
         {"command": "false", "register": "tried", "until": "tried.attempts == 2", "delay": 0, "failed_when": False},
-        {"shell": "echo $WORD >/work/word", "environment": {"WORD": "{{ word }}"}, "timeout": 60},
+        {"shell": "echo $WORD >/data/word", "environment": {"WORD": "{{ word }}"}, "timeout": 60},
         {"block": [{"fail": {"msg": "{{ word }}"}}], "rescue": [{"set_fact": {"fact": "rescued"}}]},
         {"group_by": {"key": "{{ word }}"}},
         {"meta": "flush_handlers"},
         {"copy": {"dest": path, "content": "{{ missing }}"}, "when": "word == 'one'"},
         {"assert": {"that": "word != 'two'"}, "no_log": chance.random() < 0.5},
     ]
-    return [*chance.sample(pool, 5), {"template": {"src": "page.j2", "dest": "/work/last"}}]
+    return [*chance.sample(pool, 5), {"template": {"src": "page.j2", "dest": "/data/last"}}]
 
 
 def requests(chance, role):
@@ -87,14 +87,14 @@ def requests(chance, role):
 
 def play(root, servers, sequence):
     """Yield the result of each run, and the files that it leaves."""
-    shutil.rmtree(root / "work", ignore_errors=True)
-    (root / "work").mkdir()
-    (root / "work/kept").write_text("first\n")
-    (root / "work/kept.json").write_text("{}\n")
+    shutil.rmtree(root / "data", ignore_errors=True)
+    (root / "data").mkdir()
+    (root / "data/kept").write_text("first\n")
+    (root / "data/kept.json").write_text("{}\n")
     engine = runner.Engine(root, state_dir=None, servers=servers)
     for request in sequence:
         result = engine.ensure(request, support.never)
-        files = {each: (each.stat().st_mode, each.is_file() and each.read_bytes()) for each in root.glob("work/**/*")}
+        files = {each: (each.stat().st_mode, each.is_file() and each.read_bytes()) for each in root.glob("data/**/*")}
         # A diff may name a temporary file.
         diff = [line for line in result.diff.splitlines() if not line.startswith(("---", "+++"))]
         yield dataclasses.asdict(result) | {"diff": diff}, files, support.tree(root)

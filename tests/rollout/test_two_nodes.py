@@ -145,7 +145,7 @@ def test_without_a_controller_nothing_is_admitted_and_what_was_applied_needs_no_
             agent.wait_for_entry("lone", phase="Applied", observedGeneration=generation)
         first.edit("lone", params={"content": "new"})
         for agent in fleet.agents:
-            assert "no controller" in agent.wait_for_entry("lone", **WAITING)["message"]
+            assert "waits for a slot" in agent.wait_for_entry("lone", **WAITING)["message"]
         assert fleet.contents("/lone") == ["old", "old"]
         first.stop()  # Its ticket is then granted, with nobody to use it.
     finally:
