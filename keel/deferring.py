@@ -26,3 +26,13 @@ def deferred(name: str) -> Iterator[None]:
         yield
     finally:
         withdraw()
+
+
+@contextlib.contextmanager
+def absent(name: str) -> Iterator[None]:
+    """Meanwhile `import name` fails, as if the module were not installed."""
+    sys.modules[name] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[name]

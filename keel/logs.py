@@ -18,12 +18,9 @@ def _import_structlog() -> None:
     if "rich" in sys.modules:
         return
     logging.logAsyncioTasks = False  # type: ignore[attr-defined]  # From Python 3.12, each record would ask asyncio.
-    sys.modules["rich"] = None  # type: ignore[assignment]  # Python's way to say that a module is not installed.
-    try:
-        with deferring.deferred("asyncio"):  # Another 1.5 MiB, for the methods that coroutines log with.
-            importlib.import_module("structlog")
-    finally:
-        del sys.modules["rich"]
+    # asyncio is another 1.5 MiB, for the methods that coroutines log with.
+    with deferring.absent("rich"), deferring.deferred("asyncio"):
+        importlib.import_module("structlog")
 
 
 _import_structlog()

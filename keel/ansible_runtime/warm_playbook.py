@@ -15,12 +15,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from keel import deferring
 from keel.ansible_runtime import playbook
-from keel.ansible_runtime.fast import vault_on_demand
 
 _PLAIN = Path("playbook.plain").absolute()  # Says why the fast path is off. The agent reads it.
 
-with contextlib.nullcontext() if _PLAIN.exists() else vault_on_demand.without_cryptography():
+with contextlib.nullcontext() if _PLAIN.exists() else deferring.absent("cryptography"):  # See fast/vault_on_demand.py.
     from ansible.cli import playbook as cli  # First: it sets Ansible up as a controller.
 
     # isort: split

@@ -9,7 +9,8 @@ from keel.registry import versions
 
 # All that `ansible_runtime` imports, however indirectly. A test holds that.
 RUN_BY_MODULES = (
-    *("__init__.py", "errors.py", "resources.py", "terminal.py", "ansible_runtime", "boot", "builtin", "host"),
+    *("__init__.py", "deferring.py", "errors.py", "resources.py", "terminal.py"),
+    *("ansible_runtime", "boot", "builtin", "host"),
     *("api/access.py", "api/validation/units.py", "api/validation/wording.py", "facts/osrelease.py"),
     *("registry/__init__.py", "registry/collections.py", "registry/package_arguments.py", "registry/unsupported.py"),
     *("state/handlers.py", "state/modules.py", "state/reboot_tasks.py", "state/revert_notes.py", "state/store.py"),

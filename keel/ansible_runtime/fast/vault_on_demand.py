@@ -1,14 +1,12 @@
 """Load `cryptography` only for a run that uses the filter `vault` or `unvault`. It takes 8 MiB.
 
-Relies on Ansible importing without it, on VaultAES256 being made before each use, and on the names below.
+The server imports Ansible with it absent. Relies on that working, on VaultAES256 being made before each use, and on
+the names below.
 """
 
-import contextlib
 import importlib
 import inspect
 import pkgutil
-import sys
-from collections.abc import Iterator
 from typing import Any
 
 _NAMES = {
@@ -21,16 +19,6 @@ _NAMES = {
     "algorithms": "hazmat.primitives.ciphers.algorithms:",
     "modes": "hazmat.primitives.ciphers.modes:",
 }
-
-
-@contextlib.contextmanager
-def without_cryptography() -> Iterator[None]:
-    """Import Ansible within this."""
-    sys.modules["cryptography"] = None  # type: ignore[assignment]  # Python's way to say that it is not installed.
-    try:
-        yield
-    finally:
-        del sys.modules["cryptography"]
 
 
 def install() -> None:
