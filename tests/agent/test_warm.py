@@ -5,6 +5,12 @@ import pytest
 from tests.engine import support
 
 
+def servers(agent):
+    """An agent that has just started may also have a short-lived child."""
+    children = support.descendants(agent.process.pid)
+    return [each for each in children if "keel.ansible_runtime.forkserver" in each.arguments()]
+
+
 @pytest.mark.parametrize(
     "flags", [("--engine=warm", "--engine-idle-timeout=1s"), ("--engine=cold",)], ids=["warm", "cold"]
 )
@@ -21,7 +27,7 @@ def test_a_new_node_starts_the_engine_once_a_config_selects_it_though_no_role_ca
     agent = new_agent()
     agent.create_file("elsewhere", nodeSelector={"matchLabels": {"role": "other"}})
     agent.start()
-    assert support.descendants(agent.process.pid) == []
+    assert servers(agent) == []
     agent.create_file("waits", dependsOn=[{"name": "missing"}])
-    agent.wait(lambda: support.descendants(agent.process.pid), "the servers to start")
+    agent.wait(lambda: servers(agent), "the servers to start")
     assert agent.runs("waits") == []
