@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
-from keel.host import processes
 from keel.state import history
+from keel.state.journal import Journal
+from tests.engine import support
 
 RUNS = int(os.environ.get("KEEL_SOAK_RUNS", "12"))
 
@@ -12,9 +13,6 @@ RUNS = int(os.environ.get("KEEL_SOAK_RUNS", "12"))
 def _usage(agent):
     pid = agent.process.pid
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    family, table = {pid}, processes.table()
-    while children := {each.pid for each in table if each.parent in family} - family:
-        family |= children
     kept = [path for path in agent.root.rglob("*") if path.is_file()]
     for name in ("history", "history.1", "history-repeats", "history-repeats.1"):  # These grow, up to a bound.
         if (path := agent.root / f"var/lib/keel/{name}.jsonl") in kept:
@@ -24,10 +22,16 @@ def _usage(agent):
         "MiB": int(status["VmRSS"].split()[0]) / 1024,
         "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
         "threads": int(status["Threads"]),
-        "processes": len(family),
         "files": len(kept),
         "KiB on disk": sum(path.stat().st_size for path in kept) / 1024,
     }
+
+
+def _come_to_rest(agent, names):
+    journal, keys = Journal(agent.root / "var/lib/keel"), {f"{agent.namespace}/{name}" for name in names}
+    agent.catch_up()
+    agent.wait(lambda: set(journal.configs()) == keys, "the record of the config that catch_up deleted to go")
+    agent.wait(lambda: len(support.descendants(agent.process.pid)) == 2, "only the two fork servers to be left")
 
 
 def test_memory_descriptors_processes_and_disk_stay_flat_over_many_runs(agent):
@@ -43,7 +47,7 @@ def test_memory_descriptors_processes_and_disk_stay_flat_over_many_runs(agent):
                 generation = edit(name, params={"path": f"/{name}", "content": content}, interval=f"{number + 1}h")
                 agent.wait_for_entry(name, observedGeneration=generation["metadata"]["generation"])
         agent.edit("blocked", suspend=True)  # Or a retry could be under way.
-        agent.catch_up()
+        _come_to_rest(agent, names)
         usage = _usage(agent)
         agent.edit("blocked", suspend=False)
         return usage
