@@ -221,6 +221,7 @@ spec:
                       - Always
                       - IfNotPresent
                       - Never
+                      - ''
                       type: string
                     imagePullSecrets:
                       description: Templates see their names as .PullSecrets.

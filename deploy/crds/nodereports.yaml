@@ -49,6 +49,7 @@ spec:
                       enum:
                       - success
                       - error
+                      - ''
                       type: string
                     changed:
                       description: Whether the run changed the host.

@@ -20,7 +20,9 @@ class _Generator(GenerateJsonSchema):
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> Schema:
         # The API server would write a default into every object. A field asks for that in json_schema_extra.
-        return self.generate_inner(schema["schema"])
+        inner = self.generate_inner(schema["schema"])
+        # The models take "" for unset, as Helm writes it for a value that is not given.
+        return inner | {"enum": [*inner["enum"], ""]} if "enum" in inner and inner.get("type") == "string" else inner
 
 
 @functools.cache

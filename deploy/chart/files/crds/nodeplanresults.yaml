@@ -99,6 +99,7 @@ spec:
                       - 'yes'
                       - 'no'
                       - maybe
+                      - ''
                       type: string
                   required:
                   - config
