@@ -15,9 +15,7 @@ _GRAVEST_FIRST = ("problem", "warning", "unchecked", "ok")
 
 
 @click.command("doctor")
-@click.option(
-    "-v", "--verbose", is_flag=True, help="Show each missing policy, and each check that passed, as a pipe does."
-)
+@click.option("-v", "--verbose", is_flag=True, help="Show each missing CRD and policy, and each check that passed.")
 @cluster.of_install
 @options.output_format
 def command(verbose: bool, target: Target, output_format: str) -> None:
@@ -39,11 +37,13 @@ def command(verbose: bool, target: Target, output_format: str) -> None:
     elif output.width():
         _for_a_terminal(ordered if verbose else findings.summed_up(ordered), verbose=verbose)
     else:
-        for check, finding in ordered:
+        shown = ordered if verbose else findings.summed_up(ordered, only="crd")
+        for check, finding in shown:
             output.result(f"{check:11} {finding.message}", label=f"{finding.level:9}")
             if finding.fix:
                 output.result(f"{'':21} {finding.fix}")
-        output.result("\n" + ", ".join(f"{level}: {levels[level]}" for level in _COLOURS))
+        counts = Counter[str](finding.level for _, finding in shown)
+        output.result("\n" + ", ".join(f"{level}: {counts[level]}" for level in _COLOURS))
     output.exit_with(bad_input=bool(levels["unchecked"] and not levels["problem"]), failed=bool(levels["problem"]))
 
 

@@ -15,6 +15,7 @@ from keel.kube.client import Query
 from keel.kube.resources import Object
 
 OLDEST_KUBERNETES = (1, 30)
+_MISSING = "{count} CRDs are missing: {names}."
 
 
 def server(subject: Subject) -> Findings:
@@ -32,7 +33,7 @@ def definitions(subject: Subject) -> Findings:
         name = wanted["metadata"]["name"]
         installed = lookup.get_if_present(subject.client, resources.CRDS, name)
         if installed is None:
-            yield findings.problem(f"The CRD {name} is missing.")
+            yield Finding("problem", f"The CRD {name} is missing.", findings.REINSTALL, name, _MISSING)
         elif lacking := missing_parts(wanted, installed):
             yield findings.problem(f"The CRD {name} is older than this Keel: it lacks {lookup.some(lacking)}.")
         else:

@@ -41,11 +41,15 @@ def problem(message: str, fix: str = REINSTALL) -> Finding:
     return Finding("problem", message, fix)
 
 
-def summed_up(found: Sequence[tuple[str, Finding]]) -> list[tuple[str, Finding]]:
-    """Return each check's findings, with one in place of those that differ only in what they name."""
+def summed_up(found: Sequence[tuple[str, Finding]], only: str = "") -> list[tuple[str, Finding]]:
+    """Return each check's findings, with one in place of those that differ only in what they name.
+
+    With `only`, the other checks' findings stay as they are.
+    """
     groups: dict[object, list[tuple[str, Finding]]] = {}
     for index, (check, finding) in enumerate(found):
-        groups.setdefault((check, finding.in_sum) if finding.in_sum else index, []).append((check, finding))
+        is_summed = finding.in_sum and only in ("", check)
+        groups.setdefault((check, finding.in_sum) if is_summed else index, []).append((check, finding))
     result = []
     for group in groups.values():
         check, first = group[0]
