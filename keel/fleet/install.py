@@ -1,10 +1,13 @@
 """How an install of Keel is found, in whichever namespace it is, and what its pods say."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from keel.errors import KeelError
 from keel.fleet import lookup
+from keel.kube import resources
 from keel.kube.client import Client, Query
 from keel.kube.errors import ApiError
 from keel.kube.resources import Object, Resource
@@ -82,6 +85,16 @@ def why_unready(pod: Object) -> str | None:
     reasons = [each.get("state", {}).get("waiting", {}).get("reason") for each in containers]
     reasons += [conditions.get(kind, {}).get("reason") for kind in ("PodScheduled", "Ready")]
     return str(next(filter(None, reasons), status.get("phase", "Pending")))
+
+
+def has_controller(client: Client, home: str) -> bool | None:
+    """Return whether one leads, or None if that is not certain. The Lease may be in any namespace."""
+    for namespace in (None, home):
+        with contextlib.suppress(KeelError):
+            leases = client.list(Query(resources.LEASES, namespace, LEASE))
+            leads = any(is_held(each.get("spec", {}), client.now()) for each in leases)
+            return leads if leases or namespace is None else None
+    return None
 
 
 def is_held(lease_spec: Object, now: datetime) -> bool:

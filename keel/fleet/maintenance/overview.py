@@ -29,7 +29,6 @@ _NO_CRD = Obstacle(
 _SETBACKS = ("DrainBlocked", "OfferUnanswered")
 _QUEUED = "No window or budget holds it back. It goes once its rollouts admit it."
 _NEW = Obstacle("NewNode", "It has the start-up taint, so it needs no window or budget unless it has pods to evict.")
-_UNJUDGED = Obstacle("Pending", "No controller has seen its NodeConfigs. If that lasts, run keel doctor.")
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ def of(reading: Reading) -> Overview:
             requests.setdefault(name, []).append(_Request(config, level, has_failed))
     states = [_in_maintenance(name, visit, reading.answers.get(name)) for name, visit in visits.items()]
     for name in requests.keys() - visits.keys():
-        states.append(_waiting(reading.nodes[name], requests[name], problem, fleet if reading.knows_record else None))
+        known = fleet if reading.knows_record else None
+        states.append(_waiting(reading.nodes[name], requests[name], problem, known, reading.has_controller))
     pending = {
         name for raw in reading.configs for name, each in _entries(raw, reading.nodes) if each.get("rebootPending")
     }
@@ -135,16 +135,20 @@ def _in_maintenance(name: str, visit: Visit, answer: Answer | None) -> NodeState
     return NodeState(name, stage, visit.disruption, tuple(sorted(visit.configs)), obstacle, since)
 
 
-def _waiting(node: NodeInfo, requests: list[_Request], problem: Obstacle | None, fleet: Fleet | None) -> NodeState:
+def _waiting(
+    node: NodeInfo, requests: list[_Request], problem: Obstacle | None, fleet: Fleet | None, has_controller: bool | None
+) -> NodeState:
     going = [each for each in requests if not each.config.halt]
     level = max((each.level for each in going or requests), key=maintenance.LEVELS.index)
-    obstacle = problem or (_obstacle(node, going, level, fleet) if going else requests[0].config.halt)
+    obstacle = problem or (_obstacle(node, going, level, fleet, has_controller) if going else requests[0].config.halt)
     return NodeState(
         node.name, model.WAITING, level, tuple(sorted(each.config.key for each in going or requests)), obstacle
     )
 
 
-def _obstacle(node: NodeInfo, requests: list[_Request], level: str, fleet: Fleet | None) -> Obstacle:
+def _obstacle(
+    node: NodeInfo, requests: list[_Request], level: str, fleet: Fleet | None, has_controller: bool | None
+) -> Obstacle:
     if node.paused:
         return Obstacle("Paused", f"{node.name} has the annotation {annotations.PAUSED}. Remove it to go on.")
     if node.is_down and not (node.unconfigured or any(each.has_failed for each in requests)):
@@ -153,9 +157,9 @@ def _obstacle(node: NodeInfo, requests: list[_Request], level: str, fleet: Fleet
         holds_anyway = node.leaving or found.reason in _SETBACKS or fleet.needs_its_peers(node)
         return _NEW if node.unconfigured and not holds_anyway else found
     if not (judged := [(each.config.key, each.config.ready) for each in requests if each.config.ready]):
-        return _UNJUDGED
-    if fleet is None:
+        return Obstacle("Pending", rollout.why_unseen(requests[0].config.key, has_controller))
+    if fleet is None and has_controller is not False:
         key, ready = judged[0]
         return Obstacle(ready.reason, f"{key}: {ready.message}")
     news = [f"{key}: {ready.message}" for key, ready in judged if ready.reason in ("RollingOut", "DependencyNotReady")]
-    return Obstacle(model.QUEUED, " ".join([_QUEUED, *news[:1]]))
+    return Obstacle(model.QUEUED, " ".join([rollout.NO_CONTROLLER if has_controller is False else _QUEUED, *news[:1]]))

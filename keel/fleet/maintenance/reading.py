@@ -14,7 +14,7 @@ from keel.api.v1.clustermaintenance import ClusterMaintenance, ClusterMaintenanc
 from keel.api.v1.maintenance import Maintenance
 from keel.api.v1.nodeadmission import Answer
 from keel.errors import KeelError
-from keel.fleet import lookup
+from keel.fleet import install, lookup
 from keel.fleet.lookup import Scope
 from keel.fleet.status import entries
 from keel.fleet.status.desired import DesiredReader
@@ -41,6 +41,8 @@ class Reading:
     knows_settings: bool = True
     knows_record: bool = True
     has_crd: bool = True
+    has_controller: bool | None = None
+    """None if that is not known."""
     gaps: Sequence[str] = ()
     """What could not be read, and what is missing for that."""
 
@@ -70,6 +72,7 @@ def read(scope: Scope, config_namespace: str | None) -> Reading:
         knows_settings=known is not None,
         knows_record=record is not None,
         has_crd=has_crd,
+        has_controller=install.has_controller(client, namespace) if configs else None,
         gaps=gaps,
     )
 

@@ -20,7 +20,7 @@ from keel.fleet.status.model import ConfigStatus, NodeStatus
 from keel.fleet.status.rollout import NO_CONTROLLER, RolloutStatus
 from keel.kube import client as kube
 from keel.kube import resources
-from keel.kube.client import Client, Query
+from keel.kube.client import Client
 from keel.kube.errors import ApiError
 from keel.kube.resources import Object
 from keel.maintenance import obstacles
@@ -111,13 +111,7 @@ class Causes:
 
     @functools.cached_property
     def _has_controller(self) -> bool | None:
-        """Return whether one leads, or None if that is not certain. The Lease may be in any namespace."""
-        for namespace in (None, self._namespace):
-            with contextlib.suppress(KeelError):
-                leases = self._client.list(Query(resources.LEASES, namespace, install.LEASE))
-                is_held = any(install.is_held(each.get("spec", {}), self._client.now()) for each in leases)
-                return is_held if leases or namespace is None else None
-        return None
+        return install.has_controller(self._client, self._namespace)
 
     @functools.cached_property
     def _record(self) -> ClusterMaintenanceSpec | None:

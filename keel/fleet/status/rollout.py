@@ -11,11 +11,6 @@ from keel.kube.resources import Object
 ADMITTED = "Admitted", "it has a slot, and has yet to report"
 WITHHELD = "AwaitingMaintenance", "it has a slot, and may change once it is drained"
 NO_CONTROLLER = "No controller is running, so no node is admitted. Run keel doctor."
-_UNSEEN = {
-    True: "The controller is running, and has yet to see this revision. If that lasts, run keel doctor.",
-    None: "The controller has yet to see this revision. If that lasts, run keel doctor.",
-    False: NO_CONTROLLER,
-}
 # As earlier releases printed it.
 _UNSEEN_IN_JSON = "No controller has seen this revision, so no node is admitted. If that lasts, run keel doctor."
 _TALLY = re.compile(r"^\d+ of \d+ nodes have [\w ]+\. ?")
@@ -30,6 +25,13 @@ _MAINTENANCE_WAITS = (
     "OfferUnanswered",
     "DependencyNotReady",
 )
+
+
+def why_unseen(subject: str, has_controller: bool | None) -> str:
+    if has_controller is False:
+        return NO_CONTROLLER
+    running = "is running, and " if has_controller else ""
+    return f"The controller {running}has yet to see {subject}. If that lasts, run keel doctor."
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class RolloutStatus:
 
     def describe(self) -> str:
         if not self.seen:
-            return _UNSEEN[self.has_controller]
+            return why_unseen("this revision", self.has_controller)
         return f"Stalled: {self.message}" if self.stalled else self.message
 
     def to_json(self) -> Object:
