@@ -193,9 +193,12 @@ def _render_params(
 
 def _without_unused_secrets(config: NodeConfig) -> NodeConfig:
     """A step that cannot reach a Secret is not sensitive, so its diff and its failure are shown."""
-    if any("Values" in text for text in config.spec.params.values()):
+    if not config.spec.sensitive:
         return config
-    public = [each for each in config.spec.values_from if not each.secret_key_ref]
+    texts, public = config.spec.params.values(), [each for each in config.spec.values_from if not each.secret_key_ref]
+    names = {each.name for each in public} - {each.name for each in config.spec.values_from if each.secret_key_ref}
+    if any("Values" in text for text in texts) and not all(templates.reads_only(text, names) for text in texts):
+        return config
     return config.model_copy(update={"spec": config.spec.model_copy(update={"values_from": public})})
 
 

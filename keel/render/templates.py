@@ -1,7 +1,7 @@
 """Params and service names as Go templates over the facts. The parser and executor load with the first action."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -106,6 +106,18 @@ def habits(text: str, field: FieldPath) -> Iterator[InputError]:
     for position, message in habits.find(template, text):
         line = text.count("\n", 0, position) + 1
         yield InputError(reason="InvalidTemplate", message=f"{_name(field)}, line {line}: {message}", field=field)
+
+
+def reads_only(text: str, value_names: Container[str]) -> bool:
+    """Return whether it is certain that the template reads no other key of .Values."""
+    if "{{" not in text:
+        return True
+    from keel.render import reach
+
+    try:
+        return reach.is_within(_parse(text, ()), value_names)
+    except InputError:  # `check` reports it.
+        return False
 
 
 def literal(text: str) -> str | None:
