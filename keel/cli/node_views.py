@@ -63,6 +63,8 @@ def status_of_node(
     summary = found.nodes[0]
     if watch and summary.state != "failed" and summary.counts["waiting"]:
         output.error(f"{name} did not apply every config in time.")
+    elif watch:
+        tables.point_to_retries(summary.results)
     is_done = all(each.state == "applied" or (each.state == "drifted" and one.audit) for one, each in summary.results)
     output.exit_with(bad_input=False, failed=watch and not is_done)
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Self
 
@@ -89,6 +89,15 @@ def point_to_logs(config: ConfigStatus, shown: Sequence[NodeStatus]) -> None:
     if failed := next((each for each in shown if each.state == "failed" and each.entry), None):
         arguments = f"{config.ref.name} -n {config.ref.namespace} --node {failed.name}"
         output.note(f"Read a failure in full with: {cluster.program()} logs {arguments}")
+
+
+def point_to_retries(results: Iterable[tuple[ConfigStatus, NodeStatus]]) -> None:
+    """End a failed wait with a line on the first failure that need not be final."""
+    for config, node in results:
+        if node.may_retry and not (config.reverting or config.suspended):
+            wait = f"kubectl wait --for=condition=Ready nc/{config.ref.name} -n {config.ref.namespace} --timeout=10m"
+            output.note(f"--watch ends at a failure, but a retry on {node.name} may succeed. To wait for that: {wait}")
+            return
 
 
 def point_to_maintenance(config: ConfigStatus, shown: Sequence[NodeStatus]) -> None:

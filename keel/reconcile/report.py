@@ -47,7 +47,7 @@ def outcome_of(change: Change, runtime: Runtime, links: Dependencies) -> Outcome
     if result and result.notices and not (failure or job.resolved.reverting):
         message = f"{message.removesuffix('.')}. {' '.join(result.notices)}"
     if failure and job.is_last_try and settings.heeds_rollbacks and not settings.check:
-        message = f"No retries are left; use keel run. {message}"
+        message = f"{status.NO_RETRIES_LEFT} {message}"
     if reason == "RestartFailed" and systemd.NO_UNIT in message and (dependents := links.dependents(job.key)):
         message += f" If {' or '.join(dependents)} brings it, reverse the dependsOn: each now waits for the other."
     quotes_the_host = failure or causes or change.unknown or job.resolved.reverting or (result and result.notices)

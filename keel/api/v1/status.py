@@ -14,6 +14,7 @@ MESSAGE_BYTES = 512
 SHORT_OF_REVERTED = ("PartlyReverted", "NothingRecorded")
 ROLLBACK_INCOMPLETE = "RollbackIncomplete"
 NEVER_CHANGED = "The host is left alone: no change by this config is recorded."
+NO_RETRIES_LEFT = "No retries are left; use keel run."
 _ELLIPSIS = "..."
 
 

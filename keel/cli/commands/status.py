@@ -70,6 +70,8 @@ def command(
     _show_one(config, output_format)
     if watch and config.result is None:
         output.error(f"{config.ref.key} did not reach every node in time.")
+    elif watch and config.result == "failed":
+        tables.point_to_retries((config, each) for each in config.nodes)
     output.exit_with(bad_input=False, failed=watch and config.result != "applied")
 
 
@@ -158,6 +160,8 @@ def _show_several(
     if watch and None in results and "failed" not in results:
         late = [each.ref.key for each in configs if each.result is None]
         output.error(f"{lookup.some(late)} did not reach every node in time.")
+    elif watch:
+        tables.point_to_retries((each, node) for each in configs if each.result == "failed" for node in each.nodes)
     output.exit_with(bad_input=False, failed=watch and not results <= {"applied"})
 
 
