@@ -17,7 +17,7 @@ from keel.errors import InputError
 from keel.facts import collect, snapshot
 from keel.facts.snapshot import Facts
 from keel.host import facts as host_facts
-from keel.manifests import Document, KeelConfigDocument, Located, Manifests
+from keel.manifests import Document, KeelConfigDocument, Located, Manifests, generated
 from keel.reconcile.select import together
 from keel.registry import lint
 from keel.render import steps, validate
@@ -102,7 +102,8 @@ def _check(
     errors = [document.describe(each) for each in found if each not in tolerated]
     if config is None:
         return Checked(document, errors, [])
-    warnings = list(map(document.describe, [*tolerated, *validate.warnings(config, types.of(config))]))
+    doubts = [*tolerated, *validate.warnings(config, types.of(config)), *generated.missed(document.config, loaded)]
+    warnings = list(map(document.describe, doubts))
     return Checked(document, errors, warnings, None if errors else config, loaded.inputs_of(config, effective))
 
 

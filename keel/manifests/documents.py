@@ -183,7 +183,7 @@ class _Collector:
     def _record(self, origin: SourceText, node: Node, config: NodeConfig | None, found: list[InputError]) -> None:
         name = _metadata(node, "name")
         namespace = _metadata(node, "namespace") or (self._namespace if name else "")
-        locate = functools.partial(_locate, origin, node)
+        locate = functools.partial(_locate, origin, node, namespace=namespace)
         self.manifests.documents.append(Document(name, namespace, found, locate, config))
 
     def _record_keelconfig(
@@ -191,7 +191,7 @@ class _Collector:
     ) -> None:
         name = _metadata(node, "name")
         namespace = _metadata(node, "namespace") or (self._home if name else "")
-        locate = functools.partial(_locate, origin, node)
+        locate = functools.partial(_locate, origin, node, namespace=namespace)
         self.manifests.keelconfigs.append(KeelConfigDocument(name, namespace, found, locate, spec))
 
     def _refuse(self, origin: SourceText, node: Node, implied: Mapping[str, str], found: list[InputError]) -> None:
@@ -209,13 +209,25 @@ class _Collector:
         self.manifests.documents.append(Document("", "", [error], lambda _: source.display_name(path)))
 
 
-def _locate(origin: SourceText, node: Node, error: InputError) -> str:
+def _locate(origin: SourceText, node: Node, error: InputError, namespace: str = "") -> str:
+    if origin.is_built:
+        return ": ".join(filter(None, (origin.name, _title(node, namespace), _unnamed_field(node, error))))
     if isinstance(error, PositionedError):
         return origin.position(error.offset)
     item = f": {wording.dotted(node.json_path)}" if node.json_path else ""
-    if origin.is_built and (name := _metadata(node, "name")):
-        item = f": {name}"
     return origin.position(node.find(error.field)[0]) + item
+
+
+def _title(node: Node, namespace: str) -> str:
+    kind, name = node.find(("kind",))[1], _metadata(node, "name")
+    shown = wording.dotted((kind.value,)) if kind and isinstance(kind.value, str) else ""
+    return f"{shown} {namespace}/{name}".lstrip() if name else shown
+
+
+def _unnamed_field(node: Node, error: InputError) -> str:
+    """Return the field at fault, unless the message names it."""
+    field = node.path_to(error) if isinstance(error, PositionedError) else error.field
+    return wording.dotted(field) if field and wording.dotted(field) not in error.message else ""
 
 
 def _in_file_order(found: list[InputError], node: Node) -> list[InputError]:

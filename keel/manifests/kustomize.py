@@ -66,7 +66,7 @@ def build(directory: str) -> tuple[SourceText, list[str]]:
         fault = _LOG_LINE.sub(lambda line: line[1].replace('\\"', '"'), fault)
         fault = fault.removeprefix("error: ").removeprefix("Error: ").rstrip(".")
         raise InputError(reason="KustomizeFailed", message=f"{name} failed: {fault}. Fix the kustomization.")
-    origin = source.decode(f"<{name} {source.display_name(directory)}>", done.stdout, is_built=True)
+    origin = source.decode(f"kustomization {source.display_name(directory)}", done.stdout, is_built=True)
     return origin, [f"{name}: {line.removeprefix('# ')}" for line in said]
 
 

@@ -35,7 +35,9 @@ class SourceText:
     """A tool wrote it, so a position in it leads to no file."""
 
     def position(self, offset: int) -> str:
-        """Return FILE:LINE:COLUMN."""
+        """Return FILE:LINE:COLUMN, or the name alone for text that nobody can open."""
+        if self.is_built:
+            return self.name
         column = offset - self.text.rfind("\n", 0, offset)
         return f"{self.name}:{self.line_number(offset)}:{column}"
 

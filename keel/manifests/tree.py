@@ -55,6 +55,16 @@ class Node:
                 yield node.fault
             pending += [child for _, child in reversed(node.children.values()) if child is not skip]
 
+    def path_to(self, fault: PositionedError) -> FieldPath:
+        """Return the field that has one of `faults`."""
+        pending: list[tuple[FieldPath, Node]] = [((), self)]
+        while pending:
+            path, node = pending.pop()
+            if node.fault is fault:
+                return path
+            pending += [((*path, key), child) for key, (_, child) in node.children.items()]
+        return ()
+
     def put(self, key: str | int, offset: int, child: "Node") -> None:
         self.children[key] = (offset, child)
         if isinstance(key, int):

@@ -77,7 +77,7 @@ def test_k_does_not_offer_the_number_that_kustomize_made_of_a_mode(kubectl):
 def test_k_reads_what_kustomize_builds_and_names_the_config_at_fault(kubectl):
     assert running.keel_here("validate", "-k", "prod").stdout == "valid default/p-a\n"
     Path("prod/patches/merge.yaml").write_text(PATCH % "1d")
-    assert ": p-a: spec.interval" in running.keel_here("validate", "-k", "prod").stderr
+    assert "default/p-a: spec.interval" in running.keel_here("validate", "-k", "prod").stderr
     Path("base/a.yaml").unlink()
     done = running.keel_here("validate", "-k", "prod")
     assert (done.returncode, " failed: " in done.stderr, "a.yaml" in done.stderr) == (2, True, True)
