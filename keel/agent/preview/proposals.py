@@ -11,6 +11,7 @@ from keel.api.v1.nodeconfig import ConfigRef, NodeConfig
 from keel.api.v1.nodeplan import NodePlanSpec, Prediction, Proposal
 from keel.api.v1.references import Input
 from keel.api.v1.revision import InputVersion
+from keel.bundles.fetcher import Fetcher
 from keel.errors import InputError, KeelError
 from keel.kube import triggers
 from keel.kube.client import Client
@@ -84,14 +85,18 @@ def read(
     return stand_in.version() if stand_in else triggers.read_once(client, namespace, wanted)
 
 
-def withheld(config: NodeConfig | KeelError, request: NodePlanSpec) -> KeelError | None:
-    for each in () if isinstance(config, KeelError) else config.spec.inputs:
-        if each.kind == "Secret" and each.name in request.withheld_secrets:
-            message = (
-                f"The files' Secret {each.name} may differ from the cluster's, and a plan never sends its values. "
-                "Apply the Secret first, under a new name if a config already reads it."
-            )
-            return KeelError(reason=prediction.SECRET_WITHHELD, message=message)
+def withheld(config: NodeConfig | KeelError, request: NodePlanSpec, fetcher: Fetcher) -> KeelError | None:
+    """Return why a config cannot be checked without a Secret of the files. Its bundle has been asked for by now."""
+    if isinstance(config, KeelError):
+        return None
+    needed, then = [each.name for each in config.spec.inputs if each.kind == "Secret"], ""
+    # A bundle is pinned by its digest, so it does not matter which login has fetched it.
+    logins = [name for name in config.spec.source_secrets if name in request.withheld_secrets]
+    if logins and isinstance(fault := fetcher.get(config), KeelError):
+        needed, then = [*logins, *needed], f" Without it: {fault.message}"
+    if name := next((each for each in needed if each in request.withheld_secrets), None):
+        message = f"The result is unknown until the Secret {name} is applied, since a plan sends no Secret's values."
+        return KeelError(reason=prediction.SECRET_WITHHELD, message=f"{message} Apply it with the other files.{then}")
     return None
 
 

@@ -197,7 +197,7 @@ class PlanResponder:
             each.ref.key: cause
             for request in requests
             for each in proposed[request.namespace]
-            if (cause := proposals.withheld(each.config, request.spec))
+            if (cause := proposals.withheld(each.config, request.spec, fetcher))
         }
 
         def check(view: NodeView) -> None:

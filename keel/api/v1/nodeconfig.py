@@ -225,6 +225,17 @@ class NodeConfigSpec(Model):
         return NOTHING
 
     @property
+    def source_secrets(self) -> list[str]:
+        """The Secrets that a bundle's download may need, named as inputs are."""
+        if (source := self.source) is None:
+            return []
+        used = self.source_redirects
+        shared = [name for each in used.package_redirects if each.matches(source.url or "") for name in each.secrets]
+        pulls = (each for each in used.image_redirects if each.matches(source.oci or ""))
+        shared += [secret.name for each in pulls for secret in each.image_pull_secrets]
+        return [*([source.secret_ref.name] if source.secret_ref else []), *map(used.secret_name, shared)]
+
+    @property
     def needs(self) -> list[Dependency]:
         """The dependencies that are Keel's to fulfil."""
         return self.depends_on

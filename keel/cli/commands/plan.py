@@ -35,7 +35,7 @@ from keel.fleet.preview.subjects import KeelConfigChange
 from keel.fleet.preview.summary import Forecast
 from keel.fleet.status.poll import Poller
 from keel.kube.client import Client
-from keel.manifests import Manifests
+from keel.manifests import Manifests, generated
 from keel.manifests.source import PositionedError
 from keel.reconcile.select import digests
 from keel.registry import catalog
@@ -116,9 +116,8 @@ def command(
 
     planned = [each for part in parts for each in part.subjects if each.config.ref.key not in gone]
     warnings = [*dropped.warnings, *report.unmatched(planned, nodes)]
-    warnings += _template_warnings(loaded)
-    if closed:
-        warnings.append(f"You may not list NodeConfigs in {lookup.some(closed)}, so some are not checked.")
+    warnings += _file_warnings(loaded)
+    warnings += _lacking_rights(parts, closed)
     if gone:
         warnings += pruning.broken_dependencies(scope.client, dropped.configs, configs, transition.after)
     new = [each.config for each in planned if each.is_new]
@@ -197,9 +196,20 @@ def _sound_configs(loaded: Manifests, transition: KeelConfigChange, types: Types
     return sound, errors
 
 
-def _template_warnings(loaded: Manifests) -> Iterator[str]:
+def _file_warnings(loaded: Manifests) -> Iterator[str]:
     for document in loaded.documents:
-        yield from map(document.describe, validate.template_warnings(document.config) if document.config else ())
+        if config := document.config:
+            yield from map(document.describe, [*validate.template_warnings(config), *generated.missed(config, loaded)])
+
+
+def _lacking_rights(parts: Sequence[Part], closed: Sequence[str]) -> Iterator[str]:
+    if closed:
+        yield f"You may not list NodeConfigs in {lookup.some(closed)}, so some are not checked."
+    if secrets := sorted({name for part in parts for name in part.closed_secrets}):
+        yield (
+            f"You may not get the Secret {lookup.some(secrets)}, so what reads it stays unknown even once it is "
+            "applied. Ask for that right, or leave the Secret out of the files."
+        )
 
 
 def _other_roles(parts: Sequence[Part], forecasts: Sequence[Forecast], registry: Registry) -> Iterator[str]:

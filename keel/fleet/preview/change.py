@@ -12,6 +12,7 @@ from keel.api.v1.nodeconfig import NodeConfig
 from keel.api.v1.nodeplan import Proposal
 from keel.api.v1.revision import InputVersion
 from keel.api.v1.source import CONFIG_MAP_KEY
+from keel.fleet import lookup
 from keel.fleet.preview import subjects
 from keel.fleet.preview.subjects import KeelConfigChange, PlannedConfig, StandIns
 from keel.kube import resources
@@ -28,6 +29,8 @@ class Part:
     config_maps: list[StoredInput]
     withheld_secrets: list[str]
     proposed_keelconfigs: EffectiveConfig | None = None
+    closed_secrets: Sequence[str] = ()
+    """As namespace/name, the Secrets that are withheld only because the user may not compare them."""
 
     def proposals(self) -> list[Proposal]:
         return [
@@ -64,6 +67,7 @@ def _part(
     client: Client, namespace: str, reached: list[PlannedConfig], stand_ins: StandIns, change: KeelConfigChange
 ) -> Part:
     keys: dict[tuple[str, str], set[str]] = {}
+    logins: set[tuple[str, str]] = set()
     for config in filter(None, (subjects.parsed(subjects.as_written(each.config), change.after) for each in reached)):
         for named in config.spec.inputs:
             keys.setdefault((named.kind, named.name), set())
@@ -73,22 +77,27 @@ def _part(
             is_in_a_file = ("ConfigMap", namespace, bundle.digest) in stand_ins
             holder = bundle.config_map_ref.name if bundle.config_map_ref and not is_in_a_file else bundle.digest
             keys.setdefault(("ConfigMap", holder), set()).add(CONFIG_MAP_KEY)
-    config_maps, withheld = [], []
-    for (kind, name), wanted in sorted(keys.items()):
+        logins |= {("Secret", name) for name in config.spec.source_secrets}
+    config_maps, withheld, closed = [], [], []
+    for kind, name in sorted(keys.keys() | logins):
+        wanted = keys.get((kind, name), set())
         home, own_name = references.locate(name, namespace)
         if given := stand_ins.get((kind, home, own_name)):
             is_whole = name != own_name  # What a KeelConfig brings in is used with all of its keys.
             if kind == "ConfigMap":
                 version = dataclasses.replace(given, name=name)
                 config_maps.append(StoredInput.of(version, sorted(given.data if is_whole else wanted)))
-            elif not _is_stored(client, home, given, None if is_whole else wanted):
+            elif not (is_stored := _is_stored(client, home, given, wanted if wanted and not is_whole else None)):
                 withheld.append(name)
-    return Part(namespace, reached, config_maps, withheld, change.after if change.is_proposed else None)
+                closed += [f"{home}/{own_name}"] if is_stored is None and (kind, name) in keys else []
+    return Part(namespace, reached, config_maps, withheld, change.after if change.is_proposed else None, closed)
 
 
-def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: set[str] | None) -> bool:
-    """Return whether the cluster's Secret is known to have these very values. They are compared here, and not sent."""
-    with Ignoring(403, 404):
-        stored = revision.data_of(client.get(resources.SECRETS, secret.name, namespace=namespace))
+def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: set[str] | None) -> bool | None:
+    """Return whether the cluster's Secret has these very values, or None if the user may not look."""
+    with Ignoring(403):
+        if (raw := lookup.get_if_present(client, resources.SECRETS, secret.name, namespace)) is None:
+            return False
+        stored = revision.data_of(raw)
         return stored == secret.data if keys is None else all(stored.get(key) == secret.data.get(key) for key in keys)
-    return False
+    return None

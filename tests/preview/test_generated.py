@@ -1,0 +1,69 @@
+"""Plans of a kustomization that generates Secrets and ConfigMaps which the cluster does not have yet."""
+
+import base64
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+import yaml
+
+from tests.bed import agents, needs, tools, wait
+from tests.cli import running
+from tests.preview import support
+
+LOGIN = {"name": "v", "secretKeyRef": {"name": "login", "key": "key"}}
+SITE = {"name": "v", "configMapKeyRef": {"name": "site", "key": "key"}}
+
+
+def test_only_what_needs_a_new_secret_is_unknown_and_nothing_fails(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(needs.tool('kubectl')).parent}:{os.environ['PATH']}")
+    value, prod = uuid.uuid4().hex, tmp_path / "prod"
+    shutil.copytree(tools.REPOSITORY / "deploy/components/name-references", prod / "names")
+    source = {"oci": f"127.0.0.1:1/roles@sha256:{'a' * 64}", "secretRef": {"name": "login"}}
+    configs = [
+        lab.file("secret", "{{ .Values.v }}", valuesFrom=[LOGIN]),
+        lab.file("after", dependsOn=[{"name": "secret"}]),
+        lab.config("pulled", type="site", source=source),
+        lab.file("public", "{{ .Values.v }}", valuesFrom=[SITE]),
+    ]
+    (prod / "configs.yaml").write_text(yaml.safe_dump_all(configs))
+    settings = {"namespace": lab.namespace, "resources": ["configs.yaml"], "components": ["names"]}
+    settings["secretGenerator"] = [{"name": "login", "literals": [f"key={value}"]}]
+    settings["configMapGenerator"] = [{"name": "site", "literals": ["key=mirror"]}]
+    (prod / "kustomization.yaml").write_text(yaml.safe_dump(settings))
+    home = f"--config-namespace={lab.namespace}"
+    agent = lab.agent("a", home).start()
+
+    done = running.keel("plan", "-k", prod, f"--kubeconfig={lab.kubeconfig}", "-n", lab.namespace, home, "-o", "json")
+
+    groups = {each["name"]: each["groups"] for each in json.loads(done.stdout)}
+    assert support.results(groups) == {
+        "secret": [("unknown", "SecretWithheld")],
+        "after": [("unknown", "AfterDependency")],
+        "pulled": [("unknown", "SecretWithheld")],
+        "public": [("changed", "WouldChange")],
+    }
+    assert (done.returncode, "+mirror" in groups["public"][0]["diff"]) == (3, True)
+    assert "unknown until the Secret login-" in groups["secret"][0]["message"]
+    shown = done.stdout + done.stderr + json.dumps(agent.logged())
+    assert (value in shown, base64.b64encode(value.encode()).decode() in shown) == (False, False)
+
+
+def test_a_user_who_may_not_read_the_secret_hears_that_applying_it_will_not_help(lab, request):
+    user, rbac = f"planner-{lab.namespace}", "/apis/rbac.authorization.k8s.io/v1"
+    kinds = ["nodes", "nodeconfigs", "keelconfigs", "nodeplans", "nodeplanresults"]
+    rules = [{"apiGroups": ["*"], "resources": kinds, "verbs": ["*"]}]
+    binding = {"roleRef": {"kind": "ClusterRole", "name": user}, "subjects": [{"kind": "User", "name": user}]}
+    lab.plane.request("POST", f"{rbac}/clusterroles", {"metadata": {"name": user}, "rules": rules})
+    lab.plane.request("POST", f"{rbac}/clusterrolebindings", {"metadata": {"name": user}, **binding})
+    request.addfinalizer(lambda: lab.plane.request("DELETE", f"{rbac}/clusterrolebindings/{user}"))
+    wait.until(lambda: agents.is_allowed(lab.plane, user, verb="list", resource="nodes"), "the user's rights")
+    lab.kubeconfig = lab.plane.user_kubeconfig(user)
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"key": "text"}}
+    config = lab.file("secret", "{{ .Values.v }}", valuesFrom=[LOGIN])
+
+    said = lab.plan(secret, config, flags=[f"--config-namespace={lab.namespace}"]).stderr
+
+    assert f"You may not get the Secret {lab.namespace}/login" in said
