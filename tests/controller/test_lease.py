@@ -13,28 +13,36 @@ QUICK = Timing(timedelta(seconds=3), timedelta(seconds=1.5), timedelta(seconds=0
 
 
 @pytest.fixture
-def compete(control_plane, namespace):
+def network(control_plane):
+    with proxy.Proxy(control_plane) as between:
+        yield between
+
+
+@pytest.fixture
+def compete(control_plane, namespace, network):
     """Return a function that starts an elector. Its requests wait far longer than its lease lasts."""
     stopping = threading.Event()
 
     def start(identity, kubeconfig=control_plane.kubeconfig, on_elected=lambda: None):
         api = stack.enter_context(contextlib.closing(client.connect(kubeconfig)))
         elector = Elector(api, namespace, "lease", identity, QUICK, on_elected)
-        threading.Thread(target=elector.run, args=[stopping], daemon=True).start()
+        thread = threading.Thread(target=elector.run, args=[stopping], daemon=True)
+        thread.start()
+        stack.callback(thread.join)
         return elector
 
     with contextlib.ExitStack() as stack:
         yield start
         stopping.set()
+        network.refuse()  # It ends a request that hangs.
 
 
-def test_a_leader_whose_renewal_hangs_has_stopped_before_another_starts(control_plane, compete):
-    with proxy.Proxy(control_plane) as network:
-        first, overlaps = compete("first", network.kubeconfig), []
-        wait.until(first.is_leader, "the first to lead")
-        compete("second", on_elected=lambda: overlaps.append(first.is_leader()))
-        network.go_silent()
-        assert not any(wait.until(lambda: overlaps, "the second to lead"))
+def test_a_leader_whose_renewal_hangs_has_stopped_before_another_starts(network, compete):
+    first, overlaps = compete("first", network.kubeconfig), []
+    wait.until(first.is_leader, "the first to lead")
+    compete("second", on_elected=lambda: overlaps.append(first.is_leader()))
+    network.go_silent()
+    assert not any(wait.until(lambda: overlaps, "the second to lead"))
 
 
 @pytest.mark.parametrize("year", [1999, 2999])
