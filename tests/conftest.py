@@ -20,11 +20,18 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 
 
 @pytest.fixture(scope="session")
-def control_plane():
+def shared_control_plane():
     needs.control_plane()
     with controlplane.running() as plane:
         plane.install_crds()
         yield plane
+
+
+@pytest.fixture(scope="module")
+def control_plane(shared_control_plane):
+    """Which files came before differs between runs, and commands read Nodes and Keel's objects in every namespace."""
+    shared_control_plane.clear()
+    return shared_control_plane
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import http.client
 import json
 import ssl
@@ -10,6 +11,7 @@ from tests.bed import commands, pki, ports, tools, wait
 from tests.bed.janitor import Janitor
 
 CRDS = tools.REPOSITORY / "deploy" / "crds"
+KEEL = "/apis/keel.tlspu.io/v1"
 SERVICE_RANGE, SERVICE_ADDRESS = "10.96.0.0/24", "10.96.0.1"
 
 
@@ -186,6 +188,30 @@ class ControlPlane:
 
     def create_namespace(self):
         return self.request("POST", "/api/v1/namespaces", {"metadata": {"generateName": "test-"}})["metadata"]["name"]
+
+    def clear(self):
+        """Delete every Node and all of Keel's objects, whatever their finalizers."""
+        served = [each["name"] for each in self.request("GET", KEEL)["resources"] if "/" not in each["name"]]
+        for prefix, plural in [("/api/v1", "nodes"), *((KEEL, each) for each in served)]:
+            wait.until(functools.partial(self._delete_all, prefix, plural), f"the {plural} to go")
+
+    def _delete_all(self, prefix, plural):
+        """Return whether there were none."""
+        try:
+            found = [each["metadata"] for each in self.request("GET", f"{prefix}/{plural}")["items"]]
+            collections = set()
+            for each in found:
+                scope = f"/namespaces/{each['namespace']}" if "namespace" in each else ""
+                collections.add(url := f"{prefix}{scope}/{plural}")
+                if each.get("finalizers"):
+                    self.request("PATCH", f"{url}/{each['name']}", {"metadata": {"finalizers": None}})
+            for url in collections:
+                self.request("DELETE", url)
+        except RequestError as error:
+            if error.status != 429:  # As the API server answers while it fills its cache of a kind.
+                raise
+            return False
+        return not found
 
     def _discover(self):
         groups = [f"/apis/{one['preferredVersion']['groupVersion']}" for one in self.request("GET", "/apis")["groups"]]

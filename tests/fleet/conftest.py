@@ -9,10 +9,6 @@ from tests.fleet import support
 
 @pytest.fixture
 def fleet(control_plane, namespace):
-    # A KeelConfig in any namespace changes what the commands conclude, and other files' tests leave some.
-    keel = "/apis/keel.tlspu.io/v1"
-    for each in control_plane.request("GET", f"{keel}/keelconfigs")["items"]:
-        control_plane.request("DELETE", f"{keel}/namespaces/{each['metadata']['namespace']}/keelconfigs")
     made = support.Fleet(control_plane, namespace)
     yield made
     control_plane.request("DELETE", made.configs)

@@ -37,7 +37,8 @@ def test_a_wait_is_drawn_in_place_and_leaves_a_table_that_fits(fleet):
         terminal.until(lambda: "0 of 3 applied" in terminal.text)
         terminal.press("\n\n")
         fleet.report(nodes[0])
-        terminal.until(lambda: "1 of 3 applied" in terminal.text)
+        # A view can arrive in pieces, and the bar is its last line.
+        terminal.until(lambda: "1 of 3 applied" in terminal.text and starts(terminal, "[###"))
         assert (terminal.lines[0], starts(terminal, "NODE"), starts(terminal, "[###")) == ("$ keel", 1, 1)
         fleet.report(nodes[1], failed=True, message=FAILURE)
         assert terminal.finish() == 1
@@ -96,8 +97,7 @@ def test_the_doctor_leads_with_problems_and_sums_up_the_rest(fleet):
     fleet.pause(fleet.node("a"))
     with on_terminal(fleet, "doctor") as terminal:
         assert terminal.finish() == 1
-    # Other tests' objects show too, and a word that is too long to indent starts at the margin.
-    levels = re.findall(r"^(\w+)(?: \(\w+\))?: ", "\n".join(terminal.lines), re.MULTILINE)
+    levels = [line.split()[0].removesuffix(":") for line in terminal.lines[1:-1] if line[:1].strip()]
     assert levels == sorted(levels, key=["problem", "warning", "unchecked", "ok"].index)
     assert (levels[0], levels.count("ok"), terminal.text.count("The agent is not installed")) == ("problem", 1, 1)
     assert f"kubectl annotate node {fleet.nodes[0]} keel.tlspu.io/paused-" in terminal.text

@@ -1,4 +1,4 @@
-"""`keel maintenance`. Other tests' Nodes may be there, so budgets select only the test's own."""
+"""`keel maintenance`. Budgets select only the test's own Nodes."""
 
 import json
 

@@ -1,5 +1,4 @@
 import json
-import re
 from datetime import timedelta
 
 import pytest
@@ -189,8 +188,7 @@ def test_a_rollout_shows_who_changes_soaks_waits_and_has_rolled_back(fleet):
     asks(fleet, waiting)
     fleet.report(soaking)
     fleet.report(bad, failed=True, phase="RolledBack")
-    # Another test's controller may hold a Lease.
-    assert re.search("rollout: (No|The) controller is running", fleet.keel("status", "motd").stdout)
+    assert "rollout: No controller is running" in fleet.keel("status", "motd").stdout
 
     uid, slot = fleet.stored()["metadata"]["uid"], {"nodeUID": "u", "revision": "r"}
     spec = {"config": "motd", "configUID": uid, "places": {changing: slot, soaking: slot | {"answered": True}}}
