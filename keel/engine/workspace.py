@@ -74,7 +74,9 @@ def _lock(directory: Path) -> int:
     descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        directory.stat()  # Whoever held the lock before may have removed it.
+        # Whoever held the lock before may have removed it, and a config's next run may have made another there.
+        if not os.path.samestat(os.fstat(descriptor), directory.stat()):
+            raise FileNotFoundError(directory)
     except OSError:
         os.close(descriptor)
         raise

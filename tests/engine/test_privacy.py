@@ -1,6 +1,7 @@
 """Params stay in one private directory, and the agent's process stays as it was."""
 
 import contextlib
+import fcntl
 import os
 import subprocess
 import sys
@@ -82,5 +83,20 @@ def test_file_works_with_a_read_only_dev_shm(root):
 
 def test_a_live_runs_directory_is_not_taken_for_stale():
     with workspace.private_directory() as home:
+        workspace.remove_stale()
+        assert home.is_dir()
+
+
+def test_nor_is_one_that_gets_the_same_path_during_the_search(tmp_path, monkeypatch):
+    def after_the_next_run_has_begun(descriptor, how):
+        monkeypatch.setattr(fcntl, "flock", flock)
+        run.close()
+        assert run.enter_context(workspace.private_directory("config")) == home
+        flock(descriptor, how)
+
+    monkeypatch.setattr(workspace, "_parents", lambda: [tmp_path])
+    with contextlib.ExitStack() as run:
+        home, flock = run.enter_context(workspace.private_directory("config")), fcntl.flock
+        monkeypatch.setattr(fcntl, "flock", after_the_next_run_has_begun)
         workspace.remove_stale()
         assert home.is_dir()
