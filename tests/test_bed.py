@@ -120,11 +120,11 @@ def test_the_proxy_refuses_goes_silent_and_recovers(control_plane):
 
 def test_a_host_has_systemd_and_no_python(systemd_host):
     assert systemd_host.run("cat", "/proc/1/comm").stdout == "systemd\n"
-    assert systemd_host.run("systemctl", "is-system-running").stdout == "running\n"
     assert list(systemd_host.root.glob("usr/bin/python*")) == []
 
 
-def test_a_reboot_keeps_the_disk_and_nothing_else(fresh_host, debian_root):
+def test_a_host_boots_with_no_failed_unit_and_a_reboot_keeps_only_its_disk(fresh_host, debian_root):
+    assert fresh_host.run("systemctl", "is-system-running").stdout == "running\n"  # Units fail on the shared host.
     fresh_host.add_unit("sleeper", SLEEPER)
     boot_id = fresh_host.run("cat", "/proc/sys/kernel/random/boot_id").stdout
     assert fresh_host.invocation_id("sleeper")
