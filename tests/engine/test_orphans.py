@@ -104,7 +104,7 @@ def test_a_killed_agents_playbook_stops_and_the_next_agent_takes_over(shell_root
     wait.until(lambda: not any(processes.is_running(each.identity) for each in ansible), "all of Ansible to end")
 
     engine = support.new_engine(shell_root, state_dir=tmp_path / "state")
-    assert not home.exists()
+    wait.until(lambda: not home.exists(), "its directory to go")  # Another worker's engine may be removing it.
     engine.wait_for_orphans(support.OWNER, (shell_root / "go").touch)
     assert marks(shell_root) == ["finished"]
 
