@@ -143,17 +143,12 @@ def test_writes_inside_a_directory_are_no_drift(host):
 
 
 def test_the_files_of_a_watched_directory_use_none_of_the_hosts_watches(host):
-    def watches():
-        return sum(
-            each.read_text().count("inotify wd:") for each in Path("/proc/self/fdinfo").iterdir() if each.exists()
-        )
-
     for number in range(100):
         (host / f"full/{number}").touch()
-    before, seen = watches(), queue.Queue()
+    seen = queue.Queue()
     watcher = changes.ChangeWatcher(host, seen.put)
     watcher.follow("tree", ["/full"])
-    assert 0 < watches() - before < 10
+    assert 0 < Path(f"/proc/self/fdinfo/{watcher._inotify.fileno()}").read_text().count("inotify wd:") < 10
     threading.Thread(target=watcher.run, daemon=True).start()
     (host / "full/data").write_text("drift")
     assert seen.get(timeout=30) == "tree"

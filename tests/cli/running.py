@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import os
 import pty
 import subprocess
@@ -9,6 +10,7 @@ import sys
 from unittest import mock
 
 import pytest
+import structlog
 import yaml
 
 from keel.cli import main
@@ -34,6 +36,17 @@ def keel(*arguments, **options):
     return subprocess.run(
         [*KEEL, *map(str, arguments)], capture_output=True, text=True, timeout=120, check=False, **options
     )
+
+
+@contextlib.contextmanager
+def logging_restored():
+    """`logs.configure` would last for every later test, with a handler that writes to this test's stderr."""
+    settings, root = structlog.get_config(), logging.getLogger()
+    with mock.patch.object(root, "handlers", []):
+        try:
+            yield
+        finally:
+            structlog.configure(**settings)
 
 
 def keel_here(*arguments):

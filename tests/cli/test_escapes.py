@@ -5,7 +5,7 @@ import structlog
 import yaml
 
 from keel import logs
-from tests.cli.running import keel, keel_here, keel_on_terminal, manifest, save
+from tests.cli.running import keel, keel_here, keel_on_terminal, logging_restored, manifest, save
 
 CLEAR, REVERSE = "\x1b[2J", "\u202e"
 
@@ -32,8 +32,9 @@ def test_a_usage_error_spells_it_out():
 
 
 def test_the_log_spells_it_out(capsys):
-    logs.configure("text")
-    structlog.get_logger().warning("run warned", detail=f"a{CLEAR}\r")
+    with logging_restored():
+        logs.configure("text")
+        structlog.get_logger().warning("run warned", detail=f"a{CLEAR}\r")
     assert r"detail=a\x1b[2J\r" in capsys.readouterr().err
 
 

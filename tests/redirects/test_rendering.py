@@ -170,7 +170,8 @@ def test_keel_apply_heeds_the_flag(tmp_path, monkeypatch, flags, sees_a_key):
     monkeypatch.setattr(Engine, "ensure", ensure)
     documents = keelconfig(packageRedirects=[TO_MIRROR]), redirected.repository(key=OWN_KEY)
     file = running.save(tmp_path, *map(yaml.safe_dump, documents))
-    assert running.keel_here("apply", "-f", file, "--root", tmp_path, *flags).returncode == 0
+    with running.logging_restored():
+        assert running.keel_here("apply", "-f", file, "--root", tmp_path, *flags).returncode == 0
     assert [("key" in each.variables) for each in requests] == [sees_a_key]
 
 
