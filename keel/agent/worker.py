@@ -75,6 +75,7 @@ class Worker:
 
     def _work(self, keys: list[str], view: NodeView) -> None:
         self._head_start.consider(keys, view)
+        roles_are_stale = self._roles.is_stale  # Asked first: an edit that begins after `settling` has not settled.
         # While configs are listed, an older owner of a path may not be known yet.
         if delay := _LISTING_POLL if self._parts.configs.is_listing() else self._roles.settling():
             for key in (*keys, ROLES):
@@ -88,7 +89,7 @@ class Worker:
         keys = [*keys, *(key for key in {*asking.requests, *asking.held} if self._parts.configs.is_gone(key))]
         if asking.stage not in (None, Stage.REBOOTING) or asking.boot_id not in ("", view.boot_id):
             self._advance_the_visit(view)  # A reboot, or an uncordon, decides what may run.
-        if self._roles.is_stale:
+        if roles_are_stale:
             types = self._reconciler.renderer.types
             types.use(self._roles.rescan(types.registry))
             keys = [*keys, *self._parts.listing.known()]  # The pass runs only those whose role has changed.
