@@ -72,6 +72,11 @@ def test_deletion_lets_a_run_finish_and_drops_one_that_is_still_queued(new_agent
 
     for name in ("b-waiting", "a-running"):
         agent.delete(name)
+    # The worker is busy, so only its queue shows what the watch has seen. The deletions add two at most.
+    depth = agent.metrics()["keel_queue_depth",]
+    for name in "xyz":
+        agent.create(name, type="nothing")
+    agent.wait(lambda: agent.metrics()["keel_queue_depth",] > depth + 2, "the watch to get past the deletions")
     (agent.root / "open").touch()
     agent.catch_up()
 
@@ -156,7 +161,7 @@ def test_two_agents_on_one_node_run_one_ensure_at_a_time(new_agent, blocked):
     (blocked.root / "open").touch()
 
     second.wait_for_runs("slow", 1)
-    assert blocked.entry("slow")["lastResult"] == "success"
+    assert blocked.wait_for_entry("slow")["lastResult"] == "success"
 
 
 @pytest.mark.parametrize("agent_keeps_running", [True, False])

@@ -42,6 +42,7 @@ def test_a_path_on_a_mount_that_never_answers_fails_its_config_until_the_mount_i
     paths = {"direct": "/a share/direct", "linked": "/link/linked"}
     agent.create("watched", params={"path": "/a share/watched", "content": ""}, driftPolicy="Immediate")
     agent.wait_for_entry("watched", phase="Applied")
+    agent.catch_up()  # A pass follows each run, and one that has begun knows of no later mount.
 
     with silent_mount(agent.root / "a share"):
         for name, path in paths.items():

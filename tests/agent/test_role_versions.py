@@ -43,5 +43,6 @@ def test_an_upgrade_runs_nothing_and_a_burst_of_edits_to_a_dependency_runs_once(
 
     write(agent, "outer/meta/argument_specs.yml", [])
     agent.wait_for_entry("site", reason="InvalidRole")
+    agent.wait(lambda: agent.logged("roles read")[-1]["not_loaded"], "all roles to be read again")
     assert [each["role"] for each in agent.logged("role does not load")] == ["outer"]
     assert agent.logged("roles read")[-1]["not_loaded"] == 1

@@ -113,7 +113,7 @@ def test_deleting_a_config_stops_its_runs_and_leaves_the_host_as_it_is(agent):
 
     assert len(agent.causes("gone")) == runs
     assert (agent.root / "gone").read_text() == "text"
-    assert not list(agent.root.glob("var/lib/keel/journal/*gone*"))
+    agent.wait(lambda: not list(agent.root.glob("var/lib/keel/journal/*gone*")), "its record to go")
 
 
 def test_a_lost_journal_costs_one_run_and_a_warning(agent):

@@ -16,9 +16,11 @@ def test_a_run_that_ends_together_with_its_agent_is_no_failure(new_agent, busybo
     agent.create("slow", type="script", params=WAITS)
     wait.until((busybox_root / "began").exists, "the script to begin")
 
+    agent.process.send_signal(signal.SIGSTOP)  # It gets no time between its children's signals and its own.
     for pid in reversed(family(agent.process.pid)):  # As systemd ends a container's scope.
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
+    agent.process.send_signal(signal.SIGCONT)
     agent.process.wait(timeout=60)
     assert (agent.entry("slow"), agent.runs("slow")) == (None, [])
 

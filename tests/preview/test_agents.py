@@ -237,6 +237,7 @@ def test_an_agent_that_may_not_read_plans_works_on_and_says_so_once(lab):
     agent.create_file("motd")
 
     agent.wait_for_entry("motd", lastResult="success")
+    agent.wait_for_log("watch failed")
     assert [each["watch"] for each in agent.logged(level="warning") if "watch" in each] == [f"nodeplans in {name}"]
     assert agent.probe("/readyz")[0] == 200
 

@@ -58,8 +58,10 @@ def test_steps_are_planned_rolled_out_rolled_back_on_one_node_and_reverted(fleet
     first.wait_for_entry("app", phase="RolledBack", step="bad", reason="ScriptFailed")
     second.wait_for_entry("app", phase="Waiting")
     assert fleet.contents("/app") == ["one", "one"]
+    earlier = len(second.runs("app"))
     (second.root / "app").write_text("drift")
     wait.until(lambda: fleet.contents("/app") == ["one", "one"], "the completed revision's repair")
+    second.wait(lambda: any(each["changed"] for each in second.runs("app")[earlier:]), "the repair's last write")
     wait.until(lambda: not (second.root / "var/lib/keel/undo").exists(), "the repair's backup to go")
     state = [each for agent in fleet.agents for each in agent.root.glob("var/lib/keel/**/*") if each.is_file()]
     assert not [each for each in state if b"hunter22" in each.read_bytes()]

@@ -103,9 +103,10 @@ def test_new_facts_roll_out_like_a_new_revision(fleet):
     first, second = fleet.agents
     first.create_file("zone", '{{ index .Node.Labels "zone" }}', rollout=NO_SOAK)
     fleet.wait_for_completion("zone")
+    first.create("sees-the-label", type="nothing", nodeSelector={"matchLabels": {"zone": "north"}})
     for agent in fleet.agents:
         agent.patch_node({"metadata": {"labels": {"zone": "north"}}})
-        agent.catch_up()
+        agent.wait_for_entry("sees-the-label")
     first.edit("zone", rollout=ENDLESS_SOAK)  # Any edit makes a run due, and this one keeps the revision.
     wait.until(lambda: sorted(fleet.contents("/zone")) == ["", "north"], "one node's change")
     waiting = second if fleet.contents("/zone")[0] else first
@@ -282,6 +283,7 @@ def test_a_node_that_waits_for_a_dependency_asks_for_no_slot(fleet):
     first, second = fleet.agents
     first.patch_node({"metadata": {"labels": {"lacking": "true"}}})
     first.create("needed", type="nothing", nodeSelector={"matchLabels": {"lacking": "true"}})
+    first.wait_for_entry("needed")  # Until it has seen the label, nothing holds its dependent back.
     first.create_file("needy", dependsOn=[{"name": "needed"}], rollout={})
     second.wait_for_entry("needy", phase="Applied")
     assert first.wait_for_entry("needy", reason="DependencyNotReady")["rollout"]["requested"] == ""

@@ -115,10 +115,11 @@ def _wait_for_results(installed):
 def _stop_between_runs(installed):
     """The pending configs are being retried, and a handler that a stop cuts short is no longer pending."""
     agent = installed.agent
-    agent.patch_node({"metadata": {"annotations": {PAUSED: "true"}}})
-    agent.create("zz-paused", type="nothing")
+    # The label keeps this config from running before the agent has seen the pause.
+    agent.patch_node({"metadata": {"annotations": {PAUSED: "true"}, "labels": {"paused": "true"}}})
+    agent.create("zz-paused", type="nothing", nodeSelector={"matchLabels": {"paused": "true"}})
     agent.wait_for_entry("zz-paused", reason="Paused")
     agent.delete("zz-paused")
     agent.stop()
-    agent.patch_node({"metadata": {"annotations": {PAUSED: None}}})
+    agent.patch_node({"metadata": {"annotations": {PAUSED: None}, "labels": {"paused": None}}})
     installed.controller.stop()

@@ -54,7 +54,8 @@ def set_status(agent, name, status):
 def test_other_nodes_writes_cost_no_request_and_an_edit_costs_one_read_and_one_write(agent, requests_made):
     agent.create("broken", type="nothing", onFailureStrategy="rollback", suspend=True)
     agent.wait_for_entry("broken", reason="Suspended")
-    requests_made()
+    # A write can be read before it is in the audit log.
+    agent.wait(lambda: ("patch", "nodeconfigs") in requests_made("patch"), "the first write to be audited")
     for number in range(3):
         stored = set_status(agent, "broken", {"nodes": {f"other-{number}": {"reason": "Theirs"}}})
     set_status(agent, "broken", {"summary": {"matched": 4}, "observedGeneration": 77})
