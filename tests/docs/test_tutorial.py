@@ -30,6 +30,13 @@ def steady(lines):
     return [" ".join(line.split()) for line in lines]
 
 
+def if_failed_on(node, lines):
+    """Return the lines as they are if this node has failed in place of node-1, and the others wait."""
+    others = (each for each in demo_cluster.TUTORIAL_NODES if each != node)
+    names = dict(zip(demo_cluster.TUTORIAL_NODES, (node, *others), strict=True))
+    return [re.sub(r"node-\d", lambda found: names[found[0]], line) for line in lines]
+
+
 def output_before_prompt(terminal, first_line):
     deadline = time.monotonic() + 120
 
@@ -52,10 +59,14 @@ def test_each_command_prints_what_the_tutorial_shows(tmp_path, monkeypatch):
 
     with Terminal(program=program, rows=40, **variables) as terminal:
         assert output_before_prompt(terminal, 1) == greeting
+        failed = "node-1"  # A rollout does not wait for node-1 to ask, so on a busy machine another can go first.
         for command, printed in steps:
             first_line = len(terminal.lines)
-            terminal.press(f"{command}\n")
-            assert steady(output_before_prompt(terminal, first_line)) == steady(printed), command
+            terminal.press(command.replace("--node node-1", f"--node {failed}") + "\n")
+            shown = output_before_prompt(terminal, first_line)
+            failed = next((line.split()[0] for line in shown if re.match(r"node-\d +rolled-back", line)), failed)
+            tells_of_the_failure = re.search("rolled-back|HealthCheckFailed", "".join(printed))
+            assert steady(shown) == steady(if_failed_on(failed, printed) if tells_of_the_failure else printed), command
 
         first_line = len(terminal.lines)
         terminal.press(f"{stop}\n")

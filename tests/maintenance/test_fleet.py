@@ -16,7 +16,8 @@ ONCE = {"first": 1, "second": 1}
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    options = {"maintenance": True, "pods": True, "controller_flags": support.QUICK}
+    # The controller's own node goes last, even if its agent was the quicker to ask.
+    options = {"maintenance": True, "pods": True, "controller_flags": (*support.QUICK, "--node-name=second")}
     with fleets.pair(tmp_path_factory.mktemp("fleet"), agents.REPORTS, **options) as fleet:
         yield fleet
 

@@ -11,7 +11,8 @@ from tests.controller.maintenance.support import KEELCONFIGS, MARKS, Visiting
 from tests.controller.reporting import Reporting
 from tests.controller.support import DOWN, KEEL, READY
 
-FLAGS = "--status-interval=100ms", "--maintenance-delay=300ms", "--lease-retry-period=200ms"
+# The controller's own node goes last. Any other may go as soon as the delay after its own requests has ended.
+FLAGS = "--status-interval=100ms", "--maintenance-delay=300ms", "--lease-retry-period=200ms", "--node-name=b"
 TAINT = {"key": "keel.tlspu.io/unconfigured", "effect": "NoSchedule"}
 CLOSED = {"start": f"{datetime.now(UTC) + timedelta(hours=12):%H:%M}", "duration": "1h", "timeZone": "UTC"}
 slow = pytest.mark.slow
