@@ -19,7 +19,7 @@ def test_a_warning_event_and_the_watch_say_what_stayed(tmp_path):
         agent.create("admin", type="admin", deletionPolicy="Revert")
         fleet.wait_for("admin", "Ready")
         agent.patch_node({"metadata": {"annotations": {"keel.tlspu.io/paused": "true"}}})
-        agent.wait_for_entry("admin", lastResult="success")
+        agent.wait(lambda: agent.metrics()["keel_paused",], "the agent to see the pause")
         agent.delete("admin")
 
         argv = [*KEEL, "status", "admin", "--watch", f"--kubeconfig={fleet.plane.kubeconfig}", "-n", fleet.namespace]
