@@ -1,5 +1,6 @@
 """A NodeConfig and one node's facts -> all that a run needs, checked before anything runs."""
 
+import dataclasses
 import itertools
 from collections.abc import Container, Mapping, Sequence
 
@@ -62,6 +63,7 @@ def render(
         except InputError as error:
             raise step.locate(error) from None
     _refuse_clashes(rendered, listed)
+    rendered = _with_shared_files_private(rendered, known_values)
     written, units = services.render(config.spec.services, facts, known_values)
     probe = _probe(config, facts, known_values)
     of_steps = (each for step in rendered for each in (*step.secrets, *step.redirect.credentials))
@@ -202,6 +204,19 @@ def _without_unused_secrets(config: NodeConfig) -> NodeConfig:
     return config.model_copy(update={"spec": config.spec.model_copy(update={"values_from": public})})
 
 
+def _with_shared_files_private(rendered: Sequence[RenderedStep], known: Values) -> list[RenderedStep]:
+    """The step that creates a file gives it its mode, so all that edit a file are sensitive if one is."""
+    private = {path for step in rendered if step.sensitive for path in _names(step.edited_paths)}
+    return [
+        step
+        if step.sensitive or step.owned_paths or private.isdisjoint(_names(step.edited_paths))
+        else dataclasses.replace(
+            step, sensitive=True, context={**step.context, "keel_sensitive": True}, secrets=tuple(known.secret)
+        )
+        for step in rendered
+    ]
+
+
 def _withheld(config: NodeConfig, config_type: ConfigType, jinja_data: Container[str]) -> tuple[str, ...]:
     if not config.spec.sensitive:
         return ()
@@ -221,7 +236,7 @@ def _refuse_clashes(rendered: Sequence[RenderedStep], listed: Sequence[Step]) ->
 
 
 def _names(paths: Sequence[str] | None) -> set[str]:
-    return {path.removesuffix("/.").rstrip("/") or "/" for path in paths or ()}
+    return {"/" + "/".join(part for part in path.split("/") if part not in ("", ".")) for path in paths or ()}
 
 
 def _redirect(

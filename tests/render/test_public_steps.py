@@ -54,3 +54,20 @@ def test_a_step_is_public_only_if_it_cannot_reach_a_secret(content, expected, re
         assert (step.sensitive, step.params["content"], step.secrets) == (False, expected, ())
     else:
         assert (step.sensitive, "hunter2" in step.params["content"]) == (True, True)
+
+
+@pytest.mark.parametrize("first", ["host={{ .Values.host }}", "host=mirror"], ids=["a-value", "plain-text"])
+@pytest.mark.parametrize("spelling", ["/app.conf", "/.//app.conf"])
+def test_a_file_that_gets_a_secret_is_private_whichever_step_creates_it(first, spelling, registry):
+    raw = samples.with_steps(
+        ("host", "line", {"path": "/app.conf", "line": first}),
+        ("key", "block", {"path": spelling, "content": "key={{ .Values.hostKey }}"}),
+        ("other", "line", {"path": "/other.conf", "line": first}),
+        valuesFrom=VALUES,
+    )
+    steps = render.render(nodeconfig.parse(raw), registry, Facts(), INPUTS).steps
+    assert [(each.sensitive, each.role_variables["keel_sensitive"]) for each in steps] == [
+        (True, True),
+        (True, True),
+        (False, False),
+    ]
