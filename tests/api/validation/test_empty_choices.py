@@ -25,6 +25,12 @@ def test_an_empty_choice_in_a_keelconfig_is_unset(control_plane, namespace):
     assert keelconfig.KeelConfigSpec.model_validate(stored["spec"]).image_redirects[0].image_pull_policy is None
 
 
+def test_an_empty_topology_key_is_unset(control_plane, namespace):
+    body = {"apiVersion": nodeconfig.API_VERSION, "kind": keelconfig.KIND, "metadata": {"name": "site"}}
+    stored = dry_run(control_plane, namespace, "keelconfigs", body | {"spec": {"maintenance": {"topologyKey": ""}}})
+    assert keelconfig.KeelConfigSpec.model_validate(stored["spec"]).maintenance.topology_key is None
+
+
 def test_the_empty_choice_is_not_offered_as_a_fix():
     with pytest.raises(nodeconfig.InvalidConfigError, match=r"Enforce\b.*\bAudit\W{1,2}$|Audit\b.*\bEnforce\W{1,2}$"):
         nodeconfig.parse(samples.nodeconfig(enforcement="x"))
