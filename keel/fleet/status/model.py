@@ -8,7 +8,7 @@ from typing import Literal
 
 from keel.api import progress
 from keel.api.v1.nodeconfig import ConfigRef
-from keel.api.v1.status import NO_RETRIES_LEFT, NodeEntry, Phase, Summary
+from keel.api.v1.status import NO_RETRIES_LEFT, ROLLBACK_INCOMPLETE, NodeEntry, Phase, Summary
 from keel.fleet.status.rollout import RolloutStatus
 from keel.kube.resources import Object
 
@@ -65,8 +65,9 @@ class NodeStatus:
     @property
     def may_retry(self) -> bool:
         """Return whether it has failed, and has neither rolled back nor given up."""
-        entry = self.entry if self.state == "failed" else None
-        return bool(entry and entry.phase == Phase.FAILED and not entry.message.startswith(NO_RETRIES_LEFT))
+        if self.state != "failed" or self.entry is None or self.entry.phase != Phase.FAILED:
+            return False
+        return self.entry.reason != ROLLBACK_INCOMPLETE and not self.entry.message.startswith(NO_RETRIES_LEFT)
 
     @property
     def label(self) -> str:

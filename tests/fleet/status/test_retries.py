@@ -17,6 +17,7 @@ def test_the_last_line_says_how_to_wait_for_a_retry(fleet, form):
         return done.stderr.splitlines()[-1]
 
     assert f"kubectl wait --for=condition=Ready nc/motd -n {fleet.namespace}" in watch()
-    for final in ({"phase": "RolledBack"}, {"message": "No retries are left; use keel run. The disk is full."}):
+    spent = {"message": "No retries are left; use keel run. The disk is full."}
+    for final in ({"phase": "RolledBack"}, {"reason": "RollbackIncomplete"}, spent):
         fleet.report(node, failed=True, **final)
         assert "retry" not in watch()
