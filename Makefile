@@ -5,7 +5,7 @@ IMAGE ?= localhost/keel:$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' keel/__i
 BUILDER ?= $(notdir $(firstword $(shell command -v docker; command -v podman; command -v buildah) docker))
 BIN := .venv/bin
 OLDEST := .tools/oldest
-DEBIAN_PACKAGES := busybox-static debootstrap docker-registry e2fsprogs git gpg gpg-agent iproute2 openssl procps systemd-container
+DEBIAN_PACKAGES := busybox-static debootstrap docker-registry e2fsprogs git gpg gpg-agent iproute2 jq openssl procps systemd-container
 # One worker more than two cores, since tests also wait for systemd and the API server.
 PYTEST := -m pytest -n 3 --dist loadfile $(PYTEST_ARGS)
 # As pip does for an installed Keel. The engine's processes write no bytecode, and would compile it at each start.
@@ -91,7 +91,7 @@ setup: bytecode debian-packages ## Install all that the tests need
 bytecode: .venv/dev.stamp
 	@$(BIN)/python $(COMPILE)
 
-# Only tests that run as root use these. apt's lists tell the test bed where to get a host's root.
+# All but jq are for tests that run as root. apt's lists tell the test bed where to get a host's root.
 debian-packages:
 	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
 		missing=$$(for name in $(DEBIAN_PACKAGES); do \

@@ -9,12 +9,21 @@ from pathlib import Path
 
 import yaml
 
-from tests.bed import agents, needs, tools, wait
+from tests.bed import agents, commands, fleets, needs, tools, wait
 from tests.cli import running
 from tests.preview import support
 
 LOGIN = {"name": "v", "secretKeyRef": {"name": "login", "key": "key"}}
+GUIDE = tools.REPOSITORY / "docs/how-to/gitops.md"
 SITE = {"name": "v", "configMapKeyRef": {"name": "site", "key": "key"}}
+
+
+def passes_the_gates(plan, directory):
+    """Run the guide's jq commands as they are printed."""
+    needs.tool("jq")
+    (directory / "plan.json").write_text(plan)
+    gates = [line for line in GUIDE.read_text().splitlines() if line.startswith("jq ")]
+    return commands.run("sh", "-c", " && ".join([f"cd {directory}", *gates]), check=False).returncode == 0
 
 
 def test_only_what_needs_a_new_secret_is_unknown_and_nothing_fails(lab, tmp_path, monkeypatch):
@@ -47,8 +56,56 @@ def test_only_what_needs_a_new_secret_is_unknown_and_nothing_fails(lab, tmp_path
     }
     assert (done.returncode, "+mirror" in groups["public"][0]["diff"]) == (3, True)
     assert "unknown until the Secret login-" in groups["secret"][0]["message"]
+    assert all("add a RoleBinding" in groups[name][0]["message"] for name in ("secret", "pulled"))
     shown = done.stdout + done.stderr + json.dumps(agent.logged())
     assert (value in shown, base64.b64encode(value.encode()).decode() in shown) == (False, False)
+    assert passes_the_gates(done.stdout, tmp_path)
+    for reason in ("NoAnswer", "InternalError", "KeelConfigUnseen"):
+        assert not passes_the_gates(done.stdout.replace("SecretWithheld", reason, 1), tmp_path)
+
+
+def test_a_new_secret_hides_no_result_that_is_certain_without_it(lab):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"key": "text"}}
+    # The cluster's Secret has a key that something other than the files put there.
+    stored = secret | {"metadata": {"name": "filled"}}
+    lab.plane.request("POST", f"/api/v1/namespaces/{lab.namespace}/secrets", stored)
+    source = {"oci": f"127.0.0.1:1/roles@sha256:{'a' * 64}", "secretRef": {"name": "login"}}
+    in_no_map = {"configMapRef": {"name": "roles"}, "sha256": "b" * 64}
+
+    def reading(name, key):
+        return [{"name": "v", "secretKeyRef": {"name": name, "key": key}}]
+
+    def switch(key):
+        return {"name": key, "configMapKeyRef": {"name": "when", "key": key}}
+
+    fleets.open_secrets(lab.plane, lab.namespace)
+    right = {"verb": "list", "resource": "secrets", "namespace": lab.namespace}
+    wait.until(lambda: agents.is_allowed(lab.plane, "shipped-agent", **right), "the agent's rights")
+    lab.agent("a", home := f"--config-namespace={lab.namespace}").start()
+    code, groups = lab.groups(
+        secret,
+        stored | {"stringData": {}},
+        lab.file("no-key", valuesFrom=reading("login", "kee")),
+        lab.file("filled", valuesFrom=reading("filled", "key")),
+        lab.config("pulled", type="site", source=source),
+        lab.file("no-map", valuesFrom=[LOGIN, SITE | {"name": "site"}]),
+        lab.config("no-bundle", type="site", source=in_no_map, valuesFrom=[LOGIN]),
+        lab.config("not-here", type="site", source=source, when="{{ .Values.off }}", valuesFrom=[switch("off")]),
+        lab.file("here", when="{{ .Values.on }}", valuesFrom=[LOGIN, switch("on")]),
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "when"}, "data": {"on": "true", "off": "false"}},
+        flags=[home],
+    )
+
+    assert support.results(groups) == {
+        "no-key": [("failed", "KeyNotFound")],
+        "filled": [("unknown", "SecretWithheld")],
+        "pulled": [("unknown", "SecretWithheld")],
+        "no-map": [("failed", "SourceNotFound")],
+        "no-bundle": [("failed", "SourceNotFound")],
+        "not-here": [("skipped", "WhenFalse")],
+        "here": [("unknown", "SecretWithheld")],
+    }
+    assert (code, "no ConfigMap" in groups["no-map"][0]["message"]) == (1, True)
 
 
 def test_a_user_who_may_not_read_the_secret_hears_that_applying_it_will_not_help(lab, request):
@@ -62,8 +119,12 @@ def test_a_user_who_may_not_read_the_secret_hears_that_applying_it_will_not_help
     wait.until(lambda: agents.is_allowed(lab.plane, user, verb="list", resource="nodes"), "the user's rights")
     lab.kubeconfig = lab.plane.user_kubeconfig(user)
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"key": "text"}}
-    config = lab.file("secret", "{{ .Values.v }}", valuesFrom=[LOGIN])
+    source = {"oci": f"127.0.0.1:1/roles@sha256:{'a' * 64}", "secretRef": {"name": "pull"}}
+    configs = [lab.file("secret", valuesFrom=[LOGIN]), lab.config("pulled", type="site", source=source)]
 
-    said = lab.plan(secret, config, flags=[f"--config-namespace={lab.namespace}"]).stderr
+    said = lab.plan(
+        secret, secret | {"metadata": {"name": "pull"}}, *configs, flags=[f"--config-namespace={lab.namespace}"]
+    ).stderr
 
     assert f"You may not get the Secret {lab.namespace}/login" in said
+    assert f"{lab.namespace}/pull" in said

@@ -13,10 +13,19 @@ from keel.api.v1.references import Input
 from keel.api.v1.revision import InputVersion
 from keel.bundles.fetcher import Fetcher
 from keel.errors import InputError, KeelError
+from keel.facts.snapshot import Facts
 from keel.kube import triggers
 from keel.kube.client import Client
 from keel.reconcile.preview import prediction
 from keel.reconcile.select.resolve import Candidate
+from keel.render import render, values
+
+_FORBIDDEN = "SecretForbidden"
+# Such a Secret can also hold a CA or a proxy, and a server may answer a stranger with 404.
+_A_LOGIN_MAY_FIX = {
+    *("BundleUnauthorized", "BundleUnavailable", "InvalidLogin", "InvalidRedirect"),
+    *("KeyNotFound", "SourceNotFound", _FORBIDDEN),
+}
 
 
 def effective_config_of(
@@ -85,19 +94,38 @@ def read(
     return stand_in.version() if stand_in else triggers.read_once(client, namespace, wanted)
 
 
-def withheld(config: NodeConfig | KeelError, request: NodePlanSpec, fetcher: Fetcher) -> KeelError | None:
-    """Return why a config cannot be checked without a Secret of the files. Its bundle has been asked for by now."""
+def withheld(proposed: Candidate, request: NodePlanSpec, facts: Facts, fetcher: Fetcher) -> KeelError | None:
+    """Return why a config that needs a Secret of the files cannot be checked. Its bundle has been asked for by now.
+
+    A fault that the Secret would not fix comes first.
+    """
+    config, found, hidden = proposed.config, proposed.inputs, request.withheld_secrets
     if isinstance(config, KeelError):
         return None
-    needed, then = [each.name for each in config.spec.inputs if each.kind == "Secret"], ""
+    needed = [each.name for each in config.spec.inputs if each.kind == "Secret" and each.name in hidden]
+    logins = [name for name in config.spec.source_secrets if name in hidden]
+    if not (needed or logins):
+        return None
+    if not isinstance(found, tuple):  # The files may bring the RoleBinding too, which a plan does not see.
+        return _unknown((needed or logins)[0], found) if found and found.reason == _FORBIDDEN else None
+    others = [each for each in config.spec.values_from if each.kind != "Secret" or each.reference.name not in hidden]
+    spec = config.spec.model_copy(update={"values_from": others})
+    try:
+        if not render.applies(config, facts, found):
+            return None
+        values.collect(config.model_copy(update={"spec": spec}), found)
+    except InputError as error:
+        return error
     # A bundle is pinned by its digest, so it does not matter which login has fetched it.
-    logins = [name for name in config.spec.source_secrets if name in request.withheld_secrets]
-    if logins and isinstance(fault := fetcher.get(config), KeelError):
-        needed, then = [*logins, *needed], f" Without it: {fault.message}"
-    if name := next((each for each in needed if each in request.withheld_secrets), None):
-        message = f"The result is unknown until the Secret {name} is applied, since a plan sends no Secret's values."
-        return KeelError(reason=prediction.SECRET_WITHHELD, message=f"{message} Apply it with the other files.{then}")
-    return None
+    if config.spec.source and isinstance(fault := fetcher.get(config), KeelError):
+        return _unknown(logins[0], fault) if logins and fault.reason in _A_LOGIN_MAY_FIX else fault
+    return _unknown(needed[0]) if needed else None
+
+
+def _unknown(secret: str, fault: KeelError | None = None) -> KeelError:
+    message = f"The result is unknown until the Secret {secret} is applied, since a plan sends no Secret's values."
+    today = f" As the cluster is now: {fault.message}" if fault else ""
+    return KeelError(reason=prediction.SECRET_WITHHELD, message=f"{message} Apply it with the other files.{today}")
 
 
 def bounded(predictions: Sequence[Prediction], room: int) -> list[Prediction]:

@@ -193,16 +193,16 @@ class PlanResponder:
         first, done = requests[0], threading.Event()
         predictions: list[Prediction] = []
         candidates = [each for listed in proposed.values() for each in listed]
-        withheld = {
-            each.ref.key: cause
-            for request in requests
-            for each in proposed[request.namespace]
-            if (cause := proposals.withheld(each.config, request.spec, fetcher))
-        }
 
         def check(view: NodeView) -> None:
             try:
                 if not self._requests.is_over(first):
+                    withheld = {
+                        each.ref.key: cause
+                        for request in requests
+                        for each in proposed[request.namespace]
+                        if (cause := proposals.withheld(each, request.spec, view.facts, fetcher))
+                    }
                     scene = dataclasses.replace(
                         self._scene(view, candidates, withheld, first.deadline), fetcher=fetcher
                     )

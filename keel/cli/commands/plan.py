@@ -207,8 +207,8 @@ def _lacking_rights(parts: Sequence[Part], closed: Sequence[str]) -> Iterator[st
         yield f"You may not list NodeConfigs in {lookup.some(closed)}, so some are not checked."
     if secrets := sorted({name for part in parts for name in part.closed_secrets}):
         yield (
-            f"You may not get the Secret {lookup.some(secrets)}, so what reads it stays unknown even once it is "
-            "applied. Ask for that right, or leave the Secret out of the files."
+            f"You may not get the Secret {lookup.some(secrets)}, so what needs it can stay unknown even once it "
+            "is applied. Ask for that right, or leave the Secret out of the files."
         )
 
 

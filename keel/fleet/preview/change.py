@@ -1,7 +1,7 @@
 """The change that some files would make to a cluster, as the requests that ask the agents about it."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,10 @@ from keel.api.effective.config import EffectiveConfig
 from keel.api.v1 import references, revision
 from keel.api.v1.nodeadmission import StoredInput
 from keel.api.v1.nodeconfig import NodeConfig
-from keel.api.v1.nodeplan import Proposal
+from keel.api.v1.nodeplan import Prediction, Proposal
 from keel.api.v1.revision import InputVersion
 from keel.api.v1.source import CONFIG_MAP_KEY
+from keel.api.validation import wording
 from keel.fleet import lookup
 from keel.fleet.preview import subjects
 from keel.fleet.preview.subjects import KeelConfigChange, PlannedConfig, StandIns
@@ -31,6 +32,8 @@ class Part:
     proposed_keelconfigs: EffectiveConfig | None = None
     closed_secrets: Sequence[str] = ()
     """As namespace/name, the Secrets that are withheld only because the user may not compare them."""
+    missing_keys: Mapping[str, Prediction] = dataclasses.field(default_factory=dict)
+    """The failure of each config that reads a key which neither a withheld Secret nor the cluster's has."""
 
     def proposals(self) -> list[Proposal]:
         return [
@@ -68,7 +71,10 @@ def _part(
 ) -> Part:
     keys: dict[tuple[str, str], set[str]] = {}
     logins: set[tuple[str, str]] = set()
-    for config in filter(None, (subjects.parsed(subjects.as_written(each.config), change.after) for each in reached)):
+    configs = [
+        config for each in reached if (config := subjects.parsed(subjects.as_written(each.config), change.after))
+    ]
+    for config in configs:
         for named in config.spec.inputs:
             keys.setdefault((named.kind, named.name), set())
         for source in config.spec.values_from:
@@ -79,25 +85,41 @@ def _part(
             keys.setdefault(("ConfigMap", holder), set()).add(CONFIG_MAP_KEY)
         logins |= {("Secret", name) for name in config.spec.source_secrets}
     config_maps, withheld, closed = [], [], []
+    absent: set[tuple[str, str]] = set()
     for kind, name in sorted(keys.keys() | logins):
         wanted = keys.get((kind, name), set())
         home, own_name = references.locate(name, namespace)
-        if given := stand_ins.get((kind, home, own_name)):
-            is_whole = name != own_name  # What a KeelConfig brings in is used with all of its keys.
-            if kind == "ConfigMap":
-                version = dataclasses.replace(given, name=name)
-                config_maps.append(StoredInput.of(version, sorted(given.data if is_whole else wanted)))
-            elif not (is_stored := _is_stored(client, home, given, wanted if wanted and not is_whole else None)):
+        if (given := stand_ins.get((kind, home, own_name))) is None:
+            continue
+        is_whole = name != own_name  # What a KeelConfig brings in is used with all of its keys.
+        if kind == "ConfigMap":
+            version = dataclasses.replace(given, name=name)
+            config_maps.append(StoredInput.of(version, sorted(given.data if is_whole else wanted)))
+        elif (stored := _stored_secret(client, home, own_name)) is None:
+            withheld.append(name)
+            closed.append(f"{home}/{own_name}")
+        else:
+            compared = wanted if wanted and not is_whole else {*stored.data, *given.data}
+            if not stored.uid or any(stored.data.get(key) != given.data.get(key) for key in compared):
                 withheld.append(name)
-                closed += [f"{home}/{own_name}"] if is_stored is None and (kind, name) in keys else []
-    return Part(namespace, reached, config_maps, withheld, change.after if change.is_proposed else None, closed)
+                absent |= {(name, key) for key in wanted - {*stored.data, *given.data}}
+    proposed = change.after if change.is_proposed else None
+    return Part(namespace, reached, config_maps, withheld, proposed, closed, dict(_missing_keys(configs, absent)))
 
 
-def _is_stored(client: Client, namespace: str, secret: InputVersion, keys: set[str] | None) -> bool | None:
-    """Return whether the cluster's Secret has these very values, or None if the user may not look."""
+def _stored_secret(client: Client, namespace: str, name: str) -> InputVersion | None:
+    """Return the cluster's Secret, or None if the user may not look. It is compared here, and never sent."""
     with Ignoring(403):
-        if (raw := lookup.get_if_present(client, resources.SECRETS, secret.name, namespace)) is None:
-            return False
-        stored = revision.data_of(raw)
-        return stored == secret.data if keys is None else all(stored.get(key) == secret.data.get(key) for key in keys)
+        if (raw := lookup.get_if_present(client, resources.SECRETS, name, namespace)) is None:
+            return InputVersion("Secret", name)
+        return InputVersion("Secret", name, raw["metadata"]["uid"], data=revision.data_of(raw))
     return None
+
+
+def _missing_keys(configs: Sequence[NodeConfig], absent: set[tuple[str, str]]) -> Iterator[tuple[str, Prediction]]:
+    for config in configs:
+        for read in filter(None, (each.secret_key_ref for each in config.spec.values_from)):
+            if (read.name, read.key) in absent:
+                key = config.ref.key
+                message = f"The Secret {config.ref.namespace}/{read.name} has no key {wording.quote(read.key)}. Add it."
+                yield key, Prediction(config=key, state="failed", reason="KeyNotFound", message=message)

@@ -68,9 +68,11 @@ def forecasts(
     parts: Sequence[Part], nodes: Sequence[NodeInfo], answers: Mapping[tuple[str, str], Sequence[Prediction]]
 ) -> list[Forecast]:
     heard: dict[str, dict[str, Prediction]] = {}
+    missing_keys = {key: failure for part in parts for key, failure in part.missing_keys.items()}
     for (_, name), predictions in answers.items():
         for each in predictions:
-            heard.setdefault(each.config, {})[name] = each
+            failure = missing_keys.get(each.config) if each.reason == "SecretWithheld" else None
+            heard.setdefault(each.config, {})[name] = failure or each
     found = []
     for subject in (each for part in parts for each in part.subjects):
         key = subject.config.ref.key
