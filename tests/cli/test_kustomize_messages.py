@@ -66,3 +66,19 @@ def test_a_name_that_did_not_follow_its_generator_gets_a_warning(validate, names
     generators = [{"name": "login", "literals": ["key=text"]}]
     said = validate(yaml.safe_dump(config), secretGenerator=generators, components=[component] * follows)
     assert ("spec.valuesFrom[0] reads the Secret login, but" in said, advice in said) == (bool(advice), True), said
+
+
+def test_each_kind_of_reference_gets_the_warning_also_with_a_prefix_and_a_suffix(validate):
+    source = {"configMapRef": {"name": "site"}, "sha256": "a" * 64}
+    pulled = {"oci": f"registry.example.com/roles@sha256:{'a' * 64}", "secretRef": {"name": "login"}}
+    said = validate(
+        running.manifest("one", spec={"watchConfigMaps": [{"name": "site"}, {"name": "ite"}], "source": source}),
+        running.manifest("two", spec={"source": pulled, **READS}),
+        secretGenerator=[{"name": "login", "literals": ["key=text"]}],
+        configMapGenerator=[{"name": "site", "literals": ["key=text"]}],
+        namePrefix="prod-",
+        nameSuffix="-eu",
+    )
+    assert re.findall(r"spec\.(\S+) reads the \w+ \w+, but kustomize has named it prod-", said) == [
+        *("watchConfigMaps[0]", "source.configMapRef", "valuesFrom[0]", "source.secretRef")
+    ], said
