@@ -457,10 +457,11 @@ def test_the_agent_and_the_controller_need_every_right_that_they_have_and_no_oth
 
     def contend():
         """The agent falls back on a JSON Patch, which is a list, when another write comes before its own."""
-        agent.edit("contended", params={"round": uuid.uuid4().hex})
+        edited = agent.edit("contended", params={"round": uuid.uuid4().hex})
         for _ in range(10):
             touch = {"metadata": {"labels": {"touched": uuid.uuid4().hex}}}
             plane.request("PATCH", support.nodeconfig_url(namespace, "contended"), touch)
+        agent.wait_for_entry("contended", observedGeneration=edited["metadata"]["generation"])
         return list in accepted_patches()
 
     earlier = audit_log.read_text().count("\n") if audit_log.exists() else 0
