@@ -47,7 +47,9 @@ def test_a_wait_is_drawn_in_place_and_leaves_a_table_that_fits(fleet):
     assert all(line.startswith((*nodes, "    ", "note: ")) for line in rows), rows
     assert [line.split()[0] for line in rows if line.startswith(fleet.namespace)] == [nodes[1], nodes[2], nodes[0]]
     assert FAILURE.replace(" ", "") in terminal.text.replace(" ", "")
-    assert f"--node {nodes[1]}" in rows[-1]
+    *_, to_logs, to_retry = "\n".join(rows).split("\nnote: ")
+    assert f"--node {nodes[1]}" in to_logs.splitlines()[-1]
+    assert "kubectl wait --for=condition=Ready nc/motd" in to_retry.splitlines()[-1]
     assert f"{nodes[1]}   failed    DiskFull   " in (piped := fleet.keel("status", "motd").stdout)
     assert f"{FAILURE}\n" in piped
 
