@@ -11,8 +11,8 @@ statusMode: nodes  # Or reports, for large clusters. docs/reference/scale.md say
 crds:
   install: true  # They are upgraded with the release, and kept when it is uninstalled.
 
-# The memory requests below cover these peaks, measured on two AMD EPYC cores with Python 3.11 and ansible-core 2.19:
-# agent 146 MiB (PSS with its children, over five runs of `file`), controller 56 MiB (VmHWM, 10 NodeConfigs and
+# The memory requests below cover these peaks, measured on two AMD EPYC cores with Python 3.13 and ansible-core 2.22:
+# agent 121 MiB (PSS with its children, over five runs of `file`), controller 50 MiB (VmHWM, 10 NodeConfigs and
 # 100 Nodes), webhook 47 MiB (VmHWM, 200 reviews).
 
 policies:
