@@ -308,14 +308,12 @@ spec:
                 enum:
                 - Enforce
                 - Audit
-                - ''
                 type: string
               driftPolicy:
                 description: Immediate runs as soon as a path that the type declares is changed.
                 enum:
                 - Interval
                 - Immediate
-                - ''
                 type: string
               valuesFrom:
                 description: Keys of Secrets and ConfigMaps in this namespace, as .Values. A change starts
@@ -367,7 +365,6 @@ spec:
                 - Restart
                 - Reload
                 - TryRestart
-                - ''
                 type: string
               timeout:
                 description: The longest that one run of the role may take. Defaults to --default-timeout.
@@ -539,14 +536,12 @@ spec:
                 - Drain
                 - RebootIfNeeded
                 - Reboot
-                - ''
                 type: string
               deletionPolicy:
                 description: Revert removes the config's changes from every node before the object goes.
                 enum:
                 - Orphan
                 - Revert
-                - ''
                 type: string
               requiredForScheduling:
                 description: A matching node keeps the taint keel.tlspu.io/unconfigured until it has applied
@@ -670,7 +665,6 @@ spec:
                       enum:
                       - success
                       - error
-                      - ''
                       type: string
                     changed:
                       description: Whether the run changed the host.

@@ -99,7 +99,6 @@ spec:
                       - 'yes'
                       - 'no'
                       - maybe
-                      - ''
                       type: string
                   required:
                   - config

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Final, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from keel import errors
-from keel.api.v1.selector import ShortSelector
-from keel.api.validation import cel, duration, model, names, wording
+from keel.api.v1.selector import LabelKey, ShortSelector
+from keel.api.validation import cel, duration, model, wording
 from keel.api.validation.model import Model
 from keel.api.validation.timespans import Duration, PositiveDuration
 from keel.errors import InputError
@@ -148,7 +148,7 @@ class Maintenance(Model):
         max_length=cel.MOST_BUDGETS,
         description="Each that selects a node must have room for it. Defaults to one node at a time.",
     )
-    topology_key: Annotated[str, model.checked_by(names.check_label_key), cel.OPTIONAL_LABEL_KEY] | None = Field(
+    topology_key: LabelKey | None = Field(
         default=None, description="A Node label. The nodes that are in maintenance at once share its value."
     )
     windows: list[Window] = Field(

@@ -121,7 +121,6 @@ LABEL_KEY = Rule(
     f"must be a label key. Use {names.KEY_RULE}",
     longest=names.LONGEST_SUBDOMAIN + len("/") + names.LONGEST_PART,
 )
-OPTIONAL_LABEL_KEY = Rule(f"self == '' || {LABEL_KEY.rule}", LABEL_KEY.message, LABEL_KEY.longest)
 LABEL_KEYS = Rule(f"self.all(key, {_is_label_key('key')})", f"each key must be a label key. Use {names.KEY_RULE}")
 LABEL_VALUE = Rule(
     f"self.matches(r'^({_LABEL_PART})?$')", f"must be a label value. Use {names.PART_RULE}", longest=names.LONGEST_PART

@@ -80,7 +80,7 @@ def _problem(detail: ErrorDetails, root: Schema, spelling: Spelling | None) -> I
             reason, message = "InvalidValue", f"{name} has {len(value)} {counted}. Use at most {limit}."
         case "literal_error" | "enum":
             shown = wording.quote(value) if isinstance(value, str) else wording.kind_of(value)
-            fix = errors.suggestion(str(value), [each for each in expected["enum"] if each != ""])
+            fix = errors.suggestion(str(value), expected["enum"])
             reason, message = "InvalidValue", f"{name} cannot be {shown}. {fix}"
         case kind if kind.endswith("_type") and expected.get("type") in _SHAPES:
             fault = f"is {wording.kind_of(value)}, not {_SHAPES[expected['type']]}"

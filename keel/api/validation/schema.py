@@ -16,13 +16,12 @@ _NOT_STRUCTURAL = ("$defs", "$ref", "title", "propertyNames")
 class _Generator(GenerateJsonSchema):
     def nullable_schema(self, schema: core_schema.NullableSchema) -> Schema:
         # The API server drops a null in a field that is not nullable, which makes it unset.
+        # A choice gains no "", though the models read that as unset: once objects stored one, it could never go again.
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> Schema:
         # The API server would write a default into every object. A field asks for that in json_schema_extra.
-        inner = self.generate_inner(schema["schema"])
-        # The models take "" for unset, as Helm writes it for a value that is not given.
-        return inner | {"enum": [*inner["enum"], ""]} if "enum" in inner and inner.get("type") == "string" else inner
+        return self.generate_inner(schema["schema"])
 
 
 @functools.cache

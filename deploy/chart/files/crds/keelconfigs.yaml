@@ -221,7 +221,6 @@ spec:
                       - Always
                       - IfNotPresent
                       - Never
-                      - ''
                       type: string
                     imagePullSecrets:
                       description: Templates see their names as .PullSecrets.
@@ -342,7 +341,7 @@ spec:
                     - message: must be a label key. Use an optional lower-case prefix such as example.com/,
                         then up to 63 letters, digits, dashes, underscores and dots, with a letter or
                         digit at each end
-                      rule: self == '' || self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
+                      rule: self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[^\W_]([-\w.]{0,61}[^\W_])?$')
                         && !self.matches('^[^/]{254}')
                   windows:
                     description: When maintenance may begin. Defaults to always. A node that none selects

@@ -49,7 +49,6 @@ spec:
                       enum:
                       - success
                       - error
-                      - ''
                       type: string
                     changed:
                       description: Whether the run changed the host.
