@@ -25,14 +25,8 @@ def effective(**spec):
     return EffectiveConfig.of("home", {"site": KeelConfigSpec.model_validate(spec)})
 
 
-def delete_keelconfigs(plane, namespace):
-    """Commands warn of one in any namespace, and other files share the API server."""
-    plane.request("DELETE", f"/apis/keel.tlspu.io/v1/namespaces/{namespace}/keelconfigs")
-
-
-def test_render_apply_plan_and_an_agent_agree(lab, tmp_path, request):
+def test_render_apply_plan_and_an_agent_agree(lab, tmp_path):
     home = lab.plane.create_namespace()
-    request.addfinalizer(lambda: delete_keelconfigs(lab.plane, home))
     flag, metadata = f"--config-namespace={home}", {"name": "site", "namespace": home}
 
     def keelconfig(mirror):
@@ -129,7 +123,7 @@ def test_proposed_keelconfigs_count_only_from_keel_s_namespace(requested, home, 
     assert found.reason == "KeelConfigUnseen" if roles is None else found.spec.cluster_roles == roles
 
 
-def test_files_can_fix_a_stored_set_that_does_not_load(control_plane, namespace, tmp_path, request):
+def test_files_can_fix_a_stored_set_that_does_not_load(control_plane, namespace, tmp_path):
     def keelconfig(name, default):
         head = {"apiVersion": nodeconfig.API_VERSION, "kind": "KeelConfig"}
         return head | {
@@ -141,7 +135,6 @@ def test_files_can_fix_a_stored_set_that_does_not_load(control_plane, namespace,
         (path := tmp_path / "change.json").write_text("\n".join(map(json.dumps, objects)))
         return keelconfig_change.change(api, Location(namespace, chosen=True), manifests.load([str(path)]))
 
-    request.addfinalizer(lambda: delete_keelconfigs(control_plane, namespace))
     api = client.connect(control_plane.kubeconfig)
     for each in (keelconfig("a", "retry"), keelconfig("b", "rollback")):
         api.create(resources.KEELCONFIGS, each, namespace=namespace)
